@@ -1,0 +1,13 @@
+find_package(CLI11 REQUIRED)
+inquest_folder(app ALONE parse_arguments.cpp USES
+  CLI11::CLI11
+  config
+  owner
+  query
+  sqlite_store
+  table
+)
+
+add_executable(inquest main.cpp)
+target_link_libraries(inquest PRIVATE app)
+install(TARGETS inquest)

@@ -1,0 +1,15 @@
+#include "app/commands.h"
+
+#include "app/query_command.h"
+
+namespace inquest {
+
+std::vector<Command> all_commands() {
+    std::vector<Command> commands;
+    for (const auto& kind : query_kinds()) {
+        commands.push_back(query_command(kind));
+    }
+    return commands;
+}
+
+}  // namespace inquest

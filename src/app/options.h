@@ -1,0 +1,27 @@
+// Options that several commands share.
+#pragma once
+
+#include "app/command.h"
+#include "model/config.h"
+#include "model/table.h"
+
+namespace inquest {
+
+CommandOption config_option();
+CommandOption data_option();
+CommandOption cgroup_option();
+CommandOption json_option();
+CommandOption csv_option();
+
+Config config_from(const Arguments& arguments);
+std::string data_folder_from(const Arguments& arguments);
+
+// --host, or this machine's name.
+std::string host_from(const Arguments& arguments);
+
+// To standard output, as --json or --csv say. With CSV, gaps and notes go to standard error.
+void print_table(const Table& table, const Arguments& arguments);
+
+void print_output(std::string_view text);
+
+}  // namespace inquest

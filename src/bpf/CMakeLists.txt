@@ -1,0 +1,1 @@
+inquest_folder(bpf_support USES base PACKAGES libbpf)

@@ -1,0 +1,51 @@
+#include "bpf/handles.h"
+
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+
+namespace inquest {
+
+Error bpf_error(std::string_view attempt, int code) {
+    return system_error(attempt, code,
+                        code == EPERM ? "run as root, or grant CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN"
+                                      : "run `inquest doctor`, or add --verbose to see the kernel's own explanation");
+}
+
+void route_libbpf_log() {
+    libbpf_set_print([](libbpf_print_level level, const char* format, va_list arguments) {
+        return is_verbose() && level != LIBBPF_DEBUG ? std::vfprintf(stderr, format, arguments) : 0;
+    });
+}
+
+BpfLink attach(const bpf_program* program) {
+    BpfLink link{bpf_program__attach(program)};
+    if (!link) {
+        const int code = errno;
+        throw bpf_error(fmt::format("attach to {}", bpf_program__section_name(program)), code);
+    }
+    return link;
+}
+
+ProgramBarrier::ProgramBarrier() : inner_(bpf_map_create(BPF_MAP_TYPE_ARRAY, "barrier", 4, 4, 1, nullptr)) {
+    if (inner_) {
+        bpf_map_create_opts options{.sz = sizeof options, .inner_map_fd = static_cast<__u32>(inner_.get())};
+        outer_ = Fd(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", 4, 4, 1, &options));
+    }
+    if (!outer_) {
+        throw bpf_error("create a BPF map", errno);
+    }
+}
+
+void ProgramBarrier::wait() const {
+    // The kernel waits for an RCU grace period after each update of a map of maps.
+    const __u32 key = 0;
+    const int value = inner_.get();
+    if (const int status = bpf_map_update_elem(outer_.get(), &key, &value, BPF_ANY); status < 0) {
+        throw bpf_error("wait for running BPF programs", -status);
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,39 @@
+// What the running kernel offers.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <bpf/btf.h>
+
+#include "base/handle.h"
+
+namespace inquest {
+
+// The kernel's own type information. It takes megabytes, so keep it only while loading.
+class KernelTypes {
+public:
+    KernelTypes();
+
+    bool has_tracepoint(const std::string& name) const;
+    bool has_function(const std::string& name) const;
+    std::optional<std::uint32_t> enum_value(const std::string& type, std::string_view name) const;
+
+private:
+    Handle<btf, btf__free> types_;
+};
+
+std::string kernel_release();
+
+// Where cgroup v2 is mounted.
+std::string cgroup_mount();
+
+// The folder of a --cgroup option; the root for the empty text. One that is not cgroup v2 is bad input.
+Fd open_cgroup(const std::string& folder);
+
+// The id by which BPF programs know that cgroup.
+std::uint64_t cgroup_id(const Fd& folder);
+
+bool has_capability(int capability);
+
+}  // namespace inquest

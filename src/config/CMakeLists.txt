@@ -1,0 +1,1 @@
+inquest_folder(config USES model PACKAGES tomlplusplus ALONE section.cpp)

@@ -1,0 +1,35 @@
+#include "config/load.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "config/parts.h"
+
+namespace inquest {
+
+Config parse_config(std::string_view text, const std::string& path) {
+    const auto file = Section::parse(text, path);
+    file.allow({"sites", "capture", "hub", "store", "switch", "link", "service", "tenant", "sla"});
+    Config config;
+    read_sites(file, config);
+    read_capture(file, config);
+    read_hub(file, config);
+    read_store(file, config);
+    read_switches(file, config);
+    read_links(file, config);
+    read_services(file, config);
+    read_tenants(file, config);
+    read_slas(file, config);
+    return config;
+}
+
+Config load_config(const std::string& path) {
+    constexpr std::size_t kMaxConfigBytes = 1'000'000;
+    if (path.empty() && ::access(kDefaultConfigPath, F_OK) != 0) {
+        return {};
+    }
+    const std::string chosen = path.empty() ? kDefaultConfigPath : path;
+    return parse_config(read_file(chosen, kMaxConfigBytes), chosen);
+}
+
+}  // namespace inquest

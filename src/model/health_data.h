@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/dataset.h"
+
+// Names that came too late for the rows that needed them: in `field`, `provisional` stands for `name`.
+namespace inquest::aliases {
+
+const Dataset& dataset();
+
+}  // namespace inquest::aliases
+
+// What a `source` could not do in full. `what` reads after the `count`: "packets lost detail".
+namespace inquest::losses {
+
+const Dataset& dataset();
+
+}  // namespace inquest::losses

@@ -1,0 +1,31 @@
+// The rules of a scan that every store shares.
+#pragma once
+
+#include "model/history.h"
+
+namespace inquest {
+
+// The times before which a store no longer has seconds, and minutes. Multiples of a minute, and of an hour.
+struct Horizons {
+    Seconds seconds = 0;
+    Seconds minutes = 0;
+};
+
+// A result with no rows yet, and with the range and step that stored data of this coarseness can answer exactly.
+Scanned empty_result(const Scan& scan, const std::vector<Coverage>& coverage, Horizons horizons = {});
+
+// Where data that starts at `start` belongs.
+Rows& step_rows(Scanned& result, const Scan& scan, Seconds start);
+
+void drop_empty_steps(Scanned& result);
+
+// A part of a range, and the coarsest unit (a second, a minute or an hour) that it can be read in.
+struct Stretch {
+    TimeRange range;
+    Seconds unit;
+};
+
+// Whole hours, then whole minutes, then the seconds at the edges; no unit straddles two steps.
+std::vector<Stretch> split_into_units(TimeRange range, Seconds step);
+
+}  // namespace inquest

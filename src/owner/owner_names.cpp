@@ -1,0 +1,83 @@
+#include "owner/owner_names.h"
+
+#include <bpf/bpf.h>
+
+#include "base/text.h"
+#include "identity/job.h"
+#include "identity/program.h"
+#include "model/health_data.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::uint64_t kTicksInRound = 60;
+constexpr std::size_t kMaxIdleOwners = 8192;
+
+std::string cgroup_path(const cgroup_record& record) {
+    auto names = split({record.reversed_path, sizeof record.reversed_path}, '\0');
+    names.pop_back();  // Empty, or a name that was cut.
+    std::string path;
+    for (const auto name : names) {
+        if (!name.empty()) {
+            path.insert(0, "/" + std::string(name));
+        }
+    }
+    return path.empty() ? "/" : path;
+}
+
+}  // namespace
+
+OwnerNames::OwnerNames(const bpf_map* programs, const bpf_map* cgroups, __u32& naming_round)
+    : programs_fd_(bpf_map__fd(programs)), cgroups_fd_(bpf_map__fd(cgroups)), naming_round_(naming_round) {}
+
+OwnerNames::Known OwnerNames::describe(const owner& who) const {
+    if (who.program == PROGRAM_KERNEL || who.program == PROGRAM_OVERFLOW) {
+        const std::string name(who.program == PROGRAM_KERNEL ? kKernel : kOverflow);
+        return {.name = {.user = name, .program = name, .job = name}};
+    }
+    Known known{.name = {.uid = std::to_string(who.uid)}};
+    if (program_record record{}; bpf_map_lookup_elem(programs_fd_, &who.program, &record) == 0) {
+        known.name.program =
+            printable(program_name(field_text(record.name), {record.arguments, sizeof record.arguments}));
+    }
+    if (cgroup_record record{}; bpf_map_lookup_elem(cgroups_fd_, &who.cgroup, &record) == 0) {
+        const auto path = cgroup_path(record);
+        known.name.cgroup = printable(path);
+        known.plain_job = printable(job_name(path, field_text(record.slurm_job)));
+    }
+    return known;
+}
+
+const OwnerName& OwnerNames::name(const owner& who) {
+    auto [place, is_new] = known_.try_emplace(who);
+    Known& known = place->second;
+    if (known.used_in_tick == tick_) {
+        return known.name;
+    }
+    if (is_new || (known.name.program.empty() && who.program != PROGRAM_UNKNOWN)) {
+        known = describe(who);
+    }
+    if (!known.name.uid.empty()) {
+        known.name.user = directory_.user(who.uid);
+        known.name.job = directory_.job(known.plain_job);
+    }
+    known.used_in_tick = tick_;
+    return known.name;
+}
+
+void OwnerNames::finish_tick(Tick& tick) {
+    if (tick.last) {
+        directory_.settle();
+    }
+    for (const auto& late : directory_.take_late_names()) {
+        tick.frame().rows(aliases::dataset()).add({late.field, late.provisional, late.name}, {1});
+    }
+    if (++tick_ % kTicksInRound == 0) {
+        ++naming_round_;
+    }
+    if (known_.size() > kMaxIdleOwners) {
+        std::erase_if(known_, [&](const auto& entry) { return entry.second.used_in_tick + 2 < tick_; });
+    }
+}
+
+}  // namespace inquest

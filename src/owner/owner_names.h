@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include <bpf/libbpf.h>
+
+#include "identity/directory.h"
+#include "model/frame.h"
+#include "owner/owner_abi.h"
+
+namespace inquest {
+
+// The first five keys of the datasets that have owners. Empty where unknown.
+struct OwnerName {
+    std::string user;
+    std::string uid;
+    std::string program;
+    std::string job;
+    std::string cgroup;
+};
+
+// Names the owners that a probe built on owner.bpf.h reports. Never waits.
+class OwnerNames {
+public:
+    template <class Probe>
+    explicit OwnerNames(Probe& probe) : OwnerNames(probe.maps.programs, probe.maps.cgroups, probe.bss->naming_round) {}
+
+    OwnerNames(const bpf_map* programs, const bpf_map* cgroups, __u32& naming_round);
+
+    // Valid until the next finish_tick().
+    const OwnerName& name(const owner& who);
+
+    // Records the names that came too late for earlier rows, and forgets owners that are long gone.
+    void finish_tick(Tick& tick);
+
+private:
+    struct Hash {
+        std::size_t operator()(const owner& who) const { return who.program + who.cgroup * 31 + who.uid * 1021; }
+    };
+    struct Same {
+        bool operator()(const owner& a, const owner& b) const {
+            return a.program == b.program && a.cgroup == b.cgroup && a.uid == b.uid;
+        }
+    };
+    struct Known {
+        OwnerName name;
+        std::string plain_job;  // Before the directory has had its say.
+        std::uint64_t used_in_tick = 0;
+    };
+
+    Known describe(const owner& who) const;
+
+    int programs_fd_;
+    int cgroups_fd_;
+    __u32& naming_round_;
+    std::uint64_t tick_ = 1;
+    std::unordered_map<owner, Known, Hash, Same> known_;
+    Directory directory_;
+};
+
+}  // namespace inquest

@@ -1,0 +1,1 @@
+inquest_folder(sqlite_store USES model PACKAGES sqlite3)

@@ -1,0 +1,96 @@
+#include "store/sqlite/database.h"
+
+#include <cstring>
+
+#include <fmt/core.h>
+
+namespace inquest {
+
+bool Database::Cursor::next() {
+    const int code = sqlite3_step(statement_.get());
+    if (code != SQLITE_ROW && code != SQLITE_DONE) {
+        database_.fail(code);
+    }
+    return code == SQLITE_ROW;
+}
+
+std::string_view Database::Cursor::text(int column) const {
+    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+    return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+Database::Transaction::Transaction(Database& database, bool writes) : database_(database) {
+    database_.run(writes ? "BEGIN IMMEDIATE" : "BEGIN");
+}
+
+Database::Transaction::~Transaction() {
+    if (sqlite3_get_autocommit(database_.connection_.get()) == 0) {
+        sqlite3_exec(database_.connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    }
+}
+
+Database::Database(std::string path, bool writable) : path_(std::move(path)) {
+    sqlite3* connection = nullptr;
+    const int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+    const int code = sqlite3_open_v2(path_.c_str(), &connection, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+    connection_.reset(connection);
+    if (code != SQLITE_OK) {
+        fail(code);
+    }
+    sqlite3_busy_timeout(connection, 10'000);
+    // A reader who may not write to the folder can open a WAL database only while its two side files exist.
+    int keep = 1;
+    sqlite3_file_control(connection, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
+}
+
+void Database::fail(int code) const {
+    const int system_code = sqlite3_system_errno(connection_.get());
+    const bool from_system = (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system_code != 0;
+    const auto what = fmt::format("{}: {}{}", path_, sqlite3_errmsg(connection_.get()),
+                                  from_system ? fmt::format(" ({})", std::strerror(system_code)) : "");
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
+        throw DamagedStore(what, "start the agent or the hub: it sets the file aside and keeps what can be read");
+    }
+    throw Error(what, code == SQLITE_CANTOPEN || code == SQLITE_READONLY ? "check the folder's permissions" : "");
+}
+
+void Database::run_script(const std::string& sql) {
+    if (const int code = sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr); code != SQLITE_OK) {
+        fail(code);
+    }
+}
+
+sqlite3_stmt* Database::prepared(const char* sql) {
+    auto& statement = statements_[sql];
+    if (!statement) {
+        sqlite3_stmt* made = nullptr;
+        if (const int code = sqlite3_prepare_v3(connection_.get(), sql, -1, SQLITE_PREPARE_PERSISTENT, &made, nullptr);
+            code != SQLITE_OK) {
+            fail(code);
+        }
+        statement.reset(made);
+    }
+    return statement.get();
+}
+
+void Database::bind(sqlite3_stmt* statement, int position, std::int64_t value) const {
+    sqlite3_bind_int64(statement, position, value);
+}
+
+void Database::bind(sqlite3_stmt* statement, int position, std::string_view value) const {
+    const int code = sqlite3_bind_text64(statement, position, value.empty() ? "" : value.data(), value.size(),
+                                         SQLITE_TRANSIENT, SQLITE_UTF8);
+    if (code != SQLITE_OK) {
+        fail(code);
+    }
+}
+
+void Database::bind(sqlite3_stmt* statement, int position, Blob value) const {
+    const int code = sqlite3_bind_blob64(statement, position, value.bytes.empty() ? "" : value.bytes.data(),
+                                         value.bytes.size(), SQLITE_TRANSIENT);
+    if (code != SQLITE_OK) {
+        fail(code);
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,67 @@
+#include "store/sqlite/schema.h"
+
+#include <fmt/core.h>
+
+namespace inquest {
+namespace {
+
+constexpr int kStoreFormat = 1;
+constexpr int kApplicationId = 0x696e7173;  // "inqs"
+
+// docs/formats.md explains the tables.
+constexpr const char* kSchema = R"sql(
+CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE origins (host TEXT, store_id TEXT, last_number INTEGER NOT NULL, PRIMARY KEY (host, store_id)) WITHOUT ROWID;
+CREATE TABLE frames (id INTEGER PRIMARY KEY AUTOINCREMENT, host TEXT NOT NULL, start INTEGER NOT NULL,
+                     span INTEGER NOT NULL, first_block INTEGER NOT NULL, last_block INTEGER NOT NULL, coverage BLOB NOT NULL);
+CREATE TABLE blocks (id INTEGER PRIMARY KEY AUTOINCREMENT, unit INTEGER NOT NULL, dataset TEXT NOT NULL,
+                     start INTEGER NOT NULL, host TEXT NOT NULL, data BLOB NOT NULL);
+CREATE INDEX blocks_by_time ON blocks (unit, dataset, start);
+CREATE TABLE unrolled (unit INTEGER, start INTEGER, block INTEGER, PRIMARY KEY (unit, start, block)) WITHOUT ROWID;
+CREATE TABLE coverage (host TEXT, source TEXT, problem TEXT, resolution INTEGER, since INTEGER, until INTEGER NOT NULL,
+                       PRIMARY KEY (host, source, problem, resolution, since)) WITHOUT ROWID;
+CREATE TABLE records (collection TEXT, id TEXT, since INTEGER NOT NULL, until INTEGER NOT NULL,
+                      revision INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (collection, id));
+INSERT INTO facts VALUES ('store_id', random());
+)sql";
+
+}  // namespace
+
+void check_format(Database& database) {
+    if (database.number("PRAGMA application_id") != kApplicationId) {
+        throw Error(database.path() + " is not a store of inquest's", "name another folder with --data");
+    }
+    if (const auto format = database.number("PRAGMA user_version"); format != kStoreFormat) {
+        throw Error(
+            fmt::format("{} has format {}, and this release reads format {}", database.path(), format, kStoreFormat),
+            "use the release that wrote it, or a later one");
+    }
+}
+
+void prepare_for_writing(Database& database) {
+    if (database.number("SELECT count(*) FROM sqlite_schema") == 0) {
+        database.run_script(
+            fmt::format("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN; {}"
+                        "PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
+                        kSchema, kApplicationId, kStoreFormat));
+    }
+    check_format(database);
+    // In WAL mode NORMAL survives a killed process; only a power cut can take back the last commits.
+    database.run_script(
+        "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -512;"
+        "PRAGMA journal_size_limit = 4200000;");
+}
+
+std::int64_t read_fact(Database& database, std::string_view name) {
+    return database.number("SELECT value FROM facts WHERE name = ?", name);
+}
+
+void write_fact(Database& database, std::string_view name, std::int64_t value) {
+    database.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value);
+}
+
+std::string horizon_fact(std::int64_t unit) {
+    return fmt::format("horizon_{}", unit);
+}
+
+}  // namespace inquest

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "model/config.h"
+#include "model/history.h"
+#include "store/sqlite/database.h"
+
+namespace inquest {
+
+// History in one SQLite file: an agent's, or a small hub's. Readers in any process never hold up the writer.
+class SqliteStore : public Store {
+public:
+    // Makes the folder and the store if need be. A folder has one writer at a time.
+    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& folder, Retention retention);
+    static std::unique_ptr<SqliteStore> open_for_reading(const std::string& folder);
+
+    // Random, and made with the store.
+    std::string id() const;
+
+    // Stores this host's own frames, all or none, and numbers them.
+    void add(const std::string& host, std::span<const Frame> frames);
+
+    // The stored frames after this number, in order: at least one if there is any, and about `max_bytes` as stored.
+    // They last as long as seconds are kept.
+    std::vector<NumberedFrame> frames_after(std::uint64_t number, std::size_t max_bytes) const;
+
+    void set_retention(Retention retention);
+
+    Scanned scan(const Scan& scan) const override;
+    std::vector<Coverage> coverage(TimeRange range) const override;
+    std::vector<Record> records(std::string_view collection, TimeRange range) const override;
+    void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
+    void put(std::span<const Record> records) override;
+    void maintain(Seconds now) override;
+
+private:
+    class Reader;
+
+    explicit SqliteStore(std::string path) : path_(std::move(path)) {}
+    Database& writer();
+
+    std::string path_;
+    Fd folder_lock_;
+    std::mutex write_mutex_;
+    Retention retention_;
+    std::unique_ptr<Database> writer_;
+    mutable std::mutex readers_mutex_;
+    mutable std::vector<std::unique_ptr<Database>> idle_readers_;
+};
+
+}  // namespace inquest
