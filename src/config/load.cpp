@@ -9,7 +9,7 @@ namespace inquest {
 
 Config parse_config(std::string_view text, const std::string& path) {
     const auto file = Section::parse(text, path);
-    file.allow({"sites", "capture", "hub", "store", "switch", "link", "service", "tenant", "sla"});
+    file.allow({"sites", "capture", "hub", "store", "switch", "link", "service", "nfs", "rpc", "tenant", "sla"});
     Config config;
     read_sites(file, config);
     read_capture(file, config);
@@ -18,6 +18,7 @@ Config parse_config(std::string_view text, const std::string& path) {
     read_switches(file, config);
     read_links(file, config);
     read_services(file, config);
+    read_storage(file, config);
     read_tenants(file, config);
     read_slas(file, config);
     return config;

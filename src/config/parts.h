@@ -13,6 +13,7 @@ void read_store(const Section& file, Config& config);
 void read_switches(const Section& file, Config& config);
 void read_links(const Section& file, Config& config);
 void read_services(const Section& file, Config& config);
+void read_storage(const Section& file, Config& config);
 void read_tenants(const Section& file, Config& config);
 void read_slas(const Section& file, Config& config);
 

@@ -65,6 +65,13 @@ struct TenantConfig {
     Match match;
 };
 
+struct StorageConfig {
+    std::int64_t slow_request_ns = 10'000'000;  // Single NFS requests are kept from this latency on.
+    std::int64_t slow_part_ns = 15'000'000;     // A connection is not "ok" once a part of its latency is this long.
+    bool probe = true;
+    std::int64_t probe_every_ns = 2 * kNsPerSecond;
+};
+
 struct SlaConfig {
     std::string name;
     Match match;
@@ -91,6 +98,7 @@ struct Config {
     CaptureConfig capture;
     HubConfig hub;
     StoreConfig store;
+    StorageConfig storage;
     std::vector<SwitchConfig> switches;
     std::vector<LinkConfig> links;
     std::vector<ServiceConfig> services;

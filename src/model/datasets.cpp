@@ -1,13 +1,15 @@
 #include "model/datasets.h"
 
 #include "model/health_data.h"
+#include "model/storage_data.h"
 #include "model/traffic_data.h"
 
 namespace inquest {
 
 const std::vector<const Dataset*>& all_datasets() {
     static const std::vector<const Dataset*> all{
-        &traffic::dataset(), &interfaces::dataset(), &addresses::dataset(), &aliases::dataset(), &losses::dataset(),
+        &traffic::dataset(), &interfaces::dataset(), &addresses::dataset(),     &aliases::dataset(),
+        &losses::dataset(),  &nfs::dataset(),        &slow_requests::dataset(), &rpc::dataset(),
     };
     return all;
 }
