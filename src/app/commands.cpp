@@ -9,6 +9,8 @@ std::vector<Command> all_commands() {
     for (const auto& kind : query_kinds()) {
         commands.push_back(query_command(kind));
     }
+    commands.push_back(agent_command());
+    commands.push_back(doctor_command());
     return commands;
 }
 

@@ -4,6 +4,9 @@
 
 namespace inquest {
 
+Command agent_command();
+Command doctor_command();
+
 // In the order of the help.
 std::vector<Command> all_commands();
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "app/ticker.h"
+#include "model/checkup.h"
+#include "model/config.h"
+
+namespace inquest {
+
+// Which sources a command runs.
+struct SourcePlan {
+    bool capture = false;  // The kernel's probes.
+    bool switches = false;
+    bool services = false;
+    std::string cgroup;  // Empty for the whole host.
+};
+
+// The ticker keeps its own copy of what it needs from the configuration.
+Ticker make_ticker(const Config& config, const SourcePlan& plan);
+
+// What `doctor` says of the same sources.
+Checks check_sources(const Config& config, const SourcePlan& plan);
+
+}  // namespace inquest

@@ -1,0 +1,118 @@
+#include "app/ticker.h"
+
+#include <malloc.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::int64_t kRetrySourceNs = 10 * kNsPerSecond;
+
+// A tick that is later than this no longer vouches for its seconds one by one.
+constexpr Seconds kLongestOrdinaryTick = 3;
+
+}  // namespace
+
+Ticker::Ticker(std::vector<SourceMaker> makers, std::vector<Adjust> adjustments)
+    : adjustments_(std::move(adjustments)) {
+    for (auto& maker : makers) {
+        auto& slot = slots_.emplace_back(Slot{maker, TroubleLog(maker.name)});
+        try {
+            slot.source = maker.make();
+        } catch (const Error& error) {
+            if (maker.essential || error.is_bad_input()) {
+                throw;
+            }
+            fail(slot, error);
+        }
+    }
+    // Loading probes reads the kernel's types, whose megabytes would otherwise stay with the process.
+    ::malloc_trim(0);
+    reached_ = wall_seconds();
+    ticked_at_ns_ = monotonic_ns();
+}
+
+void Ticker::fail(Slot& slot, const std::exception& error) {
+    slot.source.reset();
+    slot.problem = printable(error.what());
+    slot.log.failed(slot.problem);
+    slot.retry_at_ns = monotonic_ns() + kRetrySourceNs;
+}
+
+void Ticker::collect(Slot& slot, Tick& tick) {
+    try {
+        if (slot.source) {
+            slot.source->collect(tick);
+            slot.log.succeeded();
+            return;
+        }
+        if (!tick.last && monotonic_ns() >= slot.retry_at_ns) {
+            slot.source = slot.maker.make();
+        }
+    } catch (const std::exception& error) {
+        fail(slot, error);
+    }
+    tick.cover(slot.maker.name, slot.problem);
+}
+
+Signals::Event Ticker::wait(Signals& signals, int input_fd) const {
+    for (;;) {
+        const auto now_ns = wall_ns();
+        if (now_ns / kNsPerSecond != reached_) {
+            return signals.wait(0);
+        }
+        if (const auto event = signals.wait(kNsPerSecond - now_ns % kNsPerSecond, input_fd);
+            event != Signals::Event::timeout) {
+            return event;
+        }
+    }
+}
+
+std::vector<Frame> Ticker::tick(bool last) {
+    const Seconds now = wall_seconds();
+    const Seconds until = last ? now + 1 : now;
+    const Seconds elapsed = (monotonic_ns() - ticked_at_ns_) / kNsPerSecond + 1;
+    // After a step of the clock, the seconds that never happened are left as a gap, and those that happen twice
+    // hold the counts of both times.
+    const bool stepped = until <= reached_ || until - reached_ > elapsed + 1;
+    Tick tick{.range = {stepped ? until - std::max<Seconds>(elapsed - 1, 1) : reached_, until}, .last = last};
+    const Seconds step = tick.range.since - reached_;
+    reached_ = now;
+    ticked_at_ns_ = monotonic_ns();
+
+    for (auto& slot : slots_) {
+        collect(slot, tick);
+    }
+    for (const auto& adjust : adjustments_) {
+        adjust(tick);
+    }
+
+    auto& coverage = tick.frame().coverage;
+    for (std::size_t i = 0, count = coverage.size(); i < count; ++i) {
+        if (coverage[i].range != tick.range || !coverage[i].problem.empty()) {
+            continue;
+        }
+        if (tick.range.length() > kLongestOrdinaryTick) {
+            coverage[i].problem = "the process was held up: what happened meanwhile is counted in the last second";
+        }
+        if (step < -1) {
+            coverage.push_back({coverage[i].source,
+                                {tick.range.since, tick.range.since - step},
+                                "the clock was set back by " + format_seconds(-step) +
+                                    ": this time is counted as it passed, twice over"});
+        }
+    }
+
+    std::vector<Frame> frames;
+    for (auto& [start, frame] : tick.frames) {
+        frame.cap();
+        if (!frame.data.empty() || !frame.coverage.empty()) {
+            frames.push_back(std::move(frame));
+        }
+    }
+    return frames;
+}
+
+}  // namespace inquest
