@@ -1,6 +1,7 @@
 #include "model/datasets.h"
 
 #include "model/health_data.h"
+#include "model/link_data.h"
 #include "model/storage_data.h"
 #include "model/traffic_data.h"
 
@@ -8,8 +9,9 @@ namespace inquest {
 
 const std::vector<const Dataset*>& all_datasets() {
     static const std::vector<const Dataset*> all{
-        &traffic::dataset(), &interfaces::dataset(), &addresses::dataset(),     &aliases::dataset(),
-        &losses::dataset(),  &nfs::dataset(),        &slow_requests::dataset(), &rpc::dataset(),
+        &traffic::dataset(),  &interfaces::dataset(), &addresses::dataset(),     &aliases::dataset(),
+        &losses::dataset(),   &nfs::dataset(),        &slow_requests::dataset(), &rpc::dataset(),
+        &switches::dataset(), &services::dataset(),
     };
     return all;
 }

@@ -12,7 +12,7 @@ namespace inquest {
 
 // A source's word on a stretch of time: it was watching, or why it was not. Time without a word is a gap too.
 struct Coverage {
-    std::string source;  // "traffic", "nfs", "switch:NAME", "service:NAME".
+    std::string source;  // "traffic", "nfs", "switch:NAME/INTERFACE", "service:NAME".
     TimeRange range;
     std::string problem;     // Empty if all was well.
     std::string host;        // Filled in by the history; empty in a frame.
