@@ -21,6 +21,11 @@ struct HubConfig {
     std::string token_file;
     std::string read_token_file;
     bool allow_plaintext = false;
+    std::string certificate_file;
+    std::string key_file;
+    std::string ca_file;
+    std::vector<std::string> urls;  // Of the hubs that an agent sends to, unless --hub names others.
+    Seconds resolution = 1;
 };
 
 struct SwitchConfig {

@@ -1,0 +1,1 @@
+inquest_folder(http USES model PACKAGES libcurl libmicrohttpd)

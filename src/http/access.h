@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "http/server.h"
+#include "model/config.h"
+
+namespace inquest {
+
+// Who may use a listener, as [hub] says. Reads the tokens and the certificate when it is made.
+class Access {
+public:
+    enum class Serves { readers, readers_and_agents };
+
+    // Off loopback, a missing token or missing TLS is bad input.
+    Access(const HubConfig& config, std::string_view listen, Serves serves = Serves::readers);
+
+    const ServerOptions& server_options() const { return options_; }
+
+    // The guards are copies: they outlive this object.
+    Guard readers() const;
+    Guard agents() const;
+
+private:
+    ServerOptions options_;
+    std::string read_token_;
+    std::string write_token_;
+};
+
+// A token from its file. It travels in a header, so it must be one word of ASCII.
+std::string read_token(const std::string& path);
+
+}  // namespace inquest

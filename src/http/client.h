@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "http/url.h"
+
+namespace inquest {
+
+struct Fetch {
+    std::string url;
+    std::optional<std::string> body;  // With one, the request is a POST.
+    NamedValues headers;
+    std::string token;    // Sent as "Authorization: Bearer".
+    std::string ca_file;  // Trusted instead of the system's authorities.
+    std::chrono::milliseconds connect_timeout{3000};
+    std::chrono::milliseconds timeout{10'000};  // For the whole exchange.
+    std::size_t max_bytes = 16'000'000;         // Of the answer, once unpacked.
+};
+
+struct Fetched {
+    int status = 0;
+    std::string content_type;
+    std::string body;
+
+    // From when the connection stood to the end of the answer.
+    std::int64_t waited_ns = 0;
+
+    bool ok() const { return status >= 200 && status < 300; }
+
+    // "HTTP 503: " and the start of the body, for a message.
+    std::string describe() const;
+};
+
+// Keeps connections open between requests. One thread fetches at a time. Redirects are not followed, and loopback
+// is never reached through a proxy.
+class HttpClient {
+public:
+    HttpClient();
+    ~HttpClient();
+
+    // Any status is an answer. Having none, or one past the limits, throws.
+    Fetched fetch(const Fetch& request);
+
+    // From any thread: the fetch in progress, and each later one, fails at once.
+    void cancel();
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace inquest

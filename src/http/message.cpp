@@ -1,0 +1,34 @@
+#include "http/message.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace inquest {
+namespace {
+
+// Printable text is valid UTF-8 without control characters, which leaves two characters to escape.
+std::string json_quoted(std::string_view text) {
+    std::string out = "\"";
+    for (const char letter : printable(text)) {
+        out += letter == '"' || letter == '\\' ? "\\" : "";
+        out += letter;
+    }
+    return out + '"';
+}
+
+}  // namespace
+
+std::string_view Request::header(std::string_view lowercase_name) const {
+    const auto found = std::ranges::find(headers, lowercase_name, &NamedValues::value_type::first);
+    return found == headers.end() ? std::string_view() : found->second;
+}
+
+Response error_response(int status, std::string_view what, std::string_view advice) {
+    return {status, "application/json",
+            fmt::format("{{\"error\": {}, \"advice\": {}}}\n", json_quoted(what), json_quoted(advice))};
+}
+
+}  // namespace inquest

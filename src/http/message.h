@@ -1,0 +1,48 @@
+// What a server's routes take and give.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "http/url.h"
+
+namespace inquest {
+
+struct Request {
+    std::string method;  // HEAD arrives as GET.
+    std::string path;
+    NamedValues arguments;
+    NamedValues headers;  // With names in lower case.
+    std::string body;
+    std::string peer;  // The client's address.
+
+    // Empty if there is none.
+    std::string_view header(std::string_view lowercase_name) const;
+};
+
+struct Response {
+    int status = 200;
+    std::string content_type = "text/plain; charset=utf-8";
+    std::string body;
+    NamedValues headers;
+};
+
+// {"error": WHAT, "advice": ADVICE}
+Response error_response(int status, std::string_view what, std::string_view advice = {});
+
+// Sees a request before its body is read, and returns the refusal if there is one.
+using Guard = std::function<std::optional<Response>(const Request&)>;
+
+struct Route {
+    std::string method;
+    std::string path;  // A final * matches any rest. The first route that fits is taken.
+    Guard guard;
+
+    // Runs on the connection's own thread, beside others. Bad input becomes status 400, any other failure 500.
+    std::function<Response(const Request&)> handle;
+    std::size_t max_body_bytes = 0;
+};
+
+}  // namespace inquest

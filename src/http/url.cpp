@@ -1,0 +1,84 @@
+#include "http/url.h"
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/handle.h"
+#include "base/text.h"
+
+namespace inquest {
+namespace {
+
+std::string url_part(CURLU* url, CURLUPart which) {
+    char* text = nullptr;
+    ::curl_url_get(url, which, &text, 0);
+    const Handle<char, curl_free> owned(text);
+    return owned ? owned.get() : "";
+}
+
+std::string_view without_brackets(std::string_view host) {
+    return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+}
+
+void put_escaped(std::string& out, std::string_view text) {
+    for (const unsigned char letter : text) {
+        const bool plain = letter < 0x80 && (std::isalnum(letter) != 0 || std::string_view("-._~").find(letter) < 4);
+        out += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+    }
+}
+
+}  // namespace
+
+Url Url::parse(const std::string& text) {
+    const Handle<CURLU, curl_url_cleanup> url(::curl_url());
+    const auto status = ::curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0);
+    const auto scheme = url_part(url.get(), CURLUPART_SCHEME);
+    if (status != CURLUE_OK || (scheme != "http" && scheme != "https")) {
+        const bool may_hold_secret = text.find_first_of("@?") != std::string::npos;
+        throw bad_input(fmt::format("{} is not an http or https URL", may_hold_secret ? "that" : "'" + text + "'"),
+                        "write it like http://HOST:PORT");
+    }
+    for (const auto secret : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY}) {
+        ::curl_url_set(url.get(), secret, nullptr, 0);
+    }
+    auto shown = url_part(url.get(), CURLUPART_URL);
+    if (shown.ends_with('/')) {
+        shown.pop_back();
+    }
+    return {scheme == "https", std::string(without_brackets(url_part(url.get(), CURLUPART_HOST))), shown};
+}
+
+std::string encode_arguments(const NamedValues& arguments) {
+    std::string out;
+    for (const auto& [name, value] : arguments) {
+        out += out.empty() ? "" : "&";
+        put_escaped(out, name);
+        out += '=';
+        put_escaped(out, value);
+    }
+    return out;
+}
+
+bool is_loopback_name(std::string_view host) {
+    const auto address = Address::parse(without_brackets(host));
+    return address ? address->is_loopback() : lowercase(host) == "localhost";
+}
+
+ListenAddress ListenAddress::parse(std::string_view text) {
+    const auto colon = text.rfind(':');
+    const auto host = colon == std::string_view::npos ? "" : text.substr(0, colon);
+    const auto port = parse_number<std::uint16_t>(text.substr(colon + 1));
+    const auto address = Address::parse(host.empty() || host == "localhost" ? "127.0.0.1" : without_brackets(host));
+    if (!port || !address || (host.find(':') != std::string_view::npos && !host.starts_with('['))) {
+        throw bad_input(fmt::format("cannot listen on '{}'", text),
+                        "give an address and a port, such as 127.0.0.1:9470, 0.0.0.0:9470 or [::]:9470");
+    }
+    return {*address, *port};
+}
+
+std::string ListenAddress::text() const {
+    return address.is_v4() ? fmt::format("{}:{}", address.text(), port) : fmt::format("[{}]:{}", address.text(), port);
+}
+
+}  // namespace inquest
