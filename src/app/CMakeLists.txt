@@ -6,6 +6,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   query
   sqlite_store
   table
+  trace
 )
 
 add_executable(inquest main.cpp)

@@ -1,0 +1,1 @@
+inquest_folder(trace USES trace_capture trace_report)

@@ -1,0 +1,249 @@
+#include "trace/capture/target.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cstring>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "bpf/kernel.h"
+
+namespace inquest::trace {
+namespace {
+
+struct ProcessStatus {
+    pid_t pid = 0;
+    pid_t parent = 0;
+    std::uint64_t flags = 0;
+    std::string name;
+};
+
+std::vector<ProcessStatus> all_processes() {
+    std::vector<ProcessStatus> found;
+    for (const std::string& entry : list_folder("/proc")) {
+        const auto pid = parse_number<pid_t>(entry);
+        const auto status = pid ? try_read_file("/proc/" + entry + "/stat", 4096).value_or("") : "";
+        // The name may itself hold brackets and spaces.
+        const auto open = status.find('(');
+        const auto close = status.rfind(") ");
+        if (open == std::string::npos || close == std::string::npos) {
+            continue;
+        }
+        if (const auto fields = split(std::string_view(status).substr(close + 2), ' '); fields.size() > 6) {
+            found.push_back({*pid, parse_number<pid_t>(fields[1]).value_or(0),
+                             parse_number<std::uint64_t>(fields[6]).value_or(0),
+                             status.substr(open + 1, close - open - 1)});
+        }
+    }
+    return found;
+}
+
+void add_cgroup_members(const std::string& folder, std::vector<pid_t>& members) {
+    const auto listed = try_read_file(folder + "/cgroup.procs", 64 << 20);
+    if (!listed) {
+        return;
+    }
+    for (const auto line : split(*listed, '\n')) {
+        if (const auto pid = parse_number<pid_t>(line)) {
+            members.push_back(*pid);
+        }
+    }
+    for (const std::string& entry : list_folder(folder)) {
+        add_cgroup_members(fmt::format("{}/{}", folder, entry), members);
+    }
+}
+
+}  // namespace
+
+Target::Target(TargetChoice choice) : choice_(std::move(choice)), pid_(choice_.pid) {
+    if (!choice_.cgroup.empty()) {
+        cgroup_ = open_cgroup(choice_.cgroup);
+    } else if (is_command()) {
+        fork_command();
+    }
+    if (pid_ != 0) {
+        process_ = Fd(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+        if (!process_ || pid_ == getpid()) {
+            throw bad_input(fmt::format("no process to trace has the id {}", pid_),
+                            "give a process's id, not a thread's");
+        }
+    }
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (const int stop : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+        sigaddset(&stops, stop);
+    }
+    sigprocmask(SIG_BLOCK, &stops, &mask_before_);
+    signals_ = Fd(signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+Target::~Target() {
+    sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
+}
+
+void Target::fork_command() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw system_error("make a socket pair");
+    }
+    const Fd far_end(ends[0]);
+    go_ = Fd(ends[1]);
+    std::vector<char*> arguments;
+    arguments.reserve(choice_.command.size() + 1);
+    for (std::string& word : choice_.command) {
+        arguments.push_back(word.data());
+    }
+    arguments.push_back(nullptr);
+
+    // Where our parent ignores SIGCHLD, the kernel would throw the command's status away.
+    std::signal(SIGCHLD, SIG_DFL);
+    pid_ = fork();
+    if (pid_ < 0) {
+        throw system_error("start the command");
+    }
+    if (pid_ == 0) {
+        close(go_.get());
+        std::signal(SIGXFSZ, SIG_DFL);
+        if (char go = 0; read(far_end.get(), &go, 1) != 1) {
+            _exit(1);
+        }
+        execvp(arguments[0], arguments.data());
+        const int code = errno;
+        log_error(system_error(fmt::format("run {}", arguments[0]), code));
+        _exit(code == ENOENT ? 127 : 126);
+    }
+}
+
+std::string Target::description() const {
+    if (is_command()) {
+        std::vector<std::string> words;
+        words.reserve(choice_.command.size());
+        for (const std::string& word : choice_.command) {
+            words.push_back(word.find_first_of(" \t\n'\"") == std::string::npos ? word : shell_quoted(word));
+        }
+        return printable(join(words, " "));
+    }
+    return cgroup_ ? "cgroup " + printable(choice_.cgroup) : fmt::format("process {}", pid_);
+}
+
+std::vector<pid_t> Target::processes() const {
+    std::vector<pid_t> members;
+    if (cgroup_) {
+        add_cgroup_members(choice_.cgroup, members);
+        std::erase(members, getpid());
+        return members;
+    }
+    members.push_back(pid_);
+    if (is_command()) {
+        return members;
+    }
+    std::multimap<pid_t, pid_t> children;
+    for (const ProcessStatus& process : all_processes()) {
+        // The target may be the shell that started us.
+        if (process.pid != getpid()) {
+            children.emplace(process.parent, process.pid);
+        }
+    }
+    for (std::size_t next = 0; next < members.size(); ++next) {
+        while (const auto child = children.extract(members[next])) {
+            members.push_back(child.mapped());
+        }
+    }
+    return members;
+}
+
+bool Target::start() {
+    take_signal();
+    if (signal_count_ != 0) {
+        return false;
+    }
+    if (is_command()) {
+        send(go_.get(), "g", 1, MSG_NOSIGNAL);
+    }
+    return true;
+}
+
+void Target::take_signal() {
+    signalfd_siginfo signal{};
+    while (read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
+        ++signal_count_;
+        last_signal_ = static_cast<int>(signal.ssi_signo);
+        // The terminal has sent its Ctrl-C to the command already.
+        if (is_command() && signal.ssi_code != SI_KERNEL) {
+            kill(pid_, last_signal_);
+        }
+    }
+}
+
+bool Target::wait(std::int64_t timeout_ns) {
+    std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {ended_ ? -1 : process_.get(), POLLIN, 0}}};
+    const timespec timeout{timeout_ns / kNsPerSecond, timeout_ns % kNsPerSecond};
+    ppoll(watched.data(), watched.size(), &timeout, nullptr);
+    if (watched[0].revents != 0) {
+        take_signal();
+    }
+    ended_ |= watched[1].revents != 0;
+    // A command is traced while it cleans up, unless the user insists.
+    return !ended_ && signal_count_ < (is_command() ? 2 : 1);
+}
+
+int Target::finish() {
+    if (!is_command()) {
+        return 0;
+    }
+    if (!ended_ && signal_count_ == 0) {
+        kill(pid_, SIGTERM);
+        while (wait(kNsPerSecond)) {
+        }
+    }
+    int status = 0;
+    if (waitpid(pid_, &status, ended_ ? 0 : WNOHANG) != pid_) {
+        return 128 + last_signal_;
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::vector<pid_t> threads_of(pid_t process) {
+    std::vector<pid_t> threads;
+    for (const std::string& entry : list_folder(fmt::format("/proc/{}/task", process))) {
+        threads.push_back(parse_number<pid_t>(entry).value_or(process));
+    }
+    return threads;
+}
+
+std::vector<pid_t> kernel_helpers() {
+    constexpr pid_t kKthreadd = 2;
+    constexpr std::uint64_t kIsWorker = 0x20;  // PF_WQ_WORKER
+    std::vector<pid_t> helpers{kKthreadd};
+    for (const ProcessStatus& process : all_processes()) {
+        if (process.parent == kKthreadd &&
+            ((process.flags & kIsWorker) != 0 || process.name.starts_with("ksoftirqd"))) {
+            helpers.push_back(process.pid);
+        }
+    }
+    return helpers;
+}
+
+std::optional<PidNamespace> nested_pid_namespace() {
+    constexpr std::uint64_t kHostInode = 0xEFFFFFFC;  // PROC_PID_INIT_INO
+    struct stat own{};
+    if (stat("/proc/self/ns/pid", &own) != 0 || own.st_ino == kHostInode) {
+        return std::nullopt;
+    }
+    return PidNamespace{own.st_dev, own.st_ino};
+}
+
+}  // namespace inquest::trace

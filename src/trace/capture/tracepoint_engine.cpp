@@ -1,0 +1,106 @@
+// The kernel's fixed tracepoints, for where function probes are refused. This needs neither ftrace nor tracefs.
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <set>
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <fmt/core.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "trace/capture/engine.h"
+#include "trace/capture/trace_abi.h"
+
+namespace inquest::trace {
+namespace {
+
+using Btf = Handle<btf, btf__free>;
+
+// Each tracepoint has a typedef for its handlers.
+void add_tracepoints(const btf& types, std::uint32_t first_id, const std::string& module, std::vector<Probe>& found) {
+    constexpr std::string_view kPrefix = "btf_trace_";
+    for (auto id = first_id; id < btf__type_cnt(&types); ++id) {
+        const btf_type* type = btf__type_by_id(&types, id);
+        const std::string_view name = btf_is_typedef(type) ? btf__name_by_offset(&types, type->name_off) : "";
+        if (name.starts_with(kPrefix)) {
+            const auto tracepoint = name.substr(kPrefix.size());
+            found.push_back(
+                {.name = std::string(tracepoint),
+                 .module = module,
+                 .subsystem = module.empty() ? subsystem_of_tracepoint(tracepoint) : subsystem_of_module(module)});
+        }
+    }
+}
+
+class TracepointEngine : public Engine {
+public:
+    TracepointEngine(const std::vector<Probe>& tracepoints, const Follower& follower) {
+        // XFS and NFS together have more tracepoints than a process has descriptors by default.
+        if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+            files.rlim_cur = files.rlim_max;
+            setrlimit(RLIMIT_NOFILE, &files);
+        }
+        const bpf_program& model = follower.tracepoint_program();
+        const std::span original(bpf_program__insns(&model), bpf_program__insn_cnt(&model));
+        int refusal = 0;
+        for (std::size_t place = 0; place < tracepoints.size(); ++place) {
+            std::vector<bpf_insn> code(original.begin(), original.end());
+            for (bpf_insn& instruction : code) {
+                if (instruction.imm == TRACE_TRACEPOINT_PLACEHOLDER) {
+                    instruction.imm = static_cast<std::int32_t>(place);
+                }
+            }
+            const Fd copy(
+                bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "on_tracepoint", "GPL", code.data(), code.size(), nullptr));
+            if (!copy) {
+                throw bpf_error("load a tracepoint's program", errno);
+            }
+            if (Fd link(bpf_raw_tracepoint_open(tracepoints[place].name.c_str(), copy.get())); link) {
+                links_.push_back(std::move(link));
+            } else {
+                refusal = errno;
+                log_warning(system_error(fmt::format("attach to {}", tracepoints[place].name), refusal).what());
+            }
+        }
+        if (links_.empty()) {
+            throw bpf_error("attach to any tracepoint", refusal);
+        }
+    }
+
+    std::uint64_t lost_events() const override { return 0; }
+
+private:
+    std::vector<Fd> links_;
+};
+
+}  // namespace
+
+std::vector<Probe> list_tracepoints() {
+    route_libbpf_log();
+    const Btf kernel(btf__load_vmlinux_btf());
+    if (!kernel) {
+        throw Error("this kernel does not describe its types", "use one built with CONFIG_DEBUG_INFO_BTF");
+    }
+    std::vector<Probe> found;
+    add_tracepoints(*kernel, 1, "", found);
+    for (const std::string& module : list_folder("/sys/kernel/btf")) {
+        if (module == "vmlinux") {
+            continue;
+        }
+        if (const Btf types(btf__load_module_btf(module.c_str(), kernel.get())); types) {
+            add_tracepoints(*types, btf__type_cnt(kernel.get()), module, found);
+        }
+    }
+    // System calls are always followed, under their own names.
+    std::set<std::string> seen{"sys_enter", "sys_exit"};
+    std::erase_if(found, [&](const Probe& probe) { return !seen.insert(probe.name).second; });
+    return found;
+}
+
+std::unique_ptr<Engine> attach_tracepoints(const std::vector<Probe>& tracepoints, const Follower& follower) {
+    return std::make_unique<TracepointEngine>(tracepoints, follower);
+}
+
+}  // namespace inquest::trace

@@ -1,0 +1,158 @@
+#include "trace/graph/judge.h"
+
+#include <algorithm>
+
+namespace inquest::trace {
+namespace {
+
+// Two calls are alike when one took no more than this many times as long as the other.
+constexpr std::uint64_t kAlikeFactor = 3;
+constexpr std::uint64_t kCallsToLearn = 30;
+constexpr std::uint64_t kCallsToLearnRoughly = 5;
+constexpr std::uint64_t kEarlyCalls = 100;
+constexpr std::size_t kMostShapes = 16;
+
+// A healthy disk or network answers within this, so a shorter delay needs less evidence to become usual.
+constexpr std::uint64_t kDeviceNs = 10'000'000;
+constexpr std::uint64_t kGrossNs = 50'000'000;
+
+constexpr std::uint64_t kHoldNs = 500'000'000;
+constexpr std::uint64_t kStallMemoryNs = 30'000'000'000;
+constexpr std::size_t kStallWitnesses = 3;
+constexpr std::size_t kMostStalls = 32;
+
+}  // namespace
+
+Judge::Habit& Judge::habit_of(FunctionId function) {
+    if (function >= habits_.size()) {
+        habits_.resize(function + 1);
+    }
+    return habits_[function];
+}
+
+void Judge::fix_usual(FunctionId function, const Latencies& usual) {
+    if (usual.count() >= kCallsToLearnRoughly) {
+        habit_of(function) = {.usual = usual, .flagged = {}, .shapes = {}, .fixed = true};
+    }
+}
+
+bool Judge::is_rare(const Habit& habit, std::uint64_t latency_ns) {
+    const auto known = habit.usual.count();
+    if (known < kCallsToLearn) {
+        return known >= kCallsToLearnRoughly && latency_ns >= kGrossNs && habit.usual.count_from(latency_ns / 10) == 0;
+    }
+    const auto alike = habit.usual.count_from(latency_ns / kAlikeFactor);
+    if (habit.fixed) {
+        return alike < 2 || alike * 1000 < known;
+    }
+    if (alike >= 3 && alike * 50 >= known) {
+        return false;
+    }
+    // Flagged calls count only in numbers: a fault that lasts for a while must not teach us that it is usual.
+    const auto all_alike = alike + habit.flagged.count_from(latency_ns / kAlikeFactor);
+    const auto all = known + habit.flagged.count();
+    if (latency_ns < kDeviceNs) {
+        return all_alike < 8 || all_alike * 100 < all;
+    }
+    return all_alike < 100 || all_alike * 10 < all;
+}
+
+// A cache miss calls other functions than a hit, and is slow each time. A delay is a slow call of a fast shape.
+bool Judge::is_usual_for_its_shape(const Habit& habit, const Call& call) {
+    const auto shape = std::ranges::find(habit.shapes, call.shape, &Shape::id);
+    return shape != habit.shapes.end() && shape->slow_calls >= 3 && shape->slow_calls * 2 >= shape->calls &&
+           call.latency_ns <= kAlikeFactor * (shape->slow_ns / shape->slow_calls) &&
+           (shape->seen_early || call.latency_ns < kDeviceNs);
+}
+
+void Judge::learn_shape(Habit& habit, const Call& call) const {
+    Shape* shape = habit.shapes.data();
+    const Shape* const end = shape + habit.shapes.size();
+    while (shape != end && shape->id != call.shape) {
+        ++shape;
+    }
+    if (shape == end) {
+        if (habit.shapes.size() == kMostShapes) {
+            return;
+        }
+        shape = &habit.shapes.emplace_back(Shape{.id = call.shape, .seen_early = habit.usual.count() < kEarlyCalls});
+    }
+    // An outlier must not raise the mean that its like would then be measured against.
+    if (shape->slow_calls >= 3 && call.latency_ns > kAlikeFactor * (shape->slow_ns / shape->slow_calls)) {
+        return;
+    }
+    ++shape->calls;
+    if (call.latency_ns >= shortest_ns_) {
+        ++shape->slow_calls;
+        shape->slow_ns += call.latency_ns;
+    }
+}
+
+bool Judge::stands_out(const Call& call) {
+    Habit& habit = habit_of(call.function);
+    const bool odd =
+        call.latency_ns >= shortest_ns_ && is_rare(habit, call.latency_ns) && !is_usual_for_its_shape(habit, call);
+    if (!habit.fixed) {
+        learn_shape(habit, call);
+        (odd ? habit.flagged : habit.usual).add(call.latency_ns);
+    }
+    return odd;
+}
+
+// An interrupt, or a hypervisor that takes the processor away, stretches whichever function happens to run.
+void Judge::note_stall(const Anomaly& suspect) {
+    std::erase_if(stalls_, [&](const Stall& stall) {
+        return stall.time_ns + kStallMemoryNs < suspect.start_ns ||
+               (stall.function == suspect.function && stall.duration_ns <= suspect.ran_ns);
+    });
+    if (std::ranges::find(stalls_, suspect.function, &Stall::function) == stalls_.end()) {
+        stalls_.push_back({suspect.function, suspect.ran_ns, suspect.start_ns});
+        std::ranges::sort(stalls_, std::greater{}, &Stall::duration_ns);
+        stalls_.resize(std::min(stalls_.size(), kMostStalls));
+    }
+}
+
+std::uint64_t Judge::stall_level_ns(std::uint64_t time_ns) const {
+    std::size_t witnesses = 0;
+    for (const Stall& stall : stalls_) {
+        if (stall.time_ns + kStallMemoryNs >= time_ns && ++witnesses == kStallWitnesses) {
+            return stall.duration_ns;
+        }
+    }
+    return 0;
+}
+
+void Judge::hold(const Call& call, const Anomaly& suspect) {
+    if (!suspect.waited()) {
+        note_stall(suspect);
+    }
+    held_.push_back({call, suspect});
+}
+
+std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
+    std::vector<Anomaly> confirmed;
+    for (; !held_.empty(); held_.pop_front()) {
+        const auto& [call, anomaly] = held_.front();
+        if (anomaly.start_ns + anomaly.duration_ns + kHoldNs > now_ns) {
+            break;
+        }
+        if (call.latency_ns < kAlikeFactor * stall_level_ns(anomaly.start_ns)) {
+            ++machine_stalls_;
+        } else if (!is_usual_for_its_shape(habits_[call.function], call)) {
+            confirmed.push_back(anomaly);
+        }
+    }
+    return confirmed;
+}
+
+const Latencies& Judge::usual(FunctionId function) const {
+    static const Latencies unknown;
+    return function < habits_.size() ? habits_[function].usual : unknown;
+}
+
+std::uint64_t Judge::usual_ns(FunctionId function) const {
+    const Latencies& history = usual(function);
+    return history.count() >= kCallsToLearnRoughly ? history.quantile_ns(0.5) : 0;
+}
+
+}  // namespace inquest::trace

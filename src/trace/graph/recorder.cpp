@@ -1,0 +1,359 @@
+#include "trace/graph/recorder.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace inquest::trace {
+namespace {
+
+// Deeper than any kernel stack: only missed exits lead here.
+constexpr std::size_t kDeepestStack = 256;
+constexpr std::size_t kMostGivers = 32'768;
+
+// The clocks of two processors may disagree by a little.
+std::uint64_t less_or_zero(std::uint64_t amount, std::uint64_t taken) {
+    return amount > taken ? amount - taken : 0;
+}
+
+std::uint64_t latency_of(const Anomaly& call) {
+    return call.ran_ns + call.waited_ns;
+}
+
+void add_call(Times& times, std::uint64_t duration_ns, std::uint64_t self_ns, std::uint64_t waited_ns) {
+    ++times.calls;
+    times.total_ns += duration_ns;
+    times.self_ns += self_ns;
+    times.waited_ns += waited_ns;
+}
+
+}  // namespace
+
+Recorder::Recorder(CallGraph& graph, Judge& judge, Names names)
+    : graph_(graph),
+      judge_(judge),
+      names_(std::move(names)),
+      handoffs_{graph.add_function("(kernel worker)", "", Role::handoff),
+                graph.add_function("(RPC task)", "", Role::handoff),
+                graph.add_function("(packet received)", "", Role::handoff)} {}
+
+void Recorder::record(std::span<const Event> events) {
+    Lane* lane = nullptr;
+    for (const Event& event : events) {
+        switch (event.kind) {
+            case EventKind::join: lanes_.try_emplace(event.lane, Lane{.id = event.lane}); continue;
+            case EventKind::gap:
+                // The join may be among what was lost.
+                if (event.value != 0) {
+                    lanes_.try_emplace(event.lane, Lane{.id = event.lane});
+                }
+                break;
+            case EventKind::take_work:
+            case EventKind::take_rpc:
+            case EventKind::take_packet: take(event); continue;
+            case EventKind::gap_all:
+                for (auto& [id, any] : lanes_) {
+                    abandon(any, any.borrowed ? 1 : 0);
+                }
+                continue;
+            default: break;
+        }
+        if (lane == nullptr || lane->id != event.lane) {
+            const auto found = lanes_.find(event.lane);
+            lane = found == lanes_.end() ? nullptr : &found->second;
+        }
+        // ftrace also reports workers while they serve others.
+        if (lane == nullptr) {
+            continue;
+        }
+        if (event.kind == EventKind::release) {
+            release(*std::exchange(lane, nullptr), event.time_ns);
+            lanes_.erase(event.lane);
+        } else {
+            record_on(*lane, event);
+        }
+    }
+}
+
+void Recorder::record_on(Lane& lane, const Event& event) {
+    switch (event.kind) {
+        case EventKind::enter:
+            if (const auto function = function_at(event.value);
+                function != kNone && !graph_.functions[function].dropped) {
+                push(lane, function, event.time_ns);
+            }
+            break;
+        case EventKind::leave: leave(lane, function_at(event.value), event.time_ns); break;
+        case EventKind::tracepoint:
+            if (event.value < names_.tracepoints.size()) {
+                push(lane, names_.tracepoints[event.value], event.time_ns);
+                pop(lane, event.time_ns);
+            }
+            break;
+        case EventKind::system_call_enter:
+            graph_.missed_exits += abandon(lane, lane.borrowed ? 1 : 0);
+            push(lane, names_.system_call(event.value), event.time_ns);
+            break;
+        case EventKind::system_call_leave: leave_system_call(lane, event.time_ns); break;
+        case EventKind::give: give(lane, event.value); break;
+        case EventKind::gap:
+            abandon(lane, lane.borrowed ? 1 : 0);
+            lane.off_since_ns = 0;
+            break;
+        default: reschedule(lane, event);
+    }
+}
+
+FunctionId Recorder::function_at(std::uint64_t address) {
+    const auto found = addresses_.find(address);
+    return found != addresses_.end() ? found->second : addresses_[address] = names_.function_at(address);
+}
+
+void Recorder::push(Lane& lane, FunctionId function, std::uint64_t time_ns) {
+    if (lane.stack.size() >= kDeepestStack) {
+        graph_.missed_exits += abandon(lane, lane.borrowed ? 1 : 0);
+    }
+    Frame frame{.function = function,
+                .start_ns = time_ns,
+                .waited_before_ns = lane.waited_ns,
+                .runnable_before_ns = lane.runnable_ns};
+    NodeId parent = kRootNode;
+    if (!lane.stack.empty()) {
+        const Frame& outer = lane.stack.back();
+        parent = outer.node;
+        frame.async_edge = lane.borrowed && lane.stack.size() == 1;
+        frame.caller = frame.async_edge ? outer.caller : outer.function;
+    }
+    frame.node = graph_.child(parent, function);
+    lane.stack.push_back(frame);
+}
+
+// An exit without an entry is no loss: the call began before we looked.
+void Recorder::leave(Lane& lane, FunctionId function, std::uint64_t time_ns) {
+    for (auto depth = lane.stack.size(); depth != 0; --depth) {
+        if (lane.stack[depth - 1].function == function) {
+            graph_.missed_exits += abandon(lane, depth);
+            pop(lane, time_ns);
+            return;
+        }
+    }
+}
+
+// Whatever went wrong with a stack, it is empty when the thread returns to its program.
+void Recorder::leave_system_call(Lane& lane, std::uint64_t time_ns) {
+    if (!lane.stack.empty() && graph_.functions[lane.stack.front().function].role == Role::system_call) {
+        leave(lane, lane.stack.front().function, time_ns);
+    }
+}
+
+void Recorder::count(const Lane& lane, const Frame& frame, std::uint64_t duration_ns) {
+    Function& function = graph_.functions[frame.function];
+    const auto self_ns = less_or_zero(duration_ns, frame.children_ns);
+    const auto waited_ns = std::min(duration_ns, lane.waited_ns - frame.waited_before_ns);
+
+    // A recursive call's time is already part of the outer call's.
+    bool recursive = false;
+    for (const Frame* outer = lane.stack.data(); outer != &frame; ++outer) {
+        recursive |= outer->function == frame.function;
+    }
+    add_call(function.times, recursive ? 0 : duration_ns, self_ns, recursive ? 0 : waited_ns);
+    function.async_calls += lane.borrowed ? 1 : 0;
+    if (frame.node == kNone) {
+        ++graph_.calls_outside_tree;
+    } else {
+        add_call(graph_.nodes[frame.node].times, duration_ns, self_ns, waited_ns);
+    }
+    if (function.role == Role::handoff) {
+        return;
+    }
+    if (frame.caller == kNone) {
+        function.is_entry = true;
+        return;
+    }
+    Function& caller = graph_.functions[frame.caller];
+    caller.calls_others = true;
+    function.is_entry |= caller.role != Role::function;
+    graph_.add_to_edge({frame.caller, frame.function, frame.async_edge, 1, lane.borrowed ? 1U : 0U, duration_ns});
+}
+
+void Recorder::pop(Lane& lane, std::uint64_t time_ns) {
+    Frame& frame = lane.stack.back();
+    const auto duration_ns = less_or_zero(time_ns, frame.start_ns);
+    count(lane, frame, duration_ns);
+
+    Function& function = graph_.functions[frame.function];
+    function.latencies.add(duration_ns);
+    function.longest_ns = std::max(function.longest_ns, duration_ns);
+    graph_.add_span({frame.start_ns, duration_ns, frame.function, lane.id});
+
+    // Waiting for a processor is not the function's doing, so it is not judged.
+    const auto latency_ns = less_or_zero(duration_ns, lane.runnable_ns - frame.runnable_before_ns);
+    const auto waited_ns = std::min(latency_ns, lane.waited_ns - frame.waited_before_ns);
+    judge_call(lane, frame,
+               {frame.function, frame.node, lane.id, frame.start_ns, duration_ns, waited_ns, latency_ns - waited_ns});
+    lane.stack.pop_back();
+}
+
+void Recorder::judge_call(Lane& lane, Frame& frame, const Anomaly& call) {
+    const auto latency_ns = latency_of(call);
+    const Anomaly* blamed = &call;
+    if (latency_of(frame.deepest) * 2 > latency_ns) {
+        blamed = &frame.deepest;
+    } else if (latency_of(frame.slowest_child) * 2 > latency_ns) {
+        blamed = &frame.slowest_child;
+    }
+
+    const Role role = graph_.functions[frame.function].role;
+    const bool stands_for_tracepoints = role == Role::system_call && !names_.tracepoints.empty();
+    const Judge::Call judged{frame.function, less_or_zero(latency_ns, frame.explained_ns), frame.shape};
+    // One delay is reported once, not again for each caller.
+    if ((role == Role::function || stands_for_tracepoints) && judge_.stands_out(judged)) {
+        if (frame.explained_ns * 2 < latency_ns) {
+            Anomaly suspect = *blamed;
+            suspect.usual_ns = judge_.usual_ns(suspect.function);
+            // The blamed call may be new, or be as slow elsewhere: then its caller's habit is the measure.
+            if (suspect.usual_ns == 0 || suspect.usual_ns * 2 > suspect.duration_ns) {
+                suspect.usual_ns = judge_.usual_ns(frame.function);
+            }
+            judge_.hold(judged, suspect);
+        }
+        frame.explained_ns = less_or_zero(latency_ns, judge_.usual_ns(frame.function));
+    }
+
+    if (lane.stack.size() > 1) {
+        Frame& outer = *(&frame - 1);
+        outer.children_ns += call.duration_ns;
+        outer.explained_ns += frame.explained_ns;
+        outer.shape |= std::uint64_t{1} << ((frame.function * 0x9E3779B97F4A7C15ULL) >> 58U);
+        if (latency_ns > latency_of(outer.slowest_child)) {
+            outer.slowest_child = call;
+            outer.deepest = *blamed;
+        }
+    }
+}
+
+// The calls above `keep` happened, but nobody knows how long they took. Returns their number.
+std::size_t Recorder::abandon(Lane& lane, std::size_t keep) {
+    std::size_t abandoned = 0;
+    for (; lane.stack.size() > keep; lane.stack.pop_back(), ++abandoned) {
+        const Frame& frame = lane.stack.back();
+        count(lane, frame, frame.children_ns);
+        if (lane.stack.size() > 1) {
+            Frame& outer = lane.stack[lane.stack.size() - 2];
+            outer.children_ns += frame.children_ns;
+            outer.explained_ns += frame.explained_ns;
+        }
+    }
+    return abandoned;
+}
+
+void Recorder::reschedule(Lane& lane, const Event& event) {
+    if (event.kind == EventKind::sleep || event.kind == EventKind::preempt) {
+        lane.asleep = event.kind == EventKind::sleep;
+        lane.off_since_ns = event.time_ns;
+        return;
+    }
+    if (lane.off_since_ns == 0) {
+        return;
+    }
+    const auto off_ns = less_or_zero(event.time_ns, lane.off_since_ns);
+    if (lane.asleep) {
+        lane.waited_ns += off_ns;
+    } else {
+        lane.runnable_ns += off_ns;
+        graph_.runnable_ns += off_ns;
+    }
+    lane.asleep = false;
+    lane.off_since_ns = event.kind == EventKind::wake ? event.time_ns : 0;
+}
+
+void Recorder::give(const Lane& lane, std::uint64_t token) {
+    if (givers_.size() >= kMostGivers) {
+        older_givers_ = std::exchange(givers_, {});
+    }
+    Giver giver;
+    if (!lane.stack.empty()) {
+        const Frame& top = lane.stack.back();
+        giver = {lane.borrowed && lane.stack.size() == 1 ? top.caller : top.function, top.node};
+    }
+    givers_[token] = giver;
+}
+
+void Recorder::take(const Event& event) {
+    Giver giver;
+    if (const auto found = givers_.find(event.value); found != givers_.end()) {
+        giver = found->second;
+    } else if (const auto older = older_givers_.find(event.value); older != older_givers_.end()) {
+        giver = older->second;
+    }
+    const FunctionId handoff =
+        handoffs_.at(static_cast<std::size_t>(event.kind) - static_cast<std::size_t>(EventKind::take_work));
+
+    // Work that queues more work, and packets that answer packets, would deepen the tree without end.
+    NodeId node = giver.node;
+    while (node != kNone && graph_.nodes[node].function != handoff) {
+        node = graph_.nodes[node].parent;
+    }
+    if (node == kNone) {
+        node = graph_.child(giver.node, handoff);
+    }
+
+    Lane& lane = lanes_[event.lane];
+    release(lane, event.time_ns);
+    lane = {.id = event.lane, .borrowed = true, .is_interrupt = event.kind == EventKind::take_packet};
+    lane.stack.push_back({.function = handoff, .node = node, .caller = giver.function, .start_ns = event.time_ns});
+}
+
+void Recorder::release(Lane& lane, std::uint64_t time_ns) {
+    if (!lane.borrowed) {
+        // A thread's last calls never return.
+        abandon(lane, 0);
+        return;
+    }
+    if (lane.is_interrupt) {
+        // These calls were already on their way to the next packet, which may be anybody's.
+        lane.stack.resize(1);
+    }
+    graph_.missed_exits += abandon(lane, 1);
+    pop(lane, time_ns);
+}
+
+void Recorder::finish(std::uint64_t now_ns) {
+    for (auto& [id, lane] : lanes_) {
+        if (!lane.stack.empty() && graph_.functions[lane.stack.back().function].role == Role::function) {
+            const Frame& frame = lane.stack.back();
+            graph_.unfinished.push_back({frame.start_ns, less_or_zero(now_ns, frame.start_ns), frame.function, id});
+        }
+        abandon(lane, 0);
+    }
+    lanes_.clear();
+}
+
+std::vector<FunctionId> Recorder::drop_hot_functions() {
+    constexpr std::uint64_t kHotCalls = 100'000;
+    constexpr std::uint64_t kTinyNs = 1'000;
+
+    std::uint64_t all_calls = 0;
+    // The probes' own cost is in every figure, so the quickest function shows what "no time at all" reads as.
+    std::uint64_t quickest_ns = UINT64_MAX / 2;
+    for (const Function& function : graph_.functions) {
+        all_calls += function.times.calls;
+        if (function.role == Role::function && function.times.calls >= 100) {
+            quickest_ns = std::min(quickest_ns, function.latencies.quantile_ns(0.5));
+        }
+    }
+    std::vector<FunctionId> dropped;
+    for (FunctionId id = 0; id < graph_.functions.size(); ++id) {
+        Function& function = graph_.functions[id];
+        const bool hot = function.times.calls >= kHotCalls && function.times.calls * 50 >= all_calls;
+        const bool tells_little = function.role == Role::function && !function.calls_others && !function.is_entry &&
+                                  function.times.waited_ns == 0;
+        if (hot && tells_little && !function.dropped &&
+            function.latencies.quantile_ns(0.9) <= std::max(kTinyNs, 2 * quickest_ns)) {
+            function.dropped = true;
+            dropped.push_back(id);
+        }
+    }
+    return dropped;
+}
+
+}  // namespace inquest::trace
