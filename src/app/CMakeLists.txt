@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 inquest_folder(app ALONE parse_arguments.cpp USES
   CLI11::CLI11
+  api
   config
   owner
   query

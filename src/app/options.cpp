@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "config/load.h"
+#include "http/url.h"
 #include "table/csv.h"
 #include "table/json.h"
 #include "table/text.h"
@@ -31,6 +32,10 @@ CommandOption cgroup_option() {
     return {"cgroup", "DIR", "Watch only this cgroup v2 subtree, and this network namespace's interfaces"};
 }
 
+CommandOption hub_option(std::string help) {
+    return {"hub", "URL", std::move(help) + "; name several to fail over between them", true};
+}
+
 CommandOption json_option() {
     return {"json", "", "Print JSON"};
 }
@@ -40,7 +45,16 @@ CommandOption csv_option() {
 }
 
 Config config_from(const Arguments& arguments) {
-    return load_config(arguments.value("config"));
+    auto config = load_config(arguments.value("config"));
+    if (arguments.has("hub")) {
+        config.hub.urls.clear();
+        for (const auto& given : arguments.options.at("hub")) {
+            for (const auto url : split(given, ',')) {
+                Url::parse(config.hub.urls.emplace_back(trim(url)));
+            }
+        }
+    }
+    return config;
 }
 
 std::string data_folder_from(const Arguments& arguments) {

@@ -10,9 +10,11 @@ namespace inquest {
 CommandOption config_option();
 CommandOption data_option();
 CommandOption cgroup_option();
+CommandOption hub_option(std::string help);
 CommandOption json_option();
 CommandOption csv_option();
 
+// With the URLs of --hub in place of those of [hub].
 Config config_from(const Arguments& arguments);
 std::string data_folder_from(const Arguments& arguments);
 

@@ -1,5 +1,8 @@
 #include "app/query_command.h"
 
+#include <unistd.h>
+
+#include "api/remote.h"
 #include "app/options.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -37,6 +40,13 @@ Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now)
 
 Answers answers_from(const Arguments& arguments) {
     const auto config = std::make_shared<const Config>(config_from(arguments));
+    if (arguments.has("hub") && arguments.has("data")) {
+        throw bad_input("choose one of --data and --hub");
+    }
+    const bool has_own_store = arguments.has("data") || ::access(data_folder_from(arguments).c_str(), R_OK) == 0;
+    if (arguments.has("hub") || (!has_own_store && !config->hub.urls.empty())) {
+        return hub_answers(config->hub);
+    }
     const std::shared_ptr<const History> history = SqliteStore::open_for_reading(data_folder_from(arguments));
     return [config, history](const Query& query) { return answer(query, *history, *config); };
 }
@@ -44,7 +54,9 @@ Answers answers_from(const Arguments& arguments) {
 Command query_command(const QueryKind& kind) {
     Command command{
         .name = kind.name, .summary = kind.summary, .subject = kind.subject, .options = question_options(kind)};
-    command.options.insert(command.options.end(), {config_option(), data_option(), json_option(), csv_option()});
+    command.options.insert(command.options.end(),
+                           {config_option(), data_option(), hub_option("Ask this hub instead of a store on this host"),
+                            json_option(), csv_option()});
     command.footer = kind.fields.empty() ? "" : "Fields: " + join(kind.fields, " ");
     command.run = [&kind](const Arguments& arguments) {
         const auto query = query_from(kind, arguments, wall_seconds());

@@ -10,7 +10,8 @@ Command query_command(const QueryKind& kind);
 // The query that a command line asks at the time `now`.
 Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now);
 
-// The store of --data, with the rules of --config.
+// The hub of --hub, or the store of --data with the rules of --config. Without either: the default store if this user
+// can read it, else the hub of [hub] url.
 Answers answers_from(const Arguments& arguments);
 
 }  // namespace inquest

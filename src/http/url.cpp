@@ -49,6 +49,10 @@ Url Url::parse(const std::string& text) {
     return {scheme == "https", std::string(without_brackets(url_part(url.get(), CURLUPART_HOST))), shown};
 }
 
+std::string url_below(std::string_view base, std::string_view path) {
+    return fmt::format("{}{}", base.substr(0, base.find_last_not_of('/') + 1), path);
+}
+
 std::string encode_arguments(const NamedValues& arguments) {
     std::string out;
     for (const auto& [name, value] : arguments) {

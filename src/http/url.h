@@ -22,6 +22,9 @@ struct Url {
     static Url parse(const std::string& text);
 };
 
+// A path, which begins with a slash, below a URL that a user gave.
+std::string url_below(std::string_view base, std::string_view path);
+
 // "a=1&b=x%20y".
 std::string encode_arguments(const NamedValues& arguments);
 

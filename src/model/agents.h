@@ -1,0 +1,60 @@
+// What is known of the agents themselves.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/history.h"
+
+namespace inquest {
+
+// How far a host's clock is ahead of its hub's; negative if it is behind. The truth is within `error_ns` of that.
+struct ClockSkew {
+    std::int64_t ahead_ns = 0;
+    std::int64_t error_ns = 0;
+
+    bool operator==(const ClockSkew&) const = default;
+};
+
+// An agent that has a hub notes its skew every few seconds. All the measures but the first are maxima.
+namespace clocks {
+
+enum Value { samples, ahead_us, behind_us, error_us, value_count };
+
+const Dataset& dataset();
+
+void note(Frame& frame, ClockSkew skew);
+
+// Each host's largest skew in the range, or in the minute around it. A host that measured none is left out.
+std::map<std::string, ClockSkew> largest_skews(const History& history, TimeRange range);
+
+}  // namespace clocks
+
+// What an agent says of itself in each batch.
+struct AgentStatus {
+    std::string version;
+    Seconds resolution = 1;
+    std::optional<ClockSkew> skew;
+    bool stopping = false;
+
+    std::string encode() const;
+
+    // Damage is bad input. What a later release has added at the end is passed over.
+    static AgentStatus decode(std::string_view bytes);
+
+    bool operator==(const AgentStatus&) const = default;
+};
+
+// The last that any hub heard from a host.
+struct AgentReport {
+    std::string host;
+    std::int64_t heard_ns = 0;  // By the hub's clock.
+    std::string address;
+    AgentStatus status;
+
+    Record record() const;
+    static std::vector<AgentReport> all_in(const History& history);
+};
+
+}  // namespace inquest
