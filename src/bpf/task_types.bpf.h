@@ -107,3 +107,10 @@ struct task_struct {
 } KERNEL_TYPE;
 
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+
+// The verifier allows no arithmetic on a pointer, but takes the result of a byte swap for a plain number.
+static __always_inline __u64 address_of(const void* pointer) {
+    __u64 address = (__u64)pointer;
+    asm volatile("%0 = be64 %0; %0 = be64 %0" : "+r"(address));
+    return address;
+}

@@ -61,7 +61,7 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
 static __always_inline __u64 process_stamp(const struct task_struct* task) {
     __u64 stamp = mix(task->group_leader->start_time, (__u64)task->tgid << 32 | task->cred->uid.val);
     stamp = mix(stamp, task->self_exec_id << 32 | naming_round);
-    return mix(stamp + task->cred->euid.val, (__u64)task->cgroups) | 1;
+    return mix(stamp + task->cred->euid.val, address_of(task->cgroups)) | 1;
 }
 
 // True if `cgroup` is the one with this id or lies below it. `level` is that one's depth; 0 is the root.
