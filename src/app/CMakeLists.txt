@@ -3,6 +3,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   CLI11::CLI11
   api
   config
+  nfs_source
   owner
   query
   sqlite_store

@@ -42,7 +42,7 @@ const Dataset& slow_requests::dataset() {
 const Dataset& rpc::dataset() {
     static const Dataset shape{
         .name = "rpc",
-        .keys = {"server", "program", "connection", "local_site", "site", "state", "reason", "method"},
+        .keys = {"server", "program", "connection", "state", "reason", "method"},
         .measures = {{"calls"},
                      {"seconds"},
                      {"split_calls"},

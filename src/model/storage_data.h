@@ -44,12 +44,14 @@ const Dataset& dataset();
 
 }  // namespace inquest::slow_requests
 
-// Calls of the kernel's RPC client, for each connection and second in which it was in use. Its source is "nfs".
+// Calls of the kernel's RPC client, for each connection and second in which it was in use.
 //
 // `method` is "probe" if the split rests on one, else "passive". `reason` explains `state`.
 // The three parts add up to the latency of `split_calls` of the `calls`; `path_ns` is the share of `network_ns` that
 // an empty message would take too. `in_flight` and `slot_stalls` (calls not yet sent) are sampled once a second.
 namespace inquest::rpc {
+
+constexpr std::string_view kSource = "rpc";
 
 constexpr std::string_view kOk = "ok";
 constexpr std::string_view kUncertain = "uncertain";
@@ -64,7 +66,7 @@ constexpr std::string_view kUnreachable = "unreachable";
 constexpr std::array kStates{kOk,          kUncertain,        kClientQueue, kNetworkDelay,
                              kNetworkLoss, kNetworkSaturated, kServerSlow,  kUnreachable};
 
-enum Key { server, program, connection, local_site, site, state, reason, method, key_count };
+enum Key { server, program, connection, state, reason, method, key_count };
 enum Value {
     calls,
     seconds,

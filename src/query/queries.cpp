@@ -5,7 +5,9 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "query/storage.h"
 #include "query/who.h"
+#include "query/why.h"
 
 namespace inquest {
 
@@ -13,6 +15,9 @@ const std::vector<QueryKind>& query_kinds() {
     static const std::vector<QueryKind> kinds{
         who_query(),
         interfaces_query(),
+        nfs_query(),
+        rpc_query(),
+        why_query(),
     };
     return kinds;
 }

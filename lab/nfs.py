@@ -1,0 +1,87 @@
+"""Runs a script against the guest's knfsd (lab/nfs_rig.sh) and reads what it left: stores, times and outside truths.
+
+The script has the steps of lab/nfs_steps.sh. Queries run on the host afterwards, where they are quick.
+"""
+
+import json
+import math
+import re
+import subprocess
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.guest import REPOSITORY, Guest, binary_under_test
+
+SERVER = "10.9.2.1"
+
+Row = dict[str, Any]
+
+
+@dataclass
+class OperationCounts:
+    ops: int = 0
+    errors: int = 0
+    total_ms: int = 0
+
+
+class Recording:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def text(self, name: str) -> str:
+        return (self.folder / name).read_text(errors="replace")
+
+    def time(self, mark: str) -> float:
+        return float(dict(line.split() for line in self.text("marks").splitlines())[mark])
+
+    def within(self, first: str, last: str, after_s: int = 0) -> list[str]:
+        """The options for the whole seconds between two marks."""
+        return ["--since", str(math.ceil(self.time(first) - 0.1) + after_s), "--until", str(int(self.time(last)))]
+
+    def around(self, first: str, last: str) -> list[str]:
+        """The options for every second that anything between two marks may be counted in."""
+        return ["--since", str(int(self.time(first))), "--until", str(int(self.time(last)) + 2)]
+
+    def output(self, command: str, *options: str, store: str = "agent") -> str:
+        whole = [] if "--since" in options else self.around("begin", "end")
+        line = [str(binary_under_test()), command, "--data", str(self.folder / store), *whole, *options]
+        return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True, timeout=120).stdout
+
+    def answer(self, command: str, *options: str, store: str = "agent") -> Row:
+        limit = [] if "--limit" in options else ["--limit", "0"]
+        return dict(json.loads(self.output(command, *options, *limit, "--json", store=store)))
+
+    def rows(self, command: str, *options: str, store: str = "agent") -> list[Row]:
+        return list(self.answer(command, *options, store=store)["rows"])
+
+    def fio(self, name: str, direction: str) -> Row:
+        text = self.text(f"{name}.json")
+        return dict(json.loads(text[text.index("{"):])["jobs"][0][direction])
+
+    def mountstats(self, name: str) -> dict[str, dict[str, OperationCounts]]:
+        """A copy of /proc/self/mountstats, by mount point and the kernel's name of the operation."""
+        mounts: dict[str, dict[str, OperationCounts]] = defaultdict(dict)
+        mount = ""
+        for line in self.text(name).splitlines():
+            if found := re.match(r"device \S+ mounted on (\S+)", line):
+                mount = found[1]
+            elif found := re.fullmatch(r"\s*([A-Z_]+): (\d+)(?: \d+){6} (\d+) (\d+)", line):
+                mounts[mount][found[1]] = OperationCounts(int(found[2]), int(found[4]), int(found[3]))
+        return mounts
+
+    def traced_ms(self, name: str, event: str, field: str, having: str = "") -> list[float]:
+        """One field, in microseconds in the trace, of each such event."""
+        pattern = re.compile(rf" {event}: .*\b{field}=(\d+)")
+        matches = (pattern.search(line) for line in self.text(f"{name}.trace").splitlines() if having in line)
+        return [int(found[1]) / 1000 for found in matches if found]
+
+
+def record(guest: Guest, name: str, script: str, timeout: float = 3000) -> Recording:
+    """Runs the script, which stops at its first failure, between the marks `begin` and `end`."""
+    guest.check(
+        f"REPOSITORY={REPOSITORY}; source lab/nfs_steps.sh; cd /tmp; mark begin\n{script}\nmark end; finish {name}",
+        timeout,
+    )
+    return Recording(guest.work / name)

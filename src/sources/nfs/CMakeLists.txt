@@ -1,0 +1,1 @@
+inquest_folder(nfs_source USES bpf_support model owner)

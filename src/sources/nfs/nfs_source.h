@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "model/checkup.h"
+#include "model/config.h"
+#include "model/frame.h"
+
+namespace inquest {
+
+// Fills the storage datasets, once the kernel has an RPC client. Collect it after the traffic source, whose NFS
+// bytes it hands to their requesters. `cgroup` is a folder, or empty for the whole host.
+std::unique_ptr<Source> make_nfs_source(const StorageConfig& config, const std::string& cgroup);
+
+// Loads the probe for a moment if there is anything to attach it to.
+Check check_nfs(const std::string& cgroup);
+
+}  // namespace inquest
