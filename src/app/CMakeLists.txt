@@ -5,6 +5,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   config
   nfs_source
   owner
+  push
   query
   sqlite_store
   table

@@ -1,13 +1,19 @@
 #include <fmt/core.h>
 
 #include "app/commands.h"
+#include "app/daemon.h"
 #include "app/frame_writer.h"
 #include "app/options.h"
-#include "app/sources.h"
+#include "outputs/push/pusher.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {
 namespace {
+
+SourcePlan agent_plan(const Config& config, const Arguments& arguments) {
+    return {
+        .capture = true, .switches = config.hub.urls.empty(), .services = true, .cgroup = arguments.value("cgroup")};
+}
 
 int run_agent(const Arguments& arguments) {
     Signals signals;
@@ -16,18 +22,29 @@ int run_agent(const Arguments& arguments) {
     const auto host = host_from(arguments);
     const auto folder = data_folder_from(arguments);
     const auto store = SqliteStore::open_for_writing(folder, config.store.retention);
-    auto ticker =
-        make_ticker(config, {.capture = true, .switches = true, .services = true, .cgroup = arguments.value("cgroup")});
-    FrameWriter writer(*store, [&](std::span<const Frame> frames) { store->add(host, frames); });
+    Pusher pusher(*store, host);
+    auto first_link = pusher.link_for(config.hub);
+    RunningSources sources(config, agent_plan(config, arguments));
+    FrameWriter writer(*store, [&](std::span<const Frame> frames) {
+        store->add(host, frames);
+        pusher.wake();
+    });
+    pusher.use(std::move(first_link));
     log_info(fmt::format("ready: keeping the history of {} in {}", host, folder));
 
-    for (auto event = ticker.wait(signals); event != Signals::Event::stop; event = ticker.wait(signals)) {
-        if (event == Signals::Event::timeout) {
-            writer.add(ticker.tick());
-        }
-    }
-    writer.add(ticker.tick(true));
+    const auto take_frames = [&](std::vector<Frame> frames) {
+        pusher.note_clock(frames);
+        writer.add(std::move(frames));
+    };
+    const auto reconfigure = [&](const Config& next) {
+        auto link = pusher.link_for(next.hub);
+        sources.reconfigure(next, agent_plan(next, arguments));
+        store->set_retention(next.store.retention);
+        pusher.use(std::move(link));
+    };
+    run_until_stopped(signals, arguments, sources, {take_frames, reconfigure});
     writer.flush();
+    pusher.finish();
     return 0;
 }
 
@@ -39,7 +56,9 @@ Command agent_command() {
             .options = {config_option(),
                         data_option(),
                         cgroup_option(),
-                        {"host", "NAME", "This host's name in the history (default: its host name)"}},
+                        {"host", "NAME", "This host's name in the history (default: its host name)"},
+                        hub_option("Also send the history to this hub, and leave the switches to it")},
+            .footer = "SIGHUP reloads the configuration; a bad one keeps the old.",
             .run = run_agent};
 }
 

@@ -10,6 +10,7 @@ std::vector<Command> all_commands() {
         commands.push_back(query_command(kind));
     }
     commands.push_back(agent_command());
+    commands.push_back(hub_command());
     commands.push_back(trace_command());
     commands.push_back(doctor_command());
     return commands;

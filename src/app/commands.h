@@ -5,6 +5,7 @@
 namespace inquest {
 
 Command agent_command();
+Command hub_command();
 Command trace_command();
 Command doctor_command();
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "app/commands.h"
+#include "app/hub_checks.h"
 #include "app/options.h"
 #include "app/sources.h"
 
@@ -39,6 +40,7 @@ int run_doctor(const Arguments& arguments) {
     const auto config = config_from(arguments);
     auto checks = check_sources(
         config, {.capture = true, .switches = true, .services = true, .cgroup = arguments.value("cgroup")});
+    std::ranges::move(check_hubs(config.hub), std::back_inserter(checks));
     if (arguments.has("json")) {
         print_table(checks_table(checks), arguments);
     } else {
@@ -54,7 +56,7 @@ int run_doctor(const Arguments& arguments) {
 Command doctor_command() {
     return {.name = "doctor",
             .summary = "What works on this host, what does not, and how to mend it",
-            .options = {config_option(), cgroup_option(), json_option()},
+            .options = {config_option(), cgroup_option(), hub_option("Check the way to this hub"), json_option()},
             .footer = "It attaches nothing. The exit status is 1 if a check failed.",
             .run = run_doctor};
 }

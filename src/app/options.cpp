@@ -33,7 +33,7 @@ CommandOption cgroup_option() {
 }
 
 CommandOption hub_option(std::string help) {
-    return {"hub", "URL", std::move(help) + "; name several to fail over between them", true};
+    return {"hub", "URL", std::move(help) + "; may be repeated", true};
 }
 
 CommandOption json_option() {

@@ -7,6 +7,8 @@
 
 namespace inquest {
 
+constexpr const char* kDefaultHubFolder = "/var/lib/inquest-hub";
+
 CommandOption config_option();
 CommandOption data_option();
 CommandOption cgroup_option();

@@ -8,8 +8,8 @@ void read_hub(const Section& file, Config& config) {
     if (!section) {
         return;
     }
-    section->allow({"url", "resolution", "token_file", "read_token_file", "allow_plaintext", "certificate_file",
-                    "key_file", "ca_file"});
+    section->allow({"url", "spread", "listen", "resolution", "token_file", "read_token_file", "allow_plaintext",
+                    "certificate_file", "key_file", "ca_file"});
     auto& hub = config.hub;
     section->each_text("url", [&](const std::string& url) {
         if (!lowercase(url).starts_with("http://") && !lowercase(url).starts_with("https://")) {
@@ -17,6 +17,8 @@ void read_hub(const Section& file, Config& config) {
         }
         hub.urls.push_back(url);
     });
+    hub.spread = section->flag("spread").value_or(false);
+    hub.listen = section->text("listen").value_or("");
     const auto resolution_ns = section->duration_ns("resolution", kNsPerSecond).value_or(kNsPerSecond);
     hub.resolution = resolution_ns / kNsPerSecond;
     if (resolution_ns % kNsPerSecond != 0 || kMinute % hub.resolution != 0) {

@@ -21,6 +21,9 @@ Config parse_config(std::string_view text, const std::string& path) {
     read_storage(file, config);
     read_tenants(file, config);
     read_slas(file, config);
+    for (const auto& key : file.keys()) {
+        config.fingerprints[key] = file.fingerprint(key);
+    }
     return config;
 }
 

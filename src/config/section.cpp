@@ -1,5 +1,7 @@
 #include "config/section.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -71,6 +73,27 @@ Section Section::parse(std::string_view text, const std::string& path) {
 Error Section::error(const std::string& key, const std::string& problem, std::string advice) const {
     const auto* node = state_->table->get(key);
     return state_->error_at(node != nullptr ? *node : *state_->table, problem, std::move(advice));
+}
+
+std::string Section::fingerprint(const std::string& key) const {
+    std::string out = key + "=";
+    for (const auto* item : state_->items(key)) {
+        if (const auto* table = item->as_table()) {
+            const auto inner = state_->child(table, key);
+            for (const auto& name : inner.keys()) {
+                out += inner.fingerprint(name);
+            }
+        } else {
+            out += item->is_string() ? item->value_or(std::string{}) : fmt::format("{}", item->value_or(0.0));
+            out += item->is_boolean() && item->value_or(false) ? "true" : "";
+        }
+        out += '\0';
+    }
+    if (struct stat file{};
+        key.ends_with("_file") && (*state_->table)[key].is_string() && ::stat(path(key)->c_str(), &file) == 0) {
+        out += fmt::format("{}.{}", file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+    }
+    return out;
 }
 
 std::vector<std::string> Section::keys() const {

@@ -51,6 +51,9 @@ public:
     std::optional<Section> section(const std::string& key) const;
     std::vector<Section> sections(const std::string& key) const;
 
+    // Changes when the key's value does, at any depth, or when a file that a key `..._file` in it names is written.
+    std::string fingerprint(const std::string& key) const;
+
     // At the key's line, or at the section's if it has no such key.
     Error error(const std::string& key, const std::string& problem, std::string advice = {}) const;
 

@@ -80,13 +80,10 @@ Fetched read_outcome(CURL* easy, std::string body) {
     long status = 0;
     const char* type = nullptr;
     curl_off_t connected_us = 0;
-    curl_off_t answered_us = 0;
     ::curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
     ::curl_easy_getinfo(easy, CURLINFO_CONTENT_TYPE, &type);
     ::curl_easy_getinfo(easy, CURLINFO_PRETRANSFER_TIME_T, &connected_us);
-    ::curl_easy_getinfo(easy, CURLINFO_TOTAL_TIME_T, &answered_us);
-    return {static_cast<int>(status), type != nullptr ? type : "", std::move(body),
-            (answered_us - connected_us) * 1000};
+    return {static_cast<int>(status), type != nullptr ? type : "", std::move(body), connected_us * 1000};
 }
 
 }  // namespace

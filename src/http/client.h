@@ -25,8 +25,8 @@ struct Fetched {
     std::string content_type;
     std::string body;
 
-    // From when the connection stood to the end of the answer.
-    std::int64_t waited_ns = 0;
+    // How long it took before the request could leave.
+    std::int64_t connecting_ns = 0;
 
     bool ok() const { return status >= 200 && status < 300; }
 

@@ -14,6 +14,9 @@ struct ClockSkew {
     std::int64_t ahead_ns = 0;
     std::int64_t error_ns = 0;
 
+    // Surely more than a second: whole seconds of the host's traffic are filed under the wrong time.
+    bool is_troublesome() const { return std::abs(ahead_ns) - error_ns > kNsPerSecond; }
+
     bool operator==(const ClockSkew&) const = default;
 };
 

@@ -129,6 +129,12 @@ void merge_block(Rows& target, std::string_view block, std::string_view host, st
     }
 }
 
+std::size_t block_row_count(std::string_view block) {
+    ByteReader in(block);
+    in.number();
+    return in.count();
+}
+
 std::string encode_coverage(const std::vector<Coverage>& coverage) {
     std::string out;
     for (const auto& stretch : coverage) {

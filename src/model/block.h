@@ -17,6 +17,9 @@ std::string encode_block(const Rows& rows);
 void merge_block(Rows& target, std::string_view block, std::string_view host = {},
                  std::span<const Filter> filters = {});
 
+// Without reading the rows.
+std::size_t block_row_count(std::string_view block);
+
 // A frame's coverage: source, range and problem.
 std::string encode_coverage(const std::vector<Coverage>& coverage);
 std::vector<Coverage> decode_coverage(std::string_view bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,9 @@ struct HubConfig {
     std::string key_file;
     std::string ca_file;
     std::vector<std::string> urls;  // Of the hubs that an agent sends to, unless --hub names others.
+    bool spread = false;            // Each agent prefers another of them, by its name; else all prefer the first.
     Seconds resolution = 1;
+    std::string listen;
 };
 
 struct SwitchConfig {
@@ -109,6 +112,9 @@ struct Config {
     std::vector<ServiceConfig> services;
     std::vector<TenantConfig> tenants;
     std::vector<SlaConfig> slas;
+
+    // By top-level key: a text that changes when that part of the file does, or a file that it names.
+    std::map<std::string, std::string> fingerprints;
 };
 
 }  // namespace inquest

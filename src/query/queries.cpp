@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "query/hosts.h"
 #include "query/storage.h"
 #include "query/who.h"
 #include "query/why.h"
@@ -13,11 +14,7 @@ namespace inquest {
 
 const std::vector<QueryKind>& query_kinds() {
     static const std::vector<QueryKind> kinds{
-        who_query(),
-        interfaces_query(),
-        nfs_query(),
-        rpc_query(),
-        why_query(),
+        who_query(), interfaces_query(), nfs_query(), rpc_query(), why_query(), hosts_query(),
     };
     return kinds;
 }

@@ -26,6 +26,12 @@ public:
     // They last as long as seconds are kept.
     std::vector<NumberedFrame> frames_after(std::uint64_t number, std::size_t max_bytes) const;
 
+    // Frames that are added from now on get higher numbers than this.
+    void number_frames_from(std::uint64_t number);
+
+    // As `put`, and waits until the record and all that was stored before it would survive a power cut.
+    void put_durably(const Record& record);
+
     void set_retention(Retention retention);
 
     Scanned scan(const Scan& scan) const override;

@@ -88,6 +88,24 @@ void SqliteStore::add(const std::string& host, std::span<const Frame> frames) {
     transaction.commit();
 }
 
+void SqliteStore::number_frames_from(std::uint64_t number) {
+    const std::lock_guard lock(write_mutex_);
+    writer().run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'frames'", number);
+    if (writer().changes() == 0) {
+        writer().run("INSERT INTO sqlite_sequence VALUES ('frames', ?)", number);
+    }
+}
+
+void SqliteStore::put_durably(const Record& record) {
+    const auto set = [&](const char* pragma) {
+        const std::lock_guard lock(write_mutex_);
+        writer().run_script(pragma);
+    };
+    set("PRAGMA synchronous = FULL");
+    put({&record, 1});
+    set("PRAGMA synchronous = NORMAL");
+}
+
 void SqliteStore::append(const Origin& origin, std::span<const NumberedFrame> frames) {
     const std::lock_guard lock(write_mutex_);
     Database::Transaction transaction(writer(), true);

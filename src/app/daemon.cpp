@@ -1,0 +1,25 @@
+#include "app/daemon.h"
+
+#include "app/options.h"
+
+namespace inquest {
+
+void run_until_stopped(Signals& signals, const Arguments& arguments, RunningSources& sources,
+                       const DaemonSteps& steps) {
+    for (auto event = sources.wait(signals); event != Signals::Event::stop; event = sources.wait(signals)) {
+        if (event == Signals::Event::timeout) {
+            steps.take_frames(sources.tick());
+            continue;
+        }
+        try {
+            steps.reconfigure(config_from(arguments));
+            log_info("reloaded the configuration");
+        } catch (const std::exception& error) {
+            log_error(error);
+            log_warning("keeping the old configuration");
+        }
+    }
+    steps.take_frames(sources.tick(true));
+}
+
+}  // namespace inquest

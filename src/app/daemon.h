@@ -1,0 +1,19 @@
+#pragma once
+
+#include "app/command.h"
+#include "app/running_sources.h"
+
+namespace inquest {
+
+// What an agent and a hub do in their own ways.
+struct DaemonSteps {
+    std::function<void(std::vector<Frame>)> take_frames;
+
+    // Takes on the whole configuration, or throws and keeps the old one.
+    std::function<void(const Config&)> reconfigure;
+};
+
+// Ticks until SIGTERM or SIGINT, the last tick included. SIGHUP reads the configuration again.
+void run_until_stopped(Signals& signals, const Arguments& arguments, RunningSources& sources, const DaemonSteps& steps);
+
+}  // namespace inquest

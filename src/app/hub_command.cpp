@@ -1,0 +1,104 @@
+#include <atomic>
+
+#include <fmt/core.h>
+
+#include "api/receiver.h"
+#include "api/routes.h"
+#include "app/commands.h"
+#include "app/daemon.h"
+#include "app/frame_writer.h"
+#include "app/hub_store.h"
+#include "app/listener.h"
+#include "app/options.h"
+#include "query/queries.h"
+
+namespace inquest {
+namespace {
+
+constexpr const char* kDefaultHubAddress = "127.0.0.1:9470";
+
+class Hub {
+public:
+    Hub(const Arguments& arguments, const Config& config)
+        : config_(std::make_shared<const Config>(config)),
+          listener_(config.hub, arguments.value("listen", listen_address(config)), Access::Serves::readers_and_agents),
+          store_(open_hub_store(config.store, arguments.value("data", kDefaultHubFolder))),
+          receiver_(*store_.store),
+          sources_(config, {.switches = true}) {}
+
+    // Handlers use the other members.
+    ~Hub() { listener_.stop(); }
+
+    void run(Signals& signals, const Arguments& arguments) {
+        listener_.start(routes());
+        OwnFrames own_frames(*store_.store, poller_name(arguments));
+        FrameWriter writer(*store_.store, [&](std::span<const Frame> frames) { own_frames.write(frames); });
+        log_info(fmt::format("ready: listening on {}, keeping history in {}", listener_.url(), store_.place));
+
+        run_until_stopped(signals, arguments, sources_,
+                          {[&](std::vector<Frame> frames) { writer.add(std::move(frames)); },
+                           [&](const Config& next) { reconfigure(next); }});
+        listener_.stop();
+        writer.flush();
+        own_frames.flush();
+        receiver_.store_reports();
+    }
+
+private:
+    static std::string listen_address(const Config& config) {
+        return config.hub.listen.empty() ? kDefaultHubAddress : config.hub.listen;
+    }
+
+    // Queries tell pollers apart by name, so two hubs of one store must differ even on one machine.
+    std::string poller_name(const Arguments& arguments) const {
+        return fmt::format("hub:{}{}", host_from(arguments), store_.is_shared ? ":" + listener_.port() : "");
+    }
+
+    std::vector<Route> routes() {
+        const Answers answers = [this](const Query& query) { return answer(query, *store_.store, *config_.load()); };
+        auto all = query_routes(answers, listener_.readers());
+        all.push_back(receiver_.route(listener_.agents()));
+        return all;
+    }
+
+    void reconfigure(const Config& next) {
+        const auto old = config_.load();
+        auto access = listener_.check(next.hub);
+        sources_.reconfigure(next, {.switches = true});
+        if (next.store.clickhouse != old->store.clickhouse || next.store.cluster != old->store.cluster ||
+            next.hub.listen != old->hub.listen) {
+            log_warning("another store or another address to listen on takes a restart");
+        }
+        store_.set_retention(next.store.retention);
+        config_ = std::make_shared<const Config>(next);
+        listener_.use(std::move(access));
+    }
+
+    std::atomic<std::shared_ptr<const Config>> config_;
+    Listener listener_;
+    HubStore store_;
+    Receiver receiver_;
+    RunningSources sources_;
+};
+
+int run_hub(const Arguments& arguments) {
+    Signals signals;
+    std::signal(SIGPIPE, SIG_IGN);
+    Hub(arguments, config_from(arguments)).run(signals, arguments);
+    return 0;
+}
+
+}  // namespace
+
+Command hub_command() {
+    return {.name = "hub",
+            .summary = "Receive from agents, poll switches and answer queries for a fleet",
+            .options = {config_option(),
+                        {"data", "DIR", fmt::format("The folder of the history (default {})", kDefaultHubFolder)},
+                        {"listen", "ADDR:PORT", fmt::format("Default: [hub] listen, or {}", kDefaultHubAddress)},
+                        {"host", "NAME", "This hub's name as a poller of switches (default: its host name)"}},
+            .footer = "It needs no privileges. SIGHUP reloads the configuration; a bad one keeps the old.",
+            .run = run_hub};
+}
+
+}  // namespace inquest

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "model/config.h"
+#include "model/history.h"
+
+namespace inquest {
+
+// The store that [store] chooses for a hub.
+struct HubStore {
+    std::shared_ptr<Store> store;
+    std::string place;       // For the log.
+    bool is_shared = false;  // Other hubs may write to it.
+    std::function<void(const Retention&)> set_retention;
+};
+
+HubStore open_hub_store(const StoreConfig& config, const std::string& folder);
+
+// Stores a hub's own frames, the switches' counts, as if an agent had sent them.
+class OwnFrames {
+public:
+    OwnFrames(Store& store, std::string host);
+
+    // Takes all the frames, or throws and takes none.
+    void write(std::span<const Frame> frames);
+
+    // Throws if frames that were taken still cannot be stored.
+    void flush();
+
+private:
+    Store& store_;
+    Origin origin_;
+    std::uint64_t last_number_ = 0;
+    std::mutex mutex_;
+    std::vector<NumberedFrame> unconfirmed_;
+};
+
+}  // namespace inquest

@@ -1,0 +1,1 @@
+inquest_folder(push USES http protocol sqlite_store)
