@@ -31,7 +31,11 @@ Seconds window_delay(std::string_view host) {
 Pusher::Pusher(SqliteStore& store, std::string host) : outbox_(store, host), host_(std::move(host)) {
     // A power cut or a restored backup takes back frames that a hub already has. If their numbers were used again,
     // the hub would drop the new frames as retries.
-    store.number_frames_from(wall_ns() / 1'000'000);
+    try {
+        store.number_frames_from(wall_ns() / 1'000'000);
+    } catch (const Error& error) {
+        log_warning(error.what());  // A full disk must not keep the agent from starting.
+    }
 }
 
 Pusher::~Pusher() {
