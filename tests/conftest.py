@@ -6,6 +6,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 os.environ["INQUEST"] = str(Path(os.environ.get("INQUEST", ROOT / "build" / "inquest")).resolve())
+pytest.register_assert_rewrite("tests.netns.traffic_bench")
 
 
 def pytest_addoption(parser):

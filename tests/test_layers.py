@@ -1,5 +1,6 @@
 """The includes follow the table of folders in docs/architecture.md."""
 import re
+from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,3 +25,18 @@ def test_a_folder_includes_only_folders_above_it():
             if other != own and (other is None or layers[other] >= layers[own]):
                 wrong.append(f"{path} includes {included}")
     assert wrong == []
+
+
+def test_no_two_files_define_a_type_of_one_name():
+    """The linker would silently use one type's templates for both."""
+    places = defaultdict(list)
+    for file in [*(ROOT / "src").rglob("*.h"), *(ROOT / "src").rglob("*.cpp")]:
+        namespaces = []
+        for line in file.read_text().splitlines():
+            if opened := re.fullmatch(r"namespace ?(\S*) \{", line):
+                namespaces.append(opened[1])
+            elif line.startswith("}  // namespace"):
+                namespaces.pop()
+            elif (found := re.match(r"(?:struct|class|enum class) (\w+) [:{]", line)) and namespaces and all(namespaces):
+                places["::".join([*namespaces, found[1]])].append(file.name)
+    assert places and {name: files for name, files in places.items() if len(files) > 1} == {}

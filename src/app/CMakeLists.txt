@@ -10,6 +10,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   sqlite_store
   table
   trace
+  traffic_source
 )
 
 add_executable(inquest main.cpp)

@@ -1,14 +1,18 @@
 #include "app/sources.h"
 
 #include "model/storage_data.h"
+#include "model/traffic_data.h"
 #include "sources/nfs/nfs_source.h"
+#include "sources/traffic/traffic_source.h"
 
 namespace inquest {
 
-Ticker make_ticker([[maybe_unused]] const Config& config, [[maybe_unused]] const SourcePlan& plan) {
+Ticker make_ticker(const Config& config, const SourcePlan& plan) {
     std::vector<SourceMaker> makers;
     std::vector<Ticker::Adjust> adjustments;
     if (plan.capture) {
+        makers.push_back(
+            {std::string(traffic::kSource), [=] { return make_traffic_source(config, plan.cgroup); }, true});
         // After the traffic source, whose rows it corrects.
         makers.push_back({std::string(nfs::kSource), [storage = config.storage, cgroup = plan.cgroup] {
                               return make_nfs_source(storage, cgroup);
@@ -17,9 +21,10 @@ Ticker make_ticker([[maybe_unused]] const Config& config, [[maybe_unused]] const
     return Ticker(std::move(makers), std::move(adjustments));
 }
 
-Checks check_sources([[maybe_unused]] const Config& config, [[maybe_unused]] const SourcePlan& plan) {
+Checks check_sources(const Config& config, const SourcePlan& plan) {
     Checks checks;
     if (plan.capture) {
+        checks = check_traffic(config, plan.cgroup);
         checks.push_back(check_nfs(plan.cgroup));
     }
     return checks;

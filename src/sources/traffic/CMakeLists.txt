@@ -1,0 +1,1 @@
+inquest_folder(traffic_source USES owner PACKAGES libmnl)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "sources/traffic/device_hooks.h"
+#include "sources/traffic/probe.h"
+#include "sources/traffic/tap_holders.h"
+#include "sources/traffic/topology.h"
+
+namespace inquest {
+
+// Keeps the probe attached to the uplinks and taps as they come and go, on a thread of its own.
+class DeviceWatcher {
+public:
+    struct View {
+        Topology topology;
+
+        // By device. Both also hold devices that went a moment ago, whose last packets are still to be named.
+        std::map<int, std::string> uplink_names;
+        std::map<int, TapHolder> tap_holders;
+
+        std::vector<std::string> problems;
+    };
+
+    DeviceWatcher(const TrafficProbe& probe, const Config& config, std::string cgroup_folder);
+    ~DeviceWatcher();
+
+    std::shared_ptr<const View> view() const;
+
+private:
+    struct Attached {
+        bool as_tap = false;
+        std::list<DeviceHook> hooks;
+    };
+
+    void watch();
+    void refresh();
+    void find_holders(View& next, const View* before) const;
+    void attach_devices(View& next);
+    void remember_departed(View& next, const View& before);
+    void write_sites(const Topology& topology);
+
+    const TrafficProbe& probe_;
+    Sites sites_;
+    std::vector<std::string> uplink_patterns_;
+    std::string cgroup_folder_;
+    Fd changes_;
+    Fd stop_;
+    std::optional<FilterSlot> slot_;
+    std::map<int, Attached> attached_;
+    std::map<int, std::int64_t> departed_at_ns_;
+    std::map<Prefix, std::uint32_t> written_sites_;
+    mutable std::mutex mutex_;
+    std::shared_ptr<const View> view_;
+    std::thread thread_;
+};
+
+}  // namespace inquest

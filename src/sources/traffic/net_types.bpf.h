@@ -1,0 +1,98 @@
+// The kernel's network types, as far as traffic.bpf.c reads them.
+#pragma once
+
+#include "bpf/task_types.bpf.h"
+
+struct net_device {
+    int ifindex;
+    unsigned int mtu;
+} KERNEL_TYPE;
+
+struct dst_entry {
+    unsigned long _metrics;
+} KERNEL_TYPE;
+
+struct rtable {
+    __u32 rt_pmtu : 31;
+} KERNEL_TYPE;
+
+struct sock_common {
+    unsigned short skc_family;
+    __u16 skc_num;
+    __be16 skc_dport;
+} KERNEL_TYPE;
+
+struct sock_cgroup_data {
+    struct cgroup* cgroup;
+} KERNEL_TYPE;
+
+struct sock {
+    struct sock_common __sk_common;
+    struct sock_cgroup_data sk_cgrp_data;
+    __u8 sk_kern_sock : 1;
+    __u8 sk_userlocks : 4;
+    __u16 sk_type;
+    __u16 sk_protocol;
+    kuid_t sk_uid;
+} KERNEL_TYPE;
+
+struct socket {
+    struct sock* sk;
+} KERNEL_TYPE;
+
+struct tcp_sock {
+    __u32 snd_nxt;
+} KERNEL_TYPE;
+
+struct udp_sock {
+    __u8 encap_type;
+} KERNEL_TYPE;
+
+struct sk_buff {
+    struct net_device* dev;
+    struct sock* sk;
+    unsigned long _skb_refdst;
+    char cb[48];
+    unsigned int len;
+    __be16 protocol;
+    __u16 network_header;
+    unsigned int end;
+    unsigned char* head;
+    unsigned char* data;
+} KERNEL_TYPE;
+
+struct skb_shared_info {
+    unsigned short gso_size;
+    unsigned short gso_segs;
+} KERNEL_TYPE;
+
+struct inet_skb_parm {
+    __u16 frag_max_size;
+} KERNEL_TYPE;
+
+struct inet6_skb_parm {
+    __u16 frag_max_size;
+} KERNEL_TYPE;
+
+#ifdef __TARGET_ARCH_arm64
+struct pt_regs {
+    __u64 regs[31];
+    __u64 orig_x0;
+} KERNEL_TYPE;
+#define FIRST_ARGUMENT orig_x0
+#define THIRD_ARGUMENT regs[2]
+#define CALL_NUMBER regs[8]
+enum { CALL_SPLICE = 76 };
+#else
+struct pt_regs {
+    unsigned long di;
+    unsigned long dx;
+    unsigned long orig_ax;
+} KERNEL_TYPE;
+#define FIRST_ARGUMENT di
+#define THIRD_ARGUMENT dx
+#define CALL_NUMBER orig_ax
+enum { CALL_SPLICE = 275 };
+#endif
+
+enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2, SOCK_RAW = 3, SOCK_BINDPORT_LOCK = 8 };

@@ -1,0 +1,53 @@
+// This network namespace as netlink describes it. /sys/class/net may show another namespace's.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "base/handle.h"
+
+namespace inquest {
+
+struct Device {
+    int index = 0;
+    std::string name;
+    std::string kind;  // "veth", "bridge"...; empty for hardware.
+    bool is_ethernet = true;
+    bool is_loopback = false;
+    int master = 0;  // Its bridge or bond.
+    int lower = 0;   // What it is stacked on, if that is in this namespace.
+    bool has_queue = false;
+    std::vector<Address> addresses;
+};
+
+struct IpRoute {
+    Prefix prefix;
+    int device = 0;
+    bool has_gateway = false;
+};
+
+struct Network {
+    std::map<int, Device> devices;
+    std::vector<IpRoute> routes;
+};
+
+Network read_network();
+
+// Of a device's root qdisc, since that was made. Bytes include the link's header.
+struct QueueCounters {
+    std::uint32_t handle = 0;
+    std::uint64_t sent_bytes = 0;
+    std::uint32_t sent_packets = 0;
+    std::uint32_t waiting_bytes = 0;
+    std::uint32_t drops = 0;
+};
+
+std::map<int, QueueCounters> read_queues();
+
+// A socket that becomes readable when a device, an address, a route or a qdisc changes.
+Fd watch_network();
+
+}  // namespace inquest

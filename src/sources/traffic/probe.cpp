@@ -1,0 +1,123 @@
+#include "sources/traffic/probe.h"
+
+#include <linux/capability.h>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bpf/kernel.h"
+
+namespace inquest {
+namespace {
+
+void require_privileges() {
+    std::vector<std::string> missing;
+    for (const auto& [capability, name] :
+         {std::pair{CAP_BPF, "CAP_BPF"}, {CAP_PERFMON, "CAP_PERFMON"}, {CAP_NET_ADMIN, "CAP_NET_ADMIN"}}) {
+        if (!has_capability(capability) && (capability == CAP_NET_ADMIN || !has_capability(CAP_SYS_ADMIN))) {
+            missing.emplace_back(name);
+        }
+    }
+    if (!missing.empty()) {
+        throw Error("cannot capture traffic: this process lacks the privileges " + join(missing, ", "),
+                    "run as root, or grant CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN");
+    }
+}
+
+bool mark_drop_reasons(const KernelTypes& kernel, traffic_bpf& probe) {
+    bool any = false;
+    for (const char* name : {"QDISC_DROP", "QDISC_BURST_DROP", "QDISC_OVERLIMIT", "QDISC_CONGESTED", "CAKE_FLOOD",
+                             "FQ_BAND_LIMIT", "FQ_HORIZON_LIMIT", "FQ_FLOW_LIMIT"}) {
+        const auto reason = kernel.enum_value("skb_drop_reason", fmt::format("SKB_DROP_REASON_{}", name));
+        if (reason && *reason < MAX_DROP_REASONS) {
+            probe.rodata->is_qdisc_drop[*reason] = 1;
+            any = true;
+        }
+    }
+    return any;
+}
+
+// Leaves out the programs whose hooks are not there, and says what that loses.
+Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fentry) {
+    Checks limits;
+    const auto choose = [&](bpf_program* program, bool available, const char* hook, const char* loss) {
+        bpf_program__set_autoload(program, available);
+        if (!available && loss != nullptr) {
+            limits.push_back({fmt::format("hook {}", hook), Check::Status::limited,
+                              fmt::format("{} (this kernel has no {})", loss, hook), "boot Linux 6.3 or later"});
+        }
+    };
+    const bool has_recv_length = kernel.has_tracepoint("sock_recv_length");
+    const bool has_fallback = !has_recv_length && use_fentry && kernel.has_function("skb_consume_udp");
+    choose(probe.progs.udp_read, has_fallback, "skb_consume_udp", nullptr);
+    choose(probe.progs.datagram_read, has_recv_length, "sock_recv_length",
+           has_fallback ? nullptr
+                        : "UDP received on an inherited socket stays with the socket's last sender or its maker");
+    choose(probe.progs.stream_written, kernel.has_tracepoint("sock_send_length"), "sock_send_length",
+           "TCP sent through io_uring on an inherited socket stays with the socket's earlier owner");
+    choose(probe.progs.stream_read, kernel.has_tracepoint("tcp_rcv_space_adjust"), "tcp_rcv_space_adjust",
+           "TCP received on an inherited socket stays with the socket's last sender or its maker");
+    choose(probe.progs.connection_changed, kernel.has_tracepoint("inet_sock_set_state"), "inet_sock_set_state",
+           "the last packets of closed connections are unattributed");
+    choose(probe.progs.packet_dropped, kernel.has_tracepoint("kfree_skb") && mark_drop_reasons(kernel, probe),
+           "kfree_skb", "what the host's own queue drops is known for each interface only");
+    return limits;
+}
+
+}  // namespace
+
+TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_folder)
+    : cgroup_(open_cgroup(cgroup_folder)) {
+    require_privileges();
+    const auto load = [&](bool use_fentry) {
+        return load_skeleton<traffic_bpf>("traffic", [&](traffic_bpf& probe) {
+            const KernelTypes kernel;
+            has_tcx_ = kernel.enum_value("bpf_attach_type", "BPF_TCX_INGRESS").has_value();
+            limits_ = choose_hooks(kernel, probe, use_fentry);
+
+            // The root cgroup's id is 1.
+            probe.rodata->scope_id = cgroup_folder.empty() || cgroup_id(cgroup_) == 1 ? 0 : cgroup_id(cgroup_);
+            probe.rodata->max_owner_rows = config.max_rows;
+            probe.rodata->max_uplink_rows = config.max_rows / 8;
+            // Rows that are never refused: for each site, three without an owner and one for each of a few uplinks.
+            // The rest is for CPUs that pass a limit at the same moment.
+            const std::uint32_t reserve = (site_count + SITE_FIRST_CONFIGURED) * (3 + 8) + 512;
+            for (auto* table : {probe.maps.even_table, probe.maps.odd_table}) {
+                bpf_map__set_max_entries(table, config.max_rows + config.max_rows / 8 + reserve);
+            }
+        });
+    };
+    try {
+        skeleton_ = load(true);
+    } catch (const Error&) {
+        skeleton_ = load(false);
+    }
+    const __u32 first = 0;
+    const int folder = cgroup_.get();
+    if (const int status = bpf_map_update_elem(bpf_map__fd(skeleton_->maps.scope), &first, &folder, BPF_ANY);
+        status < 0) {
+        throw bpf_error("name the cgroup to the traffic probe", -status);
+    }
+}
+
+void TrafficProbe::attach_to_sockets() {
+    const auto& programs = skeleton_->progs;
+    for (const auto* program : {programs.stream_read, programs.stream_written, programs.datagram_read,
+                                programs.udp_read, programs.connection_changed, programs.packet_dropped}) {
+        try {
+            if (bpf_program__autoload(program)) {
+                links_.push_back(attach(program));
+            }
+        } catch (const Error& error) {
+            limits_.push_back({fmt::format("hook {}", bpf_program__section_name(program)), Check::Status::limited,
+                               fmt::format("some bytes may stay with a socket's earlier owner ({})", error.what())});
+        }
+    }
+    for (const auto* program : {programs.socket_made, programs.socket_sent, programs.socket_received}) {
+        if (!links_.emplace_back(bpf_program__attach_cgroup(program, cgroup_.get()))) {
+            throw bpf_error("attach to the cgroup", errno);
+        }
+    }
+}
+
+}  // namespace inquest

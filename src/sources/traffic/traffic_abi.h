@@ -1,0 +1,88 @@
+// What traffic.bpf.c and the agent exchange. Valid C and C++.
+#pragma once
+
+#include "owner/owner_abi.h"
+
+enum {
+    // Values of owner.program for rows that belong to a device. owner.cgroup then holds its index.
+    PROGRAM_TAP = 3,
+    PROGRAM_UPLINK = 4,
+
+    // Values of a site's id. Configured sites follow, in their order.
+    SITE_NONE = 0,
+    SITE_LOOPBACK = 1,
+    SITE_ON_HOST = 2,
+    SITE_FIRST_CONFIGURED = 3,
+
+    OWNER_QUOTAS = 1024,
+    MAX_DROP_REASONS = 256,
+};
+
+enum direction { SENT, RECEIVED };
+enum role { ROLE_UNKNOWN, ROLE_OPENER, ROLE_SERVER };
+
+// What is left of a row's key once the table is filling up. Never 0, so an all-zero key matches nothing.
+enum detail { DETAIL_FULL = 1, DETAIL_NO_PORT, DETAIL_NO_PEER, DETAIL_NO_OWNER };
+
+// IPv4 is stored as ::ffff:a.b.c.d.
+union ip_address {
+    __u32 words[4];
+    __u64 halves[2];
+};
+
+// An uplink's rows have no port or role. If `port` is set there, the packets were a tunnel's: it is the bytes that
+// the tunnel adds to each, and `local` is the peer inside.
+struct flow {
+    union ip_address local;
+    union ip_address peer;
+    __u16 port;
+    __u16 site;  // Only without a peer; otherwise the agent finds it, once for each row instead of each packet.
+    __u8 protocol;
+    __u8 role;
+    __u8 detail;
+    __u8 unused;
+};
+
+struct traffic_key {
+    struct owner owner;
+    struct flow flow;
+};
+
+// Signed: a drop, or bytes that turn out to be someone else's, are taken off again.
+struct traffic_counts {
+    __s64 bytes[2];  // By direction.
+    __s64 packets[2];
+    __s64 dropped_bytes;
+    __s64 retransmits;
+};
+
+// A run of packets with one key, summed on one CPU without touching the shared table.
+struct packet_train {
+    struct traffic_key key;
+    __s64 bytes;
+    __s64 packets;
+    __u64 busy;
+};
+
+// A train's index is (table * TRAIN_KINDS + kind) * 2 + direction.
+enum { TRAIN_OF_OWNERS, TRAIN_OF_UPLINKS, TRAIN_KINDS };
+
+// How full one of the two tables is. The agent zeroes it when it has emptied the table.
+struct table_use {
+    __u32 owner_rows;
+    __u32 uplink_rows;
+    __u32 rows_of_owner[OWNER_QUOTAS];  // By a hash of the owner.
+    __u64 coarsened_packets;
+    __u64 uncounted_packets;
+    __u64 owned_drops;
+};
+
+struct site_prefix {
+    __u32 bits;
+    __u32 words[4];
+};
+
+#ifdef __cplusplus
+static_assert(std::has_unique_object_representations_v<traffic_key>);
+static_assert(std::has_unique_object_representations_v<site_prefix>);
+#endif

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "model/checkup.h"
+#include "model/config.h"
+#include "model/frame.h"
+
+namespace inquest {
+
+// Captures below `cgroup_folder`, or on the whole host if that is empty.
+std::unique_ptr<Source> make_traffic_source(const Config& config, const std::string& cgroup_folder);
+
+// Loads the probe to see what works, but attaches nothing.
+Checks check_traffic(const Config& config, const std::string& cgroup_folder);
+
+}  // namespace inquest
