@@ -1,1 +1,1 @@
-inquest_folder(query USES model)
+inquest_folder(query USES model ledger)

@@ -132,7 +132,8 @@ Scanned select(const History& history, const Selection& selection) {
     }
     check_fields(selection.by, selection.where, known);
 
-    Scan scan{.dataset = selection.dataset, .range = selection.range, .step = selection.step};
+    Scan scan{
+        .dataset = selection.dataset, .range = selection.range, .where = selection.filters, .step = selection.step};
     const auto need = [&](const std::string& field) {
         const auto* rule = find_derived(selection.derived, field);
         for (const auto& key : rule != nullptr ? rule->needs : std::vector{field}) {

@@ -21,6 +21,7 @@ struct Selection {
     std::vector<std::string> by;
     std::vector<Condition> where;
     std::vector<DerivedField> derived;
+    std::vector<Filter> filters;  // Passed to the store as they are.
 };
 
 // The query's range, step, fields and conditions.

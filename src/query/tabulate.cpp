@@ -11,17 +11,6 @@
 namespace inquest {
 namespace {
 
-Column key_column(const std::string& name) {
-    return {name, name == "uid" || name == "port" ? Column::Kind::id : Column::Kind::text};
-}
-
-Cell key_cell(const Column& column, std::string_view text) {
-    if (const auto number = parse_number<std::int64_t>(text); number && column.kind == Column::Kind::id) {
-        return *number;
-    }
-    return text.empty() ? Cell{} : Cell(std::string(text));
-}
-
 std::vector<std::string_view> keys_of(const Rows& rows, std::size_t row) {
     std::vector<std::string_view> texts(rows.keys().size());
     for (std::size_t column = 0; column < texts.size(); ++column) {
@@ -83,6 +72,17 @@ Rows with_the_rest_as_other(const Rows& rows, Rows& leaders, std::size_t leader_
 }
 
 }  // namespace
+
+Column key_column(const std::string& name) {
+    return {name, name == "uid" || name == "port" ? Column::Kind::id : Column::Kind::text};
+}
+
+Cell key_cell(const Column& column, std::string_view text) {
+    if (const auto number = parse_number<std::int64_t>(text); number && column.kind == Column::Kind::id) {
+        return *number;
+    }
+    return text.empty() ? Cell{} : Cell(std::string(text));
+}
 
 MeasureColumn stored_measure(const Dataset& dataset, std::size_t measure, Column::Kind kind, bool detail) {
     return {{dataset.measures[measure].name, kind, detail}, [measure](const Rows& rows, std::size_t row, TimeRange) {

@@ -13,6 +13,9 @@ struct MeasureColumn {
     std::function<Cell(const Rows& rows, std::size_t row, TimeRange stretch)> cell;
 };
 
+Column key_column(const std::string& name);
+Cell key_cell(const Column& column, std::string_view text);
+
 // The dataset's measure as it is, under its own name.
 MeasureColumn stored_measure(const Dataset& dataset, std::size_t measure, Column::Kind kind, bool detail = false);
 

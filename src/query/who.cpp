@@ -1,6 +1,7 @@
 #include "query/who.h"
 
 #include "model/traffic_data.h"
+#include "query/links.h"
 #include "query/select.h"
 #include "query/tabulate.h"
 
@@ -25,6 +26,9 @@ std::uint64_t sum_of(const Scanned& scanned, std::size_t measure) {
 }
 
 Table answer_who(const QueryInput& input) {
+    if (input.query.options.contains("link")) {
+        return who_on_link(input);
+    }
     const auto& dataset = traffic::dataset();
     const auto scanned = select(input.history, selection_for(input.query, dataset, {"user", "program", "job"}));
     auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
@@ -49,11 +53,13 @@ Table answer_interfaces(const QueryInput& input) {
 }  // namespace
 
 QueryKind who_query() {
-    return {.name = "who",
-            .summary = "Who used the network: bytes by user, program, job and site",
-            .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer",
-                       "protocol", "port", "opened"},
-            .answer = answer_who};
+    return {
+        .name = "who",
+        .summary = "Who used the network: bytes by user, program, job and site",
+        .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol",
+                   "port", "opened"},
+        .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
+        .answer = answer_who};
 }
 
 QueryKind interfaces_query() {
