@@ -1,1 +1,1 @@
-inquest_folder(http USES model PACKAGES libcurl libmicrohttpd)
+inquest_folder(http USES model PACKAGES libcurl libmicrohttpd zlib)

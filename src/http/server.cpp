@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "http/deadlines.h"
+#include "http/gzip.h"
 
 namespace inquest {
 namespace {
@@ -195,7 +196,7 @@ struct HttpServer::State {
                 return self.receive(connection, exchange, {data, std::exchange(*size, 0)});
             }
             self.deadlines.clear(socket_of(connection));
-            return self.send(connection, run_handler(*exchange.route, exchange.request));
+            return self.send(connection, packed_for(exchange.request, run_handler(*exchange.route, exchange.request)));
         } catch (const std::exception& error) {
             log_debug(error.what());
             return MHD_NO;
