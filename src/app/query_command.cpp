@@ -13,7 +13,7 @@ std::vector<CommandOption> question_options(const QueryKind& kind) {
     std::vector<CommandOption> options{
         {"since", "TIME", "From this time: 10m, 2h, 09:14, 2026-12-25T09:14:00Z or Unix seconds (default 10m)"},
         {"until", "TIME", "Up to this time, which is not included (default now)"},
-        {"by", "FIELD,...", "One row for each value of these fields", true},
+        {"by", "FIELD,...", "One row for each value of these fields; none for one sum", true},
         {"where", "FIELD=VALUE", "Only what matches; * and ? are wildcards, and != negates", true},
         {"limit", "N", "Name this many rows and sum the rest as (other); 0 for every row (default 20)"},
         {"every", "STEP", "A series in steps of this length, such as 1s or 5m"},

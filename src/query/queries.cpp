@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "query/hosts.h"
+#include "query/latency.h"
 #include "query/links.h"
 #include "query/storage.h"
 #include "query/who.h"
@@ -15,8 +16,8 @@ namespace inquest {
 
 const std::vector<QueryKind>& query_kinds() {
     static const std::vector<QueryKind> kinds{
-        who_query(), links_query(), explain_query(), interfaces_query(),
-        nfs_query(), rpc_query(),   why_query(),     hosts_query(),
+        who_query(),     links_query(), explain_query(), interfaces_query(), nfs_query(),
+        latency_query(), rpc_query(),   why_query(),     hosts_query(),
     };
     return kinds;
 }

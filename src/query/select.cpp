@@ -79,6 +79,9 @@ void check_fields(const std::vector<std::string>& by, const std::vector<Conditio
 }
 
 Selection selection_for(const Query& query, const Dataset& dataset, std::vector<std::string> default_by) {
+    if (query.by == std::vector<std::string>{"none"}) {
+        return {.dataset = &dataset, .range = query.range, .step = query.every, .where = query.where};
+    }
     return {.dataset = &dataset,
             .range = query.range,
             .step = query.every,

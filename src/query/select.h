@@ -24,7 +24,7 @@ struct Selection {
     std::vector<Filter> filters;  // Passed to the store as they are.
 };
 
-// The query's range, step, fields and conditions.
+// The query's range, step, fields and conditions. `--by none` asks for one sum of everything.
 Selection selection_for(const Query& query, const Dataset& dataset, std::vector<std::string> default_by);
 
 // A scan with what stores leave out: globs and negation, derived fields, and names that came late.
