@@ -2,3 +2,5 @@ add_executable(flow flow.cpp)
 # Static and optimised in every build: tests start it thousands of times, also under emulation.
 target_compile_options(flow PRIVATE -O2)
 target_link_libraries(flow PRIVATE uring $<$<NOT:$<BOOL:${INQUEST_SANITIZE}>>:-static>)
+add_executable(fill_store fill_store.cpp)
+target_link_libraries(fill_store PRIVATE sqlite_store)
