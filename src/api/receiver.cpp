@@ -17,8 +17,9 @@ void end_unpacking(std::counting_semaphore<>* unpacking) {
 
 }  // namespace
 
-Receiver::Receiver(Store& store)
+Receiver::Receiver(Store& store, OnStored on_stored)
     : store_(store),
+      on_stored_(std::move(on_stored)),
       unpacking_(batches_unpacked_at_once()),
       reporter_("storing the agents' reports", std::chrono::seconds(2), [this] { store_reports(); }) {}
 
@@ -45,6 +46,9 @@ Response Receiver::receive(const Request& request) {
         const std::lock_guard lock(mutex_);
         store_trouble_.failed(error.what());
         return error_response(503, "the hub cannot store batches", "see the hub's log");
+    }
+    if (on_stored_) {
+        on_stored_(batch.origin, batch.frames);
     }
     const std::lock_guard lock(mutex_);
     if (!batch.frames.empty()) {

@@ -14,7 +14,10 @@ namespace inquest {
 // The hub's end of the protocol: stores agents' batches, and notes who was heard from.
 class Receiver {
 public:
-    explicit Receiver(Store& store);
+    // Hears of frames once they are stored, also of those that were sent before. Called from several threads.
+    using OnStored = std::function<void(const Origin&, std::span<const NumberedFrame>)>;
+
+    explicit Receiver(Store& store, OnStored on_stored = {});
 
     // It must not outlive this object.
     Route route(Guard agents);
@@ -26,6 +29,7 @@ private:
     Response receive(const Request& request);
 
     Store& store_;
+    OnStored on_stored_;
     std::counting_semaphore<> unpacking_;
     std::mutex mutex_;
     TroubleLog store_trouble_{"storing batches"};

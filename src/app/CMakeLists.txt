@@ -3,6 +3,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   CLI11::CLI11
   api
   config
+  metrics
   nfs_source
   owner
   push
@@ -11,6 +12,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   table
   trace
   traffic_source
+  web
 )
 
 add_executable(inquest main.cpp)

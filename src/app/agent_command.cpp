@@ -3,6 +3,7 @@
 #include "app/commands.h"
 #include "app/daemon.h"
 #include "app/frame_writer.h"
+#include "app/metrics_listener.h"
 #include "app/options.h"
 #include "outputs/push/pusher.h"
 #include "store/sqlite/sqlite_store.h"
@@ -24,6 +25,10 @@ int run_agent(const Arguments& arguments) {
     const auto store = SqliteStore::open_for_writing(folder, config.store.retention);
     Pusher pusher(*store, host);
     auto first_link = pusher.link_for(config.hub);
+    std::optional<MetricsListener> metrics;
+    if (arguments.has("listen")) {
+        metrics.emplace(arguments.value("listen"), config, *store);
+    }
     RunningSources sources(config, agent_plan(config, arguments));
     FrameWriter writer(*store, [&](std::span<const Frame> frames) {
         store->add(host, frames);
@@ -34,13 +39,20 @@ int run_agent(const Arguments& arguments) {
 
     const auto take_frames = [&](std::vector<Frame> frames) {
         pusher.note_clock(frames);
+        if (metrics) {
+            metrics->count(frames);
+        }
         writer.add(std::move(frames));
     };
     const auto reconfigure = [&](const Config& next) {
         auto link = pusher.link_for(next.hub);
+        auto access = metrics ? metrics->check(next) : nullptr;
         sources.reconfigure(next, agent_plan(next, arguments));
         store->set_retention(next.store.retention);
         pusher.use(std::move(link));
+        if (metrics) {
+            metrics->use(next, std::move(access));
+        }
     };
     run_until_stopped(signals, arguments, sources, {take_frames, reconfigure});
     writer.flush();
@@ -57,6 +69,7 @@ Command agent_command() {
                         data_option(),
                         cgroup_option(),
                         {"host", "NAME", "This host's name in the history (default: its host name)"},
+                        {"listen", "ADDR:PORT", "Serve /metrics there, such as 127.0.0.1:9471"},
                         hub_option("Also send the history to this hub, and leave the switches to it")},
             .footer = "SIGHUP reloads the configuration; a bad one keeps the old.",
             .run = run_agent};

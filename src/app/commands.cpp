@@ -11,6 +11,8 @@ std::vector<Command> all_commands() {
     }
     commands.push_back(agent_command());
     commands.push_back(hub_command());
+    commands.push_back(web_command());
+    commands.push_back(report_command());
     commands.push_back(trace_command());
     commands.push_back(doctor_command());
     return commands;

@@ -8,6 +8,8 @@ Command agent_command();
 Command hub_command();
 Command trace_command();
 Command doctor_command();
+Command report_command();
+Command web_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

@@ -10,6 +10,8 @@
 #include "app/hub_store.h"
 #include "app/listener.h"
 #include "app/options.h"
+#include "outputs/metrics/metrics.h"
+#include "outputs/web/page.h"
 #include "query/queries.h"
 
 namespace inquest {
@@ -23,7 +25,9 @@ public:
         : config_(std::make_shared<const Config>(config)),
           listener_(config.hub, arguments.value("listen", listen_address(config)), Access::Serves::readers_and_agents),
           store_(open_hub_store(config.store, arguments.value("data", kDefaultHubFolder))),
-          receiver_(*store_.store),
+          metrics_(answers(), Sight::everything),
+          receiver_(*store_.store,
+                    [this](const Origin& origin, auto frames) { metrics_.count(origin, frames, *config_.load()); }),
           sources_(config, {.switches = true}) {}
 
     // Handlers use the other members.
@@ -36,7 +40,10 @@ public:
         log_info(fmt::format("ready: listening on {}, keeping history in {}", listener_.url(), store_.place));
 
         run_until_stopped(signals, arguments, sources_,
-                          {[&](std::vector<Frame> frames) { writer.add(std::move(frames)); },
+                          {[&](std::vector<Frame> frames) {
+                               metrics_.count(frames, *config_.load());
+                               writer.add(std::move(frames));
+                           },
                            [&](const Config& next) { reconfigure(next); }});
         listener_.stop();
         writer.flush();
@@ -54,9 +61,15 @@ private:
         return fmt::format("hub:{}{}", host_from(arguments), store_.is_shared ? ":" + listener_.port() : "");
     }
 
+    Answers answers() const {
+        return [this](const Query& query) { return answer(query, *store_.store, *config_.load()); };
+    }
+
     std::vector<Route> routes() {
-        const Answers answers = [this](const Query& query) { return answer(query, *store_.store, *config_.load()); };
-        auto all = query_routes(answers, listener_.readers());
+        auto all = query_routes(answers(), listener_.readers());
+        std::ranges::move(page_routes([this] { return page_setup(*config_.load()); }, listener_.readers()),
+                          std::back_inserter(all));
+        all.push_back(metrics_.route(listener_.readers()));
         all.push_back(receiver_.route(listener_.agents()));
         return all;
     }
@@ -77,6 +90,7 @@ private:
     std::atomic<std::shared_ptr<const Config>> config_;
     Listener listener_;
     HubStore store_;
+    Metrics metrics_;
     Receiver receiver_;
     RunningSources sources_;
 };
@@ -92,7 +106,7 @@ int run_hub(const Arguments& arguments) {
 
 Command hub_command() {
     return {.name = "hub",
-            .summary = "Receive from agents, poll switches and answer queries for a fleet",
+            .summary = "Receive from agents, poll switches, and serve queries, the page and /metrics",
             .options = {config_option(),
                         {"data", "DIR", fmt::format("The folder of the history (default {})", kDefaultHubFolder)},
                         {"listen", "ADDR:PORT", fmt::format("Default: [hub] listen, or {}", kDefaultHubAddress)},

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+
+#include "http/message.h"
+#include "model/history.h"
+#include "outputs/metrics/frame_counters.h"
+#include "outputs/metrics/gauges.h"
+
+namespace inquest {
+
+// The /metrics page of an agent or a hub, which docs/metrics.md describes. Safe to call from several threads.
+class Metrics {
+public:
+    Metrics(Answers answers, Sight sight) : answers_(std::move(answers)), sight_(sight) {}
+
+    void count(std::span<const Frame> frames, const Config& config);
+
+    // As the store does, passes over a frame that this origin has sent before.
+    void count(const Origin& origin, std::span<const NumberedFrame> frames, const Config& config);
+
+    void set_sight(Sight sight) { sight_ = sight; }
+
+    std::string page(Seconds now);
+
+    // It refers to this object.
+    Route route(Guard readers);
+
+private:
+    Answers answers_;
+    std::atomic<Sight> sight_;
+    Seconds started_ = wall_seconds();
+    FrameCounters counters_;
+    std::mutex origins_mutex_;
+    std::map<std::pair<std::string, std::string>, std::uint64_t> last_numbers_;
+    std::mutex gauges_mutex_;
+    std::string gauges_;
+    Seconds gauges_at_ = 0;
+};
+
+}  // namespace inquest

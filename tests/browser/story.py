@@ -1,0 +1,74 @@
+"""Ten made-up minutes with everything that the page can show: two incidents, a gap, and hostile names."""
+import math
+import random
+
+from lab.history import link_toml, made_up_store
+
+SECONDS = 600
+TROUBLE = range(330, 500)
+SILENCE = range(120, 170)
+HOSTILE = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", "=cmd|'/c calc'!A0", "it's \"$(id)\"",
+           "\x1b[2J\x1b]0;owned\x07", "<!--<script>"]
+RULES = """
+[[service]]
+name = "replicator"
+match = { user = "repl" }
+metrics = { url = "http://127.0.0.1:9/metrics", counter = "bytes_total", user_label = "user" }
+
+[[sla]]
+name = "gold"
+match = { tenant = "vm:acme" }
+p99 = "10ms"
+"""
+ADDRESSES = {"ny-1": "10.5.2.10", "chi-1": "10.5.1.10"}
+
+
+def flows(second, noise):
+    """(user, program, job, port, packets) of one second."""
+    trouble = second in TROUBLE
+    wave = 1 + 0.15 * math.sin(second / 25) + noise.uniform(-0.04, 0.04)
+    yield "repl", "replicator", "replicator.service", 9000, round((700 if trouble else 3000) * wave)
+    yield "carol", "curl", "slurm:77", 443, round(500 * wave)
+    if trouble:
+        yield "mallory", "rsync", "slurm:4242", 873, round(3900 + noise.uniform(-80, 80))
+        yield "mallory", "scp", "slurm:4250", 22, 300
+    if second > 540:
+        yield from ((name, name, name, 1000 + number, 60) for number, name in enumerate(HOSTILE))
+
+
+def storage(store, second, noise):
+    slower = 12 if second in TROUBLE else 1
+    tenants = [("vm:acme", "/vol/acme.img", 400), ("vm:globex", "/vol/globex.img", 150 * (9 if slower > 1 else 1))]
+    for job, file, ops in tenants + [(f"vm:{name}", "/" + name, 5) for name in HOSTILE[:4] if second > 540]:
+        latencies = {round(600_000 + 700_000 * slower * noise.lognormvariate(0, 0.45)): ops // 20 + 1
+                     for _ in range(20)}
+        store.requests(latencies, 500_000, user="qemu", uid=107, program="qemu", job=job, file=file, op="read",
+                       server="10.5.1.20", mount="/vol")
+
+
+def write(folder, since):
+    """Returns the configuration. The store is in folder/data."""
+    noise = random.Random(1)
+    seconds = [list(flows(second, noise)) for second in range(SECONDS)]
+    with made_up_store(folder / "data") as store:
+        for host, other in (("ny-1", "chi-1"), ("chi-1", "ny-1")):
+            ends = (ADDRESSES[host], ADDRESSES[other])
+            for second in (each for each in range(SECONDS) if each not in SILENCE):
+                store.frame(host, since + second, ["traffic", "service:replicator" if host == "ny-1" else "nfs"])
+                store.row("addresses", address=ends[0], site=host[:-2], seconds=1)
+                for user, program, job, port, packets in seconds[second]:
+                    if host == "ny-1":
+                        store.transfer("sent", packets, *ends, port=port, user=user, program=program, job=job)
+                    else:
+                        store.transfer("received", packets, *ends, port=port, user="root", program="sshd")
+                if host == "ny-1":
+                    for user, share in (("alice", 0.7), ("bob", 0.3)):
+                        store.row("services", service="replicator", user=user,
+                                  bytes=round(seconds[second][0][-1] * 1448 * share))
+                else:
+                    storage(store, second, noise)
+        for second in range(SECONDS):
+            store.switch(since + second, sum(flow[-1] for flow in seconds[second]) + (700 if second > 250 else 0))
+    config = folder / "inquest.toml"
+    config.write_text(link_toml(folder, "80 Mbit/s") + RULES)
+    return config

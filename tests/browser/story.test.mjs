@@ -1,0 +1,251 @@
+// The page of a hub that holds story.py's ten minutes.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { assertEqualsJson, follow, loaded, panel, rowsOn, runCommandOf, setting, show, visit } from "./visit.mjs";
+
+const VIEWS = ["overview", "traffic", "link", "storage", "findings"];
+const legendOf = (locator) =>
+  locator
+    .locator(".legend li")
+    .evaluateAll((items) =>
+      Object.fromEntries(
+        items.map((li) => [li.querySelector(".name")?.textContent, li.querySelector(".value")?.textContent]),
+      ),
+    );
+
+// Where in the window a second of the story is drawn.
+async function pointAt(locator, second) {
+  await locator.locator(".u-over").scrollIntoViewIfNeeded();
+  const box = await locator.locator(".u-over").boundingBox();
+  return [box.x + (box.width * second) / (setting.until - setting.since), box.y + box.height / 2];
+}
+
+visit(
+  "the numbers of every view equal those of its commands, and no view is wider than a phone",
+  async (page) => {
+    for (const view of VIEWS) {
+      await show(page, view);
+      assert.ok((await assertEqualsJson(page)) > 20 || view === "findings", view);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, view);
+    }
+  },
+  { viewport: { width: 375, height: 700 } },
+);
+
+visit("the chart reads out the story's rates, and a gap as unknown", async (page) => {
+  await show(page, "link");
+  const ledger = panel(page, "ledger");
+  await page.mouse.move(...(await pointAt(ledger, 402)));
+  const during = await legendOf(ledger);
+  // 4200 packets of 1500 bytes a second, within 2%; and 700 frames of 1518 that no agent saw.
+  assert.match(during.mallory, /^(49|50|51)\.\d Mbit\/s$/);
+  assert.equal(during.unexplained, "8.50 Mbit/s");
+  assert.equal(during.capacity, "80.0 Mbit/s");
+
+  await page.mouse.move(...(await pointAt(ledger, 52)));
+  assert.equal((await legendOf(ledger)).mallory, "0 bit/s");
+  await page.mouse.move(...(await pointAt(ledger, 142)));
+  assert.equal((await legendOf(ledger)).mallory, "unknown");
+  assert.match(await panel(page, "explain").locator(".caveats").textContent(), /Gap in traffic on ny-1/);
+});
+
+visit("dragging chooses a range, whose URL shows the same to someone else", async (page) => {
+  await show(page, "link");
+  await page.mouse.move(...(await pointAt(panel(page, "ledger"), 350)));
+  await page.mouse.down();
+  await page.mouse.move(...(await pointAt(panel(page, "ledger"), 450)), { steps: 4 });
+  await follow(page, () => page.mouse.up());
+
+  const since = Date.parse(new URLSearchParams(page.url().split("?")[1]).get("since")) / 1000;
+  assert.ok(Math.abs(since - setting.since - 350) <= 2, page.url());
+  const rows = await rowsOn(panel(page, "explain"));
+  assert.equal(rows[0].user, "mallory");
+  await page.reload();
+  await loaded(page);
+  assert.deepEqual(await rowsOn(panel(page, "explain")), rows);
+});
+
+visit("a user opens into job, program, host and peer, and a service into its end users", async (page) => {
+  await show(page, "link");
+  for (const name of ["mallory", "slurm:4242", "rsync", "ny-1"]) {
+    await follow(page, () => panel(page, "explain").getByRole("link", { name, exact: true }).click());
+  }
+  assert.deepEqual(
+    (await rowsOn(panel(page, "explain"))).map((row) => row.peer),
+    ["10.5.1.10"],
+  );
+
+  await show(page, "link");
+  await follow(page, () => panel(page, "services").getByRole("link", { name: "replicator" }).click());
+  assert.deepEqual(
+    (await rowsOn(panel(page, "explain"))).slice(0, 2).map((row) => row.user),
+    ["alice", "bob"],
+  );
+});
+
+visit("the keyboard alone marks a range and opens a user", async (page) => {
+  const tabTo = async (locator) => {
+    for (let presses = 0; !(await locator.evaluate((element) => element === document.activeElement)); presses++) {
+      assert.ok(presses < 60, "Tab never gets there");
+      await page.keyboard.press("Tab");
+    }
+  };
+  await show(page, "link");
+  await tabTo(panel(page, "ledger").locator(".plot"));
+  for (const key of ["Home", "Shift+ArrowRight", "Shift+ArrowRight"]) {
+    await page.keyboard.press(key);
+  }
+  await follow(page, () => page.keyboard.press("Enter"));
+  assert.ok(page.url().includes(new Date((setting.since + 15) * 1000).toISOString().slice(0, 19)), page.url());
+  await tabTo(panel(page, "ledger").getByRole("link", { name: "carol" }));
+  await follow(page, () => page.keyboard.press("Enter"));
+  assert.equal((await rowsOn(panel(page, "explain")))[0].job, "slurm:77");
+});
+
+visit("hostile names stay text in the page, in its links, in its commands and in its CSV", async (page) => {
+  await show(page, "traffic", "&by=program");
+  const who = panel(page, "who");
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    who.getByRole("button", { name: "CSV" }).click(),
+  ]);
+  const csv = readFileSync(await download.path(), "utf8");
+  assert.equal(csv, await runCommandOf(who, "--csv"));
+  assert.ok(csv.includes("\n'=cmd") && !csv.includes("\x1b"), csv);
+
+  for (const name of setting.hostile) {
+    await follow(page, () => who.getByRole("link", { name, exact: true }).click());
+    assert.deepEqual(
+      (await rowsOn(who)).map((row) => row.user),
+      [name],
+    );
+    assert.equal(JSON.parse(await runCommandOf(who, "--json")).rows[0].user, name);
+    assert.equal(await page.locator("body img, main script").count(), 0);
+    await follow(page, () => page.goBack());
+  }
+});
+
+visit("a finding opens at its time and subject, under its evidence", async (page) => {
+  await show(page, "findings");
+  const first = page.locator(".findings li", { hasText: "vm:acme" }).first();
+  const text = await first.locator("p").first().textContent();
+  await follow(page, () => first.getByRole("link").click());
+  assert.equal(await page.locator("h1").textContent(), "Storage");
+  assert.ok((await panel(page, "evidence").textContent()).includes(text));
+  assert.equal((await rowsOn(panel(page, "nfs-by-tenant")))[0].tenant, "vm:globex");
+  assert.equal((await legendOf(panel(page, "p99")))["SLA gold, p99"], "10.0 ms");
+});
+
+visit("a first visit to any view moves less than 300 KB", async (page) => {
+  for (const view of VIEWS) {
+    await show(page, view);
+    const sizes = await page.evaluate(() => performance.getEntries().flatMap((entry) => entry.transferSize ?? []));
+    const total = sizes.reduce((sum, size) => sum + size);
+    console.log(`${view}: ${total} bytes in ${sizes.length} requests`);
+    assert.ok(total > 20_000 && total < 300_000, `${view}: ${total}`);
+  }
+});
+
+visit(
+  "dark follows the system, and the button overrules it",
+  async (page) => {
+    const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]);
+    await show(page, "traffic");
+    assert.ok((await ground()) < 50);
+    await page.getByRole("button", { name: "light and dark" }).click();
+    await show(page, "traffic");
+    assert.ok((await ground()) > 200);
+  },
+  { colorScheme: "dark" },
+);
+
+visit(
+  "empty and failed views say what to do, and a live one recovers",
+  async (page) => {
+    await page.goto(`${setting.url}/#/storage?since=2001-01-01T00:00:00Z&until=2001-01-02T00:00:00Z`);
+    await panel(page, "heat").getByText("run inquest doctor").waitFor();
+    await page.goto(`${setting.url}/#/traffic?since=soon`);
+    await page.getByText("'soon' is not a time").waitFor();
+    await page.goto(`${setting.url}/#/traffic?by=usr`);
+    await panel(page, "who").getByText("did you mean 'user'").waitFor();
+
+    await page.clock.install();
+    await page.goto("about:blank");
+    await page.goto(`${setting.url}/#/traffic?since=1h`);
+    await loaded(page);
+    const pollUntil = async (holds) => {
+      while (!(await holds())) {
+        await page.clock.fastForward(25_000);
+      }
+    };
+    await page.route("**/api/**", (route) => route.abort());
+    await pollUntil(() => page.getByText("does not answer").first().isVisible());
+    assert.ok((await rowsOn(panel(page, "who"))).length > 0, "the last answer stays");
+    await page.unroute("**/api/**");
+    await pollUntil(async () => (await page.locator(".failure").count()) === 0);
+  },
+  { allowErrors: true },
+);
+
+visit(
+  "a page of another origin gets no answer from a hub on loopback",
+  async (page) => {
+    const other = createServer((_, response) => response.end("another site"));
+    await new Promise((resolve) => other.listen(0, "127.0.0.1", resolve));
+    try {
+      for (const name of ["127.0.0.1", "localhost"]) {
+        await page.goto(`http://${name}:${other.address().port}/`);
+        for (const path of ["/api/v1/who", "/api/v1/setup", "/metrics"]) {
+          const url = setting.url + path;
+          const [answer] = await Promise.all([
+            page.waitForResponse(url),
+            page.evaluate(
+              (address) =>
+                fetch(address, { mode: "no-cors" }).then(
+                  () => null,
+                  () => null,
+                ),
+              url,
+            ),
+          ]);
+          assert.equal(answer.status(), 403, url);
+          assert.equal(
+            await page.evaluate(
+              (address) =>
+                fetch(address).then(
+                  () => "read",
+                  () => "refused",
+                ),
+              url,
+            ),
+            "refused",
+          );
+        }
+      }
+    } finally {
+      other.close();
+      other.closeAllConnections();
+    }
+  },
+  { allowErrors: true },
+);
+
+visit(
+  "the report shows every view from its one file, with the commands' numbers",
+  async (page) => {
+    await page.goto(setting.report);
+    await loaded(page);
+    assert.deepEqual(await page.locator("h1").allTextContents(), ["Findings", "Overview", "Link ny:chi", "Storage"]);
+    assert.equal(await page.title(), setting.hostile[0]);
+    assert.equal(await page.locator("canvas").count(), 7);
+    assert.equal(await page.locator("body img, main script, main a").count(), 0);
+    const users = (await rowsOn(panel(page, "explain"))).map((row) => row.user);
+    assert.ok(
+      setting.hostile.every((name) => users.includes(name)),
+      users.join(),
+    );
+    assert.ok((await assertEqualsJson(page)) > 200);
+  },
+  { offline: true },
+);

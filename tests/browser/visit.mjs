@@ -1,0 +1,101 @@
+// What the tests of the page share. test_page.py starts the servers, and describes them in $SETTING.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { dirname } from "node:path";
+import { after, test } from "node:test";
+import { launch } from "./chromium.mjs";
+
+export const setting = JSON.parse(process.env.SETTING);
+const browser = await launch();
+
+// Runs `body` in a fresh tab. A console error, a dialog or a request to another origin fails the test.
+export function visit(name, body, { allowErrors = false, ...options } = {}) {
+  return test(name, async () => {
+    const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, timezoneId: "UTC", ...options });
+    context.setDefaultTimeout(60_000);
+    const page = await context.newPage();
+    const complaints = [];
+    page.on("console", (message) => message.type() === "error" && !allowErrors && complaints.push(message.text()));
+    page.on("pageerror", (error) => complaints.push(String(error)));
+    page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
+    page.on("request", (request) => {
+      const own = [`${setting.url}/`, setting.report, "data:", "blob:"].some((start) =>
+        request.url().startsWith(start),
+      );
+      return own || allowErrors || complaints.push(`asked ${request.url()}`);
+    });
+    try {
+      await body(page);
+      assert.deepEqual(complaints, []);
+    } finally {
+      await context.close();
+    }
+  });
+}
+
+after(() => browser.close());
+
+export const panel = (page, id) => page.locator(`[data-panel="${id}"]`).first();
+
+export async function loaded(page) {
+  await page.waitForFunction(
+    () => document.querySelector(".panel") && !document.querySelector("[aria-busy], .plot:empty"),
+  );
+  assert.deepEqual(await page.locator(".failure").allTextContents(), []);
+}
+
+export async function show(page, view, more = "") {
+  await page.goto("about:blank");
+  await page.goto(`${setting.url}/#/${view}?since=${setting.since}&until=${setting.until}${more}`);
+  await loaded(page);
+}
+
+// Does something that leads to another view, and waits for that view.
+export async function follow(page, action) {
+  const left = await page.locator(".view").elementHandle();
+  await action();
+  await page.waitForFunction((view) => !view.isConnected, left);
+  await loaded(page);
+}
+
+// The exact values behind the cells of a panel's last table.
+export function rowsOn(locator) {
+  return locator
+    .locator("table")
+    .last()
+    .locator("tbody tr")
+    .evaluateAll((rows) =>
+      rows.map((row) =>
+        Object.fromEntries([...row.querySelectorAll("data")].map((cell) => [cell.dataset.name, cell.value])),
+      ),
+    );
+}
+
+// Runs the command that a panel offers, as a user would paste it into a shell.
+export async function runCommandOf(locator, flags) {
+  const command = await locator.locator(".command code").textContent();
+  const env = { ...process.env, PATH: `${dirname(process.env.INQUEST)}:${process.env.PATH}` };
+  return execFileSync("sh", ["-c", `${command} ${flags}`], { env, encoding: "utf8", stdio: "pipe" });
+}
+
+// Compares every table and figure of the view with its command's --json, and returns how many values that was.
+export async function assertEqualsJson(page) {
+  let compared = 0;
+  const same = (shown, truth) => {
+    for (const [name, value] of Object.entries(shown)) {
+      assert.equal(value, String(truth[name] ?? ""), name);
+      compared++;
+    }
+  };
+  for (const each of await page.locator(".panel:has(data)").all()) {
+    const answer = JSON.parse(await runCommandOf(each, "--json"));
+    const figures = await each.locator(".figures data").evaluateAll((all) => all.map((f) => [f.dataset.name, f.value]));
+    same(Object.fromEntries(figures), answer.summary);
+    if ((await each.locator("table").count()) > 0) {
+      const rows = await rowsOn(each);
+      assert.equal(rows.length, answer.rows.length);
+      rows.forEach((row, index) => same(row, answer.rows[index]));
+    }
+  }
+  return compared;
+}

@@ -1,0 +1,152 @@
+// NFS: who asks how much, how long it takes, and where that time goes.
+import type { Row, Setup, Table } from "../api";
+import { type Canvas, chart, type ChartSpec } from "../chart";
+import { resolved, SERIES_COLOURS } from "../colours";
+import { type Child, h } from "../dom";
+import { count, milliseconds } from "../format";
+import type { PanelSpec } from "../panel";
+import { fieldOf, type Place } from "../place";
+import { Steps } from "../series";
+import { dataTable } from "../table";
+import { Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
+
+const FIELDS = ["tenant", "file", "op", "server", "user", "job", "program", "host"];
+const NO_REQUESTS = "No NFS requests in this range. If there should be some, run inquest doctor on the client.";
+const HEIGHT = 200;
+const MOST_SLA_LINES = 3;
+
+type Limits = NonNullable<ChartSpec["limits"]>;
+
+function globMatches(pattern: string, text: string): boolean {
+  const source = pattern
+    .replace(/[^\w*?]/g, "\\$&")
+    .replaceAll("*", ".*")
+    .replaceAll("?", ".");
+  return new RegExp(`^${source}$`, "s").test(text);
+}
+
+// With one tenant chosen, only the SLAs that can be that tenant's.
+function slaLines(place: Place, setup: Setup): Limits {
+  const tenant = place.where.find((text) => text.startsWith("tenant="))?.slice("tenant=".length);
+  const lines = setup.slas
+    .filter((sla) => tenant === undefined || (sla.tenants?.some((glob) => globMatches(glob, tenant)) ?? true))
+    .flatMap(({ name, p99_ms }) => (p99_ms === null ? [] : [{ name: `SLA ${name}, p99`, value: p99_ms }]));
+  return lines.length <= MOST_SLA_LINES ? lines : [];
+}
+
+// Whole powers of ten around the values, so that the axis has labels at both ends.
+function decades(values: number[]): [number, number] {
+  const exponents = values.filter((value) => value > 0).map(Math.log10);
+  const low = exponents.length > 0 ? Math.floor(Math.min(...exponents)) : 0;
+  return [10 ** low, 10 ** Math.max(Math.ceil(Math.max(...exponents) + 0.05), low + 1)];
+}
+
+function heatMap(table: Table, limits: Limits, place: Place): Child {
+  const steps = new Steps(table);
+  const most = table.rows.reduce((largest, row) => Math.max(largest, Number(row.ops)), 1);
+  const paint = ({ context, x, y }: Canvas) => {
+    const hue = resolved("heat");
+    for (const row of table.rows) {
+      const { since, until } = steps.stretch(steps.indexOf(row));
+      const [bottom, top] = [y(Number(row.from_ms)), y(Number(row.to_ms))];
+      // The few slow requests are the ones that matter, so counts shade by their logarithm.
+      context.fillStyle = `rgb(${hue} / ${0.12 + (0.88 * Math.log(Number(row.ops))) / Math.log(most + 1)})`;
+      context.fillRect(x(since), top, x(until) - x(since), bottom - top);
+    }
+  };
+  const edges = table.rows.flatMap((row) => [Number(row.from_ms), Number(row.to_ms)]);
+  return chart({
+    label: "Heat map of NFS latency",
+    steps,
+    paint,
+    limits,
+    key: h("span", { class: "heat" }, "1", h("i", { class: "swatch" }), `${count(most)} requests in a cell`),
+    logRange: decades([...new Set(edges), ...limits.map((limit) => limit.value)]),
+    height: HEIGHT,
+    format: milliseconds,
+    onRange: zoomFrom(place),
+  });
+}
+
+function charts(place: Place, drill: Drill, limits: Limits): PanelSpec[] {
+  const { where } = place;
+  const series = { command: "nfs", by: drill.by, where, limit: SERIES_COLOURS, series: true };
+  const common = { height: HEIGHT, onRange: zoomFrom(place) };
+  const rules = { field: drill.by, weight: (row: Row) => Number(row.ops), link: drill.link };
+  const panels: PanelSpec[] = [
+    {
+      id: "iops",
+      title: `IOps by ${drill.by}`,
+      query: series,
+      draw: (table) => {
+        const steps = new Steps(table);
+        const bands = tracesBy(table, { ...rules, values: (rows) => steps.sums(rows, (row) => Number(row.iops)) });
+        return [chart({ ...common, label: "IOps", steps, bands, format: count })];
+      },
+    },
+    {
+      id: "p99",
+      title: `Latency by ${drill.by}, 99th percentile`,
+      query: series,
+      draw: (table) => {
+        const steps = new Steps(table);
+        const lines = tracesBy(table, { ...rules, values: (rows) => steps.samples(rows, "p99_ms") });
+        const logRange = decades([...table.rows.map((row) => Number(row.p99_ms)), ...limits.map(({ value }) => value)]);
+        return [chart({ ...common, label: "Latency", steps, lines, limits, logRange, format: milliseconds })];
+      },
+    },
+    {
+      id: "heat",
+      title: "Latency of every request",
+      query: { command: "latency", where, series: true },
+      draw: (table) => [heatMap(table, limits, place)],
+    },
+    {
+      id: "parts",
+      title: "Where a mean request's time goes",
+      query: { command: "nfs", by: "none", where, series: true },
+      draw: (table) => {
+        const steps = new Steps(table);
+        const bands = Object.entries({ queue: 3, network: 4, server: 5 }).map(([name, slot]) => ({
+          name,
+          colour: `series-${slot}`,
+          values: steps.samples(table.rows, `${name}_ms`),
+        }));
+        const lines = [{ name: "mean", colour: "ink", values: steps.samples(table.rows, "mean_ms") }];
+        return [chart({ ...common, label: "Parts of the latency", steps, bands, lines, format: milliseconds })];
+      },
+    },
+  ];
+  return panels.map((panel) => ({ ...panel, half: true, withoutCaveats: true, empty: NO_REQUESTS }));
+}
+
+export function storageView(place: Place, setup: Setup): View {
+  const drill = new Drill(place, FIELDS);
+  const { where } = place;
+  const totals = (by: string): PanelSpec => ({
+    id: `nfs-by-${by}`,
+    title: `Totals by ${by}`,
+    query: { command: "nfs", by, where, limit: place.limit ?? TABLE_ROWS },
+    empty: NO_REQUESTS,
+    withoutCaveats: by !== drill.by,
+    draw: (table) => [dataTable(table, { link: drill.link })],
+  });
+  const further = ["server", "file"].filter((by) => by !== drill.by && !where.some((text) => fieldOf(text) === by));
+  const slas: PanelSpec = {
+    id: "sla",
+    title: "SLAs, of all tenants",
+    query: { command: "sla" },
+    empty: "No SLA applies to anyone in this range.",
+    withoutCaveats: true,
+    draw: (table) => [dataTable(table)],
+  };
+  return {
+    title: "Storage",
+    above: [drill.switcher(), ...drill.chips()],
+    panels: [
+      ...charts(place, drill, slaLines(place, setup)),
+      ...[drill.by, ...further].map(totals),
+      ...(setup.slas.length > 0 ? [slas] : []),
+    ],
+  };
+}

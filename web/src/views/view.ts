@@ -1,0 +1,92 @@
+// What the views share: drilling down, and stacking a series by one field.
+import { type Range, recording, type Row, type Table } from "../api";
+import type { Trace } from "../chart";
+import { assignColours } from "../colours";
+import { type Child, h } from "../dom";
+import type { PanelSpec } from "../panel";
+import { condition, during, fieldOf, go, href, type Place } from "../place";
+import { grouped, OTHER, type Values } from "../series";
+
+export interface View {
+  title: string;
+  above?: Child[];
+  panels: PanelSpec[];
+}
+
+export const TABLE_ROWS = 20;
+const MORE_ROWS = 500;
+
+// A report has no server to ask for another view.
+export const linkTo = (place: Place) => (recording ? undefined : href(place));
+export const zoomFrom = (place: Place) => (recording ? undefined : (range: Range) => go(during(place, range)));
+
+export function choices(label: string, names: string[], current: string, target: (name: string) => Place): Child {
+  const choice = (name: string) =>
+    h("a", { href: href(target(name)), "aria-current": name === current && "true" }, name);
+  return !recording && h("nav", { class: "choices", "aria-label": label }, ...names.map(choice));
+}
+
+// Opening a row keeps only that row's value, and groups by the next field that is still free.
+export class Drill {
+  readonly by: string;
+
+  constructor(
+    private readonly place: Place,
+    private readonly order: string[],
+  ) {
+    this.by = place.by ?? this.next(place.where);
+  }
+
+  private next(where: string[]): string {
+    return this.order.find((field) => !where.some((text) => fieldOf(text) === field)) ?? this.order[0] ?? "";
+  }
+
+  into(row: Row, field: string): string | undefined {
+    const added = condition(field, row[field]);
+    if (row[field] === OTHER) {
+      return linkTo({ ...this.place, by: field, limit: MORE_ROWS });
+    }
+    const where = [...this.place.where.filter((text) => text !== added), added];
+    return linkTo({ ...this.place, where, by: undefined, limit: undefined });
+  }
+
+  // The links of a table's key columns.
+  readonly link = (row: Row, column: string) =>
+    this.order.includes(column) || column === this.by ? this.into(row, column) : undefined;
+
+  switcher(): Child {
+    return choices("Group by", this.order, this.by, (by) => ({ ...this.place, by }));
+  }
+
+  chips(): Child[] {
+    return filterChips(this.place);
+  }
+}
+
+export function filterChips(place: Place): Child[] {
+  return place.where.map((text) => {
+    const without = { ...place, by: undefined, where: place.where.filter((other) => other !== text) };
+    return h("a", { class: "chip", href: href(without), title: "Remove this filter" }, `${text} ×`);
+  });
+}
+
+export interface TraceRules {
+  field: string;
+  weight(row: Row): number;
+  values(rows: Row[]): Values;
+  link(row: Row, field: string): string | undefined;
+}
+
+export function tracesBy(table: Table, { field, weight, values, link }: TraceRules): Trace[] {
+  const groups = grouped(table.rows, field, weight);
+  const colourOf = assignColours(
+    field,
+    groups.map(([name]) => name),
+  );
+  return groups.map(([name, rows]) => ({
+    name,
+    colour: colourOf(name),
+    values: values(rows),
+    href: link(rows[0] ?? {}, field),
+  }));
+}
