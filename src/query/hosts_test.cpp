@@ -12,7 +12,9 @@ struct HostsOfAHub : testing::Test {
     static constexpr Seconds kNow = 1'798'189'200;
 
     void heard(const std::string& host, Seconds ago, AgentStatus status, std::uint64_t lost = 0) {
-        Frame frame{.start = kNow - ago - 1, .coverage = {{"traffic", {kNow - kHour, kNow - ago}}}};
+        Frame frame{.start = round_down(kNow - ago - 1, status.resolution),
+                    .span = status.resolution,
+                    .coverage = {{"traffic", {kNow - kHour, kNow - ago}}}};
         frame.count_loss("traffic", "packets lost detail", lost);
         if (status.skew) {
             clocks::note(frame, *status.skew);

@@ -230,4 +230,4 @@ def test_sighup_loses_no_packet_unless_the_probes_must_change_and_then_says_so(n
     agent.stop()
     answer = agent.query(*udp)
     assert {row["site"]: row["sent_bytes"] for row in answer["rows"]} == {"chi": 1500 * 100, "chicago": 10 * 100}
-    assert "the probes were reloaded" in str(answer["gaps"])
+    wait_for(lambda: "the probes were reloaded" in str(agent.query(*udp)["gaps"]), "the gap's second to pass")
