@@ -16,6 +16,7 @@ struct socket_state {
     __u32 next_sequence;  // Of the first byte not yet sent.
     __u16 echo_id;        // Of the last ping from a raw socket.
     __u8 role;
+    bool peer_has_closed;
     bool is_raw;
     bool is_kernel;
     bool is_ignored;

@@ -86,6 +86,9 @@ static __always_inline void count_on_connection(struct socket_state* state, cons
                                                 enum direction direction, struct wire_size size, __u32 payload) {
     const __u32 now = epoch;
     count_packets(now & 1, TRAIN_OF_OWNERS, &state->key, direction, size.bytes, size.packets);
+    if (direction == RECEIVED && packet->tcp_flags & TCP_FIN) {
+        state->peer_has_closed = true;
+    }
     if (payload > 0 && direction == SENT) {
         note_retransmission(now & 1, state, packet, payload, size.packets);
     } else if (payload > 0) {
@@ -226,7 +229,7 @@ int connection_changed(void* ctx) {
         return 0;
     }
     const struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
-    if (state && state->key.flow.protocol == TCP) {
+    if (state && state->key.flow.protocol == TCP && !state->peer_has_closed) {
         const struct closed_key key = {state->key.flow.peer, bpf_ntohs(sk->__sk_common.skc_dport),
                                        BPF_CORE_READ((const struct tcp_sock*)address_of(sk), snd_nxt)};
         bpf_map_update_elem(&closed_connections, &key, &state->key, BPF_ANY);
