@@ -8,6 +8,7 @@ Command agent_command();
 Command hub_command();
 Command trace_command();
 Command doctor_command();
+Command reference_command();
 Command report_command();
 Command web_command();
 
