@@ -30,8 +30,8 @@ def traffic_row(sent_bytes: int, **keys: Text) -> Row:
     return [keys.get(name, "") for name in TRAFFIC_KEYS], [sent_bytes]
 
 
-def block(rows: Sequence[Row]) -> bytes:
-    """Without histograms."""
+def block(rows: Sequence[Row], latencies: Sequence[Mapping[int, int]] = ()) -> bytes:
+    """`latencies` has each row's counts by bucket, if the dataset has a histogram."""
     keys = []
     for column in zip(*(row[0] for row in rows)):
         ids = {value: index for index, value in enumerate(dict.fromkeys(column))}
@@ -39,7 +39,12 @@ def block(rows: Sequence[Row]) -> bytes:
         keys.append(number(len(ids)) + b"".join(map(text, ids)) + references)
     measures = [b"".join(map(number, column)) for column in zip(*(row[1] for row in rows))]
     sections = b"".join(number(len(part)) + b"".join(map(text, part)) for part in (keys, measures))
-    return number(1) + number(len(rows)) + sections + text("")
+    histograms = b""
+    for counts in latencies:
+        buckets = sorted(counts)
+        histograms += number(len(buckets)) + b"".join(
+            number(bucket - before) + number(counts[bucket]) for before, bucket in zip([0, *buckets], buckets))
+    return number(1) + number(len(rows)) + sections + text(histograms)
 
 
 def frame(serial: int, start: int, blocks: Mapping[str, bytes], span: int = 1,

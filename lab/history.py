@@ -5,6 +5,7 @@
         store.row("traffic", user="alice", sent_bytes=1000)
 """
 
+import json
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from lab.network import SITES_TOML, inquest_binary
 
 PACKET_BYTES = 1500
 FRAMING_BYTES = 18
+END_OF_TIME = 253_402_300_800
 SWITCH_SOURCE = "switch:ny-edge/wan0"
 
 
@@ -70,6 +72,12 @@ class MadeUpStore:
         total = sum(ns * count for ns, count in latencies.items())
         self.row("nfs", latencies, ops=ops, split_ops=ops, bytes=ops * 4096, total_ns=total, queue_ns=total // 20,
                  network_ns=ops * network_ns, server_ns=total - total // 20 - ops * network_ns, **fields)
+
+    def finding(self, name: str, started_at: int, ended_at: int | None, **fields: object) -> None:
+        """`fields` are kind, severity, subject, about and evidence."""
+        body = {"format": 1, "id": name, "key": name, "revision": 1, "witnesses": [], "started_at": started_at,
+                "detected_at": started_at + 5, **({"ended_at": ended_at} if ended_at else {}), **fields}
+        self._lines.write(f"record\tfindings\t{name}\t{started_at}\t{ended_at or END_OF_TIME}\t{json.dumps(body)}\n")
 
 
 @contextmanager

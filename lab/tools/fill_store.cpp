@@ -2,6 +2,7 @@
 // Writes made-up frames into a SQLite store, for tests and benchmarks. lab/history.py writes its input, whose fields
 // are separated by tabs:
 //   frame HOST START SPAN
+//   record COLLECTION ID SINCE UNTIL BODY
 //   cover SOURCE SINCE UNTIL
 //   row DATASET KEY=TEXT... MEASURE=NUMBER... latency=NS:COUNT...
 #include <algorithm>
@@ -71,6 +72,12 @@ void fill(const std::string& folder) {
                 host = fields[1];
             }
             frames.push_back({.start = number_in(fields.at(2)), .span = number_in(fields.at(3))});
+        } else if (fields[0] == "record") {
+            store->put(std::vector<Record>{{std::string(fields.at(1)),
+                                            std::string(fields.at(2)),
+                                            {number_in(fields.at(3)), number_in(fields.at(4))},
+                                            1,
+                                            std::string(fields.at(5))}});
         } else if (fields[0] == "cover") {
             frames.at(frames.size() - 1)
                 .cover({std::string(fields.at(1)), {number_in(fields.at(2)), number_in(fields.at(3))}});

@@ -47,7 +47,8 @@ int run_web(const Arguments& arguments) {
     const HttpServer server(access.server_options(), std::move(routes));
     log_info(fmt::format("ready: showing {} at {}", folder, server.url()));
 
-    while (signals.wait(kHour * kNsPerSecond) != Signals::Event::stop) {
+    // It is run by hand, so SIGHUP means that its terminal is gone.
+    while (signals.wait(kHour * kNsPerSecond) == Signals::Event::timeout) {
     }
     return 0;
 }

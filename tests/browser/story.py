@@ -46,6 +46,18 @@ def storage(store, second, noise):
                        server="10.5.1.20", mount="/vol")
 
 
+def findings(store, since):
+    trouble = (since + TROUBLE.start, since + TROUBLE.stop)
+    store.finding("slow", *trouble, kind="latency", severity="page", subject="vm:acme on 10.5.1.20",
+                  about={"server": ["10.5.1.20"], "tenant": ["vm:acme"], "cause": ["server"]},
+                  evidence={"text": "The server takes 12 times as long, since vm:globex asks 9 times as much.",
+                            "command": "inquest why vm:acme", "cause": "server",
+                            "parts": {"server": {"before_ms": 0.8, "during_ms": 9.0}},
+                            "neighbours": [{"tenant": "vm:globex", "before_iops": 160, "during_iops": 1360}]})
+    store.finding("odd", since + 545, since + 590, kind="user-rate", severity="notice", subject=HOSTILE[0],
+                  about={"link": ["ny:chi"], "user": HOSTILE[:2]}, evidence={"text": HOSTILE[1]})
+
+
 def write(folder, since):
     """Returns the configuration. The store is in folder/data."""
     noise = random.Random(1)
@@ -69,6 +81,7 @@ def write(folder, since):
                     storage(store, second, noise)
         for second in range(SECONDS):
             store.switch(since + second, sum(flow[-1] for flow in seconds[second]) + (700 if second > 250 else 0))
+        findings(store, since)
     config = folder / "inquest.toml"
     config.write_text(link_toml(folder, "80 Mbit/s") + RULES)
     return config

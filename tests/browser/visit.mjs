@@ -58,11 +58,11 @@ export async function follow(page, action) {
   await loaded(page);
 }
 
-// The exact values behind the cells of a panel's last table.
+// The exact values behind the cells of a panel's first table.
 export function rowsOn(locator) {
   return locator
     .locator("table")
-    .last()
+    .first()
     .locator("tbody tr")
     .evaluateAll((rows) =>
       rows.map((row) =>
@@ -75,7 +75,7 @@ export function rowsOn(locator) {
 export async function runCommandOf(locator, flags) {
   const command = await locator.locator(".command code").textContent();
   const env = { ...process.env, PATH: `${dirname(process.env.INQUEST)}:${process.env.PATH}` };
-  return execFileSync("sh", ["-c", `${command} ${flags}`], { env, encoding: "utf8", stdio: "pipe" });
+  return execFileSync("sh", ["-c", `${command} ${flags} ${setting.config ? `--config ${setting.config}` : ""}`], { env, encoding: "utf8", stdio: "pipe" });
 }
 
 // Compares every table and figure of the view with its command's --json, and returns how many values that was.
@@ -87,7 +87,7 @@ export async function assertEqualsJson(page) {
       compared++;
     }
   };
-  for (const each of await page.locator(".panel:has(data)").all()) {
+  for (const each of await page.locator(".panel:has(data):not(:has(.evidence))").all()) {
     const answer = JSON.parse(await runCommandOf(each, "--json"));
     const figures = await each.locator(".figures data").evaluateAll((all) => all.map((f) => [f.dataset.name, f.value]));
     same(Object.fromEntries(figures), answer.summary);

@@ -35,6 +35,7 @@ export interface ChartSpec {
   onRange?(range: Range): void;
 }
 
+const GAP_STRIP_PIXELS = 10;
 const FONT = "12px system-ui, sans-serif";
 
 // A limit far above the data would flatten it; the legend names it all the same.
@@ -78,15 +79,19 @@ function paintBands({ context, x, y }: Canvas, steps: Steps, bands: Trace[]): vo
   }
 }
 
-function paintGaps({ context, x }: Canvas, gaps: Range[], box: uPlot.BBox): void {
+// Where nothing is known, the hatching takes the whole height. Where only some data is missing it is a strip on top,
+// or one silent host of a fleet would cover every chart.
+function paintGaps({ context, x }: Canvas, steps: Steps, box: uPlot.BBox): void {
+  const { gaps } = steps;
+  const mark = ({ since, until }: Range, height: number) =>
+    context.rect(x(since), box.top, Math.max(x(until) - x(since), 3), height);
   context.save();
   context.beginPath();
-  for (const gap of gaps) {
-    context.rect(x(gap.since), box.top, Math.max(x(gap.until) - x(gap.since), 2), box.height);
-  }
+  gaps.forEach((gap) => mark(gap, GAP_STRIP_PIXELS * devicePixelRatio));
+  steps.unknown.forEach((unknown, index) => unknown && mark(steps.stretch(index), box.height));
   context.clip();
   context.beginPath();
-  for (let left = box.left - box.height; gaps.length > 0 && left < box.left + box.width; left += 9 * devicePixelRatio) {
+  for (let left = box.left - box.height; gaps.length > 0 && left < box.left + box.width; left += 6 * devicePixelRatio) {
     context.moveTo(left, box.top + box.height);
     context.lineTo(left + box.height, box.top);
   }
@@ -109,7 +114,7 @@ function paintAll(plot: uPlot, spec: ChartSpec): void {
   context.clip();
   paintBands(canvas, spec.steps, spec.bands ?? []);
   spec.paint?.(canvas);
-  paintGaps(canvas, spec.steps.gaps, bbox);
+  paintGaps(canvas, spec.steps, bbox);
   for (const line of [...limitLines(spec), ...(spec.lines ?? [])]) {
     context.strokeStyle = resolved(line.colour);
     context.lineWidth = (line.dashed ? 1.5 : 2) * devicePixelRatio;
@@ -211,7 +216,7 @@ function options(spec: ChartSpec, width: number, show: (index: number | null) =>
   return {
     width,
     height: spec.height ?? 260,
-    padding: [8, 8, 0, 0],
+    padding: [8, 20, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false, dist: 4 } },
     scales: {

@@ -13,7 +13,7 @@ export class Steps {
   readonly edges: number[] = []; // Step i is from edges[i] to edges[i + 1]. The first and the last may be short.
   readonly gaps: Range[];
   private readonly first: number;
-  private readonly unknown: boolean[];
+  readonly unknown: boolean[];
 
   constructor(table: Table) {
     this.range = { since: toSeconds(table.since), until: toSeconds(table.until) };

@@ -21,6 +21,7 @@ const SUM = [
   "explained",
 ];
 const NO_LINKS = "No link is configured. Add [sites] and a [[link]] to the configuration to see who fills it.";
+const NO_TRAFFIC = "No agent saw such traffic on this link. Choose a longer range, or check the link's sites.";
 const MOST_TABS = 8;
 
 export function linksPanel(place: Place): PanelSpec {
@@ -68,6 +69,13 @@ function ledgerChart(table: Table, place: Place, drill: Drill): Child {
   });
 }
 
+// What changed against the period before, or what passed while the switch gave no count.
+function furtherTable(table: Table | undefined, drill: Drill): Child[] {
+  return table
+    ? [h("h2", { class: "further" }, table.title), table.rows.length > 0 && dataTable(table, { link: drill.link })]
+    : [];
+}
+
 function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
   const { subject, where } = place;
   const totals = { command: "explain", subject, where, limit: place.limit ?? TABLE_ROWS };
@@ -85,7 +93,7 @@ function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
       id: "explain",
       title: `Totals by ${drill.by}`,
       query: { ...totals, by: drill.by },
-      empty: "No agent saw such traffic on this link. Choose a longer range, or check the link's sites.",
+      empty: NO_TRAFFIC,
       half: true,
       draw: (table) => [dataTable(table, { columns: columns(drill.by), link: drill.link, bar: "bytes" })],
     },
@@ -99,20 +107,15 @@ function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
       draw: (table) => [dataTable(table, { columns: columns("service"), link: drill.link, bar: "bytes" })],
     },
     {
-      id: "changes",
-      title: "What changed against the period before",
+      id: "rows",
+      title: "By user, job, program and host",
       query: { ...totals, by: "user,job,program,host" },
+      empty: NO_TRAFFIC,
       withoutCaveats: true,
-      draw: (table) => {
-        const changes = section(table, "changes");
-        return [
-          changes?.rows.length
-            ? dataTable(changes, { link: drill.link })
-            : h("p", { class: "state" }, "Nothing stands out."),
-          h("h2", { class: "further" }, "Every row of the ledger"),
-          dataTable(table, { columns: columns("user", "job", "program", "host"), link: drill.link, bar: "bytes" }),
-        ];
-      },
+      draw: (table) => [
+        dataTable(table, { columns: columns("user", "job", "program", "host"), link: drill.link, bar: "bytes" }),
+        ...(table.sections ?? []).flatMap((name) => furtherTable(section(table, name), drill)),
+      ],
     },
   ];
   if (drill.by === "service" || where.some((text) => fieldOf(text) === "service")) {
