@@ -8,6 +8,8 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   owner
   push
   query
+  service_source
+  snmp_source
   sqlite_store
   table
   trace

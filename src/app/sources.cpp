@@ -1,8 +1,13 @@
 #include "app/sources.h"
 
+#include <algorithm>
+
+#include "model/link_data.h"
 #include "model/storage_data.h"
 #include "model/traffic_data.h"
 #include "sources/nfs/nfs_source.h"
+#include "sources/service/service_source.h"
+#include "sources/snmp/switch_source.h"
 #include "sources/traffic/traffic_source.h"
 
 namespace inquest {
@@ -18,6 +23,17 @@ Ticker make_ticker(const Config& config, const SourcePlan& plan) {
                               return make_nfs_source(storage, cgroup);
                           }});
     }
+    for (const auto& device : config.switches) {
+        if (plan.switches) {
+            makers.push_back({switches::source(device.name, "*"),
+                              [device, links = config.links] { return make_switch_source(device, links); }});
+        }
+    }
+    for (const auto& service : config.services) {
+        if (plan.services && service.has_telemetry()) {
+            makers.push_back({services::source(service.name), [service] { return make_service_source(service); }});
+        }
+    }
     return Ticker(std::move(makers), std::move(adjustments));
 }
 
@@ -26,6 +42,12 @@ Checks check_sources(const Config& config, const SourcePlan& plan) {
     if (plan.capture) {
         checks = check_traffic(config, plan.cgroup);
         checks.push_back(check_nfs(plan.cgroup));
+    }
+    if (plan.switches) {
+        std::ranges::move(check_switches(config), std::back_inserter(checks));
+    }
+    if (plan.services) {
+        std::ranges::move(check_services(config), std::back_inserter(checks));
     }
     return checks;
 }

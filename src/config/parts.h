@@ -17,6 +17,9 @@ void read_storage(const Section& file, Config& config);
 void read_tenants(const Section& file, Config& config);
 void read_slas(const Section& file, Config& config);
 
+// The keys that every `metrics` table has. It may also have `own_keys`.
+PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys);
+
 // The section's "name", which none of `earlier` may have.
 template <class Named>
 std::string unique_name(const Section& section, const std::vector<Named>& earlier) {

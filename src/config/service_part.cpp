@@ -1,18 +1,63 @@
+#include "base/units.h"
 #include "config/parts.h"
 
 namespace inquest {
+namespace {
+
+ServiceMetricsConfig read_service_metrics(const Section& metrics) {
+    return {.page = read_page(metrics, {"counter", "user_label", "site_label", "every"}),
+            .counter = metrics.required_text("counter"),
+            .user_label = metrics.required_text("user_label"),
+            .site_label = metrics.text("site_label").value_or(""),
+            .every_ns = metrics.duration_ns("every", kNsPerSecond / 10).value_or(kNsPerSecond)};
+}
+
+ServiceLogConfig read_service_log(const Section& section) {
+    section.allow({"path", "user_field", "bytes_field", "site_field", "time_field", "start_field", "duration_field",
+                   "duration_unit"});
+    section.required_text("path");
+    ServiceLogConfig log{.path = *section.path("path")};
+    log.user_field = section.text("user_field").value_or(log.user_field);
+    log.bytes_field = section.text("bytes_field").value_or(log.bytes_field);
+    log.site_field = section.text("site_field").value_or("");
+    log.time_field = section.text("time_field").value_or("");
+    log.start_field = section.text("start_field").value_or("");
+    log.duration_field = section.text("duration_field").value_or("");
+    log.duration_unit_ns =
+        *parse_duration_ns("1" + section.one_of("duration_unit", {"s", "ms", "us", "ns"}).value_or("s"));
+    return log;
+}
+
+}  // namespace
+
+PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys) {
+    own_keys.insert(own_keys.begin(), {"url", "token_file", "ca_file", "labels"});
+    metrics.allow(own_keys);
+    PageConfig page{.url = metrics.required_text("url"),
+                    .token_file = metrics.path("token_file").value_or(""),
+                    .ca_file = metrics.path("ca_file").value_or("")};
+    if (const auto url = lowercase(page.url); !url.starts_with("http://") && !url.starts_with("https://")) {
+        throw metrics.error("url", "'url' must begin with http:// or https://");
+    }
+    if (const auto labels = metrics.section("labels"); labels && !labels->keys().empty()) {
+        page.labels = metrics.match("labels", labels->keys());
+    }
+    return page;
+}
 
 void read_services(const Section& file, Config& config) {
     for (const auto& section : file.sections("service")) {
-        section.allow({"name", "match", "metrics"});
+        section.allow({"name", "match", "metrics", "log"});
         ServiceConfig service{.name = unique_name(section, config.services)};
         service.match = section.match("match", {"uid", "user", "program", "job"});
         if (const auto metrics = section.section("metrics")) {
-            metrics->allow({"url", "counter", "user_label", "every"});
-            service.metrics = {.url = metrics->required_text("url"),
-                               .counter = metrics->required_text("counter"),
-                               .user_label = metrics->required_text("user_label"),
-                               .every_ns = metrics->duration_ns("every", kNsPerSecond / 10).value_or(kNsPerSecond)};
+            service.metrics = read_service_metrics(*metrics);
+        }
+        if (const auto log = section.section("log")) {
+            if (service.metrics) {
+                throw section.error("log", "a service has 'metrics' or 'log': both would count its bytes twice");
+            }
+            service.log = read_service_log(*log);
         }
         config.services.push_back(std::move(service));
     }

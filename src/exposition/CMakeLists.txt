@@ -1,0 +1,1 @@
+inquest_folder(exposition USES http)

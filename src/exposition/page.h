@@ -1,0 +1,61 @@
+// Pages of metrics in the Prometheus text format (0.0.4) and in OpenMetrics (1.0).
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace inquest {
+
+// Sorted by name, with the escapes undone.
+using Labels = std::vector<std::pair<std::string, std::string>>;
+
+struct Sample {
+    std::string name;
+    Labels labels;
+    long double value = 0;  // Holds every 64-bit counter exactly, which a double does not.
+    std::optional<double> unix_seconds;
+    bool has_exemplar = false;
+    std::size_t line = 0;
+
+    // Empty if the sample has no such label: the formats make no difference between the two.
+    std::string_view label(std::string_view wanted) const;
+
+    // The labels that are not empty, without the one named `except`, as a text that no other set of labels has.
+    std::string series(std::string_view except = {}) const;
+};
+
+struct Family {
+    enum class Type { unknown, counter, gauge, histogram, gauge_histogram, summary, info, state_set };
+
+    std::string name;
+    Type type = Type::unknown;
+    std::vector<Sample> samples;
+
+    // Why its samples cannot be believed, with the line. One family's fault does not spoil the rest of a page.
+    std::string problem;
+};
+
+enum class PageFormat { text, open_metrics };
+
+struct Page {
+    std::vector<Family> families;
+
+    // The latest sample of each series of this name, or else of the counter of this name. Throws the problem of a
+    // family that holds one.
+    std::vector<const Sample*> latest(std::string_view name) const;
+
+    // Whether the page declares the name, with samples or without.
+    bool knows(std::string_view name) const;
+    std::vector<std::string> sample_names() const;
+};
+
+// A line that breaks the format's grammar is bad input, since nothing after it can be trusted.
+Page parse_page(std::string_view text, PageFormat format);
+
+// Chooses the format by the answer's Content-Type and, for OpenMetrics served as plain text, by its last line.
+Page parse_page(std::string_view text, std::string_view content_type);
+
+}  // namespace inquest

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "exposition/page.h"
+#include "http/client.h"
+#include "model/config.h"
+
+namespace inquest {
+
+// Fetches one page of metrics again and again.
+class Scraper {
+public:
+    // A token file that cannot be read is bad input.
+    Scraper(PageConfig config, std::int64_t every_ns);
+
+    // Throws with the page's address and the reason.
+    Page scrape();
+
+    // The series of a counter that have the configured labels. Throws if one of them is no count.
+    std::vector<const Sample*> counters(const Page& page, std::string_view name) const;
+
+    // The page's address without what may be secret in it.
+    const std::string& shown_url() const { return shown_url_; }
+
+    // From any thread: ends the scrape in progress, and each later one.
+    void cancel() { client_.cancel(); }
+
+private:
+    PageConfig config_;
+    std::string shown_url_;
+    Fetch request_;
+    HttpClient client_;
+};
+
+}  // namespace inquest

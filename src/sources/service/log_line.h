@@ -1,0 +1,19 @@
+#pragma once
+
+#include "model/backfill.h"
+#include "model/config.h"
+
+namespace inquest {
+
+struct Transfer {
+    std::string user;
+    std::string site;
+    std::uint64_t bytes = 0;
+    Interval interval;
+};
+
+// Nothing for a line about something else: one that is no JSON object, or has no bytes.
+// A line that is cut short, or whose fields cannot be read, is bad input. The message quotes none of it.
+std::optional<Transfer> parse_transfer(std::string_view line, const ServiceLogConfig& config, std::int64_t now_ns);
+
+}  // namespace inquest

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <list>
+#include <string>
+
+#include "base/handle.h"
+
+namespace inquest {
+
+// Follows a log by its path, through rotation by renaming and by truncation.
+class LogTail {
+public:
+    using TakeLine = std::function<void(std::string_view)>;
+
+    static constexpr std::size_t kMaxLineBytes = 256 * 1024;
+
+    struct Outcome {
+        std::size_t overlong_lines = 0;
+        bool truncated = false;
+        bool behind = false;  // More is waiting than one call reads.
+    };
+
+    // The first call passes over all but the last `look_back_bytes` of what the log holds by then.
+    explicit LogTail(std::string path, off_t look_back_bytes = 0)
+        : path_(std::move(path)), look_back_bytes_(look_back_bytes) {}
+
+    // Hands over each new whole line. Throws if there is no log to read.
+    Outcome read(const TakeLine& take);
+
+private:
+    struct File {
+        Fd fd;
+        dev_t device = 0;
+        ino_t inode = 0;
+        off_t offset = 0;
+        std::string last_bytes;  // Those before the offset. If they change, the file was truncated and has regrown.
+        std::string partial;
+        bool skipping = false;  // To the end of a line.
+        std::int64_t active_at_ns = 0;
+    };
+
+    void open_if_new(bool first);
+    static void read_file_on(File& file, const TakeLine& take, Outcome& outcome);
+    static void split_lines(File& file, std::string_view bytes, const TakeLine& take, Outcome& outcome);
+
+    std::string path_;
+    off_t look_back_bytes_;
+    bool tried_ = false;
+
+    // The newest is last. The others were renamed, but their writer may not have noticed yet.
+    std::list<File> files_;
+};
+
+}  // namespace inquest

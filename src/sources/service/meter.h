@@ -1,0 +1,30 @@
+// A service's own account of whom it moved bytes for.
+#pragma once
+
+#include <memory>
+
+#include "model/backfill.h"
+#include "model/checkup.h"
+#include "model/config.h"
+
+namespace inquest {
+
+class Meter {
+public:
+    virtual ~Meter() = default;
+
+    // Adds what is new. Throws if the service cannot be read.
+    // Returns why the time since the call before is not known in full, or the empty text.
+    virtual std::string poll(Backfill& out) = 0;
+
+    // What `doctor` says. It may throw too.
+    virtual Check check() = 0;
+};
+
+std::unique_ptr<Meter> make_page_meter(const ServiceConfig& service);
+std::unique_ptr<Meter> make_log_meter(const ServiceConfig& service);
+
+// A user or a site as it is stored: printable, and of bounded length.
+std::string stored_name(std::string_view text);
+
+}  // namespace inquest

@@ -1,0 +1,109 @@
+#include "sources/service/service_source.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/periodic.h"
+#include "base/text.h"
+#include "model/link_data.h"
+#include "sources/service/meter.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::size_t kLongestStoredName = 200;
+
+std::unique_ptr<Meter> make_meter(const ServiceConfig& service) {
+    return service.metrics ? make_page_meter(service) : make_log_meter(service);
+}
+
+class ServiceSource : public Source {
+public:
+    explicit ServiceSource(const ServiceConfig& service)
+        : source_(services::source(service.name)),
+          meter_(make_meter(service)),
+          log_("service " + service.name),
+          covered_until_(wall_seconds()) {
+        const auto every_ns = service.metrics ? service.metrics->every_ns : kNsPerSecond;
+        thread_.emplace(source_, std::chrono::nanoseconds(every_ns), [this] { poll(false); });
+    }
+
+    void collect(Tick& tick) override {
+        if (tick.last) {
+            thread_.reset();
+            poll(true);
+        }
+        backfill_.move_to(tick);
+    }
+
+private:
+    void poll(bool last) {
+        std::string problem;
+        bool answered = false;
+        try {
+            // One more wait for a page that is down would only hold up the exit.
+            problem = last && !failure_.empty() ? failure_ : meter_->poll(backfill_);
+            answered = true;
+        } catch (const std::exception& error) {
+            problem = error.what();
+        }
+        // Most hosts do not run the service, so that it has never answered is no news.
+        if (answered) {
+            has_answered_ = true;
+            log_.succeeded();
+        } else if (has_answered_) {
+            log_.failed(problem);
+        } else if (problem != failure_) {
+            log_debug(source_ + ": " + problem);
+        }
+        // The first answer ends a failure, but says nothing of the time before it.
+        const auto earlier = std::exchange(failure_, answered ? "" : problem);
+        problem = earlier.empty() || !answered ? problem : earlier;
+        const Seconds until = wall_seconds() + (last || !problem.empty() ? 1 : 0);
+        backfill_.cover(source_, {covered_until_, until}, problem);
+        covered_until_ = std::max(covered_until_, until);
+    }
+
+    std::string source_;
+    std::unique_ptr<Meter> meter_;
+    TroubleLog log_;
+    Backfill backfill_;
+    Seconds covered_until_;
+    bool has_answered_ = false;
+    std::string failure_;
+    std::optional<Periodic> thread_;
+};
+
+Check check_service(const ServiceConfig& service) {
+    if (!service.has_telemetry()) {
+        return {.detail = "it has neither 'metrics' nor 'log', so its bytes are named but not split"};
+    }
+    try {
+        return make_meter(service)->check();
+    } catch (const Error& error) {
+        // Only a configuration that is wrong on every host is a failure.
+        return {
+            .status = error.is_bad_input() ? Check::Status::failed : Check::Status::limited,
+            .detail = error.what(),
+            .advice = error.advice().empty() ? "this matters only on a host where the service runs" : error.advice()};
+    }
+}
+
+}  // namespace
+
+std::string stored_name(std::string_view text) {
+    return printable(text.substr(0, kLongestStoredName));
+}
+
+std::unique_ptr<Source> make_service_source(const ServiceConfig& service) {
+    return std::make_unique<ServiceSource>(service);
+}
+
+Checks check_services(const Config& config) {
+    Checks checks;
+    for (const auto& service : config.services) {
+        checks.emplace_back(check_service(service)).subject = "service " + service.name;
+    }
+    return checks;
+}
+
+}  // namespace inquest

@@ -1,0 +1,177 @@
+#include "sources/snmp/switch_source.h"
+
+#include <future>
+#include <list>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/periodic.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "sources/snmp/track.h"
+
+namespace inquest {
+namespace {
+
+// The interfaces that links name, and for each the fastest link's capacity, or 0.
+struct Watched {
+    std::vector<std::string> names;
+    std::vector<double> capacities;
+};
+
+Watched watched_on(const SwitchConfig& device, const std::vector<LinkConfig>& links) {
+    std::map<std::string, double> capacities;
+    for (const auto& link : links) {
+        if (link.switch_name == device.name) {
+            auto& capacity = capacities[link.interface];
+            capacity = std::max(capacity, link.capacity_bits_per_second.value_or(0));
+        }
+    }
+    Watched watched;
+    for (const auto& [name, capacity] : capacities) {
+        watched.names.push_back(name);
+        watched.capacities.push_back(capacity);
+    }
+    return watched;
+}
+
+std::unique_ptr<CounterReader> make_reader(const SwitchConfig& device) {
+    return device.metrics ? make_page_reader(device) : make_mib_reader(device);
+}
+
+class SwitchSource : public Source {
+public:
+    SwitchSource(const SwitchConfig& device, Watched watched)
+        : reader_(make_reader(device)), interfaces_(std::move(watched.names)) {
+        for (std::size_t i = 0; i < interfaces_.size(); ++i) {
+            tracks_.emplace_back(device, interfaces_[i], watched.capacities[i], backfill_, wall_ns());
+        }
+        if (!interfaces_.empty()) {
+            thread_.emplace("switch " + device.name, std::chrono::nanoseconds(device.poll_ns), [this] { poll(); });
+        }
+    }
+
+    ~SwitchSource() override { stop(); }
+
+    void collect(Tick& tick) override {
+        if (tick.last) {
+            stop();
+            for (auto& track : tracks_) {
+                track.finish(wall_ns());
+            }
+        }
+        backfill_.move_to(tick);
+    }
+
+private:
+    void stop() {
+        stopping_ = true;
+        reader_->cancel();
+        thread_.reset();
+    }
+
+    void poll() {
+        std::vector<InterfaceReading> readings;
+        try {
+            readings = reader_->read(interfaces_);
+        } catch (const std::exception& error) {
+            if (stopping_) {
+                return;
+            }
+            readings.assign(interfaces_.size(), {.problem = error.what()});
+        }
+        std::string problem;
+        for (std::size_t i = 0; i < readings.size(); ++i) {
+            if (readings[i].problem.empty()) {
+                tracks_[i].observe(readings[i]);
+            } else {
+                problem = readings[i].problem;
+                tracks_[i].fail(wall_ns(), problem);
+            }
+        }
+        if (!problem.empty()) {
+            throw Error(problem);
+        }
+    }
+
+    std::unique_ptr<CounterReader> reader_;
+    std::vector<std::string> interfaces_;
+    Backfill backfill_;
+    std::vector<CounterTrack> tracks_;
+    std::atomic<bool> stopping_ = false;
+    std::optional<Periodic> thread_;
+};
+
+Check check_interface(const SwitchConfig& device, const InterfaceReading& reading, double capacity) {
+    const auto& [in, out] = reading.directions;
+    const bool narrow = in.bytes.wraps || out.bytes.wraps;
+    Check check{.detail = fmt::format("{}-bit counters at {} octets in and {} out", narrow ? 32 : 64, in.bytes.value,
+                                      out.bytes.value)};
+    if (reading.bits_per_second > 0) {
+        check.detail += ", speed " + format_bits_per_second(reading.bits_per_second);
+    }
+    if (in.packets.empty() || out.packets.empty()) {
+        check.status = Check::Status::limited;
+        check.detail += "; it counts no packets";
+    }
+    if (const double speed = capacity > 0 ? capacity : reading.bits_per_second; narrow && speed > 0) {
+        const double wrap_ns = 0x1p32 * 8 / speed * kNsPerSecond;
+        check.detail += "; at full speed they wrap in " + format_duration_ns(wrap_ns);
+        if (wrap_ns <= std::max(device.poll_ns, device.refresh_ns)) {
+            check.status = wrap_ns <= device.poll_ns ? Check::Status::failed : Check::Status::limited;
+            check.advice = "the poll and the switch's own refresh must both be shorter than that";
+        }
+    }
+    return check;
+}
+
+Checks check_switch(const SwitchConfig& device, const std::vector<LinkConfig>& links) {
+    const auto subject = "switch " + device.name;
+    Checks checks;
+    try {
+        const auto reader = make_reader(device);
+        const auto names = reader->interface_names();
+        if (names.empty()) {
+            throw Error("it answers, but shows no interface",
+                        device.metrics ? "check 'labels', or name 'in_counter', 'out_counter' and 'interface_label'"
+                                       : "let this community or user read IF-MIB");
+        }
+        checks.push_back(
+            {subject, Check::Status::ok, fmt::format("{} interfaces: {}", names.size(), join(names, ", "))});
+        const auto watched = watched_on(device, links);
+        const auto readings = reader->read(watched.names);
+        for (std::size_t i = 0; i < readings.size(); ++i) {
+            const auto& reading = readings[i];
+            checks.push_back(reading.problem.empty()
+                                 ? check_interface(device, reading, watched.capacities[i])
+                                 : Check{{}, Check::Status::failed, reading.problem, suggest(watched.names[i], names)});
+            checks.back().subject = subject + ", " + watched.names[i];
+        }
+    } catch (const Error& error) {
+        checks.push_back({subject, Check::Status::failed, error.what(), error.advice()});
+    }
+    return checks;
+}
+
+}  // namespace
+
+std::unique_ptr<Source> make_switch_source(const SwitchConfig& device, const std::vector<LinkConfig>& links) {
+    return std::make_unique<SwitchSource>(device, watched_on(device, links));
+}
+
+Checks check_switches(const Config& config) {
+    // Side by side, since each silent switch takes seconds.
+    std::list<std::future<Checks>> running;
+    for (const auto& device : config.switches) {
+        running.push_back(std::async(std::launch::async, check_switch, std::cref(device), std::cref(config.links)));
+    }
+    Checks checks;
+    for (auto& one : running) {
+        const auto more = one.get();
+        checks.insert(checks.end(), more.begin(), more.end());
+    }
+    return checks;
+}
+
+}  // namespace inquest
