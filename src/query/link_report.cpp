@@ -261,7 +261,7 @@ void add_service_caveats(LinkReport& report, const QueryInput& input, std::span<
                      [&](const Coverage& stretch) {
                          return stretch.source == source && hosts_by_service[service.name].contains(stretch.host);
                      });
-        if (service.metrics && !hosts_by_service[service.name].empty()) {
+        if (service.has_telemetry() && !hosts_by_service[service.name].empty()) {
             const auto gaps = find_gaps(relevant, source, report.watch.range, input.query.now);
             report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
         }

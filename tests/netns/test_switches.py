@@ -33,6 +33,7 @@ def configure(lab, *parts):
 
 def doctor(host, config):
     done = host.run([inquest_binary(), "doctor", "--config", config, "--cgroup", host.cgroup, "--json"], check=False)
+    assert done.returncode in (0, 1), done.stderr
     for secret in (COMMUNITY, AUTH, PRIVACY, "wrong-secret"):
         assert secret not in done.stdout + done.stderr
     return {row["subject"]: row for row in json.loads(done.stdout)["rows"]}

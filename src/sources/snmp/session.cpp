@@ -39,6 +39,7 @@ std::unique_lock<std::mutex> lock_library() {
     if (!std::exchange(ready, true)) {
         // init_snmp would also read the host's snmp.conf and MIBs, and write under /var/lib/snmp.
         netsnmp_register_loghandler(NETSNMP_LOGHANDLER_NONE, LOG_DEBUG);
+        netsnmp_ds_set_string(NETSNMP_DS_LIBRARY_ID, NETSNMP_DS_LIB_APPTYPE, "inquest");
         netsnmp_session unused;
         snmp_sess_init(&unused);
         netsnmp_container_init_list();
