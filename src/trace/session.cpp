@@ -1,4 +1,6 @@
 // One trace from start to end: attach, read until the target ends, detach, report.
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <map>
@@ -53,6 +55,8 @@ public:
         run_.tracepoints_only = attachment_.tracepoints_only;
         run_.probe_count = attachment_.probes.size();
         run_.notices = attachment_.notices;
+        // The list of all functions and the kernel's types took tens of megabytes, which a long run should not keep.
+        malloc_trim(0);
     }
 
     void record(std::uint64_t began_ns) {
@@ -137,7 +141,18 @@ private:
         return names;
     }
 
+    // In slices, so that a backlog stays in the kernel's buffer and is not copied out whole.
     void read_until(std::uint64_t until_ns) {
+        constexpr std::uint64_t kSliceNs = 20'000'000;
+        constexpr std::uint64_t kMostSlices = 1000;
+        const auto step_ns = std::max(kSliceNs, (until_ns - std::min(until_ns, read_ns_)) / kMostSlices);
+        while (read_ns_ < until_ns) {
+            read_ns_ = std::min(until_ns, read_ns_ + step_ns);
+            read_slice(read_ns_);
+        }
+    }
+
+    void read_slice(std::uint64_t until_ns) {
         auto& followed = streams_.front();
         const auto known = followed.size();
         attachment_.follower->read(until_ns, followed);
@@ -209,6 +224,7 @@ private:
     Recorder recorder_;
     std::vector<std::vector<Event>> streams_;  // the follower's, then the engine's
     std::vector<Event> merged_;
+    std::uint64_t read_ns_ = clock_ns();
 };
 
 // Before the command runs: its trace cannot be had a second time.

@@ -1,0 +1,251 @@
+"""`inquest trace` on real kernels. The guest's clock counts instructions, so a busy host changes no latency."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from lab.guest import REPOSITORY
+from lab.kernels import SERIES
+from lab.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
+
+GUEST_OPTIONS = {"icount": True}
+READS = 60
+WORKLOADS = {
+    "ext4": (f"{WORKLOAD} read {LOCAL_FILE} {READS}", {"ext4_file_read_iter": READS}),
+    "nfs,sunrpc": (f"{WORKLOAD} read {NFS_FILE} {READS}", {"nfs_file_read": READS, "nfs_readpage_done": READS}),
+    "tcp": (f"{WORKLOAD} tcp {READS}", {"tcp_sendmsg": 2 * READS, "tcp_recvmsg": 2 * READS}),
+}
+DD = f"dd if={LOCAL_FILE} of=/dev/null bs=4k status=none"
+
+
+@pytest.fixture(scope="module")
+def rig(guest):
+    return TraceRig(guest)
+
+
+def by_default_on(*kernels):
+    """The other kernel runs under --full."""
+    return pytest.mark.parametrize(
+        "guest", [pytest.param(one, marks=() if one in kernels else pytest.mark.full) for one in SERIES], indirect=True)
+
+
+def in_background(then):
+    """Starts the trace as a job of its own, as a terminal would, and goes on once it is ready."""
+    return f"""set -m; rm -f /tmp/log; {{}} 2>/tmp/log & job=$!
+        until grep -qs ^ready /tmp/log; do kill -0 $job || exit; sleep 0.2; done
+        {then}
+        wait $job; status=$?; cat /tmp/log >&2; exit $status"""
+
+
+@pytest.mark.parametrize("subsystems", [
+    "nfs,sunrpc", pytest.param("ext4", marks=pytest.mark.full), pytest.param("tcp", marks=pytest.mark.full)])
+def test_calls_and_edges_are_those_of_ftrace_and_of_the_workload(rig, subsystems):
+    command, expected = WORKLOADS[subsystems]
+    rig.guest.check(command)
+    trace = rig.trace(f"{subsystems} -- {command}")
+    true_calls, true_edges = rig.function_graph(subsystems, command)
+    calls, edges = trace.own_threads()
+
+    assert trace.summary["engine"] == {"6.1": "ftrace", "6.12": "kprobe-multi"}[rig.guest.series]
+    assert {name: trace.calls(name) for name in expected} == expected
+    assert len(true_edges) >= 5
+    assert calls == true_calls
+    assert edges == true_edges
+    assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
+
+
+@by_default_on("6.1")
+def test_busy_neighbours_add_no_call_and_handed_off_work_is_drawn(rig):
+    # The neighbours pause outside the traced command, or the emulator would spend minutes on them.
+    def paused(command):
+        return f"""{command.removesuffix(str(READS))} 9999999 & pids="$pids $!"
+            until [ -e /proc/$!/fd/4 ] || [ /proc/$!/fd/3 -ef {LOCAL_FILE} ] || [ /proc/$!/fd/3 -ef {NFS_FILE} ]; do
+                sleep 0.02
+            done
+            kill -STOP $!"""
+
+    commands = [command for command, _ in WORKLOADS.values()]
+    together = f"set -e; kill -CONT $pids; {' & '.join(commands)}; wait; kill -STOP $pids"
+    trace = rig.trace(f'ext4,nfs,sunrpc,tcp -- sh -c "{together}"',
+                      "\n".join([*map(paused, commands), "{}; status=$?; kill -9 $pids; exit $status"]))
+
+    assert trace.status == 0, "the neighbours ended early"
+    for name in ("ext4_file_read_iter", "nfs_file_read", "nfs_readpage_done", "nfs_direct_read_completion"):
+        assert trace.calls(name) == READS, name
+    assert trace.own_threads()[0]["tcp_recvmsg"] == 2 * READS
+    handed_on = {edge["callee"] for edge in trace.summary["edges"] if edge["async"]}
+    assert {"rpc_async_schedule", "tcp_v4_rcv"} <= handed_on
+    assert trace.summary["lost_events"] == 0
+
+
+@pytest.mark.parametrize("subsystems, file, waits_in", [
+    ("ext4", LOCAL_FILE, "ext4_file_read_iter"),
+    pytest.param("nfs,sunrpc", NFS_FILE, "nfs_file_direct_read", marks=pytest.mark.full)], ids=["ext4", "nfs"])
+@by_default_on("6.12")
+def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, file, waits_in):
+    rig.slow_part(20)
+    trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} 500 40")
+
+    assert "delayed 40" in trace.stdout
+    anomalies = trace.summary["anomalies"]
+    right = [one for one in anomalies if one["state"] == "waited" and one["function"] == one["path"][-1] == waits_in]
+    assert 38 <= len(right) <= 40
+    assert all(one["duration_ns"] >= 15e6 > 10 * one["usual_ns"] for one in right)
+    assert (len(anomalies) - len(right)) * 10_000 < trace.all_calls()
+    assert f"slow: {waits_in} waited" in trace.stderr
+
+
+@by_default_on("6.12")
+def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
+    rig.slow_part(40)
+    hostile = shlex.quote("</script><img src=x>")
+    trace = rig.trace(f"vfs,mm,nfs,sunrpc -- env X={hostile} {WORKLOAD} read {NFS_FILE} 70 3")
+
+    subprocess.run([REPOSITORY / "scripts/install-npm"], check=True)
+    subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.folder], check=True)
+
+
+@pytest.mark.full
+def test_cache_hits_and_slow_misses_are_both_usual_until_a_baseline_says_otherwise(rig):
+    command = f"{WORKLOAD} mixed {LOCAL_FILE} 600"
+    rig.slow_part(0)
+    quick = rig.trace(f"ext4 -- {command}")
+    rig.slow_part(20)
+    slow = rig.trace(f"ext4 -- {command}")
+    compared = rig.trace(f"ext4 --baseline {quick.folder} -- {command}")
+
+    assert slow.summary["functions"][0]["waited_ns"] > 50 * 15e6
+    assert quick.summary["anomalies"] == slow.summary["anomalies"] == []
+    assert len(compared.summary["anomalies"]) == 50
+    assert compared.summary["changes"][0]["function"] == "ext4_file_read_iter"
+
+
+@by_default_on("6.1")
+def test_a_running_process_is_followed_with_its_threads_and_children(rig):
+    trace = rig.trace("ext4 --pid $target", f"""rm -f /tmp/go /tmp/said
+        {WORKLOAD} threads {LOCAL_FILE} 25 /tmp/go >/tmp/said & target=$!
+        until [ -s /tmp/said ]; do sleep 0.2; done
+        {in_background("touch /tmp/go")}""")
+
+    assert (trace.status, trace.calls("ext4_file_read_iter")) == (0, 75)
+
+
+@by_default_on("6.12")
+def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(rig):
+    before = rig.attached()
+    trace = rig.trace(f"vfs,block,mm,sched,ext4 -- sh -c 'echo ran; {DD} count=9 iflag=direct; exit 7'")
+
+    assert (trace.status, trace.stdout.count("ran\n"), trace.calls("ext4_file_read_iter")) == (7, 1, 9)
+    assert trace.own_threads()[1]["vfs_read", "ext4_file_read_iter"] == 9
+    assert {one["subsystem"] for one in trace.summary["functions"]} == {"vfs", "block", "mm", "sched", "ext4"}
+    assert rig.attached() == before
+    timeline = json.loads((trace.folder / "trace.json").read_text())["traceEvents"]
+    assert sum(event["name"] == "ext4_file_read_iter" for event in timeline) == 9
+    subprocess.run(["nop", trace.folder / "graph.dot"], check=True, capture_output=True)
+
+
+@by_default_on("6.1")
+def test_ctrl_c_ends_the_command_and_still_reports(rig):
+    before = rig.attached()
+    trace = rig.trace(f"ext4 -- sh -c '{DD} count=5; touch /tmp/read; exec sleep inf'",
+                      "rm -f /tmp/read\n" + in_background("until [ -e /tmp/read ]; do sleep 0.1; done; kill -INT -$job"))
+
+    assert (trace.status, trace.calls("ext4_file_read_iter")) == (130, 5)
+    assert rig.attached() == before
+
+
+def test_kill_9_leaves_no_probe_attached(rig):
+    before = rig.attached()
+    script = in_background(f"grep -c ext4 {TRACING}/enabled_functions; kill -9 -$job")
+    killed = rig.guest.run(script.replace("{}", "$INQUEST trace ext4 -- sleep inf"))
+
+    assert killed.status == 137
+    assert int(killed.stdout) > 500
+    assert any(rig.attached() == before for _ in range(20))
+
+
+@by_default_on("6.12")
+def test_where_function_probes_are_refused_tracepoints_serve_and_it_says_so(rig):
+    rig.slow_part(20)
+    trace = rig.trace(f"ext4 -- {WORKLOAD} read {LOCAL_FILE} 400 10", f"""
+        mount --bind /dev/null {TRACING}/available_filter_functions
+        mount --bind /dev/null {TRACING}/available_filter_functions_addrs
+        {{}}; umount {TRACING}/available_filter_functions*""")
+
+    assert trace.summary["engine"] == "tracepoints"
+    assert "uses tracepoints" in trace.stderr
+    assert trace.calls("ext4_es_lookup_extent_enter") == trace.calls("preadv2()") == 400
+    assert sum(one["function"] == "preadv2()" for one in trace.summary["anomalies"]) == 10
+
+
+@by_default_on("6.12")
+def test_a_mistyped_name_gets_a_suggestion_and_the_command_does_not_run(rig):
+    refused = rig.guest.run("$INQUEST trace ext4,sunprc -- echo ran")
+
+    assert (refused.status, refused.stdout) == (2, "")
+    assert "did you mean 'sunrpc'" in refused.stderr
+
+
+@pytest.mark.full
+def test_the_list_gives_each_module_the_size_that_ftrace_does(rig):
+    listed = dict(line.split()[:2] for line in rig.guest.check("$INQUEST trace --list").splitlines())
+    true_size = rig.guest.check(f"grep -v ^__ftrace_invalid {TRACING}/available_filter_functions | grep -cF [ext4]")
+
+    assert listed["ext4"] == true_size.strip()
+    assert all(int(listed[name]) > 50 for name in "vfs block mm sched net tcp udp nfs sunrpc".split())
+
+
+@pytest.mark.full
+def test_lost_events_are_counted_and_leave_no_false_edge(rig):
+    command = f"{DD} count=2000 iflag=direct"
+    whole = rig.trace(f"ext4 -- {command}")
+    starved = rig.trace(f"ext4 --buffer 64KiB -- chrt --fifo 1 {command}")
+
+    assert starved.summary["lost_events"] > 0
+    assert "events were lost" in starved.stdout
+    assert 0 < starved.calls("ext4_file_read_iter") < whole.calls("ext4_file_read_iter") == 2000
+    assert set(starved.own_threads()[1]) <= set(whole.own_threads()[1])
+
+
+@pytest.mark.full
+def test_a_long_run_drops_hot_tiny_functions_and_stops_growing(rig):
+    resident = "awk '/^RssAnon/ { print \"resident\", $2 }' /proc/$PPID/status"
+    stretch = f"dd if={LOCAL_FILE} of=/dev/null bs=1 count=150000 status=none; {resident}"
+    (rig.guest.work / "long.sh").write_text("\n".join([stretch] * 3))
+    trace = rig.trace("vfs,ext4 -- sh $WORK/long.sh")
+
+    first, _, last = map(int, re.findall(r"resident (\d+)", trace.stdout))
+    assert last < first + 2048
+    assert (trace.calls("ext4_file_read_iter"), trace.summary["lost_events"]) == (450_000, 0)
+    dropped = [one for one in trace.summary["functions"] if one["dropped"]]
+    assert dropped
+    assert all(f"dropped {one['name']} after" in trace.stderr for one in dropped)
+
+
+@pytest.mark.full
+def test_a_cgroup_is_traced_for_a_set_time_even_from_a_pid_namespace_without_tracefs(rig):
+    group = "/sys/fs/cgroup/job"
+    work = f"(echo $BASHPID >{group}/cgroup.procs; sleep 0.5; exec {DD} count=7); {DD} count=100; kill -INT $job"
+    by_cgroup = rig.trace(f"ext4 --cgroup {group}", f"mkdir -p {group}\n{in_background(work)}")
+    timed = rig.trace("ext4 --duration 1s -- sleep inf")
+    contained = rig.trace(f"ext4 -- {DD} count=7 iflag=direct",
+                          f"unshare --pid --fork --mount-proc sh -c \"umount {TRACING}; {{}}\"")
+
+    assert by_cgroup.calls("ext4_file_read_iter") == 7
+    assert timed.status == 143
+    assert 1e9 <= timed.summary["duration_ns"] < 2e9
+    assert contained.summary["engine"] == {"6.1": "tracepoints", "6.12": "kprobe-multi"}[rig.guest.series]
+    assert contained.calls({"6.1": "ext4_es_lookup_extent_enter", "6.12": "ext4_file_read_iter"}[rig.guest.series]) == 7
+
+
+@pytest.mark.full
+def test_somebody_elses_use_of_ftrace_is_left_alone(rig):
+    refused = rig.guest.run(f"""echo 1 >{TRACING}/events/sched/sched_process_exec/enable
+        $INQUEST trace ext4 --engine ftrace -- echo ran; echo $?
+        cat {TRACING}/set_event; echo >{TRACING}/set_event""")
+
+    assert refused.stdout == "1\nsched:sched_process_exec\n"
+    assert "somebody else is using ftrace" in refused.stderr

@@ -1,0 +1,64 @@
+"""`inquest trace` on two processors and the host's own clock, with all of the host's noise."""
+
+import pytest
+
+from lab import kernel_sources
+from lab.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
+
+pytestmark = pytest.mark.full
+GUEST_OPTIONS = {"cpus": 2}
+both_file_systems = pytest.mark.parametrize("subsystems, file, reads", [
+    ("ext4", LOCAL_FILE, 20_000), ("nfs,sunrpc", NFS_FILE, 1500)], ids=["ext4", "nfs"])
+
+
+@pytest.fixture(scope="module")
+def rig(guest):
+    return TraceRig(guest)
+
+
+@both_file_systems
+def test_a_calm_run_flags_fewer_than_one_call_in_ten_thousand(rig, subsystems, file, reads):
+    trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} {reads}")
+    print(f"{trace.summary['anomaly_count']} of {trace.all_calls()} calls flagged")
+
+    assert trace.calls("ext4_file_read_iter") + trace.calls("nfs_readpage_done") == reads
+    assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
+    assert trace.summary["anomaly_count"] * 10_000 < trace.all_calls()
+
+
+@both_file_systems
+def test_injected_delays_are_flagged_through_the_noise(rig, subsystems, file, reads):
+    rig.slow_part(100)
+    trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} {min(reads, 1000)} 40")
+    right = [one for one in trace.summary["anomalies"] if one["state"] == "waited" and one["duration_ns"] >= 95e6
+             and one["function"] in ("ext4_file_read_iter", "nfs_file_direct_read")]
+    print(f"{len(right)} of 40 delays flagged")
+
+    assert len(right) >= 38
+
+
+def test_every_safe_function_of_the_kernel_can_be_traced_at_once(rig):
+    trace = rig.trace(f"'*' -- dd if={NFS_FILE} of=/dev/null bs=4k count=3 iflag=direct")
+
+    assert trace.summary["probes"] > 40_000
+    assert trace.calls("nfs_file_read") == 3
+    assert "WARNING" not in rig.guest.check("dmesg")
+
+
+def test_selection_finds_each_subsystem_as_the_debug_information_has_it(rig):
+    """The table comes from 6.1, so 6.12 is the real test."""
+    rig.guest.check(f"cp {TRACING}/available_filter_functions $WORK/traceable")
+    lines = (rig.guest.work / "traceable").read_text().splitlines()
+    traceable = {line for line in lines if " " not in line}
+    homes = [(name, kernel_sources.subsystem_of(source))
+             for _, name, source in kernel_sources.built_in_functions(rig.guest.kernel) if name in traceable]
+    scores = {}
+    for subsystem in "vfs block mm sched net tcp udp proc".split():
+        listed = rig.guest.run(f"$INQUEST trace {subsystem} --dry-run")
+        left_out = {line.split()[-1] for line in listed.stderr.splitlines()}
+        found = (set(listed.stdout.split()) | left_out) & traceable
+        true = {name for name, home in homes if home == subsystem}
+        scores[subsystem] = (len(found & true) / len(true), len(found & true) / len(found))
+        print(subsystem, len(true), "recall %.4f precision %.4f" % scores[subsystem], "left out", len(left_out))
+
+    assert {name: score for name, score in scores.items() if score[0] < 0.98 or score[1] < 0.99} == {}
