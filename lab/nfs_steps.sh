@@ -8,7 +8,11 @@ mkdir -p $OUT
 
 rig() { "$REPOSITORY/lab/nfs_rig.sh" "$@"; }
 
-mark() { echo "$1 $EPOCHREALTIME" >>$OUT/marks; }
+# The console shows how far a script came that never ends.
+mark() {
+    echo "$1 $EPOCHREALTIME" >>$OUT/marks
+    echo "mark $1 $SECONDS" >/dev/console
+}
 
 next_second() { sleep "0.$(printf %06d $((999999 - 10#${EPOCHREALTIME#*.})))"; }
 
@@ -49,20 +53,25 @@ as() (
     exec setpriv --reuid "$1" --regid "$1" --clear-groups "${@:3}"
 )
 
+FIO=(fio --thread --direct=1 --rw=randread --bs=4k --ioengine=libaio --randrepeat=0 --output-format=json)
+
 # load NAME FILE [FIO OPTION...]: direct random reads of 4 KiB, unless the options say otherwise.
-load() {
-    fio --name="$1" --filename="$2" --thread --direct=1 --rw=randread --bs=4k --ioengine=libaio --randrepeat=0 \
-        --output-format=json "${@:3}" >"$OUT/$1.json"
+load() { "${FIO[@]}" --name="$1" --filename="$2" "${@:3}" >"$OUT/$1.json"; }
+
+# start_load FILE [FIO OPTION...]: the same in the background, until end_load.
+start_load() {
+    "${FIO[@]}" --name=load --filename="$1" --time_based --runtime=3600 "${@:2}" >/dev/null &
+    workload=$!
+    wait_until has_open $workload "$1"
 }
 
-# True once fio has a thread at work.
-is_loaded() { pgrep -wx fio | tail -n +3 | grep -q .; }
-
-# end_load PID: for a `load` in the background.
 end_load() {
-    pkill -INT -P "$1" -x fio
-    wait "$1" || true
+    kill -9 "$workload"
+    wait "$workload" 2>/dev/null || true
 }
+
+# has_open PID FILE
+has_open() { [[ -n $(find "/proc/$1/fd" -lname "$2" 2>/dev/null) ]]; }
 
 # trace_on EVENT...: the kernel's own record of sunrpc's events.
 trace_on() {

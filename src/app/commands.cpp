@@ -1,5 +1,6 @@
 #include "app/commands.h"
 
+#include "app/live_query.h"
 #include "app/query_command.h"
 
 namespace inquest {
@@ -7,7 +8,8 @@ namespace inquest {
 std::vector<Command> all_commands() {
     std::vector<Command> commands;
     for (const auto& kind : query_kinds()) {
-        commands.push_back(query_command(kind));
+        const bool can_be_live = kind.name == "nfs" || kind.name == "rpc";
+        commands.push_back(can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind));
     }
     commands.push_back(agent_command());
     commands.push_back(hub_command());

@@ -15,13 +15,15 @@ namespace inquest {
 Ticker make_ticker(const Config& config, const SourcePlan& plan) {
     std::vector<SourceMaker> makers;
     std::vector<Ticker::Adjust> adjustments;
-    if (plan.capture) {
+    if (plan.capture && config.capture.traffic) {
         makers.push_back(
             {std::string(traffic::kSource), [=] { return make_traffic_source(config, plan.cgroup); }, true});
+    }
+    if (plan.capture) {
         // After the traffic source, whose rows it corrects.
-        makers.push_back({std::string(nfs::kSource), [storage = config.storage, cgroup = plan.cgroup] {
-                              return make_nfs_source(storage, cgroup);
-                          }});
+        makers.push_back({std::string(nfs::kSource),
+                          [storage = config.storage, cgroup = plan.cgroup] { return make_nfs_source(storage, cgroup); },
+                          !config.capture.traffic});
     }
     for (const auto& device : config.switches) {
         if (plan.switches) {
@@ -40,7 +42,7 @@ Ticker make_ticker(const Config& config, const SourcePlan& plan) {
 Checks check_sources(const Config& config, const SourcePlan& plan) {
     Checks checks;
     if (plan.capture) {
-        checks = check_traffic(config, plan.cgroup);
+        checks = config.capture.traffic ? check_traffic(config, plan.cgroup) : Checks{};
         checks.push_back(check_nfs(plan.cgroup));
     }
     if (plan.switches) {

@@ -23,7 +23,8 @@ void read_sites(const Section& file, Config& config) {
 
 void read_capture(const Section& file, Config& config) {
     if (const auto capture = file.section("capture")) {
-        capture->allow({"uplinks", "max_rows"});
+        capture->allow({"uplinks", "max_rows", "traffic"});
+        config.capture.traffic = capture->flag("traffic").value_or(config.capture.traffic);
         config.capture.uplinks = capture->texts("uplinks");
         config.capture.max_rows = capture->integer("max_rows", 64, 1 << 20).value_or(config.capture.max_rows);
     }

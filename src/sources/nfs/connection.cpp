@@ -169,7 +169,13 @@ void Connection::follow_socket(const ConnectionSecond& second, Verdict& verdict)
     if (now.is_tcp != 0) {
         // TCP forgets its least round trip after five minutes, and may then learn a slow server's time instead.
         if (now.least_rtt_us != UINT32_MAX) {
-            floor_ns_ = std::min(floor_ns_.value_or(INFINITY), now.least_rtt_us * 1e3);
+            // Any round trip but the handshake's may include a server's time, since its ACK rides on the reply.
+            const double least_ns = now.least_rtt_us * 1e3;
+            const bool has_fallen = floor_ns_ && least_ns < proven_floor_ns_ - std::max(kMillisecond, 0.05 * least_ns);
+            if (has_fallen || !floor_ns_) {
+                proven_floor_ns_ = has_fallen || now.is_young == 0 ? 0 : least_ns;
+            }
+            floor_ns_ = std::min(floor_ns_.value_or(INFINITY), least_ns);
         }
         if (socket_ && socket_->is_tcp != 0) {
             const auto growth = [&](__u32 rpc_socket::* counter) {
@@ -225,16 +231,19 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Verdict& v
     const double quickest = std::min(own_quickest, second.quickest_call_ns.value_or(own_quickest));
     double most = quickest;
     if (second.socket.is_tcp != 0 && std::min(second.calls.answered, answered_before_) >= 8) {
-        most = std::min(most, second.socket.smoothed_rtt_us * 1e3 * 1.15 + kMillisecond);
+        most = std::min(most, second.socket.smoothed_rtt_us * 1e3 * 1.1 + kMillisecond);
     }
     const auto floor = floor_ns_ ? floor_ns_ : second.least_path_ns;
-    Estimate estimate{std::min(floor.value_or(0), most), std::min(floor.value_or(most), most), most};
+    Estimate estimate{std::min(floor_ns_ ? proven_floor_ns_ : floor.value_or(0), most), std::min(floor.value_or(most), most), most};
 
     const auto& handshake = second.handshake;
     const bool has_handshake = handshake && handshake->outcome == Handshake::Outcome::answered &&
                                second.now_ns - handshake->started_ns < kHandshakeLifeNs;
     if (has_handshake && handshake->started_ns != handshake_started_ns_) {
         handshake_started_ns_ = handshake->started_ns;
+        if (floor_ns_ && handshake->round_trip_ns <= *floor_ns_ + kMillisecond) {
+            floor_ns_ = proven_floor_ns_ = std::min(*floor_ns_, handshake->round_trip_ns);
+        }
         const bool is_fresh = second.now_ns - handshake->started_ns < kHandshakeFreshNs;
         quickest_at_handshake_ns_ = is_fresh ? std::optional(quickest_ns_.value_or(quickest)) : std::nullopt;
     }
@@ -250,7 +259,13 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Verdict& v
     }
     const bool is_ageing =
         verdict.used_probe && second.now_ns - handshake_started_ns_ > kHandshakeLifeNs - kHandshakeFreshNs;
-    verdict.wants_probe = estimate.most - estimate.least > tolerance || is_ageing;
+    // Calls that quicken to the old floor suggest a server that recovered, but a shorter path may do the same.
+    const auto before = verdict.used_probe ? quickest_at_handshake_ns_ : quickest_ns_;
+    if (before.value_or(0) - quickest > tolerance && estimate.likely > tolerance) {
+        quickened_at_ns_ = second.now_ns;
+    }
+    const bool is_unconfirmed = quickened_at_ns_ > handshake_started_ns_;
+    verdict.wants_probe = estimate.most - estimate.least > tolerance || is_ageing || is_unconfirmed;
     quickest_ns_ = quickest;
     return estimate;
 }

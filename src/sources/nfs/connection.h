@@ -98,12 +98,14 @@ private:
     double slow_ns_;
     std::optional<rpc_socket> socket_;
     std::optional<double> floor_ns_;
+    double proven_floor_ns_ = 0;  // The same where a handshake vouches for it.
     std::deque<TcpSecond> recent_;
 
     // The quickest call of the last busy second, and of the one that led to the handshake now in use.
     std::optional<double> quickest_ns_;
     std::optional<double> quickest_at_handshake_ns_;
     std::int64_t handshake_started_ns_ = 0;
+    std::int64_t quickened_at_ns_ = 0;
 
     std::optional<double> transfer_ns_a_byte_;  // As last sampled.
     std::uint32_t answered_before_ = 0;

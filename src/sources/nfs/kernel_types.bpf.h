@@ -157,7 +157,7 @@ struct rpc_xprt___nfs {
     } addr;
     unsigned long state;
     struct {
-        unsigned long connect_count;
+        unsigned long connect_count, connect_start;
     } stat;
     struct net___nfs* xprt_net;
     const char* address_strings[6];

@@ -95,6 +95,7 @@ struct rpc_socket {
     __u32 connected;
     __u32 connects;
     __u32 is_tcp;
+    __u32 is_young;  // TCP still remembers the round trip of its handshake.
     __u32 source_port;
     __u32 least_rtt_us;
     __u32 smoothed_rtt_us;

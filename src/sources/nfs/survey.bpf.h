@@ -149,6 +149,8 @@ static __always_inline void read_tcp(struct rpc_socket* out, __u64 transport, __
     const __u32 written = READ_AT(tcp_sock___nfs, tcp, write_seq);
     const bool is_drained = READ_AT(tcp_sock___nfs, tcp, rcv_nxt) == READ_AT(tcp_sock___nfs, tcp, copied_seq);
 
+    // Five minutes at the slowest clock that a kernel has.
+    out->is_young = bpf_jiffies64() - READ_AT(rpc_xprt___nfs, transport, stat.connect_start) < 300 * 100;
     out->is_tcp = true;
     out->source_port = READ_AT(sock___nfs, tcp, __sk_common.skc_num);
     out->least_rtt_us = READ_AT(tcp_sock___nfs, tcp, rtt_min.s[0].v);

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace inquest {
+
+// Runs lab/nfs_demo.py of the checkout that this binary was built in. Gives its exit status.
+int run_storage_demo();
+
+}  // namespace inquest

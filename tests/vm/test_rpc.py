@@ -1,0 +1,139 @@
+"""The state of a connection under injected faults. The guest counts instructions, so the host's load does not show."""
+
+import statistics
+
+import pytest
+
+from lab.nfs import SERVER, record
+
+GUEST_OPTIONS = {"icount": True}
+pytestmark = pytest.mark.parametrize(
+    "guest, version",
+    [("6.12", "4.2"), *(pytest.param(*pair, marks=pytest.mark.full) for pair in [("6.1", "3"), ("6.12", "3"), ("6.1", "4.2")])],
+    indirect=True, scope="module")
+
+SCRIPT = r"""
+rig up wire; modprobe -a nfsv3 nfsv4; rig file disk 32; rig file bulk 8; rig network 5; rig mount /mnt/a $version
+printf '[rpc]\nprobe = false\n' >/tmp/passive.toml
+start_agent agent; start_agent passive --config /tmp/passive.toml
+
+# The figures of the last two seconds are compared with knfsd's.
+phase() {
+    mark $1; sleep 7; next_second
+    trace_on svc_stats_latency; mark $1.settled; sleep 2; mark $1.end; trace_off $1
+}
+busy() { rig forget; start_load "$@"; }
+
+busy /mnt/a/disk --rate_iops=60
+phase calm
+rig network 50; phase far
+rig network 5; phase near_again
+rig disk 30; phase slow_disk
+rig disk 0; phase quick_again
+rig network 5 loss 2%; sleep 3; phase lossy
+rig network 5; sleep 6
+rig forget; rig freeze; phase frozen
+ip -netns nfs-server address flush dev to-client; phase cut_off
+ip -netns nfs-server address add 10.9.2.1/16 dev to-client; rig thaw; sleep 5
+end_load
+
+rig network 5 rate 20mbit
+for operation in read write; do
+    busy /mnt/a/bulk --bs=256k --rw=$operation --iodepth=8; phase saturated_$operation; end_load
+done
+busy /mnt/a/bulk --bs=256k --rw=read; phase one_transfer_at_a_time; end_load
+rig network 5; umount /mnt/a
+
+echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries
+rig mount /mnt/a $version; rig disk 30
+busy /mnt/a/disk --iodepth=8; phase few_slots
+rig stop; phase stopped
+stop_agent agent; stop_agent passive
+"""
+
+STATES = {
+    "calm": "ok",
+    "far": "network-delay",
+    "near_again": "ok",
+    "slow_disk": "server-slow",
+    "quick_again": "ok",
+    "lossy": "network-loss",
+    "frozen": "server-slow",
+    "cut_off": "unreachable",
+    "saturated_read": "network-saturated",
+    "saturated_write": "network-saturated",
+    "one_transfer_at_a_time": "network-saturated",
+    "few_slots": "client-queue",
+    "stopped": "unreachable",
+}
+
+
+@pytest.fixture(scope="module")
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def run(guest, version):
+    return record(guest, f"states-{version}", f"version={version}\n{SCRIPT}")
+
+
+def calls(run, first, last, *options, store="agent"):
+    return run.rows("rpc", "--by", "server", "--where", "program=nfs", *run.within(first, last), *options, store=store)
+
+
+@pytest.mark.parametrize("phase", STATES)
+def test_each_fault_gets_its_state_within_ten_seconds(run, phase):
+    (row,) = calls(run, f"{phase}.settled", f"{phase}.end")
+    assert (row["server"], row["state"]) == (SERVER, STATES[phase]), row
+
+
+@pytest.mark.parametrize("phase, path_ms", [("calm", 5), ("far", 50), ("near_again", 5), ("slow_disk", 5),
+                                            ("quick_again", 5)])
+@pytest.mark.parametrize("command", ["rpc", "nfs"])
+def test_the_figures_follow_a_change_on_a_live_connection(run, command, phase, path_ms):
+    (row,) = run.rows(command, "--by", "server", *run.within(f"{phase}.settled", f"{phase}.end"))
+    server_ms = statistics.mean(run.traced_ms(phase, "svc_stats_latency", "execute-us"))
+    bound = max(2, 0.1 * (path_ms + server_ms))
+    assert [row["queue_ms"], row["network_ms"], row["server_ms"]] == pytest.approx([0, path_ms, server_ms], abs=bound)
+
+
+@pytest.mark.parametrize("store", ["agent", "passive"])
+@pytest.mark.parametrize("phase", ["far", "saturated_read", "saturated_write", "one_transfer_at_a_time"])
+def test_a_slow_or_saturated_network_is_never_called_a_slow_server(run, phase, store):
+    seconds = calls(run, phase, f"{phase}.end", "--every", "1s", store=store)
+    assert len(seconds) >= 8 and "server-slow" not in {second["state"] for second in seconds}
+
+
+@pytest.mark.parametrize("store", ["agent", "passive"])
+def test_a_slow_server_is_never_called_a_slow_network(run, store):
+    seconds = calls(run, "slow_disk", "slow_disk.end", "--every", "1s", store=store)
+    assert len(seconds) >= 8 and not any(second["state"].startswith("network") for second in seconds)
+
+
+def test_without_probes_a_path_that_slowed_is_uncertain_and_says_why(run):
+    (row,) = calls(run, "far.settled", "far.end", store="passive")
+    assert (row["state"], row["method"]) == ("uncertain", "passive") and "path" in row["reason"]
+    assert calls(run, "far.settled", "far.end")[0]["method"] == "probe"
+
+
+def test_a_calm_connection_needs_no_probe(run):
+    assert calls(run, "calm", "calm.end")[0]["method"] == "passive"
+
+
+def test_probes_are_left_out_of_the_counts(run):
+    with_probes, without = (calls(run, "begin", "stopped.end", store=store)[0] for store in ("agent", "passive"))
+    assert with_probes["method"] == "probe" and with_probes["calls"] == without["calls"]
+
+
+def test_retransmissions_and_stalls_are_counted(run):
+    assert calls(run, "lossy", "lossy.end")[0]["tcp_retransmits"] > 0
+    assert calls(run, "calm", "calm.end")[0]["retransmits"] == 0
+    assert calls(run, "few_slots.settled", "few_slots.end")[0]["slot_stalls"] >= 8
+
+
+@pytest.mark.parametrize("phase", ["calm", "far", "slow_disk", "few_slots", "stopped"])
+def test_why_gives_the_verdict_for_a_file(run, phase):
+    answer = run.answer("why", "/mnt/a/disk", *run.within(phase, f"{phase}.end"))
+    assert answer["summary"]["state"] == STATES[phase] and SERVER in answer["summary"]["verdict"]
+    assert [(row["tenant"], row["shares"]) for row in answer["rows"]][0] == ("root", "connection")
