@@ -14,6 +14,7 @@ Nothing is added to the machine's own network namespace. Whatever a Lab made is 
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -263,6 +264,10 @@ class Daemon:
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")
+
+    def url(self) -> str:
+        """Where it said that it listens."""
+        return str(re.findall(r"ready.*?(https?://[^\s,]+)", self.log())[0])
 
     def wait_for_log(self, text: str) -> None:
         wait_for(lambda: self.process.poll() is not None or text in self.log(), f"'{text}' in {self._log}")

@@ -20,3 +20,13 @@ inquest_folder(app ALONE parse_arguments.cpp USES
 add_executable(inquest main.cpp)
 target_link_libraries(inquest PRIVATE app)
 install(TARGETS inquest)
+
+set(demo_files lab/__init__.py lab/demo.py lab/incident.py lab/linux.py lab/network.py lab/snmp.py
+               lab/actors/blast.py lab/actors/cache.py lab/actors/replicator.py)
+list(TRANSFORM demo_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE demo_paths)
+add_custom_command(
+  OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/demo.zip
+  COMMAND ${CMAKE_COMMAND} -E tar cf ${CMAKE_CURRENT_BINARY_DIR}/demo.zip --format=zip --mtime=2000-01-01 ${demo_files}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS ${demo_paths})
+inquest_embed(app demo_archive ${CMAKE_CURRENT_BINARY_DIR}/demo.zip)

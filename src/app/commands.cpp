@@ -18,6 +18,7 @@ std::vector<Command> all_commands() {
     commands.push_back(trace_command());
     commands.push_back(doctor_command());
     commands.push_back(reference_command());
+    commands.push_back(demo_command());
     return commands;
 }
 

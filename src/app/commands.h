@@ -11,6 +11,7 @@ Command doctor_command();
 Command reference_command();
 Command report_command();
 Command web_command();
+Command demo_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

@@ -1,0 +1,109 @@
+"""`inquest demo`: plays the incident of lab/incident.py, and lets inquest explain it. The binary carries this file."""
+
+import argparse
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from lab.incident import FLOOD_MBIT, LINK, STRANGERS, STRANGERS_MBIT, USERS, Incident, wait_until_counted
+from lab.linux import LabError
+from lab.network import Daemon, Lab, inquest_binary
+
+# How long a demo that serves its page lasts if nobody ends it.
+SERVING_SECONDS = 3600
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def show(incident: Incident, *arguments: object) -> None:
+    say(f"\n$ inquest {' '.join(map(str, arguments))}\n{incident.hub.ask(*arguments).rstrip()}")
+
+
+def serve_page(incident: Incident, listen: str) -> Daemon:
+    """The hub's store, read from the user's own network namespace, where a browser can reach it."""
+    lab = incident.lab
+    where = ["--config", str(incident.config), "--data", str(incident.hub.data)]
+    log = lab.folder / "web.log"
+    with open(log, "w") as output:
+        process = subprocess.Popen(["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', lab.cgroup, inquest_binary(),
+                                    "web", *where, "--listen", listen],
+                                   stdout=output, stderr=output, text=True, start_new_session=True)
+    lab.processes.append(process)
+    page = Daemon(process, log, where, incident.hub.data)
+    page.wait_for_log("ready")
+    return page
+
+
+def sleep_until(second: float) -> None:
+    time.sleep(max(0, second - time.time()))
+
+
+def play(lab: Lab, seconds: int, listen: str | None) -> None:
+    say("Building Chicago, New York and Oslo in network namespaces. Nothing leaves them, and only they are watched.")
+    incident = Incident(lab)
+    incident.start_watching()
+    say(f"The link {LINK} carries 80 Mbit/s, and snmpd is its switch. Five hosts have agents, which report to a hub.")
+    address = serve_page(incident, listen).url().rstrip("/") if listen else None
+    if address:
+        say(f"The page is at {address}/#/link?subject={LINK}&since={int(time.time())}")
+
+    incident.start_usual_work()
+    incident.start_strangers()
+    say("\nA replicator copies for alice and bob, and a cache fetches for carol and dave. erin runs rsync from Oslo,\n"
+        f"frank runs curl, and {' and '.join(STRANGERS)}, which have no agent, exchange {STRANGERS_MBIT} Mbit/s."
+        f" {seconds} s of that...")
+    sleep_until(math.ceil(time.time()) + seconds)
+    incident.start_flood()
+    since = math.ceil(time.time())
+    say(f"\nReplication collapses, and the training job in Chicago stalls. {seconds} s of that...")
+    sleep_until(since + seconds)
+    wait_until_counted(incident.hub, since + seconds)
+
+    say(f"\nThe cause was a job that sent {FLOOD_MBIT} Mbit/s of UDP. Here is what inquest makes of it.")
+    period = ["--since", since, "--until", since + seconds]
+    show(incident, "links", *period)
+    show(incident, "explain", LINK, *period)
+    if address:
+        say(f"\nThe incident goes on for an hour, or until Ctrl-C. Open {address}, or try:\n"
+            f"  inquest top --hub {address}\n  inquest explain {LINK} --since 30s --hub {address}")
+        time.sleep(SERVING_SECONDS)
+
+
+def interrupt(*_: object) -> None:
+    """Once only: a second signal must not break into the clean-up."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, required=True)
+    parser.add_argument("--listen")
+    options = parser.parse_args()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, interrupt)
+    # The lab's users must be able to read its files, and its agents must not take a proxy to their hub.
+    os.umask(0o022)
+    os.environ["no_proxy"] = "*"
+    os.environ["PATH"] = os.environ.get("PATH", "/usr/bin") + ":/usr/sbin:/sbin"
+    try:
+        with Lab(users=USERS) as lab:
+            play(lab, options.seconds, options.listen)
+    except KeyboardInterrupt:
+        print("\nStopped, and cleaned up.", file=sys.stderr)
+        return 130
+    except (LabError, OSError) as error:
+        print(f"error: the demo failed: {error}\n  try: `inquest doctor`, to see what this machine allows",
+              file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

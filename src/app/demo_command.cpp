@@ -1,0 +1,106 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "app/commands.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/handle.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace inquest {
+namespace embedded {
+std::string_view demo_archive();
+}
+
+namespace {
+
+constexpr int kShortestAct = 5;
+constexpr int kLongestAct = 60;
+
+void check_demo_programs() {
+    constexpr auto kProgramsAndPackages = std::to_array<std::pair<const char*, const char*>>({
+        {"python3", "python3"},
+        {"ip", "iproute2"},
+        {"tc", "iproute2"},
+        {"nsenter", "util-linux"},
+        {"rsync", "rsync"},
+        {"curl", "curl"},
+        {"snmpd", "snmpd"},
+    });
+    std::vector<std::string> programs;
+    std::vector<std::string> packages;
+    for (const auto& [program, package] : kProgramsAndPackages) {
+        if (!find_program(program)) {
+            programs.emplace_back(program);
+            if (packages.empty() || packages.back() != package) {
+                packages.emplace_back(package);
+            }
+        }
+    }
+    if (!programs.empty()) {
+        throw Error("the demo needs programs that are not installed: " + join(programs, ", "),
+                    "apt-get install " + join(packages, " "));
+    }
+}
+
+// The lab's users run it too, and could not reach one in root's home folder.
+std::string system_python() {
+    const std::string usual = "/usr/bin/python3";
+    return ::access(usual.c_str(), X_OK) == 0 ? usual : find_program("python3").value_or(usual);
+}
+
+int run_demo(const Arguments& arguments) {
+    if (!arguments.subject.empty() && arguments.subject != "traffic") {
+        throw bad_input(fmt::format("there is no demo '{}'", printable(arguments.subject)),
+                        suggest(arguments.subject, {"traffic"}));
+    }
+    const auto seconds = parse_number<int>(arguments.value("seconds", "20")).value_or(0);
+    if (seconds < kShortestAct || seconds > kLongestAct) {
+        throw bad_input(fmt::format("--seconds must be a number from {} to {}", kShortestAct, kLongestAct));
+    }
+    check_demo_programs();
+    if (::geteuid() != 0) {
+        throw Error("the demo must run as root: it makes network namespaces and loads BPF programs", "use sudo");
+    }
+
+    // Python imports from a zip archive, and one in memory leaves no file to clean up.
+    const Fd archive(::memfd_create("demo", MFD_CLOEXEC));
+    const auto content = embedded::demo_archive();
+    if (::write(archive.get(), content.data(), content.size()) != std::ssize(content)) {
+        throw system_error("unpack the demo");
+    }
+    std::vector<std::string> command{
+        "env",
+        "INQUEST=" + own_program(),
+        system_python(),
+        "-I",
+        "-c",
+        "import sys; sys.path.insert(0, sys.argv.pop(1)); from lab.demo import main; sys.exit(main())",
+        fmt::format("/proc/{}/fd/{}", ::getpid(), archive.get()),
+        fmt::format("--seconds={}", seconds)};
+    if (arguments.has("serve") || arguments.has("listen")) {
+        command.push_back("--listen=" + arguments.value("listen", "127.0.0.1:0"));
+    }
+    return run_program(command);
+}
+
+}  // namespace
+
+Command demo_command() {
+    return {.name = "demo",
+            .summary = "Stage an incident in namespaces of its own, and explain it",
+            .subject = "NAME",
+            .subject_is_optional = true,
+            .options = {{"seconds", "N", "How long the calm and the incident each last (default 20)"},
+                        {"serve", "", "Serve the web page, and keep the incident going until Ctrl-C"},
+                        {"listen", "ADDR:PORT", "Serve it here (default: a free port on loopback)"}},
+            .footer = "Demos: traffic (the default)",
+            .run = run_demo};
+}
+
+}  // namespace inquest
