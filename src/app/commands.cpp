@@ -15,6 +15,7 @@ std::vector<Command> all_commands() {
     commands.push_back(hub_command());
     commands.push_back(web_command());
     commands.push_back(report_command());
+    commands.push_back(detect_command());
     commands.push_back(trace_command());
     commands.push_back(doctor_command());
     commands.push_back(reference_command());

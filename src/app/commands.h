@@ -6,6 +6,7 @@ namespace inquest {
 
 Command agent_command();
 Command hub_command();
+Command detect_command();
 Command trace_command();
 Command doctor_command();
 Command reference_command();

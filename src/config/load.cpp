@@ -9,7 +9,8 @@ namespace inquest {
 
 Config parse_config(std::string_view text, const std::string& path) {
     const auto file = Section::parse(text, path);
-    file.allow({"sites", "capture", "hub", "store", "switch", "link", "service", "nfs", "rpc", "tenant", "sla"});
+    file.allow(
+        {"sites", "capture", "hub", "store", "switch", "link", "service", "nfs", "rpc", "tenant", "sla", "alert"});
     Config config;
     read_sites(file, config);
     read_capture(file, config);
@@ -21,6 +22,7 @@ Config parse_config(std::string_view text, const std::string& path) {
     read_storage(file, config);
     read_tenants(file, config);
     read_slas(file, config);
+    read_alerts(file, config);
     for (const auto& key : file.keys()) {
         config.fingerprints[key] = file.fingerprint(key);
     }

@@ -16,6 +16,7 @@ void read_services(const Section& file, Config& config);
 void read_storage(const Section& file, Config& config);
 void read_tenants(const Section& file, Config& config);
 void read_slas(const Section& file, Config& config);
+void read_alerts(const Section& file, Config& config);
 
 // The keys that every `metrics` table has. It may also have `own_keys`.
 PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys);

@@ -125,11 +125,36 @@ struct StorageConfig {
 };
 
 struct SlaConfig {
+    struct Latency {
+        std::string name;  // "p99".
+        double quantile = 0;
+        std::int64_t limit_ns = 0;
+    };
+
     std::string name;
     Match match;
-    std::optional<std::int64_t> p99_ns;
-    std::optional<double> max_iops;
     Seconds window = kMinute;
+
+    // For tenants of storage.
+    std::vector<Latency> latencies;
+    std::optional<double> min_iops;
+    std::optional<double> max_iops;
+
+    // Or for services on a link.
+    std::string link;
+    double min_bits_per_second = 0;
+};
+
+struct AlertConfig {
+    enum class Kind { alertmanager, webhook };
+
+    std::string name;
+    Kind kind = Kind::alertmanager;
+    std::string url;
+    std::string token_file;
+    std::string ca_file;
+    bool pages_only = false;
+    Seconds hold = kMinute;  // How long an alert that could only be sent after its end stays firing.
 };
 
 struct Retention {
@@ -156,6 +181,7 @@ struct Config {
     std::vector<ServiceConfig> services;
     std::vector<TenantConfig> tenants;
     std::vector<SlaConfig> slas;
+    std::vector<AlertConfig> alerts;
 
     // By top-level key: a text that changes when that part of the file does, or a file that it names.
     std::map<std::string, std::string> fingerprints;

@@ -1,6 +1,7 @@
 #include "model/datasets.h"
 
 #include "model/agents.h"
+#include "model/finding_data.h"
 #include "model/health_data.h"
 #include "model/link_data.h"
 #include "model/storage_data.h"
@@ -12,7 +13,7 @@ const std::vector<const Dataset*>& all_datasets() {
     static const std::vector<const Dataset*> all{
         &traffic::dataset(),  &interfaces::dataset(), &addresses::dataset(),     &aliases::dataset(),
         &losses::dataset(),   &nfs::dataset(),        &slow_requests::dataset(), &rpc::dataset(),
-        &switches::dataset(), &services::dataset(),   &clocks::dataset(),
+        &switches::dataset(), &services::dataset(),   &clocks::dataset(),        &finding_reports::dataset(),
     };
     return all;
 }

@@ -1,1 +1,1 @@
-inquest_folder(query USES model ledger)
+inquest_folder(query USES detect ledger model)

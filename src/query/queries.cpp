@@ -5,9 +5,12 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "query/compare.h"
+#include "query/findings.h"
 #include "query/hosts.h"
 #include "query/latency.h"
 #include "query/links.h"
+#include "query/sla.h"
 #include "query/storage.h"
 #include "query/who.h"
 #include "query/why.h"
@@ -16,8 +19,8 @@ namespace inquest {
 
 const std::vector<QueryKind>& query_kinds() {
     static const std::vector<QueryKind> kinds{
-        who_query(),     links_query(), explain_query(), interfaces_query(), nfs_query(),
-        latency_query(), rpc_query(),   why_query(),     hosts_query(),
+        who_query(), links_query(), explain_query(), interfaces_query(), nfs_query(), latency_query(),
+        rpc_query(), why_query(),   hosts_query(),   findings_query(),   sla_query(), compare_query(),
     };
     return kinds;
 }

@@ -15,9 +15,11 @@ std::string sla_json(const SlaConfig& sla) {
     const auto& fields = sla.match.fields;
     const auto tenant =
         std::find_if(fields.begin(), fields.end(), [](const auto& f) { return f.name == kTenantField; });
-    return fmt::format(R"({{"name": {}, "tenants": {}, "p99_ms": {}}})", json_string(sla.name),
-                       tenant == fields.end() ? "null" : json_strings(tenant->patterns),
-                       sla.p99_ns ? fmt::format("{}", static_cast<double>(*sla.p99_ns) / 1e6) : "null");
+    const auto p99 = std::ranges::find(sla.latencies, "p99", &SlaConfig::Latency::name);
+    return fmt::format(
+        R"({{"name": {}, "tenants": {}, "p99_ms": {}}})", json_string(sla.name),
+        tenant == fields.end() ? "null" : json_strings(tenant->patterns),
+        p99 != sla.latencies.end() ? fmt::format("{}", static_cast<double>(p99->limit_ns) / 1e6) : "null");
 }
 
 // The page carries the rest of its policy itself, so that a report has it too. This part works only as a header.

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+
+namespace inquest {
+
+struct Novelty {
+    enum class Of { value, average, time_of_day, jitter };
+
+    Of of = Of::value;
+    double value = 0;
+    double usual = 0;
+};
+
+// Notices behaviour not seen before. It asks how far a sample is from the nearest of the last 8,000, in four views
+// of the series: its value, its running mean, its distance from this hour's habit, and its jitter.
+class NoveltyDetector {
+public:
+    std::optional<Novelty> add(Seconds time, double value);
+
+    void save(std::string& out) const;
+    void load(ByteReader& in);
+
+private:
+    // The values that one view has taken, thinned to a bounded set of landmarks.
+    class Memory {
+    public:
+        // How far the value is from all that is remembered. Up to 1 is near.
+        double visit(double value, std::uint32_t sample, double least_distance);
+        double centre() const { return centre_; }
+
+        void save(std::string& out) const;
+        void load(ByteReader& in);
+
+    private:
+        struct Landmark {
+            float value;
+            std::uint32_t last_visit;
+        };
+
+        std::vector<Landmark> landmarks_;  // In rising order.
+        double centre_ = 0;
+        double spread_ = 0;
+    };
+
+    struct Habit {
+        double mean = 0;
+        std::uint32_t samples = 0;
+    };
+
+    double distance_from_habit(Seconds time, double value);
+
+    std::uint32_t samples_ = 0;
+    std::uint32_t quiet_until_ = 0;
+    Seconds first_time_ = 0;
+    double previous_ = 0;
+    double average_ = 0;
+    double off_habit_ = 0;
+    double jitter_ = 0;
+    std::array<Habit, 24> habits_;
+    std::array<Memory, 4> memories_;  // In the order of Novelty::Of.
+};
+
+}  // namespace inquest

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "query/queries.h"
+
+namespace inquest {
+
+QueryKind findings_query();
+
+}  // namespace inquest
