@@ -72,6 +72,8 @@ function(inquest_folder name)
     add_executable(${name}_test ${tests})
     set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_link_libraries(${name}_test PRIVATE ${name} ${arg_TEST_USES} GTest::gmock GTest::gtest_main ${RAPIDCHECK})
+    # Optimising the tests themselves would cost more time than it saves.
+    target_compile_options(${name}_test PRIVATE -O0)
     # Tests find fixtures and public data from the repository's root.
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 300)
