@@ -12,6 +12,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   snmp_source
   sqlite_store
   table
+  top
   trace
   traffic_source
   web

@@ -6,7 +6,7 @@
 namespace inquest {
 
 std::vector<Command> all_commands() {
-    std::vector<Command> commands;
+    std::vector<Command> commands{top_command()};
     for (const auto& kind : query_kinds()) {
         const bool can_be_live = kind.name == "nfs" || kind.name == "rpc";
         commands.push_back(can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind));

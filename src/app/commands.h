@@ -4,6 +4,7 @@
 
 namespace inquest {
 
+Command top_command();
 Command agent_command();
 Command hub_command();
 Command detect_command();

@@ -1,0 +1,1 @@
+inquest_folder(top USES table PACKAGES ncursesw ALONE terminal.cpp)

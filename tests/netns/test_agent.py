@@ -1,0 +1,174 @@
+"""The agent's life: stopping, dying, running out of disk, and being called wrongly."""
+
+import datetime
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from lab.network import SITES_TOML, inquest_binary, wait_for
+from tests.netns.traffic_bench import UDP_PORT, bench, rows_of, total
+
+
+@pytest.fixture
+def b():
+    with bench() as ready:
+        yield ready
+
+
+def send(b, uid, count=100):
+    """Exactly 100 IP bytes for each of `count`."""
+    b.run_flow(uid, "udp", b.ny.address, UDP_PORT, count, 72)
+
+
+def wait_until_stored(agent, uid, count=100):
+    wait_for(lambda: total(rows_of(agent), uid=uid) == count * 100, f"the bytes of {uid}", every=0.2)
+
+
+def seconds(text):
+    return datetime.datetime.fromisoformat(text).timestamp()
+
+
+def test_sigterm_loses_nothing_and_the_time_until_the_next_start_is_a_gap(b):
+    agent = b.host.start_agent()
+    began = int(time.time()) + 1
+    wait_for(lambda: time.time() > began, "the next second")
+    send(b, 5001)
+    agent.stop()
+    stopped = time.time()
+    time.sleep(3)
+    restarted = time.time()
+    agent = b.host.start_agent()
+    ready = time.time()
+    send(b, 5001)
+    agent.stop()
+
+    answer = agent.query("who", "--since", began, "--by", "uid")
+    assert total(answer["rows"], uid=5001) == 2 * 100 * 100
+    (gap,) = [gap for gap in answer["gaps"] if "not running" in gap["reason"]]
+    assert began < seconds(gap["since"]) <= stopped + 1 and restarted - 1 <= seconds(gap["until"]) <= ready
+    assert (gap["host"], gap["source"]) == ("chi-1", "traffic")
+
+
+def test_kill_9_leaves_a_store_that_opens_and_nothing_counts_twice(b):
+    agent = b.host.start_agent()
+    send(b, 5001)
+    wait_until_stored(agent, 5001)
+    agent.kill()
+    assert total(rows_of(agent), uid=5001) == 100 * 100
+    agent = b.host.start_agent()
+    send(b, 5002)
+    agent.stop()
+    rows = rows_of(agent)
+    assert (total(rows, uid=5001), total(rows, uid=5002), total(rows, site="ny")) == (10_000, 10_000, 20_000)
+
+
+def test_the_next_start_replaces_its_own_filters_and_nobody_elses(b):
+    def ours():
+        return b.host.run(["tc", "filter", "show", "dev", "eth0", "egress"]).stdout.count("inquest_")
+
+    b.host.tc("qdisc add dev eth0 clsact")
+    b.host.run(["tc", "filter", "add", "dev", "eth0", "egress", "pref", 9, "bpf", "bytecode", "1,6 0 0 0,"])
+    neighbour = b.host.start_agent(data=b.lab.folder / "neighbour")
+    each = ours()
+    b.host.start_agent().kill()
+    agent = b.host.start_agent()
+    assert ours() == 2 * each
+    send(b, 5001)
+    for running in (agent, neighbour):
+        running.stop()
+        assert total(rows_of(running), site="ny") == 10_000
+        assert running.query("interfaces")["rows"][0]["sent_bytes"] >= 10_000
+    assert ours() == 0
+    assert "bytecode" in b.host.run(["tc", "filter", "show", "dev", "eth0", "egress"]).stdout
+
+
+def test_a_full_disk_is_reported_and_costs_no_bytes_once_it_is_freed(b):
+    disk = b.lab.folder / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "small", disk], check=True)
+    try:
+        agent = b.host.start_agent(data=disk / "data")
+        subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True)
+        send(b, 5001)
+        agent.wait_for_log("disk is full")
+        send(b, 5002)
+        (disk / "filler").unlink()
+        agent.wait_for_log("works again")
+        agent.stop()
+        assert [total(rows_of(agent), uid=uid) for uid in (5001, 5002)] == [10_000, 10_000]
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_frozen_agent_loses_nothing_and_says_when_it_was_held_up(b):
+    agent = b.host.start_agent()
+    agent.process.send_signal(signal.SIGSTOP)
+    send(b, 5001)
+    time.sleep(5)
+    agent.process.send_signal(signal.SIGCONT)
+    wait_until_stored(agent, 5001)
+    agent.stop()
+    assert any("held up" in gap["reason"] for gap in agent.query("who")["gaps"])
+
+
+def test_a_directory_that_hangs_delays_only_the_name():
+    with bench({"alice": 5001}) as b:
+        # A named pipe in place of the password file makes each look-up wait until someone writes to it.
+        passwd = b.lab.folder / "slow-passwd"
+        b.host.run(["sh", "-ec", f"mkfifo {passwd}; mount --bind {passwd} /etc/passwd"])
+        agent = b.host.start_agent()
+        send(b, 5001)
+        wait_until_stored(agent, 5001)
+        assert {row["user"] for row in rows_of(agent) if row["uid"] == 5001} == {"5001"}
+        b.host.spawn(["sh", "-c", f"for i in $(seq 100); do echo slowpoke:x:5001:5001::/:/bin/sh >{passwd}; sleep 0.2; done"])
+        wait_for(lambda: {row["user"] for row in rows_of(agent) if row["uid"] == 5001} == {"slowpoke"}, "the name", every=0.3)
+        agent.stop()
+
+
+def start_wrongly(b, *extra, privileged=True, config=SITES_TOML):
+    argv = [inquest_binary(), "agent", "--cgroup", b.host.cgroup, "--config", b.lab.write("wrong.toml", config), *extra]
+    if not privileged:
+        argv = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", *argv]
+    done = b.host.run(argv, check=False)
+    assert done.stderr.count("error: ") == 1 and "ready" not in done.stderr.replace("already", ""), done.stderr
+    return done
+
+
+def test_a_second_agent_on_the_same_store_is_refused(b):
+    agent = b.host.start_agent()
+    done = start_wrongly(b, "--data", agent.data)
+    assert done.returncode == 1 and "another agent or hub is already using the store" in done.stderr
+    agent.stop()
+
+
+def test_a_missing_privilege_is_named_by_the_agent_and_by_doctor(b):
+    done = start_wrongly(b, "--data", b.host.data, privileged=False)
+    assert done.returncode == 1 and "CAP_BPF" in done.stderr and "run as root" in done.stderr
+    doctor = b.host.run(["setpriv", "--bounding-set=-all", inquest_binary(), "doctor", "--json"], check=False)
+    (traffic,) = [row for row in json.loads(doctor.stdout)["rows"] if row["subject"] == "traffic"]
+    assert doctor.returncode == 1 and traffic["status"] == "failed" and "CAP_BPF" in traffic["advice"]
+
+
+def test_three_capabilities_are_enough(b):
+    argv = ["setpriv", "--bounding-set=-all,+bpf,+perfmon,+net_admin", inquest_binary(), "top", "--count", 1, "--cgroup",
+            b.host.cgroup]
+    assert "owner" in b.host.run(argv).stdout
+
+
+def test_doctor_names_the_uplink_and_the_site(b):
+    done = b.host.run([inquest_binary(), "doctor", "--config", b.lab.config, "--cgroup", b.host.cgroup])
+    assert "uplinks: eth0" in done.stdout and "this host is in chi" in done.stdout
+
+
+@pytest.mark.parametrize("config, message", [
+    ('[sites]\nchi = ["10.5.1.0/24"]\n[store]\nmax_sise = "1 GB"\n', "wrong.toml:4: unknown key 'max_sise' in [store]"),
+    ('[sites]\nchi = [\n "10.5.1.0/24",\n "10.5.300.0/24"]\n', "wrong.toml:4: '10.5.300.0/24' is not an address prefix"),
+    ('[sites]\nny = ["10.5.1.0/24"]\nchi = ["10.5.1.0/24"]\n', "wrong.toml:3: the prefix 10.5.1.0/24 is in two sites"),
+])
+def test_a_bad_configuration_gets_one_message_with_its_line(b, config, message):
+    done = start_wrongly(b, "--data", b.host.data, config=config)
+    assert done.returncode == 2 and message in done.stderr
+    assert not b.host.data.exists()
