@@ -1,9 +1,13 @@
 """Ten made-up minutes with everything that the page can show: two incidents, a gap, and hostile names."""
 import math
 import random
+import time
+from types import SimpleNamespace
 
 from lab.history import link_toml, made_up_store
+from lab.network import inquest_binary
 
+HUB = "127.0.0.1:9470"
 SECONDS = 600
 TROUBLE = range(330, 500)
 SILENCE = range(120, 170)
@@ -85,3 +89,15 @@ def write(folder, since):
     config = folder / "inquest.toml"
     config.write_text(link_toml(folder, "80 Mbit/s") + RULES)
     return config
+
+
+def serve(lab):
+    """Starts a hub that holds the story, and writes a report of it through that hub."""
+    since = int(time.time()) // 60 * 60 - SECONDS - 60
+    told = SimpleNamespace(host=lab.namespace("hub"), url=f"http://{HUB}", report=lab.folder / "report.html",
+                           since=since, until=since + SECONDS)
+    config = write(lab.folder, since)
+    told.hub = told.host.start_hub("--listen", HUB, config=config, data=lab.folder / "data")
+    told.host.run([inquest_binary(), "report", "--hub", told.url, "--config", config, "--since", since,
+                   "--until", told.until, "--title", HOSTILE[0], "--out", told.report])
+    return told

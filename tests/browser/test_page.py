@@ -1,50 +1,19 @@
 """The page in Chromium. Each test starts real servers in the lab, and runs one of the *.test.mjs files beside them."""
-import json
-import os
-import subprocess
 import time
-from pathlib import Path
-
-import pytest
 
 from lab import incident
 from lab.network import Lab, wait_for
 from tests.browser import story
-
-HERE = Path(__file__).resolve().parent
-HUB = "127.0.0.1:9470"
+from tests.browser.node import run_in_browser
 
 
-@pytest.fixture(scope="module", autouse=True)
-def npm_packages():
-    subprocess.run([HERE.parent.parent / "scripts/install-npm"], check=True)
-
-
-def run_in_browser(host, script, **setting):
-    with host.inside():
-        done = subprocess.run(["node", HERE / script], env={**os.environ, "SETTING": json.dumps(setting)},
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=800, check=False)
-    print(done.stdout)
-    assert done.returncode == 0, done.stdout
-
-
-def test_every_view_and_the_report_show_a_made_up_story_faithfully(inquest):
+def test_every_view_and_the_report_show_a_made_up_story_faithfully():
     with Lab() as lab:
-        since = int(time.time()) // 60 * 60 - story.SECONDS - 60
-        until = since + story.SECONDS
-        config = story.write(lab.folder, since)
-        host = lab.namespace("hub")
-        host.start_hub("--listen", HUB, config=config, data=lab.folder / "data")
-        report = lab.folder / "report.html"
-        with host.inside():
-            written = inquest("report", "--hub", f"http://{HUB}", "--config", config, "--since", since, "--until", until,
-                              "--title", story.HOSTILE[0], "--out", report)
-        assert written.returncode == 0, written.stderr
-
+        told = story.serve(lab)
         escaped = [name.replace("\x1b", "\\x1b").replace("\x07", "\\x07") for name in story.HOSTILE]
-        run_in_browser(host, "story.test.mjs", url=f"http://{HUB}", report=report.as_uri(), since=since, until=until,
-                       hostile=escaped)
-        shown = inquest("who", "--data", lab.folder / "data", "--since", since, "--by", "program").stdout
+        run_in_browser(told.host, "story.test.mjs", url=told.url, report=told.report.as_uri(), since=told.since,
+                       until=told.until, hostile=escaped)
+        shown = told.hub.ask("who", "--since", told.since, "--by", "program")
         assert "\x1b" not in shown and all(name[:20] in shown for name in escaped)
 
 

@@ -1,0 +1,55 @@
+"""Pictures of the page. Needs root. Run it as `python3 -m tests.browser.screenshots`.
+
+Without a folder, it plays the lab's incident and renews docs/link.png. With one, it writes every view of story.py
+there: wide and narrow, light and dark.
+"""
+import argparse
+import time
+from pathlib import Path
+
+from lab import incident
+from lab.network import Lab
+from tests.browser import story
+from tests.browser.node import run_in_browser
+
+LINK_PICTURE = Path(__file__).resolve().parents[2] / "docs/link.png"
+WIDTHS = {"wide": 1280, "narrow": 375}
+
+
+def picture_of_the_incident():
+    with Lab(users=incident.USERS) as lab:
+        played = incident.Incident(lab)
+        played.start_watching()
+        played.start_usual_work()
+        played.start_strangers()
+        since = int(time.time()) + 5
+        time.sleep(35)
+        played.start_flood()
+        time.sleep(30)
+        until = int(time.time())
+        incident.wait_until_counted(played.hub, until)
+        played.end_work()
+        address = played.hub_url.replace("//", f"//reader:{(lab.folder / 'read-token').read_text()}@")
+        shot = {"url": f"{address}/#/link?since={since}&until={until}", "path": str(LINK_PICTURE), "width": 1000,
+                "through": "ledger"}
+        run_in_browser(played.net["ny-hub"], "screenshots.mjs", shots=[shot])
+
+
+def pictures_of_the_story(folder):
+    with Lab() as lab:
+        told = story.serve(lab)
+        period = f"since={told.since}&until={told.until}"
+        urls = {view: f"{told.url}/#/{view}?{period}" for view in ("overview", "traffic", "link", "storage", "findings")}
+        urls |= {"finding": f"{urls['storage']}&finding=slow", "report": told.report.as_uri()}
+        run_in_browser(told.host, "screenshots.mjs", shots=[
+            {"url": url, "path": str(folder / f"{view}-{size}-{scheme}.png"), "width": width, "colorScheme": scheme}
+            for view, url in urls.items() for size, width in WIDTHS.items() for scheme in ("light", "dark")])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    if folder := parser.parse_args().folder:
+        pictures_of_the_story(folder.resolve())
+    else:
+        picture_of_the_incident()
