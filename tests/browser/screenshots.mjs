@@ -2,8 +2,10 @@
 import { launch } from "./chromium.mjs";
 
 const browser = await launch();
-for (const { url, path, width, colorScheme, through } of JSON.parse(process.env.SETTING).shots) {
-  const page = await browser.newPage({ viewport: { width, height: 900 }, colorScheme, timezoneId: "UTC" });
+for (const { url, path, width, colorScheme, through, token } of JSON.parse(process.env.SETTING).shots) {
+  const httpCredentials = token && { username: "reader", password: token };
+  const viewport = { width, height: 900 };
+  const page = await browser.newPage({ viewport, colorScheme, httpCredentials, timezoneId: "UTC" });
   await page.goto(url);
   await page.waitForFunction(
     () => document.querySelector(".panel") && !document.querySelector("[aria-busy], .plot:empty"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab import incident
 from lab.network import Lab
-from tests.browser import story
+from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 
 LINK_PICTURE = Path(__file__).resolve().parents[2] / "docs/link.png"
@@ -18,20 +18,14 @@ WIDTHS = {"wide": 1280, "narrow": 375}
 
 def picture_of_the_incident():
     with Lab(users=incident.USERS) as lab:
-        played = incident.Incident(lab)
-        played.start_watching()
-        played.start_usual_work()
-        played.start_strangers()
+        played = real_incident.start(lab)
         since = int(time.time()) + 5
         time.sleep(35)
         played.start_flood()
         time.sleep(30)
-        until = int(time.time())
-        incident.wait_until_counted(played.hub, until)
-        played.end_work()
-        address = played.hub_url.replace("//", f"//reader:{(lab.folder / 'read-token').read_text()}@")
-        shot = {"url": f"{address}/#/link?since={since}&until={until}", "path": str(LINK_PICTURE), "width": 1000,
-                "through": "ledger"}
+        until = real_incident.freeze(played)
+        shot = {"url": f"{played.hub_url}/#/link?since={since}&until={until}", "path": str(LINK_PICTURE), "width": 1000,
+                "through": "ledger", "token": real_incident.token(played, "read-token")}
         run_in_browser(played.net["ny-hub"], "screenshots.mjs", shots=[shot])
 
 

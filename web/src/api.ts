@@ -57,12 +57,21 @@ export interface Query {
   series?: boolean;
 }
 
+export interface Sla {
+  name: string;
+  link: string | null;
+  tenants: string[] | null;
+  latency_ms: Record<string, number>; // By percentile: "p99".
+  min_iops: number | null;
+  max_iops: number | null;
+}
+
 export interface Setup {
   version: string;
   now: number;
   source: string[] | null; // The options that make a command read what this page reads; null on a hub.
   links: string[];
-  slas: { name: string; tenants: string[] | null; p99_ms: number | null }[];
+  slas: Sla[];
 }
 
 export interface Recording extends Range {

@@ -15,6 +15,12 @@ export interface Trace {
   dashed?: boolean;
 }
 
+// A level line, such as a capacity.
+export interface Limit {
+  name: string;
+  value: number;
+}
+
 export interface Canvas {
   context: CanvasRenderingContext2D;
   x(time: number): number;
@@ -27,7 +33,7 @@ export interface ChartSpec {
   format(value: number): string;
   bands?: Trace[];
   lines?: Trace[];
-  limits?: { name: string; value: number }[]; // Level lines, such as a capacity.
+  limits?: Limit[];
   height?: number;
   logRange?: [number, number];
   paint?(canvas: Canvas): void;

@@ -14,6 +14,7 @@ export interface PanelSpec {
   controls?: Child;
   half?: boolean;
   withoutCaveats?: boolean; // Where the panel beside it lists the same ones.
+  withoutGaps?: boolean; // Where only its notes are its own.
 }
 
 export function failureNotice(error: unknown): HTMLElement {
@@ -81,7 +82,7 @@ export class Panel {
     const scrolled = body.querySelector(".scroll")?.scrollLeft ?? 0;
     const content = table.rows.length === 0 && spec.empty ? [h("p", { class: "state" }, spec.empty)] : spec.draw(table);
     body.hidden = false;
-    fill(body, ...content, !spec.withoutCaveats && caveats(table));
+    fill(body, ...content, !spec.withoutCaveats && caveats(spec.withoutGaps ? { ...table, gaps: [] } : table));
     dropDetachedCharts();
     body.querySelector(".scroll")?.scrollTo({ left: scrolled });
     if (focused) {

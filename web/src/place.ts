@@ -18,6 +18,7 @@ export const DEFAULT_SINCE = "10m";
 
 // The newest seconds are still on their way from the agents, and would be drawn as a fall in traffic.
 const SETTLE_SECONDS = 3;
+const LEAST_CONTEXT_SECONDS = 60;
 
 export function currentPlace(): Place {
   const [, view, search] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
@@ -59,6 +60,12 @@ export function elsewhere(place: Place, view: string, more: Partial<Place> = {})
 
 export function during(place: Place, range: Range): Place {
   return { ...place, since: utc(Math.floor(range.since)), until: utc(Math.ceil(range.until)) };
+}
+
+// Some time before and after an event shows what was usual.
+export function around(place: Place, { since, until }: Range): Place {
+  const context = Math.max((until - since) / 2, LEAST_CONTEXT_SECONDS);
+  return during(place, { since: since - context, until: until + context });
 }
 
 // A condition's value is a glob with no escapes; `?` is the narrowest that matches a star.

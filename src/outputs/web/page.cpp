@@ -15,11 +15,17 @@ std::string sla_json(const SlaConfig& sla) {
     const auto& fields = sla.match.fields;
     const auto tenant =
         std::find_if(fields.begin(), fields.end(), [](const auto& f) { return f.name == kTenantField; });
-    const auto p99 = std::ranges::find(sla.latencies, "p99", &SlaConfig::Latency::name);
+    std::vector<std::string> latencies;
+    for (const auto& latency : sla.latencies) {
+        latencies.push_back(
+            fmt::format("{}: {}", json_string(latency.name), static_cast<double>(latency.limit_ns) / 1e6));
+    }
+    const auto number = [](std::optional<double> value) { return value ? fmt::format("{}", *value) : "null"; };
     return fmt::format(
-        R"({{"name": {}, "tenants": {}, "p99_ms": {}}})", json_string(sla.name),
-        tenant == fields.end() ? "null" : json_strings(tenant->patterns),
-        p99 != sla.latencies.end() ? fmt::format("{}", static_cast<double>(p99->limit_ns) / 1e6) : "null");
+        R"({{"name": {}, "link": {}, "tenants": {}, "latency_ms": {{{}}}, "min_iops": {}, "max_iops": {}}})",
+        json_string(sla.name), sla.link.empty() ? "null" : json_string(sla.link),
+        tenant == fields.end() ? "null" : json_strings(tenant->patterns), join(latencies, ", "), number(sla.min_iops),
+        number(sla.max_iops));
 }
 
 // The page carries the rest of its policy itself, so that a report has it too. This part works only as a header.

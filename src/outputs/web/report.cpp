@@ -39,13 +39,14 @@ std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) 
         {.command = "nfs", .by = {"tenant"}},
         {.command = "nfs", .by = {"server"}},
         {.command = "nfs", .by = {"file"}},
-        {.command = "sla"},
+        {.command = "sla", .where = {{"link", ""}}},
     };
     for (const auto& link : setup.links) {
         all.push_back({.command = "explain", .subject = link, .by = {"user"}, .limit = kChartRows, .every = step});
         all.push_back({.command = "explain", .subject = link, .by = {"user"}});
         all.push_back({.command = "explain", .subject = link, .by = {"service"}, .where = {{"service", "", true}}});
         all.push_back({.command = "explain", .subject = link, .by = {"user", "job", "program", "host"}});
+        all.push_back({.command = "sla", .where = {{"link", link}}});
     }
     return all;
 }

@@ -3,16 +3,13 @@ import { type Column, type Kind, recording, type Row, type Table } from "../api"
 import { type Child, h } from "../dom";
 import { cellText, duration, heading, localTime, toSeconds } from "../format";
 import type { PanelSpec } from "../panel";
-import { condition, during, type Place } from "../place";
+import { around, condition, type Place } from "../place";
 import { dataTable } from "../table";
 import { choices, filterChips, linkTo, type View } from "./view";
 
 type Evidence = Record<string, unknown>;
 
 const MOST_FINDINGS = 200;
-
-// Some time before a finding shows what was usual.
-const LEAST_CONTEXT_SECONDS = 60;
 
 const evidenceOf = (row: Row) => (typeof row.evidence === "object" ? row.evidence : null) ?? {};
 
@@ -27,10 +24,8 @@ function placeOf(row: Row): Place {
   } else if (row.host) {
     target = { view: "traffic", where: [condition("host", row.host)] };
   }
-  const started = toSeconds(row.started_at);
-  const last = toSeconds(row.ended_at ?? row.detected_at);
-  const context = Math.max((last - started) / 2, LEAST_CONTEXT_SECONDS);
-  const place = during({ ...target, finding: String(row.id) }, { since: started - context, until: last + context });
+  const lasted = { since: toSeconds(row.started_at), until: toSeconds(row.ended_at ?? row.detected_at) };
+  const place = around({ ...target, finding: String(row.id) }, lasted);
   return row.ended_at ? place : { ...place, until: undefined };
 }
 

@@ -8,6 +8,7 @@ import type { PanelSpec } from "../panel";
 import { elsewhere, fieldOf, type Place } from "../place";
 import { Steps } from "../series";
 import { dataTable, figures } from "../table";
+import { slaPanels } from "./slas";
 import { choices, Drill, linkTo, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
 
 const FIELDS = ["user", "job", "program", "host", "peer", "service", "port"];
@@ -136,6 +137,6 @@ export function linkView(place: Place, setup: Setup): View {
   return {
     title: `Link ${subject}`,
     above: [names.length > 1 && names.length <= MOST_TABS && choices("Link", names, subject, others), ...drill.chips()],
-    panels: ledgerPanels(here, drill),
+    panels: [...ledgerPanels(here, drill), ...slaPanels(here, setup, subject)],
   };
 }

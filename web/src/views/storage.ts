@@ -1,6 +1,6 @@
 // NFS: who asks how much, how long it takes, and where that time goes.
 import type { Row, Setup, Table } from "../api";
-import { type Canvas, chart, type ChartSpec } from "../chart";
+import { type Canvas, chart, type Limit } from "../chart";
 import { resolved, SERIES_COLOURS } from "../colours";
 import { type Child, h } from "../dom";
 import { count, milliseconds } from "../format";
@@ -8,31 +8,12 @@ import type { PanelSpec } from "../panel";
 import { fieldOf, type Place } from "../place";
 import { Steps } from "../series";
 import { dataTable } from "../table";
+import { type SlaLines, slaLines, slaPanels } from "./slas";
 import { Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
 
 const FIELDS = ["tenant", "file", "op", "server", "user", "job", "program", "host"];
 const NO_REQUESTS = "No NFS requests in this range. If there should be some, run inquest doctor on the client.";
 const HEIGHT = 200;
-const MOST_SLA_LINES = 3;
-
-type Limits = NonNullable<ChartSpec["limits"]>;
-
-function globMatches(pattern: string, text: string): boolean {
-  const source = pattern
-    .replace(/[^\w*?]/g, "\\$&")
-    .replaceAll("*", ".*")
-    .replaceAll("?", ".");
-  return new RegExp(`^${source}$`, "s").test(text);
-}
-
-// With one tenant chosen, only the SLAs that can be that tenant's.
-function slaLines(place: Place, setup: Setup): Limits {
-  const tenant = place.where.find((text) => text.startsWith("tenant="))?.slice("tenant=".length);
-  const lines = setup.slas
-    .filter((sla) => tenant === undefined || (sla.tenants?.some((glob) => globMatches(glob, tenant)) ?? true))
-    .flatMap(({ name, p99_ms }) => (p99_ms === null ? [] : [{ name: `SLA ${name}, p99`, value: p99_ms }]));
-  return lines.length <= MOST_SLA_LINES ? lines : [];
-}
 
 // Whole powers of ten around the values, so that the axis has labels at both ends.
 function decades(values: number[]): [number, number] {
@@ -41,7 +22,7 @@ function decades(values: number[]): [number, number] {
   return [10 ** low, 10 ** Math.max(Math.ceil(Math.max(...exponents) + 0.05), low + 1)];
 }
 
-function heatMap(table: Table, limits: Limits, place: Place): Child {
+function heatMap(table: Table, limits: Limit[], place: Place): Child {
   const steps = new Steps(table);
   const most = table.rows.reduce((largest, row) => Math.max(largest, Number(row.ops)), 1);
   const paint = ({ context, x, y }: Canvas) => {
@@ -68,7 +49,7 @@ function heatMap(table: Table, limits: Limits, place: Place): Child {
   });
 }
 
-function charts(place: Place, drill: Drill, limits: Limits): PanelSpec[] {
+function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
   const { where } = place;
   const series = { command: "nfs", by: drill.by, where, limit: SERIES_COLOURS, series: true };
   const common = { height: HEIGHT, onRange: zoomFrom(place) };
@@ -81,7 +62,7 @@ function charts(place: Place, drill: Drill, limits: Limits): PanelSpec[] {
       draw: (table) => {
         const steps = new Steps(table);
         const bands = tracesBy(table, { ...rules, values: (rows) => steps.sums(rows, (row) => Number(row.iops)) });
-        return [chart({ ...common, label: "IOps", steps, bands, format: count })];
+        return [chart({ ...common, label: "IOps", steps, bands, limits: slas.iops, format: count })];
       },
     },
     {
@@ -91,6 +72,7 @@ function charts(place: Place, drill: Drill, limits: Limits): PanelSpec[] {
       draw: (table) => {
         const steps = new Steps(table);
         const lines = tracesBy(table, { ...rules, values: (rows) => steps.samples(rows, "p99_ms") });
+        const limits = slas.p99;
         const logRange = decades([...table.rows.map((row) => Number(row.p99_ms)), ...limits.map(({ value }) => value)]);
         return [chart({ ...common, label: "Latency", steps, lines, limits, logRange, format: milliseconds })];
       },
@@ -99,7 +81,7 @@ function charts(place: Place, drill: Drill, limits: Limits): PanelSpec[] {
       id: "heat",
       title: "Latency of every request",
       query: { command: "latency", where, series: true },
-      draw: (table) => [heatMap(table, limits, place)],
+      draw: (table) => [heatMap(table, slas.latencies, place)],
     },
     {
       id: "parts",
@@ -132,21 +114,13 @@ export function storageView(place: Place, setup: Setup): View {
     draw: (table) => [dataTable(table, { link: drill.link })],
   });
   const further = ["server", "file"].filter((by) => by !== drill.by && !where.some((text) => fieldOf(text) === by));
-  const slas: PanelSpec = {
-    id: "sla",
-    title: "SLAs, of all tenants",
-    query: { command: "sla" },
-    empty: "No SLA applies to anyone in this range.",
-    withoutCaveats: true,
-    draw: (table) => [dataTable(table)],
-  };
   return {
     title: "Storage",
     above: [drill.switcher(), ...drill.chips()],
     panels: [
       ...charts(place, drill, slaLines(place, setup)),
       ...[drill.by, ...further].map(totals),
-      ...(setup.slas.length > 0 ? [slas] : []),
+      ...slaPanels(place, setup, null),
     ],
   };
 }
