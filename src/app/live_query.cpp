@@ -15,9 +15,8 @@
 namespace inquest {
 namespace {
 
-// How long a second takes to reach a store or a hub, and how long a late one is waited for.
+// How long a second takes to reach a store, and how long a late one is waited for.
 constexpr Seconds kStoreDelay = 1;
-constexpr Seconds kLiveHubDelay = 4;
 constexpr Seconds kPatience = 10;
 
 // Prints a series piece by piece: a JSON document on each line, one CSV file, or blocks of aligned rows.
@@ -75,7 +74,7 @@ private:
 
 void follow_history(const Arguments& arguments, LivePrinter& printer, Signals& signals) {
     const auto answers = answers_from(arguments);
-    const Seconds delay = arguments.has("hub") ? kLiveHubDelay : kStoreDelay;
+    const Seconds delay = arguments.has("hub") ? kHubDelay : kStoreDelay;
     while (signals.wait(kNsPerSecond) != Signals::Event::stop) {
         printer.print_until(wall_seconds() - delay, answers);
     }

@@ -2,6 +2,7 @@
 
 #include "api/remote.h"
 #include "app/commands.h"
+#include "app/live_query.h"
 #include "app/options.h"
 #include "app/sources.h"
 #include "model/memory_history.h"
@@ -13,8 +14,6 @@ namespace {
 
 constexpr Seconds kRateWindow = 2;
 
-// An agent's second reaches the hub after its tick, its write and its push.
-constexpr Seconds kHubDelay = 3;
 constexpr Seconds kHubRateWindow = 5;
 
 // Where the numbers come from: this process's own probes, or a hub.
