@@ -15,6 +15,9 @@ struct HubStore {
     std::string place;       // For the log.
     bool is_shared = false;  // Other hubs may write to it.
     std::function<void(const Retention&)> set_retention;
+
+    // Whether this hub is the one, of those that share the store, to raise findings and send alerts. It may change.
+    std::function<bool()> leads = [] { return true; };
 };
 
 HubStore open_hub_store(const StoreConfig& config, const std::string& folder);
