@@ -1,6 +1,7 @@
 """The agent's life: stopping, dying, running out of disk, and being called wrongly."""
 
 import datetime
+import fcntl
 import json
 import signal
 import subprocess
@@ -116,15 +117,18 @@ def test_a_frozen_agent_loses_nothing_and_says_when_it_was_held_up(b):
 
 def test_a_directory_that_hangs_delays_only_the_name():
     with bench({"alice": 5001}) as b:
-        # A named pipe in place of the password file makes each look-up wait until someone writes to it.
-        passwd = b.lab.folder / "slow-passwd"
-        b.host.run(["sh", "-ec", f"mkfifo {passwd}; mount --bind {passwd} /etc/passwd"])
+        def names():
+            return {row["user"] for row in rows_of(agent) if row["uid"] == 5001}
+
         agent = b.host.start_agent()
-        send(b, 5001)
-        wait_until_stored(agent, 5001)
-        assert {row["user"] for row in rows_of(agent) if row["uid"] == 5001} == {"5001"}
-        b.host.spawn(["sh", "-c", f"for i in $(seq 100); do echo slowpoke:x:5001:5001::/:/bin/sh >{passwd}; sleep 0.2; done"])
-        wait_for(lambda: {row["user"] for row in rows_of(agent) if row["uid"] == 5001} == {"slowpoke"}, "the name", every=0.3)
+        # Whoever opens the lab's password file waits until this lease on it ends.
+        with open(b.lab.folder / "passwd", "r+") as passwd:
+            fcntl.fcntl(passwd, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(passwd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            send(b, 5001)
+            wait_until_stored(agent, 5001)
+            assert names() == {"5001"}
+        wait_for(lambda: names() == {"alice"}, "the name", every=0.3)
         agent.stop()
 
 

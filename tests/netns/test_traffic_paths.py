@@ -124,7 +124,7 @@ def test_what_the_hosts_own_queue_drops_is_not_sent_and_has_its_owner(b):
     b.host.tc("qdisc add dev eth0 root tbf rate 8mbit burst 10kb limit 200kb")
     agent = b.host.start_agent()
     with b.counted() as flood:
-        b.run_flow(5001, "udp", b.ny.address, UDP_PORT, 10_000, 1372, "sendmmsg")
+        b.run_flow(5001, "udp", b.ny.address, UDP_PORT, 1500, 1372, "sendmmsg")
         wait_for_an_empty_queue(b.host)
     b.host.tc("qdisc change dev eth0 root tbf rate 8mbit burst 10kb limit 20kb")
     with b.counted() as overflowing:

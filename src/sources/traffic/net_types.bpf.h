@@ -49,6 +49,7 @@ struct udp_sock {
 } KERNEL_TYPE;
 
 struct sk_buff {
+    int skb_iif;
     struct net_device* dev;
     struct sock* sk;
     unsigned long _skb_refdst;

@@ -34,12 +34,6 @@ bool mark_drop_reasons(const KernelTypes& kernel, traffic_bpf& probe) {
             any = true;
         }
     }
-    // When a qdisc cuts a buffer into packets, newer kernels overwrite their reason with the size of the headroom,
-    // which is larger than any real one.
-    const auto end = kernel.enum_value("skb_drop_reason", "SKB_DROP_REASON_MAX").value_or(MAX_DROP_REASONS);
-    for (auto reason = end; reason < MAX_DROP_REASONS; ++reason) {
-        probe.rodata->is_qdisc_drop[reason] = 1;
-    }
     return any;
 }
 

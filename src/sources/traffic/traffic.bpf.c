@@ -237,14 +237,22 @@ int connection_changed(void* ctx) {
     return 0;
 }
 
+static __always_inline bool was_dropped_by_qdisc(const struct sk_buff* skb, __u64 reason) {
+    if (reason < MAX_DROP_REASONS && is_qdisc_drop[reason & (MAX_DROP_REASONS - 1)]) {
+        return true;
+    }
+    // Where a qdisc cuts a buffer into packets, newer kernels overwrite the reason with the link header's offset.
+    const __u64 headroom = address_of(skb->data) - address_of(skb->head);
+    return reason == headroom && headroom < skb->network_header && skb->skb_iif == 0;
+}
+
 // Both counts were taken before the queue, so what it drops is taken off both.
 SEC("tp_btf/kfree_skb")
 int packet_dropped(void* ctx) {
     const struct sk_buff* skb = ARGUMENT(ctx, 0, struct sk_buff*);
     const __u64 reason = ARGUMENT(ctx, 2, __u32);
     struct sock* sk = skb ? skb->sk : NULL;
-    if (!sk || !socket_is_in_scope(sk) || reason >= MAX_DROP_REASONS ||
-        !is_qdisc_drop[reason & (MAX_DROP_REASONS - 1)]) {
+    if (!sk || !socket_is_in_scope(sk) || !was_dropped_by_qdisc(skb, reason)) {
         return 0;
     }
     const struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);

@@ -15,7 +15,7 @@ enum {
     SITE_FIRST_CONFIGURED = 3,
 
     OWNER_QUOTAS = 1024,
-    MAX_DROP_REASONS = 1024,
+    MAX_DROP_REASONS = 256,
 };
 
 enum direction { SENT, RECEIVED };
