@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lab.guest import REPOSITORY, Guest, binary_under_test
+from lab.guest import Guest, binary_under_test
 
 SERVER = "10.9.2.1"
 
@@ -80,8 +80,7 @@ class Recording:
 
 def record(guest: Guest, name: str, script: str, timeout: float = 3000) -> Recording:
     """Runs the script, which stops at its first failure, between the marks `begin` and `end`."""
-    guest.check(
-        f"REPOSITORY={REPOSITORY}; source lab/nfs_steps.sh; cd /tmp; mark begin\n{script}\nmark end; finish {name}",
-        timeout,
-    )
+    (guest.work / f"{name}.sh").write_text(f"mark begin\n{script}\nmark end; finish {name}\n")
+    guest.check(f'REPOSITORY=$PWD; source lab/nfs_steps.sh; cd /tmp; cp "$WORK/{name}.sh" .; source ./{name}.sh',
+                timeout)
     return Recording(guest.work / name)

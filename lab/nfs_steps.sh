@@ -4,7 +4,13 @@
 
 OUT=/tmp/out
 TRACING=/sys/kernel/tracing
-mkdir -p $OUT
+rm -rf $OUT
+mkdir $OUT
+trap 'echo "failed at ${BASH_SOURCE[0]}:$LINENO: $BASH_COMMAND" >&2' ERR
+
+# For an agent that need not count traffic too, and for one that sends no probes either.
+printf '[capture]\ntraffic = false\n' >/tmp/storage.toml
+printf '[capture]\ntraffic = false\n[rpc]\nprobe = false\n' >/tmp/passive.toml
 
 rig() { "$REPOSITORY/lab/nfs_rig.sh" "$@"; }
 
@@ -25,14 +31,15 @@ wait_until() {
     done
 }
 
-# start_agent NAME [OPTION...]: its store is $OUT/NAME.
-start_agent() {
-    local name=$1
-    shift
-    "$INQUEST" agent --data "$OUT/$name" --host guest "$@" >>"$OUT/$name.log" 2>&1 &
-    echo $! >"/tmp/$name.pid"
-    wait_until agent_says "$name" ready
+# start_daemon NAME COMMAND...: returns once it says that it is ready.
+start_daemon() {
+    "${@:2}" >"$OUT/$1.log" 2>&1 &
+    echo $! >"/tmp/$1.pid"
+    wait_until agent_says "$1" ready
 }
+
+# start_agent NAME [OPTION...]: its store is $OUT/NAME.
+start_agent() { start_daemon "$1" "$INQUEST" agent --data "$OUT/$1" --host guest "${@:2}"; }
 
 agent_says() {
     kill -0 "$(<"/tmp/$1.pid")" || { cat "$OUT/$1.log" >&2 && exit 1; }

@@ -23,8 +23,7 @@ SETTLE_S, MEASURE_S = 5, 2
 
 SET_UP = f"""
 rig up; modprobe -a nfsv3 nfsv4; rig file disk 32
-printf '[rpc]\\nprobe = false\\n' >/tmp/passive.toml
-start_agent probing; start_agent passive --config /tmp/passive.toml
+start_agent probing --config /tmp/storage.toml; start_agent passive --config /tmp/passive.toml
 echo 8192 >$TRACING/buffer_size_kb
 
 # cell NAME [FIO OPTION...]

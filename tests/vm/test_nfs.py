@@ -92,7 +92,7 @@ rig forget; rig freeze; mark frozen
 as 5001 stuck.service dd if=/mnt/v3/hung of=/dev/null iflag=direct bs=4k count=1 status=none & stuck=$!
 has_been_sent() { grep -q 'nfs_direct\|nfs_file_direct' /proc/[0-9]*/stack 2>/dev/null; }
 wait_until has_been_sent; mark hanging; sleep 2
-start_agent late; sleep 6; mark still_hanging
+start_agent late --config /tmp/storage.toml; sleep 6; mark still_hanging
 "$INQUEST" nfs --data $OUT/agent --since 5s --by user,file --json >$OUT/while_hanging.json
 rig thaw; wait $stuck; mark thawed
 stop_agent late

@@ -14,8 +14,7 @@ pytestmark = pytest.mark.parametrize(
 
 SCRIPT = r"""
 rig up wire; modprobe -a nfsv3 nfsv4; rig file disk 32; rig file bulk 8; rig network 5; rig mount /mnt/a $version
-printf '[rpc]\nprobe = false\n' >/tmp/passive.toml
-start_agent agent; start_agent passive --config /tmp/passive.toml
+start_agent agent --config /tmp/storage.toml; start_agent passive --config /tmp/passive.toml
 
 # The figures of the last two seconds are compared with knfsd's.
 phase() {

@@ -1,0 +1,65 @@
+"""Far more files in a second than the kernel's tables can name. The guest counts instructions to be that quick.
+
+To the agent a file is a path, so a million are made of 20,000 real ones by renaming a folder above them 50 times.
+That is more than the probe remembers, so each is new to it when it comes again.
+"""
+
+import pytest
+
+from lab.nfs import record
+
+GUEST_OPTIONS = {"cpus": 2, "icount": True}
+pytestmark = pytest.mark.parametrize(
+    "guest, crowd",
+    [("6.1", (2000, 3)), pytest.param("6.12", (20_000, 50), marks=pytest.mark.full)],
+    indirect=True, scope="module", ids=["thousands", "million"])
+
+SCRIPT = r"""
+rig up; rig file first 1; rig file second 1; rig mount /mnt/a 3 actimeo=3600
+mkdir -p /srv/export/0/files; (cd /srv/export/0/files; seq $files | xargs touch)
+ls -lU /mnt/a/0/files >/dev/null
+start_agent agent --config /tmp/storage.toml
+
+cat /proc/self/mountstats >$OUT/before
+for round in $(seq $rounds); do
+    mv /mnt/a/{$((round - 1)),$round}
+    (cd /mnt/a/$round/files; seq $files | xargs stat --cached=never --printf '') & crowd=$!
+    for file in first second; do dd if=/mnt/a/$file of=/dev/null iflag=direct bs=4k count=256 status=none; done
+    wait $crowd; mark round$round
+    grep VmRSS /proc/$(</tmp/agent.pid)/status >>$OUT/memory
+done
+cat /proc/self/mountstats >$OUT/after
+stop_agent agent
+"""
+
+
+@pytest.fixture(scope="module")
+def crowd(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def run(guest, crowd):
+    return record(guest, "crowd", f"files={crowd[0]} rounds={crowd[1]}\n{SCRIPT}")
+
+
+def test_totals_stay_exact_and_keep_their_owner(run, crowd):
+    before, after = (run.mountstats(name)["/mnt/a"] for name in ("before", "after"))
+    truth = {name.lower(): after[name].ops - before[name].ops for name in after if after[name].ops > before[name].ops}
+    assert truth["getattr"] >= crowd[0] * crowd[1]
+    rows = run.rows("nfs", "--by", "op", "--where", "user=root", "--where", "mount=/mnt/a")
+    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == truth
+
+
+def test_the_busiest_files_are_still_named_and_the_answer_says_what_is_not(run, crowd):
+    answer = run.answer("nfs", "--by", "file", "--limit", "5")
+    ops = {row["file"]: row["ops"] for row in answer["rows"]}
+    for file in ("/mnt/a/first", "/mnt/a/second"):
+        assert ops[file] == pytest.approx(256 * crowd[1], rel=0.05)
+    assert ops["(overflow)"] > 0 and any("(overflow)" in note for note in answer["notes"])
+
+
+def test_memory_stays_bounded(run):
+    resident_kib = [int(line.split()[1]) for line in run.text("memory").splitlines()]
+    assert max(resident_kib) < 64 * 1024
+    assert resident_kib[-1] < resident_kib[len(resident_kib) // 2] + 8 * 1024
