@@ -21,7 +21,7 @@ match = { job = "vm:archive-*" }
 SET_UP = """
 rig up wire; rig file shop.img 4; rig file archive.img 8
 rig network 2 rate 40mbit; rig mount /volumes 4.2
-start_agent agent
+start_agent agent --config /tmp/storage.toml
 """
 
 # As on a real hypervisor, both machines run as one user.

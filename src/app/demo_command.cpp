@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "app/commands.h"
+#include "app/storage_demo.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/handle.h"
@@ -55,9 +56,15 @@ std::string system_python() {
 }
 
 int run_demo(const Arguments& arguments) {
+    if (arguments.subject == "storage") {
+        if (arguments.has("seconds") || arguments.has("serve") || arguments.has("listen")) {
+            throw bad_input("--seconds, --serve and --listen go only with the traffic demo");
+        }
+        return run_storage_demo();
+    }
     if (!arguments.subject.empty() && arguments.subject != "traffic") {
         throw bad_input(fmt::format("there is no demo '{}'", printable(arguments.subject)),
-                        suggest(arguments.subject, {"traffic"}));
+                        suggest(arguments.subject, {"traffic", "storage"}));
     }
     const auto seconds = parse_number<int>(arguments.value("seconds", "20")).value_or(0);
     if (seconds < kShortestAct || seconds > kLongestAct) {
@@ -99,7 +106,7 @@ Command demo_command() {
             .options = {{"seconds", "N", "How long the calm and the incident each last (default 20)"},
                         {"serve", "", "Serve the web page, and keep the incident going until Ctrl-C"},
                         {"listen", "ADDR:PORT", "Serve it here (default: a free port on loopback)"}},
-            .footer = "Demos: traffic (the default)",
+            .footer = "Demos: traffic (the default); storage (in a virtual machine, from a checkout)",
             .run = run_demo};
 }
 
