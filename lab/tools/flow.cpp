@@ -9,6 +9,7 @@
 //   flow ask HOST PORT COUNT                          requests to `flow echo`, one at a time
 //   flow udp HOST PORT COUNT BYTES [sendto|sendmmsg|gso|ports|peers]
 //   flow keys HOST PORT COUNT SECONDS                 one datagram to each of COUNT ports, every second
+//   flow timed ...                                    any of these, and then the seconds that it took
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <liburing.h>
@@ -22,6 +23,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -176,9 +178,7 @@ void run_crowd(char** argv, long count) {
     }
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
+int run(int argc, char** argv) {
     const auto word = [&](int i) { return std::string_view(i < argc ? argv[i] : ""); };
     const auto number = [&](int i) { return i < argc ? std::strtol(argv[i], nullptr, 10) : 0; };
     const auto verb = word(1);
@@ -224,4 +224,16 @@ int main(int argc, char** argv) {
         return 2;
     }
     return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    if (argc < 2 || std::string_view(argv[1]) != "timed") {
+        return run(argc, argv);
+    }
+    const auto began = std::chrono::steady_clock::now();
+    const int status = run(argc - 1, argv + 1);
+    std::printf("%.9f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+    return status;
 }

@@ -85,19 +85,19 @@ FilterSlot::FilterSlot(const std::vector<int>& devices) {
     }
 }
 
-DeviceHook::DeviceHook(int device, bool egress, const bpf_program* program, const FilterSlot* slot)
+DeviceHook::DeviceHook(int device, bool egress, int program_fd, const FilterSlot* slot)
     : hook_(classic_hook(device, egress)) {
     int status = 0;
     if (slot == nullptr) {
         bpf_link_create_opts options{.sz = sizeof options, .flags = kBeforeOthers};
-        status = bpf_link_create(bpf_program__fd(program), device,
-                                 static_cast<bpf_attach_type>(egress ? kTcxEgress : kTcxIngress), &options);
+        status = bpf_link_create(program_fd, device, static_cast<bpf_attach_type>(egress ? kTcxEgress : kTcxIngress),
+                                 &options);
         link_ = Fd(status);
     } else if (status = bpf_tc_hook_create(&hook_); status == 0 || status == -EEXIST) {
         // The qdisc stays when we go: others may have put their filters on it since.
         for (std::uint32_t priority = 1; priority <= kPriorities && !filter_; ++priority) {
             auto filter = classic_filter(slot->handle(), priority);
-            filter.prog_fd = bpf_program__fd(program);
+            filter.prog_fd = program_fd;
             filter.flags = BPF_TC_F_REPLACE;
             if (status = bpf_tc_attach(&hook_, &filter); status == 0) {
                 filter_ = classic_filter(slot->handle(), priority);

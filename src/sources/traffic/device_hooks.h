@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "bpf/handles.h"
 
@@ -24,7 +25,7 @@ private:
 class DeviceHook {
 public:
     // Without a slot it uses tcx (6.6 on), which the kernel detaches by itself.
-    DeviceHook(int device, bool egress, const bpf_program* program, const FilterSlot* slot);
+    DeviceHook(int device, bool egress, int program_fd, const FilterSlot* slot);
     ~DeviceHook();
     DeviceHook(const DeviceHook&) = delete;
 

@@ -144,8 +144,8 @@ void DeviceWatcher::attach_devices(View& next) {
                                : device.is_ethernet ? std::pair{programs.inquest_eth_in, programs.inquest_eth_out}
                                                     : std::pair{programs.inquest_any_in, programs.inquest_any_out};
         try {
-            attached.hooks.emplace_back(index, false, in, slot_ ? &*slot_ : nullptr);
-            attached.hooks.emplace_back(index, true, out, slot_ ? &*slot_ : nullptr);
+            attached.hooks.emplace_back(index, false, bpf_program__fd(in), slot_ ? &*slot_ : nullptr);
+            attached.hooks.emplace_back(index, true, bpf_program__fd(out), slot_ ? &*slot_ : nullptr);
             attached_[index] = std::move(attached);
         } catch (const Error& error) {
             next.problems.push_back(fmt::format("{} is not counted: {}", device.name, error.what()));

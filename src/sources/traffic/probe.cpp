@@ -72,7 +72,7 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
     const auto load = [&](bool use_fentry) {
         return load_skeleton<traffic_bpf>("traffic", [&](traffic_bpf& probe) {
             const KernelTypes kernel;
-            has_tcx_ = kernel.enum_value("bpf_attach_type", "BPF_TCX_INGRESS").has_value();
+            has_tcx_ = kernel.has_tcx();
             limits_ = choose_hooks(kernel, probe, use_fentry);
 
             // The root cgroup's id is 1.

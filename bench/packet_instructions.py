@@ -1,0 +1,36 @@
+"""Packets, counted in instructions
+
+The same workloads and shares in the guest on Linux 6.12, where a nanosecond is one instruction. Its one CPU also runs
+each tool's own process. tcptop, from libbpf-tools, and bpftrace, summing `tcp_sendmsg`, `tcp_cleanup_rbuf` and
+`udp_sendmsg` by user and program, need the whole kernel and so appear only here. Neither counts bytes on the wire, and
+tcptop sees no UDP.
+"""
+
+import json
+
+from bench.figures import Figure, interleaved
+from bench.packets import Rig, shares_kept
+from lab.guest import Guest
+from lab.network import Lab
+
+ROUNDS = 3
+BPFTRACE = ("BEGIN { printf(\"ready\\n\"); } "
+            "kprobe:tcp_sendmsg, kprobe:udp_sendmsg { @sent[uid, comm] = sum(arg2); } "
+            "kprobe:tcp_cleanup_rbuf { @received[uid, comm] = sum(arg1); }")
+
+
+def run_in_guest() -> None:
+    with Lab() as lab:
+        rig = Rig(lab, scale=0.02)
+        rig.tools["tcptop"] = (["stdbuf", "-oL", "tcptop", "-C"], "PID")
+        rig.tools["bpftrace"] = (["bpftrace", "-B", "line", "-e", BPFTRACE], "ready")
+        print(json.dumps(interleaved(rig.variants(), ROUNDS)))
+
+
+def measure() -> list[Figure]:
+    with Guest("6.12", icount=True) as guest:
+        return shares_kept(json.loads(guest.check("python3 -m bench.packet_instructions", timeout=3000)))
+
+
+if __name__ == "__main__":
+    run_in_guest()

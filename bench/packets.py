@@ -1,0 +1,95 @@
+"""Packets
+
+The share of each workload's speed that is kept while a tool watches, against the same round without one. A watched
+host talks to a peer through a router, all in namespaces, with offloads on. Both ends and the router run on one CPU,
+so that every instruction that a tool adds to a packet's way shows; a tool's own process may use the other CPUs. The
+floor is empty programs on inquest's hooks. There is no network card here: one would make each packet dearer, and every
+tool's share smaller.
+"""
+
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from bench.figures import Figure, interleaved, ratios
+from lab.flow import flow_program
+from lab.network import Lab, OneRouter, inquest_binary, wait_for
+
+ROUNDS = 15
+TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_send_length", "sock_recv_length", "inet_sock_set_state", "kfree_skb")
+PINNED = ["taskset", "-c", "0"]
+BULK, FLOOD, REQUESTS = "bulk TCP", "64-byte UDP flood", "small TCP requests and replies"
+TARGETS = {BULK: "0.99", FLOOD: "0.95", REQUESTS: "0.95"}
+FLOOR = "empty programs"
+
+Speeds = dict[str, float]
+
+
+class Rig:
+    """`scale` is the part of each workload that runs."""
+
+    def __init__(self, lab: Lab, scale: float = 1) -> None:
+        net = OneRouter(lab, ["chi-1", "ny-1"])
+        self.host, peer = net.hosts.values()
+        self._flow = flow_program(lab)
+        for port in net.hosts:
+            net.router.offloads(port, checksum=True, tso=True, gso=True)
+        for verb, port, protocol in (("serve", 5001, "tcp"), ("drain", 5002, "udp"), ("echo", 5003, "tcp")):
+            peer.spawn([*PINNED, self._flow, verb, port])
+            peer.wait_for_port(port, protocol)
+        self._workloads = {
+            BULK: ["tcp", peer.address, 5001, int(2e9 * scale), 0],
+            FLOOD: ["udp", peer.address, 5002, int(150_000 * scale), 64],
+            REQUESTS: ["ask", peer.address, 5003, int(50_000 * scale)],
+        }
+        # The tool, and what it prints once it is at work.
+        self.tools: dict[str, tuple[list[object], str]] = {
+            "nothing": (["sh", "-c", "echo ready; exec sleep 3600"], "ready"),
+            FLOOR: ([Path(inquest_binary()).with_name("empty_hooks"), f"cgroup:{self.host.cgroup}", "device:eth0",
+                     *(f"tracepoint:{name}" for name in TRACEPOINTS)], "ready"),
+            "inquest": ([inquest_binary(), "agent", "--config", lab.config, "--data", self.host.data, "--cgroup",
+                         self.host.cgroup], "ready"),
+            "nethogs": (["stdbuf", "-oL", "nethogs", "-t", "-C", "eth0"], "Refreshing"),
+            "pmacctd": (["pmacctd", "-i", "eth0", "-P", "memory", "-p", lab.folder / "pmacct.pipe", "-c",
+                         "src_host,dst_host,proto,dst_port"], "link type"),
+        }
+
+    @contextmanager
+    def watched_by(self, tool: str) -> Iterator[None]:
+        argv, sign = self.tools[tool]
+        log = self.host.lab.folder / "tool.log"
+        with open(log, "w") as output:
+            process = self.host.spawn(argv, cgroup="tool", stdout=output, stderr=subprocess.STDOUT)
+        wait_for(lambda: sign in log.read_text() or process.poll() is not None, f"{tool} to start", timeout=600)
+        yield
+        if process.poll() is not None:
+            raise RuntimeError(f"{tool} ended early: {log.read_text()}")
+        # pmacctd leaves its plug-in behind.
+        (self.host.cgroup / "tool" / "cgroup.kill").write_text("1")
+        process.wait()
+        wait_for(lambda: "populated 0" in (self.host.cgroup / "tool" / "cgroup.events").read_text(), f"{tool} to end")
+
+    def speeds(self, tool: str) -> Speeds:
+        with self.watched_by(tool):
+            # Kernels free a detached program's maps in the background.
+            time.sleep(0.3)
+            return {name: 1 / float(self.host.run([*PINNED, self._flow, "timed", *arguments], uid=5001).stdout)
+                    for name, arguments in self._workloads.items()}
+
+    def variants(self) -> dict[str, Callable[[], Speeds]]:
+        return {tool: partial(self.speeds, tool) for tool in self.tools}
+
+
+def shares_kept(runs: dict[str, list[Speeds]]) -> list[Figure]:
+    return [Figure(f"{workload}: {tool}",
+                   ratios([run[workload] for run in runs[tool]], [run[workload] for run in runs["nothing"]]),
+                   target=target if tool == "inquest" else "")
+            for workload, target in TARGETS.items() for tool in runs if tool != "nothing"]
+
+
+def measure() -> list[Figure]:
+    with Lab() as lab:
+        return shares_kept(interleaved(Rig(lab).variants(), ROUNDS))
