@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "model/datasets.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -34,7 +35,7 @@ void add_row(Frame& frame, const Fields& fields) {
         throw bad_input("there is no dataset " + std::string(fields[1]));
     }
     Rows& rows = frame.rows(*dataset);
-    Fields keys(dataset->keys.size());
+    std::vector<std::string> keys(dataset->keys.size());
     std::vector<std::uint64_t> values(dataset->measures.size());
     Histogram latencies;
     for (const auto field : std::span(fields).subspan(2)) {
@@ -48,10 +49,11 @@ void add_row(Frame& frame, const Fields& fields) {
         } else if (measure != dataset->measures.end()) {
             values[measure - dataset->measures.begin()] = number_in(text);
         } else {
-            keys[rows.column(name)] = text;
+            // As every source and the hub do on entry.
+            keys[rows.column(name)] = printable(text);
         }
     }
-    const auto row = rows.row(keys);
+    const auto row = rows.row(Fields(keys.begin(), keys.end()));
     rows.add(row, values);
     if (dataset->has_histogram) {
         rows.histogram(row).merge(latencies);

@@ -13,7 +13,11 @@ for (const { url, path, width, colorScheme, through, token } of JSON.parse(proce
     { timeout: 120_000 },
   );
   const last = through && (await page.locator(`[data-panel="${through}"]`).boundingBox());
-  await page.screenshot({ path, fullPage: true, clip: last && { x: 0, y: 0, width, height: last.y + last.height + 8 } });
+  await page.screenshot({
+    path,
+    fullPage: true,
+    clip: last && { x: 0, y: 0, width, height: last.y + last.height + 8 },
+  });
   await page.close();
 }
 await browser.close();

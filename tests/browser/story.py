@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from lab.history import link_toml, made_up_store
 from lab.network import inquest_binary
 
-HUB = "127.0.0.1:9470"
+HUB, WEB = "127.0.0.1:9470", "127.0.0.1:9472"
 SECONDS = 600
 TROUBLE = range(330, 500)
 SILENCE = range(120, 170)
@@ -60,6 +60,9 @@ def findings(store, since):
                             "neighbours": [{"tenant": "vm:globex", "before_iops": 160, "during_iops": 1360}]})
     store.finding("odd", since + 545, since + 590, kind="user-rate", severity="notice", subject=HOSTILE[0],
                   about={"link": ["ny:chi"], "user": HOSTILE[:2]}, evidence={"text": HOSTILE[1]})
+    store.finding("full", since + 560, None, kind="link-full", severity="page", subject="ny:chi",
+                  about={"link": ["ny:chi"]}, evidence={"text": "It is still going on."},
+                  witnesses=[["story", since + SECONDS, since + 86400]])
 
 
 def write(folder, since):
@@ -92,12 +95,15 @@ def write(folder, since):
 
 
 def serve(lab):
-    """Starts a hub that holds the story, and writes a report of it through that hub."""
+    """Starts a hub that holds the story, and `inquest web` without a configuration. Writes a report."""
     since = int(time.time()) // 60 * 60 - SECONDS - 60
     told = SimpleNamespace(host=lab.namespace("hub"), url=f"http://{HUB}", report=lab.folder / "report.html",
                            since=since, until=since + SECONDS)
     config = write(lab.folder, since)
     told.hub = told.host.start_hub("--listen", HUB, config=config, data=lab.folder / "data")
+    told.url_without_links = f"http://{WEB}"
+    told.host.spawn([inquest_binary(), "web", "--data", lab.folder / "data", "--listen", WEB])
+    told.host.wait_for_port(int(WEB.partition(":")[2]))
     told.host.run([inquest_binary(), "report", "--hub", told.url, "--config", config, "--since", since,
                    "--until", told.until, "--title", HOSTILE[0], "--out", told.report])
     return told

@@ -137,6 +137,38 @@ visit("a finding opens at its time and subject, under its evidence", async (page
   assert.equal((await legendOf(panel(page, "p99")))["SLA gold, p99"], "10.0 ms");
 });
 
+visit("the overview leads to open findings and silent agents, and a breach opens at its time", async (page) => {
+  await show(page, "overview");
+  assert.deepEqual(
+    (await rowsOn(panel(page, "silent"))).map((row) => row.host),
+    ["chi-1", "ny-1"],
+  );
+  assert.ok("mallory" in (await legendOf(panel(page, "glance-ny:chi"))));
+  assert.equal(await panel(page, "open-findings").getByText("vm:acme").count(), 0);
+  await follow(page, () => panel(page, "open-findings").getByRole("link", { name: "link-full: ny:chi" }).click());
+  assert.equal(await page.locator("h1").textContent(), "Link ny:chi");
+  assert.equal(await page.locator(".live").count(), 1);
+
+  await show(page, "storage");
+  await follow(page, () => panel(page, "sla").getByRole("link").click());
+  // The breach is the four minutes from the fifth on, and half as much is shown before it.
+  assert.ok(page.url().includes(`since=${new Date((setting.since + 180) * 1000).toISOString().slice(0, 19)}`));
+});
+
+visit(
+  "without any configuration, one store's page still shows traffic by user and program",
+  async (page) => {
+    await page.goto(`${setting.urlWithoutLinks}/#/?since=${setting.since}&until=${setting.until}`);
+    await loaded(page);
+    assert.ok("mallory" in (await legendOf(panel(page, "traffic-by-user"))));
+    assert.ok("rsync" in (await legendOf(panel(page, "traffic-by-program"))));
+    assert.ok((await assertEqualsJson(page)) > 20);
+    await follow(page, () => page.getByRole("link", { name: "Links" }).click());
+    assert.match(await panel(page, "links").textContent(), /Add \[sites\] and a \[\[link\]\]/);
+  },
+  { origin: setting.urlWithoutLinks },
+);
+
 visit("a first visit to any view moves less than 300 KB", async (page) => {
   for (const view of VIEWS) {
     await show(page, view);
@@ -189,9 +221,11 @@ visit(
 );
 
 visit(
-  "a page of another origin gets no answer from a hub on loopback",
+  "a page of another origin gets no answer from a hub on loopback, but may link to it",
   async (page) => {
-    const other = createServer((_, response) => response.end("another site"));
+    const other = createServer((_, response) =>
+      response.setHeader("Content-Type", "text/html").end(`<a href="${setting.url}/#/traffic">shared</a>`),
+    );
     await new Promise((resolve) => other.listen(0, "127.0.0.1", resolve));
     try {
       for (const name of ["127.0.0.1", "localhost"]) {
@@ -223,6 +257,8 @@ visit(
           );
         }
       }
+      await page.getByRole("link", { name: "shared" }).click();
+      await loaded(page);
     } finally {
       other.close();
       other.closeAllConnections();

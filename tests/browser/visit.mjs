@@ -9,7 +9,7 @@ export const setting = JSON.parse(process.env.SETTING);
 const browser = await launch();
 
 // Runs `body` in a fresh tab. A console error, a dialog or a request to another origin fails the test.
-export function visit(name, body, { allowErrors = false, ...options } = {}) {
+export function visit(name, body, { origin = setting.url, allowErrors = false, ...options } = {}) {
   return test(name, async () => {
     const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, timezoneId: "UTC", ...options });
     context.setDefaultTimeout(60_000);
@@ -19,9 +19,7 @@ export function visit(name, body, { allowErrors = false, ...options } = {}) {
     page.on("pageerror", (error) => complaints.push(String(error)));
     page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
     page.on("request", (request) => {
-      const own = [`${setting.url}/`, setting.report, "data:", "blob:"].some((start) =>
-        request.url().startsWith(start),
-      );
+      const own = [`${origin}/`, setting.report, "data:", "blob:"].some((start) => request.url().startsWith(start));
       return own || allowErrors || complaints.push(`asked ${request.url()}`);
     });
     try {
@@ -75,7 +73,8 @@ export function rowsOn(locator) {
 export async function runCommandOf(locator, flags) {
   const command = await locator.locator(".command code").textContent();
   const env = { ...process.env, PATH: `${dirname(process.env.INQUEST)}:${process.env.PATH}` };
-  return execFileSync("sh", ["-c", `${command} ${flags} ${setting.config ? `--config ${setting.config}` : ""}`], { env, encoding: "utf8", stdio: "pipe" });
+  const config = setting.config ? `--config ${setting.config}` : "";
+  return execFileSync("sh", ["-c", `${command} ${flags} ${config}`], { env, encoding: "utf8", stdio: "pipe" });
 }
 
 // Compares every table and figure of the view with its command's --json, and returns how many values that was.

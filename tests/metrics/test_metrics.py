@@ -81,7 +81,8 @@ allow_plaintext = true
         def fetch(address, path, token="read", data=None):
             request = urllib.request.Request(f"http://{address}{path}", data, {"Authorization": f"Bearer {token}"})
             with chi.inside():
-                return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read().decode()
+                answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read()
+            return answer if data else answer.decode()
 
         def ask(expression):
             answer = fetch("127.0.0.1:9090", "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))

@@ -47,6 +47,8 @@ const FONT = "12px system-ui, sans-serif";
 // A limit far above the data would flatten it; the legend names it all the same.
 const MOST_HEADROOM = 4;
 
+let marked: Range | null = null;
+
 function highest(spec: ChartSpec): number {
   const stacked = spec.steps.map((index) =>
     (spec.bands ?? []).reduce((sum, band) => sum + Math.max(band.values[index] ?? 0, 0), 0),
@@ -107,6 +109,15 @@ function paintGaps({ context, x }: Canvas, steps: Steps, box: uPlot.BBox): void 
   context.restore();
 }
 
+// A bracket over the time of the finding that the view was opened from.
+function paintMark({ context, x }: Canvas, { since, until }: Range, box: uPlot.BBox): void {
+  context.fillStyle = resolved("limit");
+  context.fillRect(x(since), box.top, x(until) - x(since), 4 * devicePixelRatio);
+  for (const time of [since, until]) {
+    context.fillRect(x(time), box.top, devicePixelRatio, box.height);
+  }
+}
+
 function paintAll(plot: uPlot, spec: ChartSpec): void {
   const { ctx: context, bbox } = plot;
   const canvas: Canvas = {
@@ -121,6 +132,9 @@ function paintAll(plot: uPlot, spec: ChartSpec): void {
   paintBands(canvas, spec.steps, spec.bands ?? []);
   spec.paint?.(canvas);
   paintGaps(canvas, spec.steps, bbox);
+  if (marked) {
+    paintMark(canvas, marked, bbox);
+  }
   for (const line of [...limitLines(spec), ...(spec.lines ?? [])]) {
     context.strokeStyle = resolved(line.colour);
     context.lineWidth = (line.dashed ? 1.5 : 2) * devicePixelRatio;
@@ -276,6 +290,11 @@ export function dropDetachedCharts(): void {
 
 export function redrawCharts(): void {
   living.forEach(({ plot }) => plot.redraw(false, true));
+}
+
+export function markInCharts(range: Range | null): void {
+  marked = range;
+  redrawCharts();
 }
 
 export function chart(spec: ChartSpec): HTMLElement {

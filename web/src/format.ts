@@ -99,7 +99,8 @@ export function cellText(kind: Kind, cell: Cell | undefined): string {
 
 // A column's name without the unit, which its cells show.
 export function heading(name: string): string {
-  return name === "iops" ? "IOps" : name.replace(/_(bytes|ms|seconds|bits_per_second)$/, "").replaceAll("_", " ");
+  const words = name.replace(/_(bytes|ms|seconds|bits_per_second)$/, "").replaceAll("_", " ");
+  return words.replace("bits per second", "rate").replace(/\biops\b/, "IOps");
 }
 
 export function shellQuoted(word: string): string {

@@ -1,8 +1,8 @@
-// The frame of the page: navigation, the range, the token, and refreshing.
+// The frame of the page: navigation, the range, the theme, and refreshing.
 import "uplot/dist/uPlot.min.css";
 import "./style.css";
 import { askSetup, Failure, type Range, type Recording, recording, type Setup } from "./api";
-import { dropDetachedCharts, redrawCharts } from "./chart";
+import { dropDetachedCharts, markInCharts, redrawCharts } from "./chart";
 import { fill, h } from "./dom";
 import { localRange, localTime } from "./format";
 import { failureNotice, Panel } from "./panel";
@@ -94,6 +94,7 @@ function showRange(place: Place, range?: Range): void {
       "nav",
       { class: "choices", "aria-label": "Move the range" },
       moved("Earlier", "‹", -half, -half),
+      half > 1 && moved("Zoom in", "+", place.until ? half / 2 : half, place.until ? -half / 2 : 0),
       moved("Zoom out", "−", -half, place.until ? half : 0),
       place.until && moved("Later", "›", half, half),
     ),
@@ -128,6 +129,7 @@ async function open(): Promise<void> {
   showRange(place);
   fill(main, h("p", { class: "state" }, "Loading…"));
   dropDetachedCharts();
+  markInCharts(null);
 
   let panels: Panel[] | undefined;
   while (mine === visit) {

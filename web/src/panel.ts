@@ -53,7 +53,7 @@ export class Panel {
   async refresh(range: Range): Promise<void> {
     try {
       const table = await ask(this.spec.query, range);
-      if (!this.range || !this.inUse()) {
+      if (this.element.isConnected && (!this.range || !this.inUse())) {
         this.show(table, range);
       }
       fill(this.trouble);

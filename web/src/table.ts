@@ -5,6 +5,7 @@ import { cellText, heading, isNumeric, localRange, toSeconds } from "./format";
 
 export interface TableSpec {
   columns?: string[]; // Default: those that the terminal shows.
+  first?: string[]; // Those of the default columns that a narrow screen must show.
   link?(row: Row, column: string): string | undefined;
   bar?: string; // A column to draw as a bar too: against the largest value or, if it is a share, against 100%.
 }
@@ -19,9 +20,9 @@ function valueOf(column: Column, cell: Cell | undefined): HTMLElement {
 }
 
 export function dataTable(table: Table, spec: TableSpec = {}): HTMLElement {
-  const columns = spec.columns
-    ? spec.columns.flatMap((name) => table.columns.filter((column) => column.name === name))
-    : table.columns.filter((column) => !column.detail);
+  const usual = table.columns.filter((column) => !column.detail).map((column) => column.name);
+  const names = spec.columns ?? [...new Set([...(spec.first ?? []), ...usual])];
+  const columns = names.flatMap((name) => table.columns.filter((column) => column.name === name));
   const sizeOf = (row: Row) => Math.max(Number(row[spec.bar ?? ""] ?? 0), 0);
   const largest = table.rows.reduce((most, row) => Math.max(most, sizeOf(row)), 0);
   const kindOf = (column: Column) => (isNumeric(column.kind) ? "number" : column.kind);

@@ -1,5 +1,6 @@
 // Findings on a timeline. Each opens the view of its subject at its time, under its evidence.
 import { type Column, type Kind, recording, type Row, type Table } from "../api";
+import { markInCharts } from "../chart";
 import { type Child, h } from "../dom";
 import { cellText, duration, heading, localTime, toSeconds } from "../format";
 import type { PanelSpec } from "../panel";
@@ -112,11 +113,15 @@ export function openFindingsPanel(): PanelSpec {
 export function evidencePanel(id: string): PanelSpec {
   return {
     id: "evidence",
-    title: "Finding",
+    title: "Finding, bracketed in the charts below",
     query: { command: "findings", where: [condition("id", id)] },
     empty: "The finding lies outside this range.",
     withoutCaveats: true,
-    draw: (table) => table.rows.flatMap((row) => [description(row, false), evidenceList(evidenceOf(row))]),
+    draw: (table) =>
+      table.rows.flatMap((row) => {
+        markInCharts({ since: toSeconds(row.started_at), until: toSeconds(row.ended_at ?? table.until) });
+        return [description(row, false), evidenceList(evidenceOf(row))];
+      }),
   };
 }
 

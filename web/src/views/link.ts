@@ -1,5 +1,5 @@
 // One link's ledger: its users stacked, the switch's count on top, and the unexplained gap in grey.
-import { type Row, section, type Setup, type Table } from "../api";
+import { type Query, type Row, section, type Setup, type Table } from "../api";
 import { chart, type Trace } from "../chart";
 import { SERIES_COLOURS } from "../colours";
 import { type Child, h } from "../dom";
@@ -24,6 +24,7 @@ const SUM = [
 const NO_LINKS = "No link is configured. Add [sites] and a [[link]] to the configuration to see who fills it.";
 const NO_TRAFFIC = "No agent saw such traffic on this link. Choose a longer range, or check the link's sites.";
 const MOST_TABS = 8;
+const HEIGHT = 320;
 
 export function linksPanel(place: Place): PanelSpec {
   const link = (row: Row, column: string) =>
@@ -33,11 +34,11 @@ export function linksPanel(place: Place): PanelSpec {
     title: "Links",
     query: { command: "links", limit: 0 },
     empty: NO_LINKS,
-    draw: (table) => [dataTable(table, { link, bar: "use" })],
+    draw: (table) => [dataTable(table, { first: ["link", "use", "explained", "bits_per_second"], link, bar: "use" })],
   };
 }
 
-function ledgerChart(table: Table, place: Place, drill: Drill): Child {
+function ledgerChart(table: Table, place: Place, drill: Drill, height: number): Child {
   const capacity = Number(table.summary?.capacity_bits_per_second);
   const steps = new Steps(table);
   const totals = section(table, "steps")?.rows ?? [];
@@ -59,12 +60,12 @@ function ledgerChart(table: Table, place: Place, drill: Drill): Child {
     bands.push(...total("framing", "framing"), ...total("unexplained", "unexplained"));
   }
   return chart({
-    label: `Use of ${place.subject} by ${drill.by}`,
+    label: `Use of the link by ${drill.by}`,
     steps,
     bands,
     lines: total("switch", "ink"),
     limits: capacity ? [{ name: "capacity", value: capacity }] : [],
-    height: 320,
+    height,
     format: bitRate,
     onRange: zoomFrom(place),
   });
@@ -77,6 +78,23 @@ function furtherTable(table: Table | undefined, drill: Drill): Child[] {
     : [];
 }
 
+function seriesQuery({ subject, where }: Place, by: string): Query {
+  return { command: "explain", subject, where, by, limit: SERIES_COLOURS, series: true };
+}
+
+// A link's chart inside another view. Its legend opens the link's own.
+export function linkGlance(place: Place, subject: string, height: number): PanelSpec {
+  const target = elsewhere(place, "link", { subject });
+  const drill = new Drill(target, FIELDS);
+  return {
+    id: `glance-${subject}`,
+    title: `Who fills ${subject}`,
+    query: seriesQuery(target, drill.by),
+    withoutCaveats: true,
+    draw: (table) => [ledgerChart(table, place, drill, height)],
+  };
+}
+
 function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
   const { subject, where } = place;
   const totals = { command: "explain", subject, where, limit: place.limit ?? TABLE_ROWS };
@@ -85,10 +103,14 @@ function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
     {
       id: "ledger",
       title: `Who fills it, by ${drill.by}`,
-      query: { command: "explain", subject, where, by: drill.by, limit: SERIES_COLOURS, series: true },
+      query: seriesQuery(place, drill.by),
       controls: drill.switcher(),
       withoutCaveats: true,
-      draw: (table) => [figures(table, SUM), ledgerChart(table, place, drill)],
+      draw: (table) => [
+        h("p", { class: "headline" }, table.title),
+        figures(table, SUM),
+        ledgerChart(table, place, drill, HEIGHT),
+      ],
     },
     {
       id: "explain",

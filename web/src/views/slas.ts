@@ -46,7 +46,9 @@ export function slaLines(place: Place, setup: Setup): SlaLines {
 // The SLAs of a link, or with null those of storage. No panel if there are none.
 export function slaPanels(place: Place, setup: Setup, link: string | null): PanelSpec[] {
   const openBreach = (row: Row, column: string) =>
-    column === "since" ? linkTo(around(place, { since: toSeconds(row.since), until: toSeconds(row.until) })) : undefined;
+    column === "since"
+      ? linkTo(around(place, { since: toSeconds(row.since), until: toSeconds(row.until) }))
+      : undefined;
   const subjects = place.where.filter((text) => fieldOf(text) === (link === null ? "tenant" : "service"));
   const panel: PanelSpec = {
     id: "sla",

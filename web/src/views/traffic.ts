@@ -17,12 +17,15 @@ export function trafficChart(place: Place, drill: Drill, height?: number): Panel
   const directions = ["sent", "received"].filter((name) => name === place.direction);
   const counted = directions.length > 0 ? directions : ["sent", "received"];
   const weight = (row: Row) => counted.reduce((sum, name) => sum + Number(row[`${name}_bytes`]), 0);
-  const title = `Traffic by ${drill.by}, ${counted.join(" and ")}`;
+  const title = `Hosts ${counted.join(" and ")}, by ${drill.by}`;
+  const direction = (name: string) => ({ ...place, direction: name === "both" ? undefined : name });
   return {
     id: `traffic-by-${drill.by}`,
     title,
+    controls: choices("Direction", ["both", "sent", "received"], place.direction ?? "both", direction),
     query: { command: "who", by: drill.by, where: place.where, limit: SERIES_COLOURS, series: true },
     empty: NO_TRAFFIC,
+    withoutCaveats: true,
     draw: (table) => {
       const steps = new Steps(table);
       const values = (rows: Row[]) => steps.bitRates(steps.sums(rows, weight));
@@ -34,16 +37,11 @@ export function trafficChart(place: Place, drill: Drill, height?: number): Panel
 
 export function trafficView(place: Place): View {
   const drill = new Drill(place, TRAFFIC_FIELDS);
-  const direction = (name: string) => ({ ...place, direction: name === "both" ? undefined : name });
   return {
     title: "Traffic",
     above: [drill.switcher(), ...drill.chips()],
     panels: [
-      {
-        ...trafficChart(place, drill),
-        controls: choices("Direction", ["both", "sent", "received"], place.direction ?? "both", direction),
-        withoutCaveats: true,
-      },
+      trafficChart(place, drill),
       {
         id: "who",
         title: `Totals by ${drill.by}`,
