@@ -69,6 +69,10 @@ static __always_inline bool read_words(const void* from, enum reach reach, __u32
         return bpf_skb_load_bytes_relative(from, offset, to, count * 4, BPF_HDR_START_NET) == 0;
     }
     const struct __sk_buff* skb = from;
+    if (!__builtin_constant_p(offset)) {
+        // Or the compiler, which knows the offset's range better than the verifier, leaves the mask out.
+        asm volatile("" : "+r"(offset));
+    }
     offset = (offset & 0x1fff) + (reach == AFTER_ETHERNET ? ETHERNET_BYTES : 0);
     const __u32* words = (const __u32*)((const char*)(long)skb->data + offset);
     if ((const void*)(words + count) > (const void*)(long)skb->data_end) {

@@ -162,7 +162,11 @@ struct {
 } closed_connections SEC(".maps");
 
 __noinline int count_if_closed(__u32 odd, const struct closed_key* key, __u32 direction, __u32 bytes) {
-    const struct traffic_key* found = key ? bpf_map_lookup_elem(&closed_connections, key) : NULL;
+    if (!key) {
+        return 0;
+    }
+    const struct closed_key on_stack = *key;
+    const struct traffic_key* found = bpf_map_lookup_elem(&closed_connections, &on_stack);
     if (found && direction == SENT) {
         add_packets(odd, found, SENT, bytes, 1);
     } else if (found) {

@@ -7,6 +7,8 @@
 const volatile __u32 max_owner_rows = 32768;
 const volatile __u32 max_uplink_rows = 8192;
 
+struct traffic_counts no_counts;
+
 // The agent adds one to switch tables. A program reads it once, and passes it on.
 __u32 epoch;
 struct table_use table_uses[2];
@@ -57,33 +59,28 @@ static __always_inline bool has_room(struct table_use* use, const struct traffic
     return use->owner_rows < max_owner_rows / 16 * sixteenths;
 }
 
-// Global functions are checked by the verifier once, not once for each way that leads to them.
-__noinline int add_to_row(__u32 odd, const struct traffic_key* key, const struct traffic_counts* more) {
+static __always_inline bool add_to_row(__u32 odd, const struct traffic_key* key, const struct traffic_counts* more) {
     struct table_use* use = &table_uses[odd & 1];
-    if (!key || !more) {
-        return 0;
-    }
     struct traffic_counts* row = find_row(odd, key);
     if (!row) {
         if (!has_room(use, key)) {
-            return 0;
+            return false;
         }
-        if ((odd ? bpf_map_update_elem(&odd_table, key, more, BPF_NOEXIST)
-                 : bpf_map_update_elem(&even_table, key, more, BPF_NOEXIST)) == 0) {
+        if ((odd ? bpf_map_update_elem(&odd_table, key, &no_counts, BPF_NOEXIST)
+                 : bpf_map_update_elem(&even_table, key, &no_counts, BPF_NOEXIST)) == 0) {
             __sync_fetch_and_add(key->owner.program == PROGRAM_UPLINK ? &use->uplink_rows : &use->owner_rows, 1);
             __sync_fetch_and_add(owner_quota(use, &key->owner), 1);
-            return 1;
         }
-        // Another CPU was first.
+        // If another CPU was first, its row does as well.
         row = find_row(odd, key);
         if (!row) {
-            return 0;
+            return false;
         }
     }
     if (more->packets[RECEIVED]) {
         __sync_fetch_and_add(&row->bytes[RECEIVED], more->bytes[RECEIVED]);
         __sync_fetch_and_add(&row->packets[RECEIVED], more->packets[RECEIVED]);
-        return 1;
+        return true;
     }
     __sync_fetch_and_add(&row->bytes[SENT], more->bytes[SENT]);
     __sync_fetch_and_add(&row->packets[SENT], more->packets[SENT]);
@@ -91,44 +88,58 @@ __noinline int add_to_row(__u32 odd, const struct traffic_key* key, const struct
         __sync_fetch_and_add(&row->dropped_bytes, more->dropped_bytes);
         __sync_fetch_and_add(&row->retransmits, more->retransmits);
     }
-    return 1;
+    return true;
 }
 
-// `more` is of one direction. With no room, the key gives up its port, then its peer, then its owner.
-__noinline int add_counts(__u32 odd, const struct traffic_key* key, const struct traffic_counts* more) {
-    if (!key || !more || add_to_row(odd, key, more)) {
+// Gives up the port, then the peer, then the owner. Returns false if nothing is left to give up.
+static __always_inline bool coarsen(struct traffic_key* key) {
+    const bool of_uplink = key->owner.program == PROGRAM_UPLINK;
+    if (key->flow.detail == DETAIL_FULL && !of_uplink) {
+        key->flow.port = 0;
+        key->flow.detail = DETAIL_NO_PORT;
+        return true;
+    }
+    if (key->flow.detail < DETAIL_NO_PEER) {
+        struct site_prefix peer = {.bits = 128};
+        __builtin_memcpy(peer.words, key->flow.peer.words, sizeof peer.words);
+        const __u32* site = bpf_map_lookup_elem(&sites, &peer);
+        key->flow = (struct flow){.site = site ? *site : SITE_NONE,
+                                  .protocol = of_uplink ? 0 : key->flow.protocol,
+                                  .role = key->flow.role,
+                                  .detail = DETAIL_NO_PEER};
+        return true;
+    }
+    if (key->flow.detail == DETAIL_NO_OWNER || of_uplink) {
+        return false;
+    }
+    key->owner = (struct owner){.program = PROGRAM_OVERFLOW};
+    key->flow.protocol = 0;
+    key->flow.detail = DETAIL_NO_OWNER;
+    return true;
+}
+
+// `more` is of one direction. Global, so that the verifier checks it once and not for each way that leads to it.
+__noinline int add_counts(__u32 odd, const struct traffic_key* full_key, const struct traffic_counts* more) {
+    if (!full_key || !more) {
         return 0;
     }
+    // Linux 6.1 lets no argument of a global function go to a map.
+    struct traffic_key key = *full_key;
     struct table_use* use = &table_uses[odd & 1];
     const __s64 packets = more->packets[SENT] + more->packets[RECEIVED];
-    const bool of_uplink = key->owner.program == PROGRAM_UPLINK;
-    struct traffic_key coarse = *key;
-    if (!of_uplink) {
-        __sync_fetch_and_add(&use->coarsened_packets, packets > 0 ? packets : 0);
-        coarse.flow.port = 0;
-        coarse.flow.detail = DETAIL_NO_PORT;
-        if (add_to_row(odd, &coarse, more)) {
+#pragma nounroll
+    for (int step = DETAIL_FULL; step <= DETAIL_NO_OWNER; step++) {
+        if (add_to_row(odd, &key, more)) {
             return 0;
         }
+        if (step == DETAIL_FULL && key.owner.program != PROGRAM_UPLINK) {
+            __sync_fetch_and_add(&use->coarsened_packets, packets > 0 ? packets : 0);
+        }
+        if (!coarsen(&key)) {
+            break;
+        }
     }
-
-    struct site_prefix peer = {.bits = 128};
-    __builtin_memcpy(peer.words, key->flow.peer.words, sizeof peer.words);
-    const __u32* site = bpf_map_lookup_elem(&sites, &peer);
-    coarse.flow = (struct flow){.site = site ? *site : SITE_NONE,
-                                .protocol = of_uplink ? 0 : key->flow.protocol,
-                                .role = key->flow.role,
-                                .detail = DETAIL_NO_PEER};
-    if (add_to_row(odd, &coarse, more)) {
-        return 0;
-    }
-
-    coarse.owner = (struct owner){.program = PROGRAM_OVERFLOW};
-    coarse.flow.protocol = 0;
-    coarse.flow.detail = DETAIL_NO_OWNER;
-    if (of_uplink || !add_to_row(odd, &coarse, more)) {
-        __sync_fetch_and_add(&use->uncounted_packets, packets > 0 ? packets : 0);
-    }
+    __sync_fetch_and_add(&use->uncounted_packets, packets > 0 ? packets : 0);
     return 0;
 }
 
