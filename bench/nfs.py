@@ -1,18 +1,23 @@
-"""What NFS and RPC tracing cost: IOps lost on 4 KiB direct I/O, beside libbpf-tools and the same hooks left empty.
+"""NFS and RPC tracing.
 
-    python3 -m bench.nfs [--kernel 6.1] [--version 3] [--rounds 3]
+**This counts instructions, not hardware time.** In the QEMU guest (Linux 6.12, NFS v3) a nanosecond is one instruction,
+and its one processor runs fio, the client, the server and each tool's own process. fio makes 4 KiB direct random
+reads, then writes, one at a time and each for one second, which holds one of the agent's ticks. A figure is the share
+of IOps lost against the run without any tool in the same round. inquest's counts are checked against fio's.
 
-This counts instructions, not hardware time: a nanosecond of the guest is one instruction. Its single processor runs
-fio, the client, the server and each tool's own process.
+inquest runs as an agent with its store. "Traffic too" is the default configuration, which also counts each packet of
+the requests; here it does so at the server's end as well, which a real client is spared. nfsdist and nfsslower are
+those of Debian's libbpf-tools, with their defaults. The floor is an empty program on each of inquest's tracepoints.
 """
 
-import argparse
-import statistics
 import subprocess
 
+from bench.figures import Figure, ratios
 from lab.guest import Guest
-from lab.kernels import SERIES
 from lab.nfs import Recording, record
+
+ROUNDS = 3
+OPERATIONS = ("read", "write")
 
 HOOKS = ("nfs_initiate_read", "nfs_initiate_write", "rpc_task_begin", "rpc_stats_latency")
 EMPTY_PROGRAMS = "".join(
@@ -32,73 +37,52 @@ print("ready", flush=True)
 signal.pause()
 """
 
-# The command, and what it prints once it is at work.
+OURS = "inquest, NFS and RPC"
+
+# Each says "ready" or "Tracing" once it is at work. The first is the baseline.
 TOOLS = {
-    "nothing": ("bash -c 'echo ready; exec sleep infinity'", "ready"),
-    "empty programs on the same hooks": ("python3 -S $WORK/attach.py $WORK/empty.o", "ready"),
-    "inquest, NFS and RPC": ("$INQUEST agent --data $OUT/agent --config $WORK/storage-only.toml", "ready"),
-    "inquest, traffic too": ("$INQUEST agent --data /tmp/whole", "ready"),
-    "nfsdist": ("stdbuf -oL nfsdist", "Tracing"),
-    "nfsslower": ("stdbuf -oL nfsslower", "Tracing"),
+    "nothing": "bash -c 'echo ready; exec sleep infinity'",
+    "empty programs": "python3 -S $WORK/attach.py $WORK/empty.o",
+    OURS: "$INQUEST agent --data $OUT/agent --config /tmp/storage.toml",
+    "nfsdist": "stdbuf -oL nfsdist",
+    "nfsslower": "stdbuf -oL nfsslower",
+    "inquest, traffic too": "$INQUEST agent --data /tmp/whole",
 }
-OPERATIONS = ("read", "write")
 
 
-def script(version: str, rounds: int) -> str:
-    lines = [f"rig up; rig mount /mnt/a {version}; rig file disk 16; load warm /mnt/a/disk --rw=randrw"]
-    for turn in range(rounds):
-        for number, (command, sign) in enumerate(TOOLS.values()):
-            lines.append(f": >$OUT/tool.log; {command} >>$OUT/tool.log 2>&1 & echo $! >/tmp/tool.pid")
-            lines.append(f"wait_until agent_says tool {sign}; sleep 2")
-            # One whole second, so that each run has exactly one of the agent's ticks.
+def script() -> str:
+    lines = ["rig up; rig mount /mnt/a 3; rig file disk 16; load warm /mnt/a/disk --rw=randrw"]
+    for turn in range(ROUNDS):
+        for number, command in enumerate(TOOLS.values()):
+            lines.append(f"start_daemon tool {command}; sleep 2")
             lines += [f"load {turn}-{number}-{operation} /mnt/a/disk --rw=rand{operation} --ioengine=psync "
                       "--time_based --runtime=1" for operation in OPERATIONS]
-            lines.append("kill $!; wait $! || true; sleep 2")
+            lines.append(f"kill $!; wait $! || true; sleep 2; mark {turn}-{number}")
     return "\n".join(lines)
 
 
-def measure(guest: Guest, version: str, rounds: int) -> Recording:
-    (guest.work / "attach.py").write_text(ATTACH)
-    (guest.work / "storage-only.toml").write_text("[capture]\ntraffic = false\n")
-    subprocess.run(["clang-19", "-target", "bpf", "-O2", "-g", "-x", "c", "-c", "-", "-o", guest.work / "empty.o"],
-                   input=EMPTY_PROGRAMS, text=True, check=True)
-    recording = record(guest, "bench", script(version, rounds), timeout=4 * 3600)
-    ours = list(TOOLS).index("inquest, NFS and RPC")
-    for operation in OPERATIONS:
-        done = sum(recording.fio(f"{turn}-{ours}-{operation}", operation)["total_ios"] for turn in range(rounds))
-        (counted,) = recording.rows("nfs", "--by", "file", "--where", f"op={operation}")
-        if counted["ops"] != done:
-            raise RuntimeError(f"inquest counted {counted['ops']} of fio's {done} {operation}s")
-    return recording
+def runs(recording: Recording, tool: str, operation: str, field: str) -> list[float]:
+    number = list(TOOLS).index(tool)
+    return [recording.fio(f"{turn}-{number}-{operation}", operation)[field] for turn in range(ROUNDS)]
 
 
-def table(recording: Recording, rounds: int) -> str:
-    def iops(number: int, operation: str) -> list[float]:
-        return [recording.fio(f"{turn}-{number}-{operation}", operation)["iops"] for turn in range(rounds)]
-
-    lines = ["| IOps lost, median (range) | " + " | ".join(OPERATIONS) + " |", "|---|---|---|"]
-    for number, tool in enumerate(TOOLS):
-        cells = []
-        for operation in OPERATIONS:
-            plain = statistics.median(iops(0, operation))
-            lost = [100 * (1 - rate / plain) for rate in iops(number, operation)]
-            middle = f"{plain:.0f} IOps" if number == 0 else f"{statistics.median(lost):.2f}%"
-            cells.append(f"{middle} ({min(lost):.2f} to {max(lost):.2f})")
-        lines.append(f"| {tool} | " + " | ".join(cells) + " |")
-    return "\n".join(lines)
+def figures(recording: Recording, operation: str) -> list[Figure]:
+    done = sum(runs(recording, OURS, operation, "total_ios"))
+    (counted,) = recording.rows("nfs", "--by", "file", "--where", f"op={operation}")
+    if counted["ops"] != done:
+        raise RuntimeError(f"inquest counted {counted['ops']} of fio's {done} {operation}s")
+    plain = runs(recording, "nothing", operation, "iops")
+    return [Figure(f"{operation}s a second, no tool", plain, "{:,.0f}")] + [
+        Figure(f"{operation}s lost: {tool}",
+               [1 - kept for kept in ratios(runs(recording, tool, operation, "iops"), plain)], "{:.2%}",
+               "under 1.5%, and less than nfsdist" if tool == OURS else "")
+        for tool in list(TOOLS)[1:]]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python3 -m bench.nfs", description=__doc__.splitlines()[0])
-    parser.add_argument("--kernel", choices=SERIES, action="append", help="default: each")
-    parser.add_argument("--version", choices=("3", "4.2"), default="3")
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    for kernel in options.kernel or SERIES:
-        with Guest(kernel, icount=True) as guest:
-            recording = measure(guest, options.version, options.rounds)
-            print(f"Linux {kernel}, NFS {options.version}:\n\n{table(recording, options.rounds)}\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def measure() -> list[Figure]:
+    with Guest("6.12", icount=True) as guest:
+        (guest.work / "attach.py").write_text(ATTACH)
+        subprocess.run(["clang-19", "-target", "bpf", "-O2", "-g", "-x", "c", "-c", "-", "-o", guest.work / "empty.o"],
+                       input=EMPTY_PROGRAMS, text=True, check=True)
+        recording = record(guest, "bench", script(), timeout=4 * 3600)
+        return [figure for operation in OPERATIONS for figure in figures(recording, operation)]

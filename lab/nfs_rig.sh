@@ -3,6 +3,7 @@
 #
 #   up [wire]                         start it; with `wire`, packets have wire size, as loss and rate limits need
 #   mount DIR VERSION [OPTIONS]       mount the export, which is /srv/export on the server's side
+#   lock_managers                     start what v3's locks need, at both ends
 #   file NAME MIB                     make a file that anyone may read and write
 #   network MS [NETEM OPTIONS...]     the round trip; options (loss 2%, rate 100mbit) apply each way
 #   disk MS                           the delay of each read and write of the server's disk
@@ -109,6 +110,12 @@ mount)
     mkdir -p "$1"
     if [[ $2 == 3 ]]; then path=$EXPORT defaults=nolock,; else path=/ defaults=; fi
     mount.nfs $SERVER:$path "$1" -o "${defaults}vers=$2${3:+,$3}"
+    ;;
+lock_managers)
+    mkdir -p /run/rpcbind /var/lib/nfs/{sm,sm.bak}
+    rpcbind
+    rpc.statd --no-notify
+    on_server rpc.statd --no-notify
     ;;
 file)
     # Not zeros, which READ_PLUS may send as a hole.

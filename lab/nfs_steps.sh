@@ -35,7 +35,7 @@ wait_until() {
 start_daemon() {
     "${@:2}" >"$OUT/$1.log" 2>&1 &
     echo $! >"/tmp/$1.pid"
-    wait_until agent_says "$1" ready
+    wait_until agent_says "$1" 'ready\|Tracing'
 }
 
 # start_agent NAME [OPTION...]: its store is $OUT/NAME.
@@ -79,6 +79,9 @@ end_load() {
 
 # has_open PID FILE
 has_open() { [[ -n $(find "/proc/$1/fd" -lname "$2" 2>/dev/null) ]]; }
+
+# The next mount then gets a new connection.
+nothing_is_mounted() { (($(wc -l </proc/fs/nfsfs/servers) == 1)); }
 
 # trace_on EVENT...: the kernel's own record of sunrpc's events.
 trace_on() {

@@ -1,6 +1,6 @@
 """Compares the split of RPC latency with the truth, over a grid of injected delays.
 
-    python3 -m lab.rpc_grid [--kernel 6.1] [--version 3]      prints the tables of docs/storage.md
+    python3 -m lab.rpc_grid [--kernel 6.1] [--version 3]      prints the tables of docs/rpc.md
 
 The server's true time is knfsd's own (svc_stats_latency), the network's is netem's delay, and the queue's is the
 backlog of rpc_stats_latency. Two agents watch at once, one with probes and one without.
@@ -78,9 +78,9 @@ def run_grid(guest: Guest, version: str, cells: Sequence[Cell]) -> Recording:
             pause = f"--thinktime=40ms --thinktime_blocks={2 * cell.depth}" if network_ms + cell.server_ms < 10 else ""
             lines.append(f"rig disk {cell.server_ms}; cell {cell.name} --rw=rand{cell.operation} "
                          f"--iodepth={cell.depth} {pause}")
-        lines.append("umount /mnt/grid")
+        lines.append("umount /mnt/grid; wait_until nothing_is_mounted")
     lines.append("stop_agent probing; stop_agent passive")
-    return record(guest, "grid", "\n".join(lines), timeout=4 * 3600)
+    return record(guest, f"grid-{version}", "\n".join(lines), timeout=4 * 3600)
 
 
 def outcome(recording: Recording, cell: Cell, agent: str) -> Outcome:

@@ -41,9 +41,14 @@ for operation in read write; do
     busy /mnt/a/bulk --bs=256k --rw=$operation --iodepth=8; phase saturated_$operation; end_load
 done
 busy /mnt/a/bulk --bs=256k --rw=read; phase one_transfer_at_a_time; end_load
-rig network 5; umount /mnt/a
+rig network 5; umount /mnt/a; wait_until nothing_is_mounted
 
-echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries
+rig network 20; rig lock_managers; rig mount /mnt/a 3 lock; flock /mnt/a/disk true; sleep 2; next_second
+mark locking; for _ in {1..25}; do flock /mnt/a/disk true; done; mark locked; sleep 2
+rig network 5; umount /mnt/a; wait_until nothing_is_mounted
+
+# From v4.1 on, the session's slots count, and not the transport's.
+echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots
 rig mount /mnt/a $version; rig disk 30
 busy /mnt/a/disk --iodepth=8; phase few_slots
 rig stop; phase stopped
@@ -118,6 +123,12 @@ def test_without_probes_a_path_that_slowed_is_uncertain_and_says_why(run):
 
 def test_a_calm_connection_needs_no_probe(run):
     assert calls(run, "calm", "calm.end")[0]["method"] == "passive"
+
+
+def test_the_lock_manager_is_split_like_nfs(run):
+    (row,) = run.rows("rpc", "--where", "program=lockd", *run.around("locking", "locked"))
+    assert (row["server"], row["calls"], row["state"]) == (SERVER, 2 * 25, "network-delay")
+    assert [row["queue_ms"], row["network_ms"], row["server_ms"]] == pytest.approx([0, 20, 0], abs=2)
 
 
 def test_probes_are_left_out_of_the_counts(run):

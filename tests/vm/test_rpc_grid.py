@@ -1,0 +1,42 @@
+"""The split of latency against knfsd's own time and the injected delay, in every cell of lab/rpc_grid.py."""
+
+import pytest
+
+from lab.kernels import SERIES
+from lab.rpc_grid import AGENTS, outcome, run_grid, whole_grid
+
+GUEST_OPTIONS = {"icount": True}
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.parametrize("guest, version", [(kernel, version) for kernel in SERIES for version in ("3", "4.2")],
+                            indirect=True, scope="module"),
+]
+
+
+@pytest.fixture(scope="module")
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def outcomes(guest, version):
+    recording = run_grid(guest, version, whole_grid())
+    return {agent: [outcome(recording, cell, agent) for cell in whole_grid()] for agent in AGENTS}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_every_cell_holds_at_depth_one(outcomes, agent):
+    assert [one for one in outcomes[agent] if one.cell.depth == 1 and not one.holds] == []
+
+
+def test_nine_cells_in_ten_hold_with_probes(outcomes):
+    missed = [one for one in outcomes["probing"] if not one.holds]
+    assert len(missed) <= 0.1 * len(whole_grid()), missed
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_no_cell_blames_the_part_that_is_clearly_the_smaller(outcomes, agent):
+    for one in outcomes[agent]:
+        _, network_ms, server_ms = one.true_ms
+        assert not (one.state == "server-slow" and server_ms < 0.8 * network_ms), one
+        assert not (one.state.startswith("network") and network_ms < 0.8 * server_ms), one
