@@ -237,6 +237,7 @@ struct nfs_pgio_header___nfs {
     struct {
         struct nfs_open_context___nfs* context;
         struct nfs_lock_context___nfs* lock_context;
+        __u32 count;
     } args;
     struct {
         __u32 count;

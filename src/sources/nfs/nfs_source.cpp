@@ -27,11 +27,21 @@ std::string error_name(int status) {
     return name != nullptr ? name : std::to_string(-status);
 }
 
+Requesters::Usage usage_of(const nfs_row& counted, std::uint64_t ops, bool is_write) {
+    constexpr std::uint64_t kRecordMarkBytes = 4;
+    Requesters::Usage usage{
+        .sent = {.ended = static_cast<double>(counted.wire_sent_bytes)},
+        .received = {.ended = static_cast<double>(counted.wire_received_bytes + kRecordMarkBytes * ops)},
+        .calls = static_cast<double>(ops + counted.in_flight)};
+    (is_write ? usage.sent : usage.received).in_flight = static_cast<double>(counted.in_flight_bytes);
+    return usage;
+}
+
 // The probe, and all that is remembered from one of its epochs to the next.
 class Capture {
 public:
     Capture(NfsSupport support, const StorageConfig& config, const std::string& cgroup)
-        : probe_(support.nfs, cgroup, config.slow_request_ns), connections_(probe_, config) {}
+        : probe_(support.nfs, cgroup, config.slow_request_ns), connections_(probe_, config), requesters_(!cgroup.empty()) {}
 
     void collect(Tick& tick) {
         Frame& frame = tick.frame();
@@ -112,9 +122,7 @@ private:
             frame.count_loss(nfs::kSource, "requests are under (overflow): too many files or owners in one second",
                              ops);
         }
-        requesters_.add(server, who,
-                        {static_cast<double>(counted.wire_sent_bytes), static_cast<double>(counted.wire_received_bytes),
-                         static_cast<double>(ops + counted.in_flight)});
+        requesters_.add(server, who, usage_of(counted, ops, operation == "write"));
     }
 
     void add_slowest(std::vector<nfs_slow_event> slow, Frame& frame) {

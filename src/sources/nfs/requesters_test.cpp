@@ -15,6 +15,7 @@ void add_traffic(Frame& frame, std::string_view user, std::string_view port, std
     std::vector<std::string_view> texts(rows.keys().size());
     texts[traffic::user] = user;
     texts[traffic::peer] = kServer;
+    texts[traffic::protocol] = "tcp";
     texts[traffic::port] = port;
     rows.add(rows.row(texts), std::array{sent, received});
 }
@@ -28,8 +29,8 @@ std::uint64_t bytes_of(Frame& frame, std::string_view user, traffic::Value measu
 TEST(Requesters, GiveSentBytesToTheWriterAndReceivedOnesToTheReader) {
     Requesters requesters;
     requesters.add_port(kServer, 2049);
-    requesters.add(kServer, {.user = "writer"}, {.sent_bytes = 1e6, .received_bytes = 600, .calls = 4});
-    requesters.add(kServer, {.user = "reader"}, {.sent_bytes = 600, .received_bytes = 1e6, .calls = 4});
+    requesters.add(kServer, {.user = "writer"}, {.sent = {1e6}, .received = {600}, .calls = 4});
+    requesters.add(kServer, {.user = "reader"}, {.sent = {600}, .received = {1e6}, .calls = 4});
     Frame frame;
     add_traffic(frame, kKernel, "2049", 1'056'000, 1'056'000);
     add_traffic(frame, kKernel, "3260", 7, 0);
@@ -54,11 +55,36 @@ TEST(Requesters, LeaveBytesWithTheKernelOnceNobodyHasCalledForATick) {
     }
 }
 
-RC_GTEST_PROP(Requesters, NeverChangeATotal, (const std::vector<std::uint32_t>& uses, std::uint32_t sent)) {
+TEST(Requesters, ChargeBytesThatCrossBeforeTheirCallEndsToItsOwner) {
     Requesters requesters;
+    for (const Requesters::Bytes bulk : {Requesters::Bytes{0, 3e6}, {0, 3e6}, {3e6, 0}}) {
+        requesters.add_port(kServer, 2049);
+        requesters.add(kServer, {.user = "bulk"}, {.sent = bulk, .calls = 3});
+        requesters.add(kServer, {.user = "small"}, {.sent = {40'000}, .calls = 10});
+        Frame frame;
+        add_traffic(frame, kKernel, "2049", 1'040'000, 0);
+        requesters.charge(frame);
+        EXPECT_NEAR(bytes_of(frame, "small", traffic::sent_bytes), 40'000, 1000);
+    }
+}
+
+TEST(Requesters, OfAConfinedAgentTakeOnlyWhatTheirCallsExplain) {
+    Requesters requesters(true);
+    requesters.add_port(kServer, 2049);
+    requesters.add(kServer, {.user = "inside"}, {.sent = {250'000}, .calls = 1});
+    Frame frame;
+    add_traffic(frame, kUnattributed, "", 1'000'000, 0);
+    requesters.charge(frame);
+    EXPECT_EQ(bytes_of(frame, "inside", traffic::sent_bytes), 250'000U);
+    EXPECT_EQ(bytes_of(frame, kUnattributed, traffic::sent_bytes), 750'000U);
+}
+
+RC_GTEST_PROP(Requesters, NeverChangeATotal,
+              (const std::vector<std::uint32_t>& uses, std::uint32_t sent, bool is_confined)) {
+    Requesters requesters(is_confined);
     requesters.add_port(kServer, 2049);
     for (const auto use : uses) {
-        requesters.add(kServer, {.user = std::to_string(use % 7)}, {.sent_bytes = static_cast<double>(use), .calls = 1});
+        requesters.add(kServer, {.user = std::to_string(use % 7)}, {.sent = {static_cast<double>(use)}, .calls = 1});
     }
     Frame frame;
     add_traffic(frame, kKernel, "2049", sent, 1);

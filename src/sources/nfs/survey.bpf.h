@@ -44,6 +44,13 @@ __noinline __u64 subject_in_flight(__u64 client, __u64 task) {
     return is_nfs || !watches_whole_host ? kept_subject(task, false) : 0;
 }
 
+__noinline __u32 bytes_asked_for(__u64 task) {
+    if (!is_data_request(task, READ_AT(rpc_task___nfs, task, tk_calldata),
+                         READ_AT(rpc_task___nfs, task, tk_msg.rpc_argp)))
+        return 0;
+    return READ_AT(nfs_pgio_header___nfs, task - OFFSET_OF(nfs_pgio_header___nfs, task), args.count);
+}
+
 __noinline int count_in_flight(__u64 client, __u64 task, __u64 subject) {
     const __u64 transport = (__u64)(READ_AT(rpc_task___nfs, task, tk_xprt) ?: READ_AT(rpc_clnt___nfs, client, cl_xprt));
     const __u32 program = READ_AT(rpc_clnt___nfs, client, cl_prog);
@@ -71,6 +78,7 @@ __noinline int count_in_flight(__u64 client, __u64 task, __u64 subject) {
     if (program == RPC_PROGRAM_NFS) {
         struct nfs_row* row = nfs_row_for(&call, subject);
         row->in_flight++;
+        row->in_flight_bytes += bytes_asked_for(task);
         if (age > row->oldest_ns)
             row->oldest_ns = age;
     }
