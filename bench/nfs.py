@@ -10,39 +10,20 @@ the requests; here it does so at the server's end as well, which a real client i
 those of Debian's libbpf-tools, with their defaults. The floor is an empty program on each of inquest's tracepoints.
 """
 
-import subprocess
-
 from bench.figures import Figure, ratios
 from lab.guest import Guest
 from lab.nfs import Recording, record
 
-ROUNDS = 3
+ROUNDS = 2
 OPERATIONS = ("read", "write")
 
 HOOKS = ("nfs_initiate_read", "nfs_initiate_write", "rpc_task_begin", "rpc_stats_latency")
-EMPTY_PROGRAMS = "".join(
-    f'__attribute__((section("tp_btf/{hook}"))) int on_{hook}(void* context) {{ return 0; }}\n' for hook in HOOKS
-) + '__attribute__((section("license"))) char LICENSE[] = "GPL";\n'
-
-ATTACH = """
-import ctypes, signal, sys
-libbpf, pointer = ctypes.CDLL("libbpf.so.1"), ctypes.c_void_p
-for call in (libbpf.bpf_object__open, libbpf.bpf_object__next_program, libbpf.bpf_program__attach):
-    call.restype = pointer
-probe, program = pointer(libbpf.bpf_object__open(sys.argv[1].encode())), None
-assert libbpf.bpf_object__load(probe) == 0
-while program := pointer(libbpf.bpf_object__next_program(probe, program)):
-    assert libbpf.bpf_program__attach(program)
-print("ready", flush=True)
-signal.pause()
-"""
-
 OURS = "inquest, NFS and RPC"
 
 # Each says "ready" or "Tracing" once it is at work. The first is the baseline.
 TOOLS = {
     "nothing": "bash -c 'echo ready; exec sleep infinity'",
-    "empty programs": "python3 -S $WORK/attach.py $WORK/empty.o",
+    "empty programs": "${INQUEST%/*}/empty_hooks " + " ".join(f"tracepoint:{hook}" for hook in HOOKS),
     OURS: "$INQUEST agent --data $OUT/agent --config /tmp/storage.toml",
     "nfsdist": "stdbuf -oL nfsdist",
     "nfsslower": "stdbuf -oL nfsslower",
@@ -81,8 +62,5 @@ def figures(recording: Recording, operation: str) -> list[Figure]:
 
 def measure() -> list[Figure]:
     with Guest("6.12", icount=True) as guest:
-        (guest.work / "attach.py").write_text(ATTACH)
-        subprocess.run(["clang-19", "-target", "bpf", "-O2", "-g", "-x", "c", "-c", "-", "-o", guest.work / "empty.o"],
-                       input=EMPTY_PROGRAMS, text=True, check=True)
         recording = record(guest, "bench", script(), timeout=4 * 3600)
         return [figure for operation in OPERATIONS for figure in figures(recording, operation)]
