@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 inquest_folder(app ALONE parse_arguments.cpp USES
   CLI11::CLI11
+  alerts
   api
   config
   metrics
@@ -15,6 +16,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   top
   trace
   traffic_source
+  watch
   web
 )
 

@@ -3,6 +3,7 @@
 #include "app/commands.h"
 #include "app/daemon.h"
 #include "app/frame_writer.h"
+#include "app/lookout.h"
 #include "app/metrics_listener.h"
 #include "app/options.h"
 #include "outputs/push/pusher.h"
@@ -34,6 +35,7 @@ int run_agent(const Arguments& arguments) {
         store->add(host, frames);
         pusher.wake();
     });
+    Lookout lookout(*store, config, {host, [&](Frame frame) { writer.add({std::move(frame)}); }});
     pusher.use(std::move(first_link));
     log_info(fmt::format("ready: keeping the history of {} in {}", host, folder));
 
@@ -47,14 +49,17 @@ int run_agent(const Arguments& arguments) {
     const auto reconfigure = [&](const Config& next) {
         auto link = pusher.link_for(next.hub);
         auto access = metrics ? metrics->check(next) : nullptr;
+        lookout.check(next);
         sources.reconfigure(next, agent_plan(next, arguments));
         store->set_retention(next.store.retention);
         pusher.use(std::move(link));
+        lookout.use(next);
         if (metrics) {
             metrics->use(next, std::move(access));
         }
     };
     run_until_stopped(signals, arguments, sources, {take_frames, reconfigure});
+    lookout.finish();
     writer.flush();
     pusher.finish();
     return 0;

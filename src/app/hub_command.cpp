@@ -9,6 +9,7 @@
 #include "app/frame_writer.h"
 #include "app/hub_store.h"
 #include "app/listener.h"
+#include "app/lookout.h"
 #include "app/options.h"
 #include "outputs/metrics/metrics.h"
 #include "outputs/web/page.h"
@@ -26,8 +27,12 @@ public:
           listener_(config.hub, arguments.value("listen", listen_address(config)), Access::Serves::readers_and_agents),
           store_(open_hub_store(config.store, arguments.value("data", kDefaultHubFolder))),
           metrics_(answers(), Sight::everything),
+          lookout_(*store_.store, config, {.leads = store_.leads}),
           receiver_(*store_.store,
-                    [this](const Origin& origin, auto frames) { metrics_.count(origin, frames, *config_.load()); }),
+                    [this](const Origin& origin, auto frames) {
+                        metrics_.count(origin, frames, *config_.load());
+                        lookout_.take_reports(origin.host, frames);
+                    }),
           sources_(config, {.switches = true}) {}
 
     // Handlers use the other members.
@@ -46,6 +51,7 @@ public:
                            },
                            [&](const Config& next) { reconfigure(next); }});
         listener_.stop();
+        lookout_.finish();
         writer.flush();
         own_frames.flush();
         receiver_.store_reports();
@@ -77,6 +83,7 @@ private:
     void reconfigure(const Config& next) {
         const auto old = config_.load();
         auto access = listener_.check(next.hub);
+        lookout_.check(next);
         sources_.reconfigure(next, {.switches = true});
         if (next.store.clickhouse != old->store.clickhouse || next.store.cluster != old->store.cluster ||
             next.hub.listen != old->hub.listen) {
@@ -84,6 +91,7 @@ private:
         }
         store_.set_retention(next.store.retention);
         config_ = std::make_shared<const Config>(next);
+        lookout_.use(next);
         listener_.use(std::move(access));
     }
 
@@ -91,6 +99,7 @@ private:
     Listener listener_;
     HubStore store_;
     Metrics metrics_;
+    Lookout lookout_;
     Receiver receiver_;
     RunningSources sources_;
 };

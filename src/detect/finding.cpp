@@ -11,7 +11,6 @@ namespace inquest {
 namespace {
 
 constexpr int kFindingFormat = 1;
-constexpr std::size_t kMaxNames = 50;
 constexpr std::size_t kMaxNesting = 200;
 
 using FindingJson = nlohmann::ordered_json;
@@ -42,10 +41,10 @@ std::string Finding::only(const std::string& field) const {
     return found != about.end() && found->second.size() == 1 ? found->second.front() : "";
 }
 
-std::string finding_id(std::string_view key, Seconds started_at) {
+std::string finding_id(std::string_view key, Seconds detected_at) {
     // FNV-1a: std::hash may differ between two hubs' builds.
     std::uint64_t hash = 0xcbf29ce484222325;
-    for (const unsigned char byte : fmt::format("{}\n{}", started_at, key)) {
+    for (const unsigned char byte : fmt::format("{}\n{}", detected_at, key)) {
         hash = (hash ^ byte) * 0x100000001b3;
     }
     return fmt::format("{:016x}", hash);
@@ -68,7 +67,7 @@ Record to_record(const Finding& finding) {
         json["ended_at"] = *finding.ended_at;
     }
     for (const auto& [name, witness] : finding.witnesses) {
-        json["witnesses"].push_back({name, witness.last_heard, witness.expires_at});
+        json["witnesses"].push_back({name, witness.last_heard, witness.expires_at, witness.is_over});
     }
     const Seconds until = finding.ended_at ? std::max(*finding.ended_at, finding.detected_at + 1) : kAllTime.until;
     return {std::string(kFindingRecords), finding.id, {finding.started_at, until}, finding.revision, dumped(json)};
@@ -103,7 +102,7 @@ std::optional<Finding> parse_finding(std::string_view body) {
             finding.ended_at = time(json.at("ended_at"));
         }
         for (const auto& witness : json.at("witnesses")) {
-            finding.witnesses[witness.at(0)] = {time(witness.at(1)), time(witness.at(2))};
+            finding.witnesses[witness.at(0)] = {time(witness.at(1)), time(witness.at(2)), witness.at(3)};
         }
         return finding;
     } catch (const FindingJson::exception&) {

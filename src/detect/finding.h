@@ -21,11 +21,14 @@ constexpr TimeRange kStillOpen{kAllTime.until - 1, kAllTime.until};
 struct Witness {
     Seconds last_heard = 0;
     Seconds expires_at = 0;
+    bool is_over = false;  // It was seen to end, at `last_heard`. Otherwise it may just have gone out of sight.
 
     bool operator==(const Witness&) const = default;
 };
 
 struct Finding {
+    static constexpr std::size_t kMaxNames = 50;
+
     std::string id;
     std::string key;  // What may have only one open finding at a time.
     std::string kind;
@@ -41,7 +44,7 @@ struct Finding {
     std::string evidence = "{}";  // A JSON object with a member "text".
     std::map<std::string, Witness> witnesses;
 
-    // Adds a name to `about`, up to a limit for each field.
+    // Adds a name to `about`, up to kMaxNames for each field.
     void concerns(const std::string& field, std::string_view name);
 
     // The field's one name. Empty if it has none or several.
@@ -50,8 +53,8 @@ struct Finding {
     bool operator==(const Finding&) const = default;
 };
 
-// The same on every hub that sees the same trouble begin at the same time.
-std::string finding_id(std::string_view key, Seconds started_at);
+// The same on every hub that detects the same trouble in the same sample.
+std::string finding_id(std::string_view key, Seconds detected_at);
 
 Record to_record(const Finding& finding);
 

@@ -55,8 +55,8 @@ double ShiftDetector::threshold() const {
     return std::max(kLeastShift + caution, kDeviations * std::sqrt(variance_));
 }
 
-bool ShiftDetector::is_unsettled() const {
-    return shift_ || (is_ready() && !recent_.empty() && std::abs(recent_.back().level - centre_) > threshold());
+bool ShiftDetector::is_far_off() const {
+    return is_ready() && !recent_.empty() && std::abs(recent_.back().level - centre_) > threshold();
 }
 
 void ShiftDetector::warm_up(Seconds time, double value) {

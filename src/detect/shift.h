@@ -43,9 +43,13 @@ public:
 
     bool is_ready() const { return learned_ > 0; }
     bool is_shifted() const { return shift_.has_value(); }
+    std::uint64_t samples() const { return learned_; }
 
-    // Whether the latest sample may be the start of a shift.
-    bool is_unsettled() const;
+    // Whether the latest sample lies beyond the threshold.
+    bool is_far_off() const;
+
+    // Whether it belongs to a shift, or may be the start of one.
+    bool is_unsettled() const { return is_shifted() || is_far_off(); }
     double usual() const { return from_level(centre_); }
     double lately() const { return from_level(recent_.empty() ? centre_ : median_level(latest())); }
 

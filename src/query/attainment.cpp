@@ -217,8 +217,6 @@ private:
 
 void judge_services(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome,
                     Seconds now) {
-    const auto& link = *std::find_if(config.links.begin(), config.links.end(),
-                                     [&](const LinkConfig& candidate) { return candidate.name == sla.link; });
     for (const auto& service : config.services) {
         if (sla.match.accepts([&](const std::string&) { return service.name; })) {
             outcome.subjects[service.name];
@@ -231,7 +229,7 @@ void judge_services(const History& history, const Config& config, const SlaConfi
             for (auto& [name, attainment] : outcome.subjects) {
                 const auto found = load.services.find(name);
                 auto judgement =
-                    judge_service(sla, found == load.services.end() ? 0 : found->second, load.is_full(link));
+                    judge_service(sla, found == load.services.end() ? 0 : found->second, load.is_full());
                 // What the agents missed may have been the service's.
                 if (judgement.verdict == Verdict::idle && load.agents_missing) {
                     judgement.verdict = Verdict::unknown;

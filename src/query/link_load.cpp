@@ -38,6 +38,7 @@ std::vector<LinkLoad> link_loads(const History& history, const Config& config, c
                 .seconds = static_cast<Seconds>(seconds),
                 .total = rate("switch_bytes")
                              .value_or(rate("attributed_bytes").value_or(0) + rate("framing_bytes").value_or(0)),
+                .capacity = number_of(ledger.figure("capacity_bits_per_second")),
                 .unexplained = rate("unexplained_bytes"),
                 .uncertainty = rate("uncertainty_bytes").value_or(0)};
         }
@@ -49,11 +50,14 @@ std::vector<LinkLoad> link_loads(const History& history, const Config& config, c
         }
         auto& load = found->second;
         const double rate = number_of(ledger.at(row, "bytes")).value_or(0) * 8 / static_cast<double>(load.seconds);
-        if (const auto* service = std::get_if<std::string>(&ledger.at(row, "service"))) {
-            load.services[*service] += rate;
-        } else if (const auto* user = std::get_if<std::string>(&ledger.at(row, "user"))) {
-            load.users[*user] += rate;
-        }
+        const auto name = [&](std::string_view field) {
+            const auto* text = std::get_if<std::string>(&ledger.at(row, field));
+            return text != nullptr ? *text : std::string();
+        };
+        const auto user = name("user");
+        const auto service = name("service");
+        (service.empty() ? load.users[user] : load.services[service]) += rate;
+        load.by_user_and_service[{user, service}] += rate;
     }
 
     std::vector<LinkLoad> result;

@@ -15,14 +15,14 @@ struct LinkLoad {
 
     // All in bits a second. The total is the switch's if there is one, else the agents'.
     double total = 0;
+    std::optional<double> capacity;
     std::optional<double> unexplained;
     double uncertainty = 0;
     std::map<std::string, double> services;
-    std::map<std::string, double> users;
+    std::map<std::string, double> users;  // Without what they move through a service.
+    std::map<std::pair<std::string, std::string>, double> by_user_and_service;
 
-    bool is_full(const LinkConfig& link) const {
-        return link.capacity_bits_per_second && total >= kFullLink * *link.capacity_bits_per_second;
-    }
+    bool is_full() const { return capacity && total >= kFullLink * *capacity; }
 };
 
 // Steps of which nothing is known are left out.

@@ -120,7 +120,7 @@ std::vector<Record> SqliteStore::records(std::string_view collection, TimeRange 
     const Reader reader(*this);
     std::vector<Record> found;
     for (auto row = reader->query("SELECT id, since, until, revision, body FROM records "
-                                  "WHERE collection = ? AND until > ? AND since < ? ORDER BY id",
+                                  "WHERE collection = ? AND until > ? AND since < ? ORDER BY +id",
                                   collection, range.since, range.until);
          row.next();) {
         found.push_back({std::string(collection),

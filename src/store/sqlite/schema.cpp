@@ -22,6 +22,7 @@ CREATE TABLE coverage (host TEXT, source TEXT, problem TEXT, resolution INTEGER,
                        PRIMARY KEY (host, source, problem, resolution, since)) WITHOUT ROWID;
 CREATE TABLE records (collection TEXT, id TEXT, since INTEGER NOT NULL, until INTEGER NOT NULL,
                       revision INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (collection, id));
+CREATE INDEX records_by_end ON records (collection, until);
 INSERT INTO facts VALUES ('store_id', random());
 )sql";
 

@@ -1,0 +1,1 @@
+inquest_folder(alerts USES detect http)

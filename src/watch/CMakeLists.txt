@@ -1,0 +1,1 @@
+inquest_folder(watch USES query)

@@ -1,0 +1,63 @@
+// Agents that a hub no longer hears from. Those that fall silent together make one finding.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "model/agents.h"
+#include "watch/evidence.h"
+#include "watch/rules.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::string_view kAgentKeys = "agents\n";
+constexpr Seconds kAgentsCheckedEvery = 5;
+constexpr Seconds kSilenceBeforePage = 30;
+
+// A host that was switched off for good must not page for ever.
+constexpr Seconds kNoLongerExpectedAfter = kDay;
+
+Finding& silence_of(Round& round, const AgentReport& report) {
+    const Seconds heard = report.heard_ns / kNsPerSecond;
+    for (Finding* finding : round.cases.starting_with(kAgentKeys)) {
+        if (finding->witnesses.contains(report.host) ||
+            std::abs(finding->started_at - heard) <= kSilenceBeforePage + report.status.resolution) {
+            return *finding;
+        }
+    }
+    const auto text = fmt::format("Nothing has come from {} since {}, and it did not say that it stops.", report.host,
+                                  format_time(heard));
+    return round.cases.open({.key = fmt::format("{}{}", kAgentKeys, heard),
+                             .kind = "silent-agent",
+                             .severity = std::string(kPage),
+                             .started_at = heard,
+                             .detected_at = heard + report.status.resolution + kSilenceBeforePage,
+                             .evidence = evidence_text({{"text", text}, {"command", "inquest hosts --where state=silent"}})});
+}
+
+}  // namespace
+
+void watch_agents(Round& round) {
+    Seconds& due = round.progress.of(std::string(kAgentKeys), 0, round.now + kAgentsCheckedEvery);
+    if (round.now < due) {
+        return;
+    }
+    due = round.now + kAgentsCheckedEvery;
+    auto reports = AgentReport::all_in(round.history);
+    std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);
+    for (const auto& report : reports) {
+        const Seconds heard = report.heard_ns / kNsPerSecond;
+        if (report.status.stopping || round.now < heard + report.status.resolution + kSilenceBeforePage) {
+            for (const Finding* finding : round.cases.starting_with(kAgentKeys)) {
+                round.cases.release(finding->key, report.host, heard);
+            }
+        } else if (round.now < heard + kNoLongerExpectedAfter) {
+            auto& finding = silence_of(round, report);
+            finding.concerns("host", report.host);
+            Casebook::confirm(finding, report.host, round.now, kMinute);
+        }
+    }
+    round.cases.close_lapsed(kAgentKeys, round.now);
+}
+
+}  // namespace inquest
