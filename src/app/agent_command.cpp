@@ -6,6 +6,7 @@
 #include "app/lookout.h"
 #include "app/metrics_listener.h"
 #include "app/options.h"
+#include "app/seams.h"
 #include "outputs/push/pusher.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -31,7 +32,9 @@ int run_agent(const Arguments& arguments) {
         metrics.emplace(arguments.value("listen"), config, *store);
     }
     RunningSources sources(config, agent_plan(config, arguments));
+    Seams seams(*store, host);
     FrameWriter writer(*store, [&](std::span<const Frame> frames) {
+        seams.note(frames, [&](const Frame& note) { store->add(host, {&note, 1}); });
         store->add(host, frames);
         pusher.wake();
     });

@@ -7,6 +7,8 @@ namespace inquest {
 namespace {
 
 constexpr std::int64_t kMaintainEveryNs = 5 * kNsPerSecond;
+constexpr Seconds kLargestTrustedStep = kHour;
+constexpr Seconds kTrustStepAfter = kHour;
 constexpr std::size_t kMaxWaitingFrames = 600;
 constexpr std::size_t kMaxWaitingRows = 100'000;
 
@@ -47,6 +49,8 @@ void move_to_end(std::vector<Frame>& to, std::vector<Frame> more) {
 FrameWriter::FrameWriter(Store& store, Write write)
     : store_(store),
       write_(std::move(write)),
+      trusted_offset_(wall_seconds() - monotonic_ns() / kNsPerSecond),
+      trusted_at_(monotonic_ns() / kNsPerSecond),
       thread_("writing history", std::chrono::seconds(5), [this] { work(); }) {}
 
 void FrameWriter::add(std::vector<Frame> frames) {
@@ -69,6 +73,17 @@ void FrameWriter::flush() {
     }
 }
 
+// A clock that is years ahead for a minute must not expire all history, so a large step counts only once it has lasted.
+Seconds FrameWriter::trusted_time() {
+    const Seconds wall = wall_seconds();
+    const Seconds steady = monotonic_ns() / kNsPerSecond;
+    if (std::abs(wall - steady - trusted_offset_) <= kLargestTrustedStep || steady - trusted_at_ >= kTrustStepAfter) {
+        trusted_offset_ = wall - steady;
+        trusted_at_ = steady;
+    }
+    return std::min(wall, steady + trusted_offset_);
+}
+
 void FrameWriter::work() {
     // Retention runs after a failed write too: it may be what makes room.
     std::exception_ptr failure;
@@ -79,10 +94,15 @@ void FrameWriter::work() {
     }
     if (monotonic_ns() >= maintain_at_ns_) {
         maintain_at_ns_ = monotonic_ns() + kMaintainEveryNs;
-        store_.maintain(wall_seconds());
+        try {
+            store_.maintain(trusted_time());
+            maintain_failure_ = nullptr;
+        } catch (const std::exception&) {
+            maintain_failure_ = std::current_exception();
+        }
     }
-    if (failure) {
-        std::rethrow_exception(failure);
+    if (failure || maintain_failure_) {
+        std::rethrow_exception(failure ? failure : maintain_failure_);
     }
 }
 

@@ -23,6 +23,7 @@ public:
 
 private:
     void work();
+    Seconds trusted_time();
 
     Store& store_;
     Write write_;
@@ -31,6 +32,9 @@ private:
     std::mutex flush_mutex_;
     std::vector<Frame> backlog_;
     std::int64_t maintain_at_ns_ = 0;
+    std::exception_ptr maintain_failure_;
+    Seconds trusted_offset_;  // The wall clock less the monotonic one.
+    Seconds trusted_at_;      // When the two last agreed on it, by the monotonic clock.
     Periodic thread_;
 };
 

@@ -75,7 +75,7 @@ std::vector<Frame> Ticker::tick(bool last) {
     const Seconds until = last ? now + 1 : now;
     const Seconds elapsed = (monotonic_ns() - ticked_at_ns_) / kNsPerSecond + 1;
     // After a step of the clock, the seconds that never happened are left as a gap, and those that happen twice
-    // hold the counts of both times.
+    // hold the counts of both times, which Seams notes.
     const bool stepped = until <= reached_ || until - reached_ > elapsed + 1;
     Tick tick{.range = {stepped ? until - std::max<Seconds>(elapsed - 1, 1) : reached_, until}, .last = last};
     const Seconds step = tick.range.since - reached_;
@@ -97,11 +97,10 @@ std::vector<Frame> Ticker::tick(bool last) {
         if (tick.range.length() > kLongestOrdinaryTick) {
             coverage[i].problem = "the process was held up: what happened meanwhile is counted in the last second";
         }
-        if (step < -1) {
-            coverage.push_back({coverage[i].source,
-                                {tick.range.since, tick.range.since - step},
-                                "the clock was set back by " + format_seconds(-step) +
-                                    ": this time is counted as it passed, twice over"});
+        if (std::abs(step) > 1) {
+            coverage.push_back({coverage[i].source, tick.range,
+                                step < 0 ? "the clock was set back by " + format_seconds(-step)
+                                         : "the clock was set forward by " + format_seconds(step)});
         }
     }
 

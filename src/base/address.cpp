@@ -28,7 +28,8 @@ Address Address::from_bytes(const void* data, std::size_t size) {
 std::optional<Address> Address::parse(std::string_view text) {
     const bool v6 = text.find(':') != std::string_view::npos;
     std::array<std::uint8_t, 16> parsed{};
-    if (::inet_pton(v6 ? AF_INET6 : AF_INET, std::string(text).c_str(), parsed.data()) != 1) {
+    if (text.find('\0') != std::string_view::npos ||
+        ::inet_pton(v6 ? AF_INET6 : AF_INET, std::string(text).c_str(), parsed.data()) != 1) {
         return std::nullopt;
     }
     return from_bytes(parsed.data(), v6 ? 16 : 4);

@@ -99,7 +99,8 @@ std::string format_local_time(Seconds time) {
 }
 
 Seconds parse_time(std::string_view text, Seconds now) {
-    const std::string typed(trim(text));
+    // Escaped, since strptime would stop at a NUL.
+    const auto typed = printable(trim(text));
     std::optional<Seconds> time;
     if (typed == "now") {
         time = now;
@@ -112,7 +113,7 @@ Seconds parse_time(std::string_view text, Seconds now) {
     } else if (time = parse_time_of_day(typed, now); !time) {
         time = parse_date(typed);
     }
-    if (!time || *time < 0) {
+    if (!time || *time < 0 || *time > kLatestTime) {
         throw bad_input(fmt::format("'{}' is not a time", printable(text)),
                         "write 10m, 2h, 09:14, 2026-12-25T09:14:00Z, or Unix seconds");
     }

@@ -28,6 +28,9 @@ void read_links(const Section& file, Config& config) {
         section.each_text(section.has("carries") ? "carries" : "name", [&](const std::string& text) {
             link.carries.push_back(parse_site_pair(text, config.sites));
         });
+        if (link.carries.empty()) {
+            throw section.error("carries", "'carries' is an empty list", "write carries = [\"FROM:TO\"]");
+        }
         if (section.has("switch") || section.has("interface")) {
             section.required_text("switch");
             link.switch_name = *section.one_of("switch", names_of(config.switches));

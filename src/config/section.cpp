@@ -42,6 +42,36 @@ struct Section::State {
 
 namespace {
 
+constexpr std::size_t kMaxListedTables = 5000;
+constexpr std::size_t kMaxDotsInKey = 32;
+
+// toml++ limits the depth of brackets but not that of a.b.c, and runs out of stack on a key of many parts.
+void refuse_deep_keys(std::string_view text, const std::string& path) {
+    std::size_t number = 0;
+    for (const auto line : split(text, '\n')) {
+        ++number;
+        std::size_t dots = 0;
+        char quote = 0;
+        for (std::size_t i = 0; i < line.size() && (quote != 0 || line[i] != '#'); ++i) {
+            if (quote != 0) {
+                quote = line[i] == quote ? '\0' : quote;
+                i += quote == '"' && line[i] == '\\' ? 1 : 0;
+            } else if (line[i] == '"' || line[i] == '\'') {
+                quote = line[i];
+            } else if (line[i] == ',' || line[i] == '=') {
+                dots = 0;
+            } else if (line[i] == '.' && ++dots >= kMaxDotsInKey) {
+                throw bad_input(fmt::format("{}:{}: a key may have at most {} parts", path, number, kMaxDotsInKey));
+            }
+        }
+    }
+}
+
+// A NUL would cut a path short, and a line break would split a request.
+bool has_control_character(std::string_view text) {
+    return std::ranges::any_of(text, [](unsigned char letter) { return letter < ' '; });
+}
+
 template <class Parse>
 auto quantity(const Section& section, const std::string& key, const toml::node* node, Parse parse, const char* kind,
               const char* example) -> decltype(parse("")) {
@@ -62,6 +92,7 @@ Section Section::parse(std::string_view text, const std::string& path) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         throw bad_input(path + ":1: the file is in UTF-16", "save it as UTF-8");
     }
+    refuse_deep_keys(text, path);
     try {
         auto document = std::make_shared<const toml::table>(toml::parse(without_bom(text), path));
         return Section(std::make_shared<State>(State{document, document.get(), path, ""}));
@@ -127,6 +158,9 @@ std::optional<std::string> Section::text(const std::string& key) const {
     auto value = (*state_->table)[key].value_exact<std::string>();
     if (has(key) && (!value || value->empty())) {
         throw error(key, fmt::format("'{}' must be a text in quotes, and not empty", key));
+    }
+    if (value && has_control_character(*value)) {
+        throw error(key, fmt::format("'{}' has a control character", key), "in double quotes, write a backslash twice");
     }
     return value;
 }
@@ -229,6 +263,9 @@ Match Section::match(const std::string& key, const std::vector<std::string>& fie
     Match result;
     for (const auto& name : rule->keys()) {
         auto& field = result.fields.emplace_back(Match::Field{.name = name});
+        if (rule->state_->items(name).empty()) {
+            throw rule->error(name, fmt::format("'{}' is an empty list, which matches nothing", name));
+        }
         for (const auto* item : rule->state_->items(name)) {
             if (!item->is_string() && !item->is_integer()) {
                 throw rule->error(name, fmt::format("'{}' must be a text, a number or a list of them", name));
@@ -259,6 +296,9 @@ std::vector<Section> Section::sections(const std::string& key) const {
         if (!item->is_table() || !state_->table->get(key)->is_array()) {
             throw error(key, fmt::format("'{}' must be a list of tables", key),
                         fmt::format("write [[{}]] above each", key));
+        }
+        if (found.size() == kMaxListedTables) {
+            throw state_->error_at(*item, fmt::format("there may be at most {} of [[{}]]", kMaxListedTables, key), "");
         }
         found.push_back(state_->child(item->as_table(), "[[" + key + "]]"));
     }

@@ -10,16 +10,19 @@ void read_store(const Section& file, Config& config) {
     store->allow({"keep_seconds", "keep_minutes", "keep_hours", "max_size", "clickhouse", "cluster"});
     auto& retention = config.store.retention;
     const auto keep = [&](const char* key, Seconds fallback) {
-        return store->duration_ns(key, kMinute * kNsPerSecond).value_or(fallback * kNsPerSecond) / kNsPerSecond;
+        const auto given_ns = store->duration_ns(key, kMinute * kNsPerSecond);
+        return given_ns ? *given_ns / kNsPerSecond : fallback;
     };
-    retention.seconds = keep("keep_seconds", retention.seconds);
-    retention.minutes = keep("keep_minutes", std::max(retention.minutes, retention.seconds));
+    // A default gives way to what the file says of the other units.
+    const Seconds longest = keep("keep_hours", INT64_MAX);
+    retention.seconds = keep("keep_seconds", std::min(retention.seconds, keep("keep_minutes", longest)));
+    retention.minutes = keep("keep_minutes", std::max(std::min(retention.minutes, longest), retention.seconds));
     retention.hours = keep("keep_hours", std::max(retention.hours, retention.minutes));
     if (retention.minutes < retention.seconds) {
         throw store->error("keep_minutes", "'keep_minutes' must be at least as long as 'keep_seconds'");
     }
     if (retention.hours < retention.minutes) {
-        throw store->error("keep_hours", "'keep_hours' must be at least as long as 'keep_minutes'");
+        throw store->error("keep_hours", "'keep_hours' must be at least as long as 'keep_seconds' and 'keep_minutes'");
     }
     retention.max_bytes = store->bytes("max_size").value_or(retention.max_bytes);
     if (retention.max_bytes < 1'000'000) {

@@ -83,12 +83,19 @@ std::string_view script_of(const Interpreter& interpreter, std::string_view argu
     return {};
 }
 
+// "python" for python3.13t, but node2vec is a program of its own, whose arguments are none of our business.
+std::string_view without_version(std::string_view executable) {
+    const auto version = std::min(executable.find_first_of("0123456789"), executable.size());
+    const auto rest = std::min(executable.find_first_not_of("0123456789.", version), executable.size());
+    return executable.size() - rest <= 1 ? executable.substr(0, version) : executable;
+}
+
 }  // namespace
 
 std::string program_name(std::string_view executable, std::string_view arguments) {
-    const auto without_version = executable.substr(0, executable.find_first_of("0123456789"));
+    const auto name = without_version(executable);
     for (const auto& interpreter : kInterpreters) {
-        if (listed(interpreter.names, without_version)) {
+        if (listed(interpreter.names, name)) {
             if (const auto script = base_name(script_of(interpreter, arguments)); !script.empty()) {
                 return std::string(script);
             }

@@ -53,13 +53,17 @@ std::int64_t insert_block(Database& database, Seconds unit, Seconds start, std::
 
 void merge_stored_block(const Database& database, Rows& target, std::string_view data, std::string_view host,
                         std::span<const Filter> filters) {
+    std::string block;
     try {
-        merge_block(target, decompress(data, kMaxBlockBytes), host, filters);
+        block = decompress(data, kMaxBlockBytes);
     } catch (const Error& error) {
-        if (error.is_bad_input()) {
-            throw DamagedStore(database.path() + ": " + error.what());
-        }
-        throw;
+        throw DamagedStore(database.path() + ": " + error.what());
+    }
+    try {
+        merge_block(target, block, host, filters);
+    } catch (const Error& error) {
+        // Not the fault of whoever asked.
+        throw Error(database.path() + ": " + error.what());
     }
 }
 

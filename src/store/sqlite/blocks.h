@@ -10,7 +10,7 @@ namespace inquest {
 // Returns the block's id.
 std::int64_t insert_block(Database& database, Seconds unit, Seconds start, std::string_view host, const Rows& rows);
 
-// Adds a stored block to `target`. One that is damaged is a DamagedStore.
+// Adds a stored block to `target`. One that fails its checksum is a DamagedStore.
 void merge_stored_block(const Database& database, Rows& target, std::string_view data, std::string_view host = {},
                         std::span<const Filter> filters = {});
 

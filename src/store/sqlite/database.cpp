@@ -41,6 +41,21 @@ Database::Database(std::string path, bool writable) : path_(std::move(path)) {
     // A reader who may not write to the folder can open a WAL database only while its two side files exist.
     int keep = 1;
     sqlite3_file_control(connection, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
+    set_checkpoint_on_close(false);
+}
+
+bool Database::has_moved() const {
+    int moved = 0;
+    sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved != 0;
+}
+
+void Database::set_checkpoint_on_close(bool wanted) {
+    sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, wanted ? 0 : 1, nullptr);
+}
+
+void Database::tolerate_damage() {
+    sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
 }
 
 void Database::fail(int code) const {
@@ -49,7 +64,7 @@ void Database::fail(int code) const {
     const auto what = fmt::format("{}: {}{}", path_, sqlite3_errmsg(connection_.get()),
                                   from_system ? fmt::format(" ({})", std::strerror(system_code)) : "");
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
-        throw DamagedStore(what, "start the agent or the hub: it sets the file aside and keeps what can be read");
+        throw DamagedStore(what);
     }
     throw Error(what, code == SQLITE_CANTOPEN || code == SQLITE_READONLY ? "check the folder's permissions" : "");
 }

@@ -80,6 +80,13 @@ public:
     std::int64_t changes() const { return sqlite3_changes64(connection_.get()); }
     const std::string& path() const { return path_; }
 
+    // Whether the path no longer leads to the file that is open.
+    bool has_moved() const;
+
+    // Off at first, so that opening a file and refusing it leaves it as it was.
+    void set_checkpoint_on_close(bool wanted);
+    void tolerate_damage();
+
 private:
     [[noreturn]] void fail(int code) const;
     sqlite3_stmt* prepared(const char* sql);

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "model/block.h"
@@ -7,6 +9,7 @@
 #include "model/gaps.h"
 #include "model/scanning.h"
 #include "store/sqlite/blocks.h"
+#include "store/sqlite/damage.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -32,69 +35,27 @@ std::vector<Coverage> read_coverage(Database& database, TimeRange range) {
                        std::string(row.text(4)),
                        row.number(5)});
     }
+    if (const Seconds damaged_until = read_fact(database, kDamagedUntilFact); range.since < damaged_until) {
+        std::set<std::pair<std::string, std::string>> watchers;
+        for (const auto& stretch : all) {
+            watchers.emplace(stretch.host, stretch.source);
+        }
+        for (const auto& [host, source] : watchers) {
+            all.push_back({source, {0, damaged_until}, std::string(kDamageProblem), host});
+        }
+    }
     return coverage_around(std::move(all), range);
 }
 
-}  // namespace
-
-// A connection on loan, which sees one state of the store for as long as it lasts.
-class SqliteStore::Reader {
-public:
-    explicit Reader(const SqliteStore& store) : store_(store) {
-        if (const std::lock_guard lock(store.readers_mutex_); !store.idle_readers_.empty()) {
-            database_ = std::move(store.idle_readers_.back());
-            store.idle_readers_.pop_back();
-        }
-        if (!database_) {
-            database_ = std::make_unique<Database>(store.path_, false);
-            check_format(*database_);
-            database_->run_script("PRAGMA cache_size = -512");
-        }
-        snapshot_.emplace(*database_, false);
-    }
-
-    ~Reader() {
-        snapshot_.reset();
-        if (const std::lock_guard lock(store_.readers_mutex_); store_.idle_readers_.size() < kIdleReaders) {
-            store_.idle_readers_.push_back(std::move(database_));
-        }
-    }
-
-    Database& operator*() const { return *database_; }
-    Database* operator->() const { return database_.get(); }
-
-private:
-    const SqliteStore& store_;
-    std::unique_ptr<Database> database_;
-    std::optional<Database::Transaction> snapshot_;
-};
-
-std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& folder) {
-    std::unique_ptr<SqliteStore> store(new SqliteStore(store_path(folder)));
-    if (::access(store->path_.c_str(), R_OK) != 0) {
-        const int code = errno;
-        throw code == ENOENT
-            ? Error("there is no history in " + folder, "start `inquest agent`, or name its folder with --data")
-            : system_error("read " + store->path_, code, "run as root, or as a member of the folder's group");
-    }
-    const Reader first(*store);
-    return store;
-}
-
-std::string SqliteStore::id() const {
-    return fmt::format("{:016x}", static_cast<std::uint64_t>(read_fact(*Reader(*this), "store_id")));
-}
-
-Scanned SqliteStore::scan(const Scan& scan) const {
-    const Reader reader(*this);
-    auto result = empty_result(scan, read_coverage(*reader, scan.range),
-                               {read_fact(*reader, horizon_fact(1)), read_fact(*reader, horizon_fact(kMinute))});
+Scanned read_scan(Database& database, const Scan& scan) {
+    auto result = empty_result(scan, read_coverage(database, scan.range),
+                               {read_fact(database, horizon_fact(1)), read_fact(database, horizon_fact(kMinute))});
     const auto add_blocks = [&](const char* sql, Seconds unit, TimeRange range) {
-        for (auto block = reader->query(sql, unit, scan.dataset->name, range.since, range.until); block.next();) {
+        for (auto block = database.query(sql, unit, scan.dataset->name, range.since, range.until); block.next();) {
             const auto host = block.text(1);
             if (std::all_of(scan.where.begin(), scan.where.end(),
                             [&](const Filter& filter) { return filter.key != kHostKey || filter.accepts(host); })) {
-                merge_stored_block(*reader, step_rows(result, scan, block.number(0)), block.text(2), host, scan.where);
+                merge_stored_block(database, step_rows(result, scan, block.number(0)), block.text(2), host, scan.where);
             }
         }
     };
@@ -112,16 +73,11 @@ Scanned SqliteStore::scan(const Scan& scan) const {
     return result;
 }
 
-std::vector<Coverage> SqliteStore::coverage(TimeRange range) const {
-    return read_coverage(*Reader(*this), range);
-}
-
-std::vector<Record> SqliteStore::records(std::string_view collection, TimeRange range) const {
-    const Reader reader(*this);
+std::vector<Record> read_records(Database& database, std::string_view collection, TimeRange range) {
     std::vector<Record> found;
-    for (auto row = reader->query("SELECT id, since, until, revision, body FROM records "
-                                  "WHERE collection = ? AND until > ? AND since < ? ORDER BY +id",
-                                  collection, range.since, range.until);
+    for (auto row = database.query("SELECT id, since, until, revision, body FROM records "
+                                   "WHERE collection = ? AND until > ? AND since < ? ORDER BY +id",
+                                   collection, range.since, range.until);
          row.next();) {
         found.push_back({std::string(collection),
                          std::string(row.text(0)),
@@ -132,21 +88,28 @@ std::vector<Record> SqliteStore::records(std::string_view collection, TimeRange 
     return found;
 }
 
-std::vector<NumberedFrame> SqliteStore::frames_after(std::uint64_t number, std::size_t max_bytes) const {
-    const Reader reader(*this);
+std::vector<Coverage> stored_coverage(const Database& database, std::string_view bytes) {
+    try {
+        return decode_coverage(bytes);
+    } catch (const Error& error) {
+        throw DamagedStore(database.path() + ": " + error.what());
+    }
+}
+
+std::vector<NumberedFrame> read_frames(Database& database, std::uint64_t number, std::size_t max_bytes) {
     std::vector<NumberedFrame> frames;
     std::size_t bytes = 0;
-    for (auto row = reader->query(
+    for (auto row = database.query(
              "SELECT id, start, span, first_block, last_block, coverage FROM frames WHERE id > ? ORDER BY id", number);
          (frames.empty() || bytes < max_bytes) && row.next();) {
-        Frame frame{.start = row.number(1), .span = row.number(2), .coverage = decode_coverage(row.text(5))};
+        Frame frame{.start = row.number(1), .span = row.number(2), .coverage = stored_coverage(database, row.text(5))};
         bytes += row.text(5).size();
         std::int64_t blocks_missing = row.number(4) - row.number(3) + 1;
-        for (auto block = reader->query("SELECT dataset, data FROM blocks WHERE id BETWEEN ? AND ?", row.number(3),
-                                        row.number(4));
+        for (auto block = database.query("SELECT dataset, data FROM blocks WHERE id BETWEEN ? AND ?", row.number(3),
+                                         row.number(4));
              block.next(); --blocks_missing) {
             if (const Dataset* dataset = find_dataset(block.text(0))) {
-                merge_stored_block(*reader, frame.rows(*dataset), block.text(1));
+                merge_stored_block(database, frame.rows(*dataset), block.text(1));
                 bytes += block.text(1).size();
             }
         }
@@ -156,6 +119,100 @@ std::vector<NumberedFrame> SqliteStore::frames_after(std::uint64_t number, std::
         }
     }
     return frames;
+}
+
+}  // namespace
+
+// A connection on loan.
+class SqliteStore::Reader {
+public:
+    explicit Reader(const SqliteStore& store) : store_(store) {}
+
+    ~Reader() {
+        if (const std::lock_guard lock(store_.readers_mutex_); ready_ && store_.idle_readers_.size() < kIdleReaders) {
+            store_.idle_readers_.push_back(std::move(database_));
+        }
+    }
+
+    // The lock also keeps this process's writer from replacing the files while they are opened.
+    Database& open() {
+        const std::lock_guard lock(store_.readers_mutex_);
+        std::erase_if(store_.idle_readers_, [](const auto& idle) { return idle->has_moved(); });
+        if (store_.idle_readers_.empty()) {
+            database_ = std::make_unique<Database>(store_path(store_.folder_), false);
+            check_format(*database_);
+            database_->run_script("PRAGMA cache_size = -512");
+        } else {
+            database_ = std::move(store_.idle_readers_.back());
+            store_.idle_readers_.pop_back();
+        }
+        ready_ = true;
+        return *database_;
+    }
+
+    bool is_outdated() const { return database_ && database_->has_moved(); }
+
+private:
+    const SqliteStore& store_;
+    std::unique_ptr<Database> database_;
+    bool ready_ = false;
+};
+
+void SqliteStore::read(const std::function<void(Database&)>& look) const {
+    Reader reader(*this);
+    try {
+        Database& database = reader.open();
+        const Database::Transaction snapshot(database, false);
+        look(database);
+    } catch (const DamagedStore& damage) {
+        const bool told = reader.is_outdated() || leave_damage_note(folder_, damage.what());
+        throw DamagedStore(
+            damage.what(),
+            fmt::format("{}: the agent or hub, once it runs, sets the file aside and keeps what can be read",
+                        told ? "ask again in a moment" : "ask once as the folder's owner"));
+    }
+}
+
+std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& folder) {
+    if (const auto path = store_path(folder); ::access(path.c_str(), R_OK) != 0) {
+        const int code = errno;
+        throw code == ENOENT
+            ? Error("there is no history in " + folder, "start `inquest agent`, or name its folder with --data")
+            : system_error("read " + path, code, "run as root, or as a member of the folder's group");
+    }
+    std::unique_ptr<SqliteStore> store(new SqliteStore(folder));
+    store->read([](Database&) {});
+    return store;
+}
+
+std::string SqliteStore::id() const {
+    std::uint64_t id = 0;
+    read([&](Database& database) { id = read_fact(database, kStoreIdFact); });
+    return fmt::format("{:016x}", id);
+}
+
+Scanned SqliteStore::scan(const Scan& scan) const {
+    Scanned result;
+    read([&](Database& database) { result = read_scan(database, scan); });
+    return result;
+}
+
+std::vector<Coverage> SqliteStore::coverage(TimeRange range) const {
+    std::vector<Coverage> result;
+    read([&](Database& database) { result = read_coverage(database, range); });
+    return result;
+}
+
+std::vector<Record> SqliteStore::records(std::string_view collection, TimeRange range) const {
+    std::vector<Record> result;
+    read([&](Database& database) { result = read_records(database, collection, range); });
+    return result;
+}
+
+std::vector<NumberedFrame> SqliteStore::frames_after(std::uint64_t number, std::size_t max_bytes) const {
+    std::vector<NumberedFrame> result;
+    read([&](Database& database) { result = read_frames(database, number, max_bytes); });
+    return result;
 }
 
 }  // namespace inquest

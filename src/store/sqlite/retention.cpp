@@ -24,17 +24,18 @@ std::optional<Seconds> oldest_block(Database& database, Seconds unit) {
     return oldest;
 }
 
-// Frames are sent on in the order of their ids, so they go in that order too.
-void delete_frames_before(Database& database, Seconds horizon) {
+// Frames are sent on in the order of their ids, so they go in that order too. One from a clock that was far ahead
+// does not keep all after it.
+void delete_frames_before(Database& database, Seconds horizon, Seconds now) {
     database.run(
-        "DELETE FROM frames WHERE id < coalesce((SELECT id FROM frames WHERE start >= ? ORDER BY id LIMIT 1), "
-        "9223372036854775807)",
-        horizon);
+        "DELETE FROM frames WHERE id < coalesce((SELECT id FROM frames WHERE start BETWEEN ?1 AND ?2 ORDER BY id "
+        "LIMIT 1), (SELECT id FROM frames WHERE start >= ?1 ORDER BY id LIMIT 1), 9223372036854775807)",
+        horizon, now + kDay);
 }
 
-void delete_before(Database& database, Seconds unit, Seconds horizon) {
+void delete_before(Database& database, Seconds unit, Seconds horizon, Seconds now) {
     if (unit > 1) {
-        delete_before(database, unit / 60, horizon);
+        delete_before(database, unit / 60, horizon, now);
     }
     if (unit < kHour) {
         roll_up(database, unit, horizon);
@@ -49,7 +50,7 @@ void delete_before(Database& database, Seconds unit, Seconds horizon) {
         write_fact(database, horizon_fact(unit), std::max(horizon, read_fact(database, horizon_fact(unit))));
     }
     if (unit == 1) {
-        delete_frames_before(database, horizon);
+        delete_frames_before(database, horizon, now);
     } else if (unit == kHour) {
         database.run("DELETE FROM records WHERE until <= ?", horizon);
         database.run("DELETE FROM coverage WHERE until <= ?", horizon);
@@ -68,7 +69,8 @@ bool give_up_oldest(Database& database, Seconds now) {
     for (const Seconds unit : {Seconds{1}, kMinute, kHour}) {
         const Seconds step = horizon_step(unit);
         if (const auto oldest = oldest_block(database, unit); oldest && *oldest < round_down(now, step)) {
-            delete_before(database, unit, round_down(*oldest + (now - *oldest) / 20, step) + step);
+            const Seconds horizon = round_down(*oldest + (now - *oldest) / 20, step) + step;
+            delete_before(database, unit, std::min(horizon, round_down(now, step)), now);
             return true;
         }
     }
@@ -82,7 +84,7 @@ void apply_retention(Database& database, const Retention& retention, Seconds now
          {std::pair{Seconds{1}, retention.seconds}, {kMinute, retention.minutes}, {kHour, retention.hours}}) {
         const Seconds horizon = round_down(now - keep, horizon_step(unit));
         if (oldest_block(database, unit).value_or(horizon) < horizon) {
-            delete_before(database, unit, horizon);
+            delete_before(database, unit, horizon, now);
         }
     }
     while (used_bytes(database) > retention.max_bytes && give_up_oldest(database, now)) {

@@ -39,8 +39,17 @@ void check_format(Database& database) {
     }
 }
 
+void refuse_other_format(Database& database) {
+    try {
+        check_format(database);
+    } catch (const DamagedStore&) {
+        return;
+    }
+}
+
 void prepare_for_writing(Database& database) {
-    if (database.number("SELECT count(*) FROM sqlite_schema") == 0) {
+    // The header is read first: a later release's schema may look like damage to this SQLite.
+    if (database.number("PRAGMA application_id") == 0 && database.number("SELECT count(*) FROM sqlite_schema") == 0) {
         database.run_script(
             fmt::format("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN; {}"
                         "PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
@@ -51,6 +60,14 @@ void prepare_for_writing(Database& database) {
     database.run_script(
         "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -512;"
         "PRAGMA journal_size_limit = 4200000;");
+    database.set_checkpoint_on_close(true);
+}
+
+void raise_sequence(Database& database, std::string_view table, std::int64_t id) {
+    database.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", id, table);
+    if (database.changes() == 0) {
+        database.run("INSERT INTO sqlite_sequence VALUES (?, ?)", table, id);
+    }
 }
 
 std::int64_t read_fact(Database& database, std::string_view name) {

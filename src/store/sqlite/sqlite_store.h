@@ -1,15 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 
 #include "model/config.h"
 #include "model/history.h"
-#include "store/sqlite/database.h"
+#include "store/sqlite/salvage.h"
 
 namespace inquest {
 
 // History in one SQLite file: an agent's, or a small hub's. Readers in any process never hold up the writer.
+// Whenever the writer learns of damage, it sets the file aside and goes on with what can be read from it.
 class SqliteStore : public Store {
 public:
     // Makes the folder and the store if need be. A folder has one writer at a time.
@@ -44,13 +46,21 @@ public:
 private:
     class Reader;
 
-    explicit SqliteStore(std::string path) : path_(std::move(path)) {}
-    Database& writer();
+    explicit SqliteStore(std::string folder) : folder_(std::move(folder)) {}
 
-    std::string path_;
+    // Runs `look` on one state of the store.
+    void read(const std::function<void(Database&)>& look) const;
+
+    // Runs `change` as the one writer, and again on the store's successor if it meets damage.
+    void write(const std::function<void(Database&)>& change);
+    void open_writer();
+    void replace_damaged(std::string_view problem);
+
+    std::string folder_;
     Fd folder_lock_;
     std::mutex write_mutex_;
     Retention retention_;
+    StoreIdentity identity_;
     std::unique_ptr<Database> writer_;
     mutable std::mutex readers_mutex_;
     mutable std::vector<std::unique_ptr<Database>> idle_readers_;

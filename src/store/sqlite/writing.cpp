@@ -1,9 +1,13 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <fmt/core.h>
+
 #include "base/file.h"
+#include "base/log.h"
 #include "model/block.h"
 #include "store/sqlite/blocks.h"
+#include "store/sqlite/damage.h"
 #include "store/sqlite/retention.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"
@@ -40,7 +44,8 @@ void extend_coverage(Database& database, std::string_view host, const Coverage& 
     }
 }
 
-void insert_frame(Database& database, std::string_view host, const Frame& frame) {
+// Returns the frame's number.
+std::int64_t insert_frame(Database& database, std::string_view host, const Frame& frame) {
     std::int64_t first_block = 0;
     std::int64_t last_block = -1;
     for (const auto& rows : frame.data) {
@@ -54,24 +59,88 @@ void insert_frame(Database& database, std::string_view host, const Frame& frame)
     }
     database.run("INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?)", host, frame.start, frame.span, first_block,
                  last_block, Blob{encode_coverage(frame.coverage)});
+    return database.number("SELECT last_insert_rowid()");
+}
+
+void insert_records(Database& database, std::span<const Record> records) {
+    Database::Transaction transaction(database, true);
+    for (const auto& record : records) {
+        database.run(
+            "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE "
+            "SET since = ?3, until = ?4, revision = ?5, body = ?6 WHERE revision <= ?5",
+            record.collection, record.id, record.range.since, record.range.until, record.revision, Blob{record.body});
+    }
+    transaction.commit();
+}
+
+// Reads what a start depends on. Checking all the blocks would take minutes: their damage is found when they are read.
+void read_small_tables(Database& database) {
+    for (const char* sql : {"SELECT max(value) FROM facts", "SELECT max(last_number) FROM origins",
+                            "SELECT max(until) FROM coverage", "SELECT max(length(CAST(body AS TEXT))) FROM records",
+                            "SELECT count(*) FROM records WHERE collection > ''", "SELECT max(id) FROM frames"}) {
+        database.run(sql);
+    }
 }
 
 }  // namespace
 
 std::unique_ptr<SqliteStore> SqliteStore::open_for_writing(const std::string& folder, Retention retention) {
-    std::unique_ptr<SqliteStore> store(new SqliteStore(store_path(folder)));
+    std::unique_ptr<SqliteStore> store(new SqliteStore(folder));
     store->retention_ = retention;
     store->folder_lock_ = lock_folder(folder);
-    store->writer_ = std::make_unique<Database>(store->path_, true);
-    prepare_for_writing(*store->writer_);
+    store->write([&](Database& database) {
+        if (const auto note = read_damage_note(folder)) {
+            throw DamagedStore(*note);
+        }
+        read_small_tables(database);
+        store->identity_ = {read_fact(database, kStoreIdFact),
+                            database.number("SELECT seq FROM sqlite_sequence WHERE name = 'frames'")};
+    });
     return store;
 }
 
-Database& SqliteStore::writer() {
-    if (!writer_) {
-        throw Error(path_ + " is open for reading only");
+void SqliteStore::open_writer() {
+    if (successor_is_due(folder_)) {
+        install_successor(folder_);
     }
-    return *writer_;
+    writer_ = std::make_unique<Database>(store_path(folder_), true);
+    try {
+        prepare_for_writing(*writer_);
+    } catch (const DamagedStore&) {
+        throw;
+    } catch (const Error&) {
+        writer_.reset();
+        throw;
+    }
+}
+
+void SqliteStore::replace_damaged(std::string_view problem) {
+    build_successor(folder_, *writer_, identity_);
+    const std::lock_guard lock(readers_mutex_);
+    idle_readers_.clear();
+    writer_.reset();
+    log_warning(
+        fmt::format("the store is damaged ({}): it is set aside in {}; what could be read is kept, and the "
+                    "rest is a gap",
+                    problem, install_successor(folder_)));
+    open_writer();
+}
+
+void SqliteStore::write(const std::function<void(Database&)>& change) {
+    if (!folder_lock_) {
+        throw Error(store_path(folder_) + " is open for reading only");
+    }
+    const std::lock_guard lock(write_mutex_);
+    try {
+        if (!writer_) {
+            open_writer();
+        }
+        change(*writer_);
+        return;
+    } catch (const DamagedStore& damage) {
+        replace_damaged(damage.what());
+    }
+    change(*writer_);
 }
 
 void SqliteStore::set_retention(Retention retention) {
@@ -80,64 +149,62 @@ void SqliteStore::set_retention(Retention retention) {
 }
 
 void SqliteStore::add(const std::string& host, std::span<const Frame> frames) {
-    const std::lock_guard lock(write_mutex_);
-    Database::Transaction transaction(writer(), true);
-    for (const auto& frame : frames) {
-        insert_frame(writer(), host, frame);
-    }
-    transaction.commit();
+    write([&](Database& database) {
+        Database::Transaction transaction(database, true);
+        for (const auto& frame : frames) {
+            identity_.last_frame = insert_frame(database, host, frame);
+        }
+        transaction.commit();
+    });
 }
 
 void SqliteStore::number_frames_from(std::uint64_t number) {
-    const std::lock_guard lock(write_mutex_);
-    writer().run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'frames'", number);
-    if (writer().changes() == 0) {
-        writer().run("INSERT INTO sqlite_sequence VALUES ('frames', ?)", number);
-    }
-}
-
-void SqliteStore::put_durably(const Record& record) {
-    const auto set = [&](const char* pragma) {
-        const std::lock_guard lock(write_mutex_);
-        writer().run_script(pragma);
-    };
-    set("PRAGMA synchronous = FULL");
-    put({&record, 1});
-    set("PRAGMA synchronous = NORMAL");
+    write([&](Database& database) {
+        identity_.last_frame = std::max<std::int64_t>(identity_.last_frame, number);
+        raise_sequence(database, "frames", identity_.last_frame);
+    });
 }
 
 void SqliteStore::append(const Origin& origin, std::span<const NumberedFrame> frames) {
-    const std::lock_guard lock(write_mutex_);
-    Database::Transaction transaction(writer(), true);
-    std::uint64_t last = writer().number("SELECT last_number FROM origins WHERE host = ? AND store_id = ?", origin.host,
-                                         origin.store_id);
-    for (const auto& [number, frame] : frames) {
-        if (number > last) {
-            insert_frame(writer(), origin.host, frame);
-            last = number;
+    write([&](Database& database) {
+        Database::Transaction transaction(database, true);
+        std::uint64_t last = database.number("SELECT last_number FROM origins WHERE host = ? AND store_id = ?",
+                                             origin.host, origin.store_id);
+        for (const auto& [number, frame] : frames) {
+            if (number > last) {
+                insert_frame(database, origin.host, frame);
+                last = number;
+            }
         }
-    }
-    writer().run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", origin.host, origin.store_id, last);
-    transaction.commit();
+        database.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", origin.host, origin.store_id, last);
+        transaction.commit();
+    });
 }
 
 void SqliteStore::put(std::span<const Record> records) {
-    const std::lock_guard lock(write_mutex_);
-    Database::Transaction transaction(writer(), true);
-    for (const auto& record : records) {
-        writer().run(
-            "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE "
-            "SET since = ?3, until = ?4, revision = ?5, body = ?6 WHERE revision <= ?5",
-            record.collection, record.id, record.range.since, record.range.until, record.revision, Blob{record.body});
-    }
-    transaction.commit();
+    write([&](Database& database) { insert_records(database, records); });
+}
+
+void SqliteStore::put_durably(const Record& record) {
+    write([&](Database& database) {
+        database.run_script("PRAGMA synchronous = FULL");
+        insert_records(database, {&record, 1});
+        database.run_script("PRAGMA synchronous = NORMAL");
+    });
 }
 
 void SqliteStore::maintain(Seconds now) {
-    const std::lock_guard lock(write_mutex_);
-    apply_retention(writer(), retention_, now);
-    roll_up(writer(), 1, now - kRollUpDelay);
-    roll_up(writer(), kMinute, now - kRollUpDelay);
+    write([&](Database& database) {
+        if (database.has_moved()) {
+            throw Error(database.path() + " was moved or deleted while in use: restart to begin a new store");
+        }
+        if (const auto note = read_damage_note(folder_)) {
+            throw DamagedStore(*note);
+        }
+        apply_retention(database, retention_, now);
+        roll_up(database, 1, now - kRollUpDelay);
+        roll_up(database, kMinute, now - kRollUpDelay);
+    });
 }
 
 }  // namespace inquest

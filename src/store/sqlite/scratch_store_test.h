@@ -1,0 +1,66 @@
+// What this folder's tests share.
+#pragma once
+
+#include <filesystem>
+
+#include <gtest/gtest.h>
+
+#include "model/gaps.h"
+#include "model/health_data.h"
+#include "store/sqlite/schema.h"
+#include "store/sqlite/sqlite_store.h"
+
+namespace inquest {
+
+// A store in a folder of its own, which counts things in the dataset of losses: it has the fewest keys.
+struct ScratchStore {
+    static constexpr Seconds kStart = 1'699'999'200;  // A whole hour in the past.
+    static constexpr TimeRange kAlways{0, kStart + 1000 * kDay};
+
+    ScratchStore() {
+        folder = (std::filesystem::exists("/dev/shm") ? "/dev/shm/" : testing::TempDir()) + "inquest-store-XXXXXX";
+        folder = ::mkdtemp(folder.data());
+    }
+    ~ScratchStore() {
+        store.reset();
+        std::filesystem::remove_all(folder);
+    }
+
+    void open(Retention retention = {}) {
+        store.reset();
+        store = SqliteStore::open_for_writing(folder, retention);
+    }
+
+    // `kinds` rows of `amount` each.
+    static Frame frame(Seconds at, std::uint64_t amount, std::uint64_t kinds = 1) {
+        Frame made{.start = at, .coverage = {{"test", {at, at + 1}}}};
+        for (std::uint64_t kind = 0; kind < kinds; ++kind) {
+            made.count_loss("test", std::to_string((kind + 1) * 0x9e3779b97f4a7c15), amount);
+        }
+        return made;
+    }
+
+    void count(Seconds at, std::uint64_t amount = 1, std::uint64_t kinds = 1) const {
+        store->add("a", std::array{frame(at, amount, kinds)});
+    }
+
+    Scanned scan(TimeRange range, Seconds step = 0) const {
+        return store->scan({.dataset = &losses::dataset(), .range = range, .step = step});
+    }
+
+    std::uint64_t total(TimeRange range = kAlways) const { return scan(range).rows().total(0); }
+
+    std::vector<Gap> gaps(TimeRange range) const {
+        return find_gaps(store->coverage(range), "test", range, kAlways.until);
+    }
+
+    std::string path() const { return store_path(folder); }
+
+    // Behind the store's back.
+    std::int64_t sql(const char* statement) const { return Database(path(), true).number(statement); }
+
+    std::string folder;
+    std::unique_ptr<SqliteStore> store;
+};
+
+}  // namespace inquest

@@ -1,0 +1,166 @@
+#include <numeric>
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "model/datasets.h"
+#include "store/sqlite/scratch_store_test.h"
+
+namespace inquest {
+namespace {
+
+struct SqliteHistory : testing::Test, ScratchStore {
+    SqliteHistory() { open(); }
+};
+
+RC_GTEST_FIXTURE_PROP(SqliteHistory, SumsAnyRangeExactlyWhateverWasLateRolledUpOrThinnedOut, ()) {
+    const auto any_time = [] { return kStart + *rc::gen::resize(100, rc::gen::inRange<Seconds>(0, 4 * kHour)); };
+    store->set_retention({.seconds = *rc::gen::element(kMinute, kDay), .minutes = *rc::gen::element(kHour, kDay)});
+    std::multimap<Seconds, std::uint64_t> truth;
+    for (const auto amount : *rc::gen::scale(0.4, rc::gen::arbitrary<std::vector<std::uint8_t>>())) {
+        count(truth.emplace(any_time(), amount)->first, amount);
+        if (amount % 4 == 0) {
+            store->maintain(any_time());
+        }
+    }
+    const Seconds since = any_time();
+    const TimeRange asked{since, since + 1 + any_time() - kStart};
+    const auto scanned = scan(asked, *rc::gen::element<Seconds>(0, 1, 7, 60, 90, 3600));
+    RC_ASSERT(scanned.range.since <= asked.since);
+    RC_ASSERT(scanned.range.until >= asked.until);
+
+    std::map<Seconds, std::uint64_t> differences;
+    for (const auto& [at, amount] : truth) {
+        if (scanned.range.contains(at)) {
+            differences[scanned.step == 0 ? scanned.range.since : round_down(at, scanned.step)] += amount;
+        }
+    }
+    for (const auto& [start, rows] : scanned.steps) {
+        differences[start] -= rows.total(0);
+    }
+    RC_ASSERT(std::ranges::all_of(differences, [](const auto& step) { return step.second == 0; }));
+}
+
+TEST_F(SqliteHistory, RollsSecondsUpIntoOneBlockAMinuteAndOneAnHour) {
+    for (Seconds at = 0; at < 180; at += 10) {
+        count(kStart + at);
+    }
+    store->maintain(kStart + 150);
+    EXPECT_EQ(sql("SELECT count(*) FROM blocks WHERE unit = 60"), 2);
+    store->maintain(kStart + kHour + 10);
+    EXPECT_EQ(sql("SELECT count(*) FROM blocks WHERE unit = 3600"), 1);
+    EXPECT_EQ(sql("SELECT count(*) FROM unrolled"), 0);
+    EXPECT_EQ(total(), 18U);
+}
+
+TEST_F(SqliteHistory, WidensARangeToMinutesThenHoursAndAtLastCallsItAGap) {
+    const TimeRange second{kStart + 90, kStart + 91};
+    count(second.since);
+    for (const auto& [age, answered] :
+         {std::pair{kDay, second}, {2 * kDay, {kStart + 60, kStart + 120}}, {31 * kDay, {kStart, kStart + kHour}}}) {
+        store->maintain(kStart + age);
+        EXPECT_EQ(scan(second).range, answered);
+        EXPECT_EQ(total(second), 1U);
+        EXPECT_THAT(gaps(second), testing::IsEmpty());
+    }
+    store->maintain(kStart + 401 * kDay);
+    EXPECT_EQ(total(), 0U);
+    EXPECT_THAT(gaps(second), testing::SizeIs(1));
+}
+
+TEST_F(SqliteHistory, MeetsItsSizeByGivingUpTheOldestSecondsAndNoTotal) {
+    for (Seconds at = 0; at < 200; ++at) {
+        count(kStart + at, 1, 200);
+    }
+    constexpr std::uint64_t kLimit = 300'000;
+    open({.max_bytes = kLimit});
+    ASSERT_GT(std::filesystem::file_size(path()), kLimit);
+    store->maintain(kStart + 200);
+
+    EXPECT_LE(std::filesystem::file_size(path()), kLimit);
+    EXPECT_EQ(total(), 200U * 200);
+    EXPECT_EQ(scan({kStart, kStart + 1}).range.length(), 60);
+    EXPECT_EQ(scan({kStart + 199, kStart + 200}).range.length(), 1);
+}
+
+TEST_F(SqliteHistory, KeepsTheRunningMinuteHoweverSmallItsLimit) {
+    count(kStart + 59);
+    count(kStart + 118);
+    store->set_retention({.max_bytes = 1});
+    store->maintain(kStart + 119);
+    EXPECT_EQ(total(), 2U);
+    EXPECT_EQ(store->frames_after(0, 1000).size(), 1U);
+}
+
+TEST_F(SqliteHistory, ExpiresFramesThatFollowOneFromAClockFarAhead) {
+    for (const Seconds at : {kStart + 900 * kDay, kStart, kStart + 2 * kDay}) {
+        count(at);
+    }
+    store->maintain(kStart + 2 * kDay);
+    EXPECT_EQ(sql("SELECT count(*) FROM frames"), 1);
+}
+
+TEST_F(SqliteHistory, HasOneWriterAndAnyNumberOfReaders) {
+    EXPECT_THAT([&] { SqliteStore::open_for_writing(folder, {}); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("already using the store")));
+    const auto reader = SqliteStore::open_for_reading(folder);
+    count(kStart);
+    EXPECT_EQ(reader->frames_after(0, 1000).size(), 1U);
+    EXPECT_THROW(reader->maintain(kStart), Error);
+}
+
+TEST_F(SqliteHistory, SaysSoWhenItsFileIsDeleted) {
+    std::filesystem::remove(path());
+    EXPECT_THAT([&] { store->maintain(kStart); }, testing::ThrowsMessage<Error>(testing::HasSubstr("deleted")));
+}
+
+// docs/formats.md says what the fixture holds.
+struct StoreOfFormat1 : testing::Test, ScratchStore {
+    StoreOfFormat1() { std::filesystem::copy_file("tests/fixtures/store-format-1.db", path()); }
+};
+
+TEST_F(StoreOfFormat1, StillHasEveryKeyAndMeasureInItsPlace) {
+    store = SqliteStore::open_for_reading(folder);
+    std::size_t columns = 0;
+    for (const auto* dataset : all_datasets()) {
+        const auto rows = store->scan({dataset, {kStart - kDay, kStart}, dataset->keys}).rows();
+        if (rows.empty()) {
+            continue;
+        }
+        for (const auto& key : dataset->keys) {
+            EXPECT_THAT(rows.key(0, key), testing::AnyOf(key, ""));
+            columns += rows.key(0, key) == key ? 1 : 0;
+        }
+        for (std::size_t measure = 0; measure < dataset->measures.size(); ++measure) {
+            const auto& name = dataset->measures[measure].name;
+            const auto letter_sum = std::accumulate(name.begin(), name.end(), std::uint64_t{0});
+            EXPECT_THAT(rows.value(0, measure), testing::AnyOf(letter_sum, 0U)) << name;
+            columns += rows.value(0, measure) == letter_sum ? 1 : 0;
+        }
+        if (dataset->has_histogram) {
+            EXPECT_NEAR(rows.histogram(0).quantile_ns(0.5).value(), 1e6, 1e6 / 16);
+        }
+    }
+    EXPECT_EQ(columns, 114U);
+}
+
+TEST_F(StoreOfFormat1, AnswersFromHoursMinutesAndSecondsAndTakesMore) {
+    open();
+    EXPECT_EQ(total({kStart, kStart + 1}), 1U);
+    EXPECT_EQ(scan({kStart, kStart + 1}).range.length(), kHour);
+    EXPECT_EQ(total({kStart + 2 * kHour, kStart + 2 * kHour + 1}), 20U);
+    EXPECT_EQ(total({kStart + 3 * kHour, kStart + 3 * kHour + 1}), 300U);
+    const TimeRange reload{kStart + 3 * kHour + 1, kStart + 3 * kHour + 2};
+    EXPECT_THAT(gaps(reload), testing::Contains(Gap{"a", "test", reload, "the probes were reloaded"}));
+    EXPECT_EQ(store->records("notes", kAllTime).at(0).body, "kept");
+    EXPECT_EQ(store->frames_after(0, 1000).at(0).frame.start, kStart + 3 * kHour);
+
+    const std::array sent{NumberedFrame{7, frame(kStart + 4 * kHour, 50'000)},
+                          NumberedFrame{8, frame(kStart + 4 * kHour, 4000)}};
+    store->append({"b", "origin"}, sent);
+    store->maintain(kStart + 6 * kHour);
+    EXPECT_EQ(total({kStart, kAlways.until}), 4321U);
+}
+
+}  // namespace
+}  // namespace inquest
