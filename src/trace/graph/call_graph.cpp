@@ -11,7 +11,10 @@ CallGraph::CallGraph() {
 }
 
 FunctionId CallGraph::add_function(std::string name, std::string subsystem, Role role) {
-    functions.push_back({.name = std::move(name), .subsystem = std::move(subsystem), .role = role});
+    const bool is_scheduler = subsystem == "sched" || name == "blk_io_schedule" || name == "blk_wait_io" ||
+                              name.starts_with("schedule_timeout") || name.starts_with("schedule_hrtimeout");
+    functions.push_back(
+        {.name = std::move(name), .subsystem = std::move(subsystem), .role = role, .is_scheduler = is_scheduler});
     return static_cast<FunctionId>(functions.size() - 1);
 }
 

@@ -42,6 +42,7 @@ struct Function {
     std::uint64_t async_calls = 0;
     std::uint64_t longest_ns = 0;
     Latencies latencies{};
+    bool is_scheduler = false;
     bool calls_others = false;
     bool is_entry = false;  // was seen with no traced caller
     bool dropped = false;   // its figures stop where it was dropped

@@ -14,7 +14,12 @@ constexpr std::size_t kMostShapes = 16;
 
 // A healthy disk or network answers within this, so a shorter delay needs less evidence to become usual.
 constexpr std::uint64_t kDeviceNs = 10'000'000;
+constexpr std::uint64_t kShortDelaysToLearn = 8;
+constexpr std::uint64_t kLongDelaysToLearn = 100;
 constexpr std::uint64_t kGrossNs = 50'000'000;
+
+// A loop over thousands of tiny calls takes milliseconds only because each of them is probed.
+constexpr std::uint64_t kProbeNs = 2'000;
 
 constexpr std::uint64_t kHoldNs = 500'000'000;
 constexpr std::uint64_t kStallMemoryNs = 30'000'000'000;
@@ -52,9 +57,9 @@ bool Judge::is_rare(const Habit& habit, std::uint64_t latency_ns) {
     const auto all_alike = alike + habit.flagged.count_from(latency_ns / kAlikeFactor);
     const auto all = known + habit.flagged.count();
     if (latency_ns < kDeviceNs) {
-        return all_alike < 8 || all_alike * 100 < all;
+        return all_alike < kShortDelaysToLearn || all_alike * 100 < all;
     }
-    return all_alike < 100 || all_alike * 10 < all;
+    return all_alike < kLongDelaysToLearn || all_alike * 10 < all;
 }
 
 // A cache miss calls other functions than a hit, and is slow each time. A delay is a slow call of a fast shape.
@@ -63,6 +68,12 @@ bool Judge::is_usual_for_its_shape(const Habit& habit, const Call& call) {
     return shape != habit.shapes.end() && shape->slow_calls >= 3 && shape->slow_calls * 2 >= shape->calls &&
            call.latency_ns <= kAlikeFactor * (shape->slow_ns / shape->slow_calls) &&
            (shape->seen_early || call.latency_ns < kDeviceNs);
+}
+
+// A function that is always slow excuses nobody: for its caller, reaching it may be the rare thing.
+bool Judge::is_a_slow_way(const Habit& habit, const Call& call) {
+    return is_usual_for_its_shape(habit, call) &&
+           std::ranges::any_of(habit.shapes, [](const Shape& shape) { return shape.slow_calls * 2 < shape.calls; });
 }
 
 void Judge::learn_shape(Habit& habit, const Call& call) const {
@@ -88,15 +99,32 @@ void Judge::learn_shape(Habit& habit, const Call& call) const {
     }
 }
 
-bool Judge::stands_out(const Call& call) {
+Judge::Verdict Judge::verdict_on(const Habit& habit, const Call& call) const {
+    const auto probes_ns = call.latency_ns < kDeviceNs ? call.calls_inside * kProbeNs : 0;
+    if (call.latency_ns < shortest_ns_ + probes_ns) {
+        return Verdict::ordinary;
+    }
+    if (call.excused) {
+        return Verdict::slow_mode;
+    }
+    if (is_usual_for_its_shape(habit, call)) {
+        return is_a_slow_way(habit, call) ? Verdict::slow_mode : Verdict::ordinary;
+    }
+    if (is_rare(habit, call.latency_ns)) {
+        return Verdict::stands_out;
+    }
+    const bool was_reported = habit.flagged.count_from(call.latency_ns / kAlikeFactor) >= kShortDelaysToLearn;
+    return was_reported ? Verdict::slow_mode : Verdict::ordinary;
+}
+
+Judge::Verdict Judge::weigh(const Call& call) {
     Habit& habit = habit_of(call.function);
-    const bool odd =
-        call.latency_ns >= shortest_ns_ && is_rare(habit, call.latency_ns) && !is_usual_for_its_shape(habit, call);
+    const Verdict verdict = verdict_on(habit, call);
     if (!habit.fixed) {
         learn_shape(habit, call);
-        (odd ? habit.flagged : habit.usual).add(call.latency_ns);
+        (verdict == Verdict::stands_out ? habit.flagged : habit.usual).add(call.latency_ns);
     }
-    return odd;
+    return verdict;
 }
 
 // An interrupt, or a hypervisor that takes the processor away, stretches whichever function happens to run.
@@ -122,23 +150,24 @@ std::uint64_t Judge::stall_level_ns(std::uint64_t time_ns) const {
     return 0;
 }
 
-void Judge::hold(const Call& call, const Anomaly& suspect) {
+void Judge::hold(const Call& call, std::vector<Call> inner, const Anomaly& suspect) {
     if (!suspect.waited()) {
         note_stall(suspect);
     }
-    held_.push_back({call, suspect});
+    held_.push_back({call, std::move(inner), suspect});
 }
 
 std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
     std::vector<Anomaly> confirmed;
+    const auto excuses = [&](const Call& callee) { return is_a_slow_way(habits_[callee.function], callee); };
     for (; !held_.empty(); held_.pop_front()) {
-        const auto& [call, anomaly] = held_.front();
+        const auto& [call, inner, anomaly] = held_.front();
         if (anomaly.start_ns + anomaly.duration_ns + kHoldNs > now_ns) {
             break;
         }
         if (call.latency_ns < kAlikeFactor * stall_level_ns(anomaly.start_ns)) {
             ++machine_stalls_;
-        } else if (!is_usual_for_its_shape(habits_[call.function], call)) {
+        } else if (!is_usual_for_its_shape(habits_[call.function], call) && std::ranges::none_of(inner, excuses)) {
             confirmed.push_back(anomaly);
         }
     }

@@ -26,6 +26,13 @@ public:
         FunctionId function = kNone;
         std::uint64_t latency_ns = 0;
         std::uint64_t shape = 0;  // the same for calls that reached the same functions
+        std::uint64_t calls_inside = 0;
+        bool excused = false;  // most of its time went to a call in a slow mode
+    };
+    enum class Verdict : std::uint8_t {
+        ordinary,
+        slow_mode,  // slower than most, in a way that is known: a cache miss, or a change that has lasted
+        stands_out,
     };
 
     explicit Judge(std::uint64_t shortest_ns) : shortest_ns_(shortest_ns) {}
@@ -34,15 +41,17 @@ public:
     void fix_usual(FunctionId function, const Latencies& usual);
 
     // Also learns from the call.
-    bool stands_out(const Call& call);
+    Verdict weigh(const Call& call);
 
     // Keeps a suspect for a moment: what follows may show it to be a cache miss, or a stall of the whole machine.
-    void hold(const Call& call, const Anomaly& suspect);
+    // `inner` are the calls inside it that took most of its time.
+    void hold(const Call& call, std::vector<Call> inner, const Anomaly& suspect);
     std::vector<Anomaly> confirmed_by(std::uint64_t now_ns);
 
     // The median, or zero for a function that has no history yet.
     std::uint64_t usual_ns(FunctionId function) const;
     const Latencies& usual(FunctionId function) const;
+    std::uint64_t shortest_ns() const { return shortest_ns_; }
     std::uint64_t machine_stalls() const { return machine_stalls_; }
 
 private:
@@ -61,6 +70,7 @@ private:
     };
     struct Suspect {
         Call call;
+        std::vector<Call> inner;
         Anomaly anomaly;
     };
     struct Stall {
@@ -71,8 +81,10 @@ private:
 
     Habit& habit_of(FunctionId function);
     void learn_shape(Habit& habit, const Call& call) const;
+    Verdict verdict_on(const Habit& habit, const Call& call) const;
     static bool is_rare(const Habit& habit, std::uint64_t latency_ns);
     static bool is_usual_for_its_shape(const Habit& habit, const Call& call);
+    static bool is_a_slow_way(const Habit& habit, const Call& call);
     void note_stall(const Anomaly& suspect);
     std::uint64_t stall_level_ns(std::uint64_t time_ns) const;
 

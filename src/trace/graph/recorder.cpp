@@ -9,6 +9,7 @@ namespace {
 // Deeper than any kernel stack: only missed exits lead here.
 constexpr std::size_t kDeepestStack = 256;
 constexpr std::size_t kMostGivers = 32'768;
+constexpr std::size_t kMostLongCalls = 32;
 
 // The clocks of two processors may disagree by a little.
 std::uint64_t less_or_zero(std::uint64_t amount, std::uint64_t taken) {
@@ -202,33 +203,68 @@ void Recorder::judge_call(Lane& lane, Frame& frame, const Anomaly& call) {
         blamed = &frame.slowest_child;
     }
 
-    const Role role = graph_.functions[frame.function].role;
-    const bool stands_for_tracepoints = role == Role::system_call && !names_.tracepoints.empty();
-    const Judge::Call judged{frame.function, less_or_zero(latency_ns, frame.explained_ns), frame.shape};
+    Frame* const outer = lane.stack.size() > 1 ? &frame - 1 : nullptr;
     // One delay is reported once, not again for each caller.
-    if ((role == Role::function || stands_for_tracepoints) && judge_.stands_out(judged)) {
-        if (frame.explained_ns * 2 < latency_ns) {
-            Anomaly suspect = *blamed;
-            suspect.usual_ns = judge_.usual_ns(suspect.function);
-            // The blamed call may be new, or be as slow elsewhere: then its caller's habit is the measure.
-            if (suspect.usual_ns == 0 || suspect.usual_ns * 2 > suspect.duration_ns) {
-                suspect.usual_ns = judge_.usual_ns(frame.function);
+    const auto unexplained_ns = less_or_zero(latency_ns, frame.explained_ns);
+    const Judge::Call judged{frame.function, unexplained_ns, frame.shape, frame.calls_inside,
+                             frame.excused_ns * 2 > unexplained_ns};
+    auto verdict = Judge::Verdict::ordinary;
+    if (is_judged(frame, outer)) {
+        verdict = judge_.weigh(judged);
+        if (verdict == Judge::Verdict::ordinary && unexplained_ns >= judge_.shortest_ns()) {
+            if (lane.long_calls.size() == kMostLongCalls) {
+                lane.long_calls.erase(lane.long_calls.begin());
             }
-            judge_.hold(judged, suspect);
+            lane.long_calls.push_back({judged, frame.start_ns});
+        }
+    }
+    if (verdict == Judge::Verdict::stands_out) {
+        if (frame.explained_ns * 2 < latency_ns) {
+            report(lane, judged, *blamed);
         }
         frame.explained_ns = less_or_zero(latency_ns, judge_.usual_ns(frame.function));
     }
 
-    if (lane.stack.size() > 1) {
-        Frame& outer = *(&frame - 1);
-        outer.children_ns += call.duration_ns;
-        outer.explained_ns += frame.explained_ns;
-        outer.shape |= std::uint64_t{1} << ((frame.function * 0x9E3779B97F4A7C15ULL) >> 58U);
-        if (latency_ns > latency_of(outer.slowest_child)) {
-            outer.slowest_child = call;
-            outer.deepest = *blamed;
+    if (outer == nullptr) {
+        return;
+    }
+    outer->children_ns += call.duration_ns;
+    outer->explained_ns += frame.explained_ns;
+    outer->excused_ns += verdict == Judge::Verdict::slow_mode ? unexplained_ns : frame.excused_ns;
+    outer->calls_inside += 1 + frame.calls_inside;
+    // Every delay sleeps, so sleeping must not make it look like another way through the code.
+    if (!graph_.functions[frame.function].is_scheduler) {
+        outer->shape |= std::uint64_t{1} << ((frame.function * 0x9E3779B97F4A7C15ULL) >> 58U);
+    }
+    if (latency_ns > latency_of(outer->slowest_child)) {
+        outer->slowest_child = call;
+        outer->deepest = *blamed;
+    }
+}
+
+void Recorder::report(const Lane& lane, const Judge::Call& judged, Anomaly suspect) {
+    suspect.usual_ns = judge_.usual_ns(suspect.function);
+    // The blamed call may be new, or be as slow elsewhere: then its caller's habit is the measure.
+    if (suspect.usual_ns == 0 || suspect.usual_ns * 2 > suspect.duration_ns) {
+        suspect.usual_ns = judge_.usual_ns(judged.function);
+    }
+    std::vector<Judge::Call> inner;
+    for (const auto& [call, start_ns] : lane.long_calls) {
+        if (start_ns >= lane.stack.back().start_ns && call.latency_ns * 2 > judged.latency_ns) {
+            inner.push_back(call);
         }
     }
+    judge_.hold(judged, std::move(inner), suspect);
+}
+
+// How long a sleep usually lasts depends on who sleeps, so the scheduler's caller is judged in its place.
+bool Recorder::is_judged(const Frame& frame, const Frame* outer) const {
+    const Function& function = graph_.functions[frame.function];
+    if (function.role == Role::system_call) {
+        return !names_.tracepoints.empty();
+    }
+    const bool has_caller = outer != nullptr && graph_.functions[outer->function].role == Role::function;
+    return function.role == Role::function && !(function.is_scheduler && has_caller);
 }
 
 // The calls above `keep` happened, but nobody knows how long they took. Returns their number.

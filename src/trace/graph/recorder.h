@@ -44,14 +44,21 @@ private:
         std::uint64_t runnable_before_ns = 0;
         std::uint64_t children_ns = 0;
         std::uint64_t explained_ns = 0;  // by calls inside it that stood out
+        std::uint64_t excused_ns = 0;    // by calls inside it that were in a slow mode
+        std::uint64_t calls_inside = 0;
         std::uint64_t shape = 0;
         Anomaly slowest_child{};
         Anomaly deepest{};  // the deepest call that took most of slowest_child's time
     };
+    struct LongCall {
+        Judge::Call call;
+        std::uint64_t start_ns = 0;
+    };
     struct Lane {
         LaneId id = 0;
         std::vector<Frame> stack{};
-        bool borrowed = false;  // then the bottom of the stack is the handoff
+        std::vector<LongCall> long_calls{};  // the latest that were long enough to be flagged
+        bool borrowed = false;               // then the bottom of the stack is the handoff
         bool is_interrupt = false;
         bool asleep = false;
         std::uint64_t off_since_ns = 0;
@@ -69,6 +76,8 @@ private:
     void leave(Lane& lane, FunctionId function, std::uint64_t time_ns);
     void pop(Lane& lane, std::uint64_t time_ns);
     void judge_call(Lane& lane, Frame& frame, const Anomaly& call);
+    void report(const Lane& lane, const Judge::Call& judged, Anomaly suspect);
+    bool is_judged(const Frame& frame, const Frame* outer) const;
     void count(const Lane& lane, const Frame& frame, std::uint64_t duration_ns);
     std::size_t abandon(Lane& lane, std::size_t keep);
     void leave_system_call(Lane& lane, std::uint64_t time_ns);

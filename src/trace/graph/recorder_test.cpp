@@ -181,12 +181,12 @@ TEST(Anomalies, ABurstOfDelaysIsFlaggedToItsEndButALastingChangeBecomesUsual) {
     stage.calm_reads(200);
     const auto delays = [&](int count) {
         for (int turn = 0; turn < count; ++turn) {
-            stage.call(stage.inner, [&] { stage.pause(EventKind::sleep, 50 * kMs); });
+            stage.call(stage.outer, [&] { stage.call(stage.inner, [&] { stage.pause(EventKind::sleep, 50 * kMs); }); });
         }
         return stage.anomalies().size();
     };
     EXPECT_EQ(delays(80), 80U);
-    delays(100);
+    EXPECT_EQ(delays(100), 20U) << "the caller must not begin to flag what its callee has accepted";
     EXPECT_EQ(delays(100), 0U);
 }
 
@@ -206,6 +206,55 @@ TEST(Anomalies, ARareCacheMissIsUsualButASlowOneIsNot) {
     EXPECT_THAT(stage.anomalies(), IsEmpty());
     miss(200 * kMs);
     EXPECT_EQ(stage.anomalies().size(), 1U);
+}
+
+TEST(Anomalies, ACacheMissIsUsualForTheCallersAboveItToo) {
+    Stage stage;
+    const auto fetch = stage.add("fetch");
+    // The caller has its habits before the callee has any.
+    for (int turn = 0; turn < 100; ++turn) {
+        stage.call(stage.outer);
+    }
+    for (int turn = 0; turn < 20; ++turn) {
+        stage.calm_reads(11);
+        stage.call(stage.outer, [&] {
+            stage.call(stage.inner, [&] {
+                stage.call(fetch);
+                stage.pause(EventKind::sleep, 20 * kMs);
+            });
+        });
+    }
+    EXPECT_THAT(stage.anomalies(), IsEmpty());
+}
+
+TEST(Anomalies, ADelayIsNoCacheMissThoughOnlyDelaysReachTheScheduler) {
+    Stage stage;
+    const auto schedule = stage.graph.add_function("schedule", "sched", Role::function);
+    for (int turn = 0; turn < 20; ++turn) {
+        stage.calm_reads(40);
+        stage.call(stage.outer, [&] {
+            stage.call(stage.inner);
+            stage.call(schedule, [&] { stage.pause(EventKind::sleep, 20 * kMs); });
+        });
+    }
+    const auto found = stage.anomalies();
+    ASSERT_EQ(found.size(), 20U);
+    EXPECT_THAT(stage.graph.path(found[0]), ElementsAre(stage.outer, schedule));
+}
+
+TEST(Anomalies, ALoopIsNotSlowForWhatItsProbesCostButIsWhenItTakesLong) {
+    Stage stage;
+    stage.calm_reads(100);
+    const auto loop = [&](int turns) {
+        stage.call(stage.outer, [&] {
+            for (int turn = 0; turn < turns; ++turn) {
+                stage.call(stage.inner, [&] { stage.now_ns += 800; });
+            }
+        });
+        return stage.anomalies().size();
+    };
+    EXPECT_EQ(loop(3'000), 0U);
+    EXPECT_EQ(loop(30'000), 1U);
 }
 
 TEST(Anomalies, StallsThatHitAnyFunctionAreTheMachinesAndHideNoLongerDelay) {
