@@ -88,6 +88,7 @@ public:
     }
 
     void detach() {
+        log_info("detaching");
         const auto start_ns = clock_ns();
         attachment_.engine.reset();
         attachment_.follower.reset();

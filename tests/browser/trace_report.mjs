@@ -60,7 +60,10 @@ const checks = {
 
   async "the flame graph zooms, and every function has a histogram"() {
     const flame = page.locator(".flame", { hasText: /^__rpc_execute$/ }).first();
+    const withWaiting = (await flame.boundingBox()).width;
+    await page.check("#awake");
     const before = (await flame.boundingBox()).width;
+    assert.ok(before > withWaiting);
     await flame.click();
     assert.ok((await flame.boundingBox()).width > before);
     const timed = summary.functions.filter((one) => one.longest_ns);

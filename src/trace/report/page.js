@@ -18,18 +18,27 @@
 const data = JSON.parse(byId("data").textContent ?? "");
 
 const ROW = 24;
+const HEAD = 40;
 const INDENT = 13;
 const LETTER = 7.3;
 const GUTTER = 190;
 const HUES = [215, 145, 35, 285, 185, 340, 80, 250];
+const MEANINGS = new Map(Object.entries({
+  syscall: "its system calls", vfs: "files in general", block: "disk requests", mm: "memory, page cache",
+  sched: "sleeping, waking", net: "packets, sockets", tcp: "connections", udp: "datagrams", nfs: "files on a server",
+  sunrpc: "calls to the server", ext4: "files on a disk", xfs: "files on a disk", btrfs: "files on a disk",
+  jbd2: "ext4's journal",
+}));
 
 const traced = new Map([...data.system_calls, ...data.functions].map((entry) => [entry.name, entry]));
+const slowestFirst = [...data.anomalies].sort((one, other) => other.duration_ns - one.duration_ns);
 const steps = buildTree();
 const roots = steps.filter((step) => !step.parent);
 const subsystems = [...new Set(["syscall", ...steps.map((step) => step.subsystem).filter(Boolean)])];
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const entry = /** @type {HTMLSelectElement} */ (byId("entry"));
 const detail = /** @type {HTMLSelectElement} */ (byId("detail"));
+const awake = /** @type {HTMLInputElement} */ (byId("awake"));
 /** @type {Set<Step>} */
 const opened = new Set();
 /** @type {Step | undefined} */
@@ -191,7 +200,7 @@ function drawStep({ step, lane, place }, x, heaviest, visible) {
     if (!opened.delete(step)) opened.add(step);
     drawWorkflow();
   };
-  const after = make("svg:text", { x: x + boxWidth(step) + 8, y: 16 });
+  const after = make("svg:text", { class: "after", x: x + boxWidth(step) + 8, y: 16 });
   if (step.anomalies) after.append(make("svg:tspan", { class: "flag" }, `${step.anomalies} slow `));
   if (hidden || opened.has(step)) {
     after.append(make("svg:tspan", { class: "more", click: toggle }, hidden ? `+${hidden}` : "less"));
@@ -219,18 +228,19 @@ function drawWorkflow() {
   let width = GUTTER;
   for (const lane of subsystems.filter((name) => rows.some((row) => row.lane === name))) {
     const ends = rows.filter((row) => row.lane === lane).map((row) => row.indent * INDENT + boxWidth(row.step));
-    const band = { class: "lane", style: hue(lane), x: width, width: Math.max(70, ...ends) + 22 };
+    const band = { class: "lane", style: hue(lane), x: width, width: Math.max(100, ...ends) + 22 };
     starts.set(lane, width + 10);
     lanes.push(make("svg:rect", { ...band, height }));
-    heads.push(make("svg:rect", { ...band, height: 26 }),
-      make("svg:text", { class: "head", x: width + 10, y: 18 }, lane === "syscall" ? "program" : lane));
+    heads.push(make("svg:rect", { ...band, height: HEAD }),
+      make("svg:text", { class: "head", x: width + 10, y: 18 }, lane === "syscall" ? "program" : lane),
+      make("svg:text", { class: "axis", x: width + 10, y: 32 }, MEANINGS.get(lane) ?? ""));
     width += band.width + 2;
   }
   width += 80;
   const left = (/** @type {Row} */ row) => (starts.get(row.lane) ?? 0) + row.indent * INDENT;
   const { scrollTop, scrollLeft } = byId("graph");
   byId("graph").replaceChildren(
-    make("svg:svg", { class: "heads", width, height: 26 }, ...heads),
+    make("svg:svg", { class: "heads", width, height: HEAD }, ...heads),
     make("svg:svg", { width, height, role: "img", "aria-label": "Workflow graph" }, ...lanes,
       ...rows.flatMap((row) => drawArrow(row, left, heaviest)),
       ...rows.map((row) => drawStep(row, left(row), heaviest, visible))));
@@ -239,9 +249,10 @@ function drawWorkflow() {
 
 function drawFlames() {
   const inside = (/** @type {Step} */ step) => step.children.filter((child) => !isHandoff(child));
+  const spent = (/** @type {Step} */ step) => step.total_ns - (awake.checked ? step.waited_ns : 0);
   /** @type {(step: Step) => number} */
-  const size = (step) => Math.max(step.subsystem === "syscall" && data.engine !== "tracepoints" ? 0 : step.total_ns,
-    inside(step).reduce((sum, child) => sum + child.total_ns, 0));
+  const size = (step) => Math.max(step.subsystem === "syscall" && data.engine !== "tracepoints" ? 0 : spent(step),
+    inside(step).reduce((sum, child) => sum + spent(child), 0));
   const tops = zoomed ? [zoomed] : steps.filter((step) => !step.parent || isHandoff(step));
   const whole = tops.reduce((sum, step) => sum + size(step), 0) || 1;
   const zoom = (/** @type {Step | undefined} */ step) => {
@@ -260,7 +271,7 @@ function drawFlames() {
         boxes.push(make("button", {
           class: `flame${marks(step)}`,
           style: `left:${start}%;width:${share}%;top:${depth * 20}px;${hue(step.subsystem)}`,
-          title: `${step.name}: ${time(step.total_ns)} in ${count(step.calls)} calls`,
+          title: `${step.name}: ${time(spent(step))} in ${count(step.calls)} calls`,
           click: () => zoom(step),
         }, step.name));
         draw(inside(step), start, depth + 1);
@@ -332,7 +343,7 @@ function choose(name) {
 function drawSlowCalls() {
   /** @type {Map<string, {worst: Anomaly, calls: number}>} */
   const groups = new Map();
-  for (const slow of [...data.anomalies].sort((one, other) => other.duration_ns - one.duration_ns)) {
+  for (const slow of slowestFirst) {
     const path = [...new Set([slow.system_call ?? []].flat()), ...slow.path.filter((name) => name !== slow.system_call)].join(" › ");
     const group = groups.get(path) ?? { worst: slow, calls: 0 };
     group.calls += 1;
@@ -372,11 +383,12 @@ for (const control of [entry, detail, search]) {
     drawFunctions();
   });
 }
+awake.addEventListener("input", drawFlames);
 drawSlowCalls();
 drawChanges();
 drawFlames();
 drawFunctions();
 byId("details").hidden = data.functions.length === 0;
-choose(data.anomalies[0]?.function ?? data.functions[0]?.name ?? "");
+choose(slowestFirst[0]?.function ?? data.functions[0]?.name ?? "");
 
 export {};
