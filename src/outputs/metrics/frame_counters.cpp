@@ -50,14 +50,25 @@ void write_directions(MetricsWriter& out, Leaders& leaders, std::string_view lab
 
 }  // namespace
 
-void FrameCounters::count(const Frame& frame, const std::vector<TenantConfig>& tenants) {
+void FrameCounters::count(const std::string& host, const Frame& frame, const std::vector<TenantConfig>& tenants) {
+    std::vector<Rows> sums;
     if (const auto* rows = frame.find(traffic::dataset())) {
-        count_traffic(summed_by(*rows, {"user", "site"}));
+        sums.push_back(summed_by(*rows, {"user", "site"}));
     }
     if (const auto* rows = frame.find(nfs::dataset())) {
-        count_requests(summed_by(*rows, tenant_keys(tenants)), tenants);
+        sums.push_back(summed_by(*rows, tenant_keys(tenants)));
     }
     const std::lock_guard lock(mutex_);
+    for (const auto& rows : waiting_room_.pass(host, frame, sums)) {
+        if (&rows.dataset() == &traffic::dataset()) {
+            count_traffic(rows);
+        } else if (rows.keys() == tenant_keys(tenants)) {
+            count_requests(rows, tenants);
+        } else {
+            // The rules were reloaded while these rows waited, and read keys that they lack.
+            count_requests(rows, {});
+        }
+    }
     const auto* lost = frame.find(losses::dataset());
     for (std::size_t row = 0; lost != nullptr && row < lost->size(); ++row) {
         losses_.add(fmt::format("{}\n{}", lost->key(row, "source"), lost->key(row, "what")), lost->value(row, 0),
@@ -74,7 +85,6 @@ void FrameCounters::count(const Frame& frame, const std::vector<TenantConfig>& t
 }
 
 void FrameCounters::count_traffic(const Rows& rows) {
-    const std::lock_guard lock(mutex_);
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const std::array bytes{rows.value(row, traffic::sent_bytes), rows.value(row, traffic::received_bytes)};
         const auto site = rows.key(row, 1);
@@ -86,7 +96,6 @@ void FrameCounters::count_traffic(const Rows& rows) {
 }
 
 void FrameCounters::count_requests(const Rows& rows, const std::vector<TenantConfig>& tenants) {
-    const std::lock_guard lock(mutex_);
     for (std::size_t row = 0; row < rows.size(); ++row) {
         TenantValues values{};
         std::copy_n(rows.values(row).begin(), nfs::value_count, values.begin());

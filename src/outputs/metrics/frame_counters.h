@@ -5,6 +5,7 @@
 #include "model/config.h"
 #include "model/frame.h"
 #include "outputs/metrics/leaders.h"
+#include "outputs/metrics/waiting_room.h"
 #include "outputs/metrics/writer.h"
 
 namespace inquest {
@@ -15,7 +16,7 @@ public:
     static constexpr std::size_t kPlaces = 50;
     static constexpr std::size_t kHealthPlaces = 200;
 
-    void count(const Frame& frame, const std::vector<TenantConfig>& tenants);
+    void count(const std::string& host, const Frame& frame, const std::vector<TenantConfig>& tenants);
     void write(MetricsWriter& out);
 
 private:
@@ -24,6 +25,7 @@ private:
     void write_requests(MetricsWriter& out);
 
     std::mutex mutex_;
+    WaitingRoom waiting_room_;
     Leaders users_{kPlaces};
     Leaders sites_{kPlaces};
     Leaders tenants_{kPlaces};

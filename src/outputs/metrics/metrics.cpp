@@ -34,7 +34,7 @@ void write_process(MetricsWriter& out, Seconds started) {
 
 void Metrics::count(std::span<const Frame> frames, const Config& config) {
     for (const auto& frame : frames) {
-        counters_.count(frame, config.tenants);
+        counters_.count("", frame, config.tenants);
     }
 }
 
@@ -48,7 +48,7 @@ void Metrics::count(const Origin& origin, std::span<const NumberedFrame> frames,
     lock.unlock();
     for (const auto& [number, frame] : frames) {
         if (number > known) {
-            counters_.count(frame, config.tenants);
+            counters_.count(origin.host, frame, config.tenants);
         }
     }
 }

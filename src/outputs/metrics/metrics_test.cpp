@@ -91,6 +91,33 @@ TEST(Metrics, ABatchThatIsSentAgainCountsOnce) {
     EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"alice\",direction=\"sent\"} 22\n"));
 }
 
+Frame at_second(Seconds start, Frame frame = {}) {
+    frame.start = start;
+    frame.span = 1;
+    return frame;
+}
+
+TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
+    Metrics metrics(no_store, Sight::own_host);
+    const auto send = [&](const std::string& host, std::uint64_t number, const Frame& frame) {
+        metrics.count({host, "a"}, std::vector<NumberedFrame>{{number, frame}}, {});
+    };
+    auto naming = at_second(11);
+    naming.rows(aliases::dataset()).add({"user", "5001", "alice"}, {1});
+    send("ny-1", 1, at_second(10, frame_of("5001", 7)));
+    send("ny-2", 1, at_second(10, frame_of("5001", 30)));
+    send("ny-3", 1, at_second(10, frame_of("5003", 500)));
+    send("ny-1", 2, naming);
+    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"alice\",direction=\"sent\"} 7\n"));
+    EXPECT_THAT(metrics.page(1000), Not(HasSubstr("user=\"500")));
+
+    // No name comes: ny-2 goes on without one, and ny-3 falls silent.
+    send("ny-2", 2, at_second(13));
+    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"5001\",direction=\"sent\"} 30\n"));
+    send("ny-2", 3, at_second(300));
+    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"5003\",direction=\"sent\"} 500\n"));
+}
+
 TEST(Metrics, ALatencyIsUnderTheFirstBoundThatExceedsIt) {
     Frame frame;
     std::vector<std::string_view> keys(nfs::dataset().keys.size());
