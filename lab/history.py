@@ -75,7 +75,9 @@ class MadeUpStore:
 
     def finding(self, name: str, started_at: int, ended_at: int | None, **fields: object) -> None:
         """`fields` are kind, severity, subject, about and evidence."""
-        body = {"format": 1, "id": name, "key": name, "revision": 1, "witnesses": [], "started_at": started_at,
+        # A hub closes an open finding once its witnesses have expired.
+        witnesses = [] if ended_at else [["made up", started_at, started_at + 86400, False]]
+        body = {"format": 1, "id": name, "key": name, "revision": 1, "witnesses": witnesses, "started_at": started_at,
                 "detected_at": started_at + 5, **({"ended_at": ended_at} if ended_at else {}), **fields}
         self._lines.write(f"record\tfindings\t{name}\t{started_at}\t{ended_at or END_OF_TIME}\t{json.dumps(body)}\n")
 

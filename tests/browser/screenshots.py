@@ -34,7 +34,9 @@ def pictures_of_the_story(folder):
         told = story.serve(lab)
         period = f"since={told.since}&until={told.until}"
         urls = {view: f"{told.url}/#/{view}?{period}" for view in ("overview", "traffic", "link", "storage", "findings")}
-        urls |= {"finding": f"{urls['storage']}&finding=slow", "report": told.report.as_uri()}
+        (full,) = told.hub.query("findings", "--since", told.since, "--where", "kind=congestion")["rows"]
+        urls |= {"link-finding": f"{urls['link']}&finding={full['id']}", "report": told.report.as_uri(),
+                 "tenant-finding": f"{urls['storage']}&finding=slow&where=tenant%3Dvm:acme"}
         run_in_browser(told.host, "screenshots.mjs", shots=[
             {"url": url, "path": str(folder / f"{view}-{size}-{scheme}.png"), "width": width, "colorScheme": scheme}
             for view, url in urls.items() for size, width in WIDTHS.items() for scheme in ("light", "dark")])

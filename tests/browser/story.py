@@ -5,7 +5,7 @@ import time
 from types import SimpleNamespace
 
 from lab.history import link_toml, made_up_store
-from lab.network import inquest_binary
+from lab.network import inquest_binary, wait_for
 
 HUB, WEB = "127.0.0.1:9470", "127.0.0.1:9472"
 SECONDS = 600
@@ -24,7 +24,9 @@ name = "gold"
 match = { tenant = "vm:acme" }
 p99 = "10ms"
 """
+SERVER = "10.5.1.20"
 ADDRESSES = {"ny-1": "10.5.2.10", "chi-1": "10.5.1.10"}
+SOURCES = {"ny-1": ["service:replicator"], "chi-1": ["nfs", "rpc"]}
 
 
 def flows(second, noise):
@@ -47,22 +49,30 @@ def storage(store, second, noise):
         latencies = {round(600_000 + 700_000 * slower * noise.lognormvariate(0, 0.45)): ops // 20 + 1
                      for _ in range(20)}
         store.requests(latencies, 500_000, user="qemu", uid=107, program="qemu", job=job, file=file, op="read",
-                       server="10.5.1.20", mount="/vol")
+                       server=SERVER, mount="/vol")
+    calls = sum(ops for _, _, ops in tenants)
+    store.row("rpc", server=SERVER, program="nfs", connection="tcp:700", method="passive", seconds=1, calls=calls,
+              split_calls=calls, network_ns=calls * 500_000, server_ns=calls * 750_000 * slower,
+              state="server-slow" if slower > 1 else "ok")
 
 
 def findings(store, since):
-    trouble = (since + TROUBLE.start, since + TROUBLE.stop)
-    store.finding("slow", *trouble, kind="latency", severity="page", subject="vm:acme on 10.5.1.20",
-                  about={"server": ["10.5.1.20"], "tenant": ["vm:acme"], "cause": ["server"]},
+    """One that an agent would have raised, and one about hostile names. The hub finds those of the link and the SLA."""
+    store.finding("slow", since + TROUBLE.start, since + TROUBLE.stop, kind="latency", severity="page",
+                  subject=f"vm:acme on {SERVER}", about={"server": [SERVER], "tenant": ["vm:acme"], "cause": ["server"]},
                   evidence={"text": "The server takes 12 times as long, since vm:globex asks 9 times as much.",
                             "command": "inquest why vm:acme", "cause": "server",
-                            "parts": {"server": {"before_ms": 0.8, "during_ms": 9.0}},
-                            "neighbours": [{"tenant": "vm:globex", "before_iops": 160, "during_iops": 1360}]})
-    store.finding("odd", since + 545, since + 590, kind="user-rate", severity="notice", subject=HOSTILE[0],
+                            "parts": {"server": {"usual_ms": 0.8, "mean_ms": 9.0}},
+                            "neighbours": [{"tenant": "vm:globex", "before_iops": 160, "iops": 1360}]})
+    store.finding("odd", since + 545, since + 590, kind="novelty", severity="notice", subject=HOSTILE[0],
                   about={"link": ["ny:chi"], "user": HOSTILE[:2]}, evidence={"text": HOSTILE[1]})
-    store.finding("full", since + 560, None, kind="link-full", severity="page", subject="ny:chi",
-                  about={"link": ["ny:chi"]}, evidence={"text": "It is still going on."},
-                  witnesses=[["story", since + SECONDS, since + 86400]])
+
+
+def wait_for_findings(hub, since):
+    def are_in():
+        is_over = {row["kind"]: bool(row["ended_at"]) for row in hub.query("findings", "--since", since)["rows"]}
+        return is_over.items() >= {"congestion": True, "sla": True, "unexplained": False}.items()
+    wait_for(are_in, "the hub to find the story's troubles", every=1)
 
 
 def write(folder, since):
@@ -73,7 +83,7 @@ def write(folder, since):
         for host, other in (("ny-1", "chi-1"), ("chi-1", "ny-1")):
             ends = (ADDRESSES[host], ADDRESSES[other])
             for second in (each for each in range(SECONDS) if each not in SILENCE):
-                store.frame(host, since + second, ["traffic", "service:replicator" if host == "ny-1" else "nfs"])
+                store.frame(host, since + second, ["traffic", *SOURCES[host]])
                 store.row("addresses", address=ends[0], site=host[:-2], seconds=1)
                 for user, program, job, port, packets in seconds[second]:
                     if host == "ny-1":
@@ -96,6 +106,7 @@ def write(folder, since):
 
 def serve(lab):
     """Starts a hub that holds the story, and `inquest web` without a configuration. Writes a report."""
+    # A hub that starts looks back ten minutes, which must take in some of the calm before the trouble.
     since = int(time.time()) // 60 * 60 - SECONDS - 60
     told = SimpleNamespace(host=lab.namespace("hub"), url=f"http://{HUB}", report=lab.folder / "report.html",
                            since=since, until=since + SECONDS)
@@ -104,6 +115,7 @@ def serve(lab):
     told.url_without_links = f"http://{WEB}"
     told.host.spawn([inquest_binary(), "web", "--data", lab.folder / "data", "--listen", WEB])
     told.host.wait_for_port(int(WEB.partition(":")[2]))
+    wait_for_findings(told.hub, since)
     told.host.run([inquest_binary(), "report", "--hub", told.url, "--config", config, "--since", since,
                    "--until", told.until, "--title", HOSTILE[0], "--out", told.report])
     return told

@@ -128,13 +128,29 @@ visit("hostile names stay text in the page, in its links, in its commands and in
 
 visit("a finding opens at its time and subject, under its evidence", async (page) => {
   await show(page, "findings");
-  const first = page.locator(".findings li", { hasText: "vm:acme" }).first();
+  const first = page.locator(".findings li", { hasText: "latency: vm:acme" });
   const text = await first.locator("p").first().textContent();
   await follow(page, () => first.getByRole("link").click());
   assert.equal(await page.locator("h1").textContent(), "Storage");
   assert.ok((await panel(page, "evidence").textContent()).includes(text));
   assert.equal((await rowsOn(panel(page, "nfs-by-tenant")))[0].tenant, "vm:globex");
   assert.equal((await legendOf(panel(page, "p99")))["SLA gold, p99"], "10.0 ms");
+});
+
+visit("the hub's own finding about the full link names who grew, and opens the ledger of that time", async (page) => {
+  await show(page, "findings");
+  await follow(page, () => page.getByRole("link", { name: /^congestion/ }).click());
+  assert.equal(await page.locator("h1").textContent(), "Link ny:chi");
+  assert.equal((await rowsOn(panel(page, "evidence")))[0].user, "mallory");
+  assert.equal((await rowsOn(panel(page, "explain")))[0].user, "mallory");
+});
+
+visit("a tenant opens under the verdict on its storage", async (page) => {
+  await show(page, "storage");
+  assert.equal((await rowsOn(panel(page, "rpc")))[0].trouble_seconds, "170");
+  await follow(page, () => panel(page, "nfs-by-tenant").getByRole("link", { name: "vm:acme" }).click());
+  assert.match(await panel(page, "why").textContent(), /For vm:acme on chi-1, the server 10.5.1.20 is slow/);
+  assert.ok((await assertEqualsJson(page)) > 40);
 });
 
 visit("the overview leads to open findings and silent agents, and a breach opens at its time", async (page) => {
@@ -145,7 +161,7 @@ visit("the overview leads to open findings and silent agents, and a breach opens
   );
   assert.ok("mallory" in (await legendOf(panel(page, "glance-ny:chi"))));
   assert.equal(await panel(page, "open-findings").getByText("vm:acme").count(), 0);
-  await follow(page, () => panel(page, "open-findings").getByRole("link", { name: "link-full: ny:chi" }).click());
+  await follow(page, () => panel(page, "open-findings").getByRole("link", { name: "unexplained: ny:chi" }).click());
   assert.equal(await page.locator("h1").textContent(), "Link ny:chi");
   assert.equal(await page.locator(".live").count(), 1);
 

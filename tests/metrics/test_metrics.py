@@ -47,7 +47,7 @@ def fill_hub(folder, now):
             store.switch(second, 5000)
         store.frame("ny-8", now - 900, ["traffic"])
         store.finding("slow", now - 60, None, kind="latency", severity="page", subject="acme", about={},
-                      evidence={"text": "slow"}, witnesses=[["test", now, now + 900]])
+                      evidence={"text": "slow"})
 
 
 def nfs_batch(now):

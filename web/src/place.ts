@@ -75,6 +75,9 @@ export function condition(field: string, cell: Cell | undefined): string {
 
 export const fieldOf = (text: string) => text.replace(/!?=.*/s, "");
 
+export const chosen = (where: string[], field: string) =>
+  where.find((text) => text.startsWith(`${field}=`))?.slice(field.length + 1);
+
 function parseTime(text: string, now: number): number {
   const ago = /^(\d+)([dhms])$/.exec(text);
   let seconds = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) / 1000 : /^\d+$/.test(text) ? Number(text) : NaN;

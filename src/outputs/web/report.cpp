@@ -39,6 +39,7 @@ std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) 
         {.command = "nfs", .by = {"tenant"}},
         {.command = "nfs", .by = {"server"}},
         {.command = "nfs", .by = {"file"}},
+        {.command = "rpc", .by = {"host", "server"}},
         {.command = "sla", .where = {{"link", ""}}},
     };
     for (const auto& link : setup.links) {

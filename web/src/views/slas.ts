@@ -4,7 +4,7 @@ import type { Limit } from "../chart";
 import { h } from "../dom";
 import { toSeconds } from "../format";
 import type { PanelSpec } from "../panel";
-import { around, condition, fieldOf, type Place } from "../place";
+import { around, chosen, condition, fieldOf, type Place } from "../place";
 import { dataTable } from "../table";
 import { linkTo } from "./view";
 
@@ -26,7 +26,7 @@ function globMatches(pattern: string, text: string): boolean {
 
 // With one tenant chosen, only the SLAs that can be that tenant's. Their IOps mean nothing against a stack of tenants.
 export function slaLines(place: Place, setup: Setup): SlaLines {
-  const tenant = place.where.find((text) => text.startsWith("tenant="))?.slice("tenant=".length);
+  const tenant = chosen(place.where, "tenant");
   const mayApply = (sla: Sla) =>
     sla.link === null && (tenant === undefined || (sla.tenants?.some((glob) => globMatches(glob, tenant)) ?? true));
   const slas = setup.slas.filter(mayApply);

@@ -5,13 +5,14 @@ import { resolved, SERIES_COLOURS } from "../colours";
 import { type Child, h } from "../dom";
 import { count, milliseconds } from "../format";
 import type { PanelSpec } from "../panel";
-import { fieldOf, type Place } from "../place";
+import { chosen, fieldOf, type Place } from "../place";
 import { Steps } from "../series";
 import { dataTable } from "../table";
 import { type SlaLines, slaLines, slaPanels } from "./slas";
 import { Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
 
 const FIELDS = ["tenant", "file", "op", "server", "user", "job", "program", "host"];
+const ENDS = ["host", "server"];
 const NO_REQUESTS = "No NFS requests in this range. If there should be some, run inquest doctor on the client.";
 const HEIGHT = 200;
 
@@ -102,6 +103,37 @@ function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
   return panels.map((panel) => ({ ...panel, half: true, withoutCaveats: true, empty: NO_REQUESTS }));
 }
 
+// The verdict for the chosen file or, failing that, the chosen tenant.
+function whyPanels({ where }: Place): PanelSpec[] {
+  const subject = chosen(where, "file") ?? chosen(where, "tenant");
+  const panel: PanelSpec = {
+    id: "why",
+    title: "Network or server?",
+    query: { command: "why", subject, where },
+    withoutCaveats: true,
+    draw: (table) => [
+      h("p", { class: "headline" }, table.title),
+      table.rows.length > 0 && h("h2", { class: "further" }, "Who shares the way"),
+      table.rows.length > 0 && dataTable(table),
+    ],
+  };
+  return subject ? [panel] : [];
+}
+
+// A connection is shared, so only a filter on one of its ends applies.
+function connectionsPanel(place: Place, drill: Drill): PanelSpec {
+  const where = place.where.filter((text) => ENDS.includes(fieldOf(text)));
+  const columns = [...ENDS, "state", "trouble_seconds", "calls", "queue_ms", "network_ms", "server_ms", "retransmits"];
+  return {
+    id: "rpc",
+    title: "Connections",
+    query: { command: "rpc", by: ENDS.join(), where, limit: place.limit ?? TABLE_ROWS },
+    empty: NO_REQUESTS,
+    withoutCaveats: true,
+    draw: (table) => [dataTable(table, { columns, link: drill.link })],
+  };
+}
+
 export function storageView(place: Place, setup: Setup): View {
   const drill = new Drill(place, FIELDS);
   const { where } = place;
@@ -118,8 +150,10 @@ export function storageView(place: Place, setup: Setup): View {
     title: "Storage",
     above: [drill.switcher(), ...drill.chips()],
     panels: [
+      ...whyPanels(place),
       ...charts(place, drill, slaLines(place, setup)),
       ...[drill.by, ...further].map(totals),
+      connectionsPanel(place, drill),
       ...slaPanels(place, setup, null),
     ],
   };
