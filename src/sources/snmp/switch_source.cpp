@@ -1,5 +1,6 @@
 #include "sources/snmp/switch_source.h"
 
+#include <condition_variable>
 #include <future>
 #include <list>
 
@@ -43,12 +44,15 @@ std::unique_ptr<CounterReader> make_reader(const SwitchConfig& device) {
 class SwitchSource : public Source {
 public:
     SwitchSource(const SwitchConfig& device, Watched watched)
-        : reader_(make_reader(device)), interfaces_(std::move(watched.names)) {
+        : reader_(make_reader(device)),
+          interfaces_(std::move(watched.names)),
+          // One scrape may cost an exporter a walk of the whole switch.
+          looking_ns_(device.metrics ? 0 : device.poll_ns) {
         for (std::size_t i = 0; i < interfaces_.size(); ++i) {
             tracks_.emplace_back(device, interfaces_[i], watched.capacities[i], backfill_, wall_ns());
         }
         if (!interfaces_.empty()) {
-            thread_.emplace("switch " + device.name, std::chrono::nanoseconds(device.poll_ns), [this] { poll(); });
+            thread_.emplace("switch " + device.name, std::chrono::nanoseconds(device.poll_ns), [this] { take_turn(); });
         }
     }
 
@@ -66,9 +70,34 @@ public:
 
 private:
     void stop() {
-        stopping_ = true;
+        {
+            const std::lock_guard lock(mutex_);
+            stopping_ = true;
+        }
+        stopped_.notify_one();
         reader_->cancel();
         thread_.reset();
+    }
+
+    void take_turn() {
+        const auto began_ns = wall_ns();
+        do {
+            poll();
+        } while (wait_for_look({began_ns, began_ns + looking_ns_}));
+    }
+
+    // Whether a refresh is due within this turn, and it is now time to look for it.
+    bool wait_for_look(Interval turn) {
+        auto look_ns = turn.until_ns;
+        for (const auto& track : tracks_) {
+            look_ns = std::min(look_ns, track.next_look_ns().value_or(look_ns));
+        }
+        const auto now_ns = wall_ns();
+        if (now_ns < turn.since_ns || std::max(look_ns, now_ns) >= turn.until_ns) {
+            return false;
+        }
+        std::unique_lock lock(mutex_);
+        return !stopped_.wait_for(lock, std::chrono::nanoseconds(look_ns - now_ns), [this] { return stopping_.load(); });
     }
 
     void poll() {
@@ -97,8 +126,11 @@ private:
 
     std::unique_ptr<CounterReader> reader_;
     std::vector<std::string> interfaces_;
+    std::int64_t looking_ns_;  // For how long after each regular poll others may follow.
     Backfill backfill_;
     std::vector<CounterTrack> tracks_;
+    std::mutex mutex_;
+    std::condition_variable stopped_;
     std::atomic<bool> stopping_ = false;
     std::optional<Periodic> thread_;
 };

@@ -11,6 +11,12 @@ constexpr double kNarrowRange = 0x1p32;
 constexpr std::int64_t kNsPerTick = 10'000'000;
 constexpr auto kWasReset = "the counters were reset";
 
+// Live counters of a link that is next to idle look cached too, and are not worth more polls.
+constexpr std::uint64_t kWorthTimingBytes = 100'000;
+
+// A shaper's bucket lets this much more than its rate through.
+constexpr double kBurstShare = 0.02;
+
 std::uint64_t advance_of(Counter before, Counter after) {
     return after.wraps ? static_cast<std::uint32_t>(after.value - before.value) : after.value - before.value;
 }
@@ -55,6 +61,7 @@ CounterTrack::CounterTrack(const SwitchConfig& device, std::string interface, do
       longest_refresh_ns_(device.refresh_ns),
       capacity_bits_per_second_(capacity_bits_per_second),
       out_(out),
+      rhythm_(device.poll_ns, device.refresh_ns),
       problem_("polling had not yet begun"),
       published_until_(now_ns / kNsPerSecond) {}
 
@@ -80,9 +87,17 @@ void CounterTrack::observe(const InterfaceReading& reading) {
     } else {
         // A counter that moves at every poll is live. Any other was refreshed somewhere between two polls.
         const bool cached = before_ns - changed_at_ns_ >= poll_ns_ * 3 / 4 && before_ns != began_ns_;
-        changed(cached ? before_ns + (reading.at_ns - before_ns) / 2 : reading.at_ns, cached);
+        changed(cached ? rhythm_.locate({before_ns, reading.at_ns}) : RefreshRhythm::Moment{reading.at_ns});
+        if (!cached) {
+            rhythm_.rest();
+        }
     }
     publish();
+}
+
+std::optional<std::int64_t> CounterTrack::next_look_ns() const {
+    const bool wanted = last_ && problem_.empty() && last_change_bytes_ >= kWorthTimingBytes;
+    return wanted ? rhythm_.next_look_ns(last_->at_ns) : std::nullopt;
 }
 
 void CounterTrack::fail(std::int64_t now_ns, const std::string& problem) {
@@ -141,10 +156,11 @@ std::string CounterTrack::doubt_of_narrow_counter(const InterfaceReading& readin
     return fell && advance > std::max(plausible, 2.0 * last_change_bytes_) ? kWasReset : "";
 }
 
-void CounterTrack::changed(std::int64_t at_ns, bool cached) {
+void CounterTrack::changed(RefreshRhythm::Moment moment) {
+    const auto at_ns = moment.at_ns;
     Change change{.amounts = std::exchange(unplaced_, {}),
                   .since_change_ns = changed_at_ns_ == 0 ? 0 : at_ns - changed_at_ns_,
-                  .cached = cached};
+                  .doubt_ns = std::max(moment.doubt_ns, std::exchange(change_doubt_ns_, moment.doubt_ns))};
     const auto interval_ns = change.since_change_ns;
     place_held(interval_ns, &change.amounts);
     change.interval = {placed_until_ns_, at_ns};
@@ -188,6 +204,7 @@ void CounterTrack::place_held(std::int64_t next_interval_ns, const Both* next) {
         // The first reading may itself be a refresh old. What falls before it is left out.
         const bool may_reach_back = next != nullptr && change.interval.since_ns == began_ns_;
         change.interval.since_ns = may_reach_back ? since_ns : std::max(since_ns, change.interval.since_ns);
+        change.start_is_guessed = true;
     }
     place(change);
 }
@@ -195,8 +212,6 @@ void CounterTrack::place_held(std::int64_t next_interval_ns, const Both* next) {
 void CounterTrack::place(const Change& change) {
     const auto& interval = change.interval;
     const auto seconds = interval.seconds();
-    // Half of the bytes, which need not have come evenly, and those of the half poll by which the ends may be off.
-    const double doubtful = 0.5 + (change.cached ? std::min(0.5, 0.5 * poll_ns_ / interval.length_ns()) : 0);
     for (Seconds second = std::max(seconds.since, published_until_); second < seconds.until; ++second) {
         for (std::size_t way = 0; way < change.amounts.size(); ++way) {
             const auto& all = change.amounts[way];
@@ -204,11 +219,21 @@ void CounterTrack::place(const Change& change) {
             part.bytes += interval.share(all.bytes, {second, second + 1});
             part.packets += interval.share(all.packets, {second, second + 1});
             part.discards += interval.share(all.discards, {second, second + 1});
-            part.edge_bytes = std::max(part.edge_bytes, static_cast<std::uint64_t>(doubtful * all.bytes));
+            part.edge_bytes = std::max(part.edge_bytes, edge_bytes(change, all.bytes));
             part.has_packets = part.has_packets && all.has_packets;
         }
     }
     placed_until_ns_ = interval.until_ns;
+}
+
+// The bytes of one change need not have come evenly, but the fuller the link, the less room they had not to.
+std::uint64_t CounterTrack::edge_bytes(const Change& change, std::uint64_t bytes) const {
+    const auto length_ns = static_cast<double>(std::max<std::int64_t>(1, change.interval.length_ns()));
+    const auto doubt_ns = static_cast<double>(change.doubt_ns);
+    const double room = capacity_bits_per_second_ / 8 * (1 + kBurstShare) * (length_ns + 2 * doubt_ns) / kNsPerSecond;
+    const bool bounded = !change.start_is_guessed && bytes < room;
+    const double uneven = bounded ? std::min(0.5, 1 - bytes / room) : 0.5;
+    return static_cast<std::uint64_t>(bytes * (uneven + std::min(0.5, doubt_ns / length_ns)));
 }
 
 void CounterTrack::publish() {
@@ -251,7 +276,8 @@ void CounterTrack::begin(const InterfaceReading& reading) {
     open_.clear();
     missed_a_poll_ = false;
     began_ns_ = placed_until_ns_ = reading.at_ns;
-    changed_at_ns_ = last_interval_ns_ = 0;
+    changed_at_ns_ = change_doubt_ns_ = last_interval_ns_ = 0;
+    rhythm_.rest();
 }
 
 }  // namespace inquest

@@ -4,6 +4,7 @@
 
 #include "model/backfill.h"
 #include "sources/snmp/reader.h"
+#include "sources/snmp/rhythm.h"
 
 namespace inquest {
 
@@ -20,6 +21,9 @@ public:
 
     // A poll or two may fail, since the counters carry on. More are a gap.
     void fail(std::int64_t now_ns, const std::string& problem);
+
+    // When a poll out of turn would narrow down the time of the next refresh.
+    std::optional<std::int64_t> next_look_ns() const;
 
     // The time since the last change is a gap.
     void finish(std::int64_t now_ns);
@@ -38,15 +42,17 @@ private:
         Both amounts;
         Interval interval;
         std::int64_t since_change_ns = 0;  // 0 if it is the first change.
-        bool cached = false;               // A poll before it saw no change.
+        std::int64_t doubt_ns = 0;         // How far either end of the interval may be off.
+        bool start_is_guessed = false;
     };
 
     std::string add_advance(const InterfaceReading& reading);
     std::string doubt_of_narrow_counter(const InterfaceReading& reading, std::uint64_t advance, bool fell) const;
-    void changed(std::int64_t at_ns, bool cached);
+    void changed(RefreshRhythm::Moment moment);
     void stood_still(std::int64_t at_ns);
     void place_held(std::int64_t next_interval_ns, const Both* next);
     void place(const Change& change);
+    std::uint64_t edge_bytes(const Change& change, std::uint64_t bytes) const;
     void publish();
     void break_off(std::int64_t now_ns, const std::string& problem);
     void begin(const InterfaceReading& reading);
@@ -65,6 +71,7 @@ private:
     std::int64_t longest_refresh_ns_;
     double capacity_bits_per_second_;
     Backfill& out_;
+    RefreshRhythm rhythm_;
 
     std::optional<InterfaceReading> last_;
     std::string problem_;
@@ -73,6 +80,7 @@ private:
     bool missed_a_poll_ = false;
     std::int64_t began_ns_ = 0;
     std::int64_t changed_at_ns_ = 0;
+    std::int64_t change_doubt_ns_ = 0;
     std::int64_t last_interval_ns_ = 0;
     std::int64_t seen_refresh_ns_ = 0;
 

@@ -24,21 +24,13 @@ public:
     double refresh = 3;
     double phase = 0.7;
     bool narrow = false;
+    int polls = 0;
 
     void poll(int from, int to) {
         for (int second = from; second < to; ++second) {
-            const double time = second + 0.25;
-            const double as_of = refresh == 0 ? time : std::floor((time - phase) / refresh) * refresh + phase;
-            const auto bytes = static_cast<std::uint64_t>(sent(as_of));
-            InterfaceReading reading{.at_ns = ns(time), .uptime_ticks = 100'000 + second * 100};
-            reading.directions[0] = {.bytes = {0, narrow}};
-            reading.directions[1] = {.bytes = {narrow ? bytes & UINT32_MAX : bytes, narrow},
-                                     .packets = {{bytes / 1000}}};
-            alter(time, reading);
-            if (reading.problem.empty()) {
-                track_.observe(reading);
-            } else {
-                track_.fail(reading.at_ns, reading.problem);
+            look(second + 0.25);
+            while (track_.next_look_ns().value_or(INT64_MAX) < ns(second + 1.249)) {
+                look(static_cast<double>(*track_.next_look_ns() - ns(0)) / 1e9);
             }
         }
         backfill_.move_to(tick_);
@@ -82,6 +74,21 @@ public:
 private:
     static std::int64_t ns(double time) { return kStart * kNsPerSecond + static_cast<std::int64_t>(time * 1e9); }
 
+    void look(double time) {
+        ++polls;
+        const double as_of = refresh == 0 ? time : std::floor((time - phase) / refresh) * refresh + phase;
+        const auto bytes = static_cast<std::uint64_t>(sent(as_of));
+        InterfaceReading reading{.at_ns = ns(time), .uptime_ticks = 100'000 + static_cast<std::uint32_t>(time * 100)};
+        reading.directions[0] = {.bytes = {0, narrow}};
+        reading.directions[1] = {.bytes = {narrow ? bytes & UINT32_MAX : bytes, narrow}, .packets = {{bytes / 1000}}};
+        alter(time, reading);
+        if (reading.problem.empty()) {
+            track_.observe(reading);
+        } else {
+            track_.fail(reading.at_ns, reading.problem);
+        }
+    }
+
     Backfill backfill_;
     Tick tick_{.range = {kStart + 1000, kStart + 1001}};
     CounterTrack track_{{.name = "edge"}, "wan0", kRate * 8, backfill_, ns(0)};
@@ -100,6 +107,45 @@ TEST(CounterTrack, GivesASteadyRateHoweverRarelyTheCountersAreRefreshed) {
         EXPECT_EQ(rig.watched(0, 80), 79);
         EXPECT_NEAR(rig.sum(switches::packets, 20, 80), 60 * kRate / 1000, 2);
     }
+}
+
+// Polls and refreshes slide past each other, so that now and then a refresh is seen one poll later than the last.
+TEST(CounterTrack, KnowsEveryMinuteWithinHalfAPercentWhileTheRefreshDrifts) {
+    for (const double refresh : {2.99, 3.003, 3.02, 3.3, 5.01, 9.9}) {
+        for (const double phase : {0.0, 0.2, 0.26, 0.7, 1.9}) {
+            Rig rig;
+            rig.refresh = refresh;
+            rig.phase = phase;
+            rig.poll(0, 300);
+            double worst = 0;
+            for (auto since = static_cast<Seconds>(2 * refresh + 3); since < 220; ++since) {
+                worst = std::max(worst, std::abs(rig.bytes(since, since + 60) / (60 * kRate) - 1));
+            }
+            EXPECT_LT(worst, 0.005) << "a refresh of " << refresh << " from " << phase;
+            EXPECT_LT(rig.polls, 2 * 300) << refresh;
+        }
+    }
+}
+
+TEST(CounterTrack, PollsLiveOrIdleCountersNoMoreThanItWasTold) {
+    Rig live;
+    live.refresh = 0;
+    Rig idle;
+    idle.sent = [](double time) { return 100 * (time + 100); };
+    for (Rig* rig : {&live, &idle}) {
+        rig->poll(0, 100);
+        EXPECT_EQ(rig->polls, 100);
+    }
+}
+
+TEST(CounterTrack, IsSurerOfTheEdgesOfAFullLink) {
+    Rig full;
+    Rig half;
+    half.sent = [](double time) { return kRate / 2 * (time + 100); };
+    full.poll(0, 60);
+    half.poll(0, 60);
+    EXPECT_LT(full.sum(switches::edge_bytes, 40, 41), 0.5 * kRate);
+    EXPECT_GT(half.sum(switches::edge_bytes, 40, 41), 0.75 * kRate);
 }
 
 TEST(CounterTrack, VouchesForAQuietLinkAndPutsABurstWhereItBegan) {
