@@ -7,13 +7,17 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
-from lab.incident import FLOOD_MBIT, LINK, STRANGERS, STRANGERS_MBIT, USERS, Incident, wait_until_counted
+from lab.incident import FLOOD_MBIT, LINK, STRANGERS, USERS, Incident, wait_until_counted
 from lab.linux import LabError
 from lab.network import Daemon, Lab, inquest_binary
 
 # How long a demo that serves its page lasts if nobody ends it.
 SERVING_SECONDS = 3600
+
+# Agents need two readings of a service's page before they know anything.
+WARM_UP_SECONDS = 3
 
 
 def say(text: str) -> None:
@@ -43,35 +47,52 @@ def sleep_until(second: float) -> None:
     time.sleep(max(0, second - time.time()))
 
 
+def clock_time(second: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(second))
+
+
 def play(lab: Lab, seconds: int, listen: str | None) -> None:
     say("Building Chicago, New York and Oslo in network namespaces. Nothing leaves them, and only they are watched.")
     incident = Incident(lab)
     incident.start_watching()
-    say(f"The link {LINK} carries 80 Mbit/s, and snmpd is its switch. Five hosts have agents, which report to a hub.")
+    incident.start_agent("ny-hub")
+    say(f"The link {LINK} carries 80 Mbit/s, and snmpd is its switch. {len(incident.agents)} agents report to a hub.")
     address = serve_page(incident, listen).url().rstrip("/") if listen else None
     if address:
         say(f"The page is at {address}/#/link?subject={LINK}&since={int(time.time())}")
 
     incident.start_usual_work()
     incident.start_strangers()
-    say("\nA replicator copies for alice and bob, and a cache fetches for carol and dave. erin runs rsync from Oslo,\n"
-        f"frank runs curl, and {' and '.join(STRANGERS)}, which have no agent, exchange {STRANGERS_MBIT} Mbit/s."
-        f" {seconds} s of that...")
-    sleep_until(math.ceil(time.time()) + seconds)
+    say(f"\nFirst {seconds} s of a usual day:\n"
+        "  a replication service feeds a training job in Chicago, for alice and bob\n"
+        "  a file cache fetches for carol and dave\n"
+        "  erin runs rsync from Oslo, and frank runs curl\n"
+        f"  {STRANGERS[0]} sends to {STRANGERS[1]}, and neither has an agent")
+    since = math.ceil(time.time()) + WARM_UP_SECONDS + seconds
+    until = since + seconds
+    sleep_until(since)
     incident.start_flood()
-    since = math.ceil(time.time())
-    say(f"\nReplication collapses, and the training job in Chicago stalls. {seconds} s of that...")
-    sleep_until(since + seconds)
-    wait_until_counted(incident.hub, since + seconds)
+    unwatched = incident.net.delivered_to(STRANGERS[1])
+    say(f"\nThen {seconds} s of trouble: the link is full, replication collapses, and the training job stalls. Who is it?")
+    sleep_until(until)
+    unwatched = incident.net.delivered_to(STRANGERS[1]) - unwatched
+    wait_until_counted(incident.hub, until)
 
-    say(f"\nThe cause was a job that sent {FLOOD_MBIT} Mbit/s of UDP. Here is what inquest makes of it.")
-    period = ["--since", since, "--until", since + seconds]
+    period = ["--since", clock_time(since), "--until", clock_time(until)]
     show(incident, "links", *period)
     show(incident, "explain", LINK, *period)
+    say("\nHow to read that:\n"
+        f"  The culprit was staged: mallory's Slurm job sent {FLOOD_MBIT} Mbit/s of UDP. BYTES arrived, OFFERED were sent.\n"
+        "  The services' bytes are charged to their end users. The cache's split comes from a log: an estimate.\n"
+        "  switch = attributed (the rows) + framing (Ethernet headers) + unexplained.\n"
+        f"  Unexplained is what no agent saw. By its router's count, {STRANGERS[1]} received "
+        f"{unwatched.frame_bytes / 1e6:.1f} MB.\n"
+        "  The uncertainty is a worst case, mostly because snmpd refreshes its counters only every 3 s.")
     if address:
-        say(f"\nThe incident goes on for an hour, or until Ctrl-C. Open {address}, or try:\n"
-            f"  inquest top --hub {address}\n  inquest explain {LINK} --since 30s --hub {address}")
-        time.sleep(SERVING_SECONDS)
+        with suppress(KeyboardInterrupt):
+            say(f"\nThe incident goes on for an hour, or until Ctrl-C. Open {address}, or try:\n"
+                f"  inquest top --hub {address}\n  inquest explain {LINK} --since 30s --hub {address}")
+            time.sleep(SERVING_SECONDS)
 
 
 def interrupt(*_: object) -> None:

@@ -29,7 +29,7 @@ REPLICATION_PORT, ORIGIN_PORT, RSYNC_PORT, FLOOD_PORT, METRICS_PORT, HUB_PORT = 
 # port, but a router can count by it.
 REPLICATED = {"alice": (25, 7001), "bob": (15, 7002)}
 CACHED = {"carol": (6, 7003), "dave": (4, 7004)}
-FLOOD_MBIT, STRANGERS_MBIT = 60, 3
+FLOOD_MBIT, STRANGERS_MBIT = 60, 6
 
 _CONFIGURATION = """{sites}
 [hub]
@@ -41,7 +41,6 @@ allow_plaintext = true
 name = "ny-edge"
 address = "10.5.2.1:161"
 community_file = "{folder}/community"
-poll = "250ms"
 
 [[link]]
 name = "ny:chi"
@@ -87,6 +86,9 @@ class Incident:
         self.lab = lab
         self.net = ThreeSites(lab, [*WATCHED_HOSTS, *STRANGERS, "ny-hub"], rate="80mbit")
         self.hub_url = f"http://{self.net['ny-hub'].address}:{HUB_PORT}"
+        for host in self.net.hosts.values():
+            # The one that every kernel allows, so that the story does not depend on the machine's own.
+            host.sysctl({"net.ipv4.tcp_congestion_control": "reno"})
         self.agents: dict[str, Daemon] = {}
         for name in ("token", "read-token"):
             lab.write(name, secrets.token_hex(16), 0o600)
@@ -110,7 +112,7 @@ class Incident:
         self.agents[name] = self.net[name].start_agent("--hub", self.hub_url, config=config)
 
     def start_usual_work(self) -> None:
-        """About 60 Mbit/s, which the link carries without loss."""
+        """About 60 Mbit/s, which the link has room for."""
         self._start_servers()
         net, folder = self.net, self.lab.folder
         self.replicator = self.run_as(
@@ -126,10 +128,12 @@ class Incident:
         net["ny-1"].wait_for_port(METRICS_PORT)
 
     def start_flood(self) -> None:
+        """After start_usual_work. It begins at once."""
         self._blast("mallory", self.net["ny-2"], self.net["chi-2"], FLOOD_MBIT)
 
     def start_strangers(self) -> None:
         """A flow between two hosts that have no agent."""
+        self._collect(self.net[STRANGERS[1]])
         self._blast("www", self.net[STRANGERS[0]], self.net[STRANGERS[1]], STRANGERS_MBIT)
 
     def run_as(self, user: str, host: Host, cgroup: str, *argv: object) -> "subprocess.Popen[str]":
@@ -155,8 +159,11 @@ class Incident:
         self.run_as("replicator", net["chi-1"], _unit("replicator"), sys.executable, "replicator.py", REPLICATION_PORT)
         for host, port in (("chi-2", RSYNC_PORT), ("ny-1", ORIGIN_PORT), ("chi-1", REPLICATION_PORT)):
             net[host].wait_for_port(port)
+        self._collect(net["chi-2"])
 
-    def _blast(self, user: str, source: Host, target: Host, mbit: int) -> None:
+    def _collect(self, target: Host) -> None:
         self.run_as("www", target, _unit("collector"), sys.executable, "blast.py", FLOOD_PORT)
         target.wait_for_port(FLOOD_PORT, "udp")
+
+    def _blast(self, user: str, source: Host, target: Host, mbit: int) -> None:
         self.run_as(user, source, slurm_job(4242), sys.executable, "blast.py", target.address, FLOOD_PORT, mbit)

@@ -224,8 +224,8 @@ TEST(Ledger, UsesAServicesSiteLabelAndElseCallsTheSplitAnEstimate) {
     for (const bool labelled : {true, false}) {
         auto world = replicating(100);
         world.sent({"ny-1", "repl", "10.5.3.1"}, 100 * kPacketBytes);
-        world.counted("ny-1", "alice", 100'000, labelled ? "chi" : "");
-        world.counted("ny-1", "bob", 100'000, labelled ? "oslo" : "");
+        world.counted("ny-1", "alice", 100'000, labelled ? "CHI" : "");
+        world.counted("ny-1", "bob", 100'000, labelled ? "10.5.3.1" : "");
         EXPECT_EQ(world.totals()["alice end-user"], (labelled ? 100 : 50) * kPacketBytes);
         EXPECT_EQ(world.charged().total(estimated_bytes), (labelled ? 0 : 100) * kPacketBytes);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/text.h"
 #include "model/traffic_data.h"
 
 namespace inquest::ledger {
@@ -35,6 +36,17 @@ std::string_view Places::site(std::string_view address, std::string_view recorde
     const auto parsed = traffic::stays_on_host(recorded) ? std::nullopt : Address::parse(address);
     const auto configured = parsed ? sites_->site_of(*parsed) : std::string_view{};
     return configured.empty() ? recorded : configured;
+}
+
+std::string_view Places::site_called(std::string_view label) const {
+    if (label.empty() || sites_->has(label)) {
+        return label;
+    }
+    const auto& names = sites_->names();
+    const auto lower = lowercase(label);
+    const auto found =
+        std::find_if(names.begin(), names.end(), [&](const std::string& name) { return lowercase(name) == lower; });
+    return found != names.end() ? std::string_view(*found) : site(label, label);
 }
 
 std::string_view Places::own_site(std::string_view host, std::string_view local, std::string_view recorded) const {

@@ -21,6 +21,9 @@ public:
     // The configuration's site for the address. If it names none, or the address was given up: the recorded one.
     std::string_view site(std::string_view address, std::string_view recorded) const;
 
+    // The site that a service means by a label: its name in any case, or an address in it. Else the label itself.
+    std::string_view site_called(std::string_view label) const;
+
     // The site from which a host's socket with this address talks.
     std::string_view own_site(std::string_view host, std::string_view local, std::string_view recorded) const;
 

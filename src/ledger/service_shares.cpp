@@ -76,10 +76,10 @@ void add_unlabelled(Accounts& accounts, const Dealing& anywhere, const Account& 
     }
 }
 
-void add_counters(Accounts& accounts, const Rows& counters) {
+void add_counters(Accounts& accounts, const Rows& counters, const Places& places) {
     Accounts unlabelled;
     for (std::size_t row = 0; row < counters.size(); ++row) {
-        const auto site = counters.key(row, "site");
+        const auto site = places.site_called(counters.key(row, "site"));
         const bool labelled = !site.empty() && site != kOther;
         auto& account =
             (labelled ? accounts
@@ -149,7 +149,7 @@ std::vector<std::map<Dealing, Shares>> service_shares(std::span<const Slice> sli
     std::vector<Accounts> accounts(slices.size());
     for (std::size_t i = 0; i < slices.size(); ++i) {
         add_payload(accounts[i], slices[i].service_traffic, places, config);
-        add_counters(accounts[i], slices[i].counters);
+        add_counters(accounts[i], slices[i].counters, places);
     }
     even_out(accounts, slices, -1);
     even_out(accounts, slices, 1);

@@ -32,6 +32,24 @@ std::string headline(const LinkConfig& link, const LinkReport& report, const led
     return text + (share ? fmt::format(". The rows explain {:.1f}% of that.", 100 * *share) : ".");
 }
 
+// Whatever the rows were grouped or chosen by, this is about the whole link.
+std::string heaviest_user(const LinkPeriod& total) {
+    const auto users = regroup(total.entries, {"user"}, {});
+    const auto bytes_of = [&](std::size_t row) { return users.value(row, ledger::bytes); };
+    std::size_t most = 0;
+    for (std::size_t row = 1; row < users.size(); ++row) {
+        const bool more = std::pair(bytes_of(row), users.key(most, 0)) > std::pair(bytes_of(most), users.key(row, 0));
+        most = more ? row : most;
+    }
+    const auto& balance = total.balance;
+    const auto whole = std::max(balance.switch_bytes.value_or(0), balance.attributed_bytes + balance.framing_bytes);
+    if (users.size() < 2 || whole == 0) {
+        return {};
+    }
+    return fmt::format(" The most, {:.0f}%, is charged to {}.",
+                       100 * static_cast<double>(bytes_of(most)) / static_cast<double>(whole), users.key(most, 0));
+}
+
 void add_summary(Table& table, const LinkReport& report, const LinkPeriod& total) {
     using enum Column::Kind;
     table.summary.push_back({{"since", time, true}, total.range.since});
@@ -149,7 +167,7 @@ Table answer_explain(const QueryInput& input) {
     const auto by = link_fields(query, report);
 
     auto table = entry_table(query, by, report);
-    table.title = headline(link, report, total.balance);
+    table.title = headline(link, report, total.balance) + heaviest_user(total);
     add_summary(table, report, total);
     if (query.every > 0) {
         table.sections.push_back(steps_section(report));

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "ledger/service_shares.h"
 #include "query/select.h"
+#include "query/service_caveats.h"
 
 namespace inquest {
 namespace {
@@ -241,38 +242,6 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
     }
 }
 
-// Every agent tries every service, so one that does not answer matters only where it moves bytes.
-void add_service_caveats(LinkReport& report, const QueryInput& input, std::span<const Slice> slices) {
-    std::map<std::string, Names> hosts_by_service;
-    Names labels;
-    for (const auto& slice : slices) {
-        for (std::size_t row = 0; row < slice.traffic.size() && !input.config.services.empty(); ++row) {
-            const auto usage = ledger::usage_at(slice.traffic, row, report.watch.places, input.config);
-            if (usage.service != nullptr) {
-                hosts_by_service[usage.service->name].emplace(usage.host);
-            }
-        }
-        labels.merge(distinct_keys(slice.counters, "site"));
-    }
-    for (const auto& service : input.config.services) {
-        const auto source = services::source(service.name);
-        std::vector<Coverage> relevant;
-        std::copy_if(report.watch.coverage.begin(), report.watch.coverage.end(), std::back_inserter(relevant),
-                     [&](const Coverage& stretch) {
-                         return stretch.source == source && hosts_by_service[service.name].contains(stretch.host);
-                     });
-        if (service.has_telemetry() && !hosts_by_service[service.name].empty()) {
-            const auto gaps = find_gaps(relevant, source, report.watch.range, input.query.now);
-            report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
-        }
-    }
-    for (const auto& site : labels) {
-        if (!site.empty() && site != kOther && !input.config.sites.has(site)) {
-            report.notes.push_back(fmt::format("a service counts bytes for '{}', which is no site of [sites]", site));
-        }
-    }
-}
-
 }  // namespace
 
 LinkPeriod LinkReport::total() const {
@@ -334,7 +303,7 @@ LinkReport report_on(const QueryInput& input, const LinkConfig& link, TimeRange 
     }
     const auto silences = agent_gaps(watch, input.query.now);
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
-    add_service_caveats(report, input, inner(slices));
+    add_service_caveats(report, input, inner(slices), inner(charged));
     return report;
 }
 

@@ -119,6 +119,7 @@ TEST_F(Incident, ClosesTheSumAndCountsTwoPollersOnce) {
     EXPECT_EQ(table.figure("framing_bytes"), Cell(200 * (kFrame - kPacket) * 60));
     EXPECT_EQ(table.figure("unexplained_bytes"), Cell(10 * kFrame * 60));
     EXPECT_THAT(table.notes, ElementsAre(HasSubstr("no agent saw 608 kB")));
+    EXPECT_THAT(table.title, HasSubstr("The rows explain 95.2% of that. The most, 70%, is charged to mallory."));
     EXPECT_TRUE(table.gaps.empty());
 }
 
@@ -231,6 +232,34 @@ TEST_F(Incident, NamesASilentServiceOnlyWhereItMovesBytes) {
         history.add(host, {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}, "refused"}}});
     }
     EXPECT_EQ(ask("who").gaps, (std::vector<Gap>{{"ny-1", "service:copy", {kTrouble, kEnd}, "refused"}}));
+}
+
+TEST_F(Incident, MissesNoCountersAtAnEndWhoseBytesTheOtherEndHasSplit) {
+    config.services = {{.name = "copy", .match = {{{"uid", {"7"}}}}, .metrics = ServiceMetricsConfig{}}};
+    record_agents();
+    history.add("chi-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}, "refused"}}});
+    history.add("ny-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}}}});
+    EXPECT_EQ(ask("who").gaps, (std::vector<Gap>{{"chi-1", "service:copy", {kTrouble, kEnd}, "refused"}}));
+
+    Frame counted{.start = kTrouble};
+    counted.rows(services::dataset()).add({"copy", "carol", ""}, {200 * kPacket * 60});
+    history.add("ny-1", counted);
+    const auto table = ask("who");
+    EXPECT_EQ(by_user(table), (std::map<std::string, std::int64_t>{{"carol", 200 * kPacket * 60}}));
+    EXPECT_TRUE(table.gaps.empty());
+    EXPECT_TRUE(table.notes.empty());
+}
+
+TEST_F(Incident, SaysSoIfAServiceAnswersButCountsNothing) {
+    config.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .log = ServiceLogConfig{}}};
+    record_agents();
+    history.add("ny-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}}}});
+    EXPECT_THAT(ask("who").notes, ElementsAre(HasSubstr("copy names no end user for 3.00 MB on ny-1")));
+
+    Frame counted{.start = kTrouble};
+    counted.rows(services::dataset()).add({"copy", "carol", "chi."}, {kPacket});
+    history.add("ny-1", counted);
+    EXPECT_THAT(ask("who").notes, Contains(HasSubstr("'chi.', which [sites] does not have: did you mean 'chi'")));
 }
 
 TEST_F(Incident, RefusesAnUnknownLinkOrField) {

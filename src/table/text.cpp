@@ -47,7 +47,7 @@ std::size_t cells_of(std::string_view text) {
 
 // The cells carry the unit, so the heading drops it.
 std::string label(const Column& column) {
-    std::string_view name = column.name;
+    std::string_view name = column.name == "bits_per_second" ? "rate" : std::string_view(column.name);
     for (const std::string_view unit : {"_bytes", "_ms", "_bits_per_second"}) {
         name.remove_suffix(name.ends_with(unit) ? unit.size() : 0);
     }

@@ -1,10 +1,12 @@
 """`inquest demo`, from a binary that was copied alone."""
 
+import json
 import os
 import re
 import shutil
 import signal
 import subprocess
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -55,14 +57,38 @@ def test_the_demo_names_every_user_and_the_culprit_and_cleans_up(demo):
                           ("carol", "cache.py"), ("dave", "cache.py"), ("erin", "rsync"), ("frank", "curl")]:
         assert re.search(rf"^{user} +{program} ", explanation, re.M), output
     assert re.search(r"^started +mallory +blast.py +slurm:4242 +ny-2", explanation, re.M), output
+    assert "is charged to mallory." in explanation
     assert re.search(r"^unexplained +-?\d", explanation, re.M), output
     assert not any(path.exists() for path in made)
 
 
-def test_ctrl_c_ends_the_demo_and_leaves_nothing(demo):
-    process = demo()
+def read_until(process, pattern):
+    return next(found for line in process.stdout if (found := re.search(pattern, line)))
+
+
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as answer:
+        return answer.read().decode()
+
+
+@pytest.mark.full
+def test_the_served_demo_goes_on_after_its_explanation_until_it_is_ended(demo):
+    process = demo("--serve", "--seconds", "5")
     made = things_made_by(process)
-    assert any("snmpd is its switch" in line for line in process.stdout)
+    advice = read_until(process, r"^  inquest (explain .* --hub http://127\.0\.0\.1:\d+)$")[1].split()
+    said = subprocess.check_output([os.environ["INQUEST"], *advice], text=True, env={})
+    assert re.search(r"^mallory +blast.py +slurm:4242 +ny-2", said, re.M), said
+    process.terminate()
+    assert process.communicate(timeout=60)[1] == "" and process.returncode == 0
+    assert not any(path.exists() for path in made)
+
+
+def test_the_page_is_served_and_ctrl_c_ends_the_demo_and_leaves_nothing(demo):
+    process = demo("--serve")
+    made = things_made_by(process)
+    address = read_until(process, r"The page is at (http://127\.0\.0\.1:\d+)/")[1]
+    assert "<html" in fetch(address)
+    assert json.loads(fetch(f"{address}/api/v1/links"))["rows"][0]["link"] == "ny:chi"
     os.killpg(process.pid, signal.SIGINT)
     _, errors = process.communicate(timeout=60)
     assert process.returncode == 130 and "Traceback" not in errors

@@ -1,104 +1,21 @@
-"""The ledger against a router's counters, over a minute of a bottleneck that drops packets, with snmpd as the switch.
+"""The ledger against a router's counters, over a minute of a bottleneck that drops packets, with snmpd as the switch."""
 
-Two labs run side by side: in one every sender has an agent, in the other two hosts have none.
-"""
-
-import json
 import math
 import signal
-import sys
 import time
-from contextlib import ExitStack
 from datetime import datetime
-from types import SimpleNamespace
 
 import pytest
 
-from lab.incident import (CACHED, FLOOD_PORT, LINK, ORIGIN_PORT, REPLICATED, RSYNC_PORT, STRANGERS, USERS, Incident,
-                          wait_until_counted)
-from lab.network import ETHERNET_HEADER_BYTES, Lab, inquest_binary, wait_for
-
-CALM_SECONDS, INCIDENT_SECONDS = 12, 60
-CONTAINER = "docker/" + "c0ffee" * 10 + "abcd"
-
-# What tells each user's packets apart as they enter Chicago.
-TRUTH = {
-    **{user: f"tcp sport {port}" for user, (_, port) in REPLICATED.items()},
-    **{user: f"tcp dport {port}" for user, (_, port) in CACHED.items()},
-    "erin": f"tcp dport {RSYNC_PORT}",
-    "frank": f"meta nfproto ipv6 tcp sport {ORIGIN_PORT}",
-    "mallory": f"ip saddr 10.5.2.11 udp dport {FLOOD_PORT}",
-    "grace": f"ip saddr 10.5.2.11 udp dport {FLOOD_PORT + 1}",
-    "strangers": "ip saddr 10.5.2.12",
-}
-
-
-def count_by_user(incident):
-    rules = "".join(f'iifname wan0 {match} counter comment "{user}"\n' for user, match in TRUTH.items())
-    incident.net.edges["chi"].run(["nft", "-f", "-"], input="table inet truth {\nchain entering {\n"
-                                  f"type filter hook forward priority 0\n{rules}}}\n}}\n")
-
-
-def send_from_a_container_behind_nat(incident):
-    """grace's UDP leaves ny-2 under the host's address, and no socket receives it."""
-    host, container = incident.net["ny-2"], incident.lab.namespace("container")
-    container.cgroup = host.cgroup
-    host.ip(f"link add docker0 type veth peer name eth0 netns {container.netns}",
-            "address add 172.17.0.1/16 dev docker0", "link set docker0 up")
-    container.ip("address add 172.17.0.2/16 dev eth0", "link set eth0 up", "route add default via 172.17.0.1")
-    host.sysctl({"net.ipv4.ip_forward": 1})
-    host.run(["nft", "-f", "-"], input="table ip docker {\nchain leaving {\ntype nat hook postrouting priority 100\n"
-                                       "ip saddr 172.17.0.0/16 masquerade\n}\n}\n")
-    container.spawn([sys.executable, "blast.py", incident.net["chi-1"].address, FLOOD_PORT + 1, 2], 5004, CONTAINER)
-
-
-def read_truth(incident):
-    """The routers' counters as a second begins. A reading that the machine delayed is taken again."""
-    for patience in range(1, 100):
-        second = math.ceil(time.time())
-        time.sleep(second - time.time())
-        wire = incident.net.edges["ny"].sent("wan0")
-        listing = incident.net.edges["chi"].run(["nft", "--json", "list", "table", "inet", "truth"]).stdout
-        if time.time() - second < 0.05 + 0.02 * patience:
-            rules = [item["rule"] for item in json.loads(listing)["nftables"] if "rule" in item]
-            return SimpleNamespace(second=second, wire=wire,
-                                   counters={rule["comment"]: rule["expr"][-1]["counter"] for rule in rules})
-    raise AssertionError("the machine is too busy to read counters on time")
-
-
-class Measured:
-    def __init__(self, incident, calm, first, last):
-        self.incident, self.hub, self.calm_since = incident, incident.hub, calm
-        self.since, self.until = first.second, last.second
-        self.wire = last.wire - first.wire
-        self.bytes, self.packets = ({user: last.counters[user][unit] - first.counters[user][unit] for user in TRUTH}
-                                    for unit in ("bytes", "packets"))
-
-    def query(self, *arguments):
-        return self.hub.query(*arguments, "--since", self.since, "--until", self.until, "--limit", 0)
+from lab.incident import CACHED, LINK, REPLICATED, STRANGERS
+from lab.measured_incident import CALM_SECONDS, measured_incidents
+from lab.network import inquest_binary, wait_for
 
 
 @pytest.fixture(scope="module")
 def both():
-    with ExitStack() as labs:
-        incidents = [Incident(labs.enter_context(Lab(users={**USERS, "grace": 5004}))) for _ in range(2)]
-        for incident in incidents:
-            count_by_user(incident)
-            incident.start_watching()
-        for incident in incidents:
-            incident.start_usual_work()
-        incidents[1].start_strangers()
-        calm = math.ceil(time.time())
-        time.sleep(CALM_SECONDS)
-        for incident in incidents:
-            incident.start_flood()
-            send_from_a_container_behind_nat(incident)
-        firsts = [read_truth(incident) for incident in incidents]
-        time.sleep(firsts[0].second + INCIDENT_SECONDS - 0.5 - time.time())
-        lasts = [read_truth(incident) for incident in incidents]
-        for incident, last in zip(incidents, lasts):
-            wait_until_counted(incident.hub, last.second + 1)
-        yield [Measured(incident, calm, first, last) for incident, first, last in zip(incidents, firsts, lasts)]
+    with measured_incidents() as measured:
+        yield measured
 
 
 @pytest.fixture
@@ -122,8 +39,7 @@ def test_unexplained_is_the_flow_between_hosts_without_agents_within_1_percent(e
     assert summary["switch_bytes"] == pytest.approx(each.wire.frame_bytes, rel=0.01)
     assert summary["attributed_bytes"] == sum(row["bytes"] for row in answer["rows"])
     assert summary["switch_bytes"] == sum(summary[f"{part}_bytes"] for part in ("attributed", "framing", "unexplained"))
-    unseen = each.bytes["strangers"] + ETHERNET_HEADER_BYTES * each.packets["strangers"]
-    error = summary["unexplained_bytes"] - unseen
+    error = summary["unexplained_bytes"] - each.unseen_bytes()
     print(f"unexplained is off by {error / summary['switch_bytes']:+.3%} of the switch's count, "
           f"with an uncertainty of {summary['uncertainty_bytes'] / summary['switch_bytes']:.3%}")
     assert abs(error) <= 0.01 * summary["switch_bytes"]
@@ -138,8 +54,7 @@ def test_the_flow_between_hosts_without_agents_is_large_enough_to_miss(both):
 
 
 def test_users_are_within_1_percent_and_a_services_users_within_2(each):
-    charged = {row["user"]: row["bytes"] for row in each.query("who", "--link", LINK, "--by", "user")["rows"]}
-    errors = {user: charged[user] / each.bytes[user] - 1 for user in TRUTH if user != "strangers"}
+    errors = each.errors_by_user()
     print(", ".join(f"{user} {error:+.3%}" for user, error in errors.items()))
     for user, error in errors.items():
         assert abs(error) <= (0.02 if user in REPLICATED or user in CACHED else 0.01), errors
@@ -176,7 +91,7 @@ def test_the_hub_which_has_no_agent_is_named_by_its_address(everywhere):
 
 
 def test_explain_says_who_started_and_who_was_squeezed(everywhere):
-    flood = everywhere.calm_since + CALM_SECONDS - 1
+    flood = everywhere.flood_since
     changes = everywhere.hub.query("explain", LINK, "--since", flood, "--until", flood + CALM_SECONDS - 1)["changes"]
     by_user = {row["user"]: row for row in changes["rows"]}
     assert (changes["rows"][0]["user"], changes["rows"][0]["change"]) == ("mallory", "started")

@@ -53,6 +53,7 @@ def test_one_host_with_a_switch_explains_its_link_without_a_hub(incident):
     assert abs(answer["summary"]["unexplained_bytes"]) < 0.01 * answer["summary"]["switch_bytes"]
 
 
+@pytest.mark.full
 def test_agents_whose_clocks_are_ahead_of_the_hubs_still_close_the_sum(incident):
     net, lab, behind = incident.net, incident.lab, 40
     start_snmpd(net.edges["ny"])

@@ -93,6 +93,7 @@ def test_doctor_lists_interfaces_and_says_why_a_poll_fails_without_showing_a_sec
         assert words in f"{check['detail']} {check['advice']}"
 
 
+@pytest.mark.full
 def test_a_switch_is_counted_exactly_before_and_after_a_silence_a_restart_and_a_renumbering(lab):
     net = OneRouter(lab, ["chi-1", "ny-1"])
     snmpd = start_snmpd(net.router, settings=v3_settings())

@@ -14,6 +14,11 @@ struct Transfer {
 
 // Nothing for a line about something else: one that is no JSON object, or has no bytes.
 // A line that is cut short, or whose fields cannot be read, is bad input. The message quotes none of it.
-std::optional<Transfer> parse_transfer(std::string_view line, const ServiceLogConfig& config, std::int64_t now_ns);
+// So is one with a time more than `oldest` before now.
+std::optional<Transfer> parse_transfer(std::string_view line, const ServiceLogConfig& config, std::int64_t now_ns,
+                                       Seconds oldest = 7 * kDay);
+
+// Whether a line that has no end yet already holds all that it will.
+bool is_whole_record(std::string_view line);
 
 }  // namespace inquest

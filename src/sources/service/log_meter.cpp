@@ -1,6 +1,10 @@
+#include <set>
+
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
 #include "model/link_data.h"
 #include "sources/service/log_line.h"
 #include "sources/service/log_tail.h"
@@ -15,6 +19,7 @@ constexpr Seconds kSpreadBySecond = 5 * kMinute;
 constexpr Seconds kSpreadByMinute = kDay;
 
 constexpr off_t kCheckedBytes = 1'000'000;
+constexpr Seconds kOldestChecked = 3650 * kDay;
 
 class LogMeter : public Meter {
 public:
@@ -24,7 +29,7 @@ public:
         std::string problem;
         std::uint64_t unread = 0;
         Tick read;
-        const auto outcome = tail_.read([&](std::string_view line) {
+        const auto outcome = tail_.read([&](std::string_view line, LogTail::Position position) {
             try {
                 if (const auto transfer = parse_transfer(line, config_, wall_ns())) {
                     spread(*transfer, read);
@@ -32,6 +37,9 @@ public:
             } catch (const Error& error) {
                 problem = fmt::format("{}: {}", config_.path, error.what());
                 ++unread;
+                if (complaints_.insert(problem).second) {
+                    log_warning(fmt::format("service {}: {}", name_, located(error, position)));
+                }
             }
         });
         read.frame_at(wall_seconds())
@@ -54,19 +62,22 @@ public:
         std::size_t lines = 0;
         std::size_t transfers = 0;
         std::size_t with_user = 0;
+        double bytes = 0;
         std::string problem;
-        LogTail(config_.path, kCheckedBytes).read([&](std::string_view line) {
+        LogTail(config_.path, kCheckedBytes).read([&](std::string_view line, LogTail::Position position) {
             ++lines;
             try {
-                const auto transfer = parse_transfer(line, config_, wall_ns());
+                const auto transfer = parse_transfer(line, config_, wall_ns(), kOldestChecked);
                 transfers += transfer ? 1 : 0;
+                bytes += transfer ? static_cast<double>(transfer->bytes) : 0;
                 with_user += transfer && !transfer->user.empty() ? 1 : 0;
             } catch (const Error& error) {
-                problem = error.what();
+                problem = located(error, position);
             }
         });
-        Check check{.detail = fmt::format("{}: of its last {} lines, {} are transfers, and {} of those name a user",
-                                          config_.path, lines, transfers, with_user)};
+        Check check{.detail =
+                        fmt::format("{}: of its last {} lines, {} are transfers ({}), and {} of those name a user",
+                                    config_.path, lines, transfers, format_bytes(bytes), with_user)};
         if (!problem.empty() || with_user == 0) {
             check.status = Check::Status::limited;
             check.detail += problem.empty() ? "" : "; " + problem;
@@ -77,6 +88,12 @@ public:
     }
 
 private:
+    // A gap's reason goes without the position, or each bad line would make a gap of its own.
+    std::string located(const Error& error, LogTail::Position position) const {
+        return position.number > 0 ? fmt::format("{}:{}: {}", config_.path, position.number, error.what())
+                                   : fmt::format("{}, at byte {}: {}", config_.path, position.offset, error.what());
+    }
+
     void spread(const Transfer& transfer, Tick& tick) const {
         const auto seconds = transfer.interval.seconds();
         for (Seconds until = seconds.until; until > seconds.since;) {
@@ -95,6 +112,7 @@ private:
     std::string name_;
     ServiceLogConfig config_;
     LogTail tail_;
+    std::set<std::string> complaints_;  // Each cause is logged once.
 };
 
 }  // namespace

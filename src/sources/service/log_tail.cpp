@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "sources/service/log_line.h"
 
 namespace inquest {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 constexpr off_t kRememberedBytes = 256;
 constexpr std::size_t kChunkBytes = 64 * 1024;
 constexpr int kChunksPerCall = 256;
+constexpr std::string_view kLineEnds = "\n\r";
 
 // An open file that was deleted keeps its room on the disk.
 constexpr std::int64_t kKeepRenamedNs = kMinute * kNsPerSecond;
@@ -34,6 +36,14 @@ std::string bytes_before(const Fd& fd, off_t offset) {
 }
 
 }  // namespace
+
+void LogTail::move_to(File& file, off_t offset) {
+    file.offset = std::max<off_t>(0, offset);
+    file.last_bytes = bytes_before(file.fd, file.offset);
+    file.partial.clear();
+    file.position = {file.offset, file.offset == 0 ? 1U : 0U};
+    file.skipping = false;
+}
 
 void LogTail::open_if_new(bool first) {
     struct stat status{};
@@ -60,9 +70,8 @@ void LogTail::open_if_new(bool first) {
     File file{.fd = std::move(fd), .device = status.st_dev, .inode = status.st_ino, .active_at_ns = now_ns};
     // A log that was absent or empty is new. One that was only unreadable holds what was counted, or missed, before.
     if (first) {
-        file.offset = std::max<off_t>(0, status.st_size - look_back_bytes_);
-        file.last_bytes = bytes_before(file.fd, file.offset);
-        file.skipping = !file.last_bytes.empty() && file.last_bytes.back() != '\n';
+        move_to(file, status.st_size - look_back_bytes_);
+        file.skipping = !file.last_bytes.empty() && kLineEnds.find(file.last_bytes.back()) == std::string_view::npos;
     }
     files_.push_back(std::move(file));
 }
@@ -91,14 +100,15 @@ LogTail::Outcome LogTail::read(const TakeLine& take) {
 void LogTail::read_file_on(File& file, const TakeLine& take, Outcome& outcome) {
     if (bytes_before(file.fd, file.offset) != file.last_bytes) {
         outcome.truncated = true;
-        file.offset = std::max<off_t>(0, ::lseek(file.fd.get(), 0, SEEK_DATA));
-        file.last_bytes = bytes_before(file.fd, file.offset);
-        file.partial.clear();
-        file.skipping = false;
+        move_to(file, ::lseek(file.fd.get(), 0, SEEK_DATA));
     }
     for (int chunk = 0; chunk < kChunksPerCall; ++chunk) {
         const auto bytes = bytes_at(file.fd, file.offset, kChunkBytes);
         if (bytes.empty()) {
+            // Some writers end a line only when they begin the next.
+            if (chunk > 0 && is_whole_record(file.partial)) {
+                take(std::exchange(file.partial, {}), file.position);
+            }
             return;
         }
         file.offset += bytes.size();
@@ -112,8 +122,9 @@ void LogTail::read_file_on(File& file, const TakeLine& take, Outcome& outcome) {
 
 void LogTail::split_lines(File& file, std::string_view bytes, const TakeLine& take, Outcome& outcome) {
     while (!bytes.empty()) {
-        const auto piece = bytes.substr(0, bytes.find('\n'));
+        const auto piece = bytes.substr(0, bytes.find_first_of(kLineEnds));
         const bool ends = piece.size() < bytes.size();
+        const bool next_number = ends && bytes[piece.size()] == '\n' && file.position.number > 0;
         bytes.remove_prefix(piece.size() + (ends ? 1 : 0));
         if (!file.skipping && file.partial.size() + piece.size() > kMaxLineBytes) {
             ++outcome.overlong_lines;
@@ -123,8 +134,11 @@ void LogTail::split_lines(File& file, std::string_view bytes, const TakeLine& ta
         if (!file.skipping) {
             file.partial += piece;
         }
-        if (ends && !std::exchange(file.skipping, false)) {
-            take(std::exchange(file.partial, {}));
+        if (ends && !std::exchange(file.skipping, false) && !file.partial.empty()) {
+            take(std::exchange(file.partial, {}), file.position);
+        }
+        if (ends) {
+            file.position = {file.offset - std::ssize(bytes), file.position.number + (next_number ? 1 : 0)};
         }
     }
 }

@@ -13,7 +13,12 @@ namespace inquest {
 // Follows a log by its path, through rotation by renaming and by truncation.
 class LogTail {
 public:
-    using TakeLine = std::function<void(std::string_view)>;
+    // Where a line begins. Its number is 0 unless the file was read from its start.
+    struct Position {
+        off_t offset = 0;
+        std::size_t number = 0;
+    };
+    using TakeLine = std::function<void(std::string_view, Position)>;
 
     static constexpr std::size_t kMaxLineBytes = 256 * 1024;
 
@@ -27,7 +32,7 @@ public:
     explicit LogTail(std::string path, off_t look_back_bytes = 0)
         : path_(std::move(path)), look_back_bytes_(look_back_bytes) {}
 
-    // Hands over each new whole line. Throws if there is no log to read.
+    // Hands over each new whole line that is not empty. Throws if there is no log to read.
     Outcome read(const TakeLine& take);
 
 private:
@@ -38,12 +43,14 @@ private:
         off_t offset = 0;
         std::string last_bytes;  // Those before the offset. If they change, the file was truncated and has regrown.
         std::string partial;
+        Position position{.number = 1};
         bool skipping = false;  // To the end of a line.
         std::int64_t active_at_ns = 0;
     };
 
     void open_if_new(bool first);
     static void read_file_on(File& file, const TakeLine& take, Outcome& outcome);
+    static void move_to(File& file, off_t offset);
     static void split_lines(File& file, std::string_view bytes, const TakeLine& take, Outcome& outcome);
 
     std::string path_;

@@ -91,7 +91,7 @@ Check check_service(const ServiceConfig& service) {
 }  // namespace
 
 std::string stored_name(std::string_view text) {
-    return printable(text.substr(0, kLongestStoredName));
+    return printable(trim(text).substr(0, kLongestStoredName));
 }
 
 std::unique_ptr<Source> make_service_source(const ServiceConfig& service) {

@@ -94,6 +94,31 @@ TEST(LogLine, PassesOverLinesAboutOtherThingsAndRefusesDamagedOnes) {
     }
 }
 
+TEST(LogLine, ReadsWhatLoggersWrapAroundAnObjectOrWriteAgainstTheRules) {
+    for (const auto* line : {
+             R"(Jan 15 07:59:58 host cache[12]: {"user":"a","bytes":15})",
+             R"(2027-01-15T07:59:58.1Z stdout F {"user":"a","bytes":15})",
+             R"({"log":"{\"user\":\"a\",\"bytes\":15}\n","stream":"stdout"})",
+             R"({"user":"a","bytes":15,"rate":Infinity,"loss":-Infinity,"took":NaN})",
+             R"({"path":"\\\", NaN,}","user":" a ","bytes":15,"took":"N/A", },)",
+             R"({"user":"a","bytes":15,"time":"15/Jan/2027:09:00:00 +0100"})",
+         }) {
+        const auto transfer = transfer_of(line);
+        ASSERT_TRUE(transfer) << line;
+        EXPECT_EQ(transfer->user, "a");
+        EXPECT_EQ(transfer->bytes, 15U);
+        EXPECT_EQ(transfer->interval.since_ns, kNowNs) << line;
+    }
+}
+
+TEST(LogLine, RefusesTransfersInAnotherFormatInsteadOfPassingOverThem) {
+    using namespace std::literals;
+    for (const auto line : {R"([{"bytes":1},{"bytes":2}])"sv, R"(  "bytes": 15,)"sv, R"({"bytes":NaN})"sv,
+                            R"({"bytes":1}{"bytes":2})"sv, "\xff\xfe{\0\"\0b\0"sv}) {
+        EXPECT_THROW(transfer_of(line), Error) << line;
+    }
+}
+
 TEST(LogLine, KeepsATransferWhosePathIsNotUtf8AndEscapesItsUser) {
     EXPECT_EQ(transfer_of("{\"user\":\"a\\u001b[2J\",\"path\":\"caf\xe9\",\"bytes\":5}\r")->user, "a\\x1b[2J");
 }
@@ -110,7 +135,7 @@ protected:
 
     std::vector<std::string> lines_of(LogTail& tail) {
         std::vector<std::string> lines;
-        outcome = tail.read([&](std::string_view line) { lines.emplace_back(line); });
+        outcome = tail.read([&](std::string_view line, LogTail::Position) { lines.emplace_back(line); });
         return lines;
     }
 
@@ -129,6 +154,27 @@ TEST_F(Log, IsReadFromItsEndInWholeLines) {
     append("o\n" + std::string(LogTail::kMaxLineBytes + 1, 'x') + "\nthree\n");
     EXPECT_THAT(lines_of(tail), ElementsAre("two", "three"));
     EXPECT_EQ(outcome.overlong_lines, 1U);
+}
+
+TEST_F(Log, MayEndItsLinesInAnyWayOrNotYet) {
+    LogTail tail(path(), 1000);
+    append("one\r\ntwo\rthree\n\n{\"a\":{}");
+    EXPECT_THAT(lines_of(tail), ElementsAre("one", "two", "three"));
+    append("}");
+    EXPECT_THAT(lines_of(tail), ElementsAre("{\"a\":{}}"));
+    append("\nfour\n");
+    EXPECT_THAT(lines_of(tail), ElementsAre("four"));
+}
+
+TEST_F(Log, IsCheckedWithTheLineOrTheByteOfWhatIsWrong) {
+    const auto meter = make_log_meter({.name = "cache", .log = ServiceLogConfig{.path = path()}});
+    append("{\"user\":\"a\",\"bytes\":1500}\r\n\r\n{\"bytes\":-1}\r\n");
+    EXPECT_THAT(meter->check().detail, HasSubstr("1 are transfers (1.50 kB)"));
+    EXPECT_THAT(meter->check().detail, HasSubstr(path() + ":3: 'bytes' is not"));
+    append(std::string(2'000'000, '\n'));
+    const auto size = std::filesystem::file_size(path());
+    append("{\"bytes\":-1}\n");
+    EXPECT_THAT(meter->check().detail, HasSubstr(fmt::format("at byte {}: 'bytes' is not", size)));
 }
 
 TEST_F(Log, ThatAppearsLaterIsReadFromItsStart) {

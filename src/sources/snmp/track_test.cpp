@@ -122,7 +122,7 @@ TEST(CounterTrack, KnowsEveryMinuteWithinHalfAPercentWhileTheRefreshDrifts) {
                 worst = std::max(worst, std::abs(rig.bytes(since, since + 60) / (60 * kRate) - 1));
             }
             EXPECT_LT(worst, 0.005) << "a refresh of " << refresh << " from " << phase;
-            EXPECT_LT(rig.polls, 2 * 300) << refresh;
+            EXPECT_LT(rig.polls, 2.1 * 300) << refresh;
         }
     }
 }

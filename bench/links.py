@@ -1,0 +1,29 @@
+"""Explaining a link
+
+The incident of `inquest demo` runs for 60 s in two labs at once: one with an agent on every sender, and one where
+two hosts have none. The link is shaped to 80 Mbit/s and drops packets. Its switch is snmpd, which refreshes its
+counters every 3 s, polled at the default rate. The truth is the router's own counters, read at both ends of the minute
+while traffic flows. Eight users send by TCP and UDP, over IPv4 and IPv6, one from a container behind NAT; four of them
+through two services, of which one has a page of metrics and one a log. Errors are without their sign.
+"""
+
+from bench.figures import Figure
+from lab.incident import CACHED, LINK, REPLICATED
+from lab.measured_incident import measured_incidents
+
+
+def measure() -> list[Figure]:
+    with measured_incidents() as labs:
+        sums = [(each.query("explain", LINK)["summary"], each.unseen_bytes()) for each in labs]
+        errors = [item for each in labs for item in each.errors_by_user().items()]
+    off = [abs(summary["unexplained_bytes"] - unseen) / summary["switch_bytes"] for summary, unseen in sums]
+    services = REPLICATED | CACHED
+    return [
+        Figure("unexplained with agents everywhere, of the switch's count", off[:1], "{:.2%}", "under 1%"),
+        Figure("unexplained less the flow between two hosts without, of the same", off[1:], "{:.2%}", "under 1%"),
+        Figure("the stated uncertainty, of the same",
+               [summary["uncertainty_bytes"] / summary["switch_bytes"] for summary, _ in sums], "{:.2%}"),
+        Figure("a user's error", [abs(error) for user, error in errors if user not in services], "{:.2%}", "under 1%"),
+        Figure("the error of a service's end user", [abs(error) for user, error in errors if user in services],
+               "{:.2%}", "under 2%"),
+    ]
