@@ -1,8 +1,7 @@
 #include "sources/traffic/balance.h"
 
 #include <algorithm>
-
-#include "model/traffic_data.h"
+#include <utility>
 
 namespace inquest {
 namespace {
@@ -21,6 +20,17 @@ std::size_t unattributed_row(Rows& owned, std::string_view site, std::string_vie
 
 }  // namespace
 
+// Takes from both as much as both have.
+Balance::Shares Balance::take(Shares& surplus, Amounts& wanted) {
+    Shares share{};
+    for (std::size_t i = 0; i < kMeasures; ++i) {
+        share[i] = std::min<std::uint64_t>(surplus[i], wanted[i]);
+        surplus[i] -= share[i];
+        wanted[i] -= static_cast<std::int64_t>(share[i]);
+    }
+    return share;
+}
+
 void Balance::settle(Account& account, bool last) {
     for (std::size_t i = 0; i < kMeasures; ++i) {
         const std::int64_t fresh = account.on_uplinks[i] - account.owned[i];
@@ -29,6 +39,7 @@ void Balance::settle(Account& account, bool last) {
             last ? 0 : std::clamp<std::int64_t>(fresh, 0, std::min(kInTransit[i], account.owned[i] / 50));
         account.due[i] = std::max<std::int64_t>(balance - held, 0);
         account.carried[i] = balance - account.due[i];
+        account.held[i] = std::max<std::int64_t>(account.carried[i], 0);
         account.ticks_in_debt[i] = account.carried[i] < 0 ? account.ticks_in_debt[i] + 1 : 0;
         if (account.ticks_in_debt[i] > kLongestDebtTicks) {
             account.carried[i] = std::min<std::int64_t>(fresh, 0);
@@ -37,29 +48,36 @@ void Balance::settle(Account& account, bool last) {
     }
 }
 
-// Gives what is due to the peers for which the uplinks counted more than the owners did.
-void Balance::name_peers(Rows& owned, const Rows& uplinks) {
+// Gives what is due and what is held to the peers for which the uplinks counted more than the owners did.
+void Balance::name_peers(Rows& owned, const Rows& fresh_uplinks) {
+    Rows uplinks = std::exchange(held_, Rows(traffic::dataset(), uplink_keys()));
+    uplinks.merge(fresh_uplinks);
     // NAT changes the local address between the two hooks, so that is left out of the comparison.
-    const std::vector<std::string> keys{"site", "peer", "protocol"};
-    Rows known(owned.dataset(), keys);
+    Rows known(owned.dataset(), {"site", "peer", "protocol"});
     known.merge(owned);
     for (std::size_t row = 0; row < uplinks.size(); ++row) {
-        auto& due = accounts_.find(uplinks.key(row, 0))->second.due;
-        if (due == Amounts{}) {
+        const auto key = [&](std::size_t column) { return uplinks.key(row, column); };
+        auto& account = accounts_.find(key(0))->second;
+        if (account.due == Amounts{} && account.held == Amounts{}) {
             continue;
         }
-        const auto of_owners = known.values(known.row({uplinks.key(row, 0), uplinks.key(row, 3), uplinks.key(row, 4)}));
-        std::array<std::uint64_t, kMeasures> share{};
+        const auto of_owners = known.values(known.row({key(0), key(3), key(4)}));
+        const bool has_owner = of_owners[traffic::received_bytes] > 0;
+        Shares surplus{};
         for (std::size_t i = 0; i < kMeasures; ++i) {
             const auto matched = std::min(of_owners[i], uplinks.value(row, i));
             of_owners[i] -= matched;
-            share[i] = std::min<std::uint64_t>(uplinks.value(row, i) - matched, due[i]);
-            due[i] -= static_cast<std::int64_t>(share[i]);
+            surplus[i] = uplinks.value(row, i) - matched;
         }
-        if (share != decltype(share){}) {
-            owned.add(unattributed_row(owned, uplinks.key(row, 0), uplinks.key(row, 1), uplinks.key(row, 2),
-                                       uplinks.key(row, 3), uplinks.key(row, 4)),
-                      share);
+        // A packet that is on its way is most likely one of a peer that has an owner.
+        const auto held_first = has_owner ? take(surplus, account.held) : Shares{};
+        if (const auto due = take(surplus, account.due); due != Shares{}) {
+            owned.add(unattributed_row(owned, key(0), key(1), key(2), key(3), key(4)), due);
+        }
+        for (const auto& held : {held_first, take(surplus, account.held)}) {
+            if (held != Shares{}) {
+                held_.add(held_.row({key(0), key(1), key(2), key(3), key(4)}), held);
+            }
         }
     }
 }
@@ -79,17 +97,17 @@ void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site,
     sum_by_site(owned, traffic::site, &Account::owned);
     sum_by_site(uplinks, 0, &Account::on_uplinks);
 
-    bool any_due = false;
+    bool any_open = !held_.empty();
     for (auto& [site, account] : accounts_) {
         settle(account, last);
-        any_due = any_due || account.due != Amounts{};
+        any_open = any_open || account.due != Amounts{} || account.held != Amounts{};
     }
-    if (any_due) {
+    if (any_open) {
         name_peers(owned, uplinks);
     }
     for (auto& [site, account] : accounts_) {
         if (account.due != Amounts{}) {
-            std::array<std::uint64_t, kMeasures> rest{};
+            Shares rest{};
             std::copy(account.due.begin(), account.due.end(), rest.begin());
             owned.add(unattributed_row(owned, site, own_site, kOther, kOther, kOther), rest);
         }

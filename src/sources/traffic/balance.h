@@ -5,6 +5,7 @@
 #include <string>
 
 #include "model/rows.h"
+#include "model/traffic_data.h"
 
 namespace inquest {
 
@@ -22,6 +23,7 @@ public:
 private:
     static constexpr std::size_t kMeasures = 4;  // Bytes and packets, each way.
     using Amounts = std::array<std::int64_t, kMeasures>;
+    using Shares = std::array<std::uint64_t, kMeasures>;
 
     struct Account {
         Amounts carried{};
@@ -29,12 +31,15 @@ private:
         Amounts owned{};
         Amounts on_uplinks{};
         Amounts due{};
+        Amounts held{};  // What is carried because its owner may yet count it.
     };
 
+    static Shares take(Shares& surplus, Amounts& wanted);
     static void settle(Account& account, bool last);
-    void name_peers(Rows& owned, const Rows& uplinks);
+    void name_peers(Rows& owned, const Rows& fresh_uplinks);
 
     std::map<std::string, Account, std::less<>> accounts_;
+    Rows held_{traffic::dataset(), uplink_keys()};  // The peers of what is held.
 };
 
 }  // namespace inquest
