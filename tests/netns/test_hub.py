@@ -6,6 +6,7 @@ import json
 import select
 import socket
 import ssl
+import subprocess
 import time
 from pathlib import Path
 
@@ -60,6 +61,18 @@ def test_a_batch_sent_twice_or_cut_differently_counts_once_even_across_a_crash(h
     client.push(batch("ny-2", [second(1)]))
     client.push(batch("ny-1", [second(1)], store_id="reinstalled"))
     assert sent_bytes(hub) == 700
+
+
+def test_no_receipt_is_given_for_a_batch_that_a_power_cut_could_still_lose(host):
+    hub, client = start(host)
+    failing_disk = host.spawn(["strace", "-f", "-o", "/dev/null", "-e", "trace=fdatasync,fsync", "-e",
+                               "inject=fdatasync,fsync:error=EIO", "-p", hub.process.pid], stderr=subprocess.PIPE)
+    assert "attached" in failing_disk.stderr.readline()
+    assert client.push(batch("ny-1", [second(1)])).status == 503
+    failing_disk.terminate()
+    failing_disk.communicate()
+    assert client.push(batch("ny-1", [second(1)])).status == 200
+    assert sent_bytes(hub) == 100
 
 
 def test_a_batch_of_the_first_release_is_still_taken(host):

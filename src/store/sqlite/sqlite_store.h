@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -56,12 +57,18 @@ private:
     void open_writer();
     void replace_damaged(std::string_view problem);
 
+    // Returns once what was committed before the call is on the disk. Callers that wait together share one flush.
+    void flush_log();
+
     std::string folder_;
     Fd folder_lock_;
     std::mutex write_mutex_;
     Retention retention_;
     StoreIdentity identity_;
     std::unique_ptr<Database> writer_;
+    std::atomic<std::uint64_t> flushes_asked_{0};
+    std::mutex flush_mutex_;
+    std::uint64_t flushes_served_ = 0;
     mutable std::mutex readers_mutex_;
     mutable std::vector<std::unique_ptr<Database>> idle_readers_;
 };

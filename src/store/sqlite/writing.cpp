@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <fmt/core.h>
 
@@ -179,6 +180,22 @@ void SqliteStore::append(const Origin& origin, std::span<const NumberedFrame> fr
         database.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", origin.host, origin.store_id, last);
         transaction.commit();
     });
+    // An agent never sends again what it has a receipt for.
+    flush_log();
+}
+
+// `PRAGMA synchronous = FULL` would do the same, but inside the writer's lock, and once for each caller.
+void SqliteStore::flush_log() {
+    const auto ticket = ++flushes_asked_;
+    const std::lock_guard lock(flush_mutex_);
+    if (flushes_served_ < ticket) {
+        const auto served = flushes_asked_.load();
+        const auto path = store_path(folder_) + "-wal";
+        if (const Fd log(::open(path.c_str(), O_WRONLY | O_CLOEXEC)); !log || ::fdatasync(log.get()) != 0) {
+            throw system_error("flush " + path);
+        }
+        flushes_served_ = served;
+    }
 }
 
 void SqliteStore::put(std::span<const Record> records) {
