@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
+#include "base/log.h"
+
 namespace inquest {
 namespace {
 
 constexpr std::int64_t kMaintainEveryNs = 5 * kNsPerSecond;
 constexpr Seconds kLargestTrustedStep = kHour;
+constexpr Seconds kLongestTrustedAbsence = kDay;
 constexpr Seconds kTrustStepAfter = kHour;
 constexpr std::size_t kMaxWaitingFrames = 600;
 constexpr std::size_t kMaxWaitingRows = 100'000;
@@ -44,12 +48,26 @@ void move_to_end(std::vector<Frame>& to, std::vector<Frame> more) {
     keep_within_limits(to);
 }
 
+// A host may boot with its clock years ahead, which looks like a long absence. That too counts as a step.
+Seconds trusted_start(const History& history) {
+    const Seconds wall = wall_seconds();
+    Seconds last_stored = 0;
+    try {
+        for (const auto& stretch : history.coverage({wall, wall + 1})) {
+            last_stored = std::max(last_stored, stretch.range.until);
+        }
+    } catch (const Error& error) {
+        log_debug(error.what());  // The first write reports it.
+    }
+    return last_stored > 0 && wall - last_stored > kLongestTrustedAbsence ? last_stored : wall;
+}
+
 }  // namespace
 
 FrameWriter::FrameWriter(Store& store, Write write)
     : store_(store),
       write_(std::move(write)),
-      trusted_offset_(wall_seconds() - monotonic_ns() / kNsPerSecond),
+      trusted_offset_(trusted_start(store) - monotonic_ns() / kNsPerSecond),
       trusted_at_(monotonic_ns() / kNsPerSecond),
       thread_("writing history", std::chrono::seconds(5), [this] { work(); }) {}
 
@@ -62,6 +80,15 @@ void FrameWriter::add(std::vector<Frame> frames) {
 }
 
 void FrameWriter::flush() {
+    try {
+        write_waiting();
+    } catch (const Error& error) {
+        throw Error(std::string(error.what()) + ": the last counts were not stored, and their time is a gap",
+                    error.advice());
+    }
+}
+
+void FrameWriter::write_waiting() {
     const std::lock_guard flushing(flush_mutex_);
     std::unique_lock lock(queue_mutex_);
     auto fresh = std::exchange(queue_, {});
@@ -88,7 +115,7 @@ void FrameWriter::work() {
     // Retention runs after a failed write too: it may be what makes room.
     std::exception_ptr failure;
     try {
-        flush();
+        write_waiting();
     } catch (const std::exception&) {
         failure = std::current_exception();
     }

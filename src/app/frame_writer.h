@@ -18,11 +18,12 @@ public:
 
     void add(std::vector<Frame> frames);
 
-    // Writes what is waiting, on the caller's thread. Throws if it cannot.
+    // Writes what is waiting, on the caller's thread, before the process ends. Throws if it cannot.
     void flush();
 
 private:
     void work();
+    void write_waiting();
     Seconds trusted_time();
 
     Store& store_;
