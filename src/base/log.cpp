@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <new>
 
 #include <fmt/core.h>
 
@@ -33,7 +34,7 @@ void log_warning(std::string_view message) {
 }
 
 void log_error(const std::exception& error) {
-    write_line("error: ", error.what());
+    write_line("error: ", dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what());
     if (const auto* ours = dynamic_cast<const Error*>(&error); ours != nullptr && !ours->advice().empty()) {
         write_line("  try: ", ours->advice());
     }

@@ -103,6 +103,19 @@ TEST(Configuration, IsRefusedWithFileLineCauseAndAdvice) {
     }
 }
 
+TEST(Configuration, HasNoKeyTooDeepToParseWhateverStandsBeforeIt) {
+    std::string deep;
+    for (int part = 0; part < 32; ++part) {
+        deep += "k . ";
+    }
+    for (const char* text : {R"("\"")", R"('\')", "'''\n'''", R"("""a"b""")", R"(""""a""""")", R"("#")", "''"}) {
+        EXPECT_THAT(complaint_about(std::string("x = { a = ") + text + ", " + deep + "k = 1 }"),
+                    testing::HasSubstr("32 parts"))
+            << text;
+    }
+    EXPECT_EQ(complaint_about("# " + deep + "\n[hub]\nlisten = '''\n" + deep + "'''"), "accepted");
+}
+
 TEST(Configuration, ThatThePackageShipsIsSoundWithAllItsExamples) {
     std::string text;
     const auto shipped = read_file("packaging/inquest.toml", 100'000);

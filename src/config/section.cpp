@@ -3,12 +3,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "config/bounds.h"
 
 namespace inquest {
 
@@ -43,29 +45,6 @@ struct Section::State {
 namespace {
 
 constexpr std::size_t kMaxListedTables = 5000;
-constexpr std::size_t kMaxDotsInKey = 32;
-
-// toml++ limits the depth of brackets but not that of a.b.c, and runs out of stack on a key of many parts.
-void refuse_deep_keys(std::string_view text, const std::string& path) {
-    std::size_t number = 0;
-    for (const auto line : split(text, '\n')) {
-        ++number;
-        std::size_t dots = 0;
-        char quote = 0;
-        for (std::size_t i = 0; i < line.size() && (quote != 0 || line[i] != '#'); ++i) {
-            if (quote != 0) {
-                quote = line[i] == quote ? '\0' : quote;
-                i += quote == '"' && line[i] == '\\' ? 1 : 0;
-            } else if (line[i] == '"' || line[i] == '\'') {
-                quote = line[i];
-            } else if (line[i] == ',' || line[i] == '=') {
-                dots = 0;
-            } else if (line[i] == '.' && ++dots >= kMaxDotsInKey) {
-                throw bad_input(fmt::format("{}:{}: a key may have at most {} parts", path, number, kMaxDotsInKey));
-            }
-        }
-    }
-}
 
 // A NUL would cut a path short, and a line break would split a request.
 bool has_control_character(std::string_view text) {
@@ -92,7 +71,7 @@ Section Section::parse(std::string_view text, const std::string& path) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         throw bad_input(path + ":1: the file is in UTF-16", "save it as UTF-8");
     }
-    refuse_deep_keys(text, path);
+    check_toml_bounds(text, path);
     try {
         auto document = std::make_shared<const toml::table>(toml::parse(without_bom(text), path));
         return Section(std::make_shared<State>(State{document, document.get(), path, ""}));
@@ -146,8 +125,9 @@ bool Section::has(const std::string& key) const {
 }
 
 void Section::allow(const std::vector<std::string>& known) const {
+    const std::set<std::string_view> allowed(known.begin(), known.end());
     for (const auto& key : keys()) {
-        if (std::find(known.begin(), known.end(), key) == known.end()) {
+        if (!allowed.contains(key)) {
             const auto place = state_->name.empty() ? "" : " in " + state_->name;
             throw error(key, fmt::format("unknown key '{}'{}", key, place), suggest(key, known));
         }

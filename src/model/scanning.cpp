@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.h"
+#include "base/units.h"
+
 namespace inquest {
 namespace {
+
+constexpr std::size_t kMaxScanBytes = 500'000'000;
 
 Seconds unit_at(Seconds time, Horizons horizons) {
     return time < horizons.minutes ? kHour : time < horizons.seconds ? kMinute : 1;
@@ -47,6 +52,18 @@ Scanned empty_result(const Scan& scan, const std::vector<Coverage>& coverage, Ho
 Rows& step_rows(Scanned& result, const Scan& scan, Seconds start) {
     const Seconds step_start = result.step == 0 ? result.range.since : round_down(start, result.step);
     return result.steps.try_emplace(step_start, *scan.dataset, scan.by).first->second;
+}
+
+// An estimate, from a row's ids, sums, place in the index and share of the texts, and each step's dictionaries.
+void ScanBudget::charge(const Rows& rows, std::size_t rows_before) {
+    const std::size_t keys = rows.keys().size();
+    const std::size_t row_bytes =
+        4 * keys + 8 * rows.dataset().measures.size() + 80 + (rows.dataset().has_histogram ? 200 : 0);
+    bytes_ += (rows.size() - rows_before) * row_bytes + (rows_before == 0 && !rows.empty() ? 300 * keys : 0);
+    if (bytes_ > kMaxScanBytes) {
+        throw bad_input("this query would sum more rows than fit in its limit of " + format_bytes(kMaxScanBytes),
+                        "shorten the range, raise --every, or name fewer fields in --by");
+    }
 }
 
 void drop_empty_steps(Scanned& result) {

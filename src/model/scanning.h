@@ -17,6 +17,16 @@ Scanned empty_result(const Scan& scan, const std::vector<Coverage>& coverage, Ho
 // Where data that starts at `start` belongs.
 Rows& step_rows(Scanned& result, const Scan& scan, Seconds start);
 
+// Refuses, as bad input, a scan whose result outgrows the memory that one query may take.
+class ScanBudget {
+public:
+    // Call it after adding to `rows`, which had `rows_before`.
+    void charge(const Rows& rows, std::size_t rows_before);
+
+private:
+    std::size_t bytes_ = 0;
+};
+
 void drop_empty_steps(Scanned& result);
 
 // A part of a range, and the coarsest unit (a second, a minute or an hour) that it can be read in.

@@ -20,6 +20,9 @@ using ledger::Slice;
 // How late an agent's tick may be on a busy host, which moves bytes into the second before.
 constexpr double kTickDelaySeconds = 0.05;
 
+// Each step takes some 10 kB, even an empty one.
+constexpr Seconds kMaxLinkSteps = 25'000;
+
 Filter one_of(std::string key, const Names& values) {
     return {std::move(key), {values.begin(), values.end()}};
 }
@@ -278,6 +281,10 @@ LinkReport report_on(const QueryInput& input, const LinkConfig& link, TimeRange 
     LinkReport report{.watch = watch_of(input, link, range, step),
                       .capacity_bits_per_second = link.capacity_bits_per_second};
     const LinkWatch& watch = report.watch;
+    if (watch.step > 0 && watch.range.length() / watch.step > kMaxLinkSteps) {
+        throw bad_input(fmt::format("a link's series may have at most {} steps", kMaxLinkSteps),
+                        "raise --every or shorten the range");
+    }
     const bool with_switch = seconds == LinkSeconds::counted;
     const SliceReader reader(input, link, watch);
     const auto margins = SliceReader::around(watch.range);

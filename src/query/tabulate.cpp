@@ -5,11 +5,26 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "model/health_data.h"
 
 namespace inquest {
 namespace {
+
+constexpr std::size_t kMaxAnswerCells = 5'000'000;
+
+void refuse_oversized(const Scanned& scanned, std::size_t limit, std::size_t columns) {
+    std::size_t count = 0;
+    for (const auto& [start, rows] : scanned.steps) {
+        count += limit > 0 && rows.size() > limit ? limit + 1 : rows.size();
+    }
+    if (count * columns > kMaxAnswerCells) {
+        throw bad_input(fmt::format("the answer would have {} rows of {} columns, and may have at most {} cells", count,
+                                    columns, kMaxAnswerCells),
+                        "ask for fewer rows with --limit, raise --every, or shorten the range");
+    }
+}
 
 std::vector<std::string_view> keys_of(const Rows& rows, std::size_t row) {
     std::vector<std::string_view> texts(rows.keys().size());
@@ -107,6 +122,7 @@ Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<Meas
         return table;
     }
 
+    refuse_oversized(scanned, limit, table.columns.size());
     auto leaders = leading_keys(scanned, limit);
     const auto leader_count = leaders.size();
     for (const auto& [start, all] : scanned.steps) {

@@ -50,12 +50,16 @@ std::vector<Coverage> read_coverage(Database& database, TimeRange range) {
 Scanned read_scan(Database& database, const Scan& scan) {
     auto result = empty_result(scan, read_coverage(database, scan.range),
                                {read_fact(database, horizon_fact(1)), read_fact(database, horizon_fact(kMinute))});
+    ScanBudget budget;
     const auto add_blocks = [&](const char* sql, Seconds unit, TimeRange range) {
         for (auto block = database.query(sql, unit, scan.dataset->name, range.since, range.until); block.next();) {
             const auto host = block.text(1);
             if (std::all_of(scan.where.begin(), scan.where.end(),
                             [&](const Filter& filter) { return filter.key != kHostKey || filter.accepts(host); })) {
-                merge_stored_block(database, step_rows(result, scan, block.number(0)), block.text(2), host, scan.where);
+                Rows& rows = step_rows(result, scan, block.number(0));
+                const auto rows_before = rows.size();
+                merge_stored_block(database, rows, block.text(2), host, scan.where);
+                budget.charge(rows, rows_before);
             }
         }
     };
