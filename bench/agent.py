@@ -31,7 +31,8 @@ def resident_mb(agent: Daemon) -> float:
 def under_load(net: OneRouter) -> list[Figure]:
     agents = {name: net[name].start_agent() for name in KEYS}
     for name, count in KEYS.items():
-        net[name].spawn([flow_program(net.lab), "keys", net["ny-1"].address, 10_000, count, MINUTES * MINUTE + 10], 5001)
+        net[name].spawn([flow_program(net.lab), "keys", net["ny-1"].address, 10_000, count, MINUTES * MINUTE + 10],
+                        uid=5001)
     time.sleep(5)
     cpu: dict[str, list[float]] = {name: [] for name in KEYS}
     memory: dict[str, list[float]] = {name: [] for name in KEYS}

@@ -30,7 +30,8 @@ def map_bytes(about: Mapping[str, str]) -> int:
         value = 8 + value * CPUS
     if kind in (HASH, PERCPU_HASH, LRU_HASH, LRU_PERCPU_HASH):
         buckets = 1 << (entries - 1).bit_length()
-        return (entries + CPUS) * (HASH_ENTRY_BYTES + key + value) + buckets * BUCKET_BYTES + CPUS * PER_CPU_BOOKKEEPING_BYTES
+        return ((entries + CPUS) * (HASH_ENTRY_BYTES + key + value) + buckets * BUCKET_BYTES
+                + CPUS * PER_CPU_BOOKKEEPING_BYTES)
     if kind == TRIE:
         # As many inner nodes as leaves.
         return 2 * entries * (TRIE_NODE_BYTES + key + value)
@@ -42,4 +43,5 @@ def measure() -> list[Figure]:
         listing = guest.check(READ_MAPS, timeout=900)
     maps = [dict(line.split(":\t", 1) for line in text.splitlines()) for text in listing.strip().split("\n\n")]
     by_id = {about["map_id"]: about for about in maps}
-    return [Figure(f"all {len(by_id)} maps on {CPUS} CPUs", [sum(map(map_bytes, by_id.values())) / 1e6], "{:.0f} MB", "128 MB")]
+    megabytes = sum(map(map_bytes, by_id.values())) / 1e6
+    return [Figure(f"all {len(by_id)} maps on {CPUS} CPUs", [megabytes], "{:.0f} MB", "128 MB")]

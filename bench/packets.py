@@ -4,7 +4,7 @@ The share of each workload's speed that is kept while a tool watches, against th
 host talks to a peer through a router, all in namespaces, with offloads on. Both ends and the router run on one CPU,
 so that every instruction that a tool adds to a packet's way shows; a tool's own process may use the other CPUs. The
 floor is empty programs on inquest's hooks. There is no network card here: one would make each packet dearer, and every
-tool's share smaller.
+tool's share smaller. inquest is cheapest where packets of one flow follow each other, so one flood never lets them.
 """
 
 import subprocess
@@ -19,10 +19,11 @@ from lab.flow import flow_program
 from lab.network import Lab, OneRouter, inquest_binary, wait_for
 
 ROUNDS = 15
-TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_send_length", "sock_recv_length", "inet_sock_set_state", "kfree_skb")
+TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state", "kfree_skb")
 PINNED = ["taskset", "-c", "0"]
 BULK, FLOOD, REQUESTS = "bulk TCP", "64-byte UDP flood", "small TCP requests and replies"
-TARGETS = {BULK: "0.99", FLOOD: "0.95", REQUESTS: "0.95"}
+TURNS = "the flood, to two ports in turn"
+TARGETS = {BULK: "0.99", FLOOD: "0.95", TURNS: "", REQUESTS: "0.95"}
 FLOOR = "empty programs"
 
 Speeds = dict[str, float]
@@ -35,15 +36,17 @@ class Rig:
         net = OneRouter(lab, ["chi-1", "ny-1"])
         self.host, peer = net.hosts.values()
         self._flow = flow_program(lab)
-        for port in net.hosts:
-            net.router.offloads(port, checksum=True, tso=True, gso=True)
-        for verb, port, protocol in (("serve", 5001, "tcp"), ("drain", 5002, "udp"), ("echo", 5003, "tcp")):
-            peer.spawn([*PINNED, self._flow, verb, port])
-            peer.wait_for_port(port, protocol)
+        for device in net.hosts:
+            net.router.offloads(device, checksum=True, tso=True, gso=True)
+        for verb, port in (("serve", 5001), ("drain", 5002), ("drain", 5003), ("echo", 5004)):
+            # As a batch job, a drain reads every packet but does not interrupt the sender for each.
+            peer.spawn([*PINNED, *(["chrt", "--batch", 0] if verb == "drain" else []), self._flow, verb, port])
+            peer.wait_for_port(port, "udp" if verb == "drain" else "tcp")
         self._workloads = {
             BULK: ["tcp", peer.address, 5001, int(2e9 * scale), 0],
             FLOOD: ["udp", peer.address, 5002, int(150_000 * scale), 64],
-            REQUESTS: ["ask", peer.address, 5003, int(50_000 * scale)],
+            TURNS: ["udp", peer.address, 5002, int(150_000 * scale), 64, "turns"],
+            REQUESTS: ["ask", peer.address, 5004, int(50_000 * scale)],
         }
         # The tool, and what it prints once it is at work.
         self.tools: dict[str, tuple[list[object], str]] = {

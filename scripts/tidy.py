@@ -31,7 +31,8 @@ def commands(build: Path, files: set[Path]) -> list[list[str]]:
         if file.name.endswith(".bpf.c"):
             arch = "arm64" if os.uname().machine == "aarch64" else "x86"
             result.append([*TIDY, BPF_CHECKS, str(file), "--", "-target", "bpf", "-mcpu=v3", "-O2", "-g", "-Isrc",
-                           f"-D__TARGET_ARCH_{arch}", f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"])
+                           f"-D__TARGET_ARCH_{arch}",
+                           f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"])
         elif file.name.endswith("_fuzz.cpp"):
             result.append([*TIDY, str(file), "--", "-std=c++20", "-Isrc"])
         else:

@@ -37,6 +37,6 @@ def test_no_two_files_define_a_type_of_one_name():
                 namespaces.append(opened[1])
             elif line.startswith("}  // namespace"):
                 namespaces.pop()
-            elif (found := re.match(r"(?:struct|class|enum class) (\w+) [:{]", line)) and namespaces and all(namespaces):
+            elif namespaces and all(namespaces) and (found := re.match(r"(?:struct|(?:enum )?class) (\w+) [:{]", line)):
                 places["::".join([*namespaces, found[1]])].append(file.name)
     assert places and {name: files for name, files in places.items() if len(files) > 1} == {}

@@ -48,10 +48,12 @@ def test_the_manual_has_every_command_and_option(prefix, inquest):
 
 
 @pytest.mark.parametrize("typed, offered", [
-    ("age", "agent"), ("agent --cg", "--cgroup"), ("who --by user,prog", "user,program"), ("nfs --where ten", "tenant="),
+    ("age", "agent"), ("agent --cg", "--cgroup"), ("who --by user,prog", "user,program"),
+    ("nfs --where ten", "tenant="),
 ])
 def test_bash_completes_commands_options_and_fields(prefix, typed, offered):
-    script = f'. "$0"; COMP_WORDS=(inquest {typed}); COMP_CWORD={len(typed.split())}; _inquest; echo "${{COMPREPLY[@]}}"'
+    script = (f'. "$0"; COMP_WORDS=(inquest {typed}); COMP_CWORD={len(typed.split())}; '
+              '_inquest; echo "${COMPREPLY[@]}"')
     assert output("bash", "-c", script, prefix / "share/bash-completion/completions/inquest").split() == [offered]
 
 

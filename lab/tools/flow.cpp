@@ -7,7 +7,8 @@
 //   flow short HOST PORT COUNT BYTES                  one connection after another
 //   flow crowd HOST PORT COUNT BYTES                  the same, each from a new process
 //   flow ask HOST PORT COUNT                          requests to `flow echo`, one at a time
-//   flow udp HOST PORT COUNT BYTES [sendto|sendmmsg|gso|ports|peers]
+//   flow udp HOST PORT COUNT BYTES [sendto|sendmmsg|gso|ports|peers|turns]
+//   flow handed FD BYTES WAY                          sends on a connection that it inherited
 //   flow keys HOST PORT COUNT SECONDS                 one datagram to each of COUNT ports, every second
 //   flow timed ...                                    any of these, and then the seconds that it took
 #include <arpa/inet.h>
@@ -160,6 +161,8 @@ void send_datagrams(Endpoint to, long count, long bytes, std::string_view way) {
         count -= together;
         if (way == "ports") {
             to.v4.sin_port = htons(ntohs(to.v4.sin_port) + 1);
+        } else if (way == "turns") {
+            to.v4.sin_port ^= htons(1);
         } else if (way == "peers") {
             to.v4.sin_addr.s_addr = htonl(ntohl(to.v4.sin_addr.s_addr) + 1);
         }
@@ -186,13 +189,21 @@ int run(int argc, char** argv) {
         serve(number(2), verb == "echo");
     }
     if (verb == "drain") {
-        for (const int fd = bound(SOCK_DGRAM, number(2));;) {
+        const int fd = bound(SOCK_DGRAM, number(2));
+        // Root gets room for all that arrives while it waits for a processor.
+        constexpr int kRoomBytes = 1 << 26;
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &kRoomBytes, sizeof kRoomBytes);
+        for (;;) {
             recv(fd, buffer.data(), buffer.size(), 0);
         }
     }
     if (argc < 5) {
         std::fputs("usage: see the top of lab/tools/flow.cpp\n", stderr);
         return 2;
+    }
+    if (verb == "handed") {
+        transmit(number(2), number(3), word(4));
+        return receive(number(2), 1) ? 0 : 1;
     }
     const auto peer = endpoint(argv[2], number(3));
     if (verb == "tcp") {

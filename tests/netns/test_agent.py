@@ -2,10 +2,13 @@
 
 import datetime
 import fcntl
+import itertools
 import json
+import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -157,8 +160,8 @@ def test_a_missing_privilege_is_named_by_the_agent_and_by_doctor(b):
 
 
 def test_three_capabilities_are_enough(b):
-    argv = ["setpriv", "--bounding-set=-all,+bpf,+perfmon,+net_admin", inquest_binary(), "top", "--count", 1, "--cgroup",
-            b.host.cgroup]
+    argv = ["setpriv", "--bounding-set=-all,+bpf,+perfmon,+net_admin", inquest_binary(), "top", "--count", 1,
+            "--cgroup", b.host.cgroup]
     assert "owner" in b.host.run(argv).stdout
 
 
@@ -169,10 +172,27 @@ def test_doctor_names_the_uplink_and_the_site(b):
 
 @pytest.mark.parametrize("config, message", [
     ('[sites]\nchi = ["10.5.1.0/24"]\n[store]\nmax_sise = "1 GB"\n', "wrong.toml:4: unknown key 'max_sise' in [store]"),
-    ('[sites]\nchi = [\n "10.5.1.0/24",\n "10.5.300.0/24"]\n', "wrong.toml:4: '10.5.300.0/24' is not an address prefix"),
+    ('[sites]\nchi = [\n "10.5.1.0/24",\n "10.5.300.0/24"]\n',
+     "wrong.toml:4: '10.5.300.0/24' is not an address prefix"),
     ('[sites]\nny = ["10.5.1.0/24"]\nchi = ["10.5.1.0/24"]\n', "wrong.toml:3: the prefix 10.5.1.0/24 is in two sites"),
 ])
 def test_a_bad_configuration_gets_one_message_with_its_line(b, config, message):
     done = start_wrongly(b, "--data", b.host.data, config=config)
     assert done.returncode == 2 and message in done.stderr
     assert not b.host.data.exists()
+
+
+def test_a_hook_that_the_kernel_lacks_is_named_by_doctor_and_in_answers(b):
+    types, hook = Path("/sys/kernel/btf/vmlinux"), b"btf_trace_tcp_rcv_space_adjust"
+    without_hook = b.lab.folder / "vmlinux"
+    without_hook.write_bytes(types.read_bytes().replace(hook, hook.upper()))
+    script = f"mount --bind {without_hook} {types} && exec $@ --cgroup {b.host.cgroup}"
+    inquest = ["unshare", "--mount", "sh", "-c", script, "-", inquest_binary()]
+
+    top = b.host.spawn([*inquest, "top", "--by", "uid"], stdout=subprocess.PIPE)
+    top.stdout.readline()
+    b.run_flow(5001, "udp", b.ny.address, UDP_PORT, 10, 972)
+    screens = itertools.islice(top.stdout, 1000)
+    assert any(re.match(r" *5001 .* 10(\.0)? kB", line) for line in screens)
+    assert any("no tcp_rcv_space_adjust" in line for line in screens)
+    assert "no tcp_rcv_space_adjust" in b.host.run([*inquest, "doctor"]).stdout

@@ -25,7 +25,8 @@ for _ in range(6000):
 def b():
     with bench({"alice": 5001, "bob": 5002}) as ready:
         for uid, script, peer, burst in ((5001, "train.py", ready.ny, 10), (5002, "copy.py", ready.oslo, 1)):
-            ready.host.spawn(["/usr/bin/python3", ready.lab.write(script, STEADY), peer.address, burst], uid, slurm_job(uid))
+            ready.host.spawn(["/usr/bin/python3", ready.lab.write(script, STEADY), peer.address, burst],
+                             uid, slurm_job(uid))
         yield ready
 
 
@@ -62,7 +63,8 @@ def screen(b):
 
 
 def test_a_person_drills_from_a_user_to_programs_and_peers_and_back(screen):
-    screen.shows(r"alice +train\.py +slurm:5001 +[\d.]+ Mbit/s.*bob +copy\.py.*(100\.0|99\.\d)% of the interfaces' .* has an owner")
+    screen.shows(r"alice +train\.py +slurm:5001 +[\d.]+ Mbit/s.*bob +copy\.py.*"
+                 r"(100\.0|99\.\d)% of the interfaces' .* has an owner")
     screen.shows(r"by user .*alice.*bob", "g", without="train.py")
     screen.shows(r"user=bob.*copy\.py +slurm:5002", "Down", "Enter", without="alice")
     screen.shows(r"oslo +10\.5\.3\.10 +udp +5002", "Enter")

@@ -11,6 +11,7 @@ from lab.network import slurm_job
 from tests.netns.traffic_bench import EMULATED, MB, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 
 PYTHON = ["/usr/bin/python3", "-S"]
+SHORT_CONNECTIONS = 200 if EMULATED else 2000
 LONG_NAME = "a-binary-with-thirty-letters-x"
 HOSTILE_NAME = '=cmd|"<b>",\x1b[31m\n\udcff'
 
@@ -45,7 +46,7 @@ FLOWS = {
     "sendfile": tcp("sendfile"),
     "splice": tcp("splice"),
     "io_uring": tcp("uring"),
-    "short connections": lambda b, uid: b.run_flow(uid, "short", b.ny.address, TCP_PORT, 200 if EMULATED else 2000, 300),
+    "short connections": lambda b, uid: b.run_flow(uid, "short", b.ny.address, TCP_PORT, SHORT_CONNECTIONS, 300),
     "a crowd of processes whose cgroup is gone": crowd,
     "UDP": udp(3000, 64),
     "UDP over IPv6": udp(1000, 1200, six=True),
@@ -91,6 +92,17 @@ sys.stdin.readline()
 s.sendall(bytes(size))
 s.makefile("rb").read(size + 1)
 """
+
+# Root connects; a user's program sends.
+HANDED_OVER = """
+import os, socket, struct, sys
+peer, uid, flow, size, way = sys.argv[1:]
+s = socket.create_connection((peer, 5001))
+s.sendall(struct.pack("qq", int(size), 0))
+os.setuid(int(uid))
+os.execv(flow, [flow, "handed", str(os.dup2(s.fileno(), 9)), size, way])
+"""
+HANDED_WAYS = {6351: "write", 6352: "sendfile", 6353: "splice", 6354: "uring"}
 
 INHERITED_UDP = """
 import os, socket, sys
@@ -149,17 +161,22 @@ def run():
                 record(name, lambda: move(b, uid))
             record("old", lambda: old.communicate("\n"))
 
-            server = b.host.spawn([*PYTHON, b.lab.write("server.py", FORKING_SERVER), 6301, 6302], cgroup="sshd.service")
+            server = b.host.spawn([*PYTHON, b.lab.write("server.py", FORKING_SERVER), 6301, 6302],
+                                  cgroup="sshd.service")
             b.host.wait_for_port(7000)
             record("first child", lambda: b.ny.run([b.flow, "tcp", b.host.address, 7000, 0, 20 * MB]))
             record("second child", lambda: b.ny.run([b.flow, "tcp", b.host.address, 7000, 40 * MB, 0]))
             server.wait()
 
+            for uid, way in HANDED_WAYS.items():
+                record(uid, lambda: b.host.run([*PYTHON, "-c", HANDED_OVER, b.ny.address, uid, b.flow, 4 * MB, way]))
+
             reader = b.host.spawn([*PYTHON, "-c", INHERITED_UDP, 6303, b.ny.address, shutil.which("sh")],
                                   stdout=subprocess.PIPE)
             reader.stdout.readline()
             b.ny.run([*PYTHON, "-c", "import socket, sys, time; s = socket.socket(type=socket.SOCK_DGRAM)\n"
-                      "for _ in range(200): s.sendto(bytes(972), (sys.argv[1], 6003)); time.sleep(0.005)", b.host.address])
+                      "for _ in range(200): s.sendto(bytes(972), (sys.argv[1], 6003)); time.sleep(0.005)",
+                      b.host.address])
 
             b.host.run(["unshare", "--pid", "--fork", *PYTHON, "-c", SAME_PID, b.ny.address, 6410, 6420])
             record("ping", lambda: b.host.run(["ping", "-fqc300", "-s1000", b.ny.address], cgroup=slurm_job(1)))
@@ -197,16 +214,23 @@ def test_a_row_names_its_user_ends_port_and_opener(run):
     (row,) = [row for row in run.rows if row["uid"] == 5000]
     assert (row["user"], row["local"], row["peer"]) == ("alice", "10.5.1.10", "10.5.2.10")
     assert (row["protocol"], row["port"], row["opened"]) == ("tcp", TCP_PORT, "yes")
-    assert {(row["user"], row["port"], row["opened"]) for row in run.rows if row["uid"] == 6301} == {("6301", 7000, "no")}
+    served = [row for row in run.rows if row["uid"] == 6301]
+    assert {(row["user"], row["port"], row["opened"]) for row in served} == {("6301", 7000, "no")}
 
 
 def test_a_connection_older_than_the_agent_has_its_real_owner(run):
-    assert_matches(run.rows, run.truths["old"], uid=6201, program="old.py", job="slurm:6201", opened="yes", port=TCP_PORT)
+    assert_matches(run.rows, run.truths["old"], uid=6201, program="old.py", job="slurm:6201", opened="yes",
+                   port=TCP_PORT)
 
 
 def test_a_root_server_that_forks_and_becomes_two_users_is_not_charged(run):
     assert total(run.rows, uid=6301, program="server.py") >= 0.999 * run.truths["first child"].sent_bytes
     assert total(run.rows, "received_bytes", uid=6302) >= 0.99 * run.truths["second child"].received_bytes
+
+
+@pytest.mark.parametrize("uid", HANDED_WAYS, ids=HANDED_WAYS.values())
+def test_an_inherited_connection_goes_to_the_program_that_sends_on_it(run, uid):
+    assert total(run.rows, uid=uid, program="flow") == pytest.approx(run.truths[uid].sent_bytes, rel=0.001)
 
 
 def test_an_inherited_udp_socket_goes_to_the_program_that_reads_it(run):

@@ -98,7 +98,8 @@ def test_a_vm_that_starts_after_the_agent_is_charged_through_its_tap(b):
         guest.run([b.flow, "tcp", b.ny.address, TCP_PORT, 2 * MB, 2 * MB])
     agent.stop()
     rows = rows_of(agent)
-    assert_matches(rows, truth, uid=5001, job="vm:acme-db", program="hypervisor.py", site="ny", opened="yes", port=TCP_PORT)
+    assert_matches(rows, truth, uid=5001, job="vm:acme-db", program="hypervisor.py", site="ny", opened="yes",
+                   port=TCP_PORT)
     assert_matches(rows, truth, 0.001, site="ny")
 
 
@@ -164,7 +165,8 @@ def test_a_spray_keeps_totals_exact_and_other_users_their_rows(b, way):
     b.net.router.ip("route add blackhole 10.64.0.0/10")
     b.ny.sysctl({"net.ipv4.icmp_ratelimit": 100_000})
     agent = b.host.start_agent(config=b.lab.write("spray.toml", sites))
-    sprayer = b.host.spawn([b.flow, "udp", b.ny.address if way == "ports" else "10.64.0.1", 10_000, count, 72, way], 5001)
+    sprayer = b.host.spawn([b.flow, "udp", b.ny.address if way == "ports" else "10.64.0.1", 10_000, count, 72, way],
+                           uid=5001)
     for uid in range(5002, 5007):
         b.run_flow(uid, "udp", b.oslo.address, UDP_PORT, 1, 22)
     assert sprayer.wait() == 0

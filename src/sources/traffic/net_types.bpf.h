@@ -26,7 +26,12 @@ struct sock_cgroup_data {
     struct cgroup* cgroup;
 } KERNEL_TYPE;
 
+typedef struct {
+    int owned;
+} KERNEL_TYPE socket_lock_t;
+
 struct sock {
+    socket_lock_t sk_lock;
     struct sock_common __sk_common;
     struct sock_cgroup_data sk_cgrp_data;
     __u8 sk_kern_sock : 1;
@@ -95,5 +100,6 @@ struct pt_regs {
 #define CALL_NUMBER orig_ax
 enum { CALL_SPLICE = 275 };
 #endif
+enum { CALL_IO_URING_ENTER = 426 };
 
 enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2, SOCK_RAW = 3, SOCK_BINDPORT_LOCK = 8 };

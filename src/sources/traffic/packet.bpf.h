@@ -17,6 +17,10 @@ enum {
     TCP_FIN = 0x01,
     TCP_SYN = 0x02,
     TCP_ACK = 0x10,
+    SMALLEST_MTU = 552,
+    VXLAN_PORT = 4789,
+    LINUX_VXLAN_PORT = 8472,
+    GENEVE_PORT = 6081,
 };
 
 enum protocol {
@@ -144,6 +148,57 @@ static __always_inline bool parse_packet(const void* from, enum reach reach, __u
     return true;
 }
 
+// The first `count` words of the packet, if they can be read in place.
+static __always_inline const __u32* words_in_place(const struct __sk_buff* skb, enum reach reach, __u32 count) {
+    const __u32* words = (const __u32*)((const char*)(long)skb->data + (reach == AFTER_ETHERNET ? ETHERNET_BYTES : 0));
+    return (const void*)(words + count) <= (const void*)(long)skb->data_end ? words : NULL;
+}
+
+// IPv4 without options, of this protocol, and no later fragment.
+static __always_inline bool is_plain_ipv4(const __u32* words, __u8 protocol) {
+    return (__u8)words[0] == 0x45 && (__u8)(words[2] >> 8) == protocol && (words[1] & 0xff1f0000) == 0;
+}
+
+// Nearly every packet is TCP or UDP with nothing unusual in its headers. These two read such a packet at fixed offsets,
+// in a third of parse_packet()'s instructions, and decline any other.
+static __always_inline bool parse_plain_tcp(const struct __sk_buff* skb, enum reach reach, bool is_v6,
+                                            struct packet* packet) {
+    const __u32 ip_bytes = is_v6 ? IPV6_BYTES : IPV4_BYTES;
+    const __u32* words = words_in_place(skb, reach, ip_bytes / 4 + 4);
+    if (!words || !(is_v6 ? (words[0] & 0xf0) == 0x60 && (__u8)(words[1] >> 16) == TCP : is_plain_ipv4(words, TCP))) {
+        return false;
+    }
+    const __u32* tcp = words + ip_bytes / 4;
+    *packet = (struct packet){.stated_bytes = is_v6 ? IPV6_BYTES + bpf_ntohs(words[1]) : bpf_ntohs(words[0] >> 16),
+                              .header_bytes = ip_bytes + (tcp[3] >> 4 & 0x0f) * 4,
+                              .sequence = bpf_ntohl(tcp[1]),
+                              .protocol = TCP,
+                              .tcp_flags = tcp[3] >> 8};
+    if (is_v6) {
+        __builtin_memcpy(packet->source.words, words + 2, 16);
+        __builtin_memcpy(packet->destination.words, words + 6, 16);
+    } else {
+        set_ipv4(&packet->source, words[3]);
+        set_ipv4(&packet->destination, words[4]);
+    }
+    return true;
+}
+
+static __always_inline bool parse_plain_udp(const struct __sk_buff* skb, enum reach reach, struct packet* packet) {
+    const __u32* words = words_in_place(skb, reach, 6);
+    if (!words || !is_plain_ipv4(words, UDP)) {
+        return false;
+    }
+    *packet = (struct packet){.stated_bytes = bpf_ntohs(words[0] >> 16),
+                              .header_bytes = IPV4_BYTES + UDP_BYTES,
+                              .source_port = bpf_ntohs(words[5]),
+                              .destination_port = bpf_ntohs(words[5] >> 16),
+                              .protocol = UDP};
+    set_ipv4(&packet->source, words[3]);
+    set_ipv4(&packet->destination, words[4]);
+    return true;
+}
+
 static __always_inline bool has_ports(const struct packet* packet) {
     return packet->protocol == TCP || packet->protocol == UDP;
 }
@@ -185,9 +240,12 @@ static __always_inline struct wire_size size_in_fragments(const struct packet* p
     return (struct wire_size){bytes + added + (packets - 1) * each_header, packets};
 }
 
+static __always_inline bool is_tunnel_port(__u16 port) {
+    return port == VXLAN_PORT || port == LINUX_VXLAN_PORT || port == GENEVE_PORT;
+}
+
 // Where the IP packet inside a VXLAN, Geneve, GRE or IP-in-IP packet starts, or 0.
 static __always_inline __u32 tunnel_offset(const void* from, enum reach reach, const struct packet* outer) {
-    enum { VXLAN_PORT = 4789, LINUX_VXLAN_PORT = 8472, GENEVE_PORT = 6081 };
     const __u16 port = outer->destination_port;
     __u32 offset = outer->header_bytes;
     __u32 word = 0;
@@ -201,8 +259,7 @@ static __always_inline __u32 tunnel_offset(const void* from, enum reach reach, c
         if (port != ETHERTYPE_BRIDGED) {
             return offset;
         }
-    } else if (outer->protocol == UDP && (port == VXLAN_PORT || port == LINUX_VXLAN_PORT || port == GENEVE_PORT) &&
-               read_words(from, reach, offset, &word, 1)) {
+    } else if (outer->protocol == UDP && is_tunnel_port(port) && read_words(from, reach, offset, &word, 1)) {
         offset += 8 + (word & (port == GENEVE_PORT ? 0x3f : 0)) * 4;
     } else {
         return 0;

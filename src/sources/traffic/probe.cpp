@@ -53,8 +53,6 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
     choose(probe.progs.datagram_read, has_recv_length, "sock_recv_length",
            has_fallback ? nullptr
                         : "UDP received on an inherited socket stays with the socket's last sender or its maker");
-    choose(probe.progs.stream_written, kernel.has_tracepoint("sock_send_length"), "sock_send_length",
-           "TCP sent through io_uring on an inherited socket stays with the socket's earlier owner");
     choose(probe.progs.stream_read, kernel.has_tracepoint("tcp_rcv_space_adjust"), "tcp_rcv_space_adjust",
            "TCP received on an inherited socket stays with the socket's last sender or its maker");
     choose(probe.progs.connection_changed, kernel.has_tracepoint("inet_sock_set_state"), "inet_sock_set_state",
@@ -102,8 +100,8 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
 
 void TrafficProbe::attach_to_sockets() {
     const auto& programs = skeleton_->progs;
-    for (const auto* program : {programs.stream_read, programs.stream_written, programs.datagram_read,
-                                programs.udp_read, programs.connection_changed, programs.packet_dropped}) {
+    for (const auto* program : {programs.stream_read, programs.datagram_read, programs.udp_read,
+                                programs.connection_changed, programs.packet_dropped}) {
         try {
             if (bpf_program__autoload(program)) {
                 links_.push_back(attach(program));

@@ -52,11 +52,18 @@ __noinline int take_ownership(struct socket_state* state, __u64 stamp) {
     return 0;
 }
 
-// Whether the current task is in a system call on this socket. TCP also sends from timers and on receiving an ACK,
-// when the current task is a bystander.
+// Whether the current task is sending on this TCP socket. TCP also sends from timers and on receiving an ACK, when
+// the current task is a bystander; but never while a task holds the socket's lock. `ss` takes that lock too, so the
+// system call must also be on this socket, or io_uring's.
 __noinline int current_task_uses(__u64 sk) {
+    if (!BPF_CORE_READ((const struct sock*)sk, sk_lock.owned)) {
+        return 0;
+    }
     struct task_struct* task = bpf_get_current_task_btf();
     const struct pt_regs* registers = (const void*)bpf_task_pt_regs(task);
+    if (registers->CALL_NUMBER == CALL_IO_URING_ENTER || task->flags & PF_IO_WORKER) {
+        return 1;
+    }
     const struct fdtable* open = task->files->fdt;
     const __u32 fd = registers->CALL_NUMBER == CALL_SPLICE ? registers->THIRD_ARGUMENT : registers->FIRST_ARGUMENT;
     struct file* file = NULL;

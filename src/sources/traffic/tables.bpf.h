@@ -160,6 +160,24 @@ static __always_inline bool same_key(const struct traffic_key* a, const struct t
     return difference == 0;
 }
 
+// Counts the packets only if this CPU's train is already theirs. Inlined, `key` never leaves the registers.
+static __always_inline bool join_train(__u32 odd, __u32 kind, const struct traffic_key* key, enum direction direction,
+                                       __u32 bytes, __u32 packets) {
+    const __u32 index = (odd * TRAIN_KINDS + kind) * 2 + direction;
+    struct packet_train* train = bpf_map_lookup_elem(&trains, &index);
+    if (!train || __sync_lock_test_and_set(&train->busy, 1) != 0) {
+        return false;
+    }
+    const bool joins = train->packets && same_key(&train->key, key);
+    if (joins) {
+        train->bytes += bytes;
+        train->packets += packets;
+    }
+    asm volatile("" ::: "memory");
+    train->busy = 0;
+    return joins;
+}
+
 // The way of every packet. Packets come in runs, so most end in this CPU's train, with no hashing and no shared
 // cache line. The agent reads the trains with the table.
 static __always_inline void count_packets(__u32 odd, __u32 kind, const struct traffic_key* key,

@@ -96,13 +96,57 @@ static __always_inline void count_on_connection(struct socket_state* state, cons
     }
 }
 
+static __always_inline bool owner_is_current(const struct socket_state* state) {
+    return state->stamp == process_stamp(bpf_get_current_task_btf());
+}
+
+// The short way, for a plain packet that changes nothing about its socket. It counts all or nothing.
+static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket_state* state,
+                                            enum direction direction) {
+    struct packet packet;
+    const __u32 now = epoch;
+    if (state->key.flow.detail) {
+        if (!parse_plain_tcp(skb, AT_START, false, &packet) && !parse_plain_tcp(skb, AT_START, true, &packet)) {
+            return false;
+        }
+        const __u32 payload = skb->len - packet.header_bytes;
+        const bool sends_data = direction == SENT && payload > 0;
+        const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
+        if (packet.tcp_flags & (TCP_SYN | TCP_FIN) ||
+            (sends_data && (packet.sequence != state->next_sequence || !owner_is_current(state))) ||
+            !join_train(now & 1, TRAIN_OF_OWNERS, &state->key, direction, size.bytes, size.packets)) {
+            return false;
+        }
+        if (sends_data) {
+            state->next_sequence += payload;
+        } else if (payload > 0) {
+            note_unread(now, state, size);
+        }
+        return true;
+    }
+    if (skb->len > SMALLEST_MTU || skb->gso_size || state->is_raw || state->is_ignored ||
+        (direction == SENT && !owner_is_current(state)) || !parse_plain_udp(skb, AT_START, &packet)) {
+        return false;
+    }
+    struct traffic_key key = {.owner = state->key.owner};
+    set_ends(&key.flow, &packet, direction);
+    set_role(&key.flow, &packet, direction, state->role);
+    return join_train(now & 1, TRAIN_OF_OWNERS, &key, direction, skb->len, 1);
+}
+
 static __always_inline void count_at_socket(struct __sk_buff* skb, enum direction direction) {
     struct bpf_sock* sk = skb->sk;
-    struct packet packet = {};
-    if (!sk || !parse_packet(skb, AT_START, 0, &packet)) {
+    if (!sk) {
         return;
     }
     struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    if (state && count_as_before(skb, state, direction)) {
+        return;
+    }
+    struct packet packet = {};
+    if (!parse_packet(skb, AT_START, 0, &packet)) {
+        return;
+    }
     if (!state) {
         state = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
         if (!state) {
@@ -132,7 +176,6 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     struct traffic_key key = {.owner = state->key.owner};
     set_ends(&key.flow, &packet, direction);
     if (!is_stream) {
-        enum { SMALLEST_MTU = 552 };
         if (state->role == ROLE_UNKNOWN) {
             state->role = direction == SENT ? ROLE_OPENER : ROLE_SERVER;
         }
@@ -167,7 +210,7 @@ int socket_received(struct __sk_buff* skb) {
     return LET_THROUGH;
 }
 
-static __always_inline void note_use(struct sock* sk, enum direction direction) {
+static __always_inline void note_read(struct sock* sk) {
     struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
     if (!state) {
         return;
@@ -176,10 +219,8 @@ static __always_inline void note_use(struct sock* sk, enum direction direction) 
     if (stamp != state->stamp && !state->is_kernel) {
         take_ownership(state, stamp);
     }
-    if (direction == RECEIVED) {
-        state->unread_bytes = 0;
-        state->unread_packets = 0;
-    }
+    state->unread_bytes = 0;
+    state->unread_packets = 0;
 }
 
 // Every way of reading TCP passes here, splice included.
@@ -187,24 +228,14 @@ SEC("tp_btf/tcp_rcv_space_adjust")
 int stream_read(void* ctx) {
     struct sock* sk = ARGUMENT(ctx, 0, struct sock*);
     if (task_is_in_scope() && sk) {
-        note_use(sk, RECEIVED);
-    }
-    return 0;
-}
-
-// Catches the senders that current_task_uses() cannot see, such as io_uring. Since 6.3.
-SEC("tp_btf/sock_send_length")
-int stream_written(void* ctx) {
-    struct sock* sk = ARGUMENT(ctx, 0, struct sock*);
-    if (task_is_in_scope() && sk && sk->sk_protocol == TCP) {
-        note_use(sk, SENT);
+        note_read(sk);
     }
     return 0;
 }
 
 static __always_inline int note_datagram_read(struct sock* sk) {
     if (task_is_in_scope() && sk && sk->sk_type != SOCK_STREAM) {
-        note_use(sk, RECEIVED);
+        note_read(sk);
     }
     return 0;
 }
@@ -319,7 +350,45 @@ static __always_inline void note_uplink_device(struct __sk_buff* skb) {
     }
 }
 
+// Of a connection that may be in TIME_WAIT, where no socket's hook sees it.
+static __always_inline bool may_be_closed(const struct __sk_buff* skb, const struct packet* packet,
+                                          enum direction direction) {
+    if (packet->stated_bytes != packet->header_bytes || direction == RECEIVED) {
+        return packet->stated_bytes == packet->header_bytes && packet->tcp_flags & TCP_FIN;
+    }
+    const struct bpf_sock* sk = skb->sk;
+    return !sk || sk->state != BPF_TCP_ESTABLISHED;
+}
+
+static __always_inline bool join_uplink_train(const struct __sk_buff* skb, const struct packet* packet,
+                                              enum direction direction) {
+    struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = skb->ifindex}};
+    set_ends(&key.flow, packet, direction);
+    const struct wire_size size = size_on_device(skb, AFTER_ETHERNET, packet);
+    return join_train(epoch & 1, TRAIN_OF_UPLINKS, &key, direction, size.bytes, size.packets);
+}
+
+// The short way, for a plain packet between the same two addresses as the last.
+static __always_inline bool count_plain_at_uplink(const struct __sk_buff* skb, enum direction direction) {
+    struct packet packet;
+    if (skb->protocol == bpf_htons(ETHERTYPE_IPV6)) {
+        return parse_plain_tcp(skb, AFTER_ETHERNET, true, &packet) && !may_be_closed(skb, &packet, direction) &&
+               join_uplink_train(skb, &packet, direction);
+    }
+    if (skb->protocol != bpf_htons(ETHERTYPE_IPV4)) {
+        return false;
+    }
+    if (parse_plain_tcp(skb, AFTER_ETHERNET, false, &packet)) {
+        return !may_be_closed(skb, &packet, direction) && join_uplink_train(skb, &packet, direction);
+    }
+    return parse_plain_udp(skb, AFTER_ETHERNET, &packet) && !is_tunnel_port(packet.destination_port) &&
+           join_uplink_train(skb, &packet, direction);
+}
+
 static __always_inline int count_at_uplink(struct __sk_buff* skb, enum reach reach, enum direction direction) {
+    if (reach == AFTER_ETHERNET && count_plain_at_uplink(skb, direction)) {
+        return NEXT_FILTER;
+    }
     struct packet packet = {};
     if (!parse_on_device(skb, reach, &packet)) {
         return NEXT_FILTER;
@@ -341,14 +410,11 @@ static __always_inline int count_at_uplink(struct __sk_buff* skb, enum reach rea
                 packet.header_bytes = offset + inner.header_bytes;
             }
         }
-    } else if (packet.stated_bytes == packet.header_bytes && (direction == SENT || packet.tcp_flags & TCP_FIN)) {
-        const struct bpf_sock* sk = skb->sk;
-        if (direction == RECEIVED || !sk || sk->state != BPF_TCP_ESTABLISHED) {
-            const struct closed_key closed = {key.flow.peer,
-                                              direction == SENT ? packet.destination_port : packet.source_port,
-                                              direction == SENT ? packet.sequence : packet.acknowledged};
-            count_if_closed(odd, &closed, direction, packet.stated_bytes);
-        }
+    } else if (may_be_closed(skb, &packet, direction)) {
+        const struct closed_key closed = {key.flow.peer,
+                                          direction == SENT ? packet.destination_port : packet.source_port,
+                                          direction == SENT ? packet.sequence : packet.acknowledged};
+        count_if_closed(odd, &closed, direction, packet.stated_bytes);
     }
     const struct wire_size size = size_on_device(skb, reach, &packet);
     count_packets(odd, TRAIN_OF_UPLINKS, &key, direction, size.bytes, size.packets);
