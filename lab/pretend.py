@@ -6,12 +6,13 @@ from lab.network import Host
 
 # Copies frames between two taps, as a hypervisor does between its tap and its guest's network card.
 _HYPERVISOR = """
-import fcntl, os, select, struct, sys
+import fcntl, os, select, struct, sys, time
 def attach(name):
     fd = os.open("/dev/net/tun", os.O_RDWR)
     fcntl.ioctl(fd, 0x400454ca, struct.pack("16sH22x", name.encode(), 0x1002))
     return fd
 taps = [attach(name) for name in sys.argv[2:]]
+time.sleep(0.5)  # Long enough to be seen as root.
 os.setuid(int(sys.argv[1]))
 print("up", flush=True)
 while True:

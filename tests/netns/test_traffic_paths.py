@@ -92,7 +92,7 @@ def test_a_vm_that_starts_after_the_agent_is_charged_through_its_tap(b):
     agent = b.host.start_agent()
     guest = add_vm(b.host, "vnet0", "192.168.122.2", "192.168.122.1", 5001,
                    r"machine.slice/machine-qemu\x2d3\x2dacme\x2ddb.scope/libvirt/emulator")
-    wait_for(lambda: guest.run(["ping", "-c1", b.oslo.address]) and total(rows_of(agent), job="vm:acme-db"),
+    wait_for(lambda: guest.run(["ping", "-c1", b.oslo.address]) and total(rows_of(agent), uid=5001),
              "the agent to find the tap", every=0.5)
     with b.counted() as truth:
         guest.run([b.flow, "tcp", b.ny.address, TCP_PORT, 2 * MB, 2 * MB])

@@ -47,13 +47,16 @@ TapHolder describe_holder(const std::string& process) {
     return {.uid = parse_number<std::uint32_t>(split(uids, '\t')[0]).value_or(0),
             .program = program_name(executable.substr(executable.rfind('/') + 1),
                                     try_read_file(process + "/cmdline", 4096).value_or("")),
-            .cgroup = labelled_line(process + "/cgroup", "0::")};
+            .cgroup = labelled_line(process + "/cgroup", "0::"),
+            .process = process};
 }
 
 }  // namespace
 
 bool TapHolder::still_holds() const {
-    return labelled_line(fdinfo_path, "iff:") == tap;
+    const auto now = describe_holder(process);
+    return labelled_line(fdinfo_path, "iff:") == tap && now.uid == uid && now.program == program &&
+           now.cgroup == cgroup;
 }
 
 std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_folder) {

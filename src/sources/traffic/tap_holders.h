@@ -11,9 +11,11 @@ struct TapHolder {
     std::uint32_t uid = 0;
     std::string program;
     std::string cgroup;
+    std::string process;      // Its folder in /proc.
     std::string fdinfo_path;  // Names the tap for as long as the process holds it.
     std::string tap;
 
+    // False also once it has another user, program or cgroup: QEMU may open its tap first and give up root later.
     bool still_holds() const;
 };
 
