@@ -306,7 +306,7 @@ def _quieten_ipv6() -> None:
     _write_sysctls({f"net.ipv6.conf.{scope}.{name}": 0
                     for scope in ("all", "default") for name in ("accept_dad", "router_solicitations")})
     # A new interface repeats its multicast reports within this many milliseconds, by default a whole second.
-    host.sysctl({f"net.ipv6.conf.{scope}.mldv2_unsolicited_report_interval": 1 for scope in ("all", "default")})
+    _write_sysctls({f"net.ipv6.conf.{scope}.mldv2_unsolicited_report_interval": 1 for scope in ("all", "default")})
 
 
 def _addresses(interface: str, network: int, number: int, flags: str = "") -> list[str]:
