@@ -230,10 +230,15 @@ void CounterTrack::place(const Change& change) {
 std::uint64_t CounterTrack::edge_bytes(const Change& change, std::uint64_t bytes) const {
     const auto length_ns = static_cast<double>(std::max<std::int64_t>(1, change.interval.length_ns()));
     const auto doubt_ns = static_cast<double>(change.doubt_ns);
-    const double room = capacity_bits_per_second_ / 8 * (1 + kBurstShare) * (length_ns + 2 * doubt_ns) / kNsPerSecond;
-    const bool bounded = !change.start_is_guessed && bytes < room;
-    const double uneven = bounded ? std::min(0.5, 1 - bytes / room) : 0.5;
-    return static_cast<std::uint64_t>(bytes * (uneven + std::min(0.5, doubt_ns / length_ns)));
+    const auto amount = static_cast<double>(bytes);
+    const double on_any_link = amount * (0.5 + std::min(0.5, doubt_ns / length_ns));
+    const double most_per_ns = capacity_bits_per_second_ / 8 * (1 + kBurstShare) / kNsPerSecond;
+    if (change.start_is_guessed || amount >= most_per_ns * (length_ns + 2 * doubt_ns)) {
+        return static_cast<std::uint64_t>(on_any_link);
+    }
+    // At worst the link ran at its capacity from one end of the change, which was itself timed wrongly.
+    const double spare = std::max(0.0, most_per_ns * length_ns - amount);
+    return static_cast<std::uint64_t>(std::min(on_any_link, spare + most_per_ns * doubt_ns));
 }
 
 void CounterTrack::publish() {

@@ -179,6 +179,24 @@ RC_GTEST_PROP(CounterTrack, LosesNoByteAndStaysWithinTheEdgesThatItStates, ()) {
     RC_ASSERT(std::abs(rig.bytes(0, cut) - rig.sent(cut)) <= allowed + kRate / 2);
 }
 
+RC_GTEST_PROP(CounterTrack, BoundsItsErrorAtEverySecondOfABusyLink, ()) {
+    const auto tenths = *rc::gen::container<std::vector<int>>(60, rc::gen::element(7, 9, 10, 10, 10, 10));
+    Rig rig;
+    rig.refresh = *rc::gen::element(3.0, 3.07, 3.3, 5.0);
+    rig.phase = *rc::gen::inRange(0, 50) / 10.0;
+    rig.sent = [&](double time) {
+        double total = 0;
+        for (std::size_t i = 0; i < tenths.size(); ++i) {
+            total += kRate / 10 * tenths[i] * std::clamp(time - 10 - 1.3 * static_cast<double>(i), 0.0, 1.3);
+        }
+        return total;
+    };
+    rig.poll(0, 110);
+    for (Seconds cut = 25; cut < 80; ++cut) {
+        RC_ASSERT(std::abs(rig.bytes(0, cut) - rig.sent(cut)) <= rig.sum(switches::edge_bytes, cut, cut + 1));
+    }
+}
+
 TEST(CounterTrack, CountsThroughTheWrapsOfA32BitCounterAndOfTheUptime) {
     Rig rig;
     rig.narrow = true;
