@@ -72,6 +72,10 @@ void add_clock_notes(Table& table, const LinkWatch& watch) {
 }  // namespace
 
 std::vector<std::string> link_fields(const Query& query, const LinkReport& report) {
+    if (query.by == std::vector<std::string>{"none"}) {
+        check_fields({}, query.where, ledger::entries().keys);
+        return {};
+    }
     check_fields(query.by, query.where, ledger::entries().keys);
     if (!query.by.empty()) {
         return query.by;

@@ -254,12 +254,23 @@ TEST_F(Incident, SaysSoIfAServiceAnswersButCountsNothing) {
     config.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .log = ServiceLogConfig{}}};
     record_agents();
     history.add("ny-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}}}});
-    EXPECT_THAT(ask("who").notes, ElementsAre(HasSubstr("copy names no end user for 3.00 MB on ny-1")));
+    EXPECT_THAT(ask("who").notes, ElementsAre(HasSubstr("copy names no end user for 3.00 MB on ny-1: it may log")));
+    EXPECT_THAT(ask("who", {{"since", std::to_string(kEnd - 2)}}, kEnd).notes, ElementsAre(HasSubstr("yet to arrive")));
 
     Frame counted{.start = kTrouble};
     counted.rows(services::dataset()).add({"copy", "carol", "chi."}, {kPacket});
     history.add("ny-1", counted);
     EXPECT_THAT(ask("who").notes, Contains(HasSubstr("'chi.', which [sites] does not have: did you mean 'chi'")));
+}
+
+TEST_F(Incident, GivesOneSumByNone) {
+    record_agents();
+    record_switch("hub");
+    for (const char* command : {"who", "explain"}) {
+        const auto table = ask(command, {{"by", "none"}});
+        ASSERT_EQ(table.rows.size(), 1);
+        EXPECT_EQ(table.at(0, "bytes"), Cell(60 * 200 * kPacket));
+    }
 }
 
 TEST_F(Incident, RefusesAnUnknownLinkOrField) {

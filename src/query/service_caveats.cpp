@@ -14,6 +14,9 @@ namespace {
 // Less than this of a link's bytes is a service's own chatter.
 constexpr double kNotableUnsplitShare = 0.01;
 
+// A service's counts reach the store this much after the traffic that they are about, beyond the time between readings.
+constexpr Seconds kCountersDelay = 3;
+
 // The host that split it, the host at the other end, the protocol and the port.
 using SplitTransfer = std::array<std::string_view, 4>;
 
@@ -47,28 +50,38 @@ ledger::Names hosts_that_matter(const ServiceConfig& service, std::span<const le
     return hosts;
 }
 
-void note_unsplit(LinkReport& report, const ServiceConfig& service, std::span<const Rows> charged) {
+void note_unsplit(LinkReport& report, const ServiceConfig& service, std::span<const Rows> charged, Seconds now) {
     std::uint64_t all_bytes = 0;
+    std::uint64_t its_bytes = 0;
     std::map<std::string_view, std::uint64_t> by_host;
     for (const auto& rows : charged) {
         all_bytes += rows.total(ledger::bytes);
         for (std::size_t row = 0; row < rows.size(); ++row) {
-            const auto rule = rows.key(row, "basis");
-            if (rows.key(row, "service") == service.name && rule != ledger::basis::kEndUser &&
-                rule != ledger::basis::kNfs) {
+            if (rows.key(row, "service") != service.name) {
+                continue;
+            }
+            its_bytes += rows.value(row, ledger::bytes);
+            if (const auto rule = rows.key(row, "basis");
+                rule != ledger::basis::kEndUser && rule != ledger::basis::kNfs) {
                 by_host[rows.key(row, "host")] += rows.value(row, ledger::bytes);
             }
         }
     }
     const auto most = std::max_element(by_host.begin(), by_host.end(),
                                        [](const auto& a, const auto& b) { return a.second < b.second; });
-    if (most != by_host.end() &&
-        static_cast<double>(most->second) > kNotableUnsplitShare * static_cast<double>(all_bytes)) {
-        report.notes.push_back(
-            fmt::format("{} names no end user for {} on {}: {}`inquest doctor` there shows what it says", service.name,
-                        format_bytes(static_cast<double>(most->second)), most->first,
-                        service.log ? "it may log a transfer only at its end; " : ""));
+    const double unsplit = most == by_host.end() ? 0 : static_cast<double>(most->second);
+    if (unsplit <= kNotableUnsplitShare * static_cast<double>(all_bytes)) {
+        return;
     }
+    const auto range = report.watch.range;
+    const Seconds delay = kCountersDelay + (service.metrics ? service.metrics->every_ns / kNsPerSecond : 0);
+    const double awaited_share = static_cast<double>(range.until + delay - now) / static_cast<double>(range.length());
+    const char* cause =
+        unsplit <= awaited_share * static_cast<double>(its_bytes) ? "its counts of the last seconds have yet to arrive"
+        : service.log ? "it may log a transfer only at its end; `inquest doctor` there shows what it says"
+                      : "`inquest doctor` there shows what it says";
+    report.notes.push_back(
+        fmt::format("{} names no end user for {} on {}: {}", service.name, format_bytes(unsplit), most->first, cause));
 }
 
 void note_unknown_sites(LinkReport& report, std::span<const ledger::Slice> slices, const Sites& sites) {
@@ -111,7 +124,7 @@ void add_service_caveats(LinkReport& report, const QueryInput& input, std::span<
         const auto gaps = find_gaps(relevant, source, watch.range, input.query.now);
         report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
         if (gaps.empty()) {
-            note_unsplit(report, service, charged);
+            note_unsplit(report, service, charged, input.query.now);
         }
     }
     note_unknown_sites(report, slices, input.config.sites);
