@@ -106,7 +106,7 @@ def test_after_an_outage_the_hub_equals_the_agents_exactly(net, outage_seconds):
         assert "write-token" not in agent.log() + hub.log()
 
 
-@pytest.mark.parametrize("before, after", [("1s", "1s"), ("2s", "10s")])
+@pytest.mark.parametrize("before, after", [("1s", "1s"), pytest.param("2s", "10s", marks=pytest.mark.full)])
 def test_an_agent_killed_during_a_push_counts_nothing_twice(net, before, after):
     host = net["ny-1"]
     hub = host.start_hub()
@@ -158,6 +158,7 @@ def test_an_agent_fails_over_and_each_count_reaches_one_hub(net):
     assert by_second(first) | by_second(second) == by_second(agent)
 
 
+@pytest.mark.full
 def test_an_agent_whose_store_was_restored_from_a_backup_is_still_heard(net):
     host = net["ny-1"]
     hub = host.start_hub()
@@ -175,6 +176,7 @@ def test_an_agent_whose_store_was_restored_from_a_backup_is_still_heard(net):
     assert sent(hub) - at_hub == sent(agent) - in_backup
 
 
+@pytest.mark.full
 def test_an_agent_stops_although_its_hub_hangs_and_sends_the_rest_next_time(net):
     host = net["ny-1"]
     hub = host.start_hub()

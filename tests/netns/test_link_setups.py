@@ -35,6 +35,7 @@ def keep_the_counter_moving(net):
     net["ny-9"].spawn([sys.executable, "blast.py", net["chi-9"].address, 9, 0.02])
 
 
+@pytest.mark.full
 def test_one_host_with_a_switch_explains_its_link_without_a_hub(incident):
     net = incident.net
     start_snmpd(net.edges["ny"])

@@ -196,27 +196,30 @@ class Page(http.server.BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-http.server.ThreadingHTTPServer(("127.0.0.1", 9116), Page).serve_forever()
+http.server.ThreadingHTTPServer(("", 9116), Page).serve_forever()
 """
 
 
-def test_an_exporters_page_stands_in_for_snmp_also_across_a_wrap(lab):
+def test_a_host_without_a_hub_explains_a_link_by_an_exporters_page_also_across_a_wrap(lab):
     net = OneRouter(lab, ["chi-1", "ny-1"])
     net.router.spawn(["/usr/bin/python3", lab.write("exporter.py", EXPORTER)])
     net.router.wait_for_port(9116)
-    page = '{{ url = "http://127.0.0.1:9116/{}" {} }}'.format
+    page = '{{ url = "http://10.5.2.1:9116/{}" {} }}'.format
     config = configure(lab, switch("node", "chi-1", metrics=page("node", ', labels = { instance = "r*" }'), refresh="1s"),
                        switch("mib", "chi-1", metrics=page("snmp", ""), refresh="1s"),
                        switch("two", "chi-1", metrics=page("node", "")))
     assert "choose one with 'labels'" in doctor(net.router, config)["switch two, chi-1"]["detail"]
 
-    hub = net.router.start_hub(config=config)
+    agent = net["ny-1"].start_agent(config=config)
     since = int(time.time()) + 2
-    wait_until_counted(hub, ["node", "mib"], since)
+    wait_until_counted(agent, ["node", "mib"], since)
     before = net.router.sent("chi-1")
     send(net, 1000)
     truth, until = (net.router.sent("chi-1") - before).frame_bytes, int(time.time()) + 3
-    wait_until_counted(hub, ["node", "mib"], until)
-    rows, _ = links(hub, since, until)
+    wait_until_counted(agent, ["node", "mib"], until)
+    rows, _ = links(agent, since, until)
     assert [rows[name]["switch_bytes"] for name in ("node", "mib")] == pytest.approx([truth, truth], abs=2000)
     assert rows["two"]["switch_bytes"] is None
+    answer = agent.query("explain", "node", "--since", since, "--until", until)
+    assert (answer["rows"][0]["program"], answer["rows"][0]["bytes"]) == ("ping", pytest.approx(1000 * 1028, rel=0.01))
+    assert abs(answer["summary"]["unexplained_bytes"]) < 0.01 * truth
