@@ -56,6 +56,8 @@ void prepare_for_writing(Database& database) {
                         kSchema, kApplicationId, kStoreFormat));
     }
     check_format(database);
+    // A store that was restored from a copy may have lost this mode.
+    database.run_script("PRAGMA journal_mode = WAL");
     // In WAL mode NORMAL survives a killed process; only a power cut can take back the last commits.
     database.run_script(
         "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -512;"

@@ -109,6 +109,18 @@ TEST_F(SqliteHistory, HasOneWriterAndAnyNumberOfReaders) {
     EXPECT_THROW(reader->maintain(kStart), Error);
 }
 
+TEST_F(SqliteHistory, RestoredFromACopyIsStillNotHeldUpByReaders) {
+    count(kStart);
+    ScratchStore restored;
+    Database(path(), false).run("VACUUM INTO ?", restored.path());
+    restored.open();
+    Database reader(restored.path(), false);
+    const Database::Transaction reading(reader, false);
+    ASSERT_EQ(reader.number("SELECT count(*) FROM frames"), 1);
+    restored.count(kStart + 1);
+    EXPECT_EQ(restored.total(), 2U);
+}
+
 TEST_F(SqliteHistory, SaysSoWhenItsFileIsDeleted) {
     std::filesystem::remove(path());
     EXPECT_THAT([&] { store->maintain(kStart); }, testing::ThrowsMessage<Error>(testing::HasSubstr("deleted")));
