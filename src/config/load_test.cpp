@@ -103,6 +103,14 @@ TEST(Configuration, IsRefusedWithFileLineCauseAndAdvice) {
     }
 }
 
+TEST(Configuration, CopiedFromAPageIsReadOrToldWhatToRetype) {
+    EXPECT_EQ(sample_config("store.max_size = '1.5\u00a0GB'").store.retention.max_bytes, 1'500'000'000U);
+    EXPECT_THAT(complaint_about("[hub]\nspread\u00a0= true"), testing::HasSubstr("no-break spaces"));
+    EXPECT_THAT(complaint_about("[hub]\nlisten = \u201ca\u201d"), testing::HasSubstr("straight quotes"));
+    EXPECT_THAT(complaint_about("```toml\n[hub]"), testing::HasSubstr("Markdown"));
+    EXPECT_THAT(complaint_about("[hub]\rspread = true\r"), testing::HasSubstr("LF or CRLF"));
+}
+
 TEST(Configuration, HasNoKeyTooDeepToParseWhateverStandsBeforeIt) {
     std::string deep;
     for (int part = 0; part < 32; ++part) {

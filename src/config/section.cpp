@@ -51,13 +51,39 @@ bool has_control_character(std::string_view text) {
     return std::ranges::any_of(text, [](unsigned char letter) { return letter < ' '; });
 }
 
+// Pages and word processors put these between a number and its unit.
+std::string with_plain_spaces(std::string text) {
+    for (const std::string_view space : {"\u00a0", "\u2009", "\u202f"}) {
+        for (auto at = text.find(space); at != std::string::npos; at = text.find(space, at)) {
+            text.replace(at, space.size(), " ");
+        }
+    }
+    return text;
+}
+
+// For what copying from a page leaves in a line, which looks right or which the parser's message does not explain.
+std::string advice_on_line(std::string_view text, std::size_t number) {
+    const auto lines = split(text, '\n');
+    const auto line = trim(lines[std::clamp<std::size_t>(number, 1, lines.size()) - 1]);
+    for (const auto& [sign, advice] : {std::pair{"\r", "save the file with LF or CRLF at the ends of its lines"},
+                                       {"```", "remove this line, which is Markdown"},
+                                       {"\u201c", "use straight quotes"},
+                                       {"\u2018", "use straight quotes"},
+                                       {"\u00a0", "replace the no-break spaces in this line with ordinary ones"}}) {
+        if (line.find(sign) != std::string_view::npos) {
+            return advice;
+        }
+    }
+    return "";
+}
+
 template <class Parse>
 auto quantity(const Section& section, const std::string& key, const toml::node* node, Parse parse, const char* kind,
               const char* example) -> decltype(parse("")) {
     if (node == nullptr) {
         return std::nullopt;
     }
-    const auto value = parse(node->value_or(std::string{}));
+    const auto value = parse(with_plain_spaces(node->value_or(std::string{})));
     if (!value) {
         throw section.error(key, fmt::format("'{}' must be {} with its unit, in quotes", key, kind),
                             fmt::format("write {} = \"{}\"", key, example));
@@ -76,7 +102,8 @@ Section Section::parse(std::string_view text, const std::string& path) {
         auto document = std::make_shared<const toml::table>(toml::parse(without_bom(text), path));
         return Section(std::make_shared<State>(State{document, document.get(), path, ""}));
     } catch (const toml::parse_error& error) {
-        throw bad_input(fmt::format("{}:{}: {}", path, error.source().begin.line, error.description()));
+        const auto line = error.source().begin.line;
+        throw bad_input(fmt::format("{}:{}: {}", path, line, error.description()), advice_on_line(text, line));
     }
 }
 

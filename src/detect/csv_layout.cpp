@@ -33,6 +33,10 @@ bool is_plain_number(std::string_view cell) {
     return number && number.unit.empty();
 }
 
+std::ptrdiff_t filled(const std::vector<std::string>& cells) {
+    return std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); });
+}
+
 Head read_head(std::string_view text, char separator) {
     Head head{separator};
     for (CsvRows rows(text.substr(0, kBytesToJudgeBy), separator); head.rows.size() < kRowsToJudgeBy && rows.next();) {
@@ -176,7 +180,8 @@ CsvLayout find_layout(std::string_view text, const CsvHints& hints) {
     for (const auto& row : head.rows) {
         if (row.line < bulk->line && row.figures == 0 && row.cells.size() >= 2 &&
             (row.cells.size() >= layout.header.size() || row.cells.size() >= typical.cells.size())) {
-            layout.header = row.cells;
+            const bool gives_units = row.line == layout.first_line && filled(row.cells) < filled(layout.header);
+            layout.header = gives_units ? layout.header : row.cells;
             layout.first_line = row.line + 1;
         }
     }
