@@ -15,13 +15,13 @@ constexpr std::uint32_t kRemembered = 8000;
 constexpr std::size_t kMaxLandmarks = 128;
 constexpr double kNear = 0.08;
 constexpr double kSpreadsNearCentre = 3;
-constexpr double kNearBeyondRecord = 0.7;
+constexpr double kNearBeyondRecord = 0.65;
 constexpr std::uint32_t kCentreSpan = 1000;
 constexpr std::uint32_t kAverageSpan = 24;
 constexpr std::uint32_t kOffHabitSpan = 8;
 constexpr std::uint32_t kHabitSpan = 60;
 constexpr Seconds kHabitsFormIn = 5 * kDay;
-constexpr std::array kViewWeights{1.0, 1.0, 1.25, 0.67};
+constexpr std::array kViewWeights{1.0, 0.8, 1.33, 0.6};
 
 // A plain mean at first, and an exponential one once there are `span` samples.
 void follow(double& mean, double value, std::uint32_t samples, std::uint32_t span) {

@@ -35,26 +35,27 @@ std::vector<Finding> find_in_series(const Series& series) {
     Baseline baseline(rule);
     std::vector<Finding> findings;
     bool shifted = false;
-    std::size_t notice_outlived_at = 0;
-    for (std::size_t i = 0; i < series.points.size(); ++i) {
-        const auto [time, value] = series.points[i];
+    std::optional<Observation> held;
+    std::size_t held_for = 0;
+    for (const auto& [time, value] : series.points) {
         const auto seen = baseline.add(time, value);
         if (seen.shift) {
             if (!shifted) {
-                if (i < notice_outlived_at) {
-                    findings.pop_back();
-                    notice_outlived_at = 0;
-                }
                 findings.push_back(series_finding(series, "shift", kPage, seen.shift->started_at, time));
             }
             shifted = !seen.shift->ended_at;
             findings.back().ended_at = seen.shift->ended_at;
             findings.back().evidence = shift_evidence(*seen.shift);
+            held.reset();
         } else if (seen.novelty) {
-            auto& notice = findings.emplace_back(series_finding(series, "novelty", kNotice, time, time));
+            held = seen;
+            held_for = 0;
+        }
+        if (held && (!baseline.shifts().may_be_shifting() || ++held_for > rule.shift.window)) {
+            auto& notice = findings.emplace_back(series_finding(series, "novelty", kNotice, held->novel_since, time));
             notice.ended_at = time;
-            notice.evidence = novelty_evidence(*seen.novelty);
-            notice_outlived_at = i + rule.shift.window + 1;
+            notice.evidence = novelty_evidence(*held->novelty);
+            held.reset();
         }
     }
     return findings;

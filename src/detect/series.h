@@ -20,7 +20,7 @@ struct Series {
     std::vector<Point> points;
 };
 
-// In the order of their detection. A notice that a shift grows out of gives way to that shift's page.
+// In the order of their detection. A notice waits while it may be the start of a shift, whose page then replaces it.
 std::vector<Finding> find_in_series(const Series& series);
 
 }  // namespace inquest

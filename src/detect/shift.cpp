@@ -15,6 +15,9 @@ constexpr double kDeviations = 5;
 constexpr std::uint64_t kLearningSpan = 1800;
 constexpr std::uint64_t kWindowsToAccept = 6;
 
+// Ending asks for more than not beginning, or a level near the threshold would page again and again.
+constexpr double kBackWithin = 0.6;
+
 // A young baseline has not yet seen how far its series wanders, so it asks for up to 2.5 times, not 2.
 constexpr double kCautionWhenYoung = 0.22;
 constexpr double kYouth = 300;
@@ -57,6 +60,10 @@ double ShiftDetector::threshold() const {
 
 bool ShiftDetector::is_far_off() const {
     return is_ready() && !recent_.empty() && std::abs(recent_.back().level - centre_) > threshold();
+}
+
+bool ShiftDetector::may_be_shifting() const {
+    return is_ready() && !recent_.empty() && std::abs(recent_.back().level - centre_) > kBackWithin * threshold();
 }
 
 void ShiftDetector::warm_up(Seconds time, double value) {
@@ -135,8 +142,7 @@ void ShiftDetector::look_for_shift(Seconds time) {
 
 std::optional<Shift> ShiftDetector::follow_shift(Seconds time) {
     auto shift = *shift_;
-    // Ending asks for more than not beginning, or a level near the threshold would page again and again.
-    const double limit = threshold() * 0.6;
+    const double limit = kBackWithin * threshold();
     const auto is_back = [&](const Sample& sample) { return (shift.rise ? 1 : -1) * (sample.level - centre_) < limit; };
     const auto window = latest();
     if (static_cast<std::size_t>(std::count_if(window.begin(), window.end(), is_back)) >=

@@ -48,6 +48,9 @@ public:
     // Whether the latest sample lies beyond the threshold.
     bool is_far_off() const;
 
+    // Whether it lies so far out that it would not end a shift.
+    bool may_be_shifting() const;
+
     // Whether it belongs to a shift, or may be the start of one.
     bool is_unsettled() const { return is_shifted() || is_far_off(); }
     double usual() const { return from_level(centre_); }
