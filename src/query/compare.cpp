@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/core.h>
 
@@ -192,6 +193,10 @@ std::vector<double> batch_values(const Sampled& side, std::size_t measure) {
     return values;
 }
 
+double mean_of(const std::vector<double>& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
 // before, after, change, its interval, and the verdict.
 std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability) {
     const auto before = a.whole[measure];
@@ -204,7 +209,11 @@ std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_
     const double difference = *after - *before;
     const auto as_share = [&](double value) { return *before > 0 ? Cell(value / *before) : Cell{}; };
     cells[2] = as_share(difference);
-    if (auto margin = margin_of_difference(batch_values(a, measure), batch_values(b, measure), error_probability)) {
+    const auto batches_before = batch_values(a, measure);
+    const auto batches_after = batch_values(b, measure);
+    if (auto margin = margin_of_difference(batches_before, batches_after, error_probability)) {
+        // The margin holds for the batches' means. A whole side's percentile may rest on a few bad seconds instead.
+        *margin += std::abs(difference - (mean_of(batches_after) - mean_of(batches_before)));
         margin =
             std::max(*margin, measure >= kFirstPart ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before);
         cells[3] = as_share(std::max(difference - *margin, -*before));
