@@ -26,6 +26,11 @@ def text(value: Text) -> bytes:
     return number(len(raw)) + raw
 
 
+def latency_bucket(ns: int) -> int:
+    shift = max(0, ns.bit_length() - 4)
+    return shift * 8 + (ns >> shift)
+
+
 def traffic_row(sent_bytes: int, **keys: Text) -> Row:
     return [keys.get(name, "") for name in TRAFFIC_KEYS], [sent_bytes]
 

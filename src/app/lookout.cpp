@@ -15,7 +15,9 @@ std::string receivers_fingerprint(const Config& config) {
 }  // namespace
 
 Lookout::Lookout(Store& store, const Config& config, Post post)
-    : store_(store), post_(std::move(post)), thread_("looking for trouble", std::chrono::seconds(2), [this] { look(); }) {
+    : store_(store),
+      post_(std::move(post)),
+      thread_("looking for trouble", std::chrono::seconds(2), [this] { look(); }) {
     use(config);
 }
 
@@ -28,7 +30,8 @@ void Lookout::check(const Config& config) const {
 void Lookout::use(const Config& config) {
     check(config);
     const auto old = config_.exchange(std::make_shared<const Config>(config));
-    if (old && sends_alerts(*old) == sends_alerts(config) && receivers_fingerprint(*old) == receivers_fingerprint(config)) {
+    if (old && sends_alerts(*old) == sends_alerts(config) &&
+        receivers_fingerprint(*old) == receivers_fingerprint(config)) {
         return;
     }
     const std::lock_guard lock(senders_mutex_);
@@ -47,7 +50,8 @@ void Lookout::take_reports(const std::string& host, std::span<const NumberedFram
 
 void Lookout::tell(const Finding& finding, bool is_new) {
     if (is_new) {
-        log_info(fmt::format("finding {} opened: {}, {}: {}", finding.id, finding.severity, finding.kind, finding.subject));
+        log_info(
+            fmt::format("finding {} opened: {}, {}: {}", finding.id, finding.severity, finding.kind, finding.subject));
     }
     if (finding.ended_at) {
         log_info(fmt::format("finding {} closed", finding.id));

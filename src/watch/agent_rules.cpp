@@ -27,12 +27,13 @@ Finding& silence_of(Round& round, const AgentReport& report) {
     }
     const auto text = fmt::format("Nothing has come from {} since {}, and it did not say that it stops.", report.host,
                                   format_time(heard));
-    return round.cases.open({.key = fmt::format("{}{}", kAgentKeys, heard),
-                             .kind = "silent-agent",
-                             .severity = std::string(kPage),
-                             .started_at = heard,
-                             .detected_at = heard + report.status.resolution + kSilenceBeforePage,
-                             .evidence = evidence_text({{"text", text}, {"command", "inquest hosts --where state=silent"}})});
+    return round.cases.open(
+        {.key = fmt::format("{}{}", kAgentKeys, heard),
+         .kind = "silent-agent",
+         .severity = std::string(kPage),
+         .started_at = heard,
+         .detected_at = heard + report.status.resolution + kSilenceBeforePage,
+         .evidence = evidence_text({{"text", text}, {"command", "inquest hosts --where state=silent"}})});
 }
 
 }  // namespace

@@ -27,7 +27,10 @@ void move_towards(Circumstances& mean, const Circumstances& sample, double span)
 
 // Of two hubs, the one that has seen more of the series wins.
 Record baseline_record(const std::string& name, Seconds last_time, std::string body) {
-    return {std::string(kBaselineRecords), name, {last_time, last_time + 1}, static_cast<std::uint64_t>(last_time),
+    return {std::string(kBaselineRecords),
+            name,
+            {last_time, last_time + 1},
+            static_cast<std::uint64_t>(last_time),
             std::move(body)};
 }
 
@@ -37,7 +40,7 @@ Circumstances::Circumstances() {
     figures.fill(NAN);
 }
 
-Observation WatchedSeries::add(Seconds time, double value, const Circumstances& with) {
+Observation WatchedSeries::add(Seconds time, double value, const Circumstances& with, bool is_unusual) {
     const double before = shifts().usual();
     const auto seen = baseline_.add(time, value);
     move_towards(lately_, with, kLatelySpan);
@@ -45,7 +48,7 @@ Observation WatchedSeries::add(Seconds time, double value, const Circumstances& 
     if (calm_samples_ > kLatelySpan && std::abs(shifts().usual() - before) > 0.3 * before && before > 0) {
         usual_ = lately_;
         calm_samples_ = 1;
-    } else if (!shifts().is_unsettled()) {
+    } else if (!is_unusual && !shifts().is_unsettled()) {
         move_towards(usual_, with, static_cast<double>(std::min(++calm_samples_, kUsualSpan)));
     }
     return seen;

@@ -33,7 +33,8 @@ class WatchedSeries {
 public:
     explicit WatchedSeries(Baseline baseline) : baseline_(std::move(baseline)) {}
 
-    Observation add(Seconds time, double value, const Circumstances& with = {});
+    // `is_unusual`: another series shows that these circumstances are not the usual ones.
+    Observation add(Seconds time, double value, const Circumstances& with = {}, bool is_unusual = false);
 
     // Takes the present level and circumstances as the usual ones.
     void accept();

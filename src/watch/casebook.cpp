@@ -88,7 +88,8 @@ void Casebook::close_lapsed(std::string_view key_prefix, Seconds time) {
     for (Finding* finding : starting_with(key_prefix)) {
         if (!std::all_of(finding->witnesses.begin(), finding->witnesses.end(), has_lapsed)) {
             // Those that come and go must not pile up. One that outlasts them ends later than they did.
-            std::erase_if(finding->witnesses, [&](const auto& entry) { return entry.second.expires_at <= time - kHour; });
+            std::erase_if(finding->witnesses,
+                          [&](const auto& entry) { return entry.second.expires_at <= time - kHour; });
             continue;
         }
         auto ended = open_.extract(finding->key);

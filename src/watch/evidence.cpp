@@ -197,10 +197,10 @@ void name_neighbours(Finding& finding, const History& history, const Config& con
                            {"iops", rounded(after.ops[who])},
                            {"before_bits_per_second", rounded(8 * before.bytes[who])},
                            {"bits_per_second", rounded(8 * after.bytes[who])}});
-        phrases.push_back(fmt::format("{} on {} ({} to {} IOps, {} to {})", who.first, who.second,
-                                      format_count(std::round(before.ops[who])), format_count(std::round(after.ops[who])),
-                                      format_bits_per_second(std::round(8 * before.bytes[who])),
-                                      format_bits_per_second(std::round(8 * after.bytes[who]))));
+        phrases.push_back(fmt::format(
+            "{} on {} ({} to {} IOps, {} to {})", who.first, who.second, format_count(std::round(before.ops[who])),
+            format_count(std::round(after.ops[who])), format_bits_per_second(std::round(8 * before.bytes[who])),
+            format_bits_per_second(std::round(8 * after.bytes[who]))));
     }
     add_list(finding, "neighbours", entries, hosts.empty() ? "Load rose" : "Load rose elsewhere", std::move(phrases));
 }
@@ -211,7 +211,7 @@ void name_growers(Finding& finding, const History& history, const Config& config
     const auto after = use_of_link(history, config, link, during, now);
     std::vector<Evidence> entries;
     std::vector<std::string> phrases;
-    for (const auto& rise : before && after ? rises_between(*before, *after) : std::vector<Rise>{}) {
+    for (const auto& rise : before&& after ? rises_between(*before, *after) : std::vector<Rise>{}) {
         const auto& [user, service] = rise.who;
         entries.push_back({{"user", user},
                            {"service", service.empty() ? Evidence() : Evidence(service)},

@@ -81,7 +81,9 @@ public:
 private:
     std::string congestion_key() const { return keys_ + "rates page"; }
     Seconds patience() const { return kMinute + 3 * load_.range.length(); }
-    Query command(Seconds since) const { return {.command = "explain", .subject = link_.name, .range = {since, time_ + 1}}; }
+    Query command(Seconds since) const {
+        return {.command = "explain", .subject = link_.name, .range = {since, time_ + 1}};
+    }
 
     Finding draft(const std::string& key, const char* kind, std::string_view severity, Seconds since,
                   Evidence evidence) const {
@@ -101,13 +103,15 @@ private:
     Finding& open_unexplained(const std::string& key) {
         const double off = *load_.unexplained;
         const auto text =
-            off > 0 ? fmt::format("No agent saw {} of the {} that the switch counted on {}: {}.", rate_text(off),
-                                  rate_text(load_.total), link_.name,
-                                  load_.agents_missing ? "some agents sent nothing"
-                                                       : "look for hosts without one, or for sites that `carries` lacks")
-                    : fmt::format("Agents saw {} more on {} than its switch: check the link's interface, direction and "
-                                  "`carries`.",
-                                  rate_text(-off), link_.name);
+            off > 0
+                ? fmt::format("No agent saw {} of the {} that the switch counted on {}: {}.", rate_text(off),
+                              rate_text(load_.total), link_.name,
+                              load_.agents_missing ? "some agents sent nothing"
+                                                   : "look for hosts without one, or for sites that `carries` lacks")
+                : fmt::format(
+                      "Agents saw {} more on {} than its switch: check the link's interface, direction and "
+                      "`carries`.",
+                      rate_text(-off), link_.name);
         return round_.cases.open(draft(key, "unexplained", kNotice, load_.range.since,
                                        {{"text", text}, {"unexplained_bits_per_second", rounded(off)}}));
     }
@@ -118,7 +122,8 @@ private:
         if (Finding* finding = round_.cases.find(key)) {
             return *finding;
         }
-        auto finding = draft(key, severity == kPage ? "congestion" : "rate", severity, shift.started_at, {{"text", text}});
+        auto finding =
+            draft(key, severity == kPage ? "congestion" : "rate", severity, shift.started_at, {{"text", text}});
         name_growers(finding, round_.history, round_.config, link_.name, {shift.started_at, time_ + 1}, round_.now);
         return round_.cases.open(std::move(finding));
     }
@@ -130,12 +135,13 @@ private:
 
     Finding* note(const std::string& whose, const Observation& seen) {
         if (!seen.novelty || !is_notable(seen, false) || round_.cases.find(congestion_key()) != nullptr ||
-            std::abs(seen.novelty->value - seen.novelty->usual) < kNotableShare * load_.capacity.value_or(load_.total)) {
+            std::abs(seen.novelty->value - seen.novelty->usual) <
+                kNotableShare * load_.capacity.value_or(load_.total)) {
             return nullptr;
         }
-        const auto sentence = fmt::format("The rate of {} had {} not seen before: {} over a minute, against a mean of {}.",
-                                          whose, novelty_words(seen.novelty->of), rate_text(seen.novelty->value),
-                                          rate_text(seen.novelty->usual));
+        const auto sentence = fmt::format(
+            "The rate of {} had {} not seen before: {} over a minute, against a mean of {}.", whose,
+            novelty_words(seen.novelty->of), rate_text(seen.novelty->value), rate_text(seen.novelty->usual));
         auto& finding = note_novelty(round_, keys_ + "rates ", seen, time_, sentence, command(seen.novel_since));
         finding.concerns("link", link_.name);
         return &finding;
@@ -156,9 +162,9 @@ private:
             round_.cases.release(congestion_key(), "room", time_, kCongestionLingers);
         } else if (round_.cases.find(congestion_key()) != nullptr ||
                    (load_.is_full() && time_ - shift->started_at >= kLinkShiftLasts)) {
-            const auto text = fmt::format("{} is full: it carries {} of its {}, and usually {}.", link_.name,
-                                          rate_text(load_.total), rate_text(*load_.capacity),
-                                          rate_text((1 - shift->usual) * *load_.capacity));
+            const auto text =
+                fmt::format("{} is full: it carries {} of its {}, and usually {}.", link_.name, rate_text(load_.total),
+                            rate_text(*load_.capacity), rate_text((1 - shift->usual) * *load_.capacity));
             Casebook::confirm(finding_for(kPage, *shift, text), "room", time_, patience());
         }
     }
@@ -177,8 +183,8 @@ private:
                    (time_ - shift->started_at >= kLinkShiftLasts && series->shifts().is_far_off() && !is_full_ &&
                     round_.cases.find(congestion_key()) == nullptr &&
                     std::abs(shift->level - shift->usual) >= kNotableShare * load_.capacity.value_or(0))) {
-            Casebook::confirm(finding_for(kNotice, *shift, change_text("The rate of " + link_.name, *shift) + "."), "total",
-                              time_, patience());
+            Casebook::confirm(finding_for(kNotice, *shift, change_text("The rate of " + link_.name, *shift) + "."),
+                              "total", time_, patience());
         }
         note(link_.name, seen);
     }
@@ -203,8 +209,9 @@ private:
         const bool lasts = shift && !shift->ended_at;
         const bool matters = lasts && shift->usual >= (is_service ? kWatchedShare : kNotableShare) * size;
         if (matters && !shift->rise && is_full_ && series->shifts().lately() >= kStillAsking * shift->usual) {
-            auto& finding = finding_for(
-                kPage, *shift, fmt::format("{} is full, and {}.", link_.name, change_text("the rate of " + name, *shift)));
+            auto& finding =
+                finding_for(kPage, *shift,
+                            fmt::format("{} is full, and {}.", link_.name, change_text("the rate of " + name, *shift)));
             finding.concerns(field, name);
             Casebook::confirm(finding, witness, time_, patience());
             return;

@@ -39,11 +39,12 @@ Finding& open_reported(Round& round, const std::string& key, const Finding& repo
                     .evidence = report.evidence};
     finding.concerns("cause", report.only("cause"));
     // The agent could not see the server's other clients.
-    if (const auto server = report.only("server");
-        (report.kind == "latency" || report.kind == "iops") && !server.empty() && report.only("cause") != "queue" &&
-        report.detected_at - report.started_at < kHour) {
+    if (const auto server = report.only("server"); (report.kind == "latency" || report.kind == "iops") &&
+                                                   !server.empty() && report.only("cause") != "queue" &&
+                                                   report.detected_at - report.started_at < kHour) {
         name_neighbours(finding, round.history, round.config, server,
-                        {report.started_at, std::max(report.started_at, report.detected_at) + 1}, {{"host", host, true}});
+                        {report.started_at, std::max(report.started_at, report.detected_at) + 1},
+                        {{"host", host, true}});
     }
     return round.cases.open(std::move(finding));
 }
@@ -103,7 +104,8 @@ std::vector<Record> records_of_reports(const std::string& host, std::span<const 
             }
             const auto id = fmt::format("{}\n{}", host, report->id);
             if (auto& known = latest[id]; known.revision <= 2 * report->revision) {
-                known = {std::string(kReportRecords), id, kAllTime, 2 * report->revision, std::string(rows->key(row, 0))};
+                known = {std::string(kReportRecords), id, kAllTime, 2 * report->revision,
+                         std::string(rows->key(row, 0))};
             }
         }
     }

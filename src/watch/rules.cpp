@@ -71,12 +71,13 @@ Finding& note_novelty(Round& round, const std::string& place_key, const Observat
     const auto key = place_key + "novelty";
     Finding* finding = round.cases.find(key);
     if (finding == nullptr) {
-        finding = &round.cases.open({.key = key,
-                                     .kind = "novelty",
-                                     .severity = std::string(kNotice),
-                                     .started_at = seen.novel_since,
-                                     .detected_at = time,
-                                     .evidence = evidence_text({{"text", sentence}, {"command", command_line(command)}})});
+        finding =
+            &round.cases.open({.key = key,
+                               .kind = "novelty",
+                               .severity = std::string(kNotice),
+                               .started_at = seen.novel_since,
+                               .detected_at = time,
+                               .evidence = evidence_text({{"text", sentence}, {"command", command_line(command)}})});
     }
     finding->witnesses["latest"] = {time, time + kNoveltiesGatherFor, true};
     return *finding;

@@ -18,7 +18,9 @@ void name_storage_cause(Finding& finding, const Round& round, const std::string&
                                              .where = {{"tenant", tenant}},
                                              .derived = {tenant_field(round.config)}})
                           .rows();
-    const auto waited = [&](std::size_t row) { return rows.value(row, nfs::total_ns) + rows.value(row, nfs::oldest_ns); };
+    const auto waited = [&](std::size_t row) {
+        return rows.value(row, nfs::total_ns) + rows.value(row, nfs::oldest_ns);
+    };
     std::size_t worst = 0;
     for (std::size_t row = 1; row < rows.size(); ++row) {
         worst = waited(row) > waited(worst) ? row : worst;
@@ -48,15 +50,15 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
     const Query command{.command = sla.link.empty() ? "why" : "explain",
                         .subject = sla.link.empty() ? subject : sla.link,
                         .range = breach.range};
-    Finding finding{
-        .key = key,
-        .kind = "sla",
-        .severity = std::string(kPage),
-        .started_at = breach.range.since,
-        .detected_at = breach.range.until - 1,
-        .evidence = evidence_text({{"text", fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason)},
-                                   {"objective", promise_text(sla)},
-                                   {"command", command_line(command)}})};
+    Finding finding{.key = key,
+                    .kind = "sla",
+                    .severity = std::string(kPage),
+                    .started_at = breach.range.since,
+                    .detected_at = breach.range.until - 1,
+                    .evidence = evidence_text(
+                        {{"text", fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason)},
+                         {"objective", promise_text(sla)},
+                         {"command", command_line(command)}})};
     finding.concerns("sla", sla.name);
     finding.concerns("link", sla.link);
     if (sla.link.empty()) {
@@ -71,7 +73,8 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
 
 void watch_sla(Round& round, const SlaConfig& sla) {
     const auto key = fmt::format("sla\n{}\n", sla.name);
-    Seconds& reached = round.progress.of(key, round_down(round.now - Round::kLongestCatchUp - sla.window, sla.window), round.now);
+    Seconds& reached =
+        round.progress.of(key, round_down(round.now - Round::kLongestCatchUp - sla.window, sla.window), round.now);
     if (round_down(reached, sla.window) + sla.window > round.now) {
         return;
     }
@@ -83,7 +86,8 @@ void watch_sla(Round& round, const SlaConfig& sla) {
         for (const auto& [subject, attainment] : outcome.subjects) {
             if (!attainment.breaches.empty()) {
                 Finding* finding = round.cases.find(key);
-                finding = finding != nullptr ? finding : &open_breach(round, sla, key, subject, attainment.breaches.front());
+                finding =
+                    finding != nullptr ? finding : &open_breach(round, sla, key, subject, attainment.breaches.front());
                 finding->concerns(sla.link.empty() ? "tenant" : "service", subject);
                 Casebook::confirm(*finding, subject, window.until, 3 * sla.window);
             } else if (attainment.of(Verdict::unknown) < sla.window) {

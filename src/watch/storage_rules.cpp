@@ -52,7 +52,8 @@ const Part* part_to_blame(const WatchedSeries& series) {
 }
 
 double throughput_ratio(const WatchedSeries& series) {
-    return std::fmax(series.ratio(ops), series.usual()[bytes] > 0 || series.lately()[bytes] > 0 ? series.ratio(bytes) : 0);
+    return std::fmax(series.ratio(ops),
+                     series.usual()[bytes] > 0 || series.lately()[bytes] > 0 ? series.ratio(bytes) : 0);
 }
 
 Circumstances circumstances_of(const Rows& rows, std::size_t row) {
@@ -66,7 +67,8 @@ Circumstances circumstances_of(const Rows& rows, std::size_t row) {
     }
     with[ops] = is_nfs ? value(nfs::ops) : value(rpc::split_calls);
     with[bytes] = is_nfs ? value(nfs::bytes) : value(rpc::sent_bytes) + value(rpc::received_bytes);
-    with[busy_ns] = is_nfs ? value(nfs::total_ns) : value(rpc::queue_ns) + value(rpc::network_ns) + value(rpc::server_ns);
+    with[busy_ns] =
+        is_nfs ? value(nfs::total_ns) : value(rpc::queue_ns) + value(rpc::network_ns) + value(rpc::server_ns);
     with[latency_ns] = with[busy_ns] / with[ops];
     return with;
 }
@@ -101,16 +103,19 @@ private:
         std::string server;
         std::string tenant;  // Empty for a server's calls.
         std::string name;
-        std::string label;
+        std::string label;  // "read latency of acme on 10.0.0.9".
         WatchedSeries* series = nullptr;
 
-        std::string key(std::string_view what = {}) const { return fmt::format("{}{}\n{}", kStorageKeys, server, what); }
+        std::string key(std::string_view what = {}) const {
+            return fmt::format("{}{}\n{}", kStorageKeys, server, what);
+        }
     };
 
     Suspect suspect(std::string_view server, std::string_view tenant, std::string_view what,
                     const BaselineRule& rule) const {
         Suspect made{std::string(server), std::string(tenant), fmt::format("{}\n{}\n{}", server, tenant, what),
-                     std::string(what)};
+                     tenant.empty() ? fmt::format("{} calls to {}", what, server)
+                                    : fmt::format("{} of {} on {}", what, tenant, server)};
         made.series = round_.baselines.series(std::string(kStorageKeys) + made.name, rule);
         return made;
     }
@@ -131,11 +136,10 @@ private:
     Finding& open_shift(const Suspect& of, std::string_view severity, const char* kind, const Shift& shift) {
         const auto& usual = of.series->usual();
         const auto& lately = of.series->lately();
-        const auto whose = of.tenant.empty() ? "calls to " + of.server : fmt::format("{} on {}", of.tenant, of.server);
         const bool of_iops = std::string_view(kind) == "iops";
         const auto shown = [&](double value) { return of_iops ? format_count(value) : format_duration_ns(value); };
-        Evidence evidence{{"text", fmt::format("The {} of {} {} from {} to {}.", of.label, whose,
-                                               shift.rise ? "rose" : "fell", shown(shift.usual), shown(shift.level))},
+        Evidence evidence{{"text", fmt::format("The {} {} from {} to {}.", of.label, shift.rise ? "rose" : "fell",
+                                               shown(shift.usual), shown(shift.level))},
                           {"cause", nullptr},
                           {"usual_ms", rounded(usual[latency_ns] / 1e6)},
                           {"mean_ms", rounded(lately[latency_ns] / 1e6)},
@@ -221,12 +225,12 @@ private:
         if (!seen.novelty || round_.cases.find(of.key(kPage)) != nullptr) {
             return;
         }
-        const auto sentence = fmt::format(
-            "The {} of {} on {} had {} not seen before: {} over a minute, against a mean of {}.", of.label,
-            of.tenant.empty() ? "calls" : of.tenant, of.server, novelty_words(seen.novelty->of),
-            shown(seen.novelty->value), shown(seen.novelty->usual));
-        name_place(note_novelty(round_, of.key(), seen, time_, sentence, command(of.server, of.tenant, seen.novel_since)),
-                   of.server, of.tenant);
+        const auto sentence =
+            fmt::format("The {} had {} not seen before: {} over a minute, against a mean of {}.", of.label,
+                        novelty_words(seen.novelty->of), shown(seen.novelty->value), shown(seen.novelty->usual));
+        name_place(
+            note_novelty(round_, of.key(), seen, time_, sentence, command(of.server, of.tenant, seen.novel_since)),
+            of.server, of.tenant);
     }
 
     void judge_latency(const Rows& rows, std::size_t row) {
@@ -234,7 +238,8 @@ private:
         if (!is_sample(with)) {
             return;
         }
-        const auto of = suspect(rows.key(row, 0), rows.key(row, 1), fmt::format("{} latency", rows.key(row, 2)), kLatencyRule);
+        const auto of =
+            suspect(rows.key(row, 0), rows.key(row, 1), fmt::format("{} latency", rows.key(row, 2)), kLatencyRule);
         if (of.series != nullptr) {
             const auto seen = of.series->add(time_, with[latency_ns], with);
             judge_rise(of, seen, 0, 0);
@@ -249,10 +254,20 @@ private:
         constexpr double kLeastForPage = 2;
         constexpr double kLeastForNotice = 1.3;
         const auto with = circumstances_of(rows, row);
-        for (const auto& part : is_sample(with) ? std::span(kParts) : std::span<const Part>()) {
-            const auto of = suspect(rows.key(row, 0), {}, fmt::format("{} time of {}", part.name, rows.key(row, 1)), kLatencyRule);
-            if (of.series != nullptr) {
-                const auto seen = of.series->add(time_, with[part.figure], with);
+        if (!is_sample(with)) {
+            return;
+        }
+        std::vector<Suspect> parts;
+        parts.reserve(kParts.size());
+        for (const auto& part : kParts) {
+            parts.push_back(
+                suspect(rows.key(row, 0), {}, fmt::format("{} time of {}", part.name, rows.key(row, 1)), kLatencyRule));
+        }
+        const bool any_unsettled = std::ranges::any_of(
+            parts, [](const Suspect& of) { return of.series != nullptr && of.series->shifts().is_unsettled(); });
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+            if (const auto& of = parts[i]; of.series != nullptr) {
+                const auto seen = of.series->add(time_, with[kParts[i].figure], with, any_unsettled);
                 judge_rise(of, seen, kLeastForPage, kLeastForNotice);
                 if (is_notable(seen, true) && seen.novelty->value > of.series->usual()[latency_ns]) {
                     note(of, seen, format_duration_ns);
@@ -276,7 +291,8 @@ private:
         const bool is_starved = lasts && !seen.shift->rise && of.series->ratio(latency_ns) > 1.5 &&
                                 of.series->ratio(busy_ns) > 0.7 && of.series->ratio(bytes) < 0.6;
         // While it recovers, the shift lasts for a few more samples.
-        const bool recovers = lasts && round_.cases.has_witness(of.key(kPage), of.name) && !of.series->shifts().is_far_off();
+        const bool recovers =
+            lasts && round_.cases.has_witness(of.key(kPage), of.name) && !of.series->shifts().is_far_off();
         testify(of, seen.shift, is_starved || recovers ? kPage : "", "iops");
         if (lasts && !is_starved && !recovers) {
             of.series->accept();
@@ -290,18 +306,20 @@ private:
                         std::uint64_t oldest_ns, std::uint64_t waiting) {
         const Seconds since = time_ + 1 - static_cast<Seconds>(oldest_ns / kNsPerSecond);
         StateTally tally;
-        tally.add(round_.history
-                      .scan({&rpc::dataset(), {time_ - 2, time_ + 1}, {"state", "reason", "method"}, {{"server", {server}}}})
-                      .rows());
+        tally.add(
+            round_.history
+                .scan({&rpc::dataset(), {time_ - 2, time_ + 1}, {"state", "reason", "method"}, {{"server", {server}}}})
+                .rows());
         const auto state = tally.state();
         const auto reason = tally.reason_for(state);
-        const char* cause = state == rpc::kServerSlow    ? "server"
-                            : state == rpc::kClientQueue ? "queue"
-                            : state == rpc::kUnreachable ? "unreachable"
+        const char* cause = state == rpc::kServerSlow      ? "server"
+                            : state == rpc::kClientQueue   ? "queue"
+                            : state == rpc::kUnreachable   ? "unreachable"
                             : state.starts_with("network") ? "network"
                                                            : "";
-        const auto text = fmt::format("Requests to {} are stuck: the oldest has waited {}{}.", server,
-                                      format_duration_ns(static_cast<double>(oldest_ns)), reason.empty() ? "" : "; " + reason);
+        const auto text =
+            fmt::format("Requests to {} are stuck: the oldest has waited {}{}.", server,
+                        format_duration_ns(static_cast<double>(oldest_ns)), reason.empty() ? "" : "; " + reason);
         Finding finding{.key = key,
                         .kind = "stuck",
                         .severity = std::string(kPage),

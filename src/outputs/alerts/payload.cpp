@@ -52,7 +52,8 @@ std::string alertmanager_body(const Alert& alert, Seconds now, Seconds expires_a
     }
     // A host's clock may be ahead, and an alert may neither end before it starts nor stay firing by that.
     const Seconds starts_at = std::min(alert.first.started_at, now - 1);
-    const Seconds ends_at = alert.is_resolved ? std::clamp(alert.latest.ended_at.value_or(now), starts_at + 1, now) : expires_at;
+    const Seconds ends_at =
+        alert.is_resolved ? std::clamp(alert.latest.ended_at.value_or(now), starts_at + 1, now) : expires_at;
     return alert_text(AlertJson::array({{{"labels", labels},
                                          {"annotations", annotations},
                                          {"startsAt", format_time(starts_at)},

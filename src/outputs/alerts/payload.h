@@ -6,7 +6,7 @@
 namespace inquest {
 
 struct Alert {
-    Finding first;   // As it was when it opened. Labels are an alert's identity, so they come from this.
+    Finding first;  // As it was when it opened. Labels are an alert's identity, so they come from this.
     Finding latest;
     bool is_resolved = false;
 };
