@@ -117,11 +117,13 @@ int run_live(const QueryKind& kind, const Arguments& arguments) {
 }  // namespace
 
 Command with_live_option(Command command, const QueryKind& kind) {
-    command.options.push_back({"live", "", "Print each second as it ends: from --data or --hub, or else from this kernel"});
+    command.options.push_back(
+        {"live", "", "Print each second as it ends: from --data or --hub, or else from this kernel"});
     command.options.push_back(cgroup_option());
     command.run = [&kind, once = command.run](const Arguments& arguments) {
         if (arguments.has("cgroup") && (!arguments.has("live") || arguments.has("data") || arguments.has("hub"))) {
-            throw bad_input("--cgroup goes only with --live on this kernel", "to filter history, use --where cgroup=...");
+            throw bad_input("--cgroup goes only with --live on this kernel",
+                            "to filter history, use --where cgroup=...");
         }
         return arguments.has("live") ? run_live(kind, arguments) : once(arguments);
     };

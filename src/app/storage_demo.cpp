@@ -16,7 +16,8 @@ int run_storage_demo() {
         throw Error("the storage demo boots a virtual machine, whose scripts come only with inquest's source",
                     "run `scripts/run demo storage` in a checkout");
     }
-    return run_program({"env", "--chdir", checkout, "INQUEST=" + program.string(), "/usr/bin/python3", "-B", "-m", "lab.nfs_demo"});
+    return run_program(
+        {"env", "--chdir", checkout, "INQUEST=" + program.string(), "/usr/bin/python3", "-B", "-m", "lab.nfs_demo"});
 }
 
 }  // namespace inquest

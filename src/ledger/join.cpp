@@ -5,7 +5,7 @@
 #include <map>
 #include <numeric>
 
-#include "ledger/apportion.h"
+#include "base/apportion.h"
 
 namespace inquest::ledger {
 namespace {

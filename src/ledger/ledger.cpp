@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "ledger/apportion.h"
+#include "base/apportion.h"
 #include "ledger/join.h"
 #include "ledger/service_shares.h"
 

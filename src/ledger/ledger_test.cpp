@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "ledger/apportion.h"
+#include "base/apportion.h"
 
 namespace inquest::ledger {
 namespace {

@@ -20,17 +20,21 @@ protected:
             Frame frame{.start = now, .coverage = {{"nfs", {now, now + 1}}, {"rpc", {now, now + 1}}}};
             const std::uint64_t total_ns = ops * latency_ms * 1'000'000;
             Rows& requests = frame.rows(nfs::dataset());
-            const auto row = requests.add({user, "1", "cat", "", "/", "10.0.0.9", "/mnt", "/mnt/" + user + "/f", "read"},
-                                          {ops, ops * 4096, 0, 0, total_ns, ops, 0, 0, total_ns});
+            const auto row =
+                requests.add({user, "1", "cat", "", "/", "10.0.0.9", "/mnt", "/mnt/" + user + "/f", "read"},
+                             {ops, ops * 4096, 0, 0, total_ns, ops, 0, 0, total_ns});
             requests.histogram(row).record(latency_ms * 1'000'000, ops);
-            frame.rows(rpc::dataset()).add({"10.0.0.9", "nfs", "tcp/700", state, "", "passive"}, {ops, 1, ops, 0, 0, total_ns});
+            frame.rows(rpc::dataset())
+                .add({"10.0.0.9", "nfs", "tcp/700", state, "", "passive"}, {ops, 1, ops, 0, 0, total_ns});
             history.add(host, std::move(frame));
         }
     }
 
-    Table ask(const std::string& command, const std::string& subject = {}, std::map<std::string, std::string> options = {}) {
-        return answer({.command = command, .subject = subject, .range = {kStart, now}, .now = now, .options = std::move(options)},
-                      history, {});
+    Table ask(const std::string& command, const std::string& subject = {},
+              std::map<std::string, std::string> options = {}) {
+        return answer(
+            {.command = command, .subject = subject, .range = {kStart, now}, .now = now, .options = std::move(options)},
+            history, {});
     }
 
     MemoryHistory history;

@@ -51,7 +51,7 @@ Scanned select_requests(const QueryInput& input, TimeRange range, std::vector<st
 Scanned select_calls(const QueryInput& input, const Asked& asked, TimeRange range, Seconds step = 0) {
     return select(
         input.history,
-        {&rpc::dataset(), range, step, {"state", "reason", "method"}, asked.with_place({{"program", "nfs*"}})});
+        {&rpc::dataset(), range, step, {"state", "reason", "method"}, asked.with_place({{"program", "nfs"}})});
 }
 
 StateTally tally_of(const Rows& calls) {

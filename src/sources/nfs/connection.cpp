@@ -136,32 +136,41 @@ bool blames_network(std::string_view state) {
     return state == rpc::kNetworkDelay || state == rpc::kNetworkLoss || state == rpc::kNetworkSaturated;
 }
 
-void conclude(Verdict& verdict, Judgement judgement) {
-    verdict.state = judgement.state;
-    verdict.reason = judgement.reason;
+// The transport of a new mount often gets both the address and the id of one that has gone.
+bool is_another_transport(const rpc_socket& before, const rpc_socket& now) {
+    return now.is_tcp != 0 && (now.connects < before.connects ||
+                               (now.connects == before.connects && now.source_port != before.source_port));
+}
+
+void conclude(Diagnosis& diagnosis, Judgement judgement) {
+    diagnosis.state = judgement.state;
+    diagnosis.reason = judgement.reason;
 }
 
 }  // namespace
 
-Verdict Connection::judge(const ConnectionSecond& second) {
-    Verdict verdict;
-    follow_socket(second, verdict);
+Diagnosis Connection::judge(const ConnectionSecond& second) {
+    Diagnosis diagnosis;
+    follow_socket(second, diagnosis);
     if (second.calls.answered > 0) {
-        judge_calls(second, verdict);
+        judge_calls(second, diagnosis);
     } else {
-        judge_silence(second, verdict);
+        judge_silence(second, diagnosis);
     }
-    verdict.wants_samples = second.socket.is_tcp != 0 && second.now_ns < sample_until_ns_;
+    diagnosis.wants_samples = second.socket.is_tcp != 0 && second.now_ns < sample_until_ns_;
     answered_before_ = second.calls.answered;
-    state_ = verdict.state;
-    reason_ = verdict.reason;
-    return verdict;
+    state_ = diagnosis.state;
+    reason_ = diagnosis.reason;
+    return diagnosis;
 }
 
-void Connection::follow_socket(const ConnectionSecond& second, Verdict& verdict) {
+void Connection::follow_socket(const ConnectionSecond& second, Diagnosis& diagnosis) {
     const auto& now = second.socket;
+    if (socket_ && is_another_transport(*socket_, now)) {
+        *this = Connection(slow_ns_);
+    }
     if (socket_ && now.exists != 0 && now.connects > socket_->connects) {
-        verdict.reconnects = now.connects - std::max(1U, socket_->connects);
+        diagnosis.socket_events.reconnects = now.connects - std::max(1U, socket_->connects);
         floor_ns_.reset();
         socket_ = rpc_socket{.connects = now.connects, .is_tcp = 1};
     }
@@ -181,18 +190,18 @@ void Connection::follow_socket(const ConnectionSecond& second, Verdict& verdict)
             const auto growth = [&](__u32 rpc_socket::* counter) {
                 return std::max(0, static_cast<std::int32_t>(now.*counter - (*socket_).*counter));
             };
-            verdict.tcp_retransmits = growth(&rpc_socket::retransmitted);
+            diagnosis.socket_events.tcp_retransmits = growth(&rpc_socket::retransmitted);
             grown.segments_out = growth(&rpc_socket::segments_out);
             grown.segments_in = growth(&rpc_socket::segments_in);
             grown.resent_needlessly = growth(&rpc_socket::retransmitted_needlessly);
-            grown.lost = verdict.tcp_retransmits - grown.resent_needlessly;
+            grown.lost = diagnosis.socket_events.tcp_retransmits - grown.resent_needlessly;
             grown.out_of_order = growth(&rpc_socket::out_of_order);
         }
     }
     if (now.exists != 0) {
         socket_ = now;
     }
-    verdict.window_stalled =
+    diagnosis.socket_events.window_stalled =
         now.window_full != 0 || share_of(second.samples, [](const rpc_socket& at) { return at.window_full != 0; }) > 0;
     recent_.push_back(grown);
     if (recent_.size() > kLossSeconds) {
@@ -225,7 +234,7 @@ Connection::Loss Connection::recent_loss() const {
             .doubts_a_call = sum.resent_needlessly / calls};
 }
 
-Connection::Estimate Connection::path(const ConnectionSecond& second, Verdict& verdict) {
+Connection::Estimate Connection::path(const ConnectionSecond& second, Diagnosis& diagnosis) {
     // No call is quicker than the path. Nor is TCP's average, once enough samples have moved it.
     const auto own_quickest = static_cast<double>(second.calls.least_round_trip_ns);
     const double quickest = std::min(own_quickest, second.quickest_call_ns.value_or(own_quickest));
@@ -234,7 +243,8 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Verdict& v
         most = std::min(most, second.socket.smoothed_rtt_us * 1e3 * 1.1 + kMillisecond);
     }
     const auto floor = floor_ns_ ? floor_ns_ : second.least_path_ns;
-    Estimate estimate{std::min(floor_ns_ ? proven_floor_ns_ : floor.value_or(0), most), std::min(floor.value_or(most), most), most};
+    Estimate estimate{std::min(floor_ns_ ? proven_floor_ns_ : floor.value_or(0), most),
+                      std::min(floor.value_or(most), most), most};
 
     const auto& handshake = second.handshake;
     const bool has_handshake = handshake && handshake->outcome == Handshake::Outcome::answered &&
@@ -255,24 +265,24 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Verdict& v
         const double least =
             std::max(std::min(estimate.least, measured), handshake->round_trip_ns + std::min(0.0, moved));
         estimate = {std::min(least, measured), measured, std::max(measured, std::min(most, measured + moved))};
-        verdict.used_probe = true;
+        diagnosis.used_probe = true;
     }
     const bool is_ageing =
-        verdict.used_probe && second.now_ns - handshake_started_ns_ > kHandshakeLifeNs - kHandshakeFreshNs;
+        diagnosis.used_probe && second.now_ns - handshake_started_ns_ > kHandshakeLifeNs - kHandshakeFreshNs;
     // Calls that quicken to the old floor suggest a server that recovered, but a shorter path may do the same.
-    const auto before = verdict.used_probe ? quickest_at_handshake_ns_ : quickest_ns_;
+    const auto before = diagnosis.used_probe ? quickest_at_handshake_ns_ : quickest_ns_;
     if (before.value_or(0) - quickest > tolerance && estimate.likely > tolerance) {
         quickened_at_ns_ = second.now_ns;
     }
     const bool is_unconfirmed = quickened_at_ns_ > handshake_started_ns_;
-    verdict.wants_probe = estimate.most - estimate.least > tolerance || is_ageing || is_unconfirmed;
+    diagnosis.wants_probe = estimate.most - estimate.least > tolerance || is_ageing || is_unconfirmed;
     quickest_ns_ = quickest;
     return estimate;
 }
 
-void Connection::judge_calls(const ConnectionSecond& second, Verdict& verdict) {
+void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis) {
     const MeanCall call(second);
-    const Estimate delay = path(second, verdict);
+    const Estimate delay = path(second, diagnosis);
     const Loss loss = recent_loss();
 
     const double bytes_a_call = call.sent_bytes + call.received_bytes;
@@ -284,10 +294,10 @@ void Connection::judge_calls(const ConnectionSecond& second, Verdict& verdict) {
     const bool is_sampled = second.samples.size() >= kEnoughSamples;
     if (may_be_transfer && !is_sampled) {
         const bool is_slow = std::max(call.round_trip_ns, call.queue_ns) >= slow_ns_;
-        conclude(verdict, is_slow ? Judgement{rpc::kUncertain, "the time that moving the data takes is not measured"}
-                                  : Judgement{rpc::kOk, {}});
+        conclude(diagnosis, is_slow ? Judgement{rpc::kUncertain, "the time that moving the data takes is not measured"}
+                                    : Judgement{rpc::kOk, {}});
         if (bytes_a_call < kBulkBytes || transfer_ns_a_byte_) {
-            verdict.split = split_of(call, delay.likely, bytes_a_call * transfer_ns_a_byte_.value_or(0));
+            diagnosis.split = split_of(call, delay.likely, bytes_a_call * transfer_ns_a_byte_.value_or(0));
         }
         return;
     }
@@ -313,8 +323,8 @@ void Connection::judge_calls(const ConnectionSecond& second, Verdict& verdict) {
     const Signs signs{slow_ns_, loss.is_lossy && (!fills_link || is_repairing), fills_link,
                       share_of(second.samples, [](const rpc_socket& at) { return at.window_full != 0; }) >= 0.5};
 
-    verdict.split = split_of(call, delay.likely, extra_ns);
-    const Judgement likely = name_largest_part(*verdict.split, signs);
+    diagnosis.split = split_of(call, delay.likely, extra_ns);
+    const Judgement likely = name_largest_part(*diagnosis.split, signs);
     const Judgement at_least = name_largest_part(split_of(call, delay.least, extra_ns), signs);
     const Judgement at_most = name_largest_part(split_of(call, delay.most, most_extra_ns), signs);
     // Doubt between "ok" and a part just over the threshold is no doubt about who is to blame.
@@ -323,53 +333,55 @@ void Connection::judge_calls(const ConnectionSecond& second, Verdict& verdict) {
                !(blames_network(other.state) && blames_network(likely.state));
     };
 
-    const bool was_cut_off = state_ == rpc::kUnreachable || verdict.reconnects > 0 || second.calls.retransmits > 0;
+    const bool was_cut_off =
+        state_ == rpc::kUnreachable || diagnosis.socket_events.reconnects > 0 || second.calls.retransmits > 0;
     if (was_cut_off && call.queue_ns + call.round_trip_ns >= kStuckNs) {
-        conclude(verdict, {rpc::kUnreachable, "calls waited until the server could be reached again"});
+        conclude(diagnosis, {rpc::kUnreachable, "calls waited until the server could be reached again"});
     } else if (second.calls.oldest_sent_ns >= 2 * kStuckNs && likely.state == rpc::kOk && second.socket.is_tcp != 0) {
-        conclude(verdict, {rpc::kServerSlow, "the server answers some calls and holds others"});
+        conclude(diagnosis, {rpc::kServerSlow, "the server answers some calls and holds others"});
     } else if (!contradicts(at_least) && !contradicts(at_most)) {
-        conclude(verdict, likely);
+        conclude(diagnosis, likely);
     } else if (most_extra_ns - extra_ns > delay.most - delay.least) {
-        conclude(verdict, {rpc::kUncertain, "lost or queued data may explain as much as the server"});
+        conclude(diagnosis, {rpc::kUncertain, "lost or queued data may explain as much as the server"});
     } else {
-        conclude(verdict, {rpc::kUncertain, "the path has not been measured since calls slowed"});
+        conclude(diagnosis, {rpc::kUncertain, "the path has not been measured since calls slowed"});
     }
 }
 
-void Connection::judge_silence(const ConnectionSecond& second, Verdict& verdict) const {
+void Connection::judge_silence(const ConnectionSecond& second, Diagnosis& diagnosis) const {
     const auto& calls = second.calls;
     const auto& socket = second.socket;
     if (calls.unanswered > 0 && (socket.connected == 0 || calls.timeouts > 0)) {
-        conclude(verdict, {rpc::kUnreachable, "calls fail without a reply"});
+        conclude(diagnosis, {rpc::kUnreachable, "calls fail without a reply"});
     } else if (calls.oldest_ns < kStuckNs) {
         const bool goes_on = calls.in_flight > 0 && !state_.empty();
-        conclude(verdict, goes_on ? Judgement{state_, reason_} : Judgement{rpc::kOk, {}});
+        conclude(diagnosis, goes_on ? Judgement{state_, reason_} : Judgement{rpc::kOk, {}});
     } else if (socket.connected == 0) {
-        conclude(verdict, {rpc::kUnreachable, "calls wait for a connection that cannot be made"});
+        conclude(diagnosis, {rpc::kUnreachable, "calls wait for a connection that cannot be made"});
     } else if (socket.timeouts_in_a_row >= 3 && socket.window_full == 0) {
-        conclude(verdict, {rpc::kUnreachable, "nothing that TCP sends is acknowledged"});
+        conclude(diagnosis, {rpc::kUnreachable, "nothing that TCP sends is acknowledged"});
     } else if (recent_loss().is_lossy || socket.timeouts_in_a_row > 0) {
-        conclude(verdict, {rpc::kNetworkLoss, "TCP has to send lost segments again"});
+        conclude(diagnosis, {rpc::kNetworkLoss, "TCP has to send lost segments again"});
     } else if (socket.reply_arriving != 0 && recent_.back().segments_in > 0) {
-        conclude(verdict, {rpc::kNetworkSaturated, "one reply has been arriving for over a second"});
+        conclude(diagnosis, {rpc::kNetworkSaturated, "one reply has been arriving for over a second"});
     } else if (socket.window_full != 0) {
-        conclude(verdict, {rpc::kServerSlow, "the server does not read what it is sent"});
+        conclude(diagnosis, {rpc::kServerSlow, "the server does not read what it is sent"});
     } else if (socket.unacknowledged_bytes > 2 * socket.segment_bytes) {
-        conclude(verdict, {rpc::kUncertain, "no reply, and the calls are still on their way"});
+        conclude(diagnosis, {rpc::kUncertain, "no reply, and the calls are still on their way"});
     } else if (calls.oldest_sent_ns == 0) {
-        conclude(verdict, {rpc::kUncertain, "calls wait in this host, as for a server that is recovering"});
+        conclude(diagnosis, {rpc::kUncertain, "calls wait in this host, as for a server that is recovering"});
     } else {
         const auto& handshake = second.handshake;
         const auto age_ns = handshake ? second.now_ns - handshake->started_ns : INT64_MAX;
-        verdict.wants_probe = age_ns >= kHandshakeFreshNs || age_ns >= static_cast<std::int64_t>(calls.oldest_sent_ns);
-        verdict.used_probe = age_ns < std::min<std::int64_t>(2 * kHandshakeFreshNs, calls.oldest_sent_ns);
-        if (!verdict.used_probe || !handshake) {
-            conclude(verdict, {rpc::kUncertain, "no reply, and no sign of whether the path is still up"});
+        diagnosis.wants_probe =
+            age_ns >= kHandshakeFreshNs || age_ns >= static_cast<std::int64_t>(calls.oldest_sent_ns);
+        diagnosis.used_probe = age_ns < std::min<std::int64_t>(2 * kHandshakeFreshNs, calls.oldest_sent_ns);
+        if (!diagnosis.used_probe || !handshake) {
+            conclude(diagnosis, {rpc::kUncertain, "no reply, and no sign of whether the path is still up"});
         } else if (handshake->outcome == Handshake::Outcome::answered) {
-            conclude(verdict, {rpc::kServerSlow, "the server accepts connections but does not answer calls"});
+            conclude(diagnosis, {rpc::kServerSlow, "the server accepts connections but does not answer calls"});
         } else {
-            conclude(verdict, {rpc::kUnreachable, "the server accepts no connection"});
+            conclude(diagnosis, {rpc::kUnreachable, "the server accepts no connection"});
         }
     }
 }

@@ -43,16 +43,22 @@ struct Split {
     double path_ns = 0;  // Within network_ns.
 };
 
-struct Verdict {
+struct SocketEvents {
+    std::uint32_t tcp_retransmits = 0;
+    std::uint32_t reconnects = 0;
+    bool window_stalled = false;
+
+    bool operator==(const SocketEvents&) const = default;
+};
+
+struct Diagnosis {
     std::optional<Split> split;
     std::string_view state;
     std::string_view reason;
     bool used_probe = false;
     bool wants_probe = false;
     bool wants_samples = false;
-    std::uint32_t tcp_retransmits = 0;
-    std::uint32_t reconnects = 0;
-    bool window_stalled = false;
+    SocketEvents socket_events;
 };
 
 class Connection {
@@ -60,7 +66,7 @@ public:
     // A part of the latency is trouble from `slow_ns` on.
     explicit Connection(double slow_ns) : slow_ns_(slow_ns) {}
 
-    Verdict judge(const ConnectionSecond& second);
+    Diagnosis judge(const ConnectionSecond& second);
 
     // The quickest round trip that TCP has seen on the present socket.
     std::optional<double> floor_ns() const { return floor_ns_; }
@@ -89,11 +95,11 @@ private:
         double doubts_a_call = 0;
     };
 
-    void follow_socket(const ConnectionSecond& second, Verdict& verdict);
+    void follow_socket(const ConnectionSecond& second, Diagnosis& diagnosis);
     Loss recent_loss() const;
-    Estimate path(const ConnectionSecond& second, Verdict& verdict);
-    void judge_calls(const ConnectionSecond& second, Verdict& verdict);
-    void judge_silence(const ConnectionSecond& second, Verdict& verdict) const;
+    Estimate path(const ConnectionSecond& second, Diagnosis& diagnosis);
+    void judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis);
+    void judge_silence(const ConnectionSecond& second, Diagnosis& diagnosis) const;
 
     double slow_ns_;
     std::optional<rpc_socket> socket_;

@@ -16,11 +16,12 @@ class Simulated {
 public:
     Simulated(double path_ms, bool probes) : probes_(probes) {
         second_.span_ns = kNsPerSecond;
-        second_.socket = {.exists = 1, .connected = 1, .connects = 1, .is_tcp = 1, .is_young = 1, .segment_bytes = 1448};
+        second_.socket = {
+            .exists = 1, .connected = 1, .connects = 1, .is_tcp = 1, .is_young = 1, .segment_bytes = 1448};
         second_.socket.least_rtt_us = static_cast<__u32>(path_ms * 1000);
     }
 
-    Verdict run(int seconds, double path_ms, double server_ms, double queue_ms = 0) {
+    Diagnosis run(int seconds, double path_ms, double server_ms, double queue_ms = 0) {
         const double round_trip_ns = (path_ms + server_ms) * kMs;
         const auto count = static_cast<__u32>(std::max(1.0, std::min(500.0, kNsPerSecond / round_trip_ns)));
         second_.calls = {.total_ns = static_cast<__u64>((round_trip_ns + queue_ms * kMs) * count),
@@ -34,7 +35,7 @@ public:
         return tick(seconds, {Handshake::Outcome::answered, 0, path_ms * kMs});
     }
 
-    Verdict hang(int seconds, Handshake::Outcome outcome) {
+    Diagnosis hang(int seconds, Handshake::Outcome outcome) {
         second_.calls = {.oldest_ns = 9 * kNsPerSecond, .oldest_sent_ns = 9 * kNsPerSecond, .in_flight = 1};
         return tick(seconds, {outcome});
     }
@@ -43,18 +44,18 @@ public:
     int probes_sent() const { return probes_sent_; }
 
 private:
-    Verdict tick(int seconds, Handshake answer) {
-        Verdict verdict;
+    Diagnosis tick(int seconds, Handshake answer) {
+        Diagnosis diagnosis;
         for (int i = 0; i < seconds; ++i) {
             second_.now_ns += kNsPerSecond;
-            verdict = connection_.judge(second_);
-            if (verdict.wants_probe && probes_) {
+            diagnosis = connection_.judge(second_);
+            if (diagnosis.wants_probe && probes_) {
                 answer.started_ns = second_.now_ns;
                 second_.handshake = answer;
                 ++probes_sent_;
             }
         }
-        return verdict;
+        return diagnosis;
     }
 
     Connection connection_{15 * kMs};
@@ -120,6 +121,24 @@ TEST(Connection, KeepsItsFloorWhenTcpForgetsIt) {
     EXPECT_NEAR(simulated.run(2, 5, 30).split.value_or(Split{}).network_ns, 5 * kMs, 1);
 }
 
+TEST(Connection, ForgetsItsFloorWhenANewMountTakesTheOldTransportsPlace) {
+    Simulated simulated(5, false);
+    simulated.run(2, 5, 1);
+    simulated.second().socket.source_port = 700;
+    simulated.second().socket.least_rtt_us = 50'000;
+    const auto diagnosis = simulated.run(1, 50, 1);
+    EXPECT_EQ(diagnosis.state, rpc::kNetworkDelay);
+    EXPECT_EQ(diagnosis.socket_events.reconnects, 0);
+}
+
+TEST(Connection, BlamesAServerThatKeepsItsWindowShut) {
+    Simulated simulated(1, false);
+    simulated.second().socket.window_full = 1;
+    const auto diagnosis = simulated.hang(2, Handshake::Outcome::silent);
+    EXPECT_EQ(diagnosis.state, rpc::kServerSlow);
+    EXPECT_TRUE(diagnosis.socket_events.window_stalled);
+}
+
 TEST(Connection, BlamesTheQueueWhenThatIsLongest) {
     EXPECT_EQ(Simulated(1, true).run(3, 1, 30, 90).state, rpc::kClientQueue);
 }
@@ -134,8 +153,11 @@ TEST(Connection, GivesNoSplitForLargeRepliesUntilTheirTransferIsMeasured) {
     Connection connection(15 * kMs);
     ConnectionSecond second{.now_ns = kNsPerSecond, .span_ns = kNsPerSecond};
     second.socket = {.exists = 1, .connected = 1, .is_tcp = 1, .least_rtt_us = 100, .segment_bytes = 1448};
-    second.calls = {.total_ns = 8'000'000'000, .round_trip_ns = 8'000'000'000, .least_round_trip_ns = 150'000'000,
-                    .received_bytes = 48 << 18, .answered = 48};
+    second.calls = {.total_ns = 8'000'000'000,
+                    .round_trip_ns = 8'000'000'000,
+                    .least_round_trip_ns = 150'000'000,
+                    .received_bytes = 48 << 18,
+                    .answered = 48};
     const auto unmeasured = connection.judge(second);
     EXPECT_EQ(unmeasured.state, rpc::kUncertain);
     EXPECT_TRUE(unmeasured.wants_samples && !unmeasured.split);

@@ -38,13 +38,13 @@ std::string connection_name(const rpc_row& row) {
                                 : fmt::format("{}#{}", protocol, row.transport_id);
 }
 
-void add_connection_row(Rows& rows, const rpc_row& row, const Verdict& verdict) {
+void add_connection_row(Rows& rows, const rpc_row& row, const Diagnosis& diagnosis) {
     const auto program = row.transport == 0 ? std::string(kOverflow) : printable(field_text(row.program_name));
-    const auto values = rows.values(rows.row({server_name(row.server), program, connection_name(row), verdict.state,
-                                              verdict.reason, verdict.used_probe ? "probe" : "passive"}));
+    const auto values = rows.values(rows.row({server_name(row.server), program, connection_name(row), diagnosis.state,
+                                              diagnosis.reason, diagnosis.used_probe ? "probe" : "passive"}));
     values[rpc::calls] += row.answered + row.unanswered;
     values[rpc::seconds] += 1;
-    if (const auto& split = verdict.split) {
+    if (const auto& split = diagnosis.split) {
         values[rpc::split_calls] += row.answered;
         values[rpc::queue_ns] += std::llround(split->queue_ns * row.answered);
         values[rpc::network_ns] += std::llround(split->network_ns * row.answered);
@@ -54,18 +54,18 @@ void add_connection_row(Rows& rows, const rpc_row& row, const Verdict& verdict) 
     values[rpc::sent_bytes] += row.sent_bytes;
     values[rpc::received_bytes] += row.received_bytes;
     values[rpc::rpc_retransmits] += row.retransmits;
-    values[rpc::tcp_retransmits] += verdict.tcp_retransmits;
+    values[rpc::tcp_retransmits] += diagnosis.socket_events.tcp_retransmits;
     values[rpc::timeouts] += row.timeouts;
-    values[rpc::reconnects] += verdict.reconnects;
+    values[rpc::reconnects] += diagnosis.socket_events.reconnects;
     values[rpc::slot_stalls] += row.unsent;
-    values[rpc::window_stalls] += verdict.window_stalled ? 1 : 0;
+    values[rpc::window_stalls] += diagnosis.socket_events.window_stalled ? 1 : 0;
     values[rpc::in_flight] += row.in_flight;
     values[rpc::oldest_ns] = std::max<std::uint64_t>(values[rpc::oldest_ns], row.oldest_ns);
 }
 
-void add_to_server(ServerSplit& server, const rpc_row& row, const Verdict& verdict) {
+void add_to_server(ServerSplit& server, const rpc_row& row, const Diagnosis& diagnosis) {
     server.ports.insert(port_of(row.server));
-    if (const auto& split = verdict.split) {
+    if (const auto& split = diagnosis.split) {
         server.calls += row.answered;
         server.path_ns += split->path_ns * row.answered;
         server.network_ns += split->network_ns * row.answered;
@@ -100,6 +100,9 @@ std::map<Connections::ServerKey, Connections::Server> Connections::survey_server
         if (row.answered > 0) {
             lower(server.quickest_call_ns, static_cast<double>(row.least_round_trip_ns));
         }
+        if (row.program == RPC_PROGRAM_NFS) {
+            server.nfs_transports.insert(row.transport);
+        }
         // In another namespace, the same address may be another machine.
         const auto address = address_of(row.server);
         if (address && row.program == RPC_PROGRAM_NFS && row.network_namespace == own_namespace_ &&
@@ -132,7 +135,7 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
                               : is_same_transport     ? followed.last_row.source_port
                                                       : 0;
         }
-        auto verdict = followed.connection.judge(
+        auto diagnosis = followed.connection.judge(
             {.now_ns = now_ns,
              .span_ns = span_ns,
              .calls = row,
@@ -142,19 +145,23 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
              .least_path_ns = server.least_path_ns,
              .handshake = server.mounted_at ? handshakes_.latest(server.mounted_at->first) : std::nullopt});
         if (row.transport == 0) {
-            verdict = {.state = rpc::kUncertain, .reason = "there are too many connections to follow"};
+            diagnosis = {.state = rpc::kUncertain, .reason = "there are too many connections to follow"};
         }
         followed.last_row = row;
         followed.seen_ns = now_ns;
-        followed.wants_samples = verdict.wants_samples;
-        if (verdict.wants_probe && config_.probe && server.mounted_at) {
+        followed.wants_samples = diagnosis.wants_samples;
+        if (diagnosis.wants_probe && config_.probe && server.mounted_at) {
             handshakes_.start(server.mounted_at->first, server.mounted_at->second, now_ns);
         }
-        if (row.answered + row.unanswered + row.in_flight > 0) {
-            add_connection_row(frame.rows(rpc::dataset()), row, verdict);
+        // What befalls a socket is counted once, though a side protocol such as nfsacl shares it.
+        if (row.program != RPC_PROGRAM_NFS && server.nfs_transports.contains(row.transport)) {
+            diagnosis.socket_events = {};
+        }
+        if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{}) {
+            add_connection_row(frame.rows(rpc::dataset()), row, diagnosis);
         }
         if (row.program == RPC_PROGRAM_NFS) {
-            add_to_server(splits[server_key.second], row, verdict);
+            add_to_server(splits[server_key.second], row, diagnosis);
         }
     }
     forget_and_sample(now_ns);

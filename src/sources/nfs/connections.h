@@ -30,7 +30,7 @@ struct ServerSplit {
 // By the server's name.
 using ServerSplits = std::map<std::string, ServerSplit>;
 
-// Follows every connection of the kernel's RPC client, and gathers the evidence that their verdicts ask for.
+// Follows every connection of the kernel's RPC client, and gathers the evidence that their diagnoses ask for.
 class Connections {
 public:
     Connections(const NfsProbe& probe, const StorageConfig& config);
@@ -53,6 +53,7 @@ private:
         std::optional<double> quickest_call_ns;
         std::optional<double> least_path_ns;
         std::optional<std::pair<Address, std::uint16_t>> mounted_at;
+        std::set<std::uint64_t> nfs_transports;
     };
 
     std::map<ServerKey, Server> survey_servers(std::span<const rpc_row> rows) const;

@@ -41,7 +41,9 @@ Requesters::Usage usage_of(const nfs_row& counted, std::uint64_t ops, bool is_wr
 class Capture {
 public:
     Capture(NfsSupport support, const StorageConfig& config, const std::string& cgroup)
-        : probe_(support.nfs, cgroup, config.slow_request_ns), connections_(probe_, config), requesters_(!cgroup.empty()) {}
+        : probe_(support.nfs, cgroup, config.slow_request_ns),
+          connections_(probe_, config),
+          requesters_(!cgroup.empty()) {}
 
     void collect(Tick& tick) {
         Frame& frame = tick.frame();
@@ -164,7 +166,7 @@ public:
         // What happens while a probe loads is lost, and that reaches into the next tick.
         const bool was_loading = std::exchange(is_loading_, support_ != before);
         const auto problem = [&](bool is_there, std::string_view absence) {
-            return !is_there ? absence : is_loading_ || was_loading ? "the probe was being loaded" : std::string_view{};
+            return !is_there ? absence : is_loading_ || was_loading ? "tracing was being set up" : std::string_view{};
         };
         tick.cover(nfs::kSource, problem(support_.nfs, kNoNfs));
         tick.cover(rpc::kSource, problem(support_.rpc, kNoRpc));

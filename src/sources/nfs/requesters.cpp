@@ -4,16 +4,17 @@
 #include <cmath>
 #include <vector>
 
+#include "base/apportion.h"
 #include "model/traffic_data.h"
 
 namespace inquest {
 namespace {
 
 // Bytes one way cause acknowledgements the other way, and each call has headers both ways.
-double weight_of(double bytes_along, double bytes_against, double calls) {
+std::uint64_t weight_of(double bytes_along, double bytes_against, double calls) {
     constexpr double kAcknowledgementShare = 0.02;
     constexpr double kHeaderBytes = 56;
-    return bytes_along + kAcknowledgementShare * bytes_against + kHeaderBytes * calls;
+    return std::llround(bytes_along + kAcknowledgementShare * bytes_against + kHeaderBytes * calls);
 }
 
 double payload_of(const Rows& traffic, std::size_t row, traffic::Value bytes, traffic::Value packets) {
@@ -21,24 +22,6 @@ double payload_of(const Rows& traffic, std::size_t row, traffic::Value bytes, tr
     const double header_bytes = (is_ipv6 ? 40 : 20) + (traffic.key(row, traffic::protocol) == "udp" ? 8 : 32);
     return std::max(0.0, static_cast<double>(traffic.value(row, bytes)) -
                              header_bytes * static_cast<double>(traffic.value(row, packets)));
-}
-
-// Whole numbers in proportion to the weights, whose sum is exactly the total.
-std::vector<std::uint64_t> apportion(std::uint64_t total, const std::vector<double>& weights) {
-    double sum = 0;
-    for (const double weight : weights) {
-        sum += weight;
-    }
-    std::vector<std::uint64_t> parts;
-    double so_far = 0;
-    std::uint64_t given = 0;
-    for (const double weight : weights) {
-        so_far += weight;
-        const auto upto = std::min<std::uint64_t>(total, std::llround(static_cast<double>(total) * so_far / sum));
-        parts.push_back(upto - std::exchange(given, upto));
-    }
-    parts.back() += total - given;
-    return parts;
 }
 
 }  // namespace
@@ -164,8 +147,8 @@ void Requesters::divide(const Server& server, std::vector<std::string_view> text
         texts[traffic::port] = *server.ports.begin();
     }
     std::vector<std::size_t> rows;
-    std::vector<double> sent;
-    std::vector<double> received;
+    std::vector<std::uint64_t> sent;
+    std::vector<std::uint64_t> received;
     for (const auto& [who, owner] : server.owners.empty() ? server.owners_before : server.owners) {
         std::copy(who.begin(), who.end(), texts.begin());
         rows.push_back(charged.row(texts));

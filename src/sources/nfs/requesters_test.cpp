@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* kServer = "10.0.2.1";
 
-void add_traffic(Frame& frame, std::string_view user, std::string_view port, std::uint64_t sent, std::uint64_t received) {
+void add_traffic(Frame& frame, std::string_view user, std::string_view port, std::uint64_t sent,
+                 std::uint64_t received) {
     Rows& rows = frame.rows(traffic::dataset());
     std::vector<std::string_view> texts(rows.keys().size());
     texts[traffic::user] = user;

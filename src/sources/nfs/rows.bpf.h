@@ -71,10 +71,10 @@ static __always_inline __u64 rpc_key(__u64 transport, __u64 program, __u64 peer)
     return mix(peer + program, transport) | 1ULL << 63;
 }
 
-// Of the IPv4 address, or of the half of an IPv6 address that names the host.
+// Of either kind of address: the other's bytes are zero.
 static __always_inline __u64 peer_hash(const struct rpc_peer* peer) {
     barrier_var(peer);
-    return mix(*(const __u32*)peer->ipv4, *(const __u64*)&peer->ipv6[8]);
+    return mix(*(const __u32*)peer->ipv4 + *(const __u64*)peer->ipv6, *(const __u64*)&peer->ipv6[8]);
 }
 
 static __always_inline void read_peer(struct rpc_peer* peer, __u64 transport) {

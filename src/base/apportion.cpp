@@ -1,8 +1,8 @@
-#include "ledger/apportion.h"
+#include "base/apportion.h"
 
 #include <numeric>
 
-namespace inquest::ledger {
+namespace inquest {
 
 std::uint64_t scaled(std::uint64_t total, std::uint64_t part, std::uint64_t whole) {
     return whole == 0 ? 0 : static_cast<std::uint64_t>(static_cast<__uint128_t>(total) * part / whole);
@@ -22,4 +22,4 @@ std::vector<std::uint64_t> apportion(std::uint64_t total, std::span<const std::u
     return parts;
 }
 
-}  // namespace inquest::ledger
+}  // namespace inquest

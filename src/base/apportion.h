@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace inquest::ledger {
+namespace inquest {
 
 // `total` times `part / whole`, rounded down and without overflow. Zero if `whole` is.
 std::uint64_t scaled(std::uint64_t total, std::uint64_t part, std::uint64_t whole);
@@ -13,4 +13,4 @@ std::uint64_t scaled(std::uint64_t total, std::uint64_t part, std::uint64_t whol
 // If every weight is zero, the first part takes all.
 std::vector<std::uint64_t> apportion(std::uint64_t total, std::span<const std::uint64_t> weights);
 
-}  // namespace inquest::ledger
+}  // namespace inquest
