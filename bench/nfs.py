@@ -2,8 +2,9 @@
 
 **This counts instructions, not hardware time.** In the QEMU guest (Linux 6.12, NFS v3) a nanosecond is one instruction,
 and its one processor runs fio, the client, the server and each tool's own process. fio makes 4 KiB direct random
-reads, then writes, one at a time and each for one second, which holds one of the agent's ticks. A figure is the share
-of IOps lost against the run without any tool in the same round. inquest's counts are checked against fio's.
+reads, then writes, one at a time. For "NFS and RPC" each lasts a second, so that it holds one of the agent's ticks;
+for the other rows, a quarter. A figure is the share of IOps lost against the run without any tool in the same round.
+inquest's counts are checked against mountstats'.
 
 inquest runs as an agent with its store. "Traffic too" is the default configuration, which also counts each packet of
 the requests; here it does so at the server's end as well, which a real client is spared. nfsdist and nfsslower are
@@ -31,32 +32,48 @@ TOOLS = {
 }
 
 
+def span_ms(tool: str) -> int:
+    return 1000 if tool == OURS else 250
+
+
 def script() -> str:
-    lines = ["rig up; rig mount /mnt/a 3; rig file disk 16; load warm /mnt/a/disk --rw=randrw"]
+    lines = ["rig up; rig mount /mnt/a 3; rig file disk 16; load warm /mnt/a/disk --rw=randrw --io_size=1m"]
+    jobs = " ".join(f"--name={operation} --rw=rand{operation} --stonewall" for operation in OPERATIONS)
     for turn in range(ROUNDS):
-        for number, command in enumerate(TOOLS.values()):
-            lines.append(f"start_daemon tool {command}; sleep 2")
-            lines += [f"load {turn}-{number}-{operation} /mnt/a/disk --rw=rand{operation} --ioengine=psync "
-                      "--time_based --runtime=1" for operation in OPERATIONS]
-            lines.append(f"kill $!; wait $! || true; sleep 2; mark {turn}-{number}")
+        for number, (tool, command) in enumerate(TOOLS.items()):
+            name = f"{turn}-{number}"
+            lines.append(f"""
+                start_daemon tool {command}; sleep 3; cat /proc/self/mountstats >$OUT/{name}.before
+                "${{FIO[@]}}" --filename=/mnt/a/disk --ioengine=psync --time_based --ramp_time=20ms \\
+                    --runtime={span_ms(tool)}ms {jobs} >$OUT/{name}.json
+                cat /proc/self/mountstats >$OUT/{name}.after; kill $!; wait $! || true; sleep 2; mark {name}""")
     return "\n".join(lines)
 
 
-def runs(recording: Recording, tool: str, operation: str, field: str) -> list[float]:
-    number = list(TOOLS).index(tool)
-    return [recording.fio(f"{turn}-{number}-{operation}", operation)[field] for turn in range(ROUNDS)]
+def run_names(tool: str) -> list[str]:
+    return [f"{turn}-{list(TOOLS).index(tool)}" for turn in range(ROUNDS)]
+
+
+def rates(recording: Recording, tool: str, operation: str) -> list[float]:
+    """fio's own rate rests on whole milliseconds, which is too coarse."""
+    return [recording.fio(name, operation, OPERATIONS.index(operation))["total_ios"] * 1000 / span_ms(tool)
+            for name in run_names(tool)]
+
+
+def check_counts(recording: Recording, operation: str) -> None:
+    done = sum(sign * recording.mountstats(f"{name}.{moment}")["/mnt/a"][operation.upper()].ops
+               for name in run_names(OURS) for sign, moment in ((-1, "before"), (1, "after")))
+    (counted,) = recording.rows("nfs", "--by", "file", "--where", f"op={operation}")
+    if counted["ops"] != done:
+        raise RuntimeError(f"inquest counted {counted['ops']} of {done} {operation}s")
 
 
 def figures(recording: Recording, operation: str) -> list[Figure]:
-    done = sum(runs(recording, OURS, operation, "total_ios"))
-    (counted,) = recording.rows("nfs", "--by", "file", "--where", f"op={operation}")
-    if counted["ops"] != done:
-        raise RuntimeError(f"inquest counted {counted['ops']} of fio's {done} {operation}s")
-    plain = runs(recording, "nothing", operation, "iops")
+    check_counts(recording, operation)
+    plain = rates(recording, "nothing", operation)
     return [Figure(f"{operation}s a second, no tool", plain, "{:,.0f}")] + [
-        Figure(f"{operation}s lost: {tool}",
-               [1 - kept for kept in ratios(runs(recording, tool, operation, "iops"), plain)], "{:.2%}",
-               "under 1.5%, and less than nfsdist" if tool == OURS else "")
+        Figure(f"{operation}s lost: {tool}", [1 - kept for kept in ratios(rates(recording, tool, operation), plain)],
+               "{:.2%}", "under 1.5%, and less than nfsdist" if tool == OURS else "")
         for tool in list(TOOLS)[1:]]
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from lab.guest import Guest, binary_under_test
 
 SERVER = "10.9.2.1"
+SERVER_IPV6 = "fd00:9::2"
 
 Row = dict[str, Any]
 
@@ -40,6 +41,10 @@ class Recording:
         """The options for the whole seconds between two marks."""
         return ["--since", str(math.ceil(self.time(first) - 0.1) + after_s), "--until", str(int(self.time(last)))]
 
+    def between(self, first: str, last: str) -> list[str]:
+        """The options for exactly what happened between two marks, if `await_tick` came before each."""
+        return ["--since", str(int(self.time(first))), "--until", str(int(self.time(last)))]
+
     def around(self, first: str, last: str) -> list[str]:
         """The options for every second that anything between two marks may be counted in."""
         return ["--since", str(int(self.time(first))), "--until", str(int(self.time(last)) + 2)]
@@ -56,9 +61,9 @@ class Recording:
     def rows(self, command: str, *options: str, store: str = "agent") -> list[Row]:
         return list(self.answer(command, *options, store=store)["rows"])
 
-    def fio(self, name: str, direction: str) -> Row:
+    def fio(self, name: str, direction: str, job: int = 0) -> Row:
         text = self.text(f"{name}.json")
-        return dict(json.loads(text[text.index("{"):])["jobs"][0][direction])
+        return dict(json.loads(text[text.index("{"):])["jobs"][job][direction])
 
     def mountstats(self, name: str) -> dict[str, dict[str, OperationCounts]]:
         """A copy of /proc/self/mountstats, by mount point and the kernel's name of the operation."""

@@ -19,8 +19,8 @@ match = { job = "vm:archive-*" }
 """
 
 SET_UP = """
-rig up wire; rig file shop.img 4; rig file archive.img 8
-rig network 2 rate 40mbit; rig mount /volumes 4.2
+rig up wire; rig mtu 4500; rig file shop.img 4; rig file archive.img 8
+rig network 2 rate 20mbit; rig mount /volumes 4.2
 start_agent agent --config /tmp/storage.toml
 """
 
@@ -30,10 +30,10 @@ machine() {
     as 64055 "machine.slice/machine-qemu\x2d$1\x2d$2.scope" \
         fio --name=vm --thread --direct=1 --ioengine=libaio --time_based "${@:3}" >/dev/null
 }
-machine 1 'shop\x2ddb' --filename=/volumes/shop.img --rw=randread --bs=4k --thinktime=20ms --runtime=20 &
+machine 1 'shop\x2ddb' --filename=/volumes/shop.img --rw=randread --bs=4k --thinktime=20ms --runtime=17 &
 sleep 2; next_second
 mark alone; sleep 6; mark together
-machine 2 'archive\x2dcopy' --filename=/volumes/archive.img --rw=read --bs=256k --iodepth=4 --runtime=9
+machine 2 'archive\x2dcopy' --filename=/volumes/archive.img --rw=read --bs=256k --iodepth=4 --runtime=6
 mark over; stop_agent agent
 """
 
@@ -52,7 +52,7 @@ def main() -> int:
     try:
         print("Booting a virtual machine with no network card. The first time, its kernel is downloaded.", flush=True)
         with Guest(icount=True) as guest:
-            print("Inside it: an NFS server 2 ms away on 40 Mbit/s, the agent, and two tenants' virtual machines.\n"
+            print("Inside it: an NFS server 2 ms away on 20 Mbit/s, the agent, and two tenants' virtual machines.\n"
                   "The shop's database reads 4 KiB at a time; then the archive starts a copy. This takes a minute...",
                   flush=True)
             recording = record(guest, "demo", SET_UP + WORKLOADS)

@@ -2,17 +2,19 @@
 # A real knfsd in its own network namespace, behind a veth. Only for the guest of lab/guest.py.
 #
 #   up [wire]                         start it; with `wire`, packets have wire size, as loss and rate limits need
-#   mount DIR VERSION [OPTIONS]       mount the export, which is /srv/export on the server's side
+#   mount DIR VERSION [OPTIONS]       mount the export (/srv/export on the server); over IPv6 with proto=tcp6
 #   lock_managers                     start what v3's locks need, at both ends
-#   file NAME MIB                     make a file that anyone may read and write
+#   file NAME... MIB                  make files that anyone may read and write
 #   network MS [NETEM OPTIONS...]     the round trip; options (loss 2%, rate 100mbit) apply each way
+#   mtu BYTES                         of both ends; a connection never exceeds the one that it began with
 #   disk MS                           the delay of each read and write of the server's disk
 #   forget                            empty the server's cache of files, so that reads reach its disk
 #   stop | start                      the server refuses connections; accepts them again
 #   freeze | thaw                     the server accepts calls, but its disk never answers; answers again
 set -euo pipefail
 
-readonly CLIENT=10.9.1.1 SERVER=10.9.2.1 EXPORT=/srv/export DISK=nfs-disk SECTORS=$((400 * 2048))
+readonly CLIENT=10.9.1.1 SERVER=10.9.2.1 CLIENT6=fd00:9::1 SERVER6=fd00:9::2
+readonly EXPORT=/srv/export DISK=nfs-disk SECTORS=$((400 * 2048))
 
 if [[ -z ${INQUEST_GUEST:-} ]]; then
     echo "error: this rig loads modules and mounts disks, so it runs only in the guest (python3 -m lab.guest)" >&2
@@ -48,10 +50,12 @@ make_network() {
     ip -batch - <<END
 link add to-server gso_max_segs $segments type veth peer to-client gso_max_segs $segments netns nfs-server
 address add $CLIENT/16 dev to-server
+address add $CLIENT6/64 dev to-server nodad
 link set to-server up
 END
     ip -netns nfs-server -batch - <<END
 address add $SERVER/16 dev to-client
+address add $SERVER6/64 dev to-client nodad
 link set to-client up
 link set lo up
 END
@@ -74,7 +78,7 @@ mount -t rpc_pipefs sunrpc /var/lib/nfs/rpc_pipefs
 rpcbind
 # Unless nfsdcld is listening when the server starts, the first OPEN waits out the whole grace period.
 nfsdcld --pipefsdir /var/lib/nfs/rpc_pipefs --foreground --debug >/run/nfsdcld.log 2>&1 &
-exportfs -i -o rw,sync,no_root_squash,no_subtree_check,insecure,fsid=0 $CLIENT/16:$EXPORT
+exportfs -i -o rw,sync,no_root_squash,no_subtree_check,insecure,fsid=0 '*:$EXPORT'
 rpc.mountd
 until grep -q 'Starting event dispatch' /run/nfsdcld.log; do kill -0 \$!; sleep 0.2; done
 END
@@ -84,6 +88,7 @@ name_things() {
     [[ -e /etc/netconfig ]] || cat >/etc/netconfig <<END
 udp tpi_clts v inet udp - -
 tcp tpi_cots_ord v inet tcp - -
+tcp6 tpi_cots_ord v inet6 tcp - -
 local tpi_cots_ord - loopback - - -
 END
     printf 'ip 0 IP\ntcp 6 TCP\nudp 17 UDP\n' >>/etc/protocols
@@ -109,7 +114,8 @@ up)
 mount)
     mkdir -p "$1"
     if [[ $2 == 3 ]]; then path=$EXPORT defaults=nolock,; else path=/ defaults=; fi
-    mount.nfs $SERVER:$path "$1" -o "${defaults}vers=$2${3:+,$3}"
+    if [[ ${3:-} == *proto=tcp6* ]]; then server=[$SERVER6]; else server=$SERVER; fi
+    mount.nfs "$server:$path" "$1" -o "${defaults}vers=$2${3:+,$3}"
     ;;
 lock_managers)
     mkdir -p /run/rpcbind /var/lib/nfs/{sm,sm.bak}
@@ -119,8 +125,10 @@ lock_managers)
     ;;
 file)
     # Not zeros, which READ_PLUS may send as a hole.
-    yes inquest | dd of="$EXPORT/$1" bs=1M count="$2" iflag=fullblock conv=fsync status=none || [[ -s $EXPORT/$1 ]]
-    chmod 666 "$EXPORT/$1"
+    cd $EXPORT
+    umask 0
+    head -c "${*: -1}M" <(yes inquest) | tee "${@:1:$#-1}" >/dev/null
+    sync -f .
     ;;
 network)
     half="$(($1 * 500))us"
@@ -128,6 +136,10 @@ network)
     # netem keeps a rate that a later change does not name.
     tc qdisc replace dev to-server root netem limit 10000 delay "$half" rate 0 "$@"
     tc -netns nfs-server qdisc replace dev to-client root netem limit 10000 delay "$half" rate 0 "$@"
+    ;;
+mtu)
+    ip link set to-server mtu "$1"
+    ip -netns nfs-server link set to-client mtu "$1"
     ;;
 disk)
     device_mapper reload $DISK --table "$(disk_table "$1")"

@@ -2,6 +2,11 @@
 # Steps of the scripts that lab/nfs.py runs in the guest. They write to the guest's /tmp until `finish`, because
 # waiting for the host's disk would let a guest that counts instructions skip ahead in time.
 
+# Every program that starts, and every file of a locale, costs the emulated processor dearly.
+export LC_ALL=C
+[[ -p /tmp/never ]] || mkfifo /tmp/never
+sleep() { read -rt "$1" <>/tmp/never || true; }
+
 OUT=/tmp/out
 TRACING=/sys/kernel/tracing
 rm -rf $OUT
@@ -20,30 +25,42 @@ mark() {
     echo "mark $1 $SECONDS" >/dev/console
 }
 
-next_second() { sleep "0.$(printf %06d $((999999 - 10#${EPOCHREALTIME#*.})))"; }
+next_second() {
+    local pause
+    printf -v pause 0.%06d $((1000000 - 10#${EPOCHREALTIME#*.}))
+    sleep "${pause/0.1000000/1}"
+}
 
-# wait_until COMMAND...
+# wait_until COMMAND...: the only time limit is the host's, since a guest that counts instructions skips idle time.
 wait_until() {
-    local deadline=$((SECONDS + 240))
-    until "$@"; do
-        ((SECONDS < deadline)) || { echo "never true: $*" >&2 && return 1; }
-        sleep 0.3
-    done
+    until "$@"; do sleep 0.2; done
 }
 
 # start_daemon NAME COMMAND...: returns once it says that it is ready.
 start_daemon() {
-    "${@:2}" >"$OUT/$1.log" 2>&1 &
+    : >"$OUT/$1.log"
+    "${@:2}" >>"$OUT/$1.log" 2>&1 &
     echo $! >"/tmp/$1.pid"
-    wait_until agent_says "$1" 'ready\|Tracing'
+    wait_until agent_says "$1" 'ready|Tracing'
 }
 
 # start_agent NAME [OPTION...]: its store is $OUT/NAME.
 start_agent() { start_daemon "$1" "$INQUEST" agent --data "$OUT/$1" --host guest "${@:2}"; }
 
 agent_says() {
-    kill -0 "$(<"/tmp/$1.pid")" || { cat "$OUT/$1.log" >&2 && exit 1; }
-    grep -q "$2" "$OUT/$1.log"
+    local pid said
+    read -r pid <"/tmp/$1.pid"
+    kill -0 "$pid" || { cat "$OUT/$1.log" >&2 && exit 1; }
+    read -rd '' said <"$OUT/$1.log" || true
+    [[ $said =~ $2 ]]
+}
+
+# await_tick NAME: returns once that agent has stored everything up to the call, however late its ticks are.
+await_tick() {
+    for _ in 1 2 3; do
+        echo >/tmp/now
+        wait_until test "$OUT/$1/history.db-wal" -nt /tmp/now
+    done
 }
 
 stop_agent() {
@@ -60,7 +77,8 @@ as() (
     exec setpriv --reuid "$1" --regid "$1" --clear-groups "${@:3}"
 )
 
-FIO=(fio --thread --direct=1 --rw=randread --bs=4k --ioengine=libaio --randrepeat=0 --output-format=json)
+FIO=(fio --thread --direct=1 --rw=randread --bs=4k --ioengine=libaio --randrepeat=0 --output-format=json
+    --clocksource=clock_gettime --disk_util=0)
 
 # load NAME FILE [FIO OPTION...]: direct random reads of 4 KiB, unless the options say otherwise.
 load() { "${FIO[@]}" --name="$1" --filename="$2" "${@:3}" >"$OUT/$1.json"; }
@@ -78,7 +96,10 @@ end_load() {
 }
 
 # has_open PID FILE
-has_open() { [[ -n $(find "/proc/$1/fd" -lname "$2" 2>/dev/null) ]]; }
+has_open() {
+    kill -0 "$1" || exit 1
+    [[ $(/busybox ls -l "/proc/$1/fd" 2>/dev/null) == *"-> $2"* ]]
+}
 
 # The next mount then gets a new connection.
 nothing_is_mounted() { (($(wc -l </proc/fs/nfsfs/servers) == 1)); }
@@ -92,7 +113,7 @@ trace_on() {
 # trace_off NAME
 trace_off() {
     echo 0 >$TRACING/events/sunrpc/enable
-    cat $TRACING/trace >"$OUT/$1.trace"
+    /busybox cat $TRACING/trace >"$OUT/$1.trace"
 }
 
 finish() { cp -r $OUT/. "$WORK/$1"; }

@@ -1,6 +1,6 @@
 """Compares the split of RPC latency with the truth, over a grid of injected delays.
 
-    python3 -m lab.rpc_grid [--kernel 6.1] [--version 3]      prints the tables of docs/rpc.md
+    python3 -m lab.rpc_grid [--kernel 6.1] [--version 3] [--write]      makes the tables of docs/rpc.md
 
 The server's true time is knfsd's own (svc_stats_latency), the network's is netem's delay, and the queue's is the
 backlog of rpc_stats_latency. Two agents watch at once, one with probes and one without.
@@ -8,30 +8,33 @@ backlog of rpc_stats_latency. Two agents watch at once, one with probes and one 
 
 import argparse
 import itertools
+import os
+import re
 import statistics
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from lab.guest import Guest
+from lab.guest import REPOSITORY, Guest
 from lab.kernels import SERIES
 from lab.nfs import Recording, record
 
+PAGE = REPOSITORY / "docs" / "rpc.md"
+VERSIONS = ("3", "4.2")
 NETWORK_MS = (0, 5, 20, 50)
 SERVER_MS = (0, 10, 30, 100)
 AGENTS = ("probing", "passive")
-SETTLE_S, MEASURE_S = 5, 2
+SETTLE_S, MEASURE_S = 3, 2
 
 SET_UP = f"""
-rig up; modprobe -a nfsv3 nfsv4; rig file disk 32
+rig up; modprobe nfs; rig file disk 24
 start_agent probing --config /tmp/storage.toml; start_agent passive --config /tmp/passive.toml
 echo 8192 >$TRACING/buffer_size_kb
 
-# cell NAME [FIO OPTION...]
+# cell NAME SERVER_MS
 cell() {{
-    rig forget
-    start_load /mnt/grid/disk "${{@:2}}"; sleep {SETTLE_S - 1}; next_second
+    rig disk "$2"; sleep {SETTLE_S - 1}; next_second
     trace_on svc_stats_latency rpc_stats_latency; mark "$1"; sleep {MEASURE_S}; mark "$1.end"; trace_off "$1"
-    end_load
 }}
 """
 
@@ -46,6 +49,13 @@ class Cell:
     @property
     def name(self) -> str:
         return f"{self.network_ms}-{self.server_ms}-{self.depth}-{self.operation}"
+
+    @property
+    def workload(self) -> str:
+        """fio's options. Emulating an unhindered load would take hours, so the quickest cells work in bursts."""
+        is_quick = self.network_ms + self.server_ms < (10 if self.depth == 1 else 30)
+        bursts = " --thinktime=300ms --thinktime_blocks=16" if is_quick else ""
+        return f"--rw=rand{self.operation} --iodepth={self.depth}{bursts}"
 
 
 @dataclass(frozen=True)
@@ -65,19 +75,19 @@ class Outcome:
 
 
 def whole_grid() -> list[Cell]:
-    return [Cell(*values) for values in itertools.product(NETWORK_MS, SERVER_MS, (1, 8), ("read", "write"))]
+    return [Cell(network_ms, server_ms, depth, operation) for network_ms, depth, operation, server_ms
+            in itertools.product(NETWORK_MS, (1, 8), ("read", "write"), SERVER_MS)]
 
 
 def run_grid(guest: Guest, version: str, cells: Sequence[Cell]) -> Recording:
     lines = [SET_UP]
     for network_ms, same_path in itertools.groupby(cells, lambda cell: cell.network_ms):
         # A new connection for each path, which is then steady.
-        lines.append(f"rig disk 0; rig network {network_ms}; rig mount /mnt/grid {version}")
-        for cell in same_path:
-            # Emulating every instruction of an unhindered load would take minutes.
-            pause = f"--thinktime=40ms --thinktime_blocks={2 * cell.depth}" if network_ms + cell.server_ms < 10 else ""
-            lines.append(f"rig disk {cell.server_ms}; cell {cell.name} --rw=rand{cell.operation} "
-                         f"--iodepth={cell.depth} {pause}")
+        lines.append(f"rig network {network_ms}; rig mount /mnt/grid {version}")
+        for workload, same_load in itertools.groupby(same_path, lambda cell: cell.workload):
+            lines.append(f"rig forget; start_load /mnt/grid/disk {workload}")
+            lines += [f"cell {cell.name} {cell.server_ms}" for cell in same_load]
+            lines.append("end_load")
         lines.append("umount /mnt/grid; wait_until nothing_is_mounted")
     lines.append("stop_agent probing; stop_agent passive")
     return record(guest, f"grid-{version}", "\n".join(lines), timeout=4 * 3600)
@@ -103,22 +113,41 @@ def table(outcomes: Sequence[Outcome]) -> str:
             texts.append(" / ".join(f"{max(one.error_ms for one in same):.1f}" + "*" * any(not o.holds for o in same)
                                     for same in depths))
         lines.append(f"| {network_ms} ms | " + " | ".join(texts) + " |")
-    return "\n".join(lines) + f"\n\n{sum(one.holds for one in outcomes)} of {len(outcomes)} within the bound."
+    held = {depth: [one.holds for one in outcomes if one.cell.depth == depth] for depth in (1, 8)}
+    return "\n".join(lines) + "\n\nWithin the bound: " + ", ".join(
+        f"{sum(each)} of {len(each)} at depth {depth}" for depth, each in held.items()) + "."
+
+
+def measure(kernel: str, version: str) -> dict[str, list[Outcome]]:
+    with Guest(kernel, icount=True) as guest:
+        recording = run_grid(guest, version, whole_grid())
+        return {agent: [outcome(recording, cell, agent) for cell in whole_grid()] for agent in AGENTS}
+
+
+def tables(results: dict[tuple[str, str], dict[str, list[Outcome]]]) -> str:
+    runs = ", ".join(f"Linux {kernel} with v{version}" for kernel, version in results)
+    return "".join(
+        f"### {title}\n\n{table([one for result in results.values() for one in result[agent]])}\n\n"
+        for agent, title in zip(AGENTS, ("With default settings", "With probes off"))) + f"Runs: {runs}.\n"
+
+
+def publish(text: str) -> None:
+    before, after = re.split(r"(?s)### With default settings.*?(?=\n## )", PAGE.read_text())
+    PAGE.write_text(before + text + after)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m lab.rpc_grid", description=__doc__.splitlines()[0])
     parser.add_argument("--kernel", choices=SERIES, action="append", help="default: each")
-    parser.add_argument("--version", choices=("3", "4.2"), action="append", help="default: each")
+    parser.add_argument("--version", choices=VERSIONS, action="append", help="default: each")
+    parser.add_argument("--write", action="store_true", help="also put the tables into docs/rpc.md")
     options = parser.parse_args()
-    outcomes: dict[str, list[Outcome]] = {agent: [] for agent in AGENTS}
-    for kernel, version in itertools.product(options.kernel or SERIES, options.version or ("3", "4.2")):
-        with Guest(kernel, icount=True) as guest:
-            recording = run_grid(guest, version, whole_grid())
-            for agent in AGENTS:
-                outcomes[agent] += [outcome(recording, cell, agent) for cell in whole_grid()]
-    for agent in AGENTS:
-        print(f"{agent}:\n\n{table(outcomes[agent])}\n")
+    runs = list(itertools.product(options.kernel or SERIES, options.version or VERSIONS))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        text = tables(dict(zip(runs, pool.map(lambda run: measure(*run), runs))))
+    print(text)
+    if options.write:
+        publish(text)
 
 
 if __name__ == "__main__":

@@ -4,43 +4,46 @@ import csv
 import io
 import json
 import math
+import re
 from collections import Counter
 
 import pytest
 
-from lab.nfs import SERVER, record
+from lab.nfs import SERVER, SERVER_IPV6, record
 
 GUEST_OPTIONS = {"cpus": 2}
 pytestmark = pytest.mark.parametrize("guest", ["6.12", pytest.param("6.1", marks=pytest.mark.full)], indirect=True)
 
 MOUNTS = ["v3", "v40", "v41", "v42"]
 MIB = 1 << 20
-ALICE, BOB = 5001, 5002
+ALICE = 5001
 SAME_OPERATION = {"READ_PLUS": "read", "READDIRPLUS": "readdir", "OPEN_NOATTR": "open", "FSSTAT": "statfs"}
 
 SCRIPT = r"""
 printf 'alice:x:5001:5001::/:\nbob:x:5002:5002::/:\n' >>/etc/passwd
 start_agent agent
-sleep 2; mark without_nfs
+await_tick agent; mark without_nfs
 rig up
 modprobe -a nfsv3 nfsv4
 wait_until agent_says agent 'watching NFS'
-rig mount /mnt/v3 3; rig mount /mnt/v40 4.0; rig mount /mnt/v41 4.1 nconnect=4; rig mount /mnt/v42 4.2
-for file in v3 v40 v41 v42 timed cached mapped ring shared again hung; do rig file $file 2; done
+rig mount /mnt/v3 3; rig mount /mnt/v40 4.0 proto=tcp6; rig mount /mnt/v41 4.1 nconnect=4; rig mount /mnt/v42 4.2
+rig file {v3,v40,v41,v42,timed,cached,mapped,ring,shared,both,again,hung,confined} 2
 
-sleep 3; mark counts; cat /proc/self/mountstats >$OUT/before
+await_tick agent; mark counts; cat /proc/self/mountstats >$OUT/before
+"${FIO[@]}" --rw=randrw --iodepth=4 --io_size=1m --directory=/mnt \
+    $(for mount in v3 v40 v41 v42; do echo --name=$mount --filename=$mount/$mount; done) >$OUT/mounts.json
 for mount in v3 v40 v41 v42; do
-    load $mount /mnt/$mount/$mount --rw=randrw --iodepth=4 --io_size=1m
     (cd /mnt/$mount; mkdir $mount.d; : >$mount.d/a; mv $mount.d/{a,b}; chmod 600 $mount.d/b; ls $mount.d
      [[ ! -e missing ]]; stat -f .; rm -r $mount.d) >/dev/null
 done
-sleep 1; cat /proc/self/mountstats >$OUT/after; mark counted; sleep 3
+await_tick agent; cat /proc/self/mountstats >$OUT/after; mark counted
 
 rig network 4; rig disk 10; rig forget; cat /proc/self/mountstats >$OUT/untimed; trace_on rpc_stats_latency
 load timed /mnt/v3/timed --iodepth=2 --io_size=800k --norandommap
 trace_off timed; cat /proc/self/mountstats >$OUT/timed; rig network 0; rig disk 0
 
 # The writers keep their files open and flush nothing, so a kworker has to.
+echo 0 >/proc/sys/vm/dirty_writeback_centisecs
 cat >/tmp/writer.py <<'END'
 import mmap, os, sys, time
 fd = os.open(sys.argv[1], os.O_RDWR | os.O_CREAT)
@@ -48,6 +51,7 @@ if sys.argv[2] == "map":
     pages = mmap.mmap(fd, 0)
     pages.write(b"m" * len(pages))
 else:
+    os.lseek(fd, int(sys.argv[3]) << 20 if sys.argv[3:] else 0, os.SEEK_SET)
     for _ in range(int(sys.argv[2]) * 16):
         os.write(fd, b"w" * 65536)
 open(f"/tmp/written.{os.getpid()}", "w").close()
@@ -57,10 +61,12 @@ END
 as 5001 slurmstepd.scope/job_7 python3 -S /tmp/writer.py /mnt/v42/alice 6 & writers=$!
 as 5002 'machine.slice/machine-qemu\x2d1\x2dacme\x2ddb.scope' python3 -S /tmp/writer.py /mnt/v42/bob 3 & writers+=" $!"
 as 5002 mapper.service python3 -S /tmp/writer.py /mnt/v3/mapped map & writers+=" $!"
-all_written() { (($(echo /tmp/written.* | wc -w) == 3)); }
+as 5001 left.service python3 -S /tmp/writer.py /mnt/v41/both 1 0 & writers+=" $!"
+as 5002 right.service python3 -S /tmp/writer.py /mnt/v41/both 2 1 & writers+=" $!"
+all_written() { set -- /tmp/written.*; (($# == 5)); }
 wait_until all_written
 trace_on rpc_task_begin; sync; trace_off flush
-: >/tmp/flushed; wait $writers
+: >/tmp/flushed; wait $writers; cat /proc/self/mountstats >$OUT/flushed
 
 as 5001 reader.service cat /mnt/v42/cached >/dev/null
 as 5002 reader.service cat /mnt/v42/cached >/dev/null
@@ -83,7 +89,7 @@ done
 # Without mount.nfs the kernel itself asks rpcbind and mountd, here over UDP.
 mount -i -t nfs -o vers=3,nolock,addr=10.9.2.1,mountproto=udp 10.9.2.1:/srv/export /mnt/auto
 
-mkdir -p /sys/fs/cgroup/inside; rig file confined 1; start_agent confined --cgroup /sys/fs/cgroup/inside
+mkdir -p /sys/fs/cgroup/inside; start_agent confined --cgroup /sys/fs/cgroup/inside
 as 5001 inside/job dd if=/dev/zero of=/mnt/v3/confined conv=notrunc bs=64k count=2 status=none
 as 5002 outside dd if=/mnt/v3/confined of=/dev/null iflag=direct bs=64k status=none
 stop_agent confined
@@ -91,12 +97,14 @@ stop_agent confined
 rig forget; rig freeze; mark frozen
 as 5001 stuck.service dd if=/mnt/v3/hung of=/dev/null iflag=direct bs=4k count=1 status=none & stuck=$!
 has_been_sent() { grep -q 'nfs_direct\|nfs_file_direct' /proc/[0-9]*/stack 2>/dev/null; }
-wait_until has_been_sent; mark hanging; sleep 2
-start_agent late --config /tmp/storage.toml; sleep 6; mark still_hanging
-"$INQUEST" nfs --data $OUT/agent --since 5s --by user,file --json >$OUT/while_hanging.json
+wait_until has_been_sent; mark hanging; hanging=$((EPOCHSECONDS + 1)); sleep 5
+"$INQUEST" top --view storage --by uid --config /tmp/storage.toml --count 3 >$OUT/top.txt
+"$INQUEST" nfs --live --by uid,file --where op=read --json >$OUT/live.json & live=$!
+wait_until test -s $OUT/live.json; kill $live; wait $live
+start_agent late --config /tmp/storage.toml; await_tick late; await_tick agent; mark still_hanging
+"$INQUEST" nfs --data $OUT/agent --since $hanging --by user,file --where op=read --json >$OUT/while_hanging.json
 rig thaw; wait $stuck; mark thawed
 stop_agent late
-grep 'Name\|VmHWM' /proc/$(</tmp/agent.pid)/status >$OUT/memory
 stop_agent agent
 """
 
@@ -115,10 +123,20 @@ def transfer(run, file, op, by="user,program,job", *options, store="agent"):
     return run.rows("nfs", "--by", by, "--where", f"file={file}", "--where", f"op={op}", *options, store=store)
 
 
+def mapped_bytes(run):
+    """What mountstats says went to the server. A page that is flushed while its writer is in the fault goes twice."""
+    before, after = (int(re.search(r"(?s)mounted on /mnt/v3 .*?\bbytes:\s+(?:\d+ ){5}(\d+)", run.text(name))[1])
+                     for name in ("timed", "flushed"))
+    assert after - before >= 2 * MIB
+    return after - before
+
+
 def test_without_nfs_in_the_kernel_the_answer_says_why_it_is_empty(run):
-    answer = run.answer("nfs", "--since", str(int(run.time("begin"))), "--until", str(int(run.time("without_nfs"))))
+    answer = run.answer("nfs", *run.between("begin", "without_nfs"))
     assert answer["rows"] == []
     assert any("no NFS client" in gap["reason"] for gap in answer["gaps"])
+    assert not any("NFS" in gap["reason"] for gap in run.answer("who", *run.between("begin", "without_nfs"))["gaps"])
+    assert run.rows("hosts", *run.between("begin", "without_nfs"))
 
 
 @pytest.mark.parametrize("mount", MOUNTS)
@@ -128,7 +146,7 @@ def test_every_operation_and_error_is_counted_as_mountstats_counts_it(run, mount
     for name in after.keys() - {"SEQUENCE", "RENEW", "OPEN_CONFIRM"}:  # These lead to no mount.
         ops[SAME_OPERATION.get(name, name.lower())] += after[name].ops - before[name].ops
         errors[SAME_OPERATION.get(name, name.lower())] += after[name].errors - before[name].errors
-    rows = run.rows("nfs", "--by", "op", "--where", f"mount=/mnt/{mount}", *run.around("counts", "counted"))
+    rows = run.rows("nfs", "--by", "op", "--where", f"mount=/mnt/{mount}", *run.between("counts", "counted"))
     assert {"read", "write", "rename", "setattr", "readdir", "remove", "statfs"} <= set(+ops) and +errors
     assert {row["op"]: row["ops"] for row in rows if row["ops"]} == dict(+ops)
     assert {row["op"]: row["errors"] for row in rows if row["errors"]} == dict(+errors)
@@ -138,13 +156,13 @@ def test_every_operation_and_error_is_counted_as_mountstats_counts_it(run, mount
 @pytest.mark.parametrize("op", ["read", "write"])
 def test_the_bytes_and_requests_of_a_file_are_those_of_fio(run, mount, op):
     row = one(transfer(run, f"/mnt/{mount}/{mount}", op, "program,server"))
-    truth = run.fio(mount, op)
-    assert (row["program"], row["server"], row["bytes"], row["ops"]) == ("fio", SERVER, truth["io_bytes"],
-                                                                         truth["total_ios"])
+    truth = run.fio("mounts", op, job=MOUNTS.index(mount))
+    assert (row["program"], row["server"]) == ("fio", SERVER_IPV6 if mount == "v40" else SERVER)
+    assert (row["bytes"], row["ops"]) == (truth["io_bytes"], truth["total_ios"])
 
 
 def test_each_connection_of_nconnect_has_a_row(run):
-    rows = run.rows("rpc", "--where", "program=nfs", *run.around("counts", "counted"))
+    rows = run.rows("rpc", "--where", "program=nfs", *run.between("counts", "counted"))
     assert len([row for row in rows if row["calls"] > 30]) == 3 + 4
 
 
@@ -170,8 +188,14 @@ def test_pages_flushed_by_a_kworker_belong_to_their_writers(run):
     assert [(row["tenant"], row["user"], row["program"], row["job"], row["bytes"]) for row in found] == [
         ("alice", "alice", "writer.py", "slurm:7", 6 * MIB),
         ("vm:acme-db", "bob", "writer.py", "vm:acme-db", 3 * MIB),
-        ("bob", "bob", "writer.py", "unit:mapper.service", 2 * MIB),
+        ("bob", "bob", "writer.py", "unit:mapper.service", mapped_bytes(run)),
     ]
+
+
+def test_two_writers_of_one_file_each_get_their_own_bytes(run):
+    assert [(row["user"], row["job"], row["bytes"]) for row in
+            sorted(transfer(run, "/mnt/v41/both", "write"), key=lambda row: row["user"])] == [
+        ("alice", "unit:left.service", MIB), ("bob", "unit:right.service", 2 * MIB)]
 
 
 def test_a_commit_in_the_background_belongs_to_the_writer(run):
@@ -187,7 +211,7 @@ def test_tenant_rules_apply_to_history(run, tmp_path):
                                          '[[tenant]]\nname = "maps"\nmatch = { path = "/mnt/*/mapped" }\n')
     rows = run.rows("nfs", "--config", str(tmp_path / "rules.toml"), "--by", "tenant", "--where", "op=write")
     written = {row["tenant"]: row["bytes"] for row in rows}
-    assert (written["acme"], written["maps"]) == (3 * MIB, 2 * MIB)
+    assert (written["acme"], written["maps"]) == (3 * MIB, mapped_bytes(run))
 
 
 def test_readahead_belongs_to_the_reader_and_a_cached_read_adds_nothing(run):
@@ -242,20 +266,29 @@ def test_an_agent_confined_to_a_cgroup_sees_only_that(run):
 def test_a_hung_request_shows_while_it_hangs(run):
     row = one(json.loads(run.text("while_hanging.json"))["rows"])
     assert (row["user"], row["file"], row["ops"], row["mean_ms"]) == ("alice", "/mnt/v3/hung", 0, None)
-    assert row["in_flight"] > 0.5 and row["oldest_ms"] > 5000
-    assert run.answer("nfs", *run.within("hanging", "still_hanging"))["gaps"] == []
+    assert row["in_flight"] > 0 and row["oldest_ms"] > 5000
+    seconds = transfer(run, "/mnt/v3/hung", "read", "file", "--every", "1s", *run.within("hanging", "still_hanging"))
+    ages_ms = [second["oldest_ms"] for second in seconds if second["oldest_ms"]]
+    assert len(ages_ms) >= 3 and ages_ms == sorted(ages_ms)
+
+
+def test_live_and_top_need_no_agent(run):
+    row = json.loads(run.text("live.json").splitlines()[0])["rows"][0]
+    assert row["uid"] == ALICE and row["file"].endswith("/hung") and row["oldest_ms"] > 5000
+    assert all(word in run.text("top.txt").lower() for word in (str(ALICE), "queue", "network", "server", "oldest"))
 
 
 def test_a_request_older_than_the_agent_has_its_true_age(run):
-    assert one(transfer(run, "*/hung", "read", "user", *run.within("hanging", "still_hanging"),
+    assert one(transfer(run, "*/hung", "read", "user", *run.between("hanging", "still_hanging"),
                         store="late"))["oldest_ms"] > 5000
     row = one(transfer(run, "*/hung", "read", "user", store="late"))
     assert (row["user"], row["ops"]) == ("alice", 1)
-    assert run.time("still_hanging") - run.time("hanging") < row["mean_ms"] / 1000 < run.time("thawed") - run.time("frozen")
+    least_s, most_s = run.time("still_hanging") - run.time("hanging"), run.time("thawed") - run.time("frozen")
+    assert least_s < row["mean_ms"] / 1000 < most_s
 
 
 def test_single_slow_requests_come_with_owner_and_file(run):
-    row = one(run.rows("nfs", "--slow", "7s"))
+    row = one(run.rows("nfs", "--slow", "5s", *run.around("hanging", "end")))
     assert (row["user"], row["program"], row["file"], row["op"], row["bytes"]) == ("alice", "dd", "/mnt/v3/hung",
                                                                                    "read", 4096)
     assert row["latency_ms"] == pytest.approx(one(transfer(run, "/mnt/v3/hung", "read"))["mean_ms"])

@@ -11,11 +11,11 @@ from lab.nfs import record
 GUEST_OPTIONS = {"cpus": 2, "icount": True}
 pytestmark = pytest.mark.parametrize(
     "guest, crowd",
-    [("6.1", (2000, 3)), pytest.param("6.12", (20_000, 50), marks=pytest.mark.full)],
+    [("6.1", (2000, 3)), pytest.param("6.12", (20_000, 50), marks=[pytest.mark.full, pytest.mark.timeout(7200)])],
     indirect=True, scope="module", ids=["thousands", "million"])
 
 SCRIPT = r"""
-rig up; rig file first 1; rig file second 1; rig mount /mnt/a 3 actimeo=3600
+rig up; rig file first second 1; rig mount /mnt/a 3 actimeo=3600
 mkdir -p /srv/export/0/files; (cd /srv/export/0/files; seq $files | xargs touch)
 ls -lU /mnt/a/0/files >/dev/null
 start_agent agent --config /tmp/storage.toml
@@ -40,7 +40,7 @@ def crowd(request):
 
 @pytest.fixture(scope="module")
 def run(guest, crowd):
-    return record(guest, "crowd", f"files={crowd[0]} rounds={crowd[1]}\n{SCRIPT}")
+    return record(guest, "crowd", f"files={crowd[0]} rounds={crowd[1]}\n{SCRIPT}", timeout=7000)
 
 
 def test_totals_stay_exact_and_keep_their_owner(run, crowd):

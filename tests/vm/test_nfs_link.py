@@ -9,7 +9,7 @@ import pytest
 
 from lab.nfs import SERVER, record
 
-GUEST_OPTIONS = {"icount": True}
+GUEST_OPTIONS = {"cpus": 2, "icount": True}
 pytestmark = pytest.mark.parametrize("guest", ["6.12", pytest.param("6.1", marks=pytest.mark.full)], indirect=True)
 
 CONFIG = """
@@ -30,7 +30,7 @@ poll = "1s"
 """ + "".join(f"""
 [[link]]
 name = "{name}"
-capacity = "20 Mbit/s"
+capacity = "10 Mbit/s"
 switch = "edge"
 interface = "to-client"
 direction = "{direction}"
@@ -41,7 +41,7 @@ SCRIPT = r"""
 printf 'alice:x:5001:5001::/:\nbob:x:5002:5002::/:\ncarol:x:5003:5003::/:\n' >>/etc/passwd
 umask 077; echo writing-0123456789 >token; echo reading-0123456789 >read-token; echo lab >community; umask 022
 cp $WORK/link.toml .
-rig up wire; rig file small 1; rig file big 8; rig network 4 rate 20mbit; rig mount /mnt/a 4.2
+rig up wire; rig file small 1; rig file big 4; rig network 4 rate 10mbit; rig mount /mnt/a 4.2
 at_server() { nsenter --net=/run/netns/nfs-server "$@"; }
 echo 'rocommunity lab' >snmpd.conf
 MIBS= SNMP_PERSISTENT_DIR=/tmp at_server snmpd -C -c snmpd.conf -I vacm_conf,ifTable,ifXTable,system_mib udp:161

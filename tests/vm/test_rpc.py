@@ -9,11 +9,13 @@ from lab.nfs import SERVER, record
 GUEST_OPTIONS = {"icount": True}
 pytestmark = pytest.mark.parametrize(
     "guest, version",
-    [("6.12", "4.2"), *(pytest.param(*pair, marks=pytest.mark.full) for pair in [("6.1", "3"), ("6.12", "3"), ("6.1", "4.2")])],
+    [("6.12", "4.2"),
+     *(pytest.param(*pair, marks=pytest.mark.full) for pair in [("6.1", "3"), ("6.12", "3"), ("6.1", "4.2")])],
     indirect=True, scope="module")
 
 SCRIPT = r"""
-rig up wire; modprobe -a nfsv3 nfsv4; rig file disk 32; rig file bulk 8; rig network 5; rig mount /mnt/a $version
+# Every packet is costly to emulate, so frames are large except where some are to be lost.
+rig up wire; rig mtu 4500; rig file disk 8; rig file bulk 2; rig network 5; rig mount /mnt/a $version
 start_agent agent --config /tmp/storage.toml; start_agent passive --config /tmp/passive.toml
 
 # The figures of the last two seconds are compared with knfsd's.
@@ -23,35 +25,39 @@ phase() {
 }
 busy() { rig forget; start_load "$@"; }
 
-busy /mnt/a/disk --rate_iops=60
+busy /mnt/a/disk --rate_iops=20
 phase calm
 rig network 50; phase far
 rig network 5; phase near_again
 rig disk 30; phase slow_disk
 rig disk 0; phase quick_again
-rig network 5 loss 2%; sleep 3; phase lossy
-rig network 5; sleep 6
-rig forget; rig freeze; phase frozen
-ip -netns nfs-server address flush dev to-client; phase cut_off
-ip -netns nfs-server address add 10.9.2.1/16 dev to-client; rig thaw; sleep 5
 end_load
 
-rig network 5 rate 20mbit
+rig mtu 1500; busy /mnt/a/disk --rate_iops=80; rig network 5 loss 2%; phase lossy; rig network 5; end_load
+rig mtu 4500
+
+busy /mnt/a/disk --rate_iops=20; sleep 6
+rig forget; rig freeze; phase frozen
+ip -netns nfs-server address flush dev to-client; phase cut_off
+ip -netns nfs-server address add 10.9.2.1/16 dev to-client; rig thaw; end_load; sleep 5
+
+rig network 5 rate 10mbit
 for operation in read write; do
-    busy /mnt/a/bulk --bs=256k --rw=$operation --iodepth=8; phase saturated_$operation; end_load
+    busy /mnt/a/bulk --bs=256k --rw=$operation --iodepth=4; phase saturated_$operation; end_load
 done
 busy /mnt/a/bulk --bs=256k --rw=read; phase one_transfer_at_a_time; end_load
 rig network 5; umount /mnt/a; wait_until nothing_is_mounted
 
 rig network 20; rig lock_managers; rig mount /mnt/a 3 lock; flock /mnt/a/disk true; sleep 2; next_second
-mark locking; for _ in {1..25}; do flock /mnt/a/disk true; done; mark locked; sleep 2
+mark locking; for _ in {1..10}; do flock /mnt/a/disk true; done; mark locked; sleep 2
 rig network 5; umount /mnt/a; wait_until nothing_is_mounted
 
 # From v4.1 on, the session's slots count, and not the transport's.
 echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots
-rig mount /mnt/a $version; rig disk 30
+rig mount /mnt/a $version; rig disk 60
 busy /mnt/a/disk --iodepth=8; phase few_slots
 rig stop; phase stopped
+rig start; end_load; await_tick agent; mark restarted
 stop_agent agent; stop_agent passive
 """
 
@@ -127,7 +133,7 @@ def test_a_calm_connection_needs_no_probe(run):
 
 def test_the_lock_manager_is_split_like_nfs(run):
     (row,) = run.rows("rpc", "--where", "program=lockd", *run.around("locking", "locked"))
-    assert (row["server"], row["calls"], row["state"]) == (SERVER, 2 * 25, "network-delay")
+    assert (row["server"], row["calls"], row["state"]) == (SERVER, 2 * 10, "network-delay")
     assert [row["queue_ms"], row["network_ms"], row["server_ms"]] == pytest.approx([0, 20, 0], abs=2)
 
 
@@ -138,7 +144,8 @@ def test_probes_are_left_out_of_the_counts(run):
 
 def test_retransmissions_and_stalls_are_counted(run):
     assert calls(run, "lossy", "lossy.end")[0]["tcp_retransmits"] > 0
-    assert calls(run, "calm", "calm.end")[0]["retransmits"] == 0
+    assert [calls(run, "calm", "calm.end")[0][count] for count in ("retransmits", "reconnects")] == [0, 0]
+    assert calls(run, "stopped", "restarted")[0]["reconnects"] >= 1
     assert calls(run, "few_slots.settled", "few_slots.end")[0]["slot_stalls"] >= 8
 
 

@@ -3,12 +3,13 @@
 import pytest
 
 from lab.kernels import SERIES
-from lab.rpc_grid import AGENTS, outcome, run_grid, whole_grid
+from lab.rpc_grid import AGENTS, VERSIONS, outcome, run_grid, whole_grid
 
 GUEST_OPTIONS = {"icount": True}
 pytestmark = [
     pytest.mark.full,
-    pytest.mark.parametrize("guest, version", [(kernel, version) for kernel in SERIES for version in ("3", "4.2")],
+    pytest.mark.timeout(3600),
+    pytest.mark.parametrize("guest, version", [(kernel, version) for kernel in SERIES for version in VERSIONS],
                             indirect=True, scope="module"),
 ]
 
