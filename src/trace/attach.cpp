@@ -99,7 +99,8 @@ std::optional<std::string> attach_functions(const Options& options, const Target
     std::vector<std::string> refusals;
     for (const EngineChoice engine : function_engines(options.engine, attachment.probes)) {
         attachment.engine_name = engine == EngineChoice::ftrace ? "ftrace" : "kprobe-multi";
-        log_info(fmt::format("attaching to {} functions with {}", attachment.probes.size(), attachment.engine_name));
+        log_info(fmt::format("attaching to {} function{} with {}", attachment.probes.size(),
+                             attachment.probes.size() == 1 ? "" : "s", attachment.engine_name));
         try {
             if (engine == EngineChoice::kprobe_multi && attachment.probes.front().address == 0) {
                 throw Error("this kernel has no kprobe-multi sessions", "leave out --engine");

@@ -25,7 +25,7 @@ const checks = {
 
   async "the first view shows the way of a read, from the top down"() {
     const shown = await steps();
-    const way = ["preadv2()", "nfs_file_read", "nfs_file_direct_read", "(RPC task)", "__rpc_execute"];
+    const way = ["read()", "nfs_file_read", "nfs_file_direct_read", "(RPC task)", "__rpc_execute"];
     const places = way.map((name) => shown.indexOf(name, shown.indexOf(way[0])));
     assert.ok(!places.includes(-1), shown.join(" "));
     assert.deepEqual(places, [...places].sort((one, other) => one - other));

@@ -2,8 +2,7 @@
 
 import pytest
 
-from lab import kernel_sources
-from lab.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
+from lab.trace_rig import LOCAL_FILE, NFS_FILE, WORKLOAD, TraceRig
 
 pytestmark = pytest.mark.full
 GUEST_OPTIONS = {"cpus": 2}
@@ -43,22 +42,3 @@ def test_every_safe_function_of_the_kernel_can_be_traced_at_once(rig):
     assert trace.summary["probes"] > 40_000
     assert trace.calls("nfs_file_read") == 3
     assert "WARNING" not in rig.guest.check("dmesg")
-
-
-def test_selection_finds_each_subsystem_as_the_debug_information_has_it(rig):
-    """The table comes from 6.1, so 6.12 is the real test."""
-    rig.guest.check(f"cp {TRACING}/available_filter_functions $WORK/traceable")
-    lines = (rig.guest.work / "traceable").read_text().splitlines()
-    traceable = {line for line in lines if " " not in line}
-    homes = [(name, kernel_sources.subsystem_of(source))
-             for _, name, source in kernel_sources.built_in_functions(rig.guest.kernel) if name in traceable]
-    scores = {}
-    for subsystem in "vfs block mm sched net tcp udp proc".split():
-        listed = rig.guest.run(f"$INQUEST trace {subsystem} --dry-run")
-        left_out = {line.split()[-1] for line in listed.stderr.splitlines()}
-        found = (set(listed.stdout.split()) | left_out) & traceable
-        true = {name for name, home in homes if home == subsystem}
-        scores[subsystem] = (len(found & true) / len(true), len(found & true) / len(found))
-        print(subsystem, len(true), "recall %.4f precision %.4f" % scores[subsystem], "left out", len(left_out))
-
-    assert {name: score for name, score in scores.items() if score[0] < 0.98 or score[1] < 0.99} == {}

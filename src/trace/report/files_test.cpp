@@ -50,5 +50,24 @@ TEST(Outputs, KeepACommandsTextAsText) {
     EXPECT_EQ(events[2]["args"]["name"], hostile + "/9");
 }
 
+TEST(Importance, AProgramsStartCannotCrowdOutTheWayOfItsMainCall) {
+    CallGraph graph;
+    const auto chain = [&](std::uint64_t first_ns, std::uint64_t rest_ns) {
+        std::vector<NodeId> nodes;
+        for (NodeId node = kRootNode; nodes.size() < 20; nodes.push_back(node)) {
+            node = graph.child(node, graph.add_function("f", "fs", Role::function));
+            graph.nodes[node].times = {.calls = 1, .total_ns = nodes.empty() ? first_ns : rest_ns};
+        }
+        return nodes;
+    };
+    const auto start = chain(500, 500);
+    const auto read = chain(9000, 10);
+    const auto order = nodes_by_importance(graph);
+
+    ASSERT_EQ(order.size(), 40U);
+    EXPECT_THAT(std::vector(order.begin(), order.begin() + 6),
+                testing::ElementsAre(read[0], read[1], start[0], read[2], read[3], start[1]));
+}
+
 }  // namespace
 }  // namespace inquest::trace

@@ -10,7 +10,8 @@
  *   system_call: string | null}} Anomaly
  * @typedef {{step: Step, lane: string, indent: number, place: number, above: Row | undefined}} Row
  * @type {{subsystems: string, target: string, kernel: string, engine: string, probes: number, duration_ns: number,
- *   lost_events: number, notices: string[], functions: Traced[], system_calls: Traced[], anomalies: Anomaly[],
+ *   runnable_ns: number, lost_events: number, notices: string[], functions: Traced[], system_calls: Traced[],
+ *   anomalies: Anomaly[],
  *   edges: {caller: string, callee: string, calls: number, async: boolean}[],
  *   changes: {function: string, baseline_calls: number, baseline_self_ns: number}[],
  *   tree: [number, number, string, string, number, number, number, number, number][]}}
@@ -373,6 +374,10 @@ byId("title").textContent = `What ${data.subsystems} did for ${data.target}`;
 byId("facts").textContent = `${count(data.functions.reduce((sum, one) => sum + one.calls, 0))} calls to ` +
   `${count(data.functions.length)} functions in ${time(data.duration_ns)} · ${count(data.probes)} probes, by ` +
   `${data.engine} · Linux ${data.kernel} · ${count(data.lost_events)} events lost`;
+if (data.runnable_ns * 20 > data.duration_ns) {
+  data.notices.push(`threads also spent ${time(data.runnable_ns)} waiting for a processor; the times below include that, ` +
+    "but it is never flagged and is no part of what a call usually takes");
+}
 byId("notices").append(...data.notices.map((notice) => make("li", {}, `Note: ${notice}.`)));
 entry.append(make("option", { value: "" }, "Every system call"), ...roots.map((root) => make("option", { value: root.id }, root.name)));
 for (const control of [entry, detail, search]) {

@@ -15,6 +15,29 @@ double mean_self_ns(const Times& times) {
     return times.calls == 0 ? 0 : static_cast<double>(times.self_ns) / static_cast<double>(times.calls);
 }
 
+// A program's start touches much of the kernel a little. So that this cannot crowd out the way of the system call
+// that matters most, that call's steps get two of every three places after those that lead to an anomaly.
+std::vector<NodeId> favour_first_root(const CallGraph& graph, const std::vector<NodeId>& ranked, std::size_t fixed) {
+    std::vector<bool> favoured(graph.nodes.size());
+    std::vector<std::size_t> main_ranks;
+    std::vector<std::size_t> other_ranks;
+    for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
+        const NodeId node = ranked[rank];
+        favoured[node] = rank == 0 || favoured[graph.nodes[node].parent];
+        if (rank >= fixed) {
+            (favoured[node] ? main_ranks : other_ranks).push_back(rank);
+        }
+    }
+    std::vector<NodeId> order(ranked.begin(), ranked.begin() + static_cast<std::ptrdiff_t>(fixed));
+    for (std::size_t main = 0, other = 0; order.size() < ranked.size();) {
+        const bool mains_turn =
+            main < main_ranks.size() &&
+            (other == other_ranks.size() || main < 2 * (other + 1) || main_ranks[main] < other_ranks[other]);
+        order.push_back(ranked[mains_turn ? main_ranks[main++] : other_ranks[other++]]);
+    }
+    return order;
+}
+
 }  // namespace
 
 std::string thread_label(const Run& run, LaneId lane) {
@@ -82,7 +105,8 @@ std::vector<NodeId> nodes_by_importance(const CallGraph& graph) {
     std::ranges::sort(order, std::greater{}, [&](NodeId node) {
         return std::tuple(static_cast<bool>(leads_to_anomaly[node]), weights[node], kNone - node);
     });
-    return order;
+    const auto fixed = std::ranges::count_if(order, [&](NodeId node) -> bool { return leads_to_anomaly[node]; });
+    return favour_first_root(graph, order, static_cast<std::size_t>(fixed));
 }
 
 std::vector<Change> changes_from_baseline(const Run& run) {

@@ -17,6 +17,10 @@ std::string time_cell(std::uint64_t ns) {
     return ns == 0 ? "-" : format_duration_ns(static_cast<double>(ns));
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string path_text(const Run& run, const Anomaly& anomaly) {
     std::vector<std::string> names;
     for (const FunctionId function : run.graph.path(anomaly)) {
@@ -146,11 +150,12 @@ std::string terminal_summary(const Run& run, std::size_t tree_rows) {
             ++reached;
         }
     }
-    const char* const noun = run.tracepoints_only ? "tracepoints" : "functions";
-    auto out = fmt::format("\n{} for {}: {} calls to {} of {} {} in {}; {} events lost\n", run.subsystems, run.target,
-                           calls, reached, run.probe_count, noun, time_cell(run.duration_ns), run.lost_events);
+    const char* const noun = run.tracepoints_only ? "tracepoint" : "function";
+    auto out = fmt::format("\n{} for {}: {} to {} of {} in {}; {} lost\n", run.subsystems, run.target,
+                           counted(calls, "call"), reached, counted(run.probe_count, noun), time_cell(run.duration_ns),
+                           counted(run.lost_events, "event"));
     if (reached == 0) {
-        out += fmt::format("\nThe target reached none of these {}. Is it served by another subsystem?\n", noun);
+        out += fmt::format("\nThe target reached none of these {}s. Is it served by another subsystem?\n", noun);
     } else {
         out += call_tree(run.graph, tree_rows);
     }
