@@ -3,6 +3,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   CLI11::CLI11
   alerts
   api
+  clickhouse_store
   config
   metrics
   nfs_source

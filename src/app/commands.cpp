@@ -13,6 +13,7 @@ std::vector<Command> all_commands() {
     }
     commands.push_back(agent_command());
     commands.push_back(hub_command());
+    commands.push_back(import_command());
     commands.push_back(web_command());
     commands.push_back(report_command());
     commands.push_back(detect_command());

@@ -7,6 +7,7 @@ namespace inquest {
 Command top_command();
 Command agent_command();
 Command hub_command();
+Command import_command();
 Command detect_command();
 Command trace_command();
 Command doctor_command();

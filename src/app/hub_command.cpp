@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <atomic>
 
 #include <fmt/core.h>
@@ -25,7 +27,8 @@ public:
     Hub(const Arguments& arguments, const Config& config)
         : config_(std::make_shared<const Config>(config)),
           listener_(config.hub, arguments.value("listen", listen_address(config)), Access::Serves::readers_and_agents),
-          store_(open_hub_store(config.store, arguments.value("data", kDefaultHubFolder))),
+          store_(
+              open_hub_store(config.store, arguments.value("data", kDefaultHubFolder), lease_name(arguments, config))),
           metrics_(answers(), Sight::everything),
           lookout_(*store_.store, config, {.leads = store_.leads}),
           receiver_(*store_.store,
@@ -62,13 +65,19 @@ private:
         return config.hub.listen.empty() ? kDefaultHubAddress : config.hub.listen;
     }
 
+    // The same at each start, unless the kernel chooses the port.
+    static std::string lease_name(const Arguments& arguments, const Config& config) {
+        const auto address = ListenAddress::parse(arguments.value("listen", listen_address(config)));
+        return fmt::format("{} {} {}", host_from(arguments), address.text(), address.port == 0 ? ::getpid() : 0);
+    }
+
     // Queries tell pollers apart by name, so two hubs of one store must differ even on one machine.
     std::string poller_name(const Arguments& arguments) const {
         return fmt::format("hub:{}{}", host_from(arguments), store_.is_shared ? ":" + listener_.port() : "");
     }
 
     Answers answers() const {
-        return [this](const Query& query) { return answer(query, *store_.store, *config_.load()); };
+        return [this](const Query& query) { return answer(query, *store_.reader(), *config_.load()); };
     }
 
     std::vector<Route> routes() {
@@ -85,8 +94,7 @@ private:
         auto access = listener_.check(next.hub);
         lookout_.check(next);
         sources_.reconfigure(next, {.switches = true});
-        if (next.store.clickhouse != old->store.clickhouse || next.store.cluster != old->store.cluster ||
-            next.hub.listen != old->hub.listen) {
+        if (next.store.clickhouse != old->store.clickhouse || next.hub.listen != old->hub.listen) {
             log_warning("another store or another address to listen on takes a restart");
         }
         store_.set_retention(next.store.retention);

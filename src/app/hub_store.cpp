@@ -5,18 +5,26 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "store/clickhouse/clickhouse_store.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {
 
-HubStore open_hub_store(const StoreConfig& config, const std::string& folder) {
-    if (!config.clickhouse.empty()) {
-        throw bad_input("this build has no ClickHouse store");
+HubStore open_hub_store(const StoreConfig& config, const std::string& folder, const std::string& hub_name) {
+    if (!config.clickhouse.urls.empty()) {
+        const auto store = std::make_shared<ClickHouseStore>(config, hub_name);
+        return {.store = store,
+                .reader = [store] { return store->reader(); },
+                .place = fmt::format("the ClickHouse database '{}'", config.clickhouse.database),
+                .is_shared = true,
+                .set_retention = [store](const Retention& retention) { store->set_retention(retention); },
+                .leads = [store] { return store->leads(); }};
     }
     const std::shared_ptr<SqliteStore> store = SqliteStore::open_for_writing(folder, config.retention);
-    return {.store = store, .place = folder, .set_retention = [store](const Retention& retention) {
-                store->set_retention(retention);
-            }};
+    return {.store = store,
+            .reader = [store] { return store; },
+            .place = folder,
+            .set_retention = [store](const Retention& retention) { store->set_retention(retention); }};
 }
 
 OwnFrames::OwnFrames(Store& store, std::string host)

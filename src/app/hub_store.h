@@ -12,15 +12,17 @@ namespace inquest {
 // The store that [store] chooses for a hub.
 struct HubStore {
     std::shared_ptr<Store> store;
-    std::string place;       // For the log.
-    bool is_shared = false;  // Other hubs may write to it.
+    std::function<std::shared_ptr<const History>()> reader;  // For one query.
+    std::string place;                                       // For the log.
+    bool is_shared = false;                                  // Other hubs may write to it.
     std::function<void(const Retention&)> set_retention;
 
     // Whether this hub is the one, of those that share the store, to raise findings and send alerts. It may change.
     std::function<bool()> leads = [] { return true; };
 };
 
-HubStore open_hub_store(const StoreConfig& config, const std::string& folder);
+// `hub_name` tells this hub from others that share the store.
+HubStore open_hub_store(const StoreConfig& config, const std::string& folder, const std::string& hub_name);
 
 // Stores a hub's own frames, the switches' counts, as if an agent had sent them.
 class OwnFrames {

@@ -164,10 +164,20 @@ struct Retention {
     std::uint64_t max_bytes = 10'000'000'000;
 };
 
+struct ClickHouseConfig {
+    std::vector<std::string> urls;  // Empty for SQLite.
+    std::string cluster;            // Empty for plain tables on one server.
+    std::string database = "inquest";
+    std::string user;
+    std::string password_file;
+    std::string ca_file;
+
+    bool operator==(const ClickHouseConfig&) const = default;
+};
+
 struct StoreConfig {
     Retention retention;
-    std::vector<std::string> clickhouse;
-    std::string cluster;
+    ClickHouseConfig clickhouse;
 };
 
 struct Config {

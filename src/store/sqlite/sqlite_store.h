@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "model/config.h"
-#include "model/history.h"
+#include "model/scanning.h"
 #include "store/sqlite/salvage.h"
 
 namespace inquest {
@@ -36,6 +36,19 @@ public:
     void put_durably(const Record& record);
 
     void set_retention(Retention retention);
+
+    // All but the rows.
+    struct Contents {
+        std::vector<Coverage> coverage;
+        std::vector<Record> records;
+        Horizons horizons;
+        std::vector<std::pair<Origin, std::uint64_t>> last_numbers;
+    };
+
+    // Visits blocks that add up to all the history, each time in the finest unit that is kept of it. A block is a
+    // frame of one dataset, whose span is that unit.
+    using BlockVisitor = std::function<void(const std::string& host, const NumberedFrame&)>;
+    Contents export_contents(const BlockVisitor& visit) const;
 
     Scanned scan(const Scan& scan) const override;
     std::vector<Coverage> coverage(TimeRange range) const override;

@@ -1,0 +1,119 @@
+#include "store/clickhouse/clickhouse_store.h"
+
+#include "base/log.h"
+#include "store/clickhouse/reading.h"
+#include "store/clickhouse/schema.h"
+#include "store/clickhouse/upkeep.h"
+
+namespace inquest {
+
+ClickHouseStore::ClickHouseStore(const StoreConfig& config, std::string hub_name)
+    : client_(config.clickhouse),
+      writer_(client_),
+      upkeep_client_(config.clickhouse),
+      retention_(config.retention),
+      lease_(*this, std::move(hub_name)) {
+    try {
+        prepared();
+    } catch (const Error& error) {
+        if (error.is_bad_input()) {
+            throw;
+        }
+        log_warning(std::string(error.what()) + "; agents keep their history until it answers");
+    }
+    renewer_.emplace("choosing the leading hub", std::chrono::seconds(Lease::kRenewEvery),
+                     [this] { lease_.renew(wall_ns()); });
+    upkeep_.emplace("rolling up and expiring history", std::chrono::seconds(Lease::kRenewEvery), [this] {
+        try {
+            keep_up();
+        } catch (const Error&) {
+            if (!is_stopping_) {
+                throw;
+            }
+        }
+    });
+}
+
+ClickHouseStore::~ClickHouseStore() {
+    is_stopping_ = true;
+    upkeep_client_.cancel();
+    upkeep_.reset();
+    renewer_.reset();
+    try {
+        if (is_prepared_) {
+            lease_.give_up(wall_ns());
+        }
+    } catch (const std::exception& error) {
+        log_debug(error.what());  // It lapses by itself.
+    }
+}
+
+clickhouse::Client& ClickHouseStore::prepared() const {
+    if (!is_prepared_) {
+        const std::unique_lock lock(preparing_, std::try_to_lock);
+        if (!lock) {
+            throw Error("ClickHouse has not answered yet");
+        }
+        clickhouse::prepare_schema(client_);
+        writer_.learn_imports();
+        is_prepared_ = true;
+    }
+    return client_;
+}
+
+void ClickHouseStore::set_retention(Retention retention) {
+    const std::lock_guard lock(retention_mutex_);
+    retention_ = retention;
+}
+
+std::shared_ptr<const History> ClickHouseStore::reader() const {
+    return std::make_shared<clickhouse::Reader>(prepared());
+}
+
+Scanned ClickHouseStore::scan(const Scan& scan) const {
+    return reader()->scan(scan);
+}
+
+std::vector<Coverage> ClickHouseStore::coverage(TimeRange range) const {
+    return reader()->coverage(range);
+}
+
+std::vector<Record> ClickHouseStore::records(std::string_view collection, TimeRange range) const {
+    return reader()->records(collection, range);
+}
+
+void ClickHouseStore::append(const Origin& origin, std::span<const NumberedFrame> frames) {
+    prepared();
+    writer_.append(origin, frames);
+}
+
+void ClickHouseStore::put(std::span<const Record> records) {
+    clickhouse::insert_records(prepared(), records);
+}
+
+void ClickHouseStore::maintain(Seconds now) {
+    now_ = now;
+}
+
+void ClickHouseStore::keep_up() {
+    const Seconds minute = round_down(now_, kMinute);
+    if (minute == kept_up_at_ || !leads()) {
+        return;
+    }
+    upkeep_client_.set_replicated(client_.is_replicated());
+    const auto progress = clickhouse::read_progress(upkeep_client_);
+    if (progress.fields > clickhouse::known_fields()) {
+        throw Error("a later release shares the store, and this one would lose its new fields", "upgrade this hub");
+    }
+    // One wrong clock must not expire the fleet's history.
+    const Seconds now = std::min<Seconds>(now_, upkeep_client_.select("SELECT toInt64(toUInt32(now()))").number());
+    std::unique_lock lock(retention_mutex_);
+    const auto retention = retention_;
+    lock.unlock();
+    // Retention goes first: it may be what makes room.
+    clickhouse::apply_retention(upkeep_client_, progress, retention, now);
+    clickhouse::roll_up(upkeep_client_, progress, now);
+    kept_up_at_ = minute;
+}
+
+}  // namespace inquest

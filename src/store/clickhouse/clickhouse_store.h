@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/periodic.h"
+#include "model/lease.h"
+#include "store/clickhouse/writer.h"
+
+namespace inquest {
+
+// History in ClickHouse, on one server or a sharded and replicated cluster, shared by any number of hubs.
+// A frame is stored under its name, so however often and through whichever hub it comes, it counts once.
+class ClickHouseStore : public Store {
+public:
+    // A configuration that ClickHouse refuses is bad input. If ClickHouse is merely away, every call tries anew.
+    ClickHouseStore(const StoreConfig& config, std::string hub_name);
+    ~ClickHouseStore() override;
+
+    // Whether this hub is the one to do what must be done once.
+    bool leads() const { return lease_.is_held(wall_ns()); }
+
+    void set_retention(Retention retention);
+
+    // For the scans of one query, which it answers with fewer statements.
+    std::shared_ptr<const History> reader() const;
+
+    Scanned scan(const Scan& scan) const override;
+    std::vector<Coverage> coverage(TimeRange range) const override;
+    std::vector<Record> records(std::string_view collection, TimeRange range) const override;
+    void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
+    void put(std::span<const Record> records) override;
+
+    // Returns at once: the work may take minutes, and has a thread of its own.
+    void maintain(Seconds now) override;
+
+private:
+    clickhouse::Client& prepared() const;
+    void keep_up();
+
+    mutable clickhouse::Client client_;
+    mutable clickhouse::Writer writer_;
+    mutable std::mutex preparing_;
+    mutable std::atomic<bool> is_prepared_ = false;
+
+    clickhouse::Client upkeep_client_;
+    std::mutex retention_mutex_;
+    Retention retention_;
+    std::atomic<Seconds> now_ = 0;
+    std::atomic<bool> is_stopping_ = false;
+    Seconds kept_up_at_ = 0;
+
+    Lease lease_;
+    std::optional<Periodic> renewer_;
+    std::optional<Periodic> upkeep_;
+};
+
+}  // namespace inquest

@@ -1,0 +1,46 @@
+// What all the hubs of a store must agree on. Every figure only ever grows, so hubs need no lock to write one.
+//
+// Each block has an era: the minute that it describes or, if it came late, the minute in which it came. Blocks are
+// rolled up and deleted by era, so neither ever races with late data.
+#pragma once
+
+#include "model/history.h"
+#include "store/clickhouse/client.h"
+
+namespace inquest::clickhouse {
+
+struct Progress {
+    std::int64_t format = 0;
+    std::int64_t fields = 0;  // `known_fields` of the latest release that has used the store.
+
+    Seconds sealed = 0;  // No block of an earlier era is confirmed any more.
+
+    // Blocks of earlier eras have been summed into the next unit.
+    Seconds seconds_rolled = 0;
+    Seconds minutes_rolled = 0;
+
+    // What starts earlier is no longer read in this unit.
+    Seconds seconds_horizon = 0;
+    Seconds minutes_horizon = 0;
+    Seconds hours_horizon = 0;
+
+    Seconds& rolled(Seconds unit) { return unit == 1 ? seconds_rolled : minutes_rolled; }
+    Seconds rolled(Seconds unit) const { return unit == 1 ? seconds_rolled : minutes_rolled; }
+    Seconds& horizon(Seconds unit) {
+        return unit == 1 ? seconds_horizon : unit == kMinute ? minutes_horizon : hours_horizon;
+    }
+
+    // Takes a row of `progress_sql`. One that a later release wrote is passed over.
+    void set(std::string_view name, std::int64_t value);
+};
+
+// Selects names and values.
+std::string progress_sql(const Client& client);
+Progress read_progress(Client& client);
+
+// Stores those figures of `wanted` that are above the `known` ones, and returns the greater of each.
+Progress advance(Client& client, Progress known, const Progress& wanted);
+
+void insert_records(Client& client, std::span<const Record> records);
+
+}  // namespace inquest::clickhouse

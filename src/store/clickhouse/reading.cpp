@@ -1,0 +1,193 @@
+#include "store/clickhouse/reading.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "model/gaps.h"
+#include "model/scanning.h"
+#include "store/clickhouse/schema.h"
+#include "store/clickhouse/sums.h"
+
+namespace inquest::clickhouse {
+namespace {
+
+constexpr std::size_t kLargestKeptAnswerBytes = 1'000'000;
+
+std::string starts_within(const std::vector<Stretch>& stretches, const auto& takes_unit) {
+    std::vector<std::string> parts;
+    for (const auto& [range, unit] : stretches) {
+        if (takes_unit(unit)) {
+            parts.push_back(fmt::format("start >= {} AND start < {}", range.since, range.until));
+        }
+    }
+    return parts.empty() ? "" : "(" + join(parts, " OR ") + ")";
+}
+
+// A stretch is its own unit's blocks, and the finer ones that have not been rolled up. Sums, which have no origin,
+// count once their whole era is done. So the answer is the same whatever a roll-up is doing meanwhile.
+std::string blocks_to_read(const Client& client, const std::string& of_dataset, const std::vector<Stretch>& stretches,
+                           const Progress& progress) {
+    std::vector<std::string> choices;
+    for (const Seconds unit : {Seconds{1}, kMinute, kHour}) {
+        const auto of_unit =
+            unit == 1 ? "unit = 1"
+                      : fmt::format("unit = {} AND (origin != '' OR era < {})", unit, progress.rolled(unit / 60));
+        if (const auto own = starts_within(stretches, [&](Seconds each) { return each == unit; }); !own.empty()) {
+            choices.push_back(fmt::format("{} AND {}", of_unit, own));
+        }
+        if (const auto coarser = starts_within(stretches, [&](Seconds each) { return each > unit; });
+            !coarser.empty()) {
+            // Only a block that is older than its era can be the retry of one that has been rolled up.
+            const Seconds era = progress.rolled(unit);
+            const auto late = fmt::format("{} AND {} AND start < {}", of_dataset, coarser, era);
+            choices.push_back(
+                fmt::format("{} AND {} AND era >= {} AND {}", of_unit, coarser, era,
+                            stretches.front().range.since < era ? not_rolled_before(client, unit, era, late) : "1"));
+        }
+    }
+    // A frame of a minute that vouches for no time has not widened the range.
+    if (const auto seconds = starts_within(stretches, [](Seconds each) { return each == 1; }); !seconds.empty()) {
+        choices.push_back(fmt::format("unit = {} AND origin != '' AND {}", kMinute, seconds));
+    }
+    return fmt::format("{} AND ({})", of_dataset, join(choices, " OR "));
+}
+
+std::string scan_sql(const Client& client, const Scan& scan, const Scanned& result, const Progress& progress) {
+    Unfolding unfolding(*scan.dataset);
+    std::string of_blocks = "dataset = " + literal(scan.dataset->name);
+    std::string of_rows = "1";
+    for (const auto& filter : scan.where) {
+        (unfolding.is_of_block(filter.key) ? of_blocks : of_rows) +=
+            fmt::format(" AND {} IN {}", unfolding.key(filter.key), literals(filter.values));
+    }
+    std::vector<std::string> groups;
+    if (result.step != 0) {
+        groups.push_back(fmt::format("toInt64(intDiv(start, {0}) * {0})", result.step));
+    }
+    for (const auto& key : scan.by) {
+        groups.push_back(unfolding.key(key));
+    }
+    const TimeRange kept{std::max(result.range.since, progress.hours_horizon), result.range.until};
+    const auto from = unfolding.from(
+        client, blocks_to_read(client, of_blocks, split_into_units(kept, result.step), progress), of_rows);
+    const auto sums = join(unfolding.sums(), ", ");
+    return groups.empty() ? fmt::format("SELECT count(), {} {}", sums, from)
+                          : fmt::format("SELECT count(), {0}, {1} {2} GROUP BY {0}", join(groups, ", "), sums, from);
+}
+
+void read_histogram(Answer& answer, Histogram& histogram) {
+    std::vector<unsigned> buckets;
+    for (auto left = answer.array_size(); left > 0; --left) {
+        buckets.push_back(answer.count());
+    }
+    answer.array_size();
+    for (const auto bucket : buckets) {
+        histogram.add(bucket, answer.count());
+    }
+}
+
+void read_sums(Answer answer, const Scan& scan, Scanned& result) {
+    std::vector<std::string_view> keys(scan.by.size());
+    std::vector<std::uint64_t> values(scan.dataset->measures.size());
+    // A sum over nothing, without groups, is one row of zeros.
+    while (answer.has_more() && answer.count() > 0) {
+        Rows& rows = step_rows(result, scan, result.step == 0 ? result.range.since : answer.number());
+        std::ranges::generate(keys, [&] { return answer.text(); });
+        std::ranges::generate(values, [&] { return answer.count(); });
+        const auto row = rows.row(keys);
+        rows.add(row, values);
+        if (scan.dataset->has_histogram) {
+            read_histogram(answer, rows.histogram(row));
+        }
+    }
+}
+
+}  // namespace
+
+void Reader::look_around(TimeRange range) const {
+    if (known_ && known_->since <= range.since && range.until <= known_->until) {
+        return;
+    }
+    const TimeRange wide{range.since - kHour, range.until + kHour};
+    coarse_.clear();
+    for (auto answer =
+             client_.select(fmt::format("SELECT *, toInt64(0) AS begins, toInt64(0) AS ends FROM ({0}) UNION ALL "
+                                        "SELECT '' AS id, resolution, greatest(since, toInt64({2})) AS begins, "
+                                        "least(toInt64(until), toInt64({3})) AS ends FROM {1} FINAL "
+                                        "WHERE resolution > 1 AND begins < ends GROUP BY resolution, begins, ends",
+                                        progress_sql(client_), client_.table(kCoverage), wide.since, wide.until),
+                            kBrief);
+         answer.has_more();) {
+        const auto name = answer.text();
+        const auto value = answer.number();
+        const TimeRange stretch{answer.number(), answer.number()};
+        if (name.empty()) {
+            coarse_.push_back({.range = stretch, .resolution = value});
+        } else {
+            progress_.set(name, value);
+        }
+    }
+    known_ = wide;
+}
+
+Answer Reader::select(const std::string& sql) const {
+    if (const auto kept = answers_.find(sql); kept != answers_.end()) {
+        return kept->second;
+    }
+    auto answer = client_.select(sql);
+    if (answer.bytes() <= kLargestKeptAnswerBytes) {
+        answers_.emplace(sql, answer);
+    }
+    return answer;
+}
+
+Scanned Reader::scan(const Scan& scan) const {
+    look_around(scan.range);
+    auto result = empty_result(scan, coarse_, {progress_.seconds_horizon, progress_.minutes_horizon});
+    if (std::max(result.range.since, progress_.hours_horizon) < result.range.until &&
+        std::ranges::none_of(scan.where, [](const Filter& filter) { return filter.values.empty(); })) {
+        read_sums(select(scan_sql(client_, scan, result, progress_)), scan, result);
+    }
+    return result;
+}
+
+std::vector<Coverage> Reader::coverage(TimeRange range) const {
+    look_around(known_.value_or(range));
+    const Seconds horizon = progress_.hours_horizon;
+    // Of the stretches before the range and of those after it, only each host's and source's nearest is sent.
+    const auto sql = fmt::format(
+        "WITH multiIf(toInt64(until) < {1}, toInt64(until) - {1}, since > {2}, since - {2}, 0) AS distance "
+        "SELECT source, argMin(since, abs(distance)), argMin(until, abs(distance)), argMin(problem, abs(distance)), "
+        "host, argMin(resolution, abs(distance)) FROM {0} FINAL WHERE until > {3} "
+        "GROUP BY host, source, distance < 0, if(distance = 0, since, -1), if(distance = 0, problem, ''), "
+        "if(distance = 0, resolution, 0)",
+        client_.table(kCoverage), fmt::format("({})", range.since), fmt::format("({})", range.until), horizon);
+    std::vector<Coverage> all;
+    for (auto answer = select(sql); answer.has_more();) {
+        all.push_back({std::string(answer.text()),
+                       {std::max(answer.number(), horizon), answer.number()},
+                       std::string(answer.text()),
+                       std::string(answer.text()),
+                       answer.number()});
+    }
+    return coverage_around(std::move(all), range);
+}
+
+std::vector<Record> Reader::records(std::string_view collection, TimeRange range) const {
+    std::vector<Record> found;
+    for (auto answer =
+             client_.select(fmt::format("SELECT id, since, until, revision, body FROM {} FINAL "
+                                        "WHERE collection = {} AND until > {} AND since < {} ORDER BY id",
+                                        client_.table(kRecords), literal(collection), range.since, range.until),
+                            kBrief);
+         answer.has_more();) {
+        found.push_back({std::string(collection),
+                         std::string(answer.text()),
+                         {answer.number(), answer.number()},
+                         answer.count(),
+                         std::string(answer.text())});
+    }
+    return found;
+}
+
+}  // namespace inquest::clickhouse

@@ -1,0 +1,128 @@
+#include "store/clickhouse/writer.h"
+
+#include <utility>
+
+#include "store/clickhouse/reading.h"
+#include "store/clickhouse/schema.h"
+
+namespace inquest::clickhouse {
+namespace {
+
+// Every insert makes a part that ClickHouse must merge, so small ones wait for company.
+constexpr std::chrono::milliseconds kBetweenSmallInserts{500};
+constexpr std::size_t kLargeInsertBytes = 8'000'000;
+constexpr std::size_t kFullInsertBytes = 32'000'000;
+constexpr std::chrono::seconds kLongestWaitForRoom{30};
+
+// A frame of a minute is sent just after its end, and should still get its own era.
+constexpr Seconds kOnTime = 90;
+
+}  // namespace
+
+std::string imported_id(const Origin& origin) {
+    return origin.host + "\n" + origin.store_id;
+}
+
+// A roll-up seals an era before it reads it. So if the era is still open after the insert, the roll-up will see it.
+void insert_blocks(Client& client, BlockParcel& blocks, Progress& progress) {
+    for (Seconds earliest = -1; blocks.size() > 0 && earliest < progress.sealed;) {
+        const Seconds first = std::max(wall_seconds() - kOnTime, progress.sealed);
+        earliest = blocks.stamp({first, first + kDay});
+        client.insert(kBlocks, blocks.columns(), blocks.size());
+        progress = read_progress(client);
+    }
+}
+
+void insert_coverage(Client& client, const std::vector<Coverage>& coverage) {
+    auto columns = columns_of(kCoverage);
+    for (const auto& stretch : coverage) {
+        columns[0].add(stretch.host);
+        columns[1].add(stretch.source);
+        columns[2].add(stretch.problem);
+        columns[3].add(stretch.resolution);
+        columns[4].add(stretch.range.since);
+        columns[5].add(stretch.range.until);
+    }
+    client.insert(kCoverage, columns, coverage.size());
+}
+
+void Writer::learn_imports() {
+    std::map<std::string, std::uint64_t> imported;
+    for (const auto& record : Reader(client_).records(kImportedCollection, kAllTime)) {
+        imported[record.id] = record.revision;
+    }
+    const std::lock_guard lock(mutex_);
+    imported_ = std::move(imported);
+}
+
+void Writer::append(const Origin& origin, std::span<const NumberedFrame> frames) {
+    std::unique_lock lock(mutex_);
+    if (!group_done_.wait_for(lock, kLongestWaitForRoom, [&] { return open_->blocks.bytes() < kFullInsertBytes; })) {
+        throw Error("ClickHouse takes batches more slowly than they come");
+    }
+    const auto group = open_;
+    const auto imported = imported_.find(imported_id(origin));
+    for (const auto& numbered : frames) {
+        if (imported == imported_.end() || numbered.number > imported->second) {
+            group->blocks.add(origin, numbered);
+            for (const auto& stretch : numbered.frame.coverage) {
+                group->coverage.push_back(
+                    {stretch.source, stretch.range, stretch.problem, origin.host, numbered.frame.span});
+            }
+        }
+    }
+    group_grew_.notify_one();
+    group_done_.wait(lock, [&] { return group->done || !sending_; });
+    if (!group->done) {
+        send_open_group(lock);
+    }
+    if (group->failure) {
+        throw Error(*group->failure);
+    }
+}
+
+void Writer::send_open_group(std::unique_lock<std::mutex>& lock) {
+    sending_ = true;
+    group_grew_.wait_until(lock, send_at_, [&] { return open_->blocks.bytes() >= kLargeInsertBytes; });
+    send_at_ = std::chrono::steady_clock::now() + kBetweenSmallInserts;
+    const auto group = std::exchange(open_, std::make_shared<Group>());
+    group_done_.notify_all();
+    lock.unlock();
+    try {
+        // Coverage goes last, since it vouches for the rows.
+        insert_blocks(client_, group->blocks, progress_);
+        insert_coverage(client_, extended(group->coverage));
+    } catch (const std::exception& error) {
+        group->failure = error.what();
+    }
+    lock.lock();
+    group->done = true;
+    sending_ = false;
+    group_done_.notify_all();
+}
+
+// A stretch that goes on from a stored one keeps its beginning, and so replaces it.
+std::vector<Coverage> Writer::extended(const std::vector<Coverage>& coverage) {
+    std::map<std::tuple<std::string, std::string, std::string, Seconds, Seconds>, Coverage> distinct;
+    for (auto stretch : coverage) {
+        Coverage& latest = latest_[{stretch.host, stretch.source}];
+        if (latest.problem == stretch.problem && latest.resolution == stretch.resolution &&
+            latest.range.since <= stretch.range.since && stretch.range.since <= latest.range.until) {
+            stretch.range = {latest.range.since, std::max(latest.range.until, stretch.range.until)};
+        }
+        latest = stretch;
+        auto& known =
+            distinct[{stretch.host, stretch.source, stretch.problem, stretch.resolution, stretch.range.since}];
+        if (stretch.range.until >= known.range.until) {
+            known = std::move(stretch);
+        }
+    }
+    std::vector<Coverage> result;
+    result.reserve(distinct.size());
+    for (auto& [key, stretch] : distinct) {
+        result.push_back(std::move(stretch));
+    }
+    return result;
+}
+
+}  // namespace inquest::clickhouse

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+
+#include "store/clickhouse/parcel.h"
+#include "store/clickhouse/progress.h"
+
+namespace inquest::clickhouse {
+
+// Each origin's highest frame number in a store that was imported, as the revision of a record.
+constexpr std::string_view kImportedCollection = "imported";
+std::string imported_id(const Origin& origin);
+
+// Returns once the blocks are stored in eras that no roll-up can have begun. `progress` is brought up to date.
+void insert_blocks(Client& client, BlockParcel& blocks, Progress& progress);
+void insert_coverage(Client& client, const std::vector<Coverage>& coverage);
+
+// Joins the frames of many callers into one insert, and lets each go once that is stored.
+class Writer {
+public:
+    explicit Writer(Client& client) : client_(client) {}
+
+    void append(const Origin& origin, std::span<const NumberedFrame> frames);
+
+    // From now on, frames that an imported store already held are dropped.
+    void learn_imports();
+
+private:
+    struct Group {
+        BlockParcel blocks;
+        std::vector<Coverage> coverage;
+        bool done = false;
+        std::optional<std::string> failure;
+    };
+
+    void send_open_group(std::unique_lock<std::mutex>& lock);
+    std::vector<Coverage> extended(const std::vector<Coverage>& coverage);
+
+    Client& client_;
+
+    std::mutex mutex_;
+    std::condition_variable group_done_;
+    std::condition_variable group_grew_;
+    std::shared_ptr<Group> open_ = std::make_shared<Group>();
+    bool sending_ = false;
+    std::chrono::steady_clock::time_point send_at_;
+    std::map<std::string, std::uint64_t> imported_;
+
+    // Only for the caller that is sending.
+    Progress progress_;
+    std::map<std::pair<std::string, std::string>, Coverage> latest_;
+};
+
+}  // namespace inquest::clickhouse
