@@ -148,7 +148,10 @@ Fetched HttpClient::fetch(const Fetch& request) {
     const bool about_tls =
         code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CONNECT_ERROR;
     const char* reason = state_->cancelled ? "stopping" : about_tls ? detail.data() : ::curl_easy_strerror(code);
-    throw Error(fmt::format("no answer from {}: {}", url.shown, reason));
+    const char* advice = code == CURLE_PEER_FAILED_VERIFICATION  ? "check the name, and give its issuer as 'ca_file'"
+                         : code == CURLE_GOT_NOTHING && !url.tls ? "if it has a certificate, use https://"
+                                                                 : "";
+    throw Error(fmt::format("no answer from {}: {}", url.shown, reason), advice);
 }
 
 void HttpClient::cancel() {

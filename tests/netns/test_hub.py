@@ -234,7 +234,8 @@ def test_sighup_renews_tokens_and_certificate_and_a_bad_configuration_keeps_the_
     hub, client = start(host, TOKENS + TLS, "0.0.0.0:0", certificate)
     assert client.run("who", "--config", "hub.toml").returncode == 0
     host.lab.write("untrusting.toml", TOKENS)
-    assert "certificate" in client.run("who", "--config", "untrusting.toml").stderr
+    untrusting = client.run("who", "--config", "untrusting.toml").stderr
+    assert "certificate" in untrusting and "'ca_file'" in untrusting
 
     host.lab.write("read", "renewed-token")
     stranger = make_certificate(host.lab.folder, "stranger", "127.0.0.1")

@@ -97,7 +97,8 @@ private:
             return false;
         }
         std::unique_lock lock(mutex_);
-        return !stopped_.wait_for(lock, std::chrono::nanoseconds(look_ns - now_ns), [this] { return stopping_.load(); });
+        return !stopped_.wait_for(lock, std::chrono::nanoseconds(look_ns - now_ns),
+                                  [this] { return stopping_.load(); });
     }
 
     void poll() {
