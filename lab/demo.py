@@ -19,6 +19,8 @@ SERVING_SECONDS = 3600
 # Agents need two readings of a service's page before they know anything.
 WARM_UP_SECONDS = 3
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def say(text: str) -> None:
     print(text, flush=True)
@@ -73,7 +75,8 @@ def play(lab: Lab, seconds: int, listen: str | None) -> None:
     sleep_until(since)
     incident.start_flood()
     unwatched = incident.net.delivered_to(STRANGERS[1])
-    say(f"\nThen {seconds} s of trouble: the link is full, replication collapses, and the training job stalls. Who is it?")
+    say(f"\nThen {seconds} s of trouble: the link is full, replication collapses, and the training job stalls. "
+        "Who is it?")
     sleep_until(until)
     unwatched = incident.net.delivered_to(STRANGERS[1]) - unwatched
     wait_until_counted(incident.hub, until)
@@ -82,7 +85,8 @@ def play(lab: Lab, seconds: int, listen: str | None) -> None:
     show(incident, "links", *period)
     show(incident, "explain", LINK, *period)
     say("\nHow to read that:\n"
-        f"  The culprit was staged: mallory's Slurm job sent {FLOOD_MBIT} Mbit/s of UDP. BYTES arrived, OFFERED were sent.\n"
+        f"  The culprit was staged: mallory's Slurm job sent {FLOOD_MBIT} Mbit/s of UDP.\n"
+        "  BYTES arrived, OFFERED were sent.\n"
         "  The services' bytes are charged to their end users. The cache's split comes from a log: an estimate.\n"
         "  switch = attributed (the rows) + framing (Ethernet headers) + unexplained.\n"
         f"  Unexplained is what no agent saw. By its router's count, {STRANGERS[1]} received "
@@ -97,8 +101,10 @@ def play(lab: Lab, seconds: int, listen: str | None) -> None:
 
 def interrupt(*_: object) -> None:
     """Once only: a second signal must not break into the clean-up."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
+    for number in ENDING_SIGNALS:
+        # One may have arrived already, and Python reports an error if its handler has become SIG_IGN.
+        signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt
 
 
@@ -107,7 +113,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, required=True)
     parser.add_argument("--listen")
     options = parser.parse_args()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDING_SIGNALS:
         signal.signal(number, interrupt)
     # The lab's users must be able to read its files, and its agents must not take a proxy to their hub.
     os.umask(0o022)

@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import re
 import signal
 import socket
 import ssl
@@ -22,10 +21,6 @@ class Answer(NamedTuple):
 
     def json(self) -> Any:
         return json.loads(self.body)
-
-
-def hub_url(hub: Daemon) -> str:
-    return re.findall(r"ready: listening on (\S+),", hub.log())[0]
 
 
 def reload(daemon: Daemon, outcome: str = "reloaded the configuration") -> None:

@@ -92,7 +92,7 @@ class Measured:
 
 @contextmanager
 def measured_incidents() -> Iterator[list[Measured]]:
-    """Two labs side by side, still running: in the first every sender has an agent, in the second two hosts have none."""
+    """Two labs side by side, still running: one with an agent on every sender, and one with two hosts without."""
     with ExitStack() as labs:
         incidents = [Incident(labs.enter_context(Lab(users={**USERS, "grace": 5004}))) for _ in range(2)]
         for incident in incidents:

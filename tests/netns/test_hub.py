@@ -14,7 +14,7 @@ import pytest
 
 from lab import batches
 from lab.batches import batch, block, frame, traffic_row
-from lab.hubs import HubClient, hub_url, make_certificate, reload
+from lab.hubs import HubClient, make_certificate, reload
 from lab.network import Lab, inquest_binary, wait_for
 
 WRITE, READ = "write-4c1d77e0b2", "read-90ab3f5e61"
@@ -33,7 +33,7 @@ def host():
 
 def start(host, settings="", listen="127.0.0.1:0", ca_file=None):
     hub = host.start_hub("--listen", listen, config=host.lab.write("hub.toml", settings))
-    return hub, HubClient(host, hub_url(hub).replace("0.0.0.0", "127.0.0.1"), ca_file)
+    return hub, HubClient(host, hub.url().replace("0.0.0.0", "127.0.0.1"), ca_file)
 
 
 def second(serial, sent=100, user="alice"):
@@ -78,7 +78,7 @@ def test_no_receipt_is_given_for_a_batch_that_a_power_cut_could_still_lose(host)
 def test_a_batch_of_the_first_release_is_still_taken(host):
     hub, client = start(host, '[store]\nkeep_seconds = "36500d"\n')
     assert client.push((Path(__file__).parent.parent / "fixtures/batch-format-1.bin").read_bytes()).status == 200
-    rows = hub.query("who", "--by", "user", "--since", "2026-12-25T09:00:00Z", "--until", "2026-12-25T09:01:00Z")["rows"]
+    rows = hub.query("who", "--by", "user", "--since", "2026-12-25T09:00Z", "--until", "2026-12-25T09:01Z")["rows"]
     assert {row["user"]: row["sent_bytes"] for row in rows} == {"alice": 1500, "björn": 2**40}
 
 
@@ -218,7 +218,8 @@ def test_a_page_from_elsewhere_cannot_use_a_hub_on_loopback(host):
                     {"Host": f"127.0.0.1.example:{port}", "Origin": f"http://127.0.0.1.example:{port}"}):
         assert client.request("/api/v1/who", headers=headers).status == 403, headers
         assert client.push(batch("ny-1", [second(1)]), headers=headers).status == 403, headers
-    own_page = client.request("/api/v1/who", headers={"Host": f"localhost:{port}", "Origin": f"http://localhost:{port}"})
+    own = f"localhost:{port}"
+    own_page = client.request("/api/v1/who", headers={"Host": own, "Origin": f"http://{own}"})
     assert own_page.status == 200 and "Access-Control-Allow-Origin" not in own_page.headers
 
 

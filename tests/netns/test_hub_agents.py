@@ -34,8 +34,8 @@ def keep_pinging(net):
 
 
 def totals(daemon, host="ny-1"):
-    answer = daemon.query("who", "--by", EVERY_FIELD, "--limit", "0", "--since", "1h", "--until", int(time.time()) + 120,
-                          "--where", f"host={host}")
+    answer = daemon.query("who", "--by", EVERY_FIELD, "--limit", "0", "--since", "1h",
+                          "--until", int(time.time()) + 120, "--where", f"host={host}")
     return sorted(answer["rows"], key=str)
 
 

@@ -1,4 +1,4 @@
-"""The ledger against a router's counters, over a minute of a bottleneck that drops packets, with snmpd as the switch."""
+"""The ledger against a router's counters, over a minute of a bottleneck that drops packets, with snmpd as switch."""
 
 import math
 import signal
@@ -115,8 +115,8 @@ def test_a_series_adds_up_to_the_whole(everywhere):
 
 def test_top_shows_a_hubs_link_live(everywhere):
     incident = everywhere.incident
-    screen = incident.net["ny-hub"].run([inquest_binary(), "top", "--hub", incident.hub_url, "--config", incident.config,
-                                         "--count", 1]).stdout.splitlines()
+    screen = incident.net["ny-hub"].run([inquest_binary(), "top", "--hub", incident.hub_url,
+                                         "--config", incident.config, "--count", 1]).stdout.splitlines()
     assert screen[0].startswith(f"inquest top: {LINK} ")
     assert screen[2].split()[:4] == ["mallory", "blast.py", "slurm:4242", "ny-2"]
     assert any("of 80.0 Mbit/s" in line for line in screen)

@@ -18,7 +18,8 @@ SERVICE_UID, TOKEN = 5101, "secret-of-the-page"
 IP_BYTES_PER_PAYLOAD_BYTE = 1500 / 1448
 PAGE = ('metrics = { url = "http://127.0.0.1:9101/", counter = "moved_bytes_total", user_label = "user", '
         'site_label = "to", every = "200ms", token_file = "token" }')
-LOG = 'log = { path = "moved.log", site_field = "peer", time_field = "at", duration_field = "ms", duration_unit = "ms" }'
+LOG = ('log = { path = "moved.log", site_field = "peer", time_field = "at", duration_field = "ms", '
+       'duration_unit = "ms" }')
 
 
 class Rig:

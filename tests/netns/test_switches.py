@@ -57,7 +57,8 @@ def send(net, packets):
 
 def v3_settings():
     return [line for auth, privacy in V3_USERS.items()
-            for line in (f"createUser u-{auth} {auth.upper()} {AUTH} {privacy.upper()} {PRIVACY}", f"rouser u-{auth} priv")]
+            for line in (f"createUser u-{auth} {auth.upper()} {AUTH} {privacy.upper()} {PRIVACY}",
+                         f"rouser u-{auth} priv")]
 
 
 def v3_keys(auth="sha", **other):
@@ -205,7 +206,8 @@ def test_a_host_without_a_hub_explains_a_link_by_an_exporters_page_also_across_a
     net.router.spawn(["/usr/bin/python3", lab.write("exporter.py", EXPORTER)])
     net.router.wait_for_port(9116)
     page = '{{ url = "http://10.5.2.1:9116/{}" {} }}'.format
-    config = configure(lab, switch("node", "chi-1", metrics=page("node", ', labels = { instance = "r*" }'), refresh="1s"),
+    config = configure(lab,
+                       switch("node", "chi-1", metrics=page("node", ', labels = { instance = "r*" }'), refresh="1s"),
                        switch("mib", "chi-1", metrics=page("snmp", ""), refresh="1s"),
                        switch("two", "chi-1", metrics=page("node", "")))
     assert "choose one with 'labels'" in doctor(net.router, config)["switch two, chi-1"]["detail"]
