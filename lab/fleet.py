@@ -1,6 +1,7 @@
 """Simulated agents that speak the real protocol, and hubs whose clock can be set back."""
 
 import random
+import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from lab.batches import Row, batch, block, frame, traffic_row
+from lab.history import SWITCH_SOURCE
 from lab.hubs import HubClient
 from lab.linux import LabError
 from lab.network import Daemon, Host, inquest_binary, wait_for
 
 ODD_NAMES = ["o'brien", "back\\slash\\", "'); DROP TABLE blocks; --", "björn 日本", "{shard}", "%_", ""]
-SWITCH_SOURCE = "switch:ny-edge/wan0"
+ODD_FILE = "/vol/it's björn\\"
 
 
 class Hub(HubClient):
@@ -69,7 +71,7 @@ def _storage(noise: random.Random, span: int) -> dict[str, bytes]:
     requests: list[Row] = []
     latencies = []
     for job, file, op in [("vm:acme", "/vol/a.img", "read"), ("vm:acme", "/vol/a.img", "write"),
-                          ("vm:globex", "/vol/it's", "read")]:
+                          ("vm:globex", ODD_FILE, "read")]:
         latencies.append({noise.randrange(130, 175): noise.randrange(1, 40) * span for _ in range(6)})
         ops = sum(latencies[-1].values())
         requests.append((["qemu", "107", "qemu", job, "/", "10.5.1.20", "/vol", file, op],
@@ -106,6 +108,11 @@ def sent_in_frame(number: int, start: int, span: int = 1) -> int:
 
 def host_batch(number: int, starts: Iterable[int], span: int = 1) -> bytes:
     return batch(f"host-{number}", (host_frame(number, start, span) for start in starts), resolution=span)
+
+
+def sign_of_today() -> bytes:
+    """A hub that starts long after the last that was stored distrusts its clock, and expires nothing."""
+    return batch("today", [frame(1, int(time.time()), {})])
 
 
 def switch_batch(poller: str, starts: Iterable[int], bytes_a_second: int) -> bytes:

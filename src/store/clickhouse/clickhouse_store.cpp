@@ -6,6 +6,12 @@
 #include "store/clickhouse/upkeep.h"
 
 namespace inquest {
+namespace {
+
+// It is done once a minute, by the hub that leads; this is how soon after a failure or a change of leader.
+constexpr std::chrono::seconds kUpkeepTriedEvery{3};
+
+}  // namespace
 
 ClickHouseStore::ClickHouseStore(const StoreConfig& config, std::string hub_name)
     : client_(config.clickhouse),
@@ -23,7 +29,7 @@ ClickHouseStore::ClickHouseStore(const StoreConfig& config, std::string hub_name
     }
     renewer_.emplace("choosing the leading hub", std::chrono::seconds(Lease::kRenewEvery),
                      [this] { lease_.renew(wall_ns()); });
-    upkeep_.emplace("rolling up and expiring history", std::chrono::seconds(Lease::kRenewEvery), [this] {
+    upkeep_.emplace("rolling up and expiring history", kUpkeepTriedEvery, [this] {
         try {
             keep_up();
         } catch (const Error&) {

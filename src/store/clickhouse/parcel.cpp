@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 
 namespace inquest::clickhouse {
@@ -10,32 +11,41 @@ namespace inquest::clickhouse {
 BlockParcel::BlockParcel() : columns_(columns_of(kBlocks)) {}
 
 void BlockParcel::add(const Origin& origin, const NumberedFrame& numbered) {
+    for (const auto& rows : numbered.frame.data) {
+        add_blocks(origin, numbered, rows);
+        if (const Dataset* shape = digest_of(rows.dataset())) {
+            Rows digest(*shape);
+            digest.merge(rows);
+            add_blocks(origin, numbered, digest);
+        }
+    }
+}
+
+void BlockParcel::add_blocks(const Origin& origin, const NumberedFrame& numbered, const Rows& rows) {
     const Frame& frame = numbered.frame;
-    for (const auto& rows : frame.data) {
-        std::vector<std::size_t> leads;
-        for (const auto& key : lead_keys(rows.dataset())) {
-            leads.push_back(rows.column(key));
+    std::vector<std::size_t> leads;
+    for (const auto& key : lead_keys(rows.dataset())) {
+        leads.push_back(rows.column(key));
+    }
+    std::map<std::array<Rows::TextId, block::kLeads>, std::vector<std::size_t>> groups;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        std::array<Rows::TextId, block::kLeads> ids{};
+        std::ranges::transform(leads, ids.begin(), [&](std::size_t column) { return rows.ids(row)[column]; });
+        groups[ids].push_back(row);
+    }
+    for (const auto& [ids, chosen] : groups) {
+        columns_[block::unit].add(frame.span < kMinute ? 1 : frame.span);
+        columns_[block::dataset].add(rows.dataset().name);
+        for (std::size_t lead = 0; lead < block::kLeads; ++lead) {
+            columns_[block::lead_0 + lead].add(lead < leads.size() ? rows.text(leads[lead], ids[lead]) : "");
         }
-        std::map<std::array<Rows::TextId, block::kLeads>, std::vector<std::size_t>> groups;
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            std::array<Rows::TextId, block::kLeads> ids{};
-            std::ranges::transform(leads, ids.begin(), [&](std::size_t column) { return rows.ids(row)[column]; });
-            groups[ids].push_back(row);
-        }
-        for (const auto& [ids, chosen] : groups) {
-            columns_[block::unit].add(frame.span < kMinute ? 1 : frame.span);
-            columns_[block::dataset].add(rows.dataset().name);
-            for (std::size_t lead = 0; lead < block::kLeads; ++lead) {
-                columns_[block::lead_0 + lead].add(lead < leads.size() ? rows.text(leads[lead], ids[lead]) : "");
-            }
-            columns_[block::start].add(frame.start);
-            columns_[block::host].add(origin.host);
-            columns_[block::origin].add(origin.store_id);
-            columns_[block::number].add(numbered.number);
-            columns_[block::size].add(chosen.size());
-            add_arrays(rows, leads, chosen);
-            starts_.push_back(frame.start);
-        }
+        columns_[block::start].add(frame.start);
+        columns_[block::host].add(origin.host);
+        columns_[block::origin].add(origin.store_id);
+        columns_[block::number].add(numbered.number);
+        columns_[block::size].add(chosen.size());
+        add_arrays(rows, leads, chosen);
+        starts_.push_back(frame.start);
     }
 }
 

@@ -22,6 +22,7 @@ public:
     const std::vector<Column>& columns() const { return columns_; }
 
 private:
+    void add_blocks(const Origin& origin, const NumberedFrame& numbered, const Rows& rows);
     void add_arrays(const Rows& rows, const std::vector<std::size_t>& leads, const std::vector<std::size_t>& chosen);
 
     std::vector<Column> columns_;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/gaps.h"
 #include "model/scanning.h"
+#include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 #include "store/clickhouse/sums.h"
 
@@ -53,8 +54,9 @@ std::string blocks_to_read(const Client& client, const std::string& of_dataset, 
 }
 
 std::string scan_sql(const Client& client, const Scan& scan, const Scanned& result, const Progress& progress) {
-    Unfolding unfolding(*scan.dataset);
-    std::string of_blocks = "dataset = " + literal(scan.dataset->name);
+    const Dataset& dataset = cheapest_for(scan);
+    Unfolding unfolding(dataset);
+    std::string of_blocks = "dataset = " + literal(dataset.name);
     std::string of_rows = "1";
     for (const auto& filter : scan.where) {
         (unfolding.is_of_block(filter.key) ? of_blocks : of_rows) +=

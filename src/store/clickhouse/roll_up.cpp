@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "model/datasets.h"
+#include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 #include "store/clickhouse/sums.h"
 #include "store/clickhouse/upkeep.h"
@@ -74,7 +74,7 @@ private:
     }
 
     std::string sum_sql(const Share& share) const {
-        const Dataset* dataset = find_dataset(share.dataset);
+        const Dataset* dataset = find_stored(share.dataset);
         if (dataset == nullptr) {
             throw Error(fmt::format("a later release has stored '{}', and must roll it up", share.dataset));
         }

@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "model/datasets.h"
-#include "model/traffic_data.h"
 #include "store/clickhouse/progress.h"
 
 namespace inquest::clickhouse {
@@ -199,13 +198,6 @@ std::vector<Column> columns_of(std::string_view table) {
         columns.emplace_back(fmt::format("value_{}", measure), "Array(UInt64)");
     }
     return columns;
-}
-
-std::vector<std::string> lead_keys(const Dataset& dataset) {
-    if (&dataset == &traffic::dataset()) {
-        return {"local_site", "site"};
-    }
-    return {};
 }
 
 Seconds partition_span(Seconds unit) {

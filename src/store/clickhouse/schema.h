@@ -25,9 +25,6 @@ std::size_t first_value();
 // Empty, in the order of the table.
 std::vector<Column> columns_of(std::string_view table);
 
-// The keys that are the same throughout a block of this dataset, so that a filter on them skips whole blocks.
-std::vector<std::string> lead_keys(const Dataset& dataset);
-
 // The eras that one partition of this unit's blocks holds.
 Seconds partition_span(Seconds unit);
 

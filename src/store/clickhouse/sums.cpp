@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 
 namespace inquest::clickhouse {
