@@ -20,6 +20,7 @@ constexpr std::int64_t kStuckNs = kNsPerSecond;
 constexpr std::int64_t kHandshakeLifeNs = 30 * kNsPerSecond;
 constexpr std::int64_t kHandshakeFreshNs = 5 * kNsPerSecond;
 constexpr std::int64_t kKeepSamplingNs = 30 * kNsPerSecond;
+constexpr std::string_view kMayHaveChanged = "the network may have changed within this second";
 
 struct Judgement {
     std::string_view state;
@@ -280,6 +281,15 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Diagnosis&
     return estimate;
 }
 
+// The quickest call bounds the path only for its own moment, and samples of a link that has emptied understate what
+// it cost before. Either looks like a slow server for one second, so that verdict waits for the next.
+bool Connection::may_span_a_change(double round_trip_ns, const Split& split) const {
+    if (state_ == rpc::kServerSlow || reason_ == kMayHaveChanged) {
+        return false;
+    }
+    return blames_network(state_) || round_trip_ns - quickest_ns_.value_or(0) > split.server_ns / 2;
+}
+
 void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis) {
     const MeanCall call(second);
     const Estimate delay = path(second, diagnosis);
@@ -340,7 +350,9 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
     } else if (second.calls.oldest_sent_ns >= 2 * kStuckNs && likely.state == rpc::kOk && second.socket.is_tcp != 0) {
         conclude(diagnosis, {rpc::kServerSlow, "the server answers some calls and holds others"});
     } else if (!contradicts(at_least) && !contradicts(at_most)) {
-        conclude(diagnosis, likely);
+        const bool is_early =
+            likely.state == rpc::kServerSlow && may_span_a_change(call.round_trip_ns, *diagnosis.split);
+        conclude(diagnosis, is_early ? Judgement{rpc::kUncertain, kMayHaveChanged} : likely);
     } else if (most_extra_ns - extra_ns > delay.most - delay.least) {
         conclude(diagnosis, {rpc::kUncertain, "lost or queued data may explain as much as the server"});
     } else {

@@ -98,6 +98,7 @@ private:
     void follow_socket(const ConnectionSecond& second, Diagnosis& diagnosis);
     Loss recent_loss() const;
     Estimate path(const ConnectionSecond& second, Diagnosis& diagnosis);
+    bool may_span_a_change(double round_trip_ns, const Split& split) const;
     void judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis);
     void judge_silence(const ConnectionSecond& second, Diagnosis& diagnosis) const;
 

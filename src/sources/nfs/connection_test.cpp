@@ -35,6 +35,15 @@ public:
         return tick(seconds, {Handshake::Outcome::answered, 0, path_ms * kMs});
     }
 
+    // One more second, whose calls differ in length.
+    Diagnosis mixed_second(double quickest_ms, double mean_ms) {
+        auto& calls = second_.calls;
+        calls.least_round_trip_ns = static_cast<__u64>(quickest_ms * kMs);
+        calls.total_ns = calls.round_trip_ns = static_cast<__u64>(mean_ms * kMs * calls.answered);
+        calls.sent_bytes = calls.received_bytes = 0;
+        return tick(1, {});
+    }
+
     Diagnosis hang(int seconds, Handshake::Outcome outcome) {
         second_.calls = {.oldest_ns = 9 * kNsPerSecond, .oldest_sent_ns = 9 * kNsPerSecond, .in_flight = 1};
         return tick(seconds, {outcome});
@@ -85,6 +94,22 @@ RC_GTEST_PROP(Connection, NeverBlamesTheServerForAPathThatSlowed, (bool probes))
     const double path = *rc::gen::inRange(6, 300);
     for (int second = 0; second < 60; ++second) {
         RC_ASSERT(simulated.run(1, path, 1).state != rpc::kServerSlow);
+    }
+}
+
+RC_GTEST_PROP(Connection, DoesNotBlameTheServerForTheSecondInWhichThePathChanges, (bool probes, bool slows)) {
+    Simulated simulated(5, probes);
+    simulated.run(5, 5, 1);
+    simulated.run(5, slows ? 5 : 50, 1);
+    RC_ASSERT(simulated.mixed_second(6, *rc::gen::inRange(7, 51)).state != rpc::kServerSlow);
+}
+
+TEST(Connection, BlamesAServerThatAnswersOnlySomeCallsQuicklyFromTheNextSecondOn) {
+    Simulated simulated(5, false);
+    simulated.run(5, 5, 1);
+    EXPECT_EQ(simulated.mixed_second(6, 40).state, rpc::kUncertain);
+    for (const double mean_ms : {40, 90, 30}) {
+        EXPECT_EQ(simulated.mixed_second(6, mean_ms).state, rpc::kServerSlow);
     }
 }
 
