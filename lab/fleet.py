@@ -62,7 +62,8 @@ def _traffic(number: int, start: int, span: int) -> list[Row]:
         keys, _ = traffic_row(0, user=user, uid=str(4000 + port), program=f"p{port % 3}", job=f"slurm:{port % 4}",
                               site="chi" if sends else "ny", local_site="ny" if sends else "chi", local=ends[0],
                               peer=ends[1], protocol="tcp", port=str(port), opened="yes" if sends else "no")
-        rows.append((keys, [packets * 1500, 0, packets, 0, 0, port % 2] if sends else [0, packets * 1500, 0, packets, 0, 0]))
+        size = packets * 1500
+        rows.append((keys, [size, 0, packets, 0, 0, port % 2] if sends else [0, size, 0, packets, 0, 0]))
     rows.append((traffic_row(0, user="backup", site="oslo", peer="10.5.3.9")[0], [2**40 + start % 97, 7, 1, 1, 5, 0]))
     return rows
 
@@ -95,7 +96,8 @@ def host_frame(number: int, start: int, span: int = 1) -> bytes:
     sources = ["traffic", "nfs"]
     if number == 0:
         sources.append("service:replicator")
-        blocks["services"] = block([(["replicator", user, "chi"], [traffic[1][1][0] // 3, 0]) for user in ("dan", "eve")])
+        third = traffic[1][1][0] // 3
+        blocks["services"] = block([(["replicator", user, "chi"], [third, 0]) for user in ("dan", "eve")])
     if start % 50 == 0:
         blocks["losses"] = block([(["traffic", "packets lost detail"], [3])])
     problem = "the probe's map is full" if number == 1 and start % 3600 < 10 else ""

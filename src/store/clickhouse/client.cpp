@@ -14,10 +14,12 @@ namespace inquest::clickhouse {
 namespace {
 
 enum Code {
+    took_too_long = 159,
     unknown_user = 192,
     wrong_password = 193,
     required_password = 194,
     address_not_allowed = 195,
+    out_of_memory = 241,
     too_few_live_replicas = 285,
     earlier_quorum_pending = 286,
     quorum_timed_out = 319,
@@ -99,7 +101,7 @@ Fetch Client::request_for(std::string body, std::chrono::seconds patience) const
     return {.body = std::move(body),
             .headers = login_,
             .ca_file = config_.ca_file,
-            .timeout = patience,
+            .timeout = patience + std::chrono::seconds(2),  // The server's own refusal says more.
             .max_bytes = kMaxAnswerBytes};
 }
 
@@ -154,18 +156,20 @@ std::string Client::run(Fetch& request, const NamedValues& settings) {
             continue;
         }
         const int code = answer.ok() ? 0 : code_in(answer.body);
-        if (answer.ok() || is_about_quorum(code)) {
+        // Another server would say the same, perhaps after the same work.
+        const bool is_final = is_about_quorum(code) || code == took_too_long || code == out_of_memory;
+        if (answer.ok() || is_final) {
             current_ = index;
         }
         if (answer.ok()) {
             return std::move(answer.body);
         }
         log_debug(answer.body);
-        if (!refusal || is_about_quorum(code)) {
+        if (!refusal || is_final) {
             refusal.emplace(fmt::format("ClickHouse at {}: {}", Url::parse(request.url).shown, answer.describe()),
                             code);
         }
-        if (is_about_quorum(code)) {
+        if (is_final) {
             break;
         }
     }

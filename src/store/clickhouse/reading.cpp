@@ -12,6 +12,7 @@
 namespace inquest::clickhouse {
 namespace {
 
+constexpr std::size_t kMaxAnswerRows = 2'000'000;
 constexpr std::size_t kLargestKeptAnswerBytes = 1'000'000;
 
 std::string starts_within(const std::vector<Stretch>& stretches, const auto& takes_unit) {
@@ -74,7 +75,8 @@ std::string scan_sql(const Client& client, const Scan& scan, const Scanned& resu
         client, blocks_to_read(client, of_blocks, split_into_units(kept, result.step), progress), of_rows);
     const auto sums = join(unfolding.sums(), ", ");
     return groups.empty() ? fmt::format("SELECT count(), {} {}", sums, from)
-                          : fmt::format("SELECT count(), {0}, {1} {2} GROUP BY {0}", join(groups, ", "), sums, from);
+                          : fmt::format("SELECT count(), {0}, {1} {2} GROUP BY {0} LIMIT {3}", join(groups, ", "), sums,
+                                        from, kMaxAnswerRows + 1);
 }
 
 void read_histogram(Answer& answer, Histogram& histogram) {
@@ -92,11 +94,18 @@ void read_sums(Answer answer, const Scan& scan, Scanned& result) {
     std::vector<std::string_view> keys(scan.by.size());
     std::vector<std::uint64_t> values(scan.dataset->measures.size());
     // A sum over nothing, without groups, is one row of zeros.
-    while (answer.has_more() && answer.count() > 0) {
+    ScanBudget budget;
+    for (std::size_t count = 1; answer.has_more() && answer.count() > 0; ++count) {
+        if (count > kMaxAnswerRows) {
+            throw bad_input(fmt::format("this query would fetch more than {} sums from ClickHouse", kMaxAnswerRows),
+                            "shorten the range, raise --every, or name fewer fields in --by");
+        }
         Rows& rows = step_rows(result, scan, result.step == 0 ? result.range.since : answer.number());
         std::ranges::generate(keys, [&] { return answer.text(); });
         std::ranges::generate(values, [&] { return answer.count(); });
+        const auto rows_before = rows.size();
         const auto row = rows.row(keys);
+        budget.charge(rows, rows_before);
         rows.add(row, values);
         if (scan.dataset->has_histogram) {
             read_histogram(answer, rows.histogram(row));
