@@ -147,7 +147,7 @@ visit("the hub's own finding about the full link names who grew, and opens the l
 
 visit("a tenant opens under the verdict on its storage", async (page) => {
   await show(page, "storage");
-  assert.equal((await rowsOn(panel(page, "rpc")))[0].trouble_seconds, "170");
+  assert.equal((await rowsOn(panel(page, "rpc"))).find((row) => row.state === "server-slow").seconds, "170");
   await follow(page, () => panel(page, "nfs-by-tenant").getByRole("link", { name: "vm:acme" }).click());
   assert.match(await panel(page, "why").textContent(), /For vm:acme on chi-1, the server 10.5.1.20 is slow/);
   assert.ok((await assertEqualsJson(page)) > 40);

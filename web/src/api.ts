@@ -121,11 +121,14 @@ function parameters(query: Query, range: Range): [string, string][] {
 }
 
 export function commandLine(query: Query, range: Range, setup: Setup): string {
-  const words = parameters(query, range).flatMap(([name, value]) =>
-    name === "subject" ? [value] : [`--${name}`, value],
-  );
-  const source = setup.source ?? ["--hub", hubAddress()];
-  return ["inquest", query.command, ...words, ...source].map(shellQuoted).join(" ");
+  const options = [
+    ...parameters({ ...query, subject: undefined }, range).flatMap(([name, value]) => [`--${name}`, value]),
+    ...(setup.source ?? ["--hub", hubAddress()]),
+  ];
+  const subject = query.subject === undefined ? [] : [query.subject];
+  // A tenant's name must not be taken for an option.
+  const words = query.subject?.startsWith("-") ? [...options, "--", ...subject] : [...subject, ...options];
+  return ["inquest", query.command, ...words].map(shellQuoted).join(" ");
 }
 
 // The page may stand under a proxy's path.

@@ -245,7 +245,7 @@ function options(spec: ChartSpec, width: number, show: (index: number | null) =>
     },
     series: [{}, { paths: () => null, points: { show: false } }],
     axes: [
-      { ...axis, size: 28, space: 70, values: timeLabels },
+      { ...axis, size: 30, gap: 9, space: 70, values: timeLabels },
       {
         ...axis,
         size: 84,

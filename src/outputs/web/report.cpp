@@ -39,7 +39,7 @@ std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) 
         {.command = "nfs", .by = {"tenant"}},
         {.command = "nfs", .by = {"server"}},
         {.command = "nfs", .by = {"file"}},
-        {.command = "rpc", .by = {"host", "server"}},
+        {.command = "rpc", .by = {"host", "server", "state"}},
         {.command = "sla", .where = {{"link", ""}}},
     };
     for (const auto& link : setup.links) {

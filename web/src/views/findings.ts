@@ -8,8 +8,6 @@ import { around, condition, type Place } from "../place";
 import { dataTable } from "../table";
 import { choices, filterChips, linkTo, type View } from "./view";
 
-type Evidence = Record<string, unknown>;
-
 const MOST_FINDINGS = 200;
 
 const evidenceOf = (row: Row) => (typeof row.evidence === "object" ? row.evidence : null) ?? {};
@@ -56,16 +54,20 @@ function drawn(name: string, value: unknown): Child {
     name: key,
     kind: kindOf(key, item),
   }));
-  return rows.length > 0 ? dataTable({ rows, columns, gaps: [], notes: [] }) : "none";
+  return dataTable({ rows, columns, gaps: [], notes: [] });
 }
 
-function evidenceList(evidence: Evidence): Child {
-  const entries = Object.entries(evidence).filter(([name]) => name !== "text" && name !== "query");
-  const terms = entries.flatMap(([name, value]) => [
-    h("dt", {}, heading(name)),
-    h("dd", {}, name === "command" ? h("code", {}, String(value)) : drawn(name, value)),
-  ]);
-  return h("dl", { class: "evidence" }, ...terms);
+// Without what the finding's description has said already.
+function evidenceList(row: Row): Child {
+  const evidence = evidenceOf(row);
+  const inSubject = (value: unknown) =>
+    Array.isArray(value) && value.every((name) => typeof name === "string" && String(row.subject).includes(name));
+  const term = (name: string, content: Child) => [h("dt", {}, heading(name)), h("dd", {}, content)];
+  const terms = Object.entries(evidence)
+    .filter(([name, value]) => name !== "text" && name !== "command" && !inSubject(value))
+    .flatMap(([name, value]) => term(name, drawn(name, value)));
+  const command = evidence.command ? term("command", h("code", {}, String(evidence.command))) : [];
+  return h("dl", { class: "evidence" }, ...terms, ...command);
 }
 
 function description(row: Row, opens: boolean): HTMLElement {
@@ -90,7 +92,7 @@ function timeline(table: Table): Child {
     const left = percent(toSeconds(row.started_at));
     const width = percent(row.ended_at ? toSeconds(row.ended_at) : until) - left;
     const bar = h("i", { class: String(row.severity), style: `left: ${left}%; width: ${width}%` });
-    const evidence = recording && evidenceList(evidenceOf(row));
+    const evidence = recording && evidenceList(row);
     return h("li", {}, description(row, true), h("div", { class: "track" }, bar), evidence);
   };
   const scale = h("div", {}, h("span", {}, localTime(since)), h("span", {}, localTime(until)));
@@ -120,7 +122,7 @@ export function evidencePanel(id: string): PanelSpec {
     draw: (table) =>
       table.rows.flatMap((row) => {
         markInCharts({ since: toSeconds(row.started_at), until: toSeconds(row.ended_at ?? table.until) });
-        return [description(row, false), evidenceList(evidenceOf(row))];
+        return [description(row, false), evidenceList(row)];
       }),
   };
 }

@@ -123,11 +123,11 @@ function whyPanels({ where }: Place): PanelSpec[] {
 // A connection is shared, so only a filter on one of its ends applies.
 function connectionsPanel(place: Place, drill: Drill): PanelSpec {
   const where = place.where.filter((text) => ENDS.includes(fieldOf(text)));
-  const columns = [...ENDS, "state", "trouble_seconds", "calls", "queue_ms", "network_ms", "server_ms", "retransmits"];
+  const columns = [...ENDS, "state", "seconds", "calls", "queue_ms", "network_ms", "server_ms", "retransmits"];
   return {
     id: "rpc",
-    title: "Connections",
-    query: { command: "rpc", by: ENDS.join(), where, limit: place.limit ?? TABLE_ROWS },
+    title: "Connections, and how long each was in a state",
+    query: { command: "rpc", by: [...ENDS, "state"].join(), where, limit: place.limit ?? TABLE_ROWS },
     empty: NO_REQUESTS,
     withoutCaveats: true,
     draw: (table) => [dataTable(table, { columns, link: drill.link })],
