@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <numeric>
+#include <unordered_map>
 
 #include "base/apportion.h"
 
@@ -71,6 +71,16 @@ constexpr auto kRounds = std::to_array<Round>({
 
 using MeetingPoint = std::array<std::string_view, 7>;
 
+struct MeetingPointHash {
+    std::size_t operator()(const MeetingPoint& point) const {
+        std::size_t hash = 0;
+        for (const auto part : point) {
+            hash = hash * 31 + std::hash<std::string_view>{}(part);
+        }
+        return hash;
+    }
+};
+
 MeetingPoint meeting_point(const Sighting& seen, unsigned agreement) {
     const Usage& usage = seen.usage;
     const auto part = [&](Agreement needed, std::string_view if_sender, std::string_view if_receiver) {
@@ -122,21 +132,24 @@ private:
     };
 
     void play(const Round& round, bool exact) {
-        std::map<MeetingPoint, Meeting> meetings;
+        // In the order of the sightings, since rounding follows it.
+        std::vector<Meeting> meetings;
+        std::unordered_map<MeetingPoint, std::size_t, MeetingPointHash> places;
         for (auto& end : ends_) {
             if (end.left > 0 && end.seen->sent && round.takes_sender(end)) {
-                meetings[meeting_point(*end.seen, round.agreement)].senders.push_back(&end);
+                const auto place = places.try_emplace(meeting_point(*end.seen, round.agreement), places.size()).first;
+                meetings.resize(places.size());
+                meetings[place->second].senders.push_back(&end);
             }
         }
         for (auto& end : ends_) {
             if (!meetings.empty() && end.left > 0 && !end.seen->sent && round.takes_receiver(end)) {
-                if (const auto found = meetings.find(meeting_point(*end.seen, round.agreement));
-                    found != meetings.end()) {
-                    found->second.receivers.push_back(&end);
+                if (const auto found = places.find(meeting_point(*end.seen, round.agreement)); found != places.end()) {
+                    meetings[found->second].receivers.push_back(&end);
                 }
             }
         }
-        for (const auto& [point, meeting] : meetings) {
+        for (const auto& meeting : meetings) {
             if (!meeting.receivers.empty()) {
                 pair_up(meeting, round.agreement, exact);
             }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/apportion.h"
+#include "base/parallel.h"
 #include "ledger/join.h"
 #include "ledger/service_shares.h"
 
@@ -157,9 +158,9 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
                          const Config& config) {
     const auto shares = service_shares(slices, places, config);
     const std::set<SitePair> pairs(link.carries.begin(), link.carries.end());
-    std::vector<Rows> result;
-    for (std::size_t i = 0; i < slices.size(); ++i) {
-        Bookkeeper bookkeeper(result.emplace_back(entries()), shares[i]);
+    std::vector<Rows> result(slices.size(), Rows(entries()));
+    for_each_in_parallel(slices.size(), [&](std::size_t i) {
+        Bookkeeper bookkeeper(result[i], shares[i]);
         for (const auto& pair : pairs) {
             const auto sightings = sightings_of(slices[i].traffic, pair, places, slices[i].watched, config);
             const bool several_links = crosses_other_links(pair, link, config);
@@ -167,7 +168,7 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
                 bookkeeper.enter(transfer, several_links);
             }
         }
-    }
+    });
     return result;
 }
 

@@ -105,6 +105,9 @@ void merge_block(Rows& target, std::string_view block, std::string_view host, st
         for (std::size_t id = 0; id < text_count; ++id) {
             projection.add_text(column, keys[column].text());
         }
+        if (projection.rejects_all_of(column)) {
+            return;
+        }
         if (text_count > 1) {
             varying.push_back(column);
         }

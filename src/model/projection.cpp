@@ -35,7 +35,7 @@ Projection::Projection(Rows& target, const std::vector<std::string>& source_keys
     }
     for (std::size_t i = 0; i < columns_.size(); ++i) {
         if (columns_[i].target || !columns_[i].filters.empty()) {
-            needed_.push_back(i);
+            needed_.insert(columns_[i].filters.empty() ? needed_.end() : needed_.begin(), i);
         }
     }
 }
@@ -45,6 +45,11 @@ void Projection::add_text(std::size_t column, std::string_view text) {
     const bool accepted = std::all_of(source.filters.begin(), source.filters.end(),
                                       [&](const Filter* filter) { return filter->accepts(text); });
     source.target_ids.push_back(!accepted ? kRejected : source.target ? target_.intern(*source.target, text) : 0);
+}
+
+bool Projection::rejects_all_of(std::size_t column) const {
+    const auto& ids = columns_[column].target_ids;
+    return !ids.empty() && std::all_of(ids.begin(), ids.end(), [](Rows::TextId id) { return id == kRejected; });
 }
 
 std::optional<std::size_t> Projection::row_for(std::span<const Rows::TextId> source_ids) {

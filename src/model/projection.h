@@ -16,11 +16,14 @@ public:
     Projection(Rows& target, const std::vector<std::string>& source_keys, std::string_view host,
                std::span<const Filter> filters);
 
-    // The source's columns that are kept or filtered. No other is read.
+    // The source's columns that are kept or filtered, the filtered ones first. No other is read.
     const std::vector<std::size_t>& needed_columns() const { return needed_; }
 
     // Declares the next text of a needed column; ids count from 0.
     void add_text(std::size_t column, std::string_view text);
+
+    // Whether a filter has rejected each of the column's texts, so that no row can pass.
+    bool rejects_all_of(std::size_t column) const;
 
     // Nothing if a filter rejects the row. An id that was not declared is bad input.
     std::optional<std::size_t> row_for(std::span<const Rows::TextId> source_ids);

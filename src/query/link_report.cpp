@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "ledger/service_shares.h"
 #include "query/select.h"
@@ -75,8 +76,12 @@ public:
                 return slices[std::min<std::size_t>(first + steps, slices.size() - 1)].*rows;
             };
         };
-        for (const auto& filters : traffic_filters_) {
-            read({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, filters}, into(&Slice::traffic));
+        std::vector<Steps> scans(traffic_filters_.size());
+        for_each_in_parallel(scans.size(), [&](std::size_t i) {
+            scans[i] = scan({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, traffic_filters_[i]});
+        });
+        for (auto& steps : scans) {
+            gather(std::move(steps), into(&Slice::traffic));
         }
         read_services(range, step, into(&Slice::counters), into(&Slice::service_traffic));
     }
@@ -93,8 +98,10 @@ public:
 
 private:
     using Target = std::function<Rows&(Seconds time)>;
+    using Steps = std::vector<std::pair<Seconds, Rows>>;
 
-    void read(const Selection& wanted, const Target& target) const {
+    Steps scan(const Selection& wanted) const {
+        Steps steps;
         for (const auto& [shift, hosts] : hosts_by_shift_) {
             auto selection = wanted;
             selection.range = {wanted.range.since + shift, wanted.range.until + shift};
@@ -102,11 +109,24 @@ private:
             if (hosts_by_shift_.size() > 1) {
                 selection.filters.push_back(one_of("host", hosts));
             }
-            for (const auto& [start, rows] : select(history_, selection).steps) {
-                target(start - shift).merge(rows);
+            for (auto& [start, rows] : select(history_, selection).steps) {
+                steps.emplace_back(start - shift, std::move(rows));
+            }
+        }
+        return steps;
+    }
+
+    static void gather(Steps steps, const Target& target) {
+        for (auto& [start, rows] : steps) {
+            if (Rows& sum = target(start); sum.empty() && sum.keys() == rows.keys()) {
+                sum = std::move(rows);
+            } else {
+                sum.merge(rows);
             }
         }
     }
+
+    void read(const Selection& wanted, const Target& target) const { gather(scan(wanted), target); }
 
     void read_services(TimeRange range, Seconds step, const Target& counters, const Target& traffic) const {
         if (!service_hosts_.empty()) {
@@ -213,9 +233,8 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
     const auto start_of = [&](std::size_t i) {
         return watch.step == 0 ? watch.range.since : round_down(slices[i].range.since, watch.step);
     };
-    const auto counted_in = [&](std::size_t i, Seconds start) {
-        return i < slices.size() && start_of(i) == start && counts.contains(slices[i].range.since);
-    };
+    const auto is_counted = [&](std::size_t i) { return i < slices.size() && counts.contains(slices[i].range.since); };
+    const auto counted_in = [&](std::size_t i, Seconds start) { return is_counted(i) && start_of(i) == start; };
     std::set<Seconds> with_counts;
     for (std::size_t i = 0; i < slices.size(); ++i) {
         if (counted_in(i, start_of(i))) {
@@ -232,8 +251,14 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
             const auto& count = counts.at(range.since);
             const auto doubt = clock_doubt_bytes(slices[i], charged[i], watch);
             balance = {.seconds = range.length(), .switch_bytes = count.bytes};
-            balance.uncertainty_bytes += i > 0 && counted_in(i - 1, start) ? 0 : count.first_edge_bytes + doubt;
-            balance.uncertainty_bytes += counted_in(i + 1, start) ? 0 : count.last_edge_bytes + doubt;
+            const auto add_edge = [&](std::size_t neighbour, std::uint64_t bytes) {
+                if (!counted_in(neighbour, start)) {
+                    balance.uncertainty_bytes += bytes;
+                    period.inner_edge_bytes += is_counted(neighbour) ? bytes : 0;
+                }
+            };
+            add_edge(i > 0 ? i - 1 : slices.size(), count.first_edge_bytes + doubt);
+            add_edge(i + 1, count.last_edge_bytes + doubt);
         } else if (with_counts.contains(start)) {
             period.uncounted.merge(charged[i]);
             continue;
@@ -259,6 +284,7 @@ LinkPeriod LinkReport::total() const {
             widen(sum.range, period.range);
             sum.entries.merge(period.entries);
             sum.balance.add(period.balance);
+            sum.balance.uncertainty_bytes -= period.inner_edge_bytes;
         }
     }
     return sum;

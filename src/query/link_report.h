@@ -11,6 +11,9 @@ struct LinkPeriod {
     Rows entries{ledger::entries()};
     ledger::Balance balance;
 
+    // Of its uncertainty, what may only have slipped into the step before or after. That cancels in their sum.
+    std::uint64_t inner_edge_bytes = 0;
+
     // What crossed in the period's other seconds, for which the switch has no count.
     Rows uncounted{ledger::entries()};
 };

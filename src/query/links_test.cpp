@@ -225,6 +225,14 @@ TEST_F(Incident, GivesTheSumOfEachStepAndNoneWhereTheSwitchWasSilent) {
     EXPECT_EQ(steps.at(2, "switch_bytes"), Cell(200 * kFrame * 20));
 }
 
+TEST_F(Incident, IsNoLessCertainOfASumForCuttingItIntoSteps) {
+    record_agents();
+    record_switch("hub", {kTrouble + 15, kTrouble + 40});
+    const auto whole = ask("explain").figure("uncertainty_bytes");
+    EXPECT_GT(number_of(whole), 0);
+    EXPECT_EQ(ask("explain", {{"every", "1s"}}).figure("uncertainty_bytes"), whole);
+}
+
 TEST_F(Incident, NamesASilentServiceOnlyWhereItMovesBytes) {
     config.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .metrics = ServiceMetricsConfig{}}};
     record_agents();
