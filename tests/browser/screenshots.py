@@ -13,6 +13,7 @@ from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 
 LINK_PICTURE = Path(__file__).resolve().parents[2] / "docs/link.png"
+VIEWS = ("overview", "traffic", "link", "storage", "findings")
 WIDTHS = {"wide": 1280, "narrow": 375}
 
 
@@ -33,7 +34,7 @@ def pictures_of_the_story(folder):
     with Lab() as lab:
         told = story.serve(lab)
         period = f"since={told.since}&until={told.until}"
-        urls = {view: f"{told.url}/#/{view}?{period}" for view in ("overview", "traffic", "link", "storage", "findings")}
+        urls = {view: f"{told.url}/#/{view}?{period}" for view in VIEWS}
         (full,) = told.hub.query("findings", "--since", told.since, "--where", "kind=congestion")["rows"]
         urls |= {"link-finding": f"{urls['link']}&finding={full['id']}", "report": told.report.as_uri(),
                  "tenant-finding": f"{urls['storage']}&finding=slow&where=tenant%3Dvm:acme"}

@@ -59,7 +59,8 @@ def storage(store, second, noise):
 def findings(store, since):
     """One that an agent would have raised, and one about hostile names. The hub finds those of the link and the SLA."""
     store.finding("slow", since + TROUBLE.start, since + TROUBLE.stop, kind="latency", severity="page",
-                  subject=f"vm:acme on {SERVER}", about={"server": [SERVER], "tenant": ["vm:acme"], "cause": ["server"]},
+                  subject=f"vm:acme on {SERVER}",
+                  about={"server": [SERVER], "tenant": ["vm:acme"], "cause": ["server"]},
                   evidence={"text": "The server takes 12 times as long, since vm:globex asks 9 times as much.",
                             "command": "inquest why vm:acme", "cause": "server",
                             "parts": {"server": {"usual_ms": 0.8, "mean_ms": 9.0}},

@@ -27,8 +27,8 @@ PROMETHEUS = """
 global: {{scrape_interval: 1s, evaluation_interval: 1s}}
 rule_files: [{rules}]
 scrape_configs:
-  - {{job_name: inquest-hub, authorization: {{credentials_file: {token}}}, static_configs: [{{targets: ["{hub}"]}}]}}
-  - {{job_name: inquest-agent, authorization: {{credentials_file: {token}}}, static_configs: [{{targets: ["{agent}"]}}]}}
+- {{job_name: inquest-hub, authorization: {{credentials_file: {token}}}, static_configs: [{{targets: ["{hub}"]}}]}}
+- {{job_name: inquest-agent, authorization: {{credentials_file: {token}}}, static_configs: [{{targets: ["{agent}"]}}]}}
 """
 
 
