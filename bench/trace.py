@@ -1,92 +1,128 @@
-"""What tracing costs: inquest beside trace-cmd's function graph and bpftrace, on the same functions and workload.
+"""Tracing a subsystem.
 
-    python3 -m bench.trace [--kernel 6.1] [--rounds 3]
+**This counts instructions, not hardware time.** In the QEMU guest a nanosecond is one instruction, and its one
+processor runs the workload and each tool's own process. Every tool probes the functions `ext4_*` while `dd` makes 8,000
+direct reads from a RAM disk, which is the worst case: no read waits. "Start" lasts from the tool's launch to the
+workload's first step, and "end" from its last step to the tool's exit, so they hold attaching and detaching. The
+slow-down is against the run without any tool in the same round. Each tool's output must show all 8,000 reads.
 
-Times are the guest's, where a nanosecond is one instruction. The guest has one processor, so the work of each
-tool's own process counts against the workload.
+inquest builds its call tree, judges each call and prints its summary. trace-cmd only records ftrace's function graph to
+a file, and `trace-cmd report` is not counted. bpftrace keeps each function's histogram, with no edges. One more row
+starts inquest on several whole subsystems, built-in ones among them.
 """
 
-import argparse
-import statistics
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+from bench.figures import Figure, interleaved, ratios
 from lab.guest import Guest
 from lab.kernels import SERIES
 
-FUNCTIONS = "ext4_*"
+ROUNDS = 1  # instructions hardly vary, and a round of bpftrace on 6.1 takes a minute
 READS = 8000
+ROOT = "/tmp/root"
+FUNCTIONS = "ext4_*"
+READER = "ext4_file_read_iter"
+SUBSYSTEMS = "vfs,mm,block,ext4"
 
-# As near as bpftrace comes without a second program to read its output: each function's histogram, but no edges.
-HISTOGRAMS = f"""
-kprobe:{FUNCTIONS} /comm == "dd"/ {{
+HISTOGRAMS = """
+kprobe:FUNCTIONS /comm == "dd"/ {
     $depth = @depth[tid] + 1; @depth[tid] = $depth; @function[tid, $depth] = reg("ip"); @start[tid, $depth] = nsecs;
-}}
-kretprobe:{FUNCTIONS} /@depth[tid]/ {{
+}
+kretprobe:FUNCTIONS /@depth[tid]/ {
     $depth = @depth[tid]; @depth[tid] = $depth - 1; @ns[@function[tid, $depth]] = hist(nsecs - @start[tid, $depth]);
-}}"""
+}"""
 
-# The command, and a check that it really saw every read.
+
+class Tool(NamedTuple):
+    command: str  # probes $functions
+    reads_seen: str  # prints how many reads its output holds
+
+
 TOOLS = {
-    "nothing": ("/bin/bash workload", "true"),
-    "inquest": (f"$INQUEST trace '{FUNCTIONS}' -- /bin/bash workload", f"grep -E ' {READS} .*ext4_file_read_iter' out"),
-    "trace-cmd": (
-        f"trace-cmd record -b 32768 -p function_graph -l '{FUNCTIONS}' -F -c /bin/bash workload",
-        "grep -E '\\([0-9]{7,} uncompressed|[0-9]{7,} bytes in size' out; trace-cmd reset",
-    ),
-    "bpftrace": (
-        "BPFTRACE_MAX_PROBES=4096 BPFTRACE_MAX_BPF_PROGS=4096 bpftrace histograms.bt -c '/bin/bash workload'",
-        "grep '^@ns' out",
-    ),
+    "nothing": Tool("/bin/bash workload", f"echo {READS}"),
+    "inquest": Tool('$INQUEST trace "$functions" -- /bin/bash workload',
+                    f"awk '/-{READER} / {{ print $(NF - 2); exit }}' out"),
+    "trace-cmd": Tool('trace-cmd record -b 32768 -p function_graph -l "$functions" -F -c /bin/bash workload',
+                      "trace-cmd reset >/dev/null; cp trace.dat $WORK"),
+    # A histogram's key is an address, a few bytes into its function. A row ends with its count and a bar.
+    "bpftrace": Tool('bpftrace -e "${histograms//FUNCTIONS/$functions}" -c "/bin/bash workload"',
+                     f"""address=$((0x$(awk '$3 == "{READER}" {{ print $1; exit }}' /proc/kallsyms)))
+                     for key in $(seq $address $((address + 9))); do sed -n "/^@ns.$key]/,/^$/p" out; done |
+                         awk -F'|' 'NF == 3 {{ n = split($1, row, " "); sum += row[n] }} END {{ print sum }}'"""),
 }
 
 
 class Timing(NamedTuple):
-    start_s: float  # from the tool's launch to the workload's first step
+    start_s: float
     workload_s: float
-    end_s: float  # from the workload's last step to the tool's exit
+    end_s: float
+
+
+def files_of(programs: list[str]) -> set[str]:
+    """The programs and their libraries."""
+    return {*programs, *re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *programs], text=True))}
 
 
 def prepare(guest: Guest) -> None:
+    """Everything that is timed runs from the guest's memory: a wait for the host's files makes its clock jump."""
     (guest.work / "histograms.bt").write_text(HISTOGRAMS)
-    (guest.work / "workload").write_text(f"""start=$EPOCHREALTIME
-        dd if=/mnt/file of=/dev/null bs=4k count={READS} iflag=direct status=none
+    (guest.work / "workload").write_text("""start=$EPOCHREALTIME
+        dd if=/mnt/file of=/dev/null bs=4k count=$reads iflag=direct status=none
         echo $start $EPOCHREALTIME >times""")
-    guest.check("""modprobe -a ext4 crc32c_generic; modprobe brd rd_nr=1 rd_size=65536
+    (guest.work / "timed").write_text("""histograms=$(<histograms.bt)
+        launch=$EPOCHREALTIME; eval "$1" >out 2>&1 || exit; exit=$EPOCHREALTIME
+        echo $launch $(<times) $exit""")
+    programs = [str(guest.inquest), "/bin/bash", "/bin/sh",
+                *(f"/usr/bin/{name}" for name in ("dd", "sleep", "trace-cmd", "bpftrace"))]
+    guest.check(f"""modprobe -a ext4 crc32c_generic; modprobe brd rd_nr=1 rd_size=65536
         mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 /dev/ram0; mount -o noatime /dev/ram0 /mnt
         dd if=/dev/zero of=/mnt/file bs=1M count=32 conv=fsync status=none
         mount -t debugfs debugfs /sys/kernel/debug
-        cp $WORK/histograms.bt $WORK/workload /tmp""")
+        mkdir {ROOT}; cd {ROOT}; mkdir tmp run proc sys dev mnt
+        cp -L --parents /etc/ld.so.cache {shlex.join(files_of(programs))} .
+        cp $WORK/histograms.bt $WORK/workload $WORK/timed .
+        for folder in proc sys dev mnt; do mount --rbind /$folder $folder; done""", timeout=900)
 
 
-def measure(guest: Guest, tool: str) -> Timing:
-    command, check = TOOLS[tool]
-    printed = guest.check(f"""cd /tmp; rm -f times; ulimit -n 16384
-        launch=$EPOCHREALTIME; {command} >out 2>&1 || {{ tail out; exit 1; }}; exit=$EPOCHREALTIME
-        {{ {check}; }} >/dev/null
-        echo $launch $(cat times) $exit""", timeout=3600)
-    launch, start, end, exited = map(float, printed.split())
+def time_tool(guest: Guest, tool: str, functions: str = FUNCTIONS, reads: int = READS) -> Timing:
+    printed = guest.check(f"""cd {ROOT}; rm -f times; ulimit -n 16384
+        export functions='{functions}' reads={reads} BPFTRACE_MAX_PROBES=4096 BPFTRACE_MAX_BPF_PROGS=4096
+        chroot . /bin/bash timed {shlex.quote(TOOLS[tool].command)} || {{ tail out; exit 1; }}
+        {TOOLS[tool].reads_seen}""", timeout=3600)
+    if tool == "trace-cmd":
+        # Its report would take minutes under emulation.
+        report = subprocess.check_output(["trace-cmd", "report", guest.work / "trace.dat"], text=True)
+        printed += f" {report.count(f' {READER}()')}"
+    launch, start, end, exited, *seen = map(float, printed.split())
+    if reads == READS and seen != [reads]:
+        raise RuntimeError(f"{tool} saw {seen} of {reads} reads")
     return Timing(start - launch, end - start, exited - end)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--kernel", choices=SERIES, action="append")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--without", choices=list(TOOLS)[2:], action="append", default=[])
-    options = parser.parse_args()
-    tools = [tool for tool in TOOLS if tool not in options.without]
-    print("| kernel | tool | start | workload, against none | end |\n|---|---|---|---|---|")
-    for kernel in options.kernel or SERIES:
-        with Guest(kernel, icount=True) as guest:
-            prepare(guest)
-            # The first round only fills the guest's cache: a wait for the host's files makes its clock jump.
-            rounds = [{tool: measure(guest, tool) for tool in tools} for _ in range(options.rounds + 1)][1:]
-        for tool in tools[1:]:
-            start_s = statistics.median(one[tool].start_s for one in rounds)
-            ratio = statistics.median(one[tool].workload_s / one["nothing"].workload_s for one in rounds)
-            end_s = statistics.median(one[tool].end_s for one in rounds)
-            print(f"| {kernel} | {tool} | {start_s:.2f} s | {ratio:.2f} x | {end_s:.2f} s |", flush=True)
+def figures(guest: Guest) -> Iterator[Figure]:
+    prepare(guest)
+    timings = interleaved({tool: partial(time_tool, guest, tool) for tool in TOOLS}, ROUNDS)
+    plain_s = [timing.workload_s for timing in timings.pop("nothing")]
+    for tool, runs in timings.items():
+        name = f"{guest.series}, {tool}"
+        target = "less than bpftrace" if tool == "inquest" else ""
+        start_s, workload_s, end_s = zip(*runs, strict=True)
+        yield Figure(f"{name}: start", start_s, "{:.2f} s", target)
+        yield Figure(f"{name}: slow-down", ratios(workload_s, plain_s), "{:.2f} x", target)
+        yield Figure(f"{name}: end", end_s, "{:.2f} s", target)
+    whole = [time_tool(guest, "inquest", SUBSYSTEMS, reads=1).start_s for _ in range(ROUNDS)]
+    yield Figure(f"{guest.series}, inquest: start for `{SUBSYSTEMS}`", whole, "{:.2f} s",
+                 "under 2 s" if guest.series == "6.12" else "")
 
 
-if __name__ == "__main__":
-    main()
+def measure() -> list[Figure]:
+    found: list[Figure] = []
+    for series in SERIES:
+        with Guest(series, icount=True) as guest:
+            found += figures(guest)
+    return found
