@@ -127,7 +127,7 @@ def store_toml(servers: Sequence[Server], **settings: str) -> str:
 
 def wait_for_progress(servers: Sequence[Server], figure: str, least: int, database: str = "inquest") -> None:
     """`figure` is one of those that hubs keep about roll-ups and retention, such as "minutes_rolled"."""
-    reached = (f"SELECT 1 FROM {database}.records "
+    reached = (f"SELECT id FROM {database}.records "
                f"WHERE collection = 'clickhouse' AND id = '{figure}' AND revision >= {least}")
     for server in servers:
         wait_for(lambda: server.sql(reached), f"{figure} on {server.name}", 300, every=0.5)

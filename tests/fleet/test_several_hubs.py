@@ -79,7 +79,7 @@ def test_a_switch_counts_once_an_alert_fires_once_and_an_agent_fails_over():
 
         host.spawn([*ping, "-i", "0.2", "-w", "900"], stdout=subprocess.DEVNULL)  # So that pollers see snmpd refresh.
         for port in PORTS:
-            polled = f"SELECT 1 FROM inquest.coverage WHERE host LIKE '%:{port}' AND problem = ''"
+            polled = f"SELECT host FROM inquest.coverage WHERE host LIKE '%:{port}' AND problem = ''"
             wait_for(lambda: cluster.servers[0].sql(polled), f"the polls of hub {port}", every=0.5)
         since = math.ceil(time.time())
         wait_until_counted(since + 1)

@@ -184,8 +184,12 @@ Answer Client::select(const std::string& sql, std::chrono::seconds patience) {
     Seconds delay = 1;
     for (const auto give_up_at_ns = monotonic_ns() + kWaitForFreshReplicaNs;; pause_briefly()) {
         try {
-            return Answer(run(request, {{"max_execution_time", std::to_string(patience.count())},
-                                        {"max_replica_delay_for_distributed_queries", std::to_string(delay)}}));
+            auto bytes = run(request, {{"max_execution_time", std::to_string(patience.count())},
+                                       {"max_replica_delay_for_distributed_queries", std::to_string(delay)}});
+            // A server that is starting looks cut off for a moment, and may then be truly behind.
+            if (delay == 1 || tolerable_delay() > 1) {
+                return Answer(std::move(bytes));
+            }
         } catch (const Refusal& refusal) {
             if (refusal.code() != all_replicas_stale || monotonic_ns() > give_up_at_ns) {
                 throw;

@@ -13,7 +13,7 @@ constexpr Seconds kLeastReceiptLife = 30 * kDay;
 constexpr int kRecordsDeletedAtOnce = 1000;
 
 bool has_rows(Client& client, std::string_view table, const std::string& condition) {
-    return client.select(fmt::format("SELECT toUInt64(1) FROM {} WHERE {} LIMIT 1", client.table(table), condition))
+    return client.select(fmt::format("SELECT host FROM {} WHERE {} LIMIT 1", client.table(table), condition))
         .has_more();
 }
 
