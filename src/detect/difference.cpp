@@ -67,7 +67,8 @@ std::optional<double> margin_of_difference(std::span<const double> before, std::
     if (share_a + share_b == 0) {
         return 0;
     }
-    const double correlation = std::clamp((a.correlation + b.correlation) / 2, 0.0, 0.9);
+    const double correlation =
+        std::clamp((share_a * a.correlation + share_b * b.correlation) / (share_a + share_b), 0.0, 0.9);
     const double welch =
         std::pow(share_a + share_b, 2) / (share_a * share_a / (a.count - 1) + share_b * share_b / (b.count - 1));
     const double freedom = std::max(2.0, welch * (1 - correlation * correlation) / (1 + correlation * correlation));

@@ -96,6 +96,10 @@ std::optional<Novelty> NoveltyDetector::add(Seconds time, double value) {
         return std::nullopt;
     }
     quiet_until_ = samples_ + kQuietAfterNovelty;
+    const auto shown =
+        static_cast<std::size_t>(novelty.of == Novelty::Of::time_of_day ? Novelty::Of::value : novelty.of);
+    novelty.figure = views[shown];
+    novelty.usual_figure = memories_[shown].centre();
     return novelty;
 }
 

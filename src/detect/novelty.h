@@ -15,6 +15,10 @@ struct Novelty {
     Of of = Of::value;
     double value = 0;
     double usual = 0;
+
+    // The same two of the running mean or the jitter, if that is what is new.
+    double figure = 0;
+    double usual_figure = 0;
 };
 
 // Notices behaviour not seen before. It asks how far a sample is from the nearest of the last 8,000, in four views

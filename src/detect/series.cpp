@@ -25,7 +25,7 @@ std::string shift_evidence(const Shift& shift) {
 
 std::string novelty_evidence(const Novelty& novelty) {
     return fmt::format(R"({{"text":"{} not seen before: {:.4g}, against a mean of {:.4g}","usual":{:.6g},"value":{}}})",
-                       novelty_words(novelty.of), novelty.value, novelty.usual, novelty.usual, novelty.value);
+                       novelty_words(novelty.of), novelty.figure, novelty.usual_figure, novelty.usual, novelty.value);
 }
 
 }  // namespace

@@ -40,6 +40,10 @@ TEST(SeriesCsv, IsTheSameHoweverItWasSaved) {
     }
 }
 
+TEST(SeriesCsv, IsNamedByItsHeaderAndNeitherByATitleNorByUnits) {
+    EXPECT_EQ(read_series_csv("Exported by,erin\ntime,latency\n,ms\n100,1\n").series.at(0).name, "latency");
+}
+
 TEST(SeriesCsv, MayBeUtf16) {
     std::string wide = "\xff\xfe";
     for (const char letter : "time\tvalue\r\n1798190040\t2.5\r\n"s) {
