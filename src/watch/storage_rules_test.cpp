@@ -212,7 +212,7 @@ TEST_F(WatchedStorage, RecordedSlowDownsArePagedInTimeWithTheirCauseAndRecordedC
     // An agent stores a second once it is over, and looks every two seconds.
     constexpr Seconds kLooksWithin = 3;
     RecordedRun run;
-    ASSERT_THAT(run.injections, SizeIs(6));
+    ASSERT_THAT(run.injections, SizeIs(12));
     live(run.frames.rbegin()->first - kStart, [&] {
         if (const auto frame = run.frames.find(now); frame != run.frames.end()) {
             store.add("a", frame->second);

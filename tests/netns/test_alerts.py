@@ -1,4 +1,4 @@
-"""A hub's alerts, through a real Alertmanager and to a webhook. The agent is simulated."""
+"""A hub's alerts, through a real Alertmanager and to a webhook. The NFS requests are made up."""
 
 import http.server
 import json
@@ -10,6 +10,7 @@ from subprocess import DEVNULL
 import pytest
 
 from lab.batches import batch, block, frame, latency_bucket
+from lab.history import made_up_store
 from lab.hubs import HubClient
 from lab.network import Lab, wait_for
 
@@ -87,7 +88,8 @@ class Site:
                 self.sent_until, total_ns = second, 100 * latency_ms * 10**6
                 row = ([TENANT, "5001", "fio", "", "/", "10.0.0.9", "/mnt", "/mnt/f", "read"],
                        [100, 409600, 0, 0, total_ns, 100, 0, 0, total_ns])
-                self.push(second, {"nfs": block([row], [{latency_bucket(latency_ms * 10**6): 100}])}, [("nfs", second, second + 1, "")])
+                requests = block([row], [{latency_bucket(latency_ms * 10**6): 100}])
+                self.push(second, {"nfs": requests}, [("nfs", second, second + 1, "")])
             return condition()
 
         return wait_for(serve, what)
@@ -129,7 +131,7 @@ def test_alertmanager_pages_for_a_breach_and_resolves_it(site):
     assert "10.0 ms is promised" in alert["annotations"]["description"]
     assert site.hub.query(*shlex.split(alert["annotations"]["command"])[1:])["summary"]["server_ms"] == 50
 
-    site.serve_until(1, lambda: name in [each["labels"]["finding"] for each in site.pages("resolved", "sla")], "the end")
+    site.serve_until(1, lambda: name in [each["labels"]["finding"] for each in site.pages("resolved", "sla")], "an end")
     wait_for(lambda: [body["status"] for body in site.hooked if body["id"] == name] == ["firing", "resolved"], "hooks")
     assert site.findings("--where", f"id={name}")[0]["ended_at"] is not None
     assert site.tokens == {"Bearer hook-7c1e55d09a"}
@@ -151,7 +153,29 @@ def test_receivers_that_are_down_lose_nothing_though_the_hub_crashes_meanwhile(s
     site.start_hub()
     site.hub.wait_for_log("sending alerts to alertmanager")
     site.start_alertmanager()
-    wait_for(lambda: {alert["labels"]["server"] for alert in site.pages("firing", "stuck")} == {"lasting", "over"}, "pages")
+    wait_for(lambda: {alert["labels"]["server"] for alert in site.pages("firing", "stuck")} == {"lasting", "over"},
+             "both pages")
     site.report("lasting", ended=True)
     for server in ("lasting", "over"):
         wait_for(lambda: site.hooks_about(server) == ["firing", "resolved"], f"both hooks about {server}")
+
+
+@pytest.mark.parametrize("has_hub", [True, False])
+def test_an_agent_finds_a_slow_down_in_its_history_and_one_process_alerts(site, has_hub):
+    start = int(time.time()) - 100
+    with made_up_store(site.host.data) as store:
+        for second in range(90):
+            store.frame(site.host.name, start + second, ["nfs"])
+            network_ns = 9_000_000 if 40 <= second < 70 else 1_000_000
+            store.requests({network_ns + 1_000_000: 100}, network_ns, user="acme", server="10.0.0.9", op="read")
+    if has_hub:
+        site.start_hub()
+    config = site.host.lab.write("agent.toml", HUB_TOML.replace('"10ms"', '"1s"'))
+    site.host.start_agent(*(["--hub", f"http://{HUB}"] if has_hub else []), config=config)
+
+    def hooks():
+        return [body for body in site.hooked if body["kind"] == "latency"]
+
+    wait_for(lambda: "resolved" in [body["status"] for body in hooks()], "the end")
+    assert [(body["status"], body["cause"], body["subject"]) for body in hooks()] == [
+        (status, "network", "acme on 10.0.0.9") for status in ("firing", "resolved")]
