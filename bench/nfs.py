@@ -16,6 +16,7 @@ from lab.guest import Guest
 from lab.nfs import Recording, record
 
 ROUNDS = 2
+SHORT_MS = 250
 OPERATIONS = ("read", "write")
 
 HOOKS = ("nfs_initiate_read", "nfs_initiate_write", "rpc_task_begin", "rpc_stats_latency")
@@ -33,19 +34,24 @@ TOOLS = {
 
 
 def span_ms(tool: str) -> int:
-    return 1000 if tool == OURS else 250
+    return 1000 if tool == OURS else SHORT_MS
+
+
+def workload(each_ms: int) -> str:
+    jobs = " ".join(f"--name={operation} --rw=rand{operation} --stonewall" for operation in OPERATIONS)
+    return ('"${FIO[@]}" --filename=/mnt/a/disk --ioengine=psync --norandommap --invalidate=0 --io_size=1g --time_based '
+            f"--ramp_time=20ms --runtime={each_ms}ms {jobs}")
 
 
 def script() -> str:
-    lines = ["rig up; rig mount /mnt/a 3; rig file disk 16; load warm /mnt/a/disk --rw=randrw --io_size=1m"]
-    jobs = " ".join(f"--name={operation} --rw=rand{operation} --stonewall" for operation in OPERATIONS)
+    # The first run after a mount is not like the later ones, so it is thrown away.
+    lines = [f"rig up; rig mount /mnt/a 3; rig file disk 1; {workload(SHORT_MS)} >/dev/null; sleep 2"]
     for turn in range(ROUNDS):
         for number, (tool, command) in enumerate(TOOLS.items()):
             name = f"{turn}-{number}"
             lines.append(f"""
                 start_daemon tool {command}; sleep 3; cat /proc/self/mountstats >$OUT/{name}.before
-                "${{FIO[@]}}" --filename=/mnt/a/disk --ioengine=psync --time_based --ramp_time=20ms \\
-                    --runtime={span_ms(tool)}ms {jobs} >$OUT/{name}.json
+                {workload(span_ms(tool))} >$OUT/{name}.json
                 cat /proc/self/mountstats >$OUT/{name}.after; kill $!; wait $! || true; sleep 2; mark {name}""")
     return "\n".join(lines)
 

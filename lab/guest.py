@@ -61,6 +61,8 @@ class Guest:
         work: Path | None = None,
         read_only: Sequence[Path] = (),
     ) -> None:
+        if icount and cpus > 1:
+            raise GuestError("a guest that counts instructions boots only with one CPU")
         self.series = kernel
         self.kernel = kernels.fetch(kernel)
         self.inquest = binary_under_test()

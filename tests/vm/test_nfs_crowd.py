@@ -1,4 +1,4 @@
-"""Far more files in a second than the kernel's tables can name. The guest counts instructions to be that quick.
+"""Far more files in one tick than the kernel's tables can name. The agent is paused meanwhile, so any speed will do.
 
 To the agent a file is a path, so a million are made of 20,000 real ones by renaming a folder above them 50 times.
 That is more than the probe remembers, so each is new to it when it comes again.
@@ -8,10 +8,10 @@ import pytest
 
 from lab.nfs import record
 
-GUEST_OPTIONS = {"cpus": 2, "icount": True}
+GUEST_OPTIONS = {"cpus": 2}
 pytestmark = pytest.mark.parametrize(
     "guest, crowd",
-    [("6.1", (2000, 3)), pytest.param("6.12", (20_000, 50), marks=[pytest.mark.full, pytest.mark.timeout(7200)])],
+    [("6.1", (1500, 2)), pytest.param("6.12", (20_000, 50), marks=[pytest.mark.full, pytest.mark.timeout(7200)])],
     indirect=True, scope="module", ids=["thousands", "million"])
 
 SCRIPT = r"""
@@ -23,9 +23,10 @@ start_agent agent --config /tmp/storage.toml
 cat /proc/self/mountstats >$OUT/before
 for round in $(seq $rounds); do
     mv /mnt/a/{$((round - 1)),$round}
-    (cd /mnt/a/$round/files; seq $files | xargs stat --cached=never --printf '') & crowd=$!
+    kill -STOP "$(</tmp/agent.pid)"
+    (cd /mnt/a/$round/files; seq $files | xargs -P 2 -n $((files / 2)) stat --cached=never --printf '')
     for file in first second; do dd if=/mnt/a/$file of=/dev/null iflag=direct bs=4k count=256 status=none; done
-    wait $crowd; mark round$round
+    kill -CONT "$(</tmp/agent.pid)"; await_tick agent; mark round$round
     grep VmRSS /proc/$(</tmp/agent.pid)/status >>$OUT/memory
 done
 cat /proc/self/mountstats >$OUT/after

@@ -9,8 +9,8 @@ import pytest
 
 from lab.nfs import SERVER, record
 
-GUEST_OPTIONS = {"cpus": 2, "icount": True}
-pytestmark = pytest.mark.parametrize("guest", ["6.12", pytest.param("6.1", marks=pytest.mark.full)], indirect=True)
+GUEST_OPTIONS = {"icount": True}
+pytestmark = pytest.mark.parametrize("guest", ["6.1", pytest.param("6.12", marks=pytest.mark.full)], indirect=True)
 
 CONFIG = """
 [sites]

@@ -71,10 +71,17 @@ static __always_inline __u64 rpc_key(__u64 transport, __u64 program, __u64 peer)
     return mix(peer + program, transport) | 1ULL << 63;
 }
 
+// An rpc_peer in whole words: the kernel guards every load from its memory, however narrow.
+struct peer_words {
+    __u32 family_and_port;
+    __u32 ipv4;
+    __u64 ipv6[2];
+};
+
 // Of either kind of address: the other's bytes are zero.
-static __always_inline __u64 peer_hash(const struct rpc_peer* peer) {
+static __always_inline __u64 peer_hash(const struct peer_words* peer) {
     barrier_var(peer);
-    return mix(*(const __u32*)peer->ipv4 + *(const __u64*)peer->ipv6, *(const __u64*)&peer->ipv6[8]);
+    return mix(peer->ipv4 + peer->ipv6[0], peer->ipv6[1]);
 }
 
 static __always_inline void read_peer(struct rpc_peer* peer, __u64 transport) {

@@ -29,8 +29,8 @@ static __always_inline void start_walk(struct list_walk* walk, __u64 head) {
 }
 
 static __always_inline struct call call_on(__u64 client, __u64 transport) {
-    struct rpc_peer peer __attribute__((aligned(8)));
-    read_peer(&peer, transport);
+    struct peer_words peer;
+    read_peer((struct rpc_peer*)&peer, transport);
     return (struct call){.client = client, .transport = transport, .peer = peer_hash(&peer), .half = epoch};
 }
 
