@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "query/queries.h"
 #include "watch/evidence.h"
 #include "watch/simulation.h"
 
@@ -168,6 +169,7 @@ struct RecordedRun {
     };
 
     std::map<Seconds, Frame> frames;
+    std::vector<Seconds> changes;       // When any injection began or ended.
     std::vector<Injection> injections;  // Without the harmless ones.
 
     RecordedRun() {
@@ -183,6 +185,7 @@ struct RecordedRun {
                 int amount = 0;
                 Seconds length = 0;
                 words >> cause >> amount >> length;
+                changes.insert(changes.end(), {time, time + length});
                 if (cause != "harmless") {
                     injections.push_back({{time, time + length}, cause});
                 }
@@ -238,6 +241,23 @@ TEST_F(WatchedStorage, RecordedSlowDownsArePagedInTimeWithTheirCauseAndRecordedC
                run.injections.size(), slowest, findings(kNotice).size());
     EXPECT_GE(100 * right, 95 * run.injections.size()) << testing::PrintToString(findings());
     EXPECT_THAT(pages, IsEmpty());
+}
+
+TEST(RecordedStretches, HaveHalvesThatCompareAsUnchanged) {
+    constexpr Seconds kSettlesIn = 4;
+    const RecordedRun run;
+    std::size_t unchanged = 0;
+    for (std::size_t i = 1; i < run.changes.size(); ++i) {
+        const TimeRange range{run.changes[i - 1] + kSettlesIn, run.changes[i]};
+        MemoryHistory history;
+        for (Seconds time = range.since; time < range.until; ++time) {
+            history.add("a", run.frames.at(time));
+        }
+        const auto table = answer({.command = "compare", .range = range, .now = range.until}, history, {});
+        unchanged += table.title == "No detectable change." ? 1 : 0;
+    }
+    fmt::print("{} of {} recorded stretches compare as unchanged\n", unchanged, run.changes.size() - 1);
+    EXPECT_GE(100 * unchanged, 95 * (run.changes.size() - 1));
 }
 
 }  // namespace
