@@ -43,7 +43,7 @@ class TraceRig:
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
         self._runs = 0
-        guest.check(f"""lab/nfs_rig.sh up
+        guest.check("""lab/nfs_rig.sh up
             lab/nfs_rig.sh file data 8
             lab/nfs_rig.sh mount /mnt/nfs 4.2""", timeout=900)
 

@@ -154,8 +154,9 @@ def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(
 @by_default_on("6.1")
 def test_ctrl_c_ends_the_command_and_still_reports(rig):
     before = rig.attached()
+    interrupt = in_background("until [ -e /tmp/read ]; do sleep 0.1; done; kill -INT -$job")
     trace = rig.trace(f"ext4 -- sh -c '{DD} count=5; touch /tmp/read; exec sleep inf'",
-                      "rm -f /tmp/read\n" + in_background("until [ -e /tmp/read ]; do sleep 0.1; done; kill -INT -$job"))
+                      f"rm -f /tmp/read\n{interrupt}")
 
     assert (trace.status, trace.calls("ext4_file_read_iter")) == (130, 5)
     assert rig.attached() == before

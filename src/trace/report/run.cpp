@@ -30,9 +30,8 @@ std::vector<NodeId> favour_first_root(const CallGraph& graph, const std::vector<
     }
     std::vector<NodeId> order(ranked.begin(), ranked.begin() + static_cast<std::ptrdiff_t>(fixed));
     for (std::size_t main = 0, other = 0; order.size() < ranked.size();) {
-        const bool mains_turn =
-            main < main_ranks.size() &&
-            (other == other_ranks.size() || main < 2 * (other + 1) || main_ranks[main] < other_ranks[other]);
+        const bool mains_turn = main < main_ranks.size() && (other == other_ranks.size() || main < 2 * (other + 1) ||
+                                                             main_ranks[main] < other_ranks[other]);
         order.push_back(ranked[mains_turn ? main_ranks[main++] : other_ranks[other++]]);
     }
     return order;
