@@ -92,7 +92,7 @@ def run_fleet(cluster: Cluster, size: int) -> dict[str, list[float]]:
     status = Path(f"/proc/{hub.daemon.process.pid}/status").read_text()
     samples["memory"] = [int(status.partition("VmHWM:")[2].split()[0]) / 1000]
 
-    period = {"since": since, "until": since + MINUTES * 60, "by": "user", "limit": 10}
+    period: dict[str, object] = {"since": since, "until": since + MINUTES * 60, "by": "user", "limit": 10}
     rows = size * MINUTES * 2 * FLOWS
     stored = cluster.servers[0].sql(f"SELECT sum(size) FROM {database}.blocks FINAL WHERE dataset = 'traffic'")
     if stored != [[str(rows)]] or len(hub.ask("who", {**period, "link": "s0:s1"})["rows"]) != 11:

@@ -158,7 +158,8 @@ class Cluster:
 
     def heal(self) -> None:
         """Starts whatever is not running, and waits until every replica has all the data and takes more."""
-        for services in ([self.zookeeper], self.servers):
+        stages: list[Sequence[Service]] = [[self.zookeeper], self.servers]
+        for services in stages:
             for service in services:
                 if service.process is None:
                     service.start()

@@ -115,12 +115,13 @@ void read_sums(Answer answer, const Scan& scan, Scanned& result) {
 
 }  // namespace
 
-void Reader::look_around(TimeRange range) const {
-    if (known_ && known_->since <= range.since && range.until <= known_->until) {
-        return;
+std::shared_ptr<const Reader::Outlook> Reader::outlook_over(TimeRange range) const {
+    const std::lock_guard lock(mutex_);
+    if (outlook_ && outlook_->range.since <= range.since && range.until <= outlook_->range.until) {
+        return outlook_;
     }
     const TimeRange wide{range.since - kHour, range.until + kHour};
-    coarse_.clear();
+    Outlook outlook{wide};
     for (auto answer =
              client_.select(fmt::format("SELECT *, toInt64(0) AS begins, toInt64(0) AS ends FROM ({0}) UNION ALL "
                                         "SELECT '' AS id, resolution, greatest(since, toInt64({2})) AS begins, "
@@ -133,38 +134,42 @@ void Reader::look_around(TimeRange range) const {
         const auto value = answer.number();
         const TimeRange stretch{answer.number(), answer.number()};
         if (name.empty()) {
-            coarse_.push_back({.range = stretch, .resolution = value});
+            outlook.coarse.push_back({.range = stretch, .resolution = value});
         } else {
-            progress_.set(name, value);
+            outlook.progress.set(name, value);
         }
     }
-    known_ = wide;
+    outlook_ = std::make_shared<const Outlook>(std::move(outlook));
+    return outlook_;
 }
 
 Answer Reader::select(const std::string& sql) const {
+    std::unique_lock lock(mutex_);
     if (const auto kept = answers_.find(sql); kept != answers_.end()) {
         return kept->second;
     }
+    lock.unlock();
     auto answer = client_.select(sql);
     if (answer.bytes() <= kLargestKeptAnswerBytes) {
+        lock.lock();
         answers_.emplace(sql, answer);
     }
     return answer;
 }
 
 Scanned Reader::scan(const Scan& scan) const {
-    look_around(scan.range);
-    auto result = empty_result(scan, coarse_, {progress_.seconds_horizon, progress_.minutes_horizon});
-    if (std::max(result.range.since, progress_.hours_horizon) < result.range.until &&
+    const auto outlook = outlook_over(scan.range);
+    const Progress& progress = outlook->progress;
+    auto result = empty_result(scan, outlook->coarse, {progress.seconds_horizon, progress.minutes_horizon});
+    if (std::max(result.range.since, progress.hours_horizon) < result.range.until &&
         std::ranges::none_of(scan.where, [](const Filter& filter) { return filter.values.empty(); })) {
-        read_sums(select(scan_sql(client_, scan, result, progress_)), scan, result);
+        read_sums(select(scan_sql(client_, scan, result, progress)), scan, result);
     }
     return result;
 }
 
 std::vector<Coverage> Reader::coverage(TimeRange range) const {
-    look_around(known_.value_or(range));
-    const Seconds horizon = progress_.hours_horizon;
+    const Seconds horizon = outlook_over({range.since, range.since})->progress.hours_horizon;
     // Of the stretches before the range and of those after it, only each host's and source's nearest is sent.
     const auto sql = fmt::format(
         "WITH multiIf(toInt64(until) < {1}, toInt64(until) - {1}, since > {2}, since - {2}, 0) AS distance "

@@ -4,7 +4,7 @@
 
 namespace inquest::clickhouse {
 
-// The history for one query, on one thread. A query is many scans, and what they share is asked only once.
+// The history for one query. A query is many scans, and what they share is asked only once.
 class Reader : public History {
 public:
     explicit Reader(Client& client) : client_(client) {}
@@ -14,13 +14,18 @@ public:
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
 
 private:
-    void look_around(TimeRange range) const;
+    struct Outlook {
+        TimeRange range;
+        Progress progress;
+        std::vector<Coverage> coarse;  // Within the range: when any host sent less than seconds.
+    };
+
+    std::shared_ptr<const Outlook> outlook_over(TimeRange range) const;
     Answer select(const std::string& sql) const;
 
     Client& client_;
-    mutable Progress progress_;
-    mutable std::optional<TimeRange> known_;
-    mutable std::vector<Coverage> coarse_;  // Within `known_`: when any host sent less than seconds.
+    mutable std::mutex mutex_;
+    mutable std::shared_ptr<const Outlook> outlook_;
     mutable std::map<std::string, Answer> answers_;
 };
 
