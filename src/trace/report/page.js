@@ -5,7 +5,7 @@
  * @typedef {{name: string, subsystem: string, calls: number, total_ns: number, self_ns: number, waited_ns: number,
  *   anomalies: number}} Times
  * @typedef {Times & {longest_ns: number, dropped: boolean, histogram: Histogram}} Traced
- * @typedef {Times & {id: number, rank: number, parent: Step | undefined, children: Step[]}} Step
+ * @typedef {Times & {id: number, parent: Step | undefined, children: Step[]}} Step
  * @typedef {{function: string, duration_ns: number, usual_ns: number, state: string, path: string[],
  *   system_call: string | null}} Anomaly
  * @typedef {{step: Step, lane: string, indent: number, place: number, above: Row | undefined}} Row
@@ -105,7 +105,8 @@ function isFound(name) {
 
 /** @param {Times} step */
 function marks(step) {
-  return `${step.anomalies ? " slow" : ""}${isFound(step.name) ? " found" : ""}${step.name === chosen ? " chosen" : ""}`;
+  return (step.anomalies ? " slow" : "") + (isFound(step.name) ? " found" : "") +
+    (step.name === chosen ? " chosen" : "");
 }
 
 /** @param {Step} step */
@@ -119,7 +120,7 @@ function buildTree() {
   for (const [id, parentId, name, subsystem, calls, total_ns, self_ns, waited_ns, anomalies] of data.tree) {
     const parent = all.get(parentId);
     /** @type {Step} */
-    const step = { id, rank: all.size, parent, children: [], name, subsystem, calls, total_ns, self_ns, waited_ns, anomalies };
+    const step = { id, parent, children: [], name, subsystem, calls, total_ns, self_ns, waited_ns, anomalies };
     all.set(id, step);
     parent?.children.push(step);
   }
@@ -211,7 +212,8 @@ function drawStep({ step, lane, place }, x, heaviest, visible) {
     make("svg:text", { class: "figure", x: 114, y: 16 }, time(step.total_ns)),
     make("svg:rect", { class: "ran", x: 122, y: 7, height: 10, width: bar(step.total_ns) }),
     make("svg:rect", { class: "waited", x: 122, y: 7, height: 10, width: bar(step.waited_ns) }),
-    make("svg:g", { class: `step${marks(step)}${isHandoff(step) ? " handoff" : ""}`, style: hue(lane), click: () => choose(step.name) },
+    make("svg:g", { class: `step${marks(step)}${isHandoff(step) ? " handoff" : ""}`, style: hue(lane),
+      click: () => choose(step.name) },
       make("svg:rect", { x, y: 3, rx: 4, height: ROW - 6, width: boxWidth(step) }),
       make("svg:text", { x: x + 6, y: 16 }, step.name)),
     after);
@@ -224,7 +226,8 @@ function drawWorkflow() {
   const height = rows.length * ROW + 4;
   /** @type {Map<string, number>} */
   const starts = new Map();
-  const heads = [make("svg:text", { class: "figure", x: 52, y: 18 }, "calls"), make("svg:text", { class: "figure", x: 114, y: 18 }, "time")];
+  const heads = [make("svg:text", { class: "figure", x: 52, y: 18 }, "calls"),
+    make("svg:text", { class: "figure", x: 114, y: 18 }, "time")];
   const lanes = [];
   let width = GUTTER;
   for (const lane of subsystems.filter((name) => rows.some((row) => row.lane === name))) {
@@ -261,7 +264,8 @@ function drawFlames() {
     if (step) choose(step.name);
     drawFlames();
   };
-  const boxes = [make("button", { class: "flame", style: "width:100%;--hue:215", click: () => zoom(undefined) }, "all")];
+  const boxes = [
+    make("button", { class: "flame", style: "width:100%;--hue:215", click: () => zoom(undefined) }, "all")];
   let deepest = 0;
   /** @param {Step[]} siblings @param {number} start @param {number} depth */
   const draw = (siblings, start, depth) => {
@@ -294,7 +298,9 @@ function histogram({ name, histogram: buckets, anomalies }, width, height, label
   const high = labelled ? Math.max(low + 1, Math.ceil(log(Math.max(...buckets.map(([, to]) => to))))) : 10;
   const x = (/** @type {number} */ ns) => (width * Math.max(0, log(ns) - low)) / (high - low);
   const tallest = Math.log1p(Math.max(...buckets.map(([, , calls]) => calls)));
-  const slowest = anomalies ? data.anomalies.filter((slow) => slow.function === name).map((slow) => slow.duration_ns) : [];
+  const slowest = anomalies
+    ? data.anomalies.filter((slow) => slow.function === name).map((slow) => slow.duration_ns)
+    : [];
   for (const [from, to, calls] of buckets) {
     const tall = (height * Math.log1p(calls)) / tallest;
     drawing.append(make("svg:rect", {
@@ -329,10 +335,12 @@ function choose(name) {
     panel.append(make("p", {}, "The step above handed this work on. Another kernel thread, or an interrupt, did it."));
   } else {
     panel.append(table([one.subsystem === "syscall" ? "system call" : one.subsystem, ""], [
-      ["calls", count(one.calls)], ["time, with callees", time(one.total_ns)], ["of that, waiting", time(one.waited_ns)],
+      ["calls", count(one.calls)], ["time, with callees", time(one.total_ns)],
+      ["of that, waiting", time(one.waited_ns)],
       ["own time", time(one.self_ns)], ["longest call", time(one.longest_ns)], ["slow calls", count(one.anomalies)]]));
     if (one.longest_ns) panel.append(make("h3", {}, "How long its calls took"), histogram(one, 280, 80, true));
-    for (const [title, near, far] of /** @type {const} */ ([["Called by", "callee", "caller"], ["Calls", "caller", "callee"]])) {
+    const sides = /** @type {const} */ ([["Called by", "callee", "caller"], ["Calls", "caller", "callee"]]);
+    for (const [title, near, far] of sides) {
       const edges = data.edges.filter((edge) => edge[near] === name).sort((a, b) => b.calls - a.calls);
       const rows = edges.map((edge) => [link(edge[far]), `${edge.async ? "handed on, " : ""}${count(edge.calls)}`]);
       if (rows.length) panel.append(make("h3", {}, title), table([], rows));
@@ -345,7 +353,8 @@ function drawSlowCalls() {
   /** @type {Map<string, {worst: Anomaly, calls: number}>} */
   const groups = new Map();
   for (const slow of slowestFirst) {
-    const path = [...new Set([slow.system_call ?? []].flat()), ...slow.path.filter((name) => name !== slow.system_call)].join(" › ");
+    const inside = slow.path.filter((name) => name !== slow.system_call);
+    const path = (slow.system_call ? [slow.system_call, ...inside] : inside).join(" › ");
     const group = groups.get(path) ?? { worst: slow, calls: 0 };
     group.calls += 1;
     groups.set(path, group);
@@ -364,7 +373,8 @@ function drawChanges() {
   byId("changes").hidden = data.changes.length === 0;
   byId("changes").append(table(["own time for each call", "before", "now"], data.changes.map((change) => {
     const now = traced.get(change.function);
-    return [link(change.function), change.baseline_calls ? time(change.baseline_self_ns / change.baseline_calls) : "not called",
+    return [link(change.function),
+      change.baseline_calls ? time(change.baseline_self_ns / change.baseline_calls) : "not called",
       now ? time(now.self_ns / now.calls) : ""];
   })));
 }
@@ -375,11 +385,12 @@ byId("facts").textContent = `${count(data.functions.reduce((sum, one) => sum + o
   `${count(data.functions.length)} functions in ${time(data.duration_ns)} · ${count(data.probes)} probes, by ` +
   `${data.engine} · Linux ${data.kernel} · ${count(data.lost_events)} events lost`;
 if (data.runnable_ns * 20 > data.duration_ns) {
-  data.notices.push(`threads also spent ${time(data.runnable_ns)} waiting for a processor; the times below include that, ` +
-    "but it is never flagged and is no part of what a call usually takes");
+  data.notices.push(`threads also spent ${time(data.runnable_ns)} waiting for a processor; the times below ` +
+    "include that, but it is never flagged and is no part of what a call usually takes");
 }
 byId("notices").append(...data.notices.map((notice) => make("li", {}, `Note: ${notice}.`)));
-entry.append(make("option", { value: "" }, "Every system call"), ...roots.map((root) => make("option", { value: root.id }, root.name)));
+entry.append(make("option", { value: "" }, "Every system call"),
+  ...roots.map((root) => make("option", { value: root.id }, root.name)));
 for (const control of [entry, detail, search]) {
   control.addEventListener("input", () => {
     opened.clear();
