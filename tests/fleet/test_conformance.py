@@ -1,0 +1,187 @@
+"""Every query gives the same answer from SQLite, from a cluster, and from one server of a current ClickHouse.
+
+The same batches go to a hub on each. Hubs with their clocks set back let days pass in seconds.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lab.cluster import current_clickhouse, store_toml, wait_for_progress
+from lab.fleet import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, sign_of_today, switch_batch
+from lab.history import link_toml
+from lab.network import inquest_binary, wait_for
+from tests.browser import story
+
+HOUR, DAY = 3600, 86400
+THEN = int(time.time()) // HOUR * HOUR - 3 * DAY  # The history straddles this full hour.
+SECONDS = range(THEN - 70, THEN + 80)
+LATE = range(THEN + 80, THEN + 100)
+MINUTES = range(THEN - 2 * HOUR, THEN - 600, 60)
+
+QUESTIONS = [
+    ("who", {}),
+    ("who", {"by": "host,user,uid,program,job,cgroup,site,local_site,local,peer,protocol,port,opened"}),
+    ("who", {"by": "user", "limit": 3, "every": "30s"}),
+    ("who", {"by": "host", "where": ["site=chi", "program=p1", "job!=slurm:2"], "every": "1h"}),
+    ("who", {"by": "peer", "where": "host=nobody"}),
+    ("who", {"by": "user,port", "link": "ny:chi"}),
+    ("explain", {"subject": "ny:chi", "by": "user,service,basis", "every": "1m"}),
+    ("links", {}),
+    ("interfaces", {}),
+    ("nfs", {"by": "host,tenant,file,op"}),
+    ("nfs", {"by": "none", "where": f"file={ODD_FILE}", "every": "1m"}),
+    ("latency", {"every": "1m"}),
+    ("rpc", {}),
+    ("why", {"subject": "vm:acme"}),
+    ("sla", {}),
+    ("compare", {}),
+    ("findings", {}),
+    ("hosts", {}),
+]
+
+
+class Stores:
+    """A hub on each store. The first is SQLite's."""
+
+    def __init__(self, host, rules, settings):
+        self.host, self.rules, self.settings, self.hubs = host, rules, settings, []
+
+    def restart(self, now=None, keep=""):
+        self.stop()
+        behind = int(time.time()) - now if now else 0
+        self.hubs = self.each(self.settings,
+                              lambda name: Hub(self.host, self.rules + self.settings[name] + keep, name, behind))
+
+    def stop(self):
+        self.each(self.hubs, lambda hub: hub.daemon.stop())
+
+    @staticmethod
+    def each(items, work):
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(work, items))
+
+    def deliver(self, batches):
+        self.each(self.hubs, lambda hub: hub.deliver(batches))
+
+    def agree(self, since, until, questions=QUESTIONS):
+        """Returns the answers."""
+        answers = []
+        for command, parameters in questions:
+            asked = {"limit": 0, **parameters, "since": since, "until": until}
+            expected, *others = self.each(self.hubs, lambda hub: timeless(command, hub.ask(command, asked)))
+            for name, answer in zip(list(self.settings)[1:], others):
+                assert answer == expected, f"{name}: {command} {asked}"
+            answers.append(expected)
+        return answers
+
+
+def timeless(command, answer):
+    """Without what depends on the moment of asking."""
+    if command == "hosts":
+        return [row["host"] for row in sorted(answer["rows"], key=lambda row: row["host"])], answer["gaps"]
+    return answer
+
+
+def wait_until_widened_to_an_hour(hub, more_than_a_minutes_bytes):
+    wait_for(lambda: hub.ask("who", {"since": THEN, "until": THEN + 1})["summary"]["sent_bytes"]
+             > more_than_a_minutes_bytes, "SQLite's retention", every=0.5)
+
+
+@pytest.fixture(scope="module")
+def current(cluster):
+    return current_clickhouse(cluster.host)
+
+
+def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, current):
+    rules = link_toml(cluster.host.lab.folder, "80 Mbit/s") + story.RULES
+    stores = Stores(cluster.host, rules,
+                    {"sqlite": "[store]\n", "cluster": cluster.toml(), "current": store_toml([current])})
+    servers = [cluster.servers[0], current]
+    total = sum(sent_in_frame(host, start) for host in range(4) for start in SECONDS)
+    total += sum(sent_in_frame(host, start, 60) for host in (4, 5) for start in MINUTES)
+
+    def agree_on_total():
+        assert stores.agree(THEN - 3 * HOUR, THEN + HOUR // 6, QUESTIONS[:1])[0]["summary"]["sent_bytes"] == total
+
+    stores.restart(now=THEN + 3000)
+    kinds = {kind["name"] for kind in stores.hubs[0].request("/api/v1").json()["queries"]}
+    assert kinds == {command for command, _ in QUESTIONS}
+    stores.deliver([*(host_batch(host, SECONDS) for host in range(4)),
+                    *(host_batch(host, MINUTES, 60) for host in (4, 5)),
+                    switch_batch("hub:a", SECONDS, 30_000_000), switch_batch("hub:b", SECONDS[40:], 30_000_000)])
+    agree_on_total()
+    answers = stores.agree(THEN - 65, THEN + 77)
+    assert [command for (command, asked), answer in zip(QUESTIONS, answers)
+            if not (answer[0] if command == "hosts" else answer["rows"])] == ["who", "findings"]
+    assert set(ODD_NAMES[:-1]) | {"bob"} < {row["user"] for row in answers[1]["rows"]}
+    assert answers[6]["summary"]["switch_bytes"] == 142 * 30_000_000, "two pollers count once"
+    stores.agree(THEN - HOUR - 7, THEN - 1000, QUESTIONS[:4])
+
+    # Seconds are in minutes now, and those in hours. Then come late frames, with some that were rolled up already.
+    stores.restart(now=THEN + 2 * HOUR)
+    wait_for_progress(servers, "minutes_rolled", THEN + HOUR)
+    stores.deliver([*(host_batch(host, [*SECONDS[-90:], *LATE]) for host in range(4)), host_batch(4, MINUTES[-9:], 60),
+                    sign_of_today()])
+    total += sum(sent_in_frame(host, start) for host in range(4) for start in LATE)
+    agree_on_total()
+    stores.agree(THEN - HOUR, THEN + HOUR // 6, [*QUESTIONS[:4], *QUESTIONS[8:13]])
+
+    # The seconds and the minutes have expired, and a host that was away for days sends everything once more.
+    stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\n')
+    wait_for_progress(servers, "minutes_rolled", THEN + 2 * DAY)
+    stores.deliver([host_batch(0, [*SECONDS, *LATE]), host_batch(6, SECONDS)])
+    total += sum(sent_in_frame(6, start) for start in SECONDS)
+    wait_until_widened_to_an_hour(stores.hubs[0], 400 * 2**40)
+    agree_on_total()
+    stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\n')
+    for server in servers:
+        old = f"SELECT DISTINCT unit FROM inquest.blocks WHERE era < {THEN + DAY}"
+        wait_for(lambda: server.sql(old) == [["3600"]], f"old partitions to go from {server.name}", 300, 0.5)
+    agree_on_total()
+    stores.agree(THEN - 65, THEN - 5, [*QUESTIONS[:3], *QUESTIONS[9:13]])
+
+    stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\nkeep_hours = "1d"\n')
+    wait_for_progress(servers, "hours_horizon", THEN + DAY)
+    wait_for(lambda: not stores.hubs[0].ask("who", {"since": "4d"})["rows"], "SQLite's retention", every=0.5)
+    assert stores.agree(THEN - HOUR, THEN + HOUR, QUESTIONS[:1])[0]["rows"] == []
+    for server in servers:
+        old = (f"SELECT host FROM inquest.coverage FINAL WHERE until < {THEN + DAY} UNION ALL "
+               f"SELECT id FROM inquest.records FINAL WHERE until < {THEN + DAY} AND collection = 'agents'")
+        wait_for(lambda: not server.sql(old), f"old coverage and records to go from {server.name}", 300, 0.5)
+    stores.stop()
+
+
+def test_an_imported_store_answers_as_it_did_and_frames_that_it_had_are_not_counted_again(cluster):
+    """The story of the page's tests, with findings, after history that is left only as hours and as minutes."""
+    host, now = cluster.host, int(time.time()) // 60 * 60
+    since = now - story.SECONDS - 60
+    rules = story.write(host.lab.folder, since).read_text()
+    (host.lab.folder / "data").rename(host.lab.folder / "old.data")
+    keep = 'keep_seconds = "1h"\nkeep_minutes = "2d"\n'
+    stores = Stores(host, rules, {"old": "[store]\n", "new": cluster.toml(database="imported")})
+    old = Hub(host, rules + "[store]\n" + keep, "old")
+    minutes, resent = range(now - DAY, now - DAY + 90), host_batch(3, range(since, since + 20))
+    old.deliver([host_batch(2, SECONDS), host_batch(2, minutes)], at_once=1)
+    old.deliver([resent])
+    wait_until_widened_to_an_hour(old, 70 * 2**40)
+
+    command = [inquest_binary(), "import", "--data", old.data, "--config",
+               host.lab.write("import.toml", stores.settings["new"])]
+    assert "already using the store" in host.run(command, check=False).stderr
+    old.daemon.stop()
+    assert "of 5 hosts" in host.run(command).stdout
+    again = host.run(command, check=False)
+    assert (again.returncode, "imported already" in again.stderr) == (2, True)
+
+    stores.restart(keep=keep)
+    stores.deliver([resent])
+    answers = stores.agree(since + 7, since + story.SECONDS, [each for each in QUESTIONS if each[0] != "findings"])
+    assert "mallory" in {row["user"] for row in answers[0]["rows"]}
+    for hub in stores.hubs:
+        findings = hub.ask("findings", {"since": since, "limit": 0})["rows"]
+        assert {"vm:acme on 10.5.1.20", "ny:chi"} <= {row["subject"] for row in findings}
+    assert stores.agree(THEN - 5, now, QUESTIONS[1:2])[0]["rows"]
+    assert stores.agree(minutes[10], minutes[20], QUESTIONS[2:3])[0]["rows"]
+    stores.stop()
