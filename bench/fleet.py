@@ -128,7 +128,7 @@ def agent_bytes_a_minute(span: int) -> float:
 
 def measure() -> list[Figure]:
     with Lab() as lab:
-        cluster = Cluster(lab.namespace("fleet"))
+        cluster = Cluster(lab.namespace("fleet"), on_disk=True)
         roll_up = roll_up_seconds_a_row(cluster)
         small, large = run_fleet(cluster, 100), run_fleet(cluster, 1000)
 

@@ -33,7 +33,8 @@ _SERVER_XML = """<yandex>
   <tcp_port>{tcp_port}</tcp_port>
   <interserver_http_host>127.0.0.1</interserver_http_host>
   <interserver_http_port>{interserver_port}</interserver_http_port>
-  <path>{folder}/</path>
+  <path>{data}/</path>
+  <merge_tree><old_parts_lifetime>20</old_parts_lifetime></merge_tree>
   <timezone>UTC</timezone>
   <mark_cache_size>268435456</mark_cache_size>
   <users_config>users.xml</users_config>
@@ -144,10 +145,17 @@ def current_clickhouse(host: Host) -> Server:
 
 
 class Cluster:
-    """`servers` are the replicas of the first shard, then those of the second."""
+    """`servers` are the replicas of the first shard, then those of the second.
 
-    def __init__(self, host: Host) -> None:
+    Each insert makes over a hundred files, which a disk may take a minute to delete. So they are in memory, unless
+    `on_disk`.
+    """
+
+    def __init__(self, host: Host, on_disk: bool = False) -> None:
         self.host = host
+        self._data = host.lab.folder / "clickhouse-data"
+        self._data.mkdir()
+        self._enter = [] if on_disk else self._mount_memory()
         self.zookeeper = self._zookeeper()
         self.zookeeper.start()
         self.servers = [self._server(number) for number in range(SHARDS * REPLICAS)]
@@ -168,6 +176,14 @@ class Cluster:
         behind = "SELECT table FROM system.replicas WHERE is_readonly OR is_session_expired OR absolute_delay > 0"
         wait_for(lambda: not any(server.sql(behind) for server in self.servers), "the replicas", 300, every=0.2)
 
+    def _mount_memory(self) -> list[str]:
+        """In a mount namespace that ends with the lab. Returns the command that enters it."""
+        script = 'mount -t tmpfs -o size=4g,nr_inodes=0 data "$0" && echo mounted && exec sleep infinity'
+        holder = self.host.spawn(["unshare", "--mount", "sh", "-c", script, self._data], stdout=subprocess.PIPE)
+        if not (holder.stdout and holder.stdout.readline()):
+            raise LabError(f"cannot mount a tmpfs on {self._data}")
+        return ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
+
     def _zookeeper(self) -> ZooKeeper:
         folder = self.host.lab.folder / "zookeeper"
         service = ZooKeeper(self.host, folder.name, [
@@ -181,15 +197,16 @@ class Cluster:
 
     def _server(self, number: int) -> Server:
         folder = self.host.lab.folder / f"clickhouse-{number}"
-        server = Server(self.host, folder.name, ["/usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml"],
-                        8123 + number)
+        argv = [*self._enter, "/usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml"]
+        server = Server(self.host, folder.name, argv, 8123 + number)
         shards = "".join(
             "<shard><internal_replication>true</internal_replication>" + "".join(
                 f"<replica><host>127.0.0.1</host><port>{9000 + shard * REPLICAS + replica}</port></replica>"
                 for replica in range(REPLICAS)) + "</shard>" for shard in range(SHARDS))
         (folder / "users.xml").write_text(_USERS_XML)
         (folder / "config.xml").write_text(_SERVER_XML.format(
-            folder=folder, http_port=server.port, tcp_port=9000 + number, interserver_port=9100 + number,
+            folder=folder, data=self._data / str(number),
+            http_port=server.port, tcp_port=9000 + number, interserver_port=9100 + number,
             cluster=CLUSTER, shards=shards, zookeeper_port=ZOOKEEPER_PORT, session_ms=_SESSION_MS,
             shard=number // REPLICAS, replica=number))
         return server
