@@ -15,7 +15,7 @@ from bench.figures import Figure, ratios
 from lab.guest import Guest
 from lab.nfs import Recording, record
 
-ROUNDS = 2
+ROUNDS = 3
 SHORT_MS = 250
 OPERATIONS = ("read", "write")
 

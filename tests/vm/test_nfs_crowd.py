@@ -24,7 +24,7 @@ cat /proc/self/mountstats >$OUT/before
 for round in $(seq $rounds); do
     mv /mnt/a/{$((round - 1)),$round}
     kill -STOP "$(</tmp/agent.pid)"
-    (cd /mnt/a/$round/files; seq $files | xargs -P 2 -n $((files / 2)) stat --cached=never --printf '')
+    (cd /mnt/a/$round/files; seq $files | xargs -P 2 -n $((files / 2)) stat --cached=never --printf %s >/dev/null)
     for file in first second; do dd if=/mnt/a/$file of=/dev/null iflag=direct bs=4k count=256 status=none; done
     kill -CONT "$(</tmp/agent.pid)"; await_tick agent; mark round$round
     grep VmRSS /proc/$(</tmp/agent.pid)/status >>$OUT/memory

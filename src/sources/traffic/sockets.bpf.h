@@ -114,7 +114,7 @@ static __always_inline __u8 role_by_ports(__u16 local_port, __u16 peer_port) {
 
 // For a connection whose start was not seen: it serves if something listens on its port.
 __noinline int role_of_old_connection(struct __sk_buff* skb, const struct flow* flow, __u32 local_port,
-                                      __u32 peer_port) {
+                                      __u32 peer_port, __u32 is_kernel) {
     struct bpf_sock_tuple from_nobody = {};
     struct bpf_sock* listener = NULL;
     if (!flow) {
@@ -130,7 +130,8 @@ __noinline int role_of_old_connection(struct __sk_buff* skb, const struct flow* 
         listener = bpf_sk_lookup_tcp(skb, &from_nobody, sizeof from_nobody.ipv6, BPF_F_CURRENT_NETNS, 0);
     }
     if (!listener) {
-        return role_by_ports(local_port, peer_port);
+        // The kernel's NFS client calls from a reserved port, which is the lower one.
+        return is_kernel ? ROLE_OPENER : role_by_ports(local_port, peer_port);
     }
     bpf_sk_release(listener);
     return ROLE_SERVER;

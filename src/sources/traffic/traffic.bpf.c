@@ -186,7 +186,7 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     } else if (sk->state == BPF_TCP_LISTEN || sk->state == BPF_TCP_SYN_SENT) {
         state->role = sk->state == BPF_TCP_LISTEN ? ROLE_SERVER : ROLE_OPENER;
     } else if (state->role == ROLE_UNKNOWN) {
-        state->role = role_of_old_connection(skb, &key.flow, sk->src_port, bpf_ntohs(sk->dst_port));
+        state->role = role_of_old_connection(skb, &key.flow, sk->src_port, bpf_ntohs(sk->dst_port), state->is_kernel);
     }
     set_role(&key.flow, &packet, direction, state->role);
     if (is_stream && sk->state != BPF_TCP_LISTEN) {
