@@ -54,12 +54,16 @@ class SimulatedHost:
                      resolution=span)
 
 
-def draw_counts(seed: int, span: int = 60) -> list[bytes]:
-    """The encoded measures of a block: the flows that a host opened, then those that it answers."""
+def draw_counts(seed: int, span: int = 60, ends_agree: bool = True) -> list[bytes]:
+    """The encoded measures of a block: the flows that a host opened, then those that it answers.
+
+    Hosts share them, so for the two ends of a flow to agree the halves must mirror each other, which packs too well.
+    """
     noise = random.Random(seed)
-    there = [round(noise.lognormvariate(8, 2) * span) + 60 for _ in range(FLOWS)]
-    back = [size // 40 + 52 for size in there]
-    sent, received = there + back, back + there
+    opened, answered = ([round(noise.lognormvariate(8, 2) * span) + 60 for _ in range(FLOWS)] for _ in range(2))
+    answered = opened if ends_agree else answered
+    sent = opened + [size // 40 + 52 for size in answered]
+    received = [size // 40 + 52 for size in opened] + answered
     return [b"".join(map(number, column))
             for column in (sent, received, *([size // 1400 + 1 for size in each] for each in (sent, received)))]
 
@@ -122,7 +126,7 @@ def roll_up_seconds_a_row(cluster: Cluster) -> float:
 
 
 def agent_bytes_a_minute(span: int) -> float:
-    host = SimulatedHost(0, 1000, [draw_counts(seed, span) for seed in range(60 // span)])
+    host = SimulatedHost(0, 1000, [draw_counts(seed, span, ends_agree=False) for seed in range(60 // span)])
     return sum(len(host.batch(start, span)) for start in range(1_800_000_000, 1_800_000_060, span))
 
 
