@@ -146,10 +146,12 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     wait_for_progress(servers, "hours_horizon", THEN + DAY)
     wait_for(lambda: not stores.hubs[0].ask("who", {"since": "4d"})["rows"], "SQLite's retention", every=0.5)
     assert stores.agree(THEN - HOUR, THEN + HOUR, QUESTIONS[:1])[0]["rows"] == []
-    for server in servers:
-        old = (f"SELECT host FROM inquest.coverage FINAL WHERE until < {THEN + DAY} UNION ALL "
-               f"SELECT id FROM inquest.records FINAL WHERE until < {THEN + DAY} AND collection = 'agents'")
-        wait_for(lambda: not server.sql(old), f"old coverage and records to go from {server.name}", 300, 0.5)
+    old = (f"SELECT host FROM inquest.coverage FINAL WHERE until < {THEN + DAY} UNION ALL "
+           f"SELECT id FROM inquest.records FINAL WHERE until < {THEN + DAY} AND collection = 'agents'")
+    wait_for(lambda: not current.sql(old), "old coverage and records to go", 300, 0.5)
+    # 18.16 may leave a deletion unfinished for minutes while a table is idle, so there it need only have been ordered.
+    ordered = "SELECT DISTINCT table FROM system.mutations WHERE database = 'inquest' ORDER BY table"
+    wait_for(lambda: cluster.servers[0].sql(ordered) == [["coverage_local"], ["records_local"]], "deletions", 300, 0.5)
     stores.stop()
 
 
