@@ -97,11 +97,12 @@ def run_fleet(cluster: Cluster, size: int) -> dict[str, list[float]]:
     samples["memory"] = [int(status.partition("VmHWM:")[2].split()[0]) / 1000]
 
     period: dict[str, object] = {"since": since, "until": since + MINUTES * 60, "by": "user", "limit": 10}
+    on_link: dict[str, object] = {**period, "link": "s0:s1"}
     rows = size * MINUTES * 2 * FLOWS
     stored = cluster.servers[0].sql(f"SELECT sum(size) FROM {database}.blocks FINAL WHERE dataset = 'traffic'")
-    if stored != [[str(rows)]] or len(hub.ask("who", {**period, "link": "s0:s1"})["rows"]) != 11:
+    if stored != [[str(rows)]] or len(hub.ask("who", on_link)["rows"]) != 11:
         raise LabError(f"{stored} of {rows} rows are stored, or the link has no top ten")
-    for name, question in {"link": {**period, "link": "s0:s1"}, "fleet": period}.items():
+    for name, question in (("link", on_link), ("fleet", period)):
         samples[name] = [seconds_of(functools.partial(hub.ask, "who", question)) for _ in range(ROUNDS)]
     on_disk = f"SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = '{database}'"
     samples["disk"] = [sum(int(server.sql(on_disk)[0][0]) for server in cluster.servers[::2]) / rows]
