@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <set>
 
 #include <fmt/core.h>
@@ -74,7 +75,12 @@ public:
         }
     }
 
-    void drop(const std::string& function) override { tracefs_.append("set_ftrace_filter", {"!" + function}); }
+    // The kernel takes up to seconds to change a live filter, and the buffers must be read meanwhile. Should it fail,
+    // the function merely keeps its cost: the recorder ignores it already.
+    void drop(const std::string& function) override {
+        drops_.push_back(std::async(std::launch::async,
+                                    [this, function] { tracefs_.append("set_ftrace_filter", {"!" + function}); }));
+    }
 
     std::uint64_t lost_events() const override {
         std::uint64_t lost = pages_.calls_too_deep();
@@ -160,7 +166,8 @@ private:
     Tracefs tracefs_;
     FtraceLease lease_;
     FtracePages pages_;
-    std::vector<Buffer> buffers_;  // closed before the lease ends
+    std::vector<Buffer> buffers_;           // closed before the lease ends
+    std::vector<std::future<void>> drops_;  // awaited before the lease ends
     std::set<pid_t> first_threads_;
     std::vector<char> page_ = std::vector<char>(512 * 1024);  // the largest that a kernel can be set to
 };
