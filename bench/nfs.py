@@ -39,8 +39,8 @@ def span_ms(tool: str) -> int:
 
 def workload(each_ms: int) -> str:
     jobs = " ".join(f"--name={operation} --rw=rand{operation} --stonewall" for operation in OPERATIONS)
-    return ('"${FIO[@]}" --filename=/mnt/a/disk --ioengine=psync --norandommap --invalidate=0 --io_size=1g --time_based '
-            f"--ramp_time=20ms --runtime={each_ms}ms {jobs}")
+    return ('"${FIO[@]}" --filename=/mnt/a/disk --ioengine=psync --norandommap --invalidate=0 --io_size=1g '
+            f"--time_based --ramp_time=20ms --runtime={each_ms}ms {jobs}")
 
 
 def script() -> str:

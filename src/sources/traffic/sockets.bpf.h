@@ -113,8 +113,8 @@ static __always_inline __u8 role_by_ports(__u16 local_port, __u16 peer_port) {
 }
 
 // For a connection whose start was not seen: it serves if something listens on its port.
-__noinline int role_of_old_connection(struct __sk_buff* skb, const struct flow* flow, __u32 local_port,
-                                      __u32 peer_port, __u32 is_kernel) {
+__noinline int role_of_old_connection(struct __sk_buff* skb, const struct flow* flow, __u32 local_port, __u32 peer_port,
+                                      __u32 is_kernel) {
     struct bpf_sock_tuple from_nobody = {};
     struct bpf_sock* listener = NULL;
     if (!flow) {
