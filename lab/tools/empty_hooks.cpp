@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "bpf/kernel.h"
+#include "bpf/options.h"
 #include "sources/traffic/device_hooks.h"
 
 namespace inquest {
@@ -27,7 +28,8 @@ int must(int result, const std::string& attempt) {
 
 int program_returning(int verdict, bpf_prog_type type, bpf_attach_type place = {}) {
     const std::array<bpf_insn, 2> code{{{.code = BPF_ALU64 | BPF_MOV, .imm = verdict}, {.code = BPF_JMP | BPF_EXIT}}};
-    const bpf_prog_load_opts options{.sz = sizeof options, .expected_attach_type = place};
+    const bpf_prog_load_opts options{.sz = SIZE_UP_TO(bpf_prog_load_opts, expected_attach_type),
+                                     .expected_attach_type = place};
     return must(bpf_prog_load(type, "empty", "GPL", code.data(), code.size(), &options), "load an empty program");
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "bpf/options.h"
 
 namespace inquest {
 
@@ -31,7 +32,8 @@ BpfLink attach(const bpf_program* program) {
 
 ProgramBarrier::ProgramBarrier() : inner_(bpf_map_create(BPF_MAP_TYPE_ARRAY, "barrier", 4, 4, 1, nullptr)) {
     if (inner_) {
-        bpf_map_create_opts options{.sz = sizeof options, .inner_map_fd = static_cast<__u32>(inner_.get())};
+        bpf_map_create_opts options{.sz = SIZE_UP_TO(bpf_map_create_opts, inner_map_fd),
+                                    .inner_map_fd = static_cast<__u32>(inner_.get())};
         outer_ = Fd(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", 4, 4, 1, &options));
     }
     if (!outer_) {

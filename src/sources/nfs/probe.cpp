@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bpf/kernel.h"
+#include "bpf/options.h"
 #include "nfs.skel.h"
 
 namespace inquest {
@@ -50,8 +51,7 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host, std::int64_t slow_request_ns)
 }
 
 std::uint32_t run_once(const bpf_program* program, std::span<const __u64> arguments = {}) {
-    bpf_test_run_opts run{};
-    run.sz = sizeof run;
+    bpf_test_run_opts run{.sz = SIZE_UP_TO(bpf_test_run_opts, retval)};
     run.ctx_in = arguments.empty() ? nullptr : arguments.data();
     run.ctx_size_in = arguments.size_bytes();
     if (const int status = bpf_prog_test_run_opts(bpf_program__fd(program), &run); status < 0) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "bpf/options.h"
 
 namespace inquest {
 namespace {
@@ -22,16 +23,13 @@ constexpr int kTcxEgress = 47;
 constexpr std::uint32_t kBeforeOthers = 1U << 3;
 
 bpf_tc_hook classic_hook(int device, bool egress) {
-    return {.sz = sizeof(bpf_tc_hook), .ifindex = device, .attach_point = egress ? BPF_TC_EGRESS : BPF_TC_INGRESS};
+    return {.sz = SIZE_UP_TO(bpf_tc_hook, parent),
+            .ifindex = device,
+            .attach_point = egress ? BPF_TC_EGRESS : BPF_TC_INGRESS};
 }
 
 bpf_tc_opts classic_filter(std::uint32_t handle, std::uint32_t priority) {
-    bpf_tc_opts filter;
-    std::memset(&filter, 0, sizeof filter);  // libbpf refuses anything but zeros in the padding.
-    filter.sz = sizeof filter;
-    filter.handle = handle;
-    filter.priority = priority;
-    return filter;
+    return {.sz = SIZE_UP_TO(bpf_tc_opts, priority), .handle = handle, .priority = priority};
 }
 
 bool holds_our_program(const bpf_tc_hook& hook, bpf_tc_opts filter) {
@@ -89,7 +87,7 @@ DeviceHook::DeviceHook(int device, bool egress, int program_fd, const FilterSlot
     : hook_(classic_hook(device, egress)) {
     int status = 0;
     if (slot == nullptr) {
-        bpf_link_create_opts options{.sz = sizeof options, .flags = kBeforeOthers};
+        bpf_link_create_opts options{.sz = SIZE_UP_TO(bpf_link_create_opts, flags), .flags = kBeforeOthers};
         status = bpf_link_create(program_fd, device, static_cast<bpf_attach_type>(egress ? kTcxEgress : kTcxIngress),
                                  &options);
         link_ = Fd(status);

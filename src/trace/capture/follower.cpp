@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 
 #include "base/text.h"
+#include "bpf/options.h"
 #include "trace/capture/trace_abi.h"
 
 namespace inquest::trace {
@@ -106,7 +107,8 @@ void Follower::read(std::uint64_t until_ns, std::vector<Event>& events) {
 }
 
 std::string Follower::symbol_at(std::uint64_t address) const {
-    bpf_test_run_opts run{.sz = sizeof run, .ctx_in = &address, .ctx_size_in = sizeof address};
+    bpf_test_run_opts run{
+        .sz = SIZE_UP_TO(bpf_test_run_opts, retval), .ctx_in = &address, .ctx_size_in = sizeof address};
     if (bpf_prog_test_run_opts(bpf_program__fd(probe_->progs.name_address), &run) != 0) {
         throw bpf_error("name a kernel address", errno);
     }
