@@ -22,7 +22,7 @@ HubStore open_hub_store(const StoreConfig& config, const std::string& folder, co
     }
     const std::shared_ptr<SqliteStore> store = SqliteStore::open_for_writing(folder, config.retention);
     return {.store = store,
-            .reader = [store] { return store; },
+            .reader = [store] { return std::shared_ptr<const History>(store); },
             .place = folder,
             .set_retention = [store](const Retention& retention) { store->set_retention(retention); }};
 }

@@ -36,7 +36,7 @@ Ticker make_ticker(const Config& config, const SourcePlan& plan) {
             makers.push_back({services::source(service.name), [service] { return make_service_source(service); }});
         }
     }
-    return Ticker(std::move(makers), std::move(adjustments));
+    return Ticker(makers, std::move(adjustments));
 }
 
 Checks check_sources(const Config& config, const SourcePlan& plan) {

@@ -15,9 +15,9 @@ constexpr Seconds kLongestOrdinaryTick = 3;
 
 }  // namespace
 
-Ticker::Ticker(std::vector<SourceMaker> makers, std::vector<Adjust> adjustments)
+Ticker::Ticker(const std::vector<SourceMaker>& makers, std::vector<Adjust> adjustments)
     : adjustments_(std::move(adjustments)) {
-    for (auto& maker : makers) {
+    for (const auto& maker : makers) {
         auto& slot = slots_.emplace_back(Slot{maker, TroubleLog(maker.name)});
         try {
             slot.source = maker.make();

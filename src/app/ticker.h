@@ -22,7 +22,7 @@ public:
     // Runs on the frames of each tick once every source has had its turn.
     using Adjust = std::function<void(Tick&)>;
 
-    explicit Ticker(std::vector<SourceMaker> makers, std::vector<Adjust> adjustments = {});
+    explicit Ticker(const std::vector<SourceMaker>& makers, std::vector<Adjust> adjustments = {});
 
     // Waits for the next second to begin, or for a signal or input.
     Signals::Event wait(Signals& signals, int input_fd = -1) const;

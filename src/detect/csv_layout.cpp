@@ -141,7 +141,8 @@ void choose_values(CsvLayout& layout, std::span<const HeadRow> data, const std::
         }
     }
     if (layout.values.empty()) {
-        throw bad_input(fmt::format("line {}: no column holds numbers", data.front().line));
+        throw bad_input(fmt::format("line {}: no column holds numbers", data.front().line),
+                        "if its times end in a zone's name, such as CET, write an offset instead: +01:00");
     }
 }
 

@@ -37,6 +37,12 @@ std::vector<Finding> find_in_series(const Series& series) {
     bool shifted = false;
     std::optional<Observation> held;
     std::size_t held_for = 0;
+    const auto release = [&](auto time) {
+        auto& notice = findings.emplace_back(series_finding(series, "novelty", kNotice, held->novel_since, time));
+        notice.ended_at = time;
+        notice.evidence = novelty_evidence(*held->novelty);
+        held.reset();
+    };
     for (const auto& [time, value] : series.points) {
         const auto seen = baseline.add(time, value);
         if (seen.shift) {
@@ -52,11 +58,11 @@ std::vector<Finding> find_in_series(const Series& series) {
             held_for = 0;
         }
         if (held && (!baseline.shifts().may_be_shifting() || ++held_for > rule.shift.window)) {
-            auto& notice = findings.emplace_back(series_finding(series, "novelty", kNotice, held->novel_since, time));
-            notice.ended_at = time;
-            notice.evidence = novelty_evidence(*held->novelty);
-            held.reset();
+            release(time);
         }
+    }
+    if (held) {
+        release(series.points.back().time);
     }
     return findings;
 }

@@ -130,7 +130,14 @@ public:
         for (std::size_t row = 1; row < times.size(); ++row) {
             repeats += times[row] == times[row - 1] && label_of_row_[row] != label_of_row_[row - 1] ? 1 : 0;
         }
-        const bool by_label = repeats * 4 > times.size();
+        // Labels name series if they share times, or if each is more than a remark on a few rows.
+        constexpr std::size_t kLeastRowsOfSeries = 20;
+        std::vector<std::size_t> sizes(labels_.size());
+        for (const auto label : label_of_row_) {
+            ++sizes[label];
+        }
+        const bool by_label = repeats * 4 > times.size() ||
+                              (sizes.size() > 1 && *std::min_element(sizes.begin(), sizes.end()) >= kLeastRowsOfSeries);
         if (by_label && labels_.size() * columns_.size() > kMaxSeries) {
             throw bad_input(fmt::format("the file has more than {} series", kMaxSeries), "choose one with --value");
         }

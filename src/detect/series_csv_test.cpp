@@ -95,5 +95,26 @@ TEST(SeriesCsv, HasASeriesForEachColumnAndLabelAndLeavesOutMissingValues) {
     EXPECT_THAT(file.warnings, testing::SizeIs(1));
 }
 
+TEST(SeriesCsv, TellsLabelsApartAlsoWhenTheFileIsSortedByThem) {
+    std::string text = "time,host,value\n,,ms\n";
+    for (int row = 0; row < 60; ++row) {
+        text += std::to_string(kNineFourteen + row % 30) + (row < 30 ? ",a,10\n" : row == 40 ? ",b,+Inf\n" : ",b,95\n");
+    }
+    const auto file = read_series_csv(text);
+    ASSERT_EQ(file.series.size(), 2U);
+    EXPECT_EQ(file.series[1].name, "b: value");
+    EXPECT_EQ(file.series[1].points.size(), 29U);
+}
+
+TEST(SeriesCsv, ASpikeInTheLastRowIsNoticed) {
+    Series series{"value"};
+    for (int row = 0; row < 400; ++row) {
+        series.points.push_back({kNineFourteen + row * 60, row < 399 ? 10 + row % 3 * 0.1 : 1000});
+    }
+    const auto findings = find_in_series(series);
+    ASSERT_FALSE(findings.empty());
+    EXPECT_EQ(findings.back().detected_at, series.points.back().time);
+}
+
 }  // namespace
 }  // namespace inquest

@@ -233,7 +233,7 @@ NumberReadings read_number(std::string_view text) {
         negative = negative || letter == '-' || letter == '(';
     }
     negative = negative || text.substr(end) == "-";
-    for (const char letter : std::string(text.substr(0, start)).append(text.substr(end))) {
+    for (const char letter : std::string(text.substr(0, start)) + std::string(text.substr(end))) {
         if (std::string_view("+-(). '").find(letter) == std::string_view::npos) {
             readings.unit += letter;
         }
@@ -253,7 +253,7 @@ NumberReadings read_number(std::string_view text) {
 
 bool means_no_value(std::string_view text) {
     static constexpr auto kWords = std::to_array<std::string_view>(
-        {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "undefined", "\\n", "\u2014"});
+        {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "undefined", "inf", "+inf", "-inf", "\\n", "\u2014"});
     return text.size() < 10 && (text.empty() || !is_digit(text.back())) &&
            std::count(kWords.begin(), kWords.end(), lowercase(text)) > 0;
 }

@@ -15,6 +15,7 @@
 namespace inquest {
 namespace {
 
+constexpr const char* kUnsteady = "too unsteady to tell";
 constexpr Seconds kBatches = 12;
 
 // The chance that an answer about unchanged storage reports any change is meant to be at most 5%. The intervals are
@@ -80,14 +81,7 @@ GroupKey group_of(const Rows& rows, std::size_t row) {
 
 // Only of the hosts that the conditions leave in.
 std::vector<Coverage> side_coverage(const History& history, const Side& side) {
-    auto coverage = history.coverage(side.range);
-    std::erase_if(coverage, [&](const Coverage& stretch) {
-        return stretch.source != nfs::kSource || !stretch.problem.empty() ||
-               std::any_of(side.where.begin(), side.where.end(), [&](const Condition& condition) {
-                   return condition.field == kHostKey && !condition.accepts(stretch.host);
-               });
-    });
-    return coverage;
+    return storage_coverage(history, side.range, side.where);
 }
 
 // From the first watched second to the last.
@@ -214,11 +208,12 @@ std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_
     if (auto margin = margin_of_difference(batches_before, batches_after, error_probability)) {
         // The margin holds for the batches' means. A whole side's percentile may rest on a few bad seconds instead.
         *margin += std::abs(difference - (mean_of(batches_after) - mean_of(batches_before)));
-        margin =
-            std::max(*margin, measure >= kFirstPart ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before);
+        const double least = measure >= kFirstPart ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before;
+        margin = std::max(*margin, least);
+        const bool is_double = std::abs(difference) > std::max(std::min(*before, *after), least);
         cells[3] = as_share(std::max(difference - *margin, -*before));
         cells[4] = as_share(difference + *margin);
-        cells[5] = std::abs(difference) <= *margin ? "no detectable change" : difference > 0 ? "higher" : "lower";
+        cells[5] = std::abs(difference) > *margin ? (difference > 0 ? "higher" : "lower") : is_double ? kUnsteady : "no detectable change";
     }
     return cells;
 }
@@ -234,21 +229,25 @@ std::string side_text(const Side& side) {
 void sum_up(Table& table, std::size_t key_columns) {
     std::vector<std::string> changes;
     bool any_judged = false;
+    bool any_unsteady = false;
     for (std::size_t row = 0; row < table.rows.size(); ++row) {
         const auto& verdict = std::get<std::string>(table.at(row, "verdict"));
         any_judged = any_judged || verdict != "too little data";
+        any_unsteady = any_unsteady || verdict == kUnsteady;
         if (verdict == "higher" || verdict == "lower") {
             const auto change = number_of(table.at(row, "change"));
             changes.push_back(fmt::format("{} {}", std::get<std::string>(table.at(row, "measure")),
                                           change ? fmt::format("{:+.1f}%", *change * 100) : verdict));
         }
     }
+    const bool is_open = changes.empty() && any_unsteady;
     table.title = !any_judged ? "Too little data to compare: each side needs NFS requests over at least 5 seconds."
+                  : is_open ? "Too unsteady to tell: the sides differ twofold or more, but one changes as much itself."
                   : changes.empty()  ? "No detectable change."
                   : key_columns == 0 ? fmt::format("Changed: {}.", join(changes, ", "))
                                      : fmt::format("{} of {} measures changed.", changes.size(), table.rows.size());
     table.summary.push_back(
-        {{"changed", Column::Kind::flag, true}, any_judged ? Cell(std::int64_t{!changes.empty()}) : Cell{}});
+        {{"changed", Column::Kind::flag, true}, any_judged && !is_open ? Cell(std::int64_t{!changes.empty()}) : Cell{}});
 }
 
 Table answer_compare(const QueryInput& input) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <fmt/core.h>
@@ -30,10 +31,16 @@ MeasureColumn percentile_column(std::string name, double quantile) {
 
 // Seconds that nobody watched are unknown, not idle, so they do not lower a rate.
 MeasureColumn per_second_column(Column column, std::size_t measure, const std::vector<Coverage>& coverage) {
-    return {std::move(column), [measure, &coverage, known = TimeRange{}, seconds = Seconds{}](
+    // A row of several hosts has the time in which any of them watched, under the empty name.
+    std::map<std::string, std::vector<Coverage>> by_host{{"", coverage}};
+    for (const auto& stretch : coverage) {
+        by_host[stretch.host].push_back(stretch);
+    }
+    return {std::move(column), [measure, by_host = std::move(by_host), known = std::pair<std::string, TimeRange>{}, seconds = Seconds{}](
                                    const Rows& rows, std::size_t row, TimeRange stretch) mutable {
-                if (std::exchange(known, stretch) != stretch) {
-                    seconds = watched_seconds(coverage, nfs::kSource, stretch);
+                std::string host(rows.has_key(kHostKey) ? rows.key(row, kHostKey) : "");
+                if (const std::pair wanted(by_host.contains(host) ? host : "", stretch); std::exchange(known, wanted) != wanted) {
+                    seconds = watched_seconds(by_host.at(wanted.first), nfs::kSource, stretch);
                 }
                 return seconds > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(seconds))
                                    : Cell{};
@@ -69,7 +76,7 @@ Table sum_of_requests(const QueryInput& input) {
     auto selection = selection_for(input.query, dataset, {"tenant", "file", "op"});
     selection.derived = {tenant_field(input.config)};
     const auto scanned = select(input.history, selection);
-    const auto coverage = input.history.coverage(scanned.range);
+    const auto coverage = storage_coverage(input.history, scanned.range, input.query.where);
     const bool is_calm = !any_stuck(scanned);
 
     using enum Column::Kind;
@@ -202,6 +209,17 @@ Table answer_nfs(const QueryInput& input) {
 }
 
 }  // namespace
+
+std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where) {
+    auto coverage = history.coverage(range);
+    std::erase_if(coverage, [&](const Coverage& stretch) {
+        return stretch.source != nfs::kSource || !stretch.problem.empty() ||
+               std::any_of(where.begin(), where.end(), [&](const Condition& condition) {
+                   return condition.field == kHostKey && !condition.accepts(stretch.host);
+               });
+    });
+    return coverage;
+}
 
 DerivedField tenant_field(const Config& config) {
     return {std::string(kTenantField), tenant_keys(config.tenants),

@@ -80,7 +80,7 @@ Table rank_servers(const QueryInput& input) {
                         .by = {"server", "tenant"},
                         .where = query.where,
                         .derived = {tenant_field(input.config)}};
-    const auto coverage = input.history.coverage(query.range);
+    const auto coverage = storage_coverage(input.history, query.range, query.where);
     const Seconds rough_step =
         std::max<Seconds>(1, watched_seconds(coverage, nfs::kSource, query.range) / kStepsOfLoad);
     selection.step = round_up(rough_step, rough_step > kHour / 2 ? kHour : rough_step > kMinute / 2 ? kMinute : 1);

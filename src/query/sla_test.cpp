@@ -130,6 +130,13 @@ TEST_F(Tenancy, CompareSaysWhichPartChangedAtAGivenTime) {
     EXPECT_THAT(table.title, testing::HasSubstr("mean_ms +50.0%"));
 }
 
+TEST_F(Tenancy, CompareDoesNotCallALargeStepInsideOneSideNoChange) {
+    serve(100, {{}});
+    serve(20, {{.latency_ms = 40}});
+    const auto table = ask("compare", {{"at", std::to_string(kStart + 60)}});
+    EXPECT_NE(table.figure("changed"), Cell(std::int64_t{0})) << table.title;
+}
+
 TEST_F(Tenancy, CompareTakesTwoSetsOfServers) {
     serve(60, {{.latency_ms = 4}, {.server = "new-1"}, {.server = "new-2"}});
     const auto table = ask("compare", {{"a", "server=old"}, {"b", "server=new-*"}});

@@ -33,4 +33,7 @@ private:
     bool used_probe_ = false;
 };
 
+// When the hosts that `where` admits were watching their NFS requests.
+std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where);
+
 }  // namespace inquest

@@ -56,6 +56,19 @@ TEST_F(StorageHistory, AGapDoesNotLowerIops) {
     EXPECT_EQ(table.gaps.size(), 1U);
 }
 
+TEST_F(StorageHistory, AHostsGapDoesNotLowerItsIopsWhileAnotherIsWatched) {
+    live(10, rpc::kOk, 1, 110);
+    now = kStart;
+    live(50, rpc::kOk, 1, 10, "bob", "b");
+    const Query query{.command = "nfs", .range = {kStart, now}, .now = now, .by = {"host"}};
+    const auto table = answer(query, history, {});
+    EXPECT_EQ(table.at(0, "iops"), Cell(110.0));
+    EXPECT_EQ(table.at(1, "iops"), Cell(10.0));
+
+    const Query of_one{.command = "nfs", .range = query.range, .now = now, .where = {{"host", "a"}}};
+    EXPECT_EQ(answer(of_one, history, {}).at(0, "iops"), Cell(110.0));
+}
+
 TEST_F(StorageHistory, RpcShowsFreshTroubleBesideTheCommonestState) {
     live(100, rpc::kOk, 1);
     live(8, rpc::kUnreachable, 1);
