@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <numeric>
+
 #include "api/remote.h"
 #include "app/commands.h"
 #include "app/live_query.h"
@@ -36,6 +38,11 @@ public:
         for (std::size_t row = 0; row < links.rows.size(); ++row) {
             views.insert(views.begin() + row, link_view(std::get<std::string>(links.at(row, "link"))));
         }
+        const auto hosts = answers(parse_query("hosts", {{"limit", "0"}}, wall_seconds()));
+        for (std::size_t row = 0; row < hosts.rows.size(); ++row) {
+            const auto seconds = number_of(hosts.at(row, "resolution_seconds")).value_or(1);
+            hub_resolution_ = std::lcm(hub_resolution_, std::max<Seconds>(1, static_cast<Seconds>(seconds)));
+        }
         return {host_, answers, views};
     }
 
@@ -49,8 +56,10 @@ public:
         }
         const Seconds began = std::min(began_ns_ / kNsPerSecond, now - 1);
         if (remote_) {
-            const TimeRange recent{now - kHubDelay - kHubRateWindow, now - kHubDelay};
-            return {recent, kHubRateWindow, {began - kHubDelay - kHubRateWindow, recent.until}, now};
+            const Seconds window = round_up(kHubRateWindow, hub_resolution_);
+            const auto last_whole = [&](Seconds time) { return round_down(time - kHubDelay, hub_resolution_); };
+            const Seconds until = last_whole(now);
+            return {{until - window, until}, static_cast<double>(window), {last_whole(began) - window, until}, now};
         }
         const TimeRange recent{std::max(began, now - kRateWindow), now};
         // A paused screen can still be opened and regrouped, so its seconds stay apart, for a while.
@@ -70,6 +79,7 @@ private:
     std::int64_t began_ns_;
     MemoryHistory history_;
     Seconds unmerged_ = 0;
+    Seconds hub_resolution_ = 1;  // Rates are of whole intervals, as the agents send them.
 };
 
 void run_on_terminal(Signals& signals, LiveFeed& feed, Dashboard& dashboard, std::uint64_t updates) {

@@ -78,8 +78,11 @@ std::string decoded_text(std::string bytes) {
 
 void CsvRows::read_quoted(std::string& cell) {
     for (++place_; place_ < text_.size(); ++place_) {
-        if (text_[place_] == '"' && (++place_ == text_.size() || text_[place_] != '"')) {
-            return;
+        if (text_[place_] == '"') {
+            ++place_;
+            if (place_ == text_.size() || text_[place_] != '"') {
+                return;
+            }
         }
         line_ += text_[place_] == '\n' ? 1 : 0;
         cell += text_[place_];

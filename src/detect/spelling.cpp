@@ -252,8 +252,9 @@ NumberReadings read_number(std::string_view text) {
 }
 
 bool means_no_value(std::string_view text) {
-    static constexpr auto kWords = std::to_array<std::string_view>(
-        {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "undefined", "inf", "+inf", "-inf", "\\n", "\u2014"});
+    static constexpr auto kWords =
+        std::to_array<std::string_view>({"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil",
+                                         "undefined", "inf", "+inf", "-inf", "\\n", "\u2014"});
     return text.size() < 10 && (text.empty() || !is_digit(text.back())) &&
            std::count(kWords.begin(), kWords.end(), lowercase(text)) > 0;
 }

@@ -30,7 +30,8 @@ std::string from_base64(std::string_view text) {
     unsigned bits = 0;
     for (const char letter : text.substr(0, text.find_first_not_of(kDigits))) {
         pending = pending << 6 | kDigits.find(letter);
-        if ((bits += 6) >= 8) {
+        bits += 6;
+        if (bits >= 8) {
             out += static_cast<char>(pending >> (bits -= 8));
         }
     }

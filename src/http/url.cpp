@@ -50,6 +50,8 @@ Url Url::parse(const std::string& text) {
 }
 
 std::string url_below(std::string_view base, std::string_view path) {
+    // An address copied from the page has its view after a '#'.
+    base = base.substr(0, base.find('#'));
     return fmt::format("{}{}", base.substr(0, base.find_last_not_of('/') + 1), path);
 }
 

@@ -77,8 +77,10 @@ public:
             // A service is split at one end only: the payer's, if both have counters.
             for (const Sighting* end :
                  {payer.end, payer.end == transfer.sender ? transfer.receiver : transfer.sender}) {
-                if (shares == nullptr && end != nullptr && (shares = shares_at(end->usage)) != nullptr) {
+                shares = end != nullptr ? shares_at(end->usage) : nullptr;
+                if (shares != nullptr) {
                     payer = {end, basis::kService};
+                    break;
                 }
             }
         }

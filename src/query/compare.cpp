@@ -213,7 +213,9 @@ std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_
         const bool is_double = std::abs(difference) > std::max(std::min(*before, *after), least);
         cells[3] = as_share(std::max(difference - *margin, -*before));
         cells[4] = as_share(difference + *margin);
-        cells[5] = std::abs(difference) > *margin ? (difference > 0 ? "higher" : "lower") : is_double ? kUnsteady : "no detectable change";
+        cells[5] = std::abs(difference) > *margin ? (difference > 0 ? "higher" : "lower")
+                   : is_double                    ? kUnsteady
+                                                  : "no detectable change";
     }
     return cells;
 }
@@ -246,8 +248,8 @@ void sum_up(Table& table, std::size_t key_columns) {
                   : changes.empty()  ? "No detectable change."
                   : key_columns == 0 ? fmt::format("Changed: {}.", join(changes, ", "))
                                      : fmt::format("{} of {} measures changed.", changes.size(), table.rows.size());
-    table.summary.push_back(
-        {{"changed", Column::Kind::flag, true}, any_judged && !is_open ? Cell(std::int64_t{!changes.empty()}) : Cell{}});
+    table.summary.push_back({{"changed", Column::Kind::flag, true},
+                             any_judged && !is_open ? Cell(std::int64_t{!changes.empty()}) : Cell{}});
 }
 
 Table answer_compare(const QueryInput& input) {

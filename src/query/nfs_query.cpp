@@ -36,10 +36,11 @@ MeasureColumn per_second_column(Column column, std::size_t measure, const std::v
     for (const auto& stretch : coverage) {
         by_host[stretch.host].push_back(stretch);
     }
-    return {std::move(column), [measure, by_host = std::move(by_host), known = std::pair<std::string, TimeRange>{}, seconds = Seconds{}](
-                                   const Rows& rows, std::size_t row, TimeRange stretch) mutable {
+    return {std::move(column), [measure, by_host = std::move(by_host), known = std::pair<std::string, TimeRange>{},
+                                seconds = Seconds{}](const Rows& rows, std::size_t row, TimeRange stretch) mutable {
                 std::string host(rows.has_key(kHostKey) ? rows.key(row, kHostKey) : "");
-                if (const std::pair wanted(by_host.contains(host) ? host : "", stretch); std::exchange(known, wanted) != wanted) {
+                if (const std::pair wanted(by_host.contains(host) ? host : "", stretch);
+                    std::exchange(known, wanted) != wanted) {
                     seconds = watched_seconds(by_host.at(wanted.first), nfs::kSource, stretch);
                 }
                 return seconds > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(seconds))

@@ -13,6 +13,7 @@ using Tallies = std::map<std::vector<std::string>, StateTally>;
 
 std::vector<std::string> leading_texts(const Rows& rows, std::size_t row, std::size_t count) {
     std::vector<std::string> texts;
+    texts.reserve(count);
     for (std::size_t column = 0; column < count; ++column) {
         texts.emplace_back(rows.key(row, column));
     }

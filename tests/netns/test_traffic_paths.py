@@ -1,6 +1,8 @@
 """Packets that take a longer way to the uplink, or never get there, and tables that fill up."""
 
 import os
+import socket
+import subprocess
 
 import pytest
 
@@ -101,6 +103,62 @@ def test_a_vm_that_starts_after_the_agent_is_charged_through_its_tap(b):
     assert_matches(rows, truth, uid=5001, job="vm:acme-db", program="hypervisor.py", site="ny", opened="yes",
                    port=TCP_PORT)
     assert_matches(rows, truth, 0.001, site="ny")
+
+
+MULTIPATH_SERVER = """
+import socket, sys
+listener = socket.socket(proto=socket.IPPROTO_MPTCP)
+listener.bind(("", 7000))
+listener.listen()
+connection = listener.accept()[0]
+connection.sendall(bytes(int(sys.argv[1])))
+connection.recv(1)
+"""
+
+FETCH = """
+import socket, sys
+s = socket.socket(proto=int(sys.argv[3]))
+s.connect((sys.argv[1], 7000))
+s.makefile("rb").read(int(sys.argv[2]))
+"""
+
+
+@pytest.mark.parametrize("client", [socket.IPPROTO_TCP, socket.IPPROTO_MPTCP], ids=["plain", "multipath"])
+def test_a_multipath_server_owns_its_bytes(b, client):
+    agent = b.host.start_agent()
+    server = b.host.spawn(["/usr/bin/python3", "-S", b.lab.write("serve.py", MULTIPATH_SERVER), 5 * MB], 5001,
+                          slurm_job(5001))
+    b.host.wait_for_port(7000)
+    with b.counted() as truth:
+        b.ny.run(["/usr/bin/python3", "-S", "-c", FETCH, b.host.address, 5 * MB, client])
+        server.wait()
+    agent.stop()
+    owned = total(rows_of(agent), uid=5001, program="serve.py", job="slurm:5001")
+    assert owned == pytest.approx(truth.sent_bytes, rel=0.001)
+
+
+GROUP_MEMBERS = """
+import socket, sys
+members = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(3)]
+for s in members:
+    s.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    s.bind(("", 7000))
+    s.setsockopt(socket.SOL_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton("239.1.1.1") + bytes(4))
+print(flush=True)
+for s in members * 20:
+    s.recv(1000)
+"""
+
+
+def test_a_multicast_datagram_counts_once_however_many_sockets_get_it(b):
+    b.net.router.ip("route add 239.1.1.1 dev chi-1")
+    agent = b.host.start_agent()
+    members = b.host.spawn(["/usr/bin/python3", "-S", "-c", GROUP_MEMBERS], 5001, stdout=subprocess.PIPE)
+    members.stdout.readline()
+    b.net.router.run([b.flow, "udp", "239.1.1.1", 7000, 20, 972])
+    assert members.wait(60) == 0
+    agent.stop()
+    assert total(rows_of(agent), "received_bytes", protocol="udp") == 20 * 1000
 
 
 def test_packets_that_gro_merged_count_as_they_were_on_the_wire(b):

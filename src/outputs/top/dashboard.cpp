@@ -75,6 +75,9 @@ void Dashboard::update(const LiveClock& clock) {
 }
 
 void Dashboard::load() {
+    if (levels_.back().by == std::vector<std::string>{"none"}) {
+        throw bad_input("top needs a field to group by", "group by host for one row");
+    }
     if (clock_) {
         const Level& level = levels_.back();
         loaded_ =

@@ -62,7 +62,7 @@ std::uint32_t run_once(const bpf_program* program, std::span<const __u64> argume
 
 // The last row takes what found no room, and has no key.
 template <class Row, std::size_t count>
-void take_rows(__u64 (&keys)[count], Row (&rows)[count], auto take) {
+void take_rows(__u64 (&keys)[count], Row (&rows)[count], const auto& take) {
     for (std::size_t index = 0; index < count; ++index) {
         if (keys[index] != 0 || index == count - 1) {
             take(rows[index]);

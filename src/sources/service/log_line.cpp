@@ -27,7 +27,8 @@ const Json* find_field(const Json& object, std::string_view name) {
         return nullptr;
     }
     if (const auto found = object.find(name); found != object.end()) {
-        return found->is_null() || *found == "" || *found == "-" ? nullptr : &*found;
+        const auto* text = found->get_ptr<const std::string*>();
+        return found->is_null() || (text != nullptr && (text->empty() || *text == "-")) ? nullptr : &*found;
     }
     const auto dot = name.find('.');
     const auto* inner = dot == std::string_view::npos ? nullptr : find_field(object, name.substr(0, dot));
@@ -100,7 +101,7 @@ std::optional<std::int64_t> time_in(const Json& line, const std::string& field, 
     auto ns = number_in(*value);
     if (ns) {
         // Seconds, milliseconds, microseconds or nanoseconds: only one of them is near the present.
-        for (int unit = 0; unit < 3 && *ns < now_ns / 30; ++unit) {
+        for (int unit = 0; unit < 3 && *ns * 30 < now_ns; ++unit) {
             *ns *= 1000;
         }
     } else if (value->is_string()) {

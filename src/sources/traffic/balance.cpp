@@ -85,6 +85,7 @@ void Balance::name_peers(Rows& owned, const Rows& fresh_uplinks) {
 void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site, bool last) {
     const auto sum_by_site = [&](const Rows& rows, std::size_t column, Amounts Account::* side) {
         std::vector<Amounts*> sums;
+        sums.reserve(rows.text_count(column));
         for (Rows::TextId id = 0; id < rows.text_count(column); ++id) {
             sums.push_back(&(accounts_[std::string(rows.text(column, id))].*side));
         }

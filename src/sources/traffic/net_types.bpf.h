@@ -32,6 +32,7 @@ typedef struct {
 
 struct sock {
     socket_lock_t sk_lock;
+    struct socket* sk_socket;
     struct sock_common __sk_common;
     struct sock_cgroup_data sk_cgrp_data;
     __u8 sk_kern_sock : 1;
@@ -41,12 +42,9 @@ struct sock {
     kuid_t sk_uid;
 } KERNEL_TYPE;
 
-struct socket {
-    struct sock* sk;
-} KERNEL_TYPE;
-
 struct tcp_sock {
     __u32 snd_nxt;
+    bool is_mptcp;
 } KERNEL_TYPE;
 
 struct udp_sock {
@@ -102,4 +100,5 @@ enum { CALL_SPLICE = 275 };
 #endif
 enum { CALL_IO_URING_ENTER = 426 };
 
+enum { PACKET_BROADCAST = 1, PACKET_MULTICAST = 2 };
 enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2, SOCK_RAW = 3, SOCK_BINDPORT_LOCK = 8 };

@@ -72,7 +72,7 @@ __noinline int current_task_uses(__u64 sk) {
     }
     bpf_probe_read_kernel(&file, 8, (const void*)(open->fd + fd));
     const struct socket* socket = BPF_CORE_READ(file, private_data);
-    return (__u64)BPF_CORE_READ(socket, sk) == sk;
+    return socket && socket == BPF_CORE_READ((const struct sock*)sk, sk_socket);
 }
 
 // A socket that the kernel made, or that is older than the agent. Its user and cgroup are known; its program is
@@ -84,7 +84,11 @@ __noinline int adopt_socket(struct socket_state* state, __u64 address) {
     }
     const __u16 type = BPF_CORE_READ(sk, sk_type);
     state->is_raw = type == SOCK_RAW;
-    if (BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock)) {
+    // The kernel makes the subflows of Multipath TCP, but for a user.
+    const bool is_subflow = bpf_core_field_exists(struct tcp_sock, is_mptcp) && type == SOCK_STREAM &&
+                            BPF_CORE_READ(sk, sk_protocol) == TCP &&
+                            BPF_CORE_READ((const struct tcp_sock*)sk, is_mptcp);
+    if (BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock) && !is_subflow) {
         state->is_kernel = true;
         state->key.owner.program = PROGRAM_KERNEL;
         // Raw ones send resets and ICMP for no one, and a tunnel's packets are counted inside it.

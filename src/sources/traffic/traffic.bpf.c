@@ -143,6 +143,10 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     if (state && count_as_before(skb, state, direction)) {
         return;
     }
+    // Each listener gets a copy of what crossed the uplink once, for none of them in particular.
+    if (direction == RECEIVED && (skb->pkt_type == PACKET_BROADCAST || skb->pkt_type == PACKET_MULTICAST)) {
+        return;
+    }
     struct packet packet = {};
     if (!parse_packet(skb, AT_START, 0, &packet)) {
         return;

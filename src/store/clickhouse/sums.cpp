@@ -39,6 +39,7 @@ std::string Unfolding::key(const std::string& name) {
 
 std::vector<std::string> Unfolding::sums() const {
     std::vector<std::string> sums;
+    sums.reserve(dataset_.measures.size());
     for (const auto& measure : dataset_.measures) {
         sums.push_back(
             fmt::format("{0}(v{1}) AS sum_{1}", measure.merge == Measure::Merge::sum ? "sum" : "max", sums.size()));
