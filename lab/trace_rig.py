@@ -43,9 +43,10 @@ class TraceRig:
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
         self._runs = 0
+        # An attribute that expires between two runs would add a request to one of them.
         guest.check("""lab/nfs_rig.sh up
             lab/nfs_rig.sh file data 8
-            lab/nfs_rig.sh mount /mnt/nfs 4.2""", timeout=900)
+            lab/nfs_rig.sh mount /mnt/nfs 4.2 actimeo=3600""", timeout=900)
 
     def slow_part(self, delay_ms: int) -> None:
         """Delays reads of the file's slow part, for ext4 and NFS alike, and empties the server's cache."""

@@ -64,6 +64,7 @@ TEST(Detectors, ANightlyJobPagesUntilItIsAHabitAndTheSameLoadAtNoonStillPages) {
         return hour == 2 || (hour == 12 && time > 4 * kDay) ? 5 : 1;
     }));
     std::vector<Seconds> hours;
+    hours.reserve(pages.size());
     for (const auto& page : pages) {
         hours.push_back((page.started_at - kMidnight) / kHour);
     }

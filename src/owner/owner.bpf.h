@@ -179,8 +179,8 @@ static long find_slurm_job(__u32 step, struct environment_walk* walk) {
     struct owner_scratch* scratch = walk->scratch;
     __u32 start[16] = {};
     const unsigned long at = scratch->cursor;
-    const long size = at < walk->end ? bpf_probe_read_user_str(start, sizeof start, (void*)at) : 0;
-    if (size <= 0) {
+    const long size = at < walk->end ? bpf_probe_read_user_str(start, sizeof start, (void*)at) : -1;
+    if (size < 0) {
         return 1;
     }
     if (start[0] == LETTERS('S', 'L', 'U', 'R') && start[1] == LETTERS('M', '_', 'J', 'O') &&
@@ -188,7 +188,8 @@ static long find_slurm_job(__u32 step, struct environment_walk* walk) {
         bpf_probe_read_user_str(scratch->cgroup.slurm_job, sizeof scratch->cgroup.slurm_job, (void*)(at + 13));
         return 1;
     }
-    scratch->cursor = at + (size == sizeof start ? size - 1 : size);
+    // Of an empty rest, some kernels say that it has no byte at all.
+    scratch->cursor = at + (size == sizeof start ? size - 1 : size == 0 ? 1 : size);
     return 0;
 }
 

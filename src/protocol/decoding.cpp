@@ -127,7 +127,8 @@ private:
     // A row takes a hundred times more memory than its least size on the wire, so rows are counted before they are
     // made.
     void admit(std::size_t rows) {
-        if ((rows_ += rows) > kMaxBatchRows) {
+        rows_ += rows;
+        if (rows_ > kMaxBatchRows) {
             throw bad_input(fmt::format("a batch may have at most {} rows", kMaxBatchRows));
         }
     }

@@ -42,6 +42,7 @@ struct HostsOfAHub : testing::Test {
 TEST_F(HostsOfAHub, ListsThoseInTroubleFirstAndSumsTheRest) {
     const auto table = hosts({{"limit", "4"}});
     std::vector<Cell> names;
+    names.reserve(table.rows.size());
     for (std::size_t row = 0; row < table.rows.size(); ++row) {
         names.push_back(table.at(row, "host"));
     }

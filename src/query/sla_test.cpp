@@ -107,6 +107,7 @@ TEST_F(Tenancy, ServersAreRankedByHeadroomAndThenByLoad) {
     }
     const auto ranking = ask("sla", {{"by", "server"}});
     std::vector<Cell> servers;
+    servers.reserve(ranking.rows.size());
     for (std::size_t row = 0; row < ranking.rows.size(); ++row) {
         servers.push_back(ranking.at(row, "server"));
     }

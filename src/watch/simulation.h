@@ -64,7 +64,8 @@ public:
     void live(Seconds seconds, const std::function<void()>& fill) {
         for (const Seconds end = now + seconds; now < end;) {
             fill();
-            if (++now % look_every == 0 || now == end) {
+            ++now;
+            if (now % look_every == 0 || now == end) {
                 watcher_->step(config, duties, now);
                 store.forget_before(now - keep);
             }

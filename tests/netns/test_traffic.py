@@ -139,7 +139,9 @@ def name_programs(b):
     b.host.wait_for_port(8000)
     b.ny.run(["curl", "-s", f"http://{b.host.address}:8000/opt/x/blast.py"])
     server.kill()
-    b.host.run(["env", "PADDING=" + "x" * 300, "SLURM_JOB_ID=4711", b.flow, *datagram], uid=6105,
+    # The probe reads the environment in pieces, and a variable may end anywhere in one.
+    padding = [f"PADDING{length}=" + "x" * length for length in range(100, 170)]
+    b.host.run(["env", *padding, "SLURM_JOB_ID=4711", b.flow, *datagram], uid=6105,
                cgroup="system.slice/slurmstepd.scope/s5K1KKYAYG5D00/step_0/user/task_0")
 
 

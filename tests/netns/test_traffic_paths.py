@@ -189,14 +189,25 @@ def test_what_the_hosts_own_queue_drops_is_not_sent_and_has_its_owner(b):
     with b.counted() as overflowing:
         b.run_flow(5002, "udp", b.ny.address, UDP_PORT, 10_000, 1372, "sendmmsg")
         wait_for_an_empty_queue(b.host)
-    with b.counted() as stream:
-        b.run_flow(5003, "tcp", b.ny.address, TCP_PORT, 2_000_000, 0)
     agent.stop()
     rows = rows_of(agent)
-    for uid, truth in ((5001, flood), (5002, overflowing), (5003, stream)):
+    for uid, truth in ((5001, flood), (5002, overflowing)):
         assert total(rows, uid=uid) == pytest.approx(truth.sent_bytes, rel=0.005, abs=1400)
     assert overflowing.sent_bytes < 7_000_000
     assert total(rows, "dropped_bytes", uid=5002) == pytest.approx(14_000_000 - overflowing.sent_bytes, abs=1400)
+
+
+# TCP's packets are dropped in whichever task an ACK interrupts, and some hosts call no probe in some tasks.
+@pytest.mark.guest_only
+def test_what_the_queue_drops_of_a_stream_is_not_sent_either(b):
+    b.host.tc("qdisc add dev eth0 root tbf rate 8mbit burst 10kb limit 20kb")
+    agent = b.host.start_agent()
+    with b.counted() as truth:
+        b.run_flow(5003, "tcp", b.ny.address, TCP_PORT, 2_000_000, 0)
+    agent.stop()
+    rows = rows_of(agent)
+    assert total(rows, uid=5003) == pytest.approx(truth.sent_bytes, rel=0.005)
+    assert total(rows, "dropped_bytes", uid=5003) > 0
 
 
 def test_drops_of_a_routed_container_are_reported_for_the_interface(b):

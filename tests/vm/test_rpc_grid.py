@@ -3,26 +3,14 @@
 import pytest
 
 from lab.kernels import SERIES
-from lab.rpc_grid import AGENTS, VERSIONS, outcome, run_grid, whole_grid
+from lab.rpc_grid import AGENTS, VERSIONS, measure, whole_grid
 
-GUEST_OPTIONS = {"icount": True}
-pytestmark = [
-    pytest.mark.full,
-    pytest.mark.timeout(3600),
-    pytest.mark.parametrize("guest, version", [(kernel, version) for kernel in SERIES for version in VERSIONS],
-                            indirect=True, scope="module"),
-]
+pytestmark = [pytest.mark.full, pytest.mark.timeout(3600)]
 
 
-@pytest.fixture(scope="module")
-def version(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def outcomes(guest, version):
-    recording = run_grid(guest, version, whole_grid())
-    return {agent: [outcome(recording, cell, agent) for cell in whole_grid()] for agent in AGENTS}
+@pytest.fixture(scope="module", params=[(kernel, version) for kernel in SERIES for version in VERSIONS], ids="-".join)
+def outcomes(request):
+    return measure(*request.param)
 
 
 @pytest.mark.parametrize("agent", AGENTS)

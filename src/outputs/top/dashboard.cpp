@@ -56,7 +56,8 @@ Dashboard::Dashboard(std::string place, Answers answers, std::vector<LiveView> v
       views_(std::move(views)),
       levels_{{view().groupings[0]}} {}
 
-void Dashboard::start_with(const std::string& view_name, std::vector<std::string> by, std::vector<Condition> where) {
+void Dashboard::start_with(const std::string& view_name, const std::vector<std::string>& by,
+                           std::vector<Condition> where) {
     std::vector<std::string> passed;
     for (; !view_name.empty() && view().name != view_name; ++view_) {
         passed.push_back(view().name);
@@ -64,7 +65,7 @@ void Dashboard::start_with(const std::string& view_name, std::vector<std::string
             throw bad_input(fmt::format("there is no view '{}'", view_name), suggest(view_name, passed));
         }
     }
-    levels_ = {{by.empty() ? view().groupings[0] : std::move(by), std::move(where)}};
+    levels_ = {{by.empty() ? view().groupings[0] : by, std::move(where)}};
 }
 
 void Dashboard::update(const LiveClock& clock) {

@@ -31,7 +31,7 @@ public:
     Dashboard(std::string place, Answers answers, std::vector<LiveView> views);
 
     // What is left empty keeps its default. An unknown view is bad input.
-    void start_with(const std::string& view_name, std::vector<std::string> by, std::vector<Condition> where);
+    void start_with(const std::string& view_name, const std::vector<std::string>& by, std::vector<Condition> where);
 
     // Asks again, unless paused. Throws if there is no answer.
     void update(const LiveClock& clock);

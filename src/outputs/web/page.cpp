@@ -16,6 +16,7 @@ std::string sla_json(const SlaConfig& sla) {
     const auto tenant =
         std::find_if(fields.begin(), fields.end(), [](const auto& f) { return f.name == kTenantField; });
     std::vector<std::string> latencies;
+    latencies.reserve(sla.latencies.size());
     for (const auto& latency : sla.latencies) {
         latencies.push_back(
             fmt::format("{}: {}", json_string(latency.name), static_cast<double>(latency.limit_ns) / 1e6));

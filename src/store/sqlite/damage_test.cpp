@@ -39,7 +39,7 @@ struct Damage : testing::Test, ScratchStore {
         auto names = list_folder(folder);
         std::erase_if(names, [](const std::string& name) { return !name.starts_with("damaged-"); });
         for (auto& name : names) {
-            name = store_path(folder + "/" + name);
+            name = store_path(std::string(folder).append("/").append(name));
         }
         return names;
     }
