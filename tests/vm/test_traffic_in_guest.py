@@ -24,4 +24,5 @@ def test_every_way_of_moving_bytes_is_counted(guest):
 
 @pytest.mark.full
 def test_every_path_to_the_uplink_is_counted(guest):
+    guest.check("modprobe tun")
     run_tests(guest, "tests/netns/test_traffic_paths.py")

@@ -55,6 +55,7 @@ protected:
 
     std::vector<std::string> hooks() const {
         std::vector<std::string> all;
+        all.reserve(received.size());
         for (const auto& body : received) {
             all.push_back(body["id"].get<std::string>() + " " + body["status"].get<std::string>());
         }
