@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = ["clang-tidy-19", "--quiet"]
-# BPF C turns integers into pointers and asks the size of pointers by design.
-BPF_CHECKS = "--checks=-performance-no-int-to-ptr,-bugprone-sizeof-expression,-bugprone-casting-through-void"
+# BPF C turns integers into pointers, asks the size of pointers and reads into them by design.
+BPF_CHECKS = ("--checks=-performance-no-int-to-ptr,-bugprone-sizeof-expression,-bugprone-casting-through-void,"
+              "-bugprone-multi-level-implicit-pointer-conversion")
 
 
 def members(unit: Path) -> set[Path]:

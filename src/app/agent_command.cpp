@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <fmt/core.h>
 
 #include "app/commands.h"
@@ -19,6 +21,8 @@ SourcePlan agent_plan(const Config& config, const Arguments& arguments) {
 }
 
 int run_agent(const Arguments& arguments) {
+    // malloc_trim() cannot give back the top of a thread's own heap.
+    ::mallopt(M_ARENA_MAX, 1);
     Signals signals;
     std::signal(SIGPIPE, SIG_IGN);
     const auto config = config_from(arguments);

@@ -1,5 +1,7 @@
 #include "app/frame_writer.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -127,6 +129,8 @@ void FrameWriter::work() {
         } catch (const std::exception&) {
             maintain_failure_ = std::current_exception();
         }
+        // A roll-up needs megabytes for a moment.
+        ::malloc_trim(0);
     }
     if (failure || maintain_failure_) {
         std::rethrow_exception(failure ? failure : maintain_failure_);

@@ -65,7 +65,9 @@ def holdings(agent):
 
 
 def memory_kib(agent):
-    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{agent.process.pid}/status").read_text())[1])
+    """The least of a few readings, since one may fall into a roll-up."""
+    status = Path(f"/proc/{agent.process.pid}/status")
+    return min(time.sleep(0.2) or int(re.search(r"RssAnon:\s+(\d+)", status.read_text())[1]) for _ in range(3))
 
 
 def churn_interfaces(b, agent, number):

@@ -345,8 +345,9 @@ __noinline __u64 identify_request(__u64 task, const struct viewer* current, enum
         inode = (__u64)READ_AT(nfs_pgio_header___nfs, header, inode);
         dentry = (__u64)READ_AT(nfs_open_context___nfs, context, dentry);
         mount = mount_opened(context, dentry);
-    } else if ((inode = inode_asked_about(task))) {
-        const __u64 alias = (__u64)READ_AT(inode___nfs, inode, i_dentry.first);
+    } else {
+        inode = inode_asked_about(task);
+        const __u64 alias = inode ? (__u64)READ_AT(inode___nfs, inode, i_dentry.first) : 0;
         dentry = alias ? alias - OFFSET_OF(dentry___nfs, d_u.d_alias) : 0;
     }
 
