@@ -16,10 +16,10 @@ HASH_ENTRY_BYTES, BUCKET_BYTES, TRIE_NODE_BYTES, PER_CPU_BOOKKEEPING_BYTES = 48,
 
 READ_MAPS = """
 modprobe nfsv4
-$INQUEST agent --data /tmp/data 2>/tmp/log &
-until grep -q ready /tmp/log; do kill -0 $!; sleep 0.5; done
+$INQUEST agent --data /tmp/data 2>/tmp/log & agent=$!
+until grep -q ready /tmp/log; do kill -0 $agent; sleep 0.5; done
 grep -q rpc_ <(bpftool link show; bpftool prog show)
-for file in $(grep -l map_type /proc/$!/fdinfo/*); do cat $file; echo; done
+for file in $(grep -l map_type /proc/$agent/fdinfo/*); do cat $file; echo; done
 """
 
 
