@@ -1,15 +1,15 @@
 """Packets, counted in instructions
 
 The same workloads and shares in the guest on Linux 6.12, where a nanosecond is one instruction. Its one CPU also runs
-each tool's own process. tcptop, from libbpf-tools, and bpftrace, summing `tcp_sendmsg`, `tcp_cleanup_rbuf` and
-`udp_sendmsg` by user and program, need the whole kernel and so appear only here. Neither counts bytes on the wire, and
-tcptop sees no UDP.
+each tool's own process. Bulk TCP is left out: a run that is short enough for the emulator varies by a third.
+tcptop, from libbpf-tools, and bpftrace, summing `tcp_sendmsg`, `tcp_cleanup_rbuf` and `udp_sendmsg` by user
+and program, need the whole kernel and so appear only here. Neither counts bytes on the wire, and tcptop sees no UDP.
 """
 
 import json
 
 from bench.figures import Figure, interleaved
-from bench.packets import Rig, shares_kept
+from bench.packets import BULK, Rig, shares_kept
 from lab.guest import Guest
 from lab.network import Lab
 
@@ -22,6 +22,7 @@ BPFTRACE = ("BEGIN { printf(\"ready\\n\"); } "
 def run_in_guest() -> None:
     with Lab() as lab:
         rig = Rig(lab, scale=0.02)
+        del rig.workloads[BULK]
         rig.tools["tcptop"] = (["stdbuf", "-oL", "tcptop", "-C"], "PID")
         rig.tools["bpftrace"] = (["bpftrace", "-B", "line", "-e", BPFTRACE], "ready")
         print(json.dumps(interleaved(rig.variants(), ROUNDS)))

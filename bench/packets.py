@@ -42,7 +42,7 @@ class Rig:
             # As a batch job, a drain reads every packet but does not interrupt the sender for each.
             peer.spawn([*PINNED, *(["chrt", "--batch", 0] if verb == "drain" else []), self._flow, verb, port])
             peer.wait_for_port(port, "udp" if verb == "drain" else "tcp")
-        self._workloads = {
+        self.workloads = {
             BULK: ["tcp", peer.address, 5001, int(2e9 * scale), 0],
             FLOOD: ["udp", peer.address, 5002, int(150_000 * scale), 64],
             TURNS: ["udp", peer.address, 5002, int(150_000 * scale), 64, "turns"],
@@ -80,7 +80,7 @@ class Rig:
             # Kernels free a detached program's maps in the background.
             time.sleep(0.3)
             return {name: 1 / float(self.host.run([*PINNED, self._flow, "timed", *arguments], uid=5001).stdout)
-                    for name, arguments in self._workloads.items()}
+                    for name, arguments in self.workloads.items()}
 
     def variants(self) -> dict[str, Callable[[], Speeds]]:
         return {tool: partial(self.speeds, tool) for tool in self.tools}
@@ -90,7 +90,8 @@ def shares_kept(runs: dict[str, list[Speeds]]) -> list[Figure]:
     return [Figure(f"{workload}: {tool}",
                    ratios([run[workload] for run in runs[tool]], [run[workload] for run in runs["nothing"]]),
                    target=target if tool == "inquest" else "")
-            for workload, target in TARGETS.items() for tool in runs if tool != "nothing"]
+            for workload, target in TARGETS.items() if workload in runs["nothing"][0]
+            for tool in runs if tool != "nothing"]
 
 
 def measure() -> list[Figure]:
