@@ -96,8 +96,8 @@ static __always_inline void count_on_connection(struct socket_state* state, cons
     }
 }
 
-static __always_inline bool owner_is_current(const struct socket_state* state) {
-    return state->stamp == process_stamp(bpf_get_current_task_btf());
+static __always_inline bool owner_stays(const struct socket_state* state) {
+    return state->stamp == process_stamp(bpf_get_current_task_btf()) || state->is_kernel;
 }
 
 // The short way, for a plain packet that changes nothing about its socket. It counts all or nothing.
@@ -113,7 +113,7 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
         const bool sends_data = direction == SENT && payload > 0;
         const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
         if (packet.tcp_flags & (TCP_SYN | TCP_FIN) ||
-            (sends_data && (packet.sequence != state->next_sequence || !owner_is_current(state))) ||
+            (sends_data && (packet.sequence != state->next_sequence || !owner_stays(state))) ||
             !join_train(now & 1, TRAIN_OF_OWNERS, &state->key, direction, size.bytes, size.packets)) {
             return false;
         }
@@ -125,7 +125,7 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
         return true;
     }
     if (skb->len > SMALLEST_MTU || skb->gso_size || state->is_raw || state->is_ignored ||
-        (direction == SENT && !owner_is_current(state)) || !parse_plain_udp(skb, AT_START, &packet)) {
+        (direction == SENT && !owner_stays(state)) || !parse_plain_udp(skb, AT_START, &packet)) {
         return false;
     }
     struct traffic_key key = {.owner = state->key.owner};
