@@ -73,3 +73,10 @@ def test_detect_refuses_to_guess(inquest):
     done = inquest("detect", "-", input="time,value\n01/02/2026,1\n02/02/2026,1\n")
     assert done.returncode == 2
     assert "line 2: '01/02/2026' may have the day or the month first" in done.stderr
+
+
+def test_detect_says_that_the_last_row_stands_out(inquest):
+    rows = "".join(f"{1_800_000_000 + row},{1000 if row == 399 else 10 + row % 3 / 10}\n" for row in range(400))
+    answer = json.loads(inquest("detect", "-", "--json", input="time,ms\n" + rows).stdout)
+    assert answer["rows"] == []
+    assert [note for note in answer["notes"] if note.startswith("ms: the last samples stand out")]

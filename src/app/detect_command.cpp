@@ -33,9 +33,14 @@ int run_detect(const Arguments& arguments) {
         log_warning(fmt::format("{}: {}", arguments.subject, warning));
     }
     std::vector<Finding> findings;
+    std::vector<std::string> notes;
     std::int64_t samples = 0;
     for (const auto& series : file.series) {
-        const auto found = find_in_series(series);
+        const auto [found, undecided_since] = find_in_series(series);
+        if (undecided_since) {
+            notes.push_back(fmt::format(
+                "{}: the last samples stand out, but it takes more to tell a spike from a shift", series.name));
+        }
         findings.insert(findings.end(), found.begin(), found.end());
         samples += static_cast<std::int64_t>(series.points.size());
     }
@@ -44,6 +49,7 @@ int run_detect(const Arguments& arguments) {
                          [](const Finding& a, const Finding& b) { return a.detected_at < b.detected_at; });
     }
     auto table = findings_table(findings);
+    table.notes.insert(table.notes.end(), notes.begin(), notes.end());
     table.summary = {{{"series", Column::Kind::count}, static_cast<std::int64_t>(file.series.size())},
                      {{"samples", Column::Kind::count}, samples}};
     if (samples <= 20 * static_cast<std::int64_t>(file.series.size())) {

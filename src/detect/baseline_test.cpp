@@ -30,7 +30,7 @@ Series rippling_series(Seconds length, Seconds step, const std::function<double(
 }
 
 std::vector<Finding> pages_in(const Series& series) {
-    auto findings = find_in_series(series);
+    auto findings = find_in_series(series).findings;
     std::erase_if(findings, [](const Finding& finding) { return finding.severity != kPage; });
     return findings;
 }
@@ -38,7 +38,7 @@ std::vector<Finding> pages_in(const Series& series) {
 TEST(Detectors, AShiftIsOnePageInAnyUnitAndEitherDirection) {
     for (const double unit : {1e-9, 1.0, 1e12, -5.0}) {
         for (const double factor : {3.0, 0.3}) {
-            const auto findings = find_in_series(
+            const auto [findings, undecided_since] = find_in_series(
                 rippling_series(600, 1, [&](Seconds time) { return unit * (time >= 300 && time < 400 ? factor : 1); }));
             ASSERT_THAT(findings, testing::Not(IsEmpty()));
             EXPECT_EQ(findings[0].severity, kPage);
@@ -51,11 +51,19 @@ TEST(Detectors, AShiftIsOnePageInAnyUnitAndEitherDirection) {
 }
 
 TEST(Detectors, ASpikeIsANoticeTheFirstTimeOnly) {
-    const auto findings =
+    const auto [findings, undecided_since] =
         find_in_series(rippling_series(1500, 1, [](Seconds time) { return time % 440 == 399 ? 50 : 1; }));
     ASSERT_THAT(findings, SizeIs(1));
     EXPECT_EQ(findings[0].severity, kNotice);
     EXPECT_EQ(findings[0].started_at, kMidnight + 399);
+    EXPECT_EQ(undecided_since, std::nullopt);
+}
+
+TEST(Detectors, ASpikeInTheLastSampleIsUndecided) {
+    const auto [findings, undecided_since] =
+        find_in_series(rippling_series(400, 1, [](Seconds time) { return time == 399 ? 50 : 1; }));
+    EXPECT_THAT(findings, IsEmpty());
+    EXPECT_EQ(undecided_since, kMidnight + 399);
 }
 
 TEST(Detectors, ANightlyJobPagesUntilItIsAHabitAndTheSameLoadAtNoonStillPages) {
@@ -82,7 +90,7 @@ TEST(Detectors, AShiftThatStaysBecomesUsualAndTheNextOnePagesAgain) {
 TEST(Detectors, FindingsUpToASampleDoNotDependOnLaterOnes) {
     const auto raised = [](const Series& series, Seconds until) {
         std::vector<std::string> ids;
-        for (const auto& finding : find_in_series(series)) {
+        for (const auto& finding : find_in_series(series).findings) {
             if (finding.detected_at <= until) {
                 ids.push_back(finding.id);
             }

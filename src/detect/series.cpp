@@ -30,19 +30,13 @@ std::string novelty_evidence(const Novelty& novelty) {
 
 }  // namespace
 
-std::vector<Finding> find_in_series(const Series& series) {
+SeriesVerdict find_in_series(const Series& series) {
     const BaselineRule rule;
     Baseline baseline(rule);
     std::vector<Finding> findings;
     bool shifted = false;
     std::optional<Observation> held;
     std::size_t held_for = 0;
-    const auto release = [&](auto time) {
-        auto& notice = findings.emplace_back(series_finding(series, "novelty", kNotice, held->novel_since, time));
-        notice.ended_at = time;
-        notice.evidence = novelty_evidence(*held->novelty);
-        held.reset();
-    };
     for (const auto& [time, value] : series.points) {
         const auto seen = baseline.add(time, value);
         if (seen.shift) {
@@ -58,13 +52,13 @@ std::vector<Finding> find_in_series(const Series& series) {
             held_for = 0;
         }
         if (held && (!baseline.shifts().may_be_shifting() || ++held_for > rule.shift.window)) {
-            release(time);
+            auto& notice = findings.emplace_back(series_finding(series, "novelty", kNotice, held->novel_since, time));
+            notice.ended_at = time;
+            notice.evidence = novelty_evidence(*held->novelty);
+            held.reset();
         }
     }
-    if (held) {
-        release(series.points.back().time);
-    }
-    return findings;
+    return {std::move(findings), held ? std::optional(held->novel_since) : std::nullopt};
 }
 
 }  // namespace inquest

@@ -1,6 +1,7 @@
 // The detectors on a series that a user brings.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,12 @@ struct Series {
     std::vector<Point> points;
 };
 
-// In the order of their detection. A notice waits while it may be the start of a shift, whose page then replaces it.
-std::vector<Finding> find_in_series(const Series& series);
+struct SeriesVerdict {
+    std::vector<Finding> findings;           // In the order of their detection.
+    std::optional<Seconds> undecided_since;  // Of a notice that was still waiting at the series' end.
+};
+
+// A notice waits while it may be the start of a shift, whose page then replaces it.
+SeriesVerdict find_in_series(const Series& series);
 
 }  // namespace inquest

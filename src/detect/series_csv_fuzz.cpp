@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     try {
         for (const auto& series : read_series_csv({reinterpret_cast<const char*>(data), size}).series) {
             // Throws if the evidence is not JSON.
-            findings_table(find_in_series(series));
+            findings_table(find_in_series(series).findings);
         }
     } catch (const Error& error) {
         if (!error.is_bad_input()) {

@@ -106,15 +106,5 @@ TEST(SeriesCsv, TellsLabelsApartAlsoWhenTheFileIsSortedByThem) {
     EXPECT_EQ(file.series[1].points.size(), 29U);
 }
 
-TEST(SeriesCsv, ASpikeInTheLastRowIsNoticed) {
-    Series series{"value"};
-    for (int row = 0; row < 400; ++row) {
-        series.points.push_back({kNineFourteen + row * 60, row < 399 ? 10 + row % 3 * 0.1 : 1000});
-    }
-    const auto findings = find_in_series(series);
-    ASSERT_FALSE(findings.empty());
-    EXPECT_EQ(findings.back().detected_at, series.points.back().time);
-}
-
 }  // namespace
 }  // namespace inquest
