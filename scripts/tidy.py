@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = ["clang-tidy-19", "--quiet"]
+# Searching the libraries' unused templates is a third of the time. A template that is used is still checked.
+USED_TEMPLATES_ONLY = ["--extra-arg=-fdelayed-template-parsing", "--extra-arg=-Wno-delayed-template-parsing-in-cxx20"]
 # BPF C turns integers into pointers, asks the size of pointers and reads into them by design.
 BPF_CHECKS = ("--checks=-performance-no-int-to-ptr,-bugprone-sizeof-expression,-bugprone-casting-through-void,"
               "-bugprone-multi-level-implicit-pointer-conversion")
@@ -27,7 +29,7 @@ def commands(build: Path, files: set[Path]) -> list[list[str]]:
     units = [Path(entry["file"]) for entry in json.loads((build / "compile_commands.json").read_text())]
     chosen = [unit for unit in units if members(unit) & files]
     chosen.sort(key=lambda unit: -len(members(unit)))
-    result = [[*TIDY, "--config-file=.clang-tidy", "-p", str(build), str(unit)] for unit in chosen]
+    result = [[*TIDY, *USED_TEMPLATES_ONLY, "--config-file=.clang-tidy", "-p", str(build), str(unit)] for unit in chosen]
     for file in sorted(files.difference(*map(members, chosen))):
         if file.name.endswith(".bpf.c"):
             arch = "arm64" if os.uname().machine == "aarch64" else "x86"
@@ -35,7 +37,7 @@ def commands(build: Path, files: set[Path]) -> list[list[str]]:
                            f"-D__TARGET_ARCH_{arch}",
                            f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"])
         elif file.name.endswith("_fuzz.cpp"):
-            result.append([*TIDY, str(file), "--", "-std=c++20", "-Isrc"])
+            result.append([*TIDY, *USED_TEMPLATES_ONLY, str(file), "--", "-std=c++20", "-Isrc"])
         else:
             sys.exit(f"{file} is in no target of {build}")
     return result

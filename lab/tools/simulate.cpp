@@ -124,7 +124,8 @@ void compare_halves(Noise& noise, Seconds seconds, double second_half) {
         history.add("a", std::move(frame));
     }
     const auto table = answer({.command = "compare", .range = range, .now = range.until}, history, {});
-    fmt::print("{:d} {:d}\n", table.figure("changed") == Cell(std::int64_t{1}), table.at(1, "verdict") == Cell("higher"));
+    fmt::print("{:d} {:d}\n", table.figure("changed") == Cell(std::int64_t{1}),
+               table.at(1, "verdict") == Cell("higher"));
 }
 
 void simulate(const std::vector<std::string_view>& words) {
