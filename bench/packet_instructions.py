@@ -25,7 +25,7 @@ def run_in_guest() -> None:
         del rig.workloads[BULK]
         rig.tools["tcptop"] = (["stdbuf", "-oL", "tcptop", "-C"], "PID")
         rig.tools["bpftrace"] = (["bpftrace", "-B", "line", "-e", BPFTRACE], "ready")
-        print(json.dumps(interleaved(rig.variants(), ROUNDS)))
+        print(json.dumps(interleaved(rig.variants(rig.speed), ROUNDS)))
 
 
 def measure() -> list[Figure]:

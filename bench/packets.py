@@ -5,8 +5,13 @@ host talks to a peer through a router, all in namespaces, with offloads on. Both
 so that every instruction that a tool adds to a packet's way shows; a tool's own process may use the other CPUs. The
 floor is empty programs on inquest's hooks. There is no network card here: one would make each packet dearer, and every
 tool's share smaller. inquest is cheapest where packets of one flow follow each other, so one flood never lets them.
+
+A shared machine's speed wanders by a third within seconds. So bursts of some 50 ms take turns between the watched host
+and an unwatched twin, and a run is the median of 10 such pairs. The twin shares the kernel and so enters the programs
+on tracepoints too, which return at once. That part of the cost is missing here; the instruction counts have it.
 """
 
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -16,9 +21,9 @@ from pathlib import Path
 
 from bench.figures import Figure, interleaved, ratios
 from lab.flow import flow_program
-from lab.network import Lab, OneRouter, inquest_binary, wait_for
+from lab.network import Host, Lab, OneRouter, inquest_binary, wait_for
 
-ROUNDS = 15
+ROUNDS, PAIRS, BURST_SCALE = 10, 10, 0.04
 TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state", "kfree_skb")
 PINNED = ["taskset", "-c", "0"]
 BULK, FLOOD, REQUESTS = "bulk TCP", "64-byte UDP flood", "small TCP requests and replies"
@@ -32,9 +37,9 @@ Speeds = dict[str, float]
 class Rig:
     """`scale` is the part of each workload that runs."""
 
-    def __init__(self, lab: Lab, scale: float = 1) -> None:
-        net = OneRouter(lab, ["chi-1", "ny-1"])
-        self.host, peer = net.hosts.values()
+    def __init__(self, lab: Lab, scale: float) -> None:
+        net = OneRouter(lab, ["chi-1", "chi-2", "ny-1"])
+        self.host, self.twin, peer = net.hosts.values()
         self._flow = flow_program(lab)
         for device in net.hosts:
             net.router.offloads(device, checksum=True, tso=True, gso=True)
@@ -75,15 +80,21 @@ class Rig:
         process.wait()
         wait_for(lambda: "populated 0" in (self.host.cgroup / "tool" / "cgroup.events").read_text(), f"{tool} to end")
 
-    def speeds(self, tool: str) -> Speeds:
+    def speed(self, workload: str, host: Host | None = None) -> float:
+        argv = [*PINNED, self._flow, "timed", *self.workloads[workload]]
+        return 1 / float((host or self.host).run(argv, uid=5001).stdout)
+
+    def speed_against_twin(self, workload: str) -> float:
+        return statistics.median(self.speed(workload) / self.speed(workload, self.twin) for _ in range(PAIRS))
+
+    def speeds(self, tool: str, speed: Callable[[str], float]) -> Speeds:
         with self.watched_by(tool):
             # Kernels free a detached program's maps in the background.
             time.sleep(0.3)
-            return {name: 1 / float(self.host.run([*PINNED, self._flow, "timed", *arguments], uid=5001).stdout)
-                    for name, arguments in self.workloads.items()}
+            return {workload: speed(workload) for workload in self.workloads}
 
-    def variants(self) -> dict[str, Callable[[], Speeds]]:
-        return {tool: partial(self.speeds, tool) for tool in self.tools}
+    def variants(self, speed: Callable[[str], float]) -> dict[str, Callable[[], Speeds]]:
+        return {tool: partial(self.speeds, tool, speed) for tool in self.tools}
 
 
 def shares_kept(runs: dict[str, list[Speeds]]) -> list[Figure]:
@@ -96,4 +107,5 @@ def shares_kept(runs: dict[str, list[Speeds]]) -> list[Figure]:
 
 def measure() -> list[Figure]:
     with Lab() as lab:
-        return shares_kept(interleaved(Rig(lab).variants(), ROUNDS))
+        rig = Rig(lab, BURST_SCALE)
+        return shares_kept(interleaved(rig.variants(rig.speed_against_twin), ROUNDS))
