@@ -106,12 +106,18 @@ std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, co
     }
     // Rounding follows this order, and every store must give the same answer.
     std::sort(sightings.begin(), sightings.end(), [](const Sighting& a, const Sighting& b) {
-        const auto order = [](const Sighting& each) {
-            const Usage& u = each.usage;
-            return std::tie(u.host, u.user, u.uid, u.program, u.job, u.local, u.peer, u.protocol, u.port, u.opened,
-                            each.sent, each.bytes);
-        };
-        return order(a) < order(b);
+        for (const auto field : {&Usage::host, &Usage::user, &Usage::uid, &Usage::program, &Usage::job, &Usage::local,
+                                 &Usage::peer, &Usage::protocol, &Usage::port, &Usage::opened}) {
+            // Rows keep each text once, so most equal ones need not be read.
+            const std::string_view left = a.usage.*field;
+            const std::string_view right = b.usage.*field;
+            if (left.data() != right.data() || left.size() != right.size()) {
+                if (const int order = left.compare(right); order != 0) {
+                    return order < 0;
+                }
+            }
+        }
+        return std::tie(a.sent, a.bytes) < std::tie(b.sent, b.bytes);
     });
     name_the_ends(sightings, places, watched);
     return sightings;

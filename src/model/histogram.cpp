@@ -14,8 +14,14 @@ void Histogram::add(unsigned index, std::uint64_t count) {
         return;
     }
     index = std::min<unsigned>(index, LATENCY_BUCKETS - 1);
-    const auto place = std::lower_bound(buckets_.begin(), buckets_.end(), index,
-                                        [](const Bucket& bucket, unsigned wanted) { return bucket.index < wanted; });
+    // A large sum has few holes, so the bucket is seldom far before the place that it would have with none.
+    auto place = buckets_.begin();
+    if (!buckets_.empty() && index > buckets_.front().index) {
+        place += std::min<std::size_t>(index - buckets_.front().index, buckets_.size());
+        while (std::prev(place)->index >= index) {
+            --place;
+        }
+    }
     if (place != buckets_.end() && place->index == index) {
         place->count += count;
     } else {

@@ -136,10 +136,27 @@ private:
         }
     }
 
+    // A long range is read in pieces, side by side.
+    Rows all_peers() const {
+        const auto [since, until] = watch_.range;
+        const Seconds length = round_up(std::max(kDay, (until - since) / 4), kHour);
+        std::vector<TimeRange> pieces;
+        for (Seconds start = since; start < until; start = pieces.back().until) {
+            pieces.push_back({start, std::min(until, round_up(start, kHour) + length)});
+        }
+        Rows peers(traffic::dataset(), {"site", "peer"});
+        std::vector<Steps> scans(pieces.size());
+        for_each_in_parallel(
+            pieces.size(), [&](std::size_t i) { scans[i] = scan({&traffic::dataset(), pieces[i], 0, peers.keys()}); });
+        for (auto& steps : scans) {
+            gather(std::move(steps), [&](Seconds) -> Rows& { return peers; });
+        }
+        return peers;
+    }
+
     // Stores filter by the sites that were recorded, which the configuration may have corrected since.
     void choose_traffic(const LinkConfig& link) {
-        Rows peers(traffic::dataset(), {"site", "peer"});
-        read({&traffic::dataset(), watch_.range, 0, peers.keys()}, [&](Seconds) -> Rows& { return peers; });
+        const Rows peers = all_peers();
         std::map<std::string, Names, std::less<>> recorded_as;
         for (std::size_t row = 0; row < peers.size(); ++row) {
             recorded_as[std::string(watch_.places.site(peers.key(row, 1), peers.key(row, 0)))].emplace(
