@@ -1,6 +1,8 @@
 // The rules of a scan that every store shares.
 #pragma once
 
+#include <atomic>
+
 #include "model/history.h"
 
 namespace inquest {
@@ -24,7 +26,7 @@ public:
     void charge(const Rows& rows, std::size_t rows_before);
 
 private:
-    std::size_t bytes_ = 0;
+    std::atomic<std::size_t> bytes_ = 0;
 };
 
 void drop_empty_steps(Scanned& result);

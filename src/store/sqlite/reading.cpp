@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/parallel.h"
 #include "model/block.h"
 #include "model/datasets.h"
 #include "model/gaps.h"
@@ -47,19 +48,71 @@ std::vector<Coverage> read_coverage(Database& database, TimeRange range) {
     return coverage_around(std::move(all), range);
 }
 
+// Blocks wait here so that the steps of a long series can be summed side by side.
+class BlockQueue {
+public:
+    BlockQueue(const Database& database, const Scan& scan) : database_(database), scan_(scan) {}
+
+    void add(Rows& sum, std::string_view host, std::string_view data) {
+        const auto [place, is_new] = places_.try_emplace(&sum, waiting_.size());
+        if (is_new) {
+            waiting_.push_back({&sum});
+        }
+        waiting_[place->second].blocks.emplace_back(host, data);
+        bytes_ += data.size();
+        if (bytes_ > kMostBytes || scan_.step == 0) {
+            sum_up();
+        }
+    }
+
+    void sum_up() {
+        const auto sum_step = [&](std::size_t i) {
+            const auto& [sum, blocks] = waiting_[i];
+            for (const auto& [host, data] : blocks) {
+                const auto rows_before = sum->size();
+                merge_stored_block(database_, *sum, data, host, scan_.where);
+                budget_.charge(*sum, rows_before);
+            }
+        };
+        // A thread keeps memory of its own, which an agent's short scans must not cost.
+        if (bytes_ > kMostBytes) {
+            for_each_in_parallel(waiting_.size(), sum_step);
+        } else {
+            for (std::size_t i = 0; i < waiting_.size(); ++i) {
+                sum_step(i);
+            }
+        }
+        waiting_.clear();
+        places_.clear();
+        bytes_ = 0;
+    }
+
+private:
+    static constexpr std::size_t kMostBytes = 2'000'000;
+
+    struct Step {
+        Rows* sum;
+        std::vector<std::pair<std::string, std::string>> blocks;  // Each with its host before it.
+    };
+
+    const Database& database_;
+    const Scan& scan_;
+    ScanBudget budget_;
+    std::vector<Step> waiting_;
+    std::map<const Rows*, std::size_t> places_;  // In `waiting_`.
+    std::size_t bytes_ = 0;
+};
+
 Scanned read_scan(Database& database, const Scan& scan) {
     auto result = empty_result(scan, read_coverage(database, scan.range),
                                {read_fact(database, horizon_fact(1)), read_fact(database, horizon_fact(kMinute))});
-    ScanBudget budget;
+    BlockQueue queue(database, scan);
     const auto add_blocks = [&](const char* sql, Seconds unit, TimeRange range) {
         for (auto block = database.query(sql, unit, scan.dataset->name, range.since, range.until); block.next();) {
             const auto host = block.text(1);
             if (std::all_of(scan.where.begin(), scan.where.end(),
                             [&](const Filter& filter) { return filter.key != kHostKey || filter.accepts(host); })) {
-                Rows& rows = step_rows(result, scan, block.number(0));
-                const auto rows_before = rows.size();
-                merge_stored_block(database, rows, block.text(2), host, scan.where);
-                budget.charge(rows, rows_before);
+                queue.add(step_rows(result, scan, block.number(0)), host, block.text(2));
             }
         }
     };
@@ -73,6 +126,7 @@ Scanned read_scan(Database& database, const Scan& scan) {
                 finer, range);
         }
     }
+    queue.sum_up();
     drop_empty_steps(result);
     return result;
 }
