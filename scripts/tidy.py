@@ -29,7 +29,8 @@ def commands(build: Path, files: set[Path]) -> list[list[str]]:
     units = [Path(entry["file"]) for entry in json.loads((build / "compile_commands.json").read_text())]
     chosen = [unit for unit in units if members(unit) & files]
     chosen.sort(key=lambda unit: -len(members(unit)))
-    result = [[*TIDY, *USED_TEMPLATES_ONLY, "--config-file=.clang-tidy", "-p", str(build), str(unit)] for unit in chosen]
+    result = [[*TIDY, *USED_TEMPLATES_ONLY, "--config-file=.clang-tidy", "-p", str(build), str(unit)]
+              for unit in chosen]
     for file in sorted(files.difference(*map(members, chosen))):
         if file.name.endswith(".bpf.c"):
             arch = "arm64" if os.uname().machine == "aarch64" else "x86"
