@@ -51,6 +51,8 @@ struct {
     __type(value, struct owner_scratch);
 } owner_scratches SEC(".maps");
 
+// The arguments are joined by XOR, so two that both vary in small steps, as an address and a counter do, can cancel.
+// Pass one of them through mix() first.
 static __always_inline __u64 mix(__u64 hash, __u64 value) {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
     return hash ^ hash >> 32;

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.parametrize(
 SCRIPT = r"""
 rig up; rig file first second 1; rig mount /mnt/a 3 actimeo=3600
 mkdir -p /srv/export/0/files; (cd /srv/export/0/files; seq $files | xargs touch)
-ls -lU /mnt/a/0/files >/dev/null
+mkdir /srv/export/varied; for size in {1..256}; do printf "%${size}s" >/srv/export/varied/$size; done
+ls -lU /mnt/a/0/files /mnt/a/varied >/dev/null
 start_agent agent --config /tmp/storage.toml
 
 cat /proc/self/mountstats >$OUT/before
@@ -30,6 +31,11 @@ for round in $(seq $rounds); do
     grep VmRSS /proc/$(</tmp/agent.pid)/status >>$OUT/memory
 done
 cat /proc/self/mountstats >$OUT/after
+
+await_tick agent; mark varied; kill -STOP "$(</tmp/agent.pid)"
+cat /mnt/a/varied/* >/dev/null; chmod 600 /mnt/a/varied/*
+kill -CONT "$(</tmp/agent.pid)"; await_tick agent; mark varied_end
+cat /proc/self/mountstats >$OUT/after_varied
 stop_agent agent
 """
 
@@ -44,12 +50,28 @@ def run(guest, crowd):
     return record(guest, "crowd", f"files={crowd[0]} rounds={crowd[1]}\n{SCRIPT}", timeout=7000)
 
 
+def kernel_counted(run, first, last):
+    before, after = (run.mountstats(name)["/mnt/a"] for name in (first, last))
+    return {name.lower().removesuffix("plus"): after[name].ops - before[name].ops
+            for name in after if after[name].ops > before[name].ops}
+
+
 def test_totals_stay_exact_and_keep_their_owner(run, crowd):
-    before, after = (run.mountstats(name)["/mnt/a"] for name in ("before", "after"))
-    truth = {name.lower(): after[name].ops - before[name].ops for name in after if after[name].ops > before[name].ops}
+    truth = kernel_counted(run, "before", "after_varied")
     assert truth["getattr"] >= crowd[0] * crowd[1]
-    rows = run.rows("nfs", "--by", "op", "--where", "user=root", "--where", "mount=/mnt/a")
-    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == truth
+    rows = run.rows("nfs", "--by", "op,user,mount")
+    counted = {(row["op"], row["user"], row["mount"]): row["ops"] for row in rows if row["ops"]}
+    assert counted == {(op, "root", "/mnt/a"): ops for op, ops in truth.items()}
+
+
+def test_many_files_with_several_operations_each_in_one_tick_are_kept_apart(run):
+    during = run.between("varied", "varied_end")
+    rows = run.rows("nfs", "--by", "op", *during)
+    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == kernel_counted(run, "after", "after_varied")
+    rows = run.rows("nfs", "--by", "file", "--where", "op=read", *during)
+    read = {row["file"]: row["bytes"] for row in rows if row["file"] != "(overflow)"}
+    assert len(read) >= 250
+    assert read == {file: int(file.rpartition("/")[2]) for file in read}
 
 
 def test_the_busiest_files_are_still_named_and_the_answer_says_what_is_not(run, crowd):

@@ -21,7 +21,7 @@ static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* h
     const __u64 task = address_of(header) + OFFSET_OF(nfs_pgio_header___nfs, task);
 
     // All that decides the subject, cheaply. With the epoch in it, a renamed folder shows within a second.
-    __u64 situation = mix(address_of(context) + epoch, (__u64)context->dentry->d_name.hash << 32);
+    __u64 situation = mix(mix(0, address_of(context)), (__u64)context->dentry->d_name.hash << 32 | epoch);
     const bool for_another = is_writeback || (current->flags & PF_KTHREAD);
     if (for_another) {
         situation = mix(mix(situation, (__u64)header->args.lock_context->lockowner), users_version);

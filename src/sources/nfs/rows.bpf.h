@@ -64,7 +64,7 @@ struct call {
 };
 
 static __always_inline __u64 nfs_key(__u64 subject, __u64 procedure, __u64 peer) {
-    return mix(peer + procedure, subject) | 1ULL << 63;
+    return mix(mix(peer, procedure), subject) | 1ULL << 63;
 }
 
 static __always_inline __u64 rpc_key(__u64 transport, __u64 program, __u64 peer) {
@@ -81,7 +81,7 @@ struct peer_words {
 // Of either kind of address: the other's bytes are zero.
 static __always_inline __u64 peer_hash(const struct peer_words* peer) {
     barrier_var(peer);
-    return mix(peer->ipv4 + peer->ipv6[0], peer->ipv6[1]);
+    return mix(mix(0, peer->ipv4 + peer->ipv6[0]), peer->ipv6[1]);
 }
 
 static __always_inline void read_peer(struct rpc_peer* peer, __u64 transport) {
