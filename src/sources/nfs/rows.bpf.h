@@ -4,7 +4,7 @@
 
 #include "sources/nfs/subjects.bpf.h"
 
-enum { MOST_PROBES = 16, SLOT_BITS = 13, SLOT_IS_DONE = 1 };
+enum { MOST_PROBES = 16, SLOT_BITS = 13, SLOT_IS_DONE = 1, SLOT_IS_BEING_WRITTEN = 2 };
 
 // The agent empties one half while the probe fills the other. A key is a hash of what the row is for, never zero.
 __u64 nfs_keys[2][NFS_ROWS];
@@ -27,12 +27,23 @@ static __always_inline struct checked_pair* slot_of(__u64 task) {
     return &slots[(task * 0x9e3779b97f4a7c15ULL) >> (64 - SLOT_BITS)];
 }
 
+static __always_inline void displace(__u64 task, __u64 subject) {
+    bpf_map_update_elem(&displaced, &task, &subject, BPF_ANY);
+}
+
 static __always_inline void keep_subject(__u64 task, __u64 subject) {
-    struct checked_pair* slot = slot_of(task);
-    __u64 other_subject = slot->value;
-    __u64 other_task = slot->check ^ other_subject;
-    if (!(other_task & SLOT_IS_DONE) && other_task && other_task != task)
-        bpf_map_update_elem(&displaced, &(__u64){other_task}, &(__u64){other_subject}, BPF_ANY);
+    volatile struct checked_pair* slot = slot_of(task);
+    const __u64 check = slot->check;
+    const __u64 other_subject = slot->value;
+    const __u64 other_task = check ^ other_subject;
+    const bool is_settled = check != SLOT_IS_BEING_WRITTEN;
+    if (is_settled && !(other_task & SLOT_IS_DONE) && other_task && other_task != task)
+        displace(other_task, other_subject);
+    // Two processors may want the slot at once. The one that loses must know it.
+    if (!is_settled || __sync_val_compare_and_swap(&slot->check, check, SLOT_IS_BEING_WRITTEN) != check) {
+        displace(task, subject);
+        return;
+    }
     slot->value = subject;
     slot->check = task ^ subject;
 }
