@@ -74,12 +74,9 @@ struct call {
     __u64 half;
 };
 
-static __always_inline __u64 nfs_key(__u64 subject, __u64 procedure, __u64 peer) {
-    return mix(mix(peer, procedure), subject) | 1ULL << 63;
-}
-
-static __always_inline __u64 rpc_key(__u64 transport, __u64 program, __u64 peer) {
-    return mix(peer + program, transport) | 1ULL << 63;
+// An NFS row is for a subject and a procedure, an RPC row for a transport and a program.
+static __always_inline __u64 row_key(__u64 whose, __u64 what, __u64 peer) {
+    return mix(mix(peer, what), whose) | 1ULL << 63;
 }
 
 // An rpc_peer in whole words: the kernel guards every load from its memory, however narrow.
@@ -113,7 +110,7 @@ static __always_inline enum claim claim(__u64* place, __u64 key) {
 __noinline __u32 nfs_row_within(const struct call* call, __u64 subject, __u64 first, __u64 rows) {
     if (!call)
         return NFS_LAST_ROW;
-    const __u64 key = nfs_key(subject, call->procedure, call->peer);
+    const __u64 key = row_key(subject, call->procedure, call->peer);
     for (__u64 probe = 0; probe < MOST_PROBES; probe++) {
         __u64 index = first + ((key + probe) & (rows - 1));
         barrier_var(index);
@@ -156,7 +153,7 @@ __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
     enum { DISPLAY_NETID = 5 };
     if (!call)
         return RPC_LAST_ROW;
-    const __u64 key = rpc_key(call->transport, program, call->peer);
+    const __u64 key = row_key(call->transport, program, call->peer);
     for (__u64 probe = 0; probe < MOST_PROBES; probe++) {
         const __u64 index = (key + probe) & (RPC_LAST_ROW - 1);
         const enum claim outcome = claim(&rpc_keys[call->half & 1][index], key);
@@ -181,7 +178,7 @@ __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
 
 static __always_inline struct nfs_row* nfs_row_for(const struct call* call, __u64 subject) {
     const __u64 half = call->half & 1;
-    const __u64 key = nfs_key(subject, call->procedure, call->peer);
+    const __u64 key = row_key(subject, call->procedure, call->peer);
     __u64 index = key & (NFS_FILE_ROWS - 1);
     if (nfs_keys[half][index] != key)
         index = find_nfs_row(call, subject);
@@ -191,7 +188,7 @@ static __always_inline struct nfs_row* nfs_row_for(const struct call* call, __u6
 
 static __always_inline struct rpc_row* rpc_row_for(const struct call* call, __u32 program) {
     const __u64 half = call->half & 1;
-    const __u64 key = rpc_key(call->transport, program, call->peer);
+    const __u64 key = row_key(call->transport, program, call->peer);
     __u64 index = key & (RPC_LAST_ROW - 1);
     if (rpc_keys[half][index] != key)
         index = find_rpc_row(call, program);
