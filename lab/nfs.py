@@ -7,7 +7,7 @@ import json
 import math
 import re
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from lab.guest import Guest, binary_under_test
 
 SERVER = "10.9.2.1"
 SERVER_IPV6 = "fd00:9::2"
+SAME_OPERATION = {"READ_PLUS": "read", "READDIRPLUS": "readdir", "OPEN_NOATTR": "open", "FSSTAT": "statfs"}
 
 Row = dict[str, Any]
 
@@ -75,6 +76,17 @@ class Recording:
             elif found := re.fullmatch(r"\s*([A-Z_]+): (\d+)(?: \d+){6} (\d+) (\d+)", line):
                 mounts[mount][found[1]] = OperationCounts(int(found[2]), int(found[4]), int(found[3]))
         return mounts
+
+    def ops_and_errors(self, mount: str, first: str, last: str) -> tuple[dict[str, int], dict[str, int]]:
+        """What grew between two copies of mountstats, by inquest's name of the operation."""
+        before, after = (self.mountstats(name)[mount] for name in (first, last))
+        ops: Counter[str] = Counter()
+        errors: Counter[str] = Counter()
+        for name in after.keys() - {"SEQUENCE", "RENEW", "OPEN_CONFIRM"}:  # These lead to no mount.
+            operation = SAME_OPERATION.get(name, name.lower())
+            ops[operation] += after[name].ops - before[name].ops
+            errors[operation] += after[name].errors - before[name].errors
+        return dict(+ops), dict(+errors)
 
     def traced_ms(self, name: str, event: str, field: str, having: str = "") -> list[float]:
         """One field, in microseconds in the trace, of each such event."""

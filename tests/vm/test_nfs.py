@@ -5,7 +5,6 @@ import io
 import json
 import math
 import re
-from collections import Counter
 
 import pytest
 
@@ -17,7 +16,6 @@ pytestmark = pytest.mark.parametrize("guest", ["6.12", pytest.param("6.1", marks
 MOUNTS = ["v3", "v40", "v41", "v42"]
 MIB = 1 << 20
 ALICE = 5001
-SAME_OPERATION = {"READ_PLUS": "read", "READDIRPLUS": "readdir", "OPEN_NOATTR": "open", "FSSTAT": "statfs"}
 
 SCRIPT = r"""
 printf 'alice:x:5001:5001::/:\nbob:x:5002:5002::/:\n' >>/etc/passwd
@@ -141,15 +139,11 @@ def test_without_nfs_in_the_kernel_the_answer_says_why_it_is_empty(run):
 
 @pytest.mark.parametrize("mount", MOUNTS)
 def test_every_operation_and_error_is_counted_as_mountstats_counts_it(run, mount):
-    before, after = (run.mountstats(name)[f"/mnt/{mount}"] for name in ("before", "after"))
-    ops, errors = Counter(), Counter()
-    for name in after.keys() - {"SEQUENCE", "RENEW", "OPEN_CONFIRM"}:  # These lead to no mount.
-        ops[SAME_OPERATION.get(name, name.lower())] += after[name].ops - before[name].ops
-        errors[SAME_OPERATION.get(name, name.lower())] += after[name].errors - before[name].errors
+    ops, errors = run.ops_and_errors(f"/mnt/{mount}", "before", "after")
     rows = run.rows("nfs", "--by", "op", "--where", f"mount=/mnt/{mount}", *run.between("counts", "counted"))
-    assert {"read", "write", "rename", "setattr", "readdir", "remove", "statfs"} <= set(+ops) and +errors
-    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == dict(+ops)
-    assert {row["op"]: row["errors"] for row in rows if row["errors"]} == dict(+errors)
+    assert {"read", "write", "rename", "setattr", "readdir", "remove", "statfs"} <= set(ops) and errors
+    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == ops
+    assert {row["op"]: row["errors"] for row in rows if row["errors"]} == errors
 
 
 @pytest.mark.parametrize("mount", MOUNTS)

@@ -50,14 +50,8 @@ def run(guest, crowd):
     return record(guest, "crowd", f"files={crowd[0]} rounds={crowd[1]}\n{SCRIPT}", timeout=7000)
 
 
-def kernel_counted(run, first, last):
-    before, after = (run.mountstats(name)["/mnt/a"] for name in (first, last))
-    return {name.lower().removesuffix("plus"): after[name].ops - before[name].ops
-            for name in after if after[name].ops > before[name].ops}
-
-
 def test_totals_stay_exact_and_keep_their_owner(run, crowd):
-    truth = kernel_counted(run, "before", "after_varied")
+    truth, _ = run.ops_and_errors("/mnt/a", "before", "after_varied")
     assert truth["getattr"] >= crowd[0] * crowd[1]
     rows = run.rows("nfs", "--by", "op,user,mount")
     counted = {(row["op"], row["user"], row["mount"]): row["ops"] for row in rows if row["ops"]}
@@ -66,8 +60,9 @@ def test_totals_stay_exact_and_keep_their_owner(run, crowd):
 
 def test_many_files_with_several_operations_each_in_one_tick_are_kept_apart(run):
     during = run.between("varied", "varied_end")
+    truth, _ = run.ops_and_errors("/mnt/a", "after", "after_varied")
     rows = run.rows("nfs", "--by", "op", *during)
-    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == kernel_counted(run, "after", "after_varied")
+    assert {row["op"]: row["ops"] for row in rows if row["ops"]} == truth
     rows = run.rows("nfs", "--by", "file", "--where", "op=read", *during)
     read = {row["file"]: row["bytes"] for row in rows if row["file"] != "(overflow)"}
     assert len(read) >= 250
