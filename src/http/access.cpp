@@ -97,6 +97,13 @@ std::string read_token(const std::string& path) {
     return token;
 }
 
+void require_encryption(const Url& url, bool allow_plaintext) {
+    if (!url.tls && !is_loopback_name(url.host) && !allow_plaintext) {
+        throw bad_input(fmt::format("refusing to send secrets to {} over plain HTTP", url.host),
+                        "use https://, or set allow_plaintext = true in that section of the configuration");
+    }
+}
+
 Access::Access(const HubConfig& config, std::string_view listen, Serves serves)
     : options_{.listen = ListenAddress::parse(listen)} {
     const bool takes_agents = serves == Serves::readers_and_agents;

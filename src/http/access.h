@@ -30,4 +30,7 @@ private:
 // A token from its file. It travels in a header, so it must be one word of ASCII.
 std::string read_token(const std::string& path);
 
+// Call it before a secret or history is sent to `url`. Plain HTTP off loopback is bad input, unless it is allowed.
+void require_encryption(const Url& url, bool allow_plaintext);
+
 }  // namespace inquest

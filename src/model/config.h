@@ -36,7 +36,10 @@ struct HubConfig {
 struct PageConfig {
     std::string url;
     std::string token_file;
+    std::string user;  // With `password_file`, for HTTP Basic authentication.
+    std::string password_file;
     std::string ca_file;
+    bool allow_plaintext = false;
     Match labels;  // Series without these are passed over.
 };
 
@@ -151,8 +154,12 @@ struct AlertConfig {
     std::string name;
     Kind kind = Kind::alertmanager;
     std::string url;
+    std::string url_file;  // In place of `url`, when the URL is itself the secret.
     std::string token_file;
+    std::string user;  // With `password_file`, for HTTP Basic authentication.
+    std::string password_file;
     std::string ca_file;
+    bool allow_plaintext = false;
     bool pages_only = false;
     Seconds hold = kMinute;  // How long an alert that could only be sent after its end stays firing.
 };
@@ -171,6 +178,7 @@ struct ClickHouseConfig {
     std::string user;
     std::string password_file;
     std::string ca_file;
+    bool allow_plaintext = false;
 
     bool operator==(const ClickHouseConfig&) const = default;
 };
