@@ -4,6 +4,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <fmt/format.h>
 
 #include "app/command.h"
 #include "base/error.h"
@@ -45,7 +46,7 @@ const Command& command_named(const std::vector<Command>& commands, const std::st
 std::optional<Invocation> parse_arguments(const std::vector<Command>& commands, std::vector<std::string> words) {
     CLI::App app("Who fills this link? Why is storage slow, and for whom? Where in the kernel does the time go?",
                  "inquest");
-    app.set_version_flag("--version", "inquest " + std::string(version()));
+    app.set_version_flag("--version", fmt::format("inquest {} ({})", version(), commit()));
     app.require_subcommand(1);
     app.footer("`inquest COMMAND --help` lists a command's options.");
     for (const auto& command : commands) {
