@@ -2,37 +2,89 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "base/text.h"
 
 namespace inquest {
 namespace {
 
-// Each list holds options between spaces. may_be_interpreter() in owner.bpf.h must let each name through.
+// Each list holds options between spaces. An option that is in none may take a value or hold inline code, so it ends
+// the search. may_be_interpreter() in owner.bpf.h must let each name through.
 struct Interpreter {
     std::string_view names;
-    std::string_view inline_code;  // There is no script.
-    std::string_view names_next;   // The next word names the program.
-    std::string_view with_value;   // The next word is not the script.
+    std::string_view flags;       // The next word is not its value. A long one may still have one after '='.
+    std::string_view with_value;  // In the same word, or else in the next.
+    std::string_view prefixes;    // The rest of the word is the value, even if it is empty.
+    std::string_view naming;      // As `with_value`, and that value names the program.
+    bool groups_letters = true;   // "-ab" is "-a -b".
+    bool is_shell = false;        // "+x" is an option too, and "-ox" takes its value from the next word.
+    bool takes_script = true;     // As its first word that is no option.
 };
 
 constexpr auto kInterpreters = std::to_array<Interpreter>({
-    {" python pypy platform-python ", " -c ", " -m ", " -W -X --check-hash-based-pycs "},
-    {" perl ", " -e -E ", "", " -I "},
-    {" ruby ", " -e ", "", " -I -r -C -E "},
-    {" node nodejs ", " -e -p --eval --print ", "", " -r -C --require --import --loader --env-file --title "},
-    {" java ", "", " -jar -m --module ",
-     " -cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports --add-reads "},
-    {" julia ", " -e -E --eval --print ", "", " -t -p -J -L -C --threads --procs --sysimage --load "},
-    {" php ", " -r -S -B -R -E ", " -f ", " -c -d -z -t "},
-    {" lua luajit ", " -e ", "", " -l "},
-    {" tclsh ", "", "", " -encoding "},
-    {" sh bash dash zsh ", " -c -s ", "", " -o -O --rcfile --init-file "},
-    {" R ", " -e --args ", " -f --file ", ""},
+    {.names = " python pypy platform-python ",
+     .flags = " -- -b -B -d -E -i -I -O -P -q -R -s -S -t -u -v -x ",
+     .with_value = " -W -X --check-hash-based-pycs --jit ",
+     .naming = " -m "},
+    {.names = " perl ",
+     .flags = " -- -0 -1 -2 -3 -4 -5 -6 -7 -a -c -d -f -l -n -p -s -S -t -T -U -w -W -X ",
+     .with_value = " -I ",
+     .prefixes = " -C -F -i -m -M -x "},
+    {.names = " ruby ",
+     .flags = " -- -0 -1 -2 -a -d -l -n -p -s -S -U -v -w -W --disable-gems --jit --verbose --yjit ",
+     .with_value = " -C -E -I -r --disable --enable --encoding --external-encoding --internal-encoding ",
+     .prefixes = " -F -i -W: -x "},
+    {.names = " node nodejs ",
+     .flags = " -- --abort-on-uncaught-exception --enable-source-maps --experimental-modules"
+              " --experimental-strip-types --experimental-vm-modules --expose-gc --expose_gc --harmony --inspect"
+              " --inspect-brk --no-deprecation"
+              " --no-warnings --openssl-legacy-provider --preserve-symlinks --trace-deprecation"
+              " --trace-uncaught --trace-warnings --use-openssl-ca --watch ",
+     .with_value = " -C -r --conditions --disable-warning --dns-result-order --env-file --experimental-loader --import"
+                   " --inspect-port --loader --max-http-header-size --require --title --unhandled-rejections ",
+     .prefixes = " --max-old-space-size= --max_old_space_size= --max-semi-space-size= --stack-size= ",
+     .groups_letters = false},
+    {.names = " java ",
+     .flags = " -client -d64 -da -dsa -ea -enableassertions -esa -jar -noverify -server -showversion -verbose"
+              " --enable-preview --illegal-access ",
+     .with_value = " -classpath -cp -p --add-exports --add-modules --add-opens --add-reads --class-path"
+                   " --enable-native-access --limit-modules --module-path --patch-module --source"
+                   " --upgrade-module-path ",
+     .prefixes = " -D -X -agentlib: -agentpath: -da: -ea: -javaagent: -splash: -verbose: ",
+     .naming = " -m --module ",
+     .groups_letters = false},
+    {.names = " julia ",
+     .flags = " -- -g0 -g1 -g2 -i -O0 -O1 -O2 -O3 -q --project --quiet ",
+     .with_value = " -C -J -L -p -t --banner --check-bounds --color --compile --compiled-modules --cpu-target --depwarn"
+                   " --gcthreads --heap-size-hint --history-file --load --machine-file --procs --startup-file"
+                   " --sysimage --threads ",
+     .prefixes = " --optimize= "},
+    // After "--", PHP reads its script from standard input.
+    {.names = " php ",
+     .flags = " -C -e -H -n -q --no-chdir --no-header --no-php-ini ",
+     .with_value = " -c -d -z --define --php-ini --zend-extension ",
+     .naming = " -f -F --file --process-file "},
+    {.names = " lua luajit ", .flags = " -- -E -i -v -W ", .with_value = " -j -l ", .prefixes = " -O "},
+    {.names = " tclsh ", .with_value = " -encoding ", .groups_letters = false},
+    {.names = " sh bash dash zsh ",
+     .flags = " -- -a -B -C -e -E -f -h -H -i -l -m -n -p -P -r -T -u -v -x --login --noediting --noprofile --norc"
+              " --posix --restricted --verbose ",
+     .with_value = " -o -O --init-file --rcfile ",
+     .is_shell = true},
+    {.names = " R ",
+     .flags = " -q -s --interactive --max-ppsize --no-echo --no-environ --no-init-file --no-readline --no-restore"
+              " --no-restore-data --no-save --no-site-file --quiet --restore --save --silent --slave --vanilla"
+              " --verbose ",
+     .with_value = " --encoding ",
+     .naming = " -f --file ",
+     .groups_letters = false,
+     .takes_script = false},
 });
 
 bool listed(std::string_view list, std::string_view word) {
-    return !word.empty() && list.find(" " + std::string(word) + " ") != std::string_view::npos;
+    return !word.empty() && word.find(' ') == std::string_view::npos &&
+           list.find(" " + std::string(word) + " ") != std::string_view::npos;
 }
 
 std::string_view base_name(std::string_view path) {
@@ -41,44 +93,84 @@ std::string_view base_name(std::string_view path) {
 }
 
 struct Option {
-    std::string name;
-    std::string_view attached_value;
+    enum class Kind { unknown, flag, with_value, naming };
+
+    Kind kind = Kind::unknown;
+    std::optional<std::string_view> attached_value;
 };
 
-// In "-uc" or "-mhttp.server", the first letter that matters.
-Option parse_option(const Interpreter& interpreter, std::string_view word) {
-    const auto matters = [&](std::string_view name) {
-        return listed(interpreter.inline_code, name) || listed(interpreter.names_next, name) ||
-               listed(interpreter.with_value, name);
-    };
-    if (matters(word) || word.starts_with("--") || interpreter.names == " java ") {
-        const auto equals = std::min(word.find('='), word.size());
-        return {std::string(word.substr(0, equals)), word.substr(std::min(equals + 1, word.size()))};
+Option::Kind kind_of(const Interpreter& interpreter, std::string_view name) {
+    return listed(interpreter.flags, name)        ? Option::Kind::flag
+           : listed(interpreter.with_value, name) ? Option::Kind::with_value
+           : listed(interpreter.naming, name)     ? Option::Kind::naming
+                                                  : Option::Kind::unknown;
+}
+
+bool has_listed_prefix(const Interpreter& interpreter, std::string_view word) {
+    return std::ranges::any_of(split(interpreter.prefixes, ' '),
+                               [&](std::string_view prefix) { return !prefix.empty() && word.starts_with(prefix); });
+}
+
+// "-uW" or "-umhttp.server".
+Option parse_letters(const Interpreter& interpreter, std::string_view letters) {
+    // Perl finds further options after a space.
+    if (letters.find_first_of(" \t") != std::string_view::npos) {
+        return {};
     }
-    // Perl's -M and -m take a module's name in the same word.
-    for (std::size_t i = 1; i < word.size() && !(interpreter.names == " perl " && (word[i] | 0x20) == 'm'); ++i) {
-        if (std::string name{'-', word[i]}; matters(name)) {
-            return {std::move(name), word.substr(i + 1)};
+    for (; !letters.empty(); letters.remove_prefix(1)) {
+        if (has_listed_prefix(interpreter, "-" + std::string(letters))) {
+            break;
         }
+        const auto kind =
+            letters[0] == '-' ? Option::Kind::unknown : kind_of(interpreter, std::string{'-', letters[0]});
+        if (kind == Option::Kind::flag) {
+            continue;
+        }
+        if (letters.size() == 1) {
+            return {kind};
+        }
+        return interpreter.is_shell ? Option{} : Option{kind, letters.substr(1)};
     }
-    return {};
+    return {Option::Kind::flag};
+}
+
+Option parse_option(const Interpreter& interpreter, std::string_view word) {
+    if (const auto kind = kind_of(interpreter, word); kind != Option::Kind::unknown) {
+        return {kind};
+    }
+    if (interpreter.groups_letters && !word.starts_with("--")) {
+        return parse_letters(interpreter, word.substr(1));
+    }
+    if (has_listed_prefix(interpreter, word)) {
+        return {Option::Kind::flag};
+    }
+    const auto equals = word.find('=');
+    return equals == std::string_view::npos
+               ? Option{}
+               : Option{kind_of(interpreter, word.substr(0, equals)), word.substr(equals + 1)};
 }
 
 std::string_view script_of(const Interpreter& interpreter, std::string_view arguments) {
     auto words = split(arguments, '\0');
     words.pop_back();  // Empty, or cut short.
-    for (std::size_t i = 1; i < words.size() && !words[i].empty() && words[i] != "-"; ++i) {
-        if (!words[i].starts_with('-')) {
-            return words[i];
+    // Perl fills the place of its arguments with spaces when a script sets its title.
+    const auto word_at = [&](std::size_t i) {
+        return i < words.size() && words[i] != "-" && !trim(words[i]).empty() ? words[i] : "";
+    };
+    for (std::size_t i = 1; !word_at(i).empty(); ++i) {
+        const auto word = words[i];
+        if (!word.starts_with('-') && !(interpreter.is_shell && word.starts_with('+'))) {
+            // Java reads more arguments from @FILE, and the main class may be among them.
+            return interpreter.takes_script && !word.starts_with('@') ? word : "";
         }
-        const auto [name, value] = parse_option(interpreter, words[i]);
-        if (listed(interpreter.inline_code, name)) {
+        const auto [kind, value] = parse_option(interpreter, word);
+        if (kind == Option::Kind::unknown) {
             return {};
         }
-        if (listed(interpreter.names_next, name) && !value.empty()) {
-            return value;
+        if (kind == Option::Kind::naming || word == "--") {
+            return value.value_or(word_at(i + 1));
         }
-        i += listed(interpreter.with_value, name) && value.empty() ? 1 : 0;
+        i += kind == Option::Kind::with_value && !value ? 1 : 0;
     }
     return {};
 }

@@ -25,6 +25,16 @@ TEST(ProgramName, OfAnInterpreterIsItsScriptOrModule) {
     EXPECT_EQ(program_of("perl -MTime::Piece -I lib sync.pl"), "sync.pl");
     EXPECT_EQ(program_of("bash -e -o pipefail ./backup.sh"), "backup.sh");
     EXPECT_EQ(program_of("R --no-echo --file=fit.R"), "fit.R");
+    EXPECT_EQ(program_of("php8.2 -n --define db.password=secret job.php"), "job.php");
+    EXPECT_EQ(program_of("php -ddb.password=secret -f job.php -- secret"), "job.php");
+    EXPECT_EQ(program_of("node --max-http-header-size 16000 --max-old-space-size=4096 job.js"), "job.js");
+    EXPECT_EQ(program_of("bash +x +o history -euo pipefail -- job.sh"), "job.sh");
+    EXPECT_EQ(program_of("java --add-opens a/b=c -p mods --module=app/org.example.Main secret"), "org.example.Main");
+    EXPECT_EQ(program_of("ruby -W0 --encoding utf-8 -rjson job.rb"), "job.rb");
+    EXPECT_EQ(program_of("julia --project -t 4 -O3 fit.jl"), "fit.jl");
+    EXPECT_EQ(program_of("perl -i.bak -wl012 job.pl"), "job.pl");
+    EXPECT_EQ(program_of("lua5.4 -l socket job.lua"), "job.lua");
+    EXPECT_EQ(program_of("tclsh8.6 -encoding utf-8 job.tcl"), "job.tcl");
 }
 
 TEST(ProgramName, NeverHoldsInlineCodeOrOtherArguments) {
@@ -34,6 +44,33 @@ TEST(ProgramName, NeverHoldsInlineCodeOrOtherArguments) {
           "sha256sum secret", "python3-config secret", "python3"}) {
         EXPECT_EQ(program_of(line), line.substr(0, line.find(' ')));
     }
+}
+
+TEST(ProgramName, IsNeverAnArgumentOfAScriptThatComesFromElsewhere) {
+    for (const std::string line :
+         {"php -n -- --token secret", "php -- secret", "php --run=code secret", "php -S localhost:80 secret",
+          "python3 -- - secret", "bash -oc pipefail secret", "bash +s secret", "java @options secret",
+          "node --run=build secret", "node -pe secret", "tclsh -x secret", "tclsh -- secret", "R --no-save secret",
+          "R --args -f secret", "lua -e code secret", "perl -le secret", "julia -E secret"}) {
+        EXPECT_EQ(program_of(line), line.substr(0, line.find(' '))) << line;
+    }
+    using namespace std::string_view_literals;
+    EXPECT_EQ(program_name("perl", "perl\0-i.bak -e\0secret\0"sv), "perl");
+}
+
+TEST(ProgramName, IsTheInterpreterAfterAnOptionThatIsNotKnown) {
+    for (const std::string interpreter :
+         {"python3", "perl", "ruby", "node", "java", "julia", "php", "lua", "tclsh", "bash", "R"}) {
+        for (const char* option : {" --new", " --new=1", " -Z", " -vZ"}) {
+            EXPECT_EQ(program_of(interpreter + option + " secret job"), interpreter) << option;
+        }
+    }
+}
+
+TEST(ProgramName, IsTheInterpreterOnceATitleHasReplacedTheArguments) {
+    using namespace std::string_view_literals;
+    EXPECT_EQ(program_name("perl", "worker\0      \0"sv), "perl");
+    EXPECT_EQ(program_name("node", "worker\0\0\0\0"sv), "node");
 }
 
 TEST(ProgramName, IgnoresAWordThatWasCutShort) {
