@@ -25,6 +25,7 @@ def link_toml(folder: Path, capacity: str) -> str:
     """The link ny:chi. Its switch is a closed port on loopback, since its counts are in the store already."""
     community = folder / "community"
     community.write_text("public")
+    community.chmod(0o600)
     return SITES_TOML + f"""
 [[switch]]
 name = "ny-edge"

@@ -43,7 +43,7 @@ spec:
             - {name: pods, mountPath: /var/log/pods, readOnly: true}
             - {name: users, mountPath: /etc/passwd, readOnly: true}
       volumes:
-        - {name: configuration, secret: {secretName: inquest}}
+        - {name: configuration, secret: {secretName: inquest, defaultMode: 0400}}
         - {name: history, hostPath: {path: /var/lib/inquest, type: DirectoryOrCreate}}
         - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - {name: pods, hostPath: {path: /var/log/pods, type: Directory}}

@@ -17,8 +17,9 @@
 
 namespace inquest {
 
-std::optional<std::string> try_read_file(const std::string& path, std::size_t limit_bytes) {
-    const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+namespace {
+
+std::optional<std::string> read_from(const Fd& file, std::size_t limit_bytes) {
     if (!file) {
         return std::nullopt;
     }
@@ -38,8 +39,8 @@ std::optional<std::string> try_read_file(const std::string& path, std::size_t li
     return content;
 }
 
-std::string read_file(const std::string& path, std::size_t limit_bytes) {
-    auto content = try_read_file(path, limit_bytes + 1);
+std::string read_whole(const Fd& file, const std::string& path, std::size_t limit_bytes) {
+    auto content = read_from(file, limit_bytes + 1);
     if (!content) {
         const int code = errno;
         throw bad_input(system_error("read " + path, code).what());
@@ -50,8 +51,42 @@ std::string read_file(const std::string& path, std::size_t limit_bytes) {
     return std::move(*content);
 }
 
+Fd open_to_read(const std::string& path) {
+    return Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+}  // namespace
+
+std::optional<std::string> try_read_file(const std::string& path, std::size_t limit_bytes) {
+    return read_from(open_to_read(path), limit_bytes);
+}
+
+std::string read_file(const std::string& path, std::size_t limit_bytes) {
+    return read_whole(open_to_read(path), path, limit_bytes);
+}
+
+bool is_readable(const std::string& path) {
+    return ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0;
+}
+
+std::string read_private_file(const std::string& path, std::size_t limit_bytes) {
+    const auto advice =
+        fmt::format("chmod 640 {0}; if the packaged daemons need it, also chgrp inquest-hub {0}", shell_quoted(path));
+    const auto file = open_to_read(path);
+    if (!file && errno == EACCES) {
+        throw bad_input(system_error("read " + path, EACCES).what(), advice);
+    }
+    auto content = read_whole(file, path, limit_bytes);
+    if (struct stat status{}; ::fstat(file.get(), &status) != 0 || (status.st_mode & (S_IROTH | S_IWOTH)) != 0) {
+        throw bad_input(fmt::format("{} holds a secret, but other users can read or write it (mode {:04o})", path,
+                                    status.st_mode & 07777),
+                        advice);
+    }
+    return content;
+}
+
 std::string read_secret(const std::string& path) {
-    const auto content = read_file(path, 4000);
+    const auto content = read_private_file(path, 4000);
     const auto secret = trim(without_bom(content));
     if (secret.empty()) {
         throw bad_input(path + " is empty");
@@ -62,20 +97,23 @@ std::string read_secret(const std::string& path) {
     return std::string(secret);
 }
 
-void write_file(const std::string& path, std::string_view content) {
-    const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
-    while (file) {
-        const auto put = ::write(file.get(), content.data(), content.size());
-        if (put < 0 && errno != EINTR) {
-            break;
+void write_all(int descriptor, std::string_view content, const std::string& path) {
+    while (!content.empty()) {
+        const auto put = ::write(descriptor, content.data(), content.size());
+        if (const int code = errno; put < 0 && code != EINTR) {
+            throw system_error("write " + path, code);
         }
         content.remove_prefix(std::max<ssize_t>(put, 0));
-        if (content.empty()) {
-            return;
-        }
     }
-    const int code = errno;
-    throw system_error("write " + path, code);
+}
+
+void write_file(const std::string& path, std::string_view content) {
+    const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (!file) {
+        const int code = errno;
+        throw system_error("write " + path, code);
+    }
+    write_all(file.get(), content, path);
 }
 
 std::vector<std::string> list_folder(const std::string& path) {

@@ -64,10 +64,10 @@ def fleet():
         net = OneRouter(lab, ["chi-1", "ny-1"])
         chi, ny, now = net["chi-1"], net["ny-1"], int(time.time())
         ends = {"hub": f"{chi.address}:9470", "agent": f"{ny.address}:9471"}
-        read_token = lab.write("read-token", "read")
+        read_token = lab.write("read-token", "read", 0o600)
         config = lab.write("fleet.toml", link_toml(lab.folder, "80 Mbit/s") + f"""
 [hub]
-token_file = "{lab.write("token", "write")}"
+token_file = "{lab.write("token", "write", 0o600)}"
 read_token_file = "{read_token}"
 allow_plaintext = true
 """)

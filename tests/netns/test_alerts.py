@@ -44,7 +44,7 @@ class Site:
 
     def __init__(self, lab):
         self.host = lab.namespace("hub")
-        lab.write("hook-token", "hook-7c1e55d09a")
+        lab.write("hook-token", "hook-7c1e55d09a", 0o600)
         lab.write("alertmanager.yml", ALERTMANAGER_YAML)
         self.settings = HUB_TOML
         self.paged, self.hooked, self.tokens = [], [], set()

@@ -28,7 +28,7 @@ class Rig:
     def __init__(self, lab):
         self.lab, self.net = lab, OneRouter(lab, ["ny-1", "chi-1", "oslo-1"])
         self.truth = {"chi": Counter(), "oslo": Counter()}
-        lab.write("token", TOKEN)
+        lab.write("token", TOKEN, 0o600)
         for site in self.truth:
             self.net[f"{site}-1"].spawn([flow_program(lab), "serve", 7000])
             self.net[f"{site}-1"].wait_for_port(7000)

@@ -16,7 +16,7 @@ V3_USERS = {"md5": "des", "sha": "aes", "sha-256": "aes-256", "sha-512": "aes-19
 def lab():
     with Lab() as made:
         for name, secret in {"community": COMMUNITY, "auth": AUTH, "privacy": PRIVACY, "wrong": "wrong-secret"}.items():
-            made.write(name, secret + "\n")
+            made.write(name, secret + "\n", 0o600)
         yield made
 
 
@@ -161,7 +161,7 @@ def test_the_walks_of_four_real_switches_are_read_over_v2c_and_v3(lab, public_da
                   f"--v3-priv-key={PRIVACY}", "--v3-priv-proto=AES")
     parts = []
     for name, (interface, bits) in WALKS.items():
-        lab.write(name, name)
+        lab.write(name, name, 0o600)
         parts.append(switch(name, interface, address="127.0.0.1:1161", community_file=name, refresh="1s"))
         count, octets_in, octets_out = recorded_octets(files[name], interface, bits)
         for part in (parts[-1], switch(name, interface, **v3_keys(address="127.0.0.1:1161", context=name))):
