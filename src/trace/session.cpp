@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "bpf/kernel.h"
 #include "trace/attach.h"
@@ -231,7 +232,7 @@ private:
 // Before the command runs: its trace cannot be had a second time.
 void prepare_folder(const std::string& folder) {
     try {
-        make_folders(folder);
+        make_output_directory(folder);
         if (access((folder + "/.").c_str(), W_OK) != 0) {
             throw system_error(fmt::format("write in {}", folder));
         }
@@ -241,10 +242,10 @@ void prepare_folder(const std::string& folder) {
 }
 
 void write_outputs(const Run& run, const std::string& folder) {
-    write_file(folder + "/summary.json", summary_json(run));
-    write_file(folder + "/report.html", report_html(run));
-    write_file(folder + "/graph.dot", graph_dot(run));
-    write_file(folder + "/trace.json", timeline_json(run));
+    write_output(folder + "/summary.json", summary_json(run));
+    write_output(folder + "/report.html", report_html(run));
+    write_output(folder + "/graph.dot", graph_dot(run));
+    write_output(folder + "/trace.json", timeline_json(run));
     log_info(fmt::format("wrote {}/report.html, summary.json, graph.dot and trace.json", folder));
 }
 

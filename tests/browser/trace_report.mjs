@@ -17,8 +17,8 @@ page.on("request", (request) => request.url().endsWith("/report.html") || troubl
 page.setDefaultTimeout(120_000);
 
 const checks = {
-  async "the command's text stays text"() {
-    assert.ok(summary.target.includes("</script><img"));
+  async "the command's name stays text"() {
+    assert.equal(summary.target, "busybox<!--<script><img>");
     assert.ok((await page.textContent("h1")).endsWith(summary.target));
     assert.equal(await page.locator("img").count(), 0);
   },

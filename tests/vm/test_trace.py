@@ -103,13 +103,26 @@ def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, fil
 @by_default_on("6.12")
 def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
     rig.slow_part(40)
-    hostile = shlex.quote("</script><img src=x>")
+    hostile = shlex.quote("/tmp/busybox<!--<script><img>")
     # A static program in the guest's memory: a wait for the host's files would be drawn too, and vary.
     read = f"/busybox dd if={NFS_FILE} of=/dev/null bs=4k iflag=direct skip={FIRST_SLOW_BLOCK - 67} count=70"
-    trace = rig.trace(f"vfs,mm,nfs,sunrpc -- /busybox env X={hostile} {read} status=none", "{} >/tmp/said 2>&1")
+    trace = rig.trace(f"vfs,mm,nfs,sunrpc -- {hostile} env X=y {read} status=none",
+                      f"ln -sf /busybox {hostile}; {{}} >/tmp/said 2>&1")
 
     subprocess.run([REPOSITORY / "scripts/install-npm"], check=True)
     subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.folder], check=True)
+
+
+@by_default_on("6.12")
+def test_a_trace_is_the_callers_alone_and_holds_no_argument(rig):
+    said = rig.guest.check("""cd /tmp; umask 022; echo 'read -r _ </proc/version' >job.sh
+        SUDO_UID=5001 SUDO_GID=5001 $INQUEST trace vfs_read --out traces/a -- sh job.sh --password=hunter2 >said 2>&1
+        stat -c '%u %a' traces traces/a traces/a/*
+        grep -rl hunter2 said traces || grep -c '"target": *"job.sh"' traces/a/summary.json
+        ln -s traces planted; chown -h 5002 planted
+        $INQUEST trace vfs_read --out planted -- true 2>/dev/null || echo "refused with $?"
+        """)
+    assert said.splitlines() == [*["5001 700"] * 2, *["5001 600"] * 4, "1", "refused with 2"]
 
 
 @pytest.mark.full

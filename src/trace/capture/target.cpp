@@ -20,6 +20,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bpf/kernel.h"
+#include "identity/program.h"
 
 namespace inquest::trace {
 namespace {
@@ -129,12 +130,10 @@ void Target::fork_command() {
 
 std::string Target::description() const {
     if (is_command()) {
-        std::vector<std::string> words;
-        words.reserve(choice_.command.size());
-        for (const std::string& word : choice_.command) {
-            words.push_back(word.find_first_of(" \t\n'\"") == std::string::npos ? word : shell_quoted(word));
-        }
-        return printable(join(words, " "));
+        // Arguments may hold passwords, and so may a NAME=VALUE that was meant for a shell.
+        const auto path = std::string_view(choice_.command.front()).substr(0, choice_.command.front().find('='));
+        return printable(
+            program_name(path.substr(path.rfind('/') + 1), join(choice_.command, std::string_view("\0", 1)) + '\0'));
     }
     return cgroup_ ? "cgroup " + printable(choice_.cgroup) : fmt::format("process {}", pid_);
 }
