@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -30,11 +31,17 @@ def show(incident: Incident, *arguments: object) -> None:
     say(f"\n$ inquest {' '.join(map(str, arguments))}\n{incident.hub.ask(*arguments).rstrip()}")
 
 
-def serve_page(incident: Incident, listen: str) -> Daemon:
-    """The hub's store, read from the user's own network namespace, where a browser can reach it."""
+def serve_page(incident: Incident, listen: str) -> str:
+    """The hub's store, read from the user's own network namespace, where a browser can reach it.
+
+    Returns its address, with a token that lasts as long as the demo.
+    """
     lab = incident.lab
-    where = ["--config", str(incident.config), "--data", str(incident.hub.data)]
-    log = lab.folder / "web.log"
+    on_loopback = re.fullmatch(r"((127\.[\d.]+|localhost|\[::1\])?:)?\d+", listen)
+    # Without a configured token, `web` admits root too, and prints a token of its own.
+    tokenless = lab.write("web.toml", re.sub(r"(?m)^read_token_file.*", "", incident.config.read_text()))
+    where = ["--config", str(tokenless if on_loopback else incident.config), "--data", str(incident.hub.data)]
+    log = lab.write("web.log", "", 0o600)
     with open(log, "w") as output:
         process = subprocess.Popen(["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', lab.cgroup, inquest_binary(),
                                     "web", *where, "--listen", listen],
@@ -42,7 +49,7 @@ def serve_page(incident: Incident, listen: str) -> Daemon:
     lab.processes.append(process)
     page = Daemon(process, log, where, incident.hub.data)
     page.wait_for_log("ready")
-    return page
+    return page.url().rstrip("/") if on_loopback else f"{page.url()}/token/{(lab.folder / 'read-token').read_text()}"
 
 
 def sleep_until(second: float) -> None:
@@ -59,7 +66,7 @@ def play(lab: Lab, seconds: int, listen: str | None) -> None:
     incident.start_watching()
     incident.start_agent("ny-hub")
     say(f"The link {LINK} carries 80 Mbit/s, and snmpd is its switch. {len(incident.agents)} agents report to a hub.")
-    address = serve_page(incident, listen).url().rstrip("/") if listen else None
+    address = serve_page(incident, listen) if listen else None
     if address:
         say(f"The page is at {address}/#/link?subject={LINK}&since={int(time.time())}")
 
@@ -115,7 +122,7 @@ def main() -> int:
     options = parser.parse_args()
     for number in ENDING_SIGNALS:
         signal.signal(number, interrupt)
-    # The lab's users must be able to read its files, and its agents must not take a proxy to their hub.
+    # The lab's users must be able to read its files, and its curl must not take a proxy to its server.
     os.umask(0o022)
     os.environ["no_proxy"] = "*"
     os.environ["PATH"] = os.environ.get("PATH", "/usr/bin") + ":/usr/sbin:/sbin"

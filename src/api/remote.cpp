@@ -7,6 +7,7 @@
 
 #include "api/routes.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "http/access.h"
 #include "http/client.h"
@@ -21,14 +22,14 @@ constexpr std::size_t kMaxAnswerBytes = 1'000'000'000;
 class RemoteHubs {
 public:
     explicit RemoteHubs(HubConfig config) : config_(std::move(config)) {
-        for (const auto& url : config_.urls) {
-            Url::parse(url);
+        // The hub may admit this user without a token, so one that is out of reach matters only once it is asked for.
+        if (is_readable(config_.read_token_file)) {
+            token_ = read_token(config_.read_token_file);
         }
-        // A hub on loopback needs no token, so one that this user cannot read matters only once it is asked for.
-        try {
-            token_ = config_.read_token_file.empty() ? "" : read_token(config_.read_token_file);
-        } catch (const Error& error) {
-            token_problem_ = error.what();
+        for (const auto& text : config_.urls) {
+            if (const auto url = Url::parse(text); !token_.empty() || url.has_credentials) {
+                require_encryption(url, config_.allow_plaintext);
+            }
         }
     }
 
@@ -67,8 +68,9 @@ private:
         const auto shown = Url::parse(hub).shown;
         if (answer.status == 401) {
             throw Error(fmt::format("{} refused {}", shown, token_.empty() ? "a query without a token" : "the token"),
-                        token_problem_.empty() ? "set [hub] read_token_file to a file that holds the hub's read token"
-                                               : token_problem_);
+                        token_.empty() && !config_.read_token_file.empty()
+                            ? fmt::format("this user cannot read {}", config_.read_token_file)
+                            : "set [hub] read_token_file to a file that holds the hub's read token");
         }
         if (answer.status == 404) {
             throw Error(fmt::format("{} does not know the query '{}'", shown, query.command),
@@ -87,7 +89,6 @@ private:
 
     HubConfig config_;
     std::string token_;
-    std::string token_problem_;
     std::atomic<std::size_t> preferred_{0};
 };
 

@@ -6,8 +6,8 @@
 #include "app/commands.h"
 #include "app/options.h"
 #include "app/query_command.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/signals.h"
 #include "http/access.h"
 #include "outputs/web/report.h"
@@ -37,7 +37,8 @@ int run_web(const Arguments& arguments) {
     Signals signals;
     std::signal(SIGPIPE, SIG_IGN);
     const auto config = config_from(arguments);
-    const Access access(config.hub, arguments.value("listen", kDefaultWebAddress));
+    Access access(config.hub, arguments.value("listen", kDefaultWebAddress));
+    const auto page_path = access.invite_reader();
     const auto folder = data_folder_from(arguments);
     const auto store = SqliteStore::open_for_reading(folder);
 
@@ -45,7 +46,7 @@ int run_web(const Arguments& arguments) {
     const auto page = page_routes([&] { return page_setup(config, source_options(arguments)); }, access.readers());
     routes.insert(routes.end(), page.begin(), page.end());
     const HttpServer server(access.server_options(), std::move(routes));
-    log_info(fmt::format("ready: showing {} at {}", folder, server.url()));
+    log_info(fmt::format("ready: showing {} at {}{}", folder, server.url(), page_path));
 
     // It is run by hand, so SIGHUP means that its terminal is gone.
     while (signals.wait(kHour * kNsPerSecond) == Signals::Event::timeout) {
@@ -70,7 +71,7 @@ int run_report(const Arguments& arguments) {
     if (path == "-") {
         print_output(html);
     } else {
-        write_file(path, html);
+        write_output(path, html);
         log_info(
             fmt::format("wrote {}: {} to {}", path, format_local_time(range.since), format_local_time(range.until)));
     }

@@ -18,6 +18,9 @@ void read_tenants(const Section& file, Config& config);
 void read_slas(const Section& file, Config& config);
 void read_alerts(const Section& file, Config& config);
 
+// A server is sent `token_file`, or `user` with `password_file`, or nothing.
+void check_login(const Section& section);
+
 // The keys that every `metrics` table has. It may also have `own_keys`.
 PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys);
 

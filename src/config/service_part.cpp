@@ -30,12 +30,26 @@ ServiceLogConfig read_service_log(const Section& section) {
 
 }  // namespace
 
+void check_login(const Section& section) {
+    if (section.has("user") != section.has("password_file")) {
+        throw section.error(section.has("user") ? "user" : "password_file", "'user' and 'password_file' go together");
+    }
+    if (section.has("user") && section.has("token_file")) {
+        throw section.error("token_file", "'token_file' has no meaning beside 'password_file'", "remove one of them");
+    }
+}
+
 PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys) {
-    own_keys.insert(own_keys.begin(), {"url", "token_file", "ca_file", "labels"});
+    own_keys.insert(own_keys.begin(),
+                    {"url", "token_file", "user", "password_file", "ca_file", "allow_plaintext", "labels"});
     metrics.allow(own_keys);
+    check_login(metrics);
     PageConfig page{.url = metrics.required_text("url"),
                     .token_file = metrics.path("token_file").value_or(""),
-                    .ca_file = metrics.path("ca_file").value_or("")};
+                    .user = metrics.text("user").value_or(""),
+                    .password_file = metrics.path("password_file").value_or(""),
+                    .ca_file = metrics.path("ca_file").value_or(""),
+                    .allow_plaintext = metrics.flag("allow_plaintext").value_or(false)};
     if (const auto url = lowercase(page.url); !url.starts_with("http://") && !url.starts_with("https://")) {
         throw metrics.error("url", "'url' must begin with http:// or https://");
     }

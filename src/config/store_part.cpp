@@ -25,7 +25,7 @@ ClickHouseConfig read_clickhouse(const Section& store) {
         }
         clickhouse.urls.push_back(url);
     });
-    for (const char* key : {"cluster", "database", "user", "password_file", "ca_file"}) {
+    for (const char* key : {"cluster", "database", "user", "password_file", "ca_file", "allow_plaintext"}) {
         if (clickhouse.urls.empty() && store.has(key)) {
             throw store.error(key, fmt::format("'{}' needs the servers in 'clickhouse'", key));
         }
@@ -38,6 +38,7 @@ ClickHouseConfig read_clickhouse(const Section& store) {
     clickhouse.user = store.text("user").value_or("");
     clickhouse.password_file = store.path("password_file").value_or("");
     clickhouse.ca_file = store.path("ca_file").value_or("");
+    clickhouse.allow_plaintext = store.flag("allow_plaintext").value_or(false);
     return clickhouse;
 }
 
@@ -49,7 +50,7 @@ void read_store(const Section& file, Config& config) {
         return;
     }
     store->allow({"keep_seconds", "keep_minutes", "keep_hours", "max_size", "clickhouse", "cluster", "database", "user",
-                  "password_file", "ca_file"});
+                  "password_file", "ca_file", "allow_plaintext"});
     auto& retention = config.store.retention;
     const auto keep = [&](const char* key, Seconds fallback) {
         const auto given_ns = store->duration_ns(key, kMinute * kNsPerSecond);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "http/access.h"
 
 namespace inquest {
 namespace {
@@ -19,6 +20,11 @@ Scraper::Scraper(PageConfig config, std::int64_t every_ns)
     request_.url = config_.url;
     request_.headers = {{"Accept", "text/plain;version=0.0.4, application/openmetrics-text;version=1.0.0;q=0.5"}};
     request_.token = config_.token_file.empty() ? "" : read_secret(config_.token_file);
+    request_.user = config_.user;
+    request_.password = config_.password_file.empty() ? "" : read_secret(config_.password_file);
+    if (request_.has_secret()) {
+        require_encryption(Url::parse(config_.url), config_.allow_plaintext);
+    }
     request_.ca_file = config_.ca_file;
     request_.timeout = std::chrono::milliseconds(std::clamp<std::int64_t>(every_ns / 1'000'000, 3000, 10'000));
 }

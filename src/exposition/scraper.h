@@ -9,7 +9,7 @@ namespace inquest {
 // Fetches one page of metrics again and again.
 class Scraper {
 public:
-    // A token file that cannot be read is bad input.
+    // A secret that cannot be read, or that would travel in clear, is bad input.
     Scraper(PageConfig config, std::int64_t every_ns);
 
     // Throws with the page's address and the reason.

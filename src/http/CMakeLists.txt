@@ -1,1 +1,1 @@
-inquest_folder(http USES model PACKAGES libcurl libmicrohttpd zlib)
+inquest_folder(http USES model PACKAGES libcurl libmicrohttpd libmnl zlib)

@@ -1,11 +1,16 @@
 #include "http/access.h"
 
+#include <sys/random.h>
+
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
+#include "base/accounts.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace inquest {
@@ -23,37 +28,18 @@ bool same_secret(std::string_view offered, std::string_view secret) {
     return difference == 0;
 }
 
-std::string from_base64(std::string_view text) {
-    constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::string out;
-    unsigned pending = 0;
-    unsigned bits = 0;
-    for (const char letter : text.substr(0, text.find_first_not_of(kDigits))) {
-        pending = pending << 6 | kDigits.find(letter);
-        bits += 6;
-        if (bits >= 8) {
-            out += static_cast<char>(pending >> (bits -= 8));
-        }
-    }
-    return out;
-}
-
-// A browser can only ask its user for a name and a password, so the token may also come as the password.
-bool bears(const Request& request, const std::string& token) {
-    const auto header = request.header("authorization");
-    const auto scheme = lowercase(header.substr(0, header.find(' ')));
-    auto offered = std::string(trim(header.substr(scheme.size())));
-    if (scheme == "basic") {
-        offered = from_base64(offered);
-        offered.erase(0, offered.find(':') + 1);
-    }
-    return !token.empty() && (scheme == "basic" || scheme == "bearer") && same_secret(offered, token);
-}
-
 // A name that an attacker's DNS points at 127.0.0.1 makes their page and ours one origin. Only Host tells.
 bool addressed_to_loopback(const Request& request) {
     const auto host = request.header("host");
     return host.empty() || is_loopback_name(host.ends_with(']') ? host : host.substr(0, host.rfind(':')));
+}
+
+// A proxy's uid says nothing of whom it speaks for.
+bool came_through_proxy(const Request& request) {
+    return std::ranges::any_of(request.headers, [](const auto& header) {
+        const auto& name = header.first;
+        return name == "forwarded" || name == "via" || name == "x-real-ip" || name.starts_with("x-forwarded-");
+    });
 }
 
 bool sent_by_another_site(const Request& request) {
@@ -67,24 +53,46 @@ bool sent_by_another_site(const Request& request) {
     return (site == "cross-site" || site == "same-site") && !followed_link;
 }
 
-Guard guard_with(std::string token, bool open_on_loopback, const char* key, const char* challenge) {
-    return [=, token = std::move(token)](const Request& request) -> std::optional<Response> {
+struct Admission {
+    std::string token;  // May be empty.
+    bool by_uid = false;
+    const char* key = "";
+    const char* challenge = "";
+
+    Response ask_for_token(std::string_view why, std::string_view advice) const {
+        auto refusal = error_response(401, why, advice);
+        refusal.headers.emplace_back("WWW-Authenticate", challenge);
+        return refusal;
+    }
+
+    std::optional<Response> operator()(const Request& request) const {
         if (sent_by_another_site(request)) {
             return error_response(403, "a page from another site may not use this listener");
         }
-        if (bears(request, token) || (open_on_loopback && addressed_to_loopback(request))) {
+        if (!token.empty() && same_secret(request.token, token)) {
             return std::nullopt;
         }
-        if (open_on_loopback) {
-            return error_response(403, "this listener is on loopback, and was called by another name",
-                                  "use 127.0.0.1 or localhost, or send the token");
+        if (!by_uid) {
+            return ask_for_token(
+                token.empty() ? "this listener cannot read its token" : "the token is missing or wrong",
+                fmt::format("use the token of the listener's [hub] {}", key));
         }
-        auto refusal = error_response(401, "the token is missing or wrong",
-                                      fmt::format("use the token of the listener's [hub] {}", key));
-        refusal.headers.emplace_back("WWW-Authenticate", challenge);
-        return refusal;
-    };
-}
+        const auto advice = token.empty() ? fmt::format("set [hub] {} on the listener, and send that token", key)
+                                          : "open the whole address that was printed when the listener started";
+        if (came_through_proxy(request) || !addressed_to_loopback(request)) {
+            return ask_for_token("a request through a proxy, or by a name other than localhost, needs a token", advice);
+        }
+        if (!request.peer_uid) {
+            return error_response(403, "cannot tell which user of this host is calling", advice);
+        }
+        if (!is_trusted_user(*request.peer_uid)) {
+            return error_response(
+                403, fmt::format("uid {} is not root, the listener's user or in that user's group", *request.peer_uid),
+                advice);
+        }
+        return std::nullopt;
+    }
+};
 
 }  // namespace
 
@@ -92,7 +100,7 @@ std::string read_token(const std::string& path) {
     auto token = read_secret(path);
     if (token.size() > kMaxTokenBytes || std::ranges::any_of(token, [](char c) { return c <= ' ' || c > '~'; })) {
         throw bad_input(fmt::format("{}: a token is one word of up to {} ASCII characters", path, kMaxTokenBytes),
-                        "make one with: head -c 24 /dev/urandom | base64");
+                        "make one with: (umask 027; head -c 24 /dev/urandom | base64 >FILE)");
     }
     return token;
 }
@@ -100,7 +108,7 @@ std::string read_token(const std::string& path) {
 void require_encryption(const Url& url, bool allow_plaintext) {
     if (!url.tls && !is_loopback_name(url.host) && !allow_plaintext) {
         throw bad_input(fmt::format("refusing to send secrets to {} over plain HTTP", url.host),
-                        "use https://, or set allow_plaintext = true in that section of the configuration");
+                        "use https://, or set allow_plaintext = true where the configuration names that server");
     }
 }
 
@@ -118,37 +126,51 @@ Access::Access(const HubConfig& config, std::string_view listen, Serves serves)
     require(!config.certificate_file.empty() || config.allow_plaintext, "TLS",
             "set [hub] certificate_file and key_file, or allow_plaintext = true");
 
-    // One file serves a whole fleet, so a listener on loopback may well lack the files that only the hub needs.
-    const auto wanted = [&](const std::string& path) {
-        return !path.empty() && (!on_loopback || try_read_file(path, 1));
-    };
     if (takes_agents && !config.token_file.empty()) {
         write_token_ = read_token(config.token_file);
     }
-    if (wanted(config.read_token_file)) {
+    if (config.read_token_file.empty()) {
+        reads_by_uid_ = true;
+    } else if (takes_agents || !on_loopback || is_readable(config.read_token_file)) {
         read_token_ = read_token(config.read_token_file);
+    } else {
+        // One configuration serves a whole fleet, and most hosts lack this file. Their agents must still capture.
+        log_warning(fmt::format("cannot read {}, so {} does not admit the holders of that token",
+                                config.read_token_file, options_.listen.text()));
     }
-    if (!on_loopback && read_token_ == write_token_) {
+    if (!read_token_.empty() && read_token_ == write_token_) {
         throw bad_input("[hub] token_file and read_token_file hold the same token",
                         "make them differ, or every agent could read all history");
     }
     if (!config.certificate_file.empty() && (takes_agents || !on_loopback)) {
         options_.certificate_pem = read_file(config.certificate_file, kMaxPemBytes);
-        options_.key_pem = read_file(config.key_file, kMaxPemBytes);
+        options_.key_pem = read_private_file(config.key_file, kMaxPemBytes);
         if (options_.certificate_pem.empty()) {
             throw bad_input(config.certificate_file + " is empty");
         }
     }
 }
 
+std::string Access::invite_reader() {
+    if (!read_token_.empty()) {
+        return "";
+    }
+    std::array<std::uint64_t, 2> random{};
+    if (::getentropy(random.data(), sizeof random) != 0) {
+        throw system_error("make a token");
+    }
+    read_token_ = fmt::format("{:016x}{:016x}", random[0], random[1]);
+    return fmt::format("{}{}/", kTokenPath, read_token_);
+}
+
 Guard Access::readers() const {
-    return guard_with(read_token_, options_.listen.address.is_loopback(), "read_token_file",
-                      R"(Basic realm="inquest: any name, and the read token as the password")");
+    return Admission{read_token_, reads_by_uid_, "read_token_file",
+                     R"(Basic realm="inquest: any name, and the read token as the password")"};
 }
 
 Guard Access::agents() const {
-    const bool open = options_.listen.address.is_loopback() && write_token_.empty();
-    return guard_with(write_token_, open, "token_file", "Bearer");
+    return Admission{write_token_, write_token_.empty() && options_.listen.address.is_loopback(), "token_file",
+                     "Bearer"};
 }
 
 }  // namespace inquest

@@ -8,12 +8,17 @@
 namespace inquest {
 
 // Who may use a listener, as [hub] says. Reads the tokens and the certificate when it is made.
+// A token that is configured admits its holders alone. Without one, the peer's uid decides: see `is_trusted_user`.
 class Access {
 public:
     enum class Serves { readers, readers_and_agents };
 
     // Off loopback, a missing token or missing TLS is bad input.
     Access(const HubConfig& config, std::string_view listen, Serves serves = Serves::readers);
+
+    // Unless there is a read token, makes one that lasts as long as the guards do. Gives what to add to the
+    // listener's URL so that it carries the new token.
+    std::string invite_reader();
 
     const ServerOptions& server_options() const { return options_; }
 
@@ -25,6 +30,7 @@ private:
     ServerOptions options_;
     std::string read_token_;
     std::string write_token_;
+    bool reads_by_uid_ = false;
 };
 
 // A token from its file. It travels in a header, so it must be one word of ASCII.

@@ -63,8 +63,12 @@ void set_up_transfer(CURL* easy, const Fetch& request, const Url& url) {
     ::curl_easy_setopt(easy, CURLOPT_USERAGENT, fmt::format("inquest/{}", version()).c_str());
     ::curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.connect_timeout.count()));
     ::curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, std::max<long>(request.timeout.count(), 1));
-    if (is_loopback_name(url.host)) {
+    if (!request.may_use_proxy || !url.tls || is_loopback_name(url.host)) {
         ::curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    }
+    if (!request.password.empty()) {
+        ::curl_easy_setopt(easy, CURLOPT_USERNAME, request.user.c_str());
+        ::curl_easy_setopt(easy, CURLOPT_PASSWORD, request.password.c_str());
     }
     if (!request.ca_file.empty()) {
         ::curl_easy_setopt(easy, CURLOPT_CAINFO, request.ca_file.c_str());

@@ -13,11 +13,16 @@ struct Fetch {
     std::string url;
     std::optional<std::string> body;  // With one, the request is a POST.
     NamedValues headers;
-    std::string token;    // Sent as "Authorization: Bearer".
-    std::string ca_file;  // Trusted instead of the system's authorities.
+    std::string token;  // Sent as "Authorization: Bearer".
+    std::string user;   // With `password`, sent as "Authorization: Basic".
+    std::string password;
+    std::string ca_file;         // Trusted instead of the system's authorities.
+    bool may_use_proxy = false;  // The environment's, and only for https, of which a proxy sees nothing but the host.
     std::chrono::milliseconds connect_timeout{3000};
     std::chrono::milliseconds timeout{10'000};  // For the whole exchange.
     std::size_t max_bytes = 16'000'000;         // Of the answer, once unpacked.
+
+    bool has_secret() const { return !token.empty() || !password.empty() || Url::parse(url).has_credentials; }
 };
 
 struct Fetched {
@@ -34,8 +39,7 @@ struct Fetched {
     std::string describe() const;
 };
 
-// Keeps connections open between requests. One thread fetches at a time. Redirects are not followed, and loopback
-// is never reached through a proxy.
+// Keeps connections open between requests. One thread fetches at a time. Redirects are not followed.
 class HttpClient {
 public:
     HttpClient();

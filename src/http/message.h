@@ -1,6 +1,8 @@
 // What a server's routes take and give.
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -16,7 +18,9 @@ struct Request {
     NamedValues arguments;
     NamedValues headers;  // With names in lower case.
     std::string body;
-    std::string peer;  // The client's address.
+    std::string peer;               // The client's address.
+    std::optional<uid_t> peer_uid;  // As in `Peer`.
+    std::string token;              // From the path, as a bearer token, or as the password of Basic authentication.
 
     // Empty if there is none.
     std::string_view header(std::string_view lowercase_name) const;

@@ -11,10 +11,10 @@ using namespace inquest;
 
 void read_headers(const std::string& text) {
     static const Guard guard = Access({}, "127.0.0.1:0").readers();
-    for (const char* name : {"authorization", "host", "origin", "sec-fetch-site", "accept-encoding"}) {
-        const Request request{.method = "GET", .headers = {{name, text}, {"host", "elsewhere.example"}}};
-        // It has no token, so only a name of loopback gets in.
-        if (!guard(request) && request.header("host") != text) {
+    for (const char* name : {"host", "origin", "sec-fetch-site", "x-forwarded-for", "accept-encoding"}) {
+        const Request request{.method = "GET", .headers = {{name, text}, {"host", "localhost"}}, .token = text};
+        // No header stands in for the peer's uid.
+        if (!guard(request)) {
             std::abort();
         }
         packed_for(request, {.body = std::string(1000, ' ')});

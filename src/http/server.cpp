@@ -18,6 +18,7 @@
 #include "base/units.h"
 #include "http/deadlines.h"
 #include "http/gzip.h"
+#include "http/peer.h"
 
 namespace inquest {
 namespace {
@@ -65,13 +66,6 @@ int socket_of(MHD_Connection* connection) {
     return ::MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-std::string peer_of(MHD_Connection* connection) {
-    const auto* peer = reinterpret_cast<const SocketAddress*>(
-        ::MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
-    const bool v4 = peer->any.sa_family == AF_INET;
-    return (v4 ? Address::from_bytes(&peer->v4.sin_addr, 4) : Address::from_bytes(&peer->v6.sin6_addr, 16)).text();
-}
-
 NamedValues values_of(MHD_Connection* connection, MHD_ValueKind kind) {
     NamedValues all;
     const auto keep = [](void* context, MHD_ValueKind of, const char* name, std::size_t name_size, const char* value,
@@ -87,6 +81,36 @@ NamedValues values_of(MHD_Connection* connection, MHD_ValueKind kind) {
     };
     ::MHD_get_connection_values_n(connection, kind, keep, &all);
     return all;
+}
+
+// A browser can only ask its user for a name and a password, so the token may also come as the password.
+std::string authorization_of(MHD_Connection* connection, const Request& request) {
+    constexpr std::string_view kBearer = "bearer ";
+    if (const auto header = request.header("authorization"); lowercase(header.substr(0, kBearer.size())) == kBearer) {
+        return std::string(trim(header.substr(kBearer.size())));
+    }
+    char* password = nullptr;
+    const Handle<char, MHD_free> name(::MHD_basic_auth_get_username_password(connection, &password));
+    const Handle<char, MHD_free> owned(password);
+    return owned ? owned.get() : "";
+}
+
+Request request_of(MHD_Connection* connection, std::string_view method, std::string_view path) {
+    const auto peer = peer_of(socket_of(connection));
+    Request request{.method = std::string(method == "HEAD" ? "GET" : method),
+                    .path = std::string(path),
+                    .arguments = values_of(connection, MHD_GET_ARGUMENT_KIND),
+                    .headers = values_of(connection, MHD_HEADER_KIND),
+                    .peer = peer.address.text(),
+                    .peer_uid = peer.uid};
+    if (const auto end = path.find('/', kTokenPath.size()); path.starts_with(kTokenPath) && end != path.npos) {
+        request.token = path.substr(kTokenPath.size(), end - kTokenPath.size());
+        // The link ends in a slash, and a script may add a path that begins with one.
+        request.path = path.substr(path.substr(end).starts_with("//") ? end + 1 : end);
+    } else {
+        request.token = authorization_of(connection, request);
+    }
+    return request;
 }
 
 bool path_fits(std::string_view pattern, std::string_view path) {
@@ -155,6 +179,7 @@ struct HttpServer::State {
             ::MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY));
         response.headers.emplace_back("Content-Type", response.content_type);
         response.headers.emplace_back("X-Content-Type-Options", "nosniff");
+        response.headers.emplace_back("Referrer-Policy", "no-referrer");
         for (const auto& [name, value] : response.headers) {
             ::MHD_add_response_header(reply.get(), name.c_str(), value.c_str());
         }
@@ -162,11 +187,7 @@ struct HttpServer::State {
     }
 
     MHD_Result begin(MHD_Connection* connection, Exchange& exchange, std::string_view method, const char* path) {
-        exchange.request = {.method = std::string(method == "HEAD" ? "GET" : method),
-                            .path = path,
-                            .arguments = values_of(connection, MHD_GET_ARGUMENT_KIND),
-                            .headers = values_of(connection, MHD_HEADER_KIND),
-                            .peer = peer_of(connection)};
+        exchange.request = request_of(connection, method, path);
         if (auto refused = refusal(exchange)) {
             return send(connection, std::move(*refused));
         }

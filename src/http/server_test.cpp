@@ -72,6 +72,13 @@ TEST(Url, NeverShowsAPasswordOrArguments) {
     EXPECT_THAT([] { Url::parse("ftp://ann:secret@host/"); }, ThrowsMessage<Error>(Not(HasSubstr("secret"))));
 }
 
+TEST(Url, KnowsWhetherItHoldsCredentials) {
+    for (const auto* url : {"http://a:b@host", "http://a@host", "http://host/?x=1&API_KEY=2", "http://host/token/a/"}) {
+        EXPECT_TRUE(Url::parse(url).has_credentials) << url;
+    }
+    EXPECT_FALSE(Url::parse("http://host/snmp?target=key-switch&module=if_mib").has_credentials);
+}
+
 TEST(ListenAddress, IsOnLoopbackUnlessItSaysOtherwise) {
     EXPECT_EQ(ListenAddress::parse(":80").text(), "127.0.0.1:80");
     EXPECT_EQ(ListenAddress::parse("80").text(), "127.0.0.1:80");

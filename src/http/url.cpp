@@ -1,5 +1,8 @@
 #include "http/url.h"
 
+#include <algorithm>
+#include <array>
+
 #include <curl/curl.h>
 #include <fmt/core.h>
 
@@ -21,6 +24,12 @@ std::string_view without_brackets(std::string_view host) {
     return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
 }
 
+bool names_a_secret(std::string_view argument) {
+    const auto name = lowercase(argument.substr(0, argument.find('=')));
+    return std::ranges::any_of(std::array{"token", "pass", "secret", "key"},
+                               [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
 void put_escaped(std::string& out, std::string_view text) {
     for (const unsigned char letter : text) {
         const bool plain = letter < 0x80 && (std::isalnum(letter) != 0 || std::string_view("-._~").find(letter) < 4);
@@ -39,14 +48,23 @@ Url Url::parse(const std::string& text) {
         throw bad_input(fmt::format("{} is not an http or https URL", may_hold_secret ? "that" : "'" + text + "'"),
                         "write it like http://HOST:PORT");
     }
+    const auto arguments = url_part(url.get(), CURLUPART_QUERY);
+    const bool has_credentials = !url_part(url.get(), CURLUPART_USER).empty() ||
+                                 !url_part(url.get(), CURLUPART_PASSWORD).empty() ||
+                                 std::ranges::any_of(split(arguments, '&'), names_a_secret);
     for (const auto secret : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY}) {
         ::curl_url_set(url.get(), secret, nullptr, 0);
+    }
+    const bool has_token = url_part(url.get(), CURLUPART_PATH).starts_with(kTokenPath);
+    if (has_token) {
+        ::curl_url_set(url.get(), CURLUPART_PATH, nullptr, 0);
     }
     auto shown = url_part(url.get(), CURLUPART_URL);
     if (shown.ends_with('/')) {
         shown.pop_back();
     }
-    return {scheme == "https", std::string(without_brackets(url_part(url.get(), CURLUPART_HOST))), shown};
+    return {scheme == "https", std::string(without_brackets(url_part(url.get(), CURLUPART_HOST))), shown,
+            has_credentials || has_token};
 }
 
 std::string url_below(std::string_view base, std::string_view path) {

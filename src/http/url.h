@@ -13,10 +13,14 @@ namespace inquest {
 // Headers, or the arguments of a URL.
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
 
+// A link carries a token as /token/TOKEN/PATH. A cookie would not do: browsers send it to every port of the host.
+constexpr std::string_view kTokenPath = "/token/";
+
 struct Url {
     bool tls = false;
-    std::string host;   // Without the brackets of an IPv6 address.
-    std::string shown;  // For messages: without user, password and arguments, which may be secrets.
+    std::string host;              // Without the brackets of an IPv6 address.
+    std::string shown;             // For messages: without user, password, token and arguments, which may be secrets.
+    bool has_credentials = false;  // A user, a password, a token, or an argument that is named like a secret.
 
     // Anything but an http or https URL is bad input.
     static Url parse(const std::string& text);

@@ -1,6 +1,8 @@
 """Ten made-up minutes with everything that the page can show: two incidents, a gap, and hostile names."""
 import math
 import random
+import re
+import subprocess
 import time
 from types import SimpleNamespace
 
@@ -113,9 +115,9 @@ def serve(lab):
                            since=since, until=since + SECONDS)
     config = write(lab.folder, since)
     told.hub = told.host.start_hub("--listen", HUB, config=config, data=lab.folder / "data")
-    told.url_without_links = f"http://{WEB}"
-    told.host.spawn([inquest_binary(), "web", "--data", lab.folder / "data", "--listen", WEB])
-    told.host.wait_for_port(int(WEB.partition(":")[2]))
+    web = told.host.spawn([inquest_binary(), "web", "--data", lab.folder / "data", "--listen", WEB],
+                          stderr=subprocess.PIPE)
+    told.url_without_links = re.search(r"ready.*(http://\S+/token/\w+)/", web.stderr.readline())[1]
     wait_for_findings(told.hub, since)
     told.host.run([inquest_binary(), "report", "--hub", told.url, "--config", config, "--since", since,
                    "--until", told.until, "--title", HOSTILE[0], "--out", told.report])

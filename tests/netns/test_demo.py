@@ -75,7 +75,7 @@ def fetch(url):
 def test_the_served_demo_goes_on_after_its_explanation_until_it_is_ended(demo):
     process = demo("--serve", "--seconds", "5")
     made = things_made_by(process)
-    advice = read_until(process, r"^  inquest (explain .* --hub http://127\.0\.0\.1:\d+)$")[1].split()
+    advice = read_until(process, r"^  inquest (explain .* --hub http://127\.0\.0\.1:\d+/token/\w+)$")[1].split()
     said = subprocess.check_output([os.environ["INQUEST"], *advice], text=True, env={})
     assert re.search(r"^mallory +blast.py +slurm:4242 +ny-2", said, re.M), said
     process.terminate()
@@ -86,8 +86,11 @@ def test_the_served_demo_goes_on_after_its_explanation_until_it_is_ended(demo):
 def test_the_page_is_served_and_ctrl_c_ends_the_demo_and_leaves_nothing(demo):
     process = demo("--serve")
     made = things_made_by(process)
-    address = read_until(process, r"The page is at (http://127\.0\.0\.1:\d+)/")[1]
-    assert "<html" in fetch(address)
+    address = read_until(process, r"The page is at (http://127\.0\.0\.1:\d+/token/\w+)/")[1]
+    assert "<html" in fetch(f"{address}/")
+    curl = ["curl", "-qsf", "--noproxy", "*", "-o", "/dev/null"]
+    assert [subprocess.run([*curl, f"{url}/"], user=5001, check=False).returncode
+            for url in (address, address.partition("/token")[0])] == [0, 22], "another user needs the token"
     assert json.loads(fetch(f"{address}/api/v1/links"))["rows"][0]["link"] == "ny:chi"
     os.killpg(process.pid, signal.SIGINT)
     _, errors = process.communicate(timeout=60)

@@ -26,8 +26,8 @@ TLS = 'certificate_file = "hub.pem"\nkey_file = "hub.key"\nca_file = "hub.pem"\n
 @pytest.fixture
 def host():
     with Lab() as lab:
-        lab.write("write", WRITE + "\n")
-        lab.write("read", READ + "\r\n")
+        lab.write("write", WRITE + "\n", 0o600)
+        lab.write("read", READ + "\r\n", 0o600)
         yield lab.namespace("hub")
 
 
@@ -214,18 +214,21 @@ def test_a_page_from_elsewhere_cannot_use_a_hub_on_loopback(host):
     hub, client = start(host)
     port = client.address[1]
     for headers in ({"Origin": "https://elsewhere.example"}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"},
-                    {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}, {"Host": f"rebound.example:{port}"},
-                    {"Host": f"127.0.0.1.example:{port}", "Origin": f"http://127.0.0.1.example:{port}"}):
+                    {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}):
         assert client.request("/api/v1/who", headers=headers).status == 403, headers
         assert client.push(batch("ny-1", [second(1)]), headers=headers).status == 403, headers
+    for headers in ({"Host": f"rebound.example:{port}"},
+                    {"Host": f"127.0.0.1.example:{port}", "Origin": f"http://127.0.0.1.example:{port}"}):
+        assert client.request("/api/v1/who", headers=headers).status == 401, headers
+        assert client.push(batch("ny-1", [second(1)]), headers=headers).status == 401, headers
     own = f"localhost:{port}"
     own_page = client.request("/api/v1/who", headers={"Host": own, "Origin": f"http://{own}"})
     assert own_page.status == 200 and "Access-Control-Allow-Origin" not in own_page.headers
 
 
-def test_on_loopback_reading_is_free_and_writing_takes_the_token_if_there_is_one(host):
+def test_on_loopback_reading_and_writing_each_take_their_token(host):
     hub, client = start(host, TOKENS)
-    assert client.request("/api/v1/who").status == 200
+    assert [client.request("/api/v1/who", token=token).status for token in ("", READ)] == [401, 200]
     assert client.push(batch("ny-1", [second(1)])).status == 401
     assert client.push(batch("ny-1", [second(1)]), WRITE).status == 200
 
@@ -238,7 +241,7 @@ def test_sighup_renews_tokens_and_certificate_and_a_bad_configuration_keeps_the_
     untrusting = client.run("who", "--config", "untrusting.toml").stderr
     assert "certificate" in untrusting and "'ca_file'" in untrusting
 
-    host.lab.write("read", "renewed-token")
+    host.lab.write("read", "renewed-token", 0o600)
     stranger = make_certificate(host.lab.folder, "stranger", "127.0.0.1")
     for bad in (TOKENS + TLS + "nonsense", TOKENS, TOKENS + TLS.replace("hub.key", "stranger.key")):
         host.lab.write("hub.toml", bad)

@@ -2,18 +2,42 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "http/access.h"
 
 namespace inquest {
+namespace {
+
+// No message repeats it: a webhook's path is often its secret.
+std::string receiver_url(const AlertConfig& receiver) {
+    auto url = receiver.url_file.empty() ? receiver.url : read_secret(receiver.url_file);
+    try {
+        Url::parse(url);
+    } catch (const Error& error) {
+        throw bad_input(receiver.url_file.empty() ? "the receiver '" + receiver.name + "' has no http or https URL"
+                                                  : receiver.url_file + " does not hold an http or https URL",
+                        error.advice());
+    }
+    return url;
+}
+
+}  // namespace
 
 Fetch request_for(const AlertConfig& receiver) {
     constexpr std::string_view kAlertsPath = "/api/v2/alerts";
-    Url::parse(receiver.url);
-    const bool is_whole = receiver.kind == AlertConfig::Kind::webhook || receiver.url.ends_with(kAlertsPath);
-    return {.url = is_whole ? receiver.url : url_below(receiver.url, kAlertsPath),
-            .headers = {{"Content-Type", "application/json"}},
-            .token = receiver.token_file.empty() ? "" : read_secret(receiver.token_file),
-            .ca_file = receiver.ca_file,
-            .max_bytes = 1'000'000};
+    const auto url = receiver_url(receiver);
+    const bool is_whole = receiver.kind == AlertConfig::Kind::webhook || url.ends_with(kAlertsPath);
+    Fetch request{.url = is_whole ? url : url_below(url, kAlertsPath),
+                  .headers = {{"Content-Type", "application/json"}},
+                  .token = receiver.token_file.empty() ? "" : read_secret(receiver.token_file),
+                  .user = receiver.user,
+                  .password = receiver.password_file.empty() ? "" : read_secret(receiver.password_file),
+                  .ca_file = receiver.ca_file,
+                  .may_use_proxy = true,
+                  .max_bytes = 1'000'000};
+    if (request.has_secret() || !receiver.url_file.empty()) {
+        require_encryption(Url::parse(url), receiver.allow_plaintext);
+    }
+    return request;
 }
 
 AlertSender::AlertSender(Store& store, const AlertConfig& receiver, std::function<bool()> may_send)

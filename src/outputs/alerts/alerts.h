@@ -7,7 +7,7 @@
 
 namespace inquest {
 
-// A bad URL or token file is bad input.
+// A bad URL, or a secret that cannot be read or would travel in clear, is bad input.
 Fetch request_for(const AlertConfig& receiver);
 
 // Sends to one receiver on a thread of its own, so that one that hangs holds up no other.

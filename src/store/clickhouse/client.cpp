@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "http/access.h"
 
 namespace inquest::clickhouse {
 namespace {
@@ -74,8 +75,10 @@ bool Refusal::is_about_login() const {
 }
 
 Client::Client(ClickHouseConfig config) : config_(std::move(config)) {
-    for (const auto& url : config_.urls) {
-        Url::parse(url);
+    for (const auto& text : config_.urls) {
+        if (const auto url = Url::parse(text); !config_.password_file.empty() || url.has_credentials) {
+            require_encryption(url, config_.allow_plaintext);
+        }
     }
     if (!config_.user.empty() || !config_.password_file.empty()) {
         login_.emplace_back("X-ClickHouse-User", config_.user.empty() ? "default" : config_.user);
