@@ -75,6 +75,7 @@ def test_the_package_script_leaves_one_deb_that_needs_no_compiler(tmp_path):
         assert f" ./{path}\n" in files
     depends = output("dpkg-deb", "--field", package, "Depends")
     assert "libbpf1" in depends and not re.search("clang|llvm|-dev|headers", depends)
+    assert "snmpd" not in output("dpkg-deb", "--field", package, "Depends", "Recommends"), "it would start everywhere"
 
 
 def test_agent_and_hub_work_as_ordinary_users_with_only_their_units_capabilities():

@@ -73,12 +73,13 @@ def test_under_systemd_the_units_capture_reload_upgrade_and_go_away(root):
 
 
 def explains_the_link(root):
-    root.install(root.run("dpkg-query -W -f '${Recommends}' inquest").replace(",", "").replace("graphviz", ""))
+    wanted = root.run("dpkg-query -W -f '${Recommends}, ${Suggests}' inquest")
+    root.install(wanted.replace(",", "").replace("graphviz", ""))
     said = root.run("inquest demo")
     return all(word in said for word in ("ny:chi", "unexplained", "mallory"))
 
 
-def test_with_the_recommended_packages_the_demo_explains_the_link(root):
+def test_with_the_recommended_and_suggested_packages_the_demo_explains_the_link(root):
     assert explains_the_link(root)
 
 
