@@ -82,10 +82,14 @@ class Counter(NamedTuple):
 
 
 class Lab:
-    """`users` gives names to uids, for the lab's processes alone. `folder` is scratch space that every user writes."""
+    """`users` gives names to uids, and `groups` a gid and members to each name, for the lab's processes alone.
 
-    def __init__(self, users: Mapping[str, int] | None = None) -> None:
-        self.users = dict(users or {})
+    `folder` is scratch space that every user writes.
+    """
+
+    def __init__(self, users: Mapping[str, int] | None = None,
+                 groups: Mapping[str, tuple[int, Sequence[str]]] | None = None) -> None:
+        self.users, self.groups = dict(users or {}), dict(groups or {})
         self.mount_namespace: str | None = None
         self.processes: list[subprocess.Popen[Any]] = []
 
@@ -134,7 +138,10 @@ class Lab:
     def _name_users(self) -> None:
         ours = "".join(f"{name}:x:{uid}:{uid}::{self.folder}:/bin/sh\n" for name, uid in self.users.items())
         passwd = self.write("passwd", ours + Path("/etc/passwd").read_text())
-        self.mount_namespace = self.hold(linux.new_mount_namespace({Path("/etc/passwd"): passwd}))
+        ours = "".join(f"{name}:x:{gid}:{','.join(members)}\n" for name, (gid, members) in self.groups.items())
+        group = self.write("group", ours + Path("/etc/group").read_text())
+        files = {Path("/etc/passwd"): passwd, Path("/etc/group"): group}
+        self.mount_namespace = self.hold(linux.new_mount_namespace(files))
 
     def _reap(self) -> None:
         for process in self.processes:
