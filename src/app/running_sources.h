@@ -1,40 +1,23 @@
 #pragma once
 
-#include <optional>
-
 #include "app/sources.h"
 
 namespace inquest {
 
-// The sources of an agent or a hub. A new configuration restarts only those whose part of it has changed, so that
-// adding a tenant or a link costs no packet.
+// The sources of an agent or a hub, which run on through each new configuration.
 class RunningSources {
 public:
-    RunningSources(const Config& config, const SourcePlan& plan);
+    RunningSources(const Config& config, const SourcePlan& plan) : ticker_(make_ticker(config, plan)) {}
 
     // As the same members of Ticker.
-    Signals::Event wait(Signals& signals) const;
-    std::vector<Frame> tick(bool last = false);
-
-    // If a source refuses the new configuration, this throws, and all run on with the old one.
-    void reconfigure(const Config& config, const SourcePlan& plan);
+    Signals::Event wait(Signals& signals) const { return ticker_.wait(signals); }
+    std::vector<Frame> tick(bool last = false) { return ticker_.tick(last); }
+    void reconfigure(const Config& config, const SourcePlan& plan) {
+        ticker_.reconfigure(config, source_makers(config, plan));
+    }
 
 private:
-    // Sources that start and stop together.
-    struct Group {
-        bool SourcePlan::* kind;
-        std::vector<std::string> sections;
-        std::string settings;
-        std::optional<Ticker> ticker;
-    };
-
-    void start_changed(const Config& config, const SourcePlan& plan);
-    void keep(std::vector<Frame> frames);
-
-    Config config_;
-    SourcePlan plan_;
-    std::vector<Group> groups_;
-    std::map<Seconds, Frame> counted_;
+    Ticker ticker_;
 };
 
 }  // namespace inquest

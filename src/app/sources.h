@@ -14,7 +14,8 @@ struct SourcePlan {
     std::string cgroup;  // Empty for the whole host.
 };
 
-// The ticker keeps its own copy of what it needs from the configuration.
+// Each keeps its own copy of what it needs from the configuration.
+std::vector<SourceMaker> source_makers(const Config& config, const SourcePlan& plan);
 Ticker make_ticker(const Config& config, const SourcePlan& plan);
 
 // What `doctor` says of the same sources.

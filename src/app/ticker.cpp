@@ -15,23 +15,67 @@ constexpr Seconds kLongestOrdinaryTick = 3;
 
 }  // namespace
 
-Ticker::Ticker(const std::vector<SourceMaker>& makers, std::vector<Adjust> adjustments)
-    : adjustments_(std::move(adjustments)) {
+Ticker::Ticker(const std::vector<SourceMaker>& makers) {
     for (const auto& maker : makers) {
-        auto& slot = slots_.emplace_back(Slot{maker, TroubleLog(maker.name)});
-        try {
-            slot.source = maker.make();
-        } catch (const Error& error) {
-            if (maker.essential || error.is_bad_input()) {
-                throw;
-            }
-            fail(slot, error);
-        }
+        slots_.push_back(start(maker));
     }
     // Loading probes reads the kernel's types, whose megabytes would otherwise stay with the process.
     ::malloc_trim(0);
     reached_ = wall_seconds();
     ticked_at_ns_ = monotonic_ns();
+}
+
+Ticker::Slot Ticker::start(const SourceMaker& maker) {
+    Slot slot{maker, TroubleLog(maker.name)};
+    try {
+        slot.source = maker.make();
+    } catch (const Error& error) {
+        if (maker.essential || error.is_bad_input()) {
+            throw;
+        }
+        fail(slot, error);
+    }
+    return slot;
+}
+
+void Ticker::reconfigure(const Config& config, const std::vector<SourceMaker>& makers) {
+    std::map<std::string, std::list<Slot>::iterator> chosen;
+    for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
+        chosen.emplace(slot->maker.name, slot);
+    }
+    std::list<Slot> started;
+    std::map<std::string, ReloadableSource::Change> changes;
+    for (const auto& maker : makers) {
+        const auto known = chosen.find(maker.name);
+        if (known != chosen.end() && known->second->maker.settings == maker.settings) {
+            continue;
+        }
+        if (known != chosen.end() && known->second->source) {
+            changes[maker.name] = known->second->source->prepare(config);
+        } else {
+            chosen[maker.name] = started.insert(started.end(), start(maker));
+        }
+    }
+
+    slots_.splice(slots_.end(), started);
+    for (auto& slot : slots_) {
+        slot.is_retired = true;
+    }
+    for (const auto& maker : makers) {
+        const auto slot = chosen.at(maker.name);
+        slots_.splice(slots_.end(), slots_, slot);
+        slot->maker = maker;
+        slot->is_retired = false;
+        try {
+            if (const auto change = changes.extract(maker.name)) {
+                change.mapped()();
+            }
+        } catch (const std::exception& error) {
+            fail(*slot, error);
+        }
+    }
+    slots_.remove_if([](const Slot& slot) { return slot.is_retired && !slot.source; });
+    ::malloc_trim(0);
 }
 
 void Ticker::fail(Slot& slot, const std::exception& error) {
@@ -44,6 +88,9 @@ void Ticker::fail(Slot& slot, const std::exception& error) {
 void Ticker::collect(Slot& slot, Tick& tick) {
     try {
         if (slot.source) {
+            if (slot.is_retired) {
+                slot.source->retire();
+            }
             slot.source->collect(tick);
             slot.log.succeeded();
             return;
@@ -83,11 +130,10 @@ std::vector<Frame> Ticker::tick(bool last) {
     ticked_at_ns_ = monotonic_ns();
 
     for (auto& slot : slots_) {
+        tick.last = last || slot.is_retired;
         collect(slot, tick);
     }
-    for (const auto& adjust : adjustments_) {
-        adjust(tick);
-    }
+    slots_.remove_if([](const Slot& slot) { return slot.is_retired; });
 
     auto& coverage = tick.frame().coverage;
     for (std::size_t i = 0, count = coverage.size(); i < count; ++i) {

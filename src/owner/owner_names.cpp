@@ -27,9 +27,6 @@ std::string cgroup_path(const cgroup_record& record) {
 
 }  // namespace
 
-OwnerNames::OwnerNames(const bpf_map* programs, const bpf_map* cgroups, __u32& naming_round)
-    : programs_fd_(bpf_map__fd(programs)), cgroups_fd_(bpf_map__fd(cgroups)), naming_round_(naming_round) {}
-
 OwnerNames::Known OwnerNames::describe(const owner& who) const {
     if (who.program == PROGRAM_KERNEL || who.program == PROGRAM_OVERFLOW) {
         const std::string name(who.program == PROGRAM_KERNEL ? kKernel : kOverflow);
@@ -78,7 +75,7 @@ void OwnerNames::finish_tick(Tick& tick) {
         tick.frame().rows(aliases::dataset()).add({late.field, late.provisional, late.name}, {1});
     }
     if (++tick_ % kTicksInRound == 0) {
-        ++naming_round_;
+        ++*naming_round_;
     }
     if (known_.size() > kMaxIdleOwners) {
         std::erase_if(known_, [&](const auto& entry) { return entry.second.used_in_tick + 2 < tick_; });

@@ -24,9 +24,17 @@ struct OwnerName {
 class OwnerNames {
 public:
     template <class Probe>
-    explicit OwnerNames(Probe& probe) : OwnerNames(probe.maps.programs, probe.maps.cgroups, probe.bss->naming_round) {}
+    explicit OwnerNames(Probe& probe) {
+        follow(probe);
+    }
 
-    OwnerNames(const bpf_map* programs, const bpf_map* cgroups, __u32& naming_round);
+    // For a probe that has taken over the maps of the one before.
+    template <class Probe>
+    void follow(Probe& probe) {
+        programs_fd_ = bpf_map__fd(probe.maps.programs);
+        cgroups_fd_ = bpf_map__fd(probe.maps.cgroups);
+        naming_round_ = &probe.bss->naming_round;
+    }
 
     // Valid until the next finish_tick().
     const OwnerName& name(const owner& who);
@@ -54,9 +62,9 @@ private:
 
     Known describe(const owner& who) const;
 
-    int programs_fd_;
-    int cgroups_fd_;
-    __u32& naming_round_;
+    int programs_fd_ = -1;
+    int cgroups_fd_ = -1;
+    __u32* naming_round_ = nullptr;
     std::uint64_t tick_ = 1;
     std::unordered_map<owner, Known, Hash, Same> known_;
     Directory directory_;

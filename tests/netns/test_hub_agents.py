@@ -209,7 +209,7 @@ def test_a_skewed_clock_is_measured_and_shown(net):
     assert check["status"] == "limited" and "ahead of the hub's" in check["detail"]
 
 
-def test_sighup_loses_no_packet_unless_the_probes_must_change_and_then_says_so(net):
+def test_sighup_loses_no_packet_and_renames_a_site(net):
     host = net["ny-1"]
     hub = host.start_hub()
     agent = host.start_agent()
@@ -232,4 +232,3 @@ def test_sighup_loses_no_packet_unless_the_probes_must_change_and_then_says_so(n
     agent.stop()
     answer = agent.query(*udp)
     assert {row["site"]: row["sent_bytes"] for row in answer["rows"]} == {"chi": 1500 * 100, "chicago": 10 * 100}
-    wait_for(lambda: "the probes were reloaded" in str(agent.query(*udp)["gaps"]), "the gap's second to pass")

@@ -65,6 +65,7 @@ class Connection {
 public:
     // A part of the latency is trouble from `slow_ns` on.
     explicit Connection(double slow_ns) : slow_ns_(slow_ns) {}
+    void set_slow_ns(double slow_ns) { slow_ns_ = slow_ns; }
 
     Diagnosis judge(const ConnectionSecond& second);
 

@@ -90,6 +90,14 @@ Connections::Connections(const NfsProbe& probe, const StorageConfig& config)
       handshakes_(config.probe_every_ns),
       sampler_(probe) {}
 
+void Connections::reconfigure(const StorageConfig& config) {
+    config_ = config;
+    handshakes_.set_least_gap_ns(config.probe_every_ns);
+    for (auto& [key, followed] : followed_) {
+        followed.connection.set_slow_ns(static_cast<double>(config.slow_part_ns));
+    }
+}
+
 std::map<Connections::ServerKey, Connections::Server> Connections::survey_servers(std::span<const rpc_row> rows) const {
     std::map<ServerKey, Server> servers;
     for (const auto& [key, followed] : followed_) {

@@ -35,6 +35,8 @@ class Connections {
 public:
     Connections(const NfsProbe& probe, const StorageConfig& config);
 
+    void reconfigure(const StorageConfig& config);
+
     // Fills the `rpc` dataset.
     ServerSplits judge(std::span<const rpc_row> rows, Frame& frame);
 

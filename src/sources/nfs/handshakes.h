@@ -13,6 +13,7 @@ namespace inquest {
 class Handshakes {
 public:
     explicit Handshakes(std::int64_t least_gap_ns) : least_gap_ns_(least_gap_ns) {}
+    void set_least_gap_ns(std::int64_t least_gap_ns) { least_gap_ns_ = least_gap_ns; }
 
     // Does nothing if this server was asked too recently, or too many are being asked.
     void start(const Address& server, std::uint16_t port, std::int64_t now_ns);

@@ -8,7 +8,8 @@
 
 enum { RECENT_SUBJECTS = 4096, SLOW_EVENTS_AN_OCTAVE = 32 };
 
-const volatile __u64 slow_request_ns;
+// The agent changes it on a reload.
+__u64 slow_request_ns;
 
 // Slow requests reported in this epoch, by the octave of their latency, so that the slowest always find room.
 __u32 slow_reported[64];

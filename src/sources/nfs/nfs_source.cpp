@@ -45,6 +45,11 @@ public:
           connections_(probe_, config),
           requesters_(!cgroup.empty()) {}
 
+    void reconfigure(const StorageConfig& config) {
+        probe_.report_requests_from(config.slow_request_ns);
+        connections_.reconfigure(config);
+    }
+
     void collect(Tick& tick) {
         Frame& frame = tick.frame();
         std::vector<nfs_slow_event> slow;
@@ -149,10 +154,19 @@ private:
     Requesters requesters_;
 };
 
-class NfsSource : public Source {
+class NfsSource : public ReloadableSource {
 public:
     NfsSource(const StorageConfig& config, std::string cgroup) : config_(config), cgroup_(std::move(cgroup)) {
         follow_modules();
+    }
+
+    Change prepare(const Config& config) override {
+        return [this, storage = config.storage] {
+            config_ = storage;
+            if (capture_) {
+                capture_->reconfigure(storage);
+            }
+        };
     }
 
     void collect(Tick& tick) override {
@@ -195,7 +209,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Source> make_nfs_source(const StorageConfig& config, const std::string& cgroup) {
+std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, const std::string& cgroup) {
     return std::make_unique<NfsSource>(config, cgroup);
 }
 

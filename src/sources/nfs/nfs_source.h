@@ -4,14 +4,13 @@
 #include <string>
 
 #include "model/checkup.h"
-#include "model/config.h"
-#include "model/frame.h"
+#include "model/reloadable_source.h"
 
 namespace inquest {
 
 // Fills the storage datasets, once the kernel has an RPC client. Collect it after the traffic source, whose NFS
 // bytes it hands to their requesters. `cgroup` is a folder, or empty for the whole host.
-std::unique_ptr<Source> make_nfs_source(const StorageConfig& config, const std::string& cgroup);
+std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, const std::string& cgroup);
 
 // Loads the probe for a moment if there is anything to attach it to.
 Check check_nfs(const std::string& cgroup);

@@ -25,13 +25,12 @@ bool is_running(const std::string& module) {
                        ::access((folder + "/holders").c_str(), F_OK) != 0;
 }
 
-nfs_bpf* load_probe(bool has_nfs, bool whole_host, std::int64_t slow_request_ns) {
+nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
     const auto load = [&](bool follows_writers) {
         return load_skeleton<nfs_bpf>("NFS",
                                       [&](nfs_bpf& probe) {
                                           probe.rodata->has_nfs = has_nfs;
                                           probe.rodata->watches_whole_host = whole_host;
-                                          probe.rodata->slow_request_ns = slow_request_ns;
                                           bpf_program__set_autoload(probe.progs.begin_read, has_nfs);
                                           bpf_program__set_autoload(probe.progs.begin_write, has_nfs);
                                           bpf_program__set_autoload(probe.progs.dirty_by_write, follows_writers);
@@ -80,7 +79,8 @@ NfsSupport NfsSupport::of_this_kernel() {
 }
 
 NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_request_ns)
-    : skeleton_(load_probe(has_nfs, cgroup.empty(), slow_request_ns)), owner_names_(*skeleton_) {
+    : skeleton_(load_probe(has_nfs, cgroup.empty())), owner_names_(*skeleton_) {
+    report_requests_from(slow_request_ns);
     if (!cgroup.empty()) {
         const Fd folder = open_cgroup(cgroup);
         const __u32 first = 0;
@@ -120,6 +120,10 @@ NfsProbe::~NfsProbe() = default;
 
 void NfsProbe::destroy(nfs_bpf* skeleton) {
     nfs_bpf::destroy(skeleton);
+}
+
+void NfsProbe::report_requests_from(std::int64_t slow_request_ns) {
+    std::atomic_ref(skeleton_->bss->slow_request_ns) = slow_request_ns;
 }
 
 void NfsProbe::drain(const Readers& readers) {

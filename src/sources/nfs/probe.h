@@ -37,6 +37,8 @@ public:
     NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_request_ns);
     ~NfsProbe();
 
+    void report_requests_from(std::int64_t slow_request_ns);
+
     // Looks at the requests in flight, starts a new epoch, and hands over the old one in the order of `Readers`.
     void drain(const Readers& readers);
 

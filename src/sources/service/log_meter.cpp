@@ -52,10 +52,22 @@ public:
         if (outcome.overlong_lines > 0) {
             return fmt::format("{}: a line is longer than {} bytes", config_.path, LogTail::kMaxLineBytes);
         }
+        if (outcome.passed_over) {
+            return config_.path + " is a new log: the lines that it held at the reload are not counted";
+        }
         if (outcome.behind) {
             return config_.path + " grows faster than it is read";
         }
         return outcome.truncated ? config_.path + " was truncated: its last lines may be lost" : problem;
+    }
+
+    bool resume_from(Meter& earlier) override {
+        auto* const log = dynamic_cast<LogMeter*>(&earlier);
+        if (log != nullptr) {
+            tail_ = std::move(log->tail_);
+            tail_.follow(config_.path);
+        }
+        return log != nullptr;
     }
 
     Check check() override {

@@ -45,7 +45,15 @@ void LogTail::move_to(File& file, off_t offset) {
     file.skipping = false;
 }
 
-void LogTail::open_if_new(bool first) {
+void LogTail::follow(std::string path) {
+    if (path != path_) {
+        path_ = std::move(path);
+        tried_ = false;
+        has_moved_ = true;
+    }
+}
+
+void LogTail::open_if_new(bool first, Outcome& outcome) {
     struct stat status{};
     if (::stat(path_.c_str(), &status) != 0) {
         throw system_error("read " + path_);
@@ -72,20 +80,21 @@ void LogTail::open_if_new(bool first) {
     if (first) {
         move_to(file, status.st_size - look_back_bytes_);
         file.skipping = !file.last_bytes.empty() && kLineEnds.find(file.last_bytes.back()) == std::string_view::npos;
+        outcome.passed_over = has_moved_ && file.offset > 0;
     }
     files_.push_back(std::move(file));
 }
 
 LogTail::Outcome LogTail::read(const TakeLine& take) {
+    Outcome outcome;
     std::exception_ptr failure;
     try {
-        open_if_new(!tried_);
+        open_if_new(!tried_, outcome);
         tried_ = true;
     } catch (const Error&) {
         failure = std::current_exception();
         tried_ = tried_ || (::access(path_.c_str(), F_OK) != 0 && errno == ENOENT);
     }
-    Outcome outcome;
     for (auto& file : files_) {
         read_file_on(file, take, outcome);
     }

@@ -25,12 +25,16 @@ public:
     struct Outcome {
         std::size_t overlong_lines = 0;
         bool truncated = false;
-        bool behind = false;  // More is waiting than one call reads.
+        bool passed_over = false;  // A log that took another's place by follow() had lines already.
+        bool behind = false;       // More is waiting than one call reads.
     };
 
     // The first call passes over all but the last `look_back_bytes` of what the log holds by then.
     explicit LogTail(std::string path, off_t look_back_bytes = 0)
         : path_(std::move(path)), look_back_bytes_(look_back_bytes) {}
+
+    // The next call begins at the end of this log, unless it is one that is being read. Those count as renamed.
+    void follow(std::string path);
 
     // Hands over each new whole line that is not empty. Throws if there is no log to read.
     Outcome read(const TakeLine& take);
@@ -48,7 +52,7 @@ private:
         std::int64_t active_at_ns = 0;
     };
 
-    void open_if_new(bool first);
+    void open_if_new(bool first, Outcome& outcome);
     static void read_file_on(File& file, const TakeLine& take, Outcome& outcome);
     static void move_to(File& file, off_t offset);
     static void split_lines(File& file, std::string_view bytes, const TakeLine& take, Outcome& outcome);
@@ -56,6 +60,7 @@ private:
     std::string path_;
     off_t look_back_bytes_;
     bool tried_ = false;
+    bool has_moved_ = false;
 
     // The newest is last. The others were renamed, but their writer may not have noticed yet.
     std::list<File> files_;

@@ -17,6 +17,12 @@ public:
     // Returns why the time since the call before is not known in full, or the empty text.
     virtual std::string poll(Backfill& out) = 0;
 
+    // Goes on from where an earlier meter of this service stopped. False if it cannot, so that some time is unknown.
+    virtual bool resume_from(Meter& earlier) = 0;
+
+    // From any thread: ends any wait for the network, now and later. The poll then throws.
+    virtual void cancel() {}
+
     // What `doctor` says. It may throw too.
     virtual Check check() = 0;
 };

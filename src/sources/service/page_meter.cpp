@@ -24,15 +24,17 @@ public:
     std::string poll(Backfill& out) override {
         const auto page = scraper_.scrape();
         const auto now_ns = wall_ns();
-        const auto advances = totals_.advance(series_on(page));
+        const auto wanted = series_on(page);
+        const auto advances = totals_.advance(wanted, series_beside(wanted, page));
+        const auto every_ns = std::max(config_.every_ns, std::exchange(earlier_every_ns_, 0));
         const Interval interval{std::exchange(scraped_at_ns_, now_ns), now_ns};
         if (interval.since_ns == 0) {
             return "the service's page had not yet been read";
         }
-        if (interval.length_ns() < 0 || interval.length_ns() > config_.every_ns + kLongestBridgeNs) {
+        if (interval.length_ns() < 0 || interval.length_ns() > every_ns + kLongestBridgeNs) {
             return "the service's page had not been read for a long time";
         }
-        const bool late = interval.length_ns() > 2 * config_.every_ns + kNsPerSecond;
+        const bool late = interval.length_ns() > 2 * every_ns + kNsPerSecond;
         std::map<std::pair<std::string, std::string>, std::uint64_t> by_user;
         for (const auto& [sample, bytes] : advances.by_series) {
             by_user[{stored_name(sample->label(config_.user_label)), stored_name(sample->label(config_.site_label))}] +=
@@ -51,6 +53,20 @@ public:
         });
         return advances.reset ? "the service's counters were reset" : "";
     }
+
+    bool resume_from(Meter& earlier) override {
+        auto* const page = dynamic_cast<PageMeter*>(&earlier);
+        // Another page may be another process's, whose counters have nothing to do with these.
+        if (page == nullptr || page->config_.page.url != config_.page.url || page->config_.counter != config_.counter) {
+            return false;
+        }
+        totals_ = std::move(page->totals_);
+        scraped_at_ns_ = page->scraped_at_ns_;
+        earlier_every_ns_ = std::max(page->config_.every_ns, page->earlier_every_ns_);
+        return true;
+    }
+
+    void cancel() override { scraper_.cancel(); }
 
     Check check() override {
         const auto page = scraper_.scrape();
@@ -92,11 +108,19 @@ private:
         return samples;
     }
 
+    std::vector<const Sample*> series_beside(std::vector<const Sample*> wanted, const Page& page) const {
+        std::ranges::sort(wanted);
+        auto others = page.latest(config_.counter);
+        std::erase_if(others, [&](const Sample* sample) { return std::ranges::binary_search(wanted, sample); });
+        return others;
+    }
+
     std::string name_;
     ServiceMetricsConfig config_;
     Scraper scraper_;
     SeriesTotals totals_;
     std::int64_t scraped_at_ns_ = 0;
+    std::int64_t earlier_every_ns_ = 0;  // The longest that has applied since the last scrape.
 };
 
 }  // namespace

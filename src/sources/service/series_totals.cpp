@@ -9,7 +9,8 @@ constexpr std::size_t kVanishedSeriesKept = 20'000;
 
 }  // namespace
 
-SeriesTotals::Advances SeriesTotals::advance(std::span<const Sample* const> samples) {
+SeriesTotals::Advances SeriesTotals::advance(std::span<const Sample* const> samples,
+                                             std::span<const Sample* const> left_out) {
     Advances advances;
     ++pages_;
     for (const auto* sample : samples) {
@@ -22,7 +23,12 @@ SeriesTotals::Advances SeriesTotals::advance(std::span<const Sample* const> samp
             advances.by_series.emplace_back(sample, advance);
         }
     }
-    forget_oldest(samples.size());
+    for (const auto* sample : left_out) {
+        if (sample->value >= 0 && sample->value < 0x1p64L) {
+            marks_[sample->series()] = {static_cast<std::uint64_t>(sample->value), pages_};
+        }
+    }
+    forget_oldest(samples.size() + left_out.size());
     return advances;
 }
 

@@ -17,7 +17,8 @@ public:
     };
 
     // The first page only sets the marks. A series that appears later has begun at 0.
-    Advances advance(std::span<const Sample* const> samples);
+    // Those `left_out` only get their marks, from which they count if a new configuration takes them in.
+    Advances advance(std::span<const Sample* const> samples, std::span<const Sample* const> left_out = {});
 
 private:
     struct Mark {

@@ -1,5 +1,8 @@
 #include "sources/service/service_source.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/periodic.h"
@@ -16,16 +19,32 @@ std::unique_ptr<Meter> make_meter(const ServiceConfig& service) {
     return service.metrics ? make_page_meter(service) : make_log_meter(service);
 }
 
-class ServiceSource : public Source {
+class ServiceSource : public ReloadableSource {
 public:
     explicit ServiceSource(const ServiceConfig& service)
-        : source_(services::source(service.name)),
+        : name_(service.name),
+          source_(services::source(service.name)),
           meter_(make_meter(service)),
           log_("service " + service.name),
           covered_until_(wall_seconds()) {
-        const auto every_ns = service.metrics ? service.metrics->every_ns : kNsPerSecond;
-        thread_.emplace(source_, std::chrono::nanoseconds(every_ns), [this] { poll(false); });
+        start(service);
     }
+
+    ~ServiceSource() override { interrupt(); }
+
+    Change prepare(const Config& config) override {
+        const auto& service = *std::ranges::find(config.services, name_, &ServiceConfig::name);
+        return [this, service, next = std::shared_ptr(make_meter(service))] {
+            interrupt();
+            if (!next->resume_from(*meter_)) {
+                failure_ = "a reload changed where the service's counts are read";
+            }
+            meter_ = next;
+            start(service);
+        };
+    }
+
+    void retire() override { interrupt(); }
 
     void collect(Tick& tick) override {
         if (tick.last) {
@@ -36,6 +55,19 @@ public:
     }
 
 private:
+    void start(const ServiceConfig& service) {
+        is_interrupted_ = false;
+        const auto every_ns = service.metrics ? service.metrics->every_ns : kNsPerSecond;
+        thread_.emplace(source_, std::chrono::nanoseconds(every_ns), [this] { poll(false); });
+    }
+
+    // A scrape that is cut short loses nothing, since the counters carry on.
+    void interrupt() {
+        is_interrupted_ = true;
+        meter_->cancel();
+        thread_.reset();
+    }
+
     void poll(bool last) {
         std::string problem;
         bool answered = false;
@@ -44,6 +76,9 @@ private:
             problem = last && !failure_.empty() ? failure_ : meter_->poll(backfill_);
             answered = true;
         } catch (const std::exception& error) {
+            if (is_interrupted_) {
+                return;
+            }
             problem = error.what();
         }
         // Most hosts do not run the service, so that it has never answered is no news.
@@ -63,13 +98,15 @@ private:
         covered_until_ = std::max(covered_until_, until);
     }
 
+    std::string name_;
     std::string source_;
-    std::unique_ptr<Meter> meter_;
+    std::shared_ptr<Meter> meter_;
     TroubleLog log_;
     Backfill backfill_;
     Seconds covered_until_;
     bool has_answered_ = false;
     std::string failure_;
+    std::atomic<bool> is_interrupted_ = false;
     std::optional<Periodic> thread_;
 };
 
@@ -94,7 +131,7 @@ std::string stored_name(std::string_view text) {
     return printable(trim(text).substr(0, kLongestStoredName));
 }
 
-std::unique_ptr<Source> make_service_source(const ServiceConfig& service) {
+std::unique_ptr<ReloadableSource> make_service_source(const ServiceConfig& service) {
     return std::make_unique<ServiceSource>(service);
 }
 

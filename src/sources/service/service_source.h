@@ -3,13 +3,12 @@
 #include <memory>
 
 #include "model/checkup.h"
-#include "model/config.h"
-#include "model/frame.h"
+#include "model/reloadable_source.h"
 
 namespace inquest {
 
 // Reads the page or the log of a service that has one, on a thread of its own.
-std::unique_ptr<Source> make_service_source(const ServiceConfig& service);
+std::unique_ptr<ReloadableSource> make_service_source(const ServiceConfig& service);
 
 Checks check_services(const Config& config);
 

@@ -1,5 +1,6 @@
 #include "sources/snmp/switch_source.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <future>
 #include <list>
@@ -15,7 +16,7 @@
 namespace inquest {
 namespace {
 
-// The interfaces that links name, and for each the fastest link's capacity, or 0.
+// The interfaces that links name, sorted, and for each the fastest link's capacity, or 0.
 struct Watched {
     std::vector<std::string> names;
     std::vector<double> capacities;
@@ -41,27 +42,36 @@ std::unique_ptr<CounterReader> make_reader(const SwitchConfig& device) {
     return device.metrics ? make_page_reader(device) : make_mib_reader(device);
 }
 
-class SwitchSource : public Source {
+// Readings of different origins cannot be compared: they may be another device's.
+std::string origin_of(const SwitchConfig& device) {
+    if (!device.metrics) {
+        return device.address + "\n" + (device.user ? device.user->context : "");
+    }
+    return join(std::vector{device.metrics->page.url, device.metrics->in_counter, device.metrics->out_counter}, "\n");
+}
+
+class SwitchSource : public ReloadableSource {
 public:
-    SwitchSource(const SwitchConfig& device, Watched watched)
-        : reader_(make_reader(device)),
-          interfaces_(std::move(watched.names)),
-          // One scrape may cost an exporter a walk of the whole switch.
-          looking_ns_(device.metrics ? 0 : device.poll_ns) {
-        for (std::size_t i = 0; i < interfaces_.size(); ++i) {
-            tracks_.emplace_back(device, interfaces_[i], watched.capacities[i], backfill_, wall_ns());
-        }
-        if (!interfaces_.empty()) {
-            thread_.emplace("switch " + device.name, std::chrono::nanoseconds(device.poll_ns), [this] { take_turn(); });
-        }
+    SwitchSource(const SwitchConfig& device, const Watched& watched) : name_(device.name) {
+        start(device, watched, make_reader(device));
     }
 
     ~SwitchSource() override { stop(); }
 
+    Change prepare(const Config& config) override {
+        const auto& device = *std::ranges::find(config.switches, name_, &SwitchConfig::name);
+        return
+            [this, device, watched = watched_on(device, config.links), reader = std::shared_ptr(make_reader(device))] {
+                // A poll that is cut short loses nothing, since the counters carry on.
+                stop();
+                start(device, watched, reader);
+            };
+    }
+
     void collect(Tick& tick) override {
         if (tick.last) {
             stop();
-            for (auto& track : tracks_) {
+            for (auto& [interface, track] : tracks_) {
                 track.finish(wall_ns());
             }
         }
@@ -69,6 +79,34 @@ public:
     }
 
 private:
+    void start(const SwitchConfig& device, const Watched& watched, std::shared_ptr<CounterReader> reader) {
+        const bool has_moved = std::exchange(origin_, origin_of(device)) != origin_of(device);
+        for (auto track = tracks_.begin(); track != tracks_.end();) {
+            if (has_moved || !std::ranges::binary_search(watched.names, track->first)) {
+                track->second.finish(wall_ns());
+                track = tracks_.erase(track);
+            } else {
+                ++track;
+            }
+        }
+        for (std::size_t i = 0; i < watched.names.size(); ++i) {
+            const auto& name = watched.names[i];
+            const auto [track, is_new] =
+                tracks_.try_emplace(name, device, name, watched.capacities[i], backfill_, wall_ns());
+            if (!is_new) {
+                track->second.reconfigure(device, watched.capacities[i]);
+            }
+        }
+        reader_ = std::move(reader);
+        interfaces_ = watched.names;
+        // One scrape may cost an exporter a walk of the whole switch.
+        looking_ns_ = device.metrics ? 0 : device.poll_ns;
+        stopping_ = false;
+        if (!interfaces_.empty()) {
+            thread_.emplace("switch " + name_, std::chrono::nanoseconds(device.poll_ns), [this] { take_turn(); });
+        }
+    }
+
     void stop() {
         {
             const std::lock_guard lock(mutex_);
@@ -89,7 +127,7 @@ private:
     // Whether a refresh is due within this turn, and it is now time to look for it.
     bool wait_for_look(Interval turn) {
         auto look_ns = turn.until_ns;
-        for (const auto& track : tracks_) {
+        for (const auto& [interface, track] : tracks_) {
             look_ns = std::min(look_ns, track.next_look_ns().value_or(look_ns));
         }
         const auto now_ns = wall_ns();
@@ -114,10 +152,10 @@ private:
         std::string problem;
         for (std::size_t i = 0; i < readings.size(); ++i) {
             if (readings[i].problem.empty()) {
-                tracks_[i].observe(readings[i]);
+                tracks_.at(interfaces_[i]).observe(readings[i]);
             } else {
                 problem = readings[i].problem;
-                tracks_[i].fail(wall_ns(), problem);
+                tracks_.at(interfaces_[i]).fail(wall_ns(), problem);
             }
         }
         if (!problem.empty()) {
@@ -125,11 +163,13 @@ private:
         }
     }
 
-    std::unique_ptr<CounterReader> reader_;
+    std::string name_;
+    std::string origin_;
+    std::shared_ptr<CounterReader> reader_;
     std::vector<std::string> interfaces_;
-    std::int64_t looking_ns_;  // For how long after each regular poll others may follow.
+    std::int64_t looking_ns_ = 0;  // For how long after each regular poll others may follow.
     Backfill backfill_;
-    std::vector<CounterTrack> tracks_;
+    std::map<std::string, CounterTrack> tracks_;
     std::mutex mutex_;
     std::condition_variable stopped_;
     std::atomic<bool> stopping_ = false;
@@ -189,7 +229,7 @@ Checks check_switch(const SwitchConfig& device, const std::vector<LinkConfig>& l
 
 }  // namespace
 
-std::unique_ptr<Source> make_switch_source(const SwitchConfig& device, const std::vector<LinkConfig>& links) {
+std::unique_ptr<ReloadableSource> make_switch_source(const SwitchConfig& device, const std::vector<LinkConfig>& links) {
     return std::make_unique<SwitchSource>(device, watched_on(device, links));
 }
 

@@ -1,6 +1,7 @@
 #include "sources/snmp/track.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/link_data.h"
 
@@ -65,8 +66,17 @@ CounterTrack::CounterTrack(const SwitchConfig& device, std::string interface, do
       problem_("polling had not yet begun"),
       published_until_(now_ns / kNsPerSecond) {}
 
+void CounterTrack::reconfigure(const SwitchConfig& device, double capacity_bits_per_second) {
+    if (device.poll_ns != poll_ns_ || device.refresh_ns != longest_refresh_ns_) {
+        rhythm_ = RefreshRhythm(device.poll_ns, device.refresh_ns);
+    }
+    earlier_poll_ns_ = std::max(earlier_poll_ns_, std::exchange(poll_ns_, device.poll_ns));
+    longest_refresh_ns_ = device.refresh_ns;
+    capacity_bits_per_second_ = capacity_bits_per_second;
+}
+
 std::int64_t CounterTrack::longest_silence_ns() const {
-    return std::max(poll_ns_ * 5 / 2, 4 * kNsPerSecond);
+    return std::max(std::max(poll_ns_, earlier_poll_ns_) * 5 / 2, 4 * kNsPerSecond);
 }
 
 void CounterTrack::observe(const InterfaceReading& reading) {
@@ -75,6 +85,7 @@ void CounterTrack::observe(const InterfaceReading& reading) {
             break_off(reading.at_ns, problem);
         }
     }
+    earlier_poll_ns_ = 0;
     if (!last_) {
         begin(reading);
         return;

@@ -17,6 +17,9 @@ public:
     CounterTrack(const SwitchConfig& device, std::string interface, double capacity_bits_per_second, Backfill& out,
                  std::int64_t now_ns);
 
+    // Goes on from the last reading, with another poll, refresh or capacity.
+    void reconfigure(const SwitchConfig& device, double capacity_bits_per_second);
+
     void observe(const InterfaceReading& reading);
 
     // A poll or two may fail, since the counters carry on. More are a gap.
@@ -68,6 +71,7 @@ private:
     std::string interface_;
     std::string source_;
     std::int64_t poll_ns_;
+    std::int64_t earlier_poll_ns_ = 0;  // The longest that has applied since the last reading.
     std::int64_t longest_refresh_ns_;
     double capacity_bits_per_second_;
     Backfill& out_;

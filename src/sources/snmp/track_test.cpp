@@ -36,6 +36,8 @@ public:
         backfill_.move_to(tick_);
     }
 
+    void set_poll(Seconds poll) { track_.reconfigure({.poll_ns = poll * kNsPerSecond}, 0); }
+
     double sum(switches::Value measure, Seconds since, Seconds until) const {
         double total = 0;
         for (const auto& [start, frame] : tick_.frames) {
@@ -107,6 +109,19 @@ TEST(CounterTrack, GivesASteadyRateHoweverRarelyTheCountersAreRefreshed) {
         EXPECT_EQ(rig.watched(0, 80), 79);
         EXPECT_NEAR(rig.sum(switches::packets, 20, 80), 60 * kRate / 1000, 2);
     }
+}
+
+TEST(CounterTrack, CountsThroughAChangeToAShorterPoll) {
+    Rig rig;
+    rig.refresh = 0;
+    rig.set_poll(10);
+    for (const int second : {0, 10, 20}) {
+        rig.poll(second, second + 1);
+    }
+    rig.set_poll(1);
+    rig.poll(28, 60);
+    EXPECT_EQ(rig.watched(10, 50), 40);
+    EXPECT_NEAR(rig.bytes(10, 50), 40 * kRate, kRate / 100);
 }
 
 // Polls and refreshes slide past each other, so that now and then a refresh is seen one poll later than the last.

@@ -48,6 +48,28 @@ void Balance::settle(Account& account, bool last) {
     }
 }
 
+void Balance::note_new_sites() {
+    ticks_to_offset_ = kLongestDebtTicks;
+}
+
+// Pays one site's debt with another's surplus.
+void Balance::offset_sites() {
+    for (std::size_t i = 0; i < kMeasures; ++i) {
+        const auto balance = [i](const Account& one) { return one.carried[i] + one.on_uplinks[i] - one.owned[i]; };
+        for (auto& [site, debtor] : accounts_) {
+            // What stays on the host is always in debt, and to nobody.
+            if (traffic::stays_on_host(site) || balance(debtor) >= 0) {
+                continue;
+            }
+            for (auto& [other_site, creditor] : accounts_) {
+                const auto moved = std::max<std::int64_t>(0, std::min(-balance(debtor), balance(creditor)));
+                debtor.carried[i] += moved;
+                creditor.carried[i] -= moved;
+            }
+        }
+    }
+}
+
 // Gives what is due and what is held to the peers for which the uplinks counted more than the owners did.
 void Balance::name_peers(Rows& owned, const Rows& fresh_uplinks) {
     Rows uplinks = std::exchange(held_, Rows(traffic::dataset(), uplink_keys()));
@@ -97,6 +119,11 @@ void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site,
     };
     sum_by_site(owned, traffic::site, &Account::owned);
     sum_by_site(uplinks, 0, &Account::on_uplinks);
+
+    if (ticks_to_offset_ > 0) {
+        --ticks_to_offset_;
+        offset_sites();
+    }
 
     bool any_open = !held_.empty();
     for (auto& [site, account] : accounts_) {

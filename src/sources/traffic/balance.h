@@ -20,6 +20,9 @@ public:
 
     void close(Rows& owned, const Rows& uplinks, std::string_view own_site, bool last);
 
+    // A packet may now have one site at its first hook and another at its second.
+    void note_new_sites();
+
 private:
     static constexpr std::size_t kMeasures = 4;  // Bytes and packets, each way.
     using Amounts = std::array<std::int64_t, kMeasures>;
@@ -36,10 +39,12 @@ private:
 
     static Shares take(Shares& surplus, Amounts& wanted);
     static void settle(Account& account, bool last);
+    void offset_sites();
     void name_peers(Rows& owned, const Rows& fresh_uplinks);
 
     std::map<std::string, Account, std::less<>> accounts_;
     Rows held_{traffic::dataset(), uplink_keys()};  // The peers of what is held.
+    int ticks_to_offset_ = 0;
 };
 
 }  // namespace inquest

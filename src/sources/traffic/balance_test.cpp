@@ -12,13 +12,15 @@ struct Second {
     Rows owned{traffic::dataset()};
     Rows uplinks{traffic::dataset(), Balance::uplink_keys()};
 
-    void at_socket(std::string_view peer, std::uint64_t sent, std::uint64_t received = 0) {
-        owned.add({"alice", "5001", "rsync", "", "", "ny", "chi", "172.17.0.2", peer, "tcp", "22", "yes"},
+    void at_socket(std::string_view peer, std::uint64_t sent, std::uint64_t received = 0,
+                   std::string_view site = "ny") {
+        owned.add({"alice", "5001", "rsync", "", "", site, "chi", "172.17.0.2", peer, "tcp", "22", "yes"},
                   {sent, received});
     }
 
-    void at_uplink(std::string_view peer, std::uint64_t sent, std::uint64_t received = 0) {
-        uplinks.add({"ny", "chi", "10.5.1.10", peer, "tcp"}, {sent, received});
+    void at_uplink(std::string_view peer, std::uint64_t sent, std::uint64_t received = 0,
+                   std::string_view site = "ny") {
+        uplinks.add({site, "chi", "10.5.1.10", peer, "tcp"}, {sent, received});
     }
 
     std::map<std::string, std::uint64_t> unattributed(traffic::Value measure) const {
@@ -42,6 +44,23 @@ TEST(Balance, NamesThePeerThatNoOwnerExplainsAlsoBehindNat) {
     Balance().close(second.owned, second.uplinks, "chi", false);
 
     EXPECT_EQ(second.unattributed(traffic::sent_bytes), (BytesByPeer{{"10.5.2.2", 700}}));
+}
+
+TEST(Balance, MakesNoRowForAPacketWhoseSiteIsRenamedBetweenItsHooks) {
+    Balance balance;
+    Second first;
+    first.at_socket("10.5.2.1", 1500);
+    first.at_socket("127.0.0.1", 9000, 0, traffic::kLoopbackSite);
+    balance.close(first.owned, first.uplinks, "chi", false);
+    balance.note_new_sites();
+    Second next;
+    next.at_uplink("10.5.2.1", 1500, 0, "newark");
+    next.at_uplink("10.5.2.2", 700, 0, "newark");
+    balance.close(next.owned, next.uplinks, "chi", true);
+
+    const auto unattributed = next.unattributed(traffic::sent_bytes);
+    ASSERT_EQ(unattributed.size(), 1);
+    EXPECT_EQ(unattributed.begin()->second, 700);
 }
 
 TEST(Balance, MakesNoRowForAPacketThatPassesItsHooksInTwoSeconds) {

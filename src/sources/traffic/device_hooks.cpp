@@ -113,6 +113,16 @@ DeviceHook::~DeviceHook() {
     }
 }
 
+bool DeviceHook::replace_program(int program_fd) const {
+    if (!filter_) {
+        return bpf_link_update(link_.get(), program_fd, nullptr) == 0;
+    }
+    auto filter = *filter_;
+    filter.prog_fd = program_fd;
+    filter.flags = BPF_TC_F_REPLACE;
+    return bpf_tc_attach(&hook_, &filter) == 0;
+}
+
 bool DeviceHook::is_attached() const {
     auto filter = filter_;
     return !filter || bpf_tc_query(&hook_, &*filter) == 0;

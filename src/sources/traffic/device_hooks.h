@@ -29,6 +29,9 @@ public:
     ~DeviceHook();
     DeviceHook(const DeviceHook&) = delete;
 
+    // In one step, so that each packet meets exactly one of the two. False if the device or the filter has gone.
+    bool replace_program(int program_fd) const;
+
     // False if someone removed a classic filter, as deleting the qdisc does.
     bool is_attached() const;
 

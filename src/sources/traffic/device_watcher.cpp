@@ -31,20 +31,43 @@ site_prefix trie_key(const Prefix& prefix) {
 
 }  // namespace
 
-DeviceWatcher::DeviceWatcher(const TrafficProbe& probe, const Config& config, std::string cgroup_folder)
-    : probe_(probe),
-      sites_(config.sites),
-      uplink_patterns_(config.capture.uplinks),
-      cgroup_folder_(std::move(cgroup_folder)),
-      changes_(watch_network()),
-      stop_(::eventfd(0, EFD_CLOEXEC)) {
+DeviceWatcher::DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_folder)
+    : probe_(probe), cgroup_folder_(std::move(cgroup_folder)), changes_(watch_network()) {
+    resume(std::move(settings));
+}
+
+DeviceWatcher::~DeviceWatcher() {
+    pause();
+}
+
+void DeviceWatcher::pause() {
+    if (thread_.joinable()) {
+        ::eventfd_write(stop_.get(), 1);
+        thread_.join();
+    }
+}
+
+void DeviceWatcher::resume(Settings settings) {
+    settings_ = std::move(settings);
+    stop_ = Fd(::eventfd(0, EFD_CLOEXEC));
     refresh();
     thread_ = std::thread(&DeviceWatcher::watch, this);
 }
 
-DeviceWatcher::~DeviceWatcher() {
-    ::eventfd_write(stop_.get(), 1);
-    thread_.join();
+void DeviceWatcher::replace_programs() {
+    std::erase_if(attached_, [&](const auto& entry) {
+        const auto& hooks = entry.second.hooks;
+        const auto [in, out] = programs_for(entry.second);
+        return !hooks.front().replace_program(in) || !hooks.back().replace_program(out);
+    });
+}
+
+std::pair<int, int> DeviceWatcher::programs_for(const Attached& attached) const {
+    const auto& programs = probe_.skeleton().progs;
+    const auto [in, out] = attached.as_tap        ? std::pair{programs.inquest_tap_in, programs.inquest_tap_out}
+                           : attached.is_ethernet ? std::pair{programs.inquest_eth_in, programs.inquest_eth_out}
+                                                  : std::pair{programs.inquest_any_in, programs.inquest_any_out};
+    return {bpf_program__fd(in), bpf_program__fd(out)};
 }
 
 std::shared_ptr<const DeviceWatcher::View> DeviceWatcher::view() const {
@@ -90,7 +113,7 @@ void DeviceWatcher::watch() {
 
 void DeviceWatcher::refresh() {
     const auto before = view();
-    auto next = std::make_shared<View>(View{Topology(read_network(), sites_, uplink_patterns_)});
+    auto next = std::make_shared<View>(View{Topology(read_network(), settings_.sites, settings_.uplink_patterns)});
     write_sites(next->topology);
     find_holders(*next, before.get());
     attach_devices(*next);
@@ -130,22 +153,19 @@ void DeviceWatcher::attach_devices(View& next) {
                !std::all_of(attached.hooks.begin(), attached.hooks.end(), std::mem_fn(&DeviceHook::is_attached));
     });
 
-    const auto& programs = probe_.skeleton().progs;
     for (const int index : wanted) {
         const Device& device = topology.devices().at(index);
-        Attached attached{.as_tap = topology.taps().contains(index)};
+        Attached attached{.as_tap = topology.taps().contains(index), .is_ethernet = device.is_ethernet};
         if (!attached.as_tap) {
             next.uplink_names[index] = device.name;
         }
         if (attached_.contains(index)) {
             continue;
         }
-        const auto [in, out] = attached.as_tap      ? std::pair{programs.inquest_tap_in, programs.inquest_tap_out}
-                               : device.is_ethernet ? std::pair{programs.inquest_eth_in, programs.inquest_eth_out}
-                                                    : std::pair{programs.inquest_any_in, programs.inquest_any_out};
+        const auto [in, out] = programs_for(attached);
         try {
-            attached.hooks.emplace_back(index, false, bpf_program__fd(in), slot_ ? &*slot_ : nullptr);
-            attached.hooks.emplace_back(index, true, bpf_program__fd(out), slot_ ? &*slot_ : nullptr);
+            attached.hooks.emplace_back(index, false, in, slot_ ? &*slot_ : nullptr);
+            attached.hooks.emplace_back(index, true, out, slot_ ? &*slot_ : nullptr);
             attached_[index] = std::move(attached);
         } catch (const Error& error) {
             next.problems.push_back(fmt::format("{} is not counted: {}", device.name, error.what()));
@@ -174,8 +194,8 @@ void DeviceWatcher::remember_departed(View& next, const View& before) {
 
 void DeviceWatcher::write_sites(const Topology& topology) {
     std::map<Prefix, std::uint32_t> wanted;
-    const auto& names = sites_.names();
-    for (const auto& [prefix, site] : sites_.entries()) {
+    const auto& names = settings_.site_names;
+    for (const auto& [prefix, site] : settings_.sites.entries()) {
         wanted[prefix] = SITE_FIRST_CONFIGURED + (std::find(names.begin(), names.end(), site) - names.begin());
     }
     for (const auto& [prefix, site] : topology.inner_prefixes()) {

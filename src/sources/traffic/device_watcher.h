@@ -25,17 +25,32 @@ public:
         std::vector<std::string> problems;
     };
 
-    DeviceWatcher(const TrafficProbe& probe, const Config& config, std::string cgroup_folder);
+    struct Settings {
+        Sites sites;
+        std::vector<std::string> site_names;  // By the kernel's id, from SITE_FIRST_CONFIGURED on.
+        std::vector<std::string> uplink_patterns;
+    };
+
+    DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_folder);
     ~DeviceWatcher();
+
+    // Between these two the hooks stay, and nothing uses the probe.
+    void pause();
+    void resume(Settings settings);
+
+    // While paused: moves every hook to the programs that the probe has now.
+    void replace_programs();
 
     std::shared_ptr<const View> view() const;
 
 private:
     struct Attached {
         bool as_tap = false;
-        std::list<DeviceHook> hooks;
+        bool is_ethernet = false;
+        std::list<DeviceHook> hooks;  // In, out.
     };
 
+    std::pair<int, int> programs_for(const Attached& attached) const;
     void watch();
     void refresh();
     void find_holders(View& next, const View* before) const;
@@ -44,8 +59,7 @@ private:
     void write_sites(const Topology& topology);
 
     const TrafficProbe& probe_;
-    Sites sites_;
-    std::vector<std::string> uplink_patterns_;
+    Settings settings_;
     std::string cgroup_folder_;
     Fd changes_;
     Fd stop_;

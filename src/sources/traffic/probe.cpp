@@ -2,6 +2,11 @@
 
 #include <linux/capability.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -62,6 +67,28 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
     return limits;
 }
 
+// So many sites can be added before the tables must be replaced.
+constexpr std::size_t kSpareSites = 32;
+
+std::uint32_t table_rows(const CaptureConfig& config, std::size_t site_count) {
+    // Rows that are never refused: for each site, three without an owner and one for each of a few uplinks.
+    // The rest is for CPUs that pass a limit at the same moment.
+    const std::uint32_t reserve = (site_count + SITE_FIRST_CONFIGURED) * (3 + 8) + 512;
+    return config.max_rows + config.max_rows / 8 + reserve;
+}
+
+void size_tables(traffic_bpf& probe, const CaptureConfig& config, std::size_t site_count) {
+    probe.rodata->max_owner_rows = config.max_rows;
+    probe.rodata->max_uplink_rows = config.max_rows / 8;
+    for (auto* table : {probe.maps.even_table, probe.maps.odd_table}) {
+        bpf_map__set_max_entries(table, table_rows(config, site_count + kSpareSites));
+    }
+}
+
+std::array<bpf_program*, 3> cgroup_programs(const traffic_bpf& probe) {
+    return {probe.progs.socket_made, probe.progs.socket_sent, probe.progs.socket_received};
+}
+
 }  // namespace
 
 TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_folder)
@@ -75,14 +102,7 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
 
             // The root cgroup's id is 1.
             probe.rodata->scope_id = cgroup_folder.empty() || cgroup_id(cgroup_) == 1 ? 0 : cgroup_id(cgroup_);
-            probe.rodata->max_owner_rows = config.max_rows;
-            probe.rodata->max_uplink_rows = config.max_rows / 8;
-            // Rows that are never refused: for each site, three without an owner and one for each of a few uplinks.
-            // The rest is for CPUs that pass a limit at the same moment.
-            const std::uint32_t reserve = (site_count + SITE_FIRST_CONFIGURED) * (3 + 8) + 512;
-            for (auto* table : {probe.maps.even_table, probe.maps.odd_table}) {
-                bpf_map__set_max_entries(table, config.max_rows + config.max_rows / 8 + reserve);
-            }
+            size_tables(probe, config, site_count);
         });
     };
     try {
@@ -98,21 +118,73 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
     }
 }
 
-void TrafficProbe::attach_to_sockets() {
+bool TrafficProbe::fits(const CaptureConfig& config, std::size_t site_count) const {
+    return config.max_rows == skeleton_->rodata->max_owner_rows &&
+           table_rows(config, site_count) <= bpf_map__max_entries(skeleton_->maps.even_table);
+}
+
+Skeleton<traffic_bpf> TrafficProbe::load_successor(const CaptureConfig& config, std::size_t site_count) const {
+    return load_skeleton<traffic_bpf>("traffic", [&](traffic_bpf& next) {
+        std::memcpy(next.rodata, skeleton_->rodata, sizeof *next.rodata);
+        ++next.rodata->generation;
+        size_tables(next, config, site_count);
+        bpf_program* program = nullptr;
+        bpf_object__for_each_program(program, next.obj) {
+            const auto* present = bpf_object__find_program_by_name(skeleton_->obj, bpf_program__name(program));
+            bpf_program__set_autoload(program, bpf_program__autoload(present));
+        }
+        bpf_map* map = nullptr;
+        const bpf_map* present = nullptr;
+        bpf_object__for_each_map(map, next.obj) {
+            present = bpf_object__next_map(skeleton_->obj, present);
+            const bool holds_constants = (bpf_map__map_flags(map) & BPF_F_RDONLY_PROG) != 0;
+            if (holds_constants || map == next.maps.even_table || map == next.maps.odd_table) {
+                continue;
+            }
+            if (const int status = bpf_map__reuse_fd(map, bpf_map__fd(present)); status < 0) {
+                throw bpf_error("share the traffic probe's maps", -status);
+            }
+        }
+    });
+}
+
+Skeleton<traffic_bpf> TrafficProbe::hand_over(Skeleton<traffic_bpf> successor) {
+    auto earlier = std::exchange(skeleton_, std::move(successor));
+    const auto earlier_links = std::exchange(tracepoint_links_, {});
+    attach_to_tracepoints();
+    std::atomic_ref(skeleton_->bss->live_generation) = skeleton_->rodata->generation;
+    const auto programs = cgroup_programs(*skeleton_);
+    for (std::size_t i = 0; i < programs.size(); ++i) {
+        if (const int status = bpf_link__update_program(cgroup_links_.at(i).get(), programs[i]); status < 0) {
+            throw bpf_error("replace a program of the cgroup", -status);
+        }
+    }
+    return earlier;
+}
+
+void TrafficProbe::attach_to_tracepoints() {
     const auto& programs = skeleton_->progs;
     for (const auto* program : {programs.stream_read, programs.datagram_read, programs.udp_read,
                                 programs.connection_changed, programs.packet_dropped}) {
         try {
             if (bpf_program__autoload(program)) {
-                links_.push_back(attach(program));
+                tracepoint_links_.push_back(attach(program));
             }
         } catch (const Error& error) {
-            limits_.push_back({fmt::format("hook {}", bpf_program__section_name(program)), Check::Status::limited,
-                               fmt::format("some bytes may stay with a socket's earlier owner ({})", error.what())});
+            const auto hook = fmt::format("hook {}", bpf_program__section_name(program));
+            if (std::ranges::count(limits_, hook, &Check::subject) == 0) {
+                limits_.push_back(
+                    {hook, Check::Status::limited,
+                     fmt::format("some bytes may stay with a socket's earlier owner ({})", error.what())});
+            }
         }
     }
-    for (const auto* program : {programs.socket_made, programs.socket_sent, programs.socket_received}) {
-        if (!links_.emplace_back(bpf_program__attach_cgroup(program, cgroup_.get()))) {
+}
+
+void TrafficProbe::attach_to_sockets() {
+    attach_to_tracepoints();
+    for (const auto* program : cgroup_programs(*skeleton_)) {
+        if (!cgroup_links_.emplace_back(bpf_program__attach_cgroup(program, cgroup_.get()))) {
             throw bpf_error("attach to the cgroup", errno);
         }
     }

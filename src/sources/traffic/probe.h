@@ -19,6 +19,17 @@ public:
     // The cgroup's hooks and the tracepoints. Devices are a DeviceWatcher's.
     void attach_to_sockets();
 
+    // Whether the tables, whose size is fixed once they are loaded, suit these settings.
+    bool fits(const CaptureConfig& config, std::size_t site_count) const;
+
+    // The same programs with tables of their own. They share every other map with the present ones, and so know
+    // each socket's owner. Attaches nothing.
+    Skeleton<traffic_bpf> load_successor(const CaptureConfig& config, std::size_t site_count) const;
+
+    // Moves the hooks of attach_to_sockets() to a successor, so that each packet meets exactly one of the two.
+    // Returns the earlier programs, whose tables are still to be read.
+    Skeleton<traffic_bpf> hand_over(Skeleton<traffic_bpf> successor);
+
     traffic_bpf& skeleton() const { return *skeleton_; }
     bool has_tcx() const { return has_tcx_; }
 
@@ -26,11 +37,14 @@ public:
     const Checks& limits() const { return limits_; }
 
 private:
+    void attach_to_tracepoints();
+
     Fd cgroup_;
     bool has_tcx_ = false;
     Checks limits_;
     Skeleton<traffic_bpf> skeleton_;
-    std::vector<BpfLink> links_;
+    std::vector<BpfLink> tracepoint_links_;
+    std::vector<BpfLink> cgroup_links_;
 };
 
 }  // namespace inquest

@@ -48,13 +48,13 @@ Address address_of(const ip_address& raw) {
     return Address::from_bytes(&raw, sizeof raw);
 }
 
-RowNamer::RowNamer(Frame& frame, const DeviceWatcher::View& view, const Sites& sites, OwnerNames& owners,
-                   const Tunnels& tunnels)
+RowNamer::RowNamer(Frame& frame, const DeviceWatcher::View& view, const std::vector<std::string>& site_names,
+                   OwnerNames& owners, const Tunnels& tunnels)
     : owned_(frame.rows(traffic::dataset())),
       interfaces_(frame.rows(interfaces::dataset())),
       uplinks_(traffic::dataset(), Balance::uplink_keys()),
       view_(view),
-      sites_(sites),
+      site_names_(site_names),
       owners_(owners),
       tunnels_(tunnels) {}
 
@@ -75,7 +75,7 @@ const Rows& RowNamer::finish() {
 
 std::string_view RowNamer::site_name(std::uint16_t id) const {
     if (id >= SITE_FIRST_CONFIGURED) {
-        return sites_.names().at(id - SITE_FIRST_CONFIGURED);
+        return site_names_.at(id - SITE_FIRST_CONFIGURED);
     }
     return id == SITE_LOOPBACK ? traffic::kLoopbackSite : id == SITE_ON_HOST ? traffic::kOnHostSite : traffic::kNoSite;
 }

@@ -24,8 +24,8 @@ Address address_of(const ip_address& raw);
 // rows it has.
 class RowNamer {
 public:
-    RowNamer(Frame& frame, const DeviceWatcher::View& view, const Sites& sites, OwnerNames& owners,
-             const Tunnels& tunnels);
+    RowNamer(Frame& frame, const DeviceWatcher::View& view, const std::vector<std::string>& site_names,
+             OwnerNames& owners, const Tunnels& tunnels);
 
     void add(const traffic_key& key, const traffic_counts& counts);
 
@@ -74,7 +74,7 @@ private:
     Rows& interfaces_;
     Rows uplinks_;
     const DeviceWatcher::View& view_;
-    const Sites& sites_;
+    const std::vector<std::string>& site_names_;
     OwnerNames& owners_;
     const Tunnels& tunnels_;
     Memo<owner, std::array<Id, 5>> owner_memo_;

@@ -18,6 +18,10 @@ struct {
 // Their numbers differ from kernel to kernel.
 const volatile __u8 is_qdisc_drop[MAX_DROP_REASONS];
 
+// A tracepoint's program cannot be replaced in one step. While two are attached, only one may count a drop.
+const volatile __u32 generation;
+__u32 live_generation;
+
 // Indexes repeat in other namespaces, so an uplink is known by the address of its device.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -287,7 +291,7 @@ int packet_dropped(void* ctx) {
     const struct sk_buff* skb = ARGUMENT(ctx, 0, struct sk_buff*);
     const __u64 reason = ARGUMENT(ctx, 2, __u32);
     struct sock* sk = skb ? skb->sk : NULL;
-    if (!sk || !socket_is_in_scope(sk) || !was_dropped_by_qdisc(skb, reason)) {
+    if (!sk || !socket_is_in_scope(sk) || !was_dropped_by_qdisc(skb, reason) || generation != live_generation) {
         return 0;
     }
     const struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);

@@ -1,5 +1,6 @@
 #include "sources/traffic/traffic_source.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "bpf/drain.h"
@@ -12,25 +13,42 @@ namespace {
 
 constexpr std::size_t kMaxTunnelPeers = 16384;
 
-class TrafficSource : public Source {
+class TrafficSource : public ReloadableSource {
 public:
     TrafficSource(const Config& config, const std::string& cgroup_folder)
         : sites_(config.sites),
-          probe_(config.capture, sites_.names().size(), cgroup_folder),
+          site_names_(sites_.names()),
+          probe_(config.capture, site_names_.size(), cgroup_folder),
           owners_(probe_.skeleton()),
-          devices_(probe_, config, cgroup_folder),
+          devices_(probe_, {sites_, site_names_, config.capture.uplinks}, cgroup_folder),
           trains_(libbpf_num_possible_cpus()) {
         probe_.attach_to_sockets();
         // What the uplinks counted while the sockets' hooks were not yet there would pass for unattributed.
         read_table(switch_tables(*devices_.view()), [](const traffic_key&, const traffic_counts&) {});
     }
 
+    Change prepare(const Config& config) override {
+        const auto site_count = config.sites.names().size();
+        auto successor = std::make_shared<Skeleton<traffic_bpf>>();
+        if (!probe_.fits(config.capture, site_count)) {
+            *successor = probe_.load_successor(config.capture, site_count);
+        }
+        return [this, successor, sites = config.sites, uplinks = config.capture.uplinks] {
+            devices_.pause();
+            if (*successor) {
+                hand_over(std::move(*successor));
+            }
+            use_sites(sites);
+            devices_.resume({sites_, site_names_, uplinks});
+        };
+    }
+
     void collect(Tick& tick) override {
         const auto view = devices_.view();
         Frame& frame = tick.frame();
-        RowNamer namer(frame, *view, sites_, owners_, tunnels_);
-        std::vector<std::pair<traffic_key, traffic_counts>> waiting;
-        const auto use = read_table(switch_tables(*view), [&](const traffic_key& key, const traffic_counts& counts) {
+        RowNamer namer(frame, *view, site_names_, owners_, tunnels_);
+        KernelRows waiting;
+        const auto take = [&](const traffic_key& key, const traffic_counts& counts) {
             if (!view->topology.has_tunnels()) {
                 namer.add(key, counts);
                 return;
@@ -38,7 +56,11 @@ public:
             // Owners' rows need what the uplinks' rows tell of tunnels, and come in no order.
             learn_tunnel(key);
             waiting.emplace_back(key, counts);
-        });
+        };
+        for (const auto& [key, counts] : std::exchange(handed_over_, {})) {
+            take(key, counts);
+        }
+        const auto use = read_table(switch_tables(*view), take);
         for (const auto& [key, counts] : waiting) {
             namer.add(key, counts);
         }
@@ -49,9 +71,43 @@ public:
             tunnels_.clear();
         }
         report_health(tick, *view, use);
+        free_site_ids();
     }
 
 private:
+    using KernelRows = std::vector<std::pair<traffic_key, traffic_counts>>;
+
+    void hand_over(Skeleton<traffic_bpf> successor) {
+        const auto earlier = probe_.hand_over(std::move(successor));
+        devices_.replace_programs();
+        owners_.follow(probe_.skeleton());
+        barrier_.wait();
+        for (const auto* table : {earlier->maps.even_table, earlier->maps.odd_table}) {
+            drain_map<traffic_key, traffic_counts>(table, [&](const traffic_key& key, const traffic_counts& counts) {
+                handed_over_.emplace_back(key, counts);
+            });
+        }
+    }
+
+    // The kernel's table may hold rows with the ids of the old sites, so each id keeps its name until that is read.
+    void use_sites(const Sites& sites) {
+        sites_ = sites;
+        for (const auto& name : sites_.names()) {
+            if (std::ranges::count(site_names_, name) == 0) {
+                const auto unused = std::ranges::find(site_names_, "");
+                (unused != site_names_.end() ? *unused : site_names_.emplace_back()) = name;
+            }
+        }
+        has_new_sites_ = true;
+        balance_.note_new_sites();
+    }
+
+    void free_site_ids() {
+        if (std::exchange(has_new_sites_, false)) {
+            std::ranges::replace_if(site_names_, [&](const std::string& name) { return !sites_.has(name); }, "");
+        }
+    }
+
     // Returns which table the programs have left.
     unsigned switch_tables(const DeviceWatcher::View& view) {
         auto& globals = *probe_.skeleton().bss;
@@ -114,11 +170,14 @@ private:
     }
 
     Sites sites_;
+    std::vector<std::string> site_names_;  // By the kernel's id. Empty where an id is free.
+    bool has_new_sites_ = false;
     TrafficProbe probe_;
     ProgramBarrier barrier_;
     OwnerNames owners_;
     DeviceWatcher devices_;
     std::vector<packet_train> trains_;
+    KernelRows handed_over_;  // From the tables of earlier programs.
     Tunnels tunnels_;
     Balance balance_;
     QueueDrops queue_drops_;
@@ -126,7 +185,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Source> make_traffic_source(const Config& config, const std::string& cgroup_folder) {
+std::unique_ptr<ReloadableSource> make_traffic_source(const Config& config, const std::string& cgroup_folder) {
     return std::make_unique<TrafficSource>(config, cgroup_folder);
 }
 

@@ -3,13 +3,12 @@
 #include <memory>
 
 #include "model/checkup.h"
-#include "model/config.h"
-#include "model/frame.h"
+#include "model/reloadable_source.h"
 
 namespace inquest {
 
 // Captures below `cgroup_folder`, or on the whole host if that is empty.
-std::unique_ptr<Source> make_traffic_source(const Config& config, const std::string& cgroup_folder);
+std::unique_ptr<ReloadableSource> make_traffic_source(const Config& config, const std::string& cgroup_folder);
 
 // Loads the probe to see what works, but attaches nothing.
 Checks check_traffic(const Config& config, const std::string& cgroup_folder);
