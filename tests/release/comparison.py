@@ -1,0 +1,61 @@
+"""What may differ between a release's output and today's: additions, and the words listed here. Never a figure."""
+
+import math
+import re
+
+# A release's words, and today's in their place.
+REWORDED: dict[str, str] = {}
+
+# Lists that may gain items, and the member that tells an item, if it is an object. Any other list keeps its length.
+GROWING = {"columns": "name", "summary_columns": "name", "queries": "name", "options": "name", "sections": None,
+           "notes": None, "fields": None}
+
+
+def reworded(text, rewordings=REWORDED):
+    for old, new in rewordings.items():
+        assert re.findall(r"\d+", old) == re.findall(r"\d+", new), f"'{new}' changes a figure"
+        text = text.replace(old, new)
+    return text
+
+
+def differences(pinned, today, path=""):
+    """A line for each thing of `pinned` that `today` lacks or has changed."""
+    if isinstance(pinned, dict) and isinstance(today, dict):
+        return [line for name, value in pinned.items()
+                for line in (differences(value, today[name], f"{path}.{name}") if name in today
+                             else [f"{path}.{name} is missing"])]
+    if isinstance(pinned, list) and isinstance(today, list):
+        member = path.rpartition(".")[2]
+        if member in GROWING:
+            return _differences_of_growing(pinned, today, GROWING[member], path)
+        if len(pinned) != len(today):
+            return [f"{path} had {len(pinned)} items, and has {len(today)}: {today}"]
+        return [line for at, pair in enumerate(zip(pinned, today)) for line in differences(*pair, f"{path}[{at}]")]
+    if isinstance(pinned, str):
+        is_same = reworded(pinned) == today
+    elif isinstance(pinned, float) and type(today) in (int, float):
+        # Compilers may round the last bits differently.
+        is_same = math.isclose(pinned, today, rel_tol=1e-9)
+    else:
+        is_same = pinned == today and isinstance(pinned, bool) == isinstance(today, bool)
+    return [] if is_same else [f"{path} was {pinned!r}, and is {today!r}"]
+
+
+def _differences_of_growing(pinned, today, key, path):
+    if key and all(isinstance(item, dict) for item in pinned + today):
+        return differences(*({item[key]: item for item in items} for items in (pinned, today)), f"{path}[]")
+    return [f"{path} lacks {item!r}" for item in pinned if all(differences(item, other) for other in today)]
+
+
+def samples(metrics):
+    """Each sample's value by its series, and each metric's type."""
+    found = {}
+    for line in metrics.splitlines():
+        name, _, value = line.rpartition(" ")
+        if line.startswith("# TYPE"):
+            found[name] = value
+        elif line.startswith(("inquest_process_", "inquest_build_info")):
+            found[name.partition("{")[0]] = "of the process itself"
+        elif not line.startswith("#"):
+            found[name] = float(value)
+    return found
