@@ -34,12 +34,13 @@ bool addressed_to_loopback(const Request& request) {
     return host.empty() || is_loopback_name(host.ends_with(']') ? host : host.substr(0, host.rfind(':')));
 }
 
-// A proxy's uid says nothing of whom it speaks for.
+// A proxy's uid says nothing of whom it speaks for. Unless told otherwise, nginx adds no header, but speaks HTTP/1.0.
 bool came_through_proxy(const Request& request) {
-    return std::ranges::any_of(request.headers, [](const auto& header) {
-        const auto& name = header.first;
-        return name == "forwarded" || name == "via" || name == "x-real-ip" || name.starts_with("x-forwarded-");
-    });
+    const bool like_nginx = request.is_http_1_0 && !request.header("host").empty();
+    return like_nginx || std::ranges::any_of(request.headers, [](const auto& header) {
+               const auto& name = header.first;
+               return name == "forwarded" || name == "via" || name == "x-real-ip" || name.starts_with("x-forwarded-");
+           });
 }
 
 bool sent_by_another_site(const Request& request) {

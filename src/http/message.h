@@ -21,6 +21,7 @@ struct Request {
     std::string peer;               // The client's address.
     std::optional<uid_t> peer_uid;  // As in `Peer`.
     std::string token;              // From the path, as a bearer token, or as the password of Basic authentication.
+    bool is_http_1_0 = false;
 
     // Empty if there is none.
     std::string_view header(std::string_view lowercase_name) const;

@@ -95,14 +95,16 @@ std::string authorization_of(MHD_Connection* connection, const Request& request)
     return owned ? owned.get() : "";
 }
 
-Request request_of(MHD_Connection* connection, std::string_view method, std::string_view path) {
+Request request_of(MHD_Connection* connection, std::string_view method, std::string_view path,
+                   std::string_view version) {
     const auto peer = peer_of(socket_of(connection));
     Request request{.method = std::string(method == "HEAD" ? "GET" : method),
                     .path = std::string(path),
                     .arguments = values_of(connection, MHD_GET_ARGUMENT_KIND),
                     .headers = values_of(connection, MHD_HEADER_KIND),
                     .peer = peer.address.text(),
-                    .peer_uid = peer.uid};
+                    .peer_uid = peer.uid,
+                    .is_http_1_0 = version == MHD_HTTP_VERSION_1_0};
     if (const auto end = path.find('/', kTokenPath.size()); path.starts_with(kTokenPath) && end != path.npos) {
         request.token = path.substr(kTokenPath.size(), end - kTokenPath.size());
         // The link ends in a slash, and a script may add a path that begins with one.
@@ -186,8 +188,7 @@ struct HttpServer::State {
         return ::MHD_queue_response(connection, response.status, reply.get());
     }
 
-    MHD_Result begin(MHD_Connection* connection, Exchange& exchange, std::string_view method, const char* path) {
-        exchange.request = request_of(connection, method, path);
+    MHD_Result begin(MHD_Connection* connection, Exchange& exchange) {
         if (auto refused = refusal(exchange)) {
             return send(connection, std::move(*refused));
         }
@@ -205,12 +206,12 @@ struct HttpServer::State {
 
     // Called for the head, for each part of the body, and once more at its end.
     static MHD_Result on_request(void* context, MHD_Connection* connection, const char* path, const char* method,
-                                 const char* /*version*/, const char* data, std::size_t* size, void** slot) noexcept {
+                                 const char* version, const char* data, std::size_t* size, void** slot) noexcept {
         auto& self = *static_cast<State*>(context);
         try {
             if (*slot == nullptr) {
-                *slot = new Exchange;
-                return self.begin(connection, *static_cast<Exchange*>(*slot), method, path);
+                *slot = new Exchange{request_of(connection, method, path, version)};
+                return self.begin(connection, *static_cast<Exchange*>(*slot));
             }
             auto& exchange = *static_cast<Exchange*>(*slot);
             if (*size > 0) {

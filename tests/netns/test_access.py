@@ -197,7 +197,8 @@ def test_web_admits_the_holder_of_its_link_and_not_a_group_that_everybody_shares
 
 def test_behind_a_reverse_proxy_run_by_root_only_a_token_gets_in(host):
     location = re.search(r"```nginx\n(.*?)```", MANUAL, re.S)[1]
-    renaming = "location /other/ { proxy_pass http://127.0.0.1:9470/; proxy_set_header X-Real-IP $remote_addr; }"
+    renaming = """location /bare/ { proxy_pass http://127.0.0.1:9470/; }
+        location /other/ { proxy_pass http://127.0.0.1:9470/; proxy_http_version 1.1; proxy_set_header Via 1.1; }"""
     temporary = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     settings = host.lab.write("nginx.conf", f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {temporary} server {{ listen 127.0.0.1:8080; {location} {renaming} }} }}""")
@@ -210,7 +211,7 @@ def test_behind_a_reverse_proxy_run_by_root_only_a_token_gets_in(host):
         return proxy.request(path, body, token, {"Host": "hub.example.org:8080"})
 
     hub = host.start_hub()
-    assert [ask(path).status for path in ("/inquest/", "/other/")] == [401, 401]
+    assert [ask(path).status for path in ("/inquest/", "/bare/", "/other/")] == [401, 401, 401]
     assert ask("/inquest" + PUSH_PATH, BATCH).status == 401
     hub.stop()
     host.start_hub(config=host.lab.write("a.toml", TOKENS))
