@@ -94,6 +94,10 @@ LogTail::Outcome LogTail::read(const TakeLine& take) {
     } catch (const Error&) {
         failure = std::current_exception();
         tried_ = tried_ || (::access(path_.c_str(), F_OK) != 0 && errno == ENOENT);
+        // The log is there but cannot be read, which an earlier one that is still open must not hide.
+        if (!tried_) {
+            throw;
+        }
     }
     for (auto& file : files_) {
         read_file_on(file, take, outcome);

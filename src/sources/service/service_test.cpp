@@ -184,6 +184,24 @@ TEST_F(Log, ThatAppearsLaterIsReadFromItsStart) {
     EXPECT_THAT(lines_of(tail), ElementsAre("one"));
 }
 
+TEST_F(Log, ThatTakesAnothersPlaceIsReadFromItsEndAndSaysSo) {
+    append("");
+    LogTail tail(path());
+    lines_of(tail);
+    append("last\n");
+    std::filesystem::create_directory(path("unreadable"));
+    tail.follow(path("unreadable"));
+    EXPECT_THROW(lines_of(tail), Error);
+
+    append("old\n", "other");
+    tail.follow(path("other"));
+    EXPECT_THAT(lines_of(tail), ElementsAre("last"));
+    EXPECT_TRUE(outcome.passed_over);
+    append("one\n", "other");
+    EXPECT_THAT(lines_of(tail), ElementsAre("one"));
+    EXPECT_FALSE(outcome.passed_over);
+}
+
 TEST_F(Log, LosesNoLineWhenItIsRenamedUnderItsWriter) {
     append("");
     LogTail tail(path());
