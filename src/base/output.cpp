@@ -60,14 +60,8 @@ Fd open_if_stream(const std::string& path) {
     return stream;
 }
 
-}  // namespace
-
-void write_output(const std::string& path, std::string_view content) {
-    if (const auto stream = open_if_stream(path)) {
-        write_all(stream.get(), content, path);
-        return;
-    }
-    // A new file: others may hold the old one open, or have another link to it.
+// A new file: others may hold the old one open, or have another link to it.
+void replace_file(const std::string& path, const std::function<void(const Fd&, const std::string&)>& fill) {
     auto draft = path.substr(0, path.rfind('/') + 1) + ".inquest-XXXXXX";
     const Fd file(::mkostemp(draft.data(), O_CLOEXEC));
     if (!file) {
@@ -75,7 +69,7 @@ void write_output(const std::string& path, std::string_view content) {
         throw system_error("write " + path, code);
     }
     try {
-        write_all(file.get(), content, path);
+        fill(file, draft);
         give_to_caller(file, path);
         if (::rename(draft.c_str(), path.c_str()) != 0) {
             const int code = errno;
@@ -85,6 +79,24 @@ void write_output(const std::string& path, std::string_view content) {
         ::unlink(draft.c_str());
         throw;
     }
+}
+
+}  // namespace
+
+void write_output(const std::string& path, std::string_view content) {
+    if (const auto stream = open_if_stream(path)) {
+        write_all(stream.get(), content, path);
+    } else {
+        replace_file(path, [&](const Fd& file, const std::string&) { write_all(file.get(), content, path); });
+    }
+}
+
+void write_output_through(const std::string& path, const std::function<void(const std::string&)>& fill) {
+    if (struct stat found{};
+        path.starts_with("/dev/std") || path == "-" || (::stat(path.c_str(), &found) == 0 && !S_ISREG(found.st_mode))) {
+        throw bad_input(path + " is not a plain file", "name a file to write");
+    }
+    replace_file(path, [&](const Fd&, const std::string& draft) { fill(draft); });
 }
 
 void make_output_directory(const std::string& path) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "base/identifier.h"
 #include "base/text.h"
 
 namespace inquest {
@@ -42,12 +43,7 @@ std::string Finding::only(const std::string& field) const {
 }
 
 std::string finding_id(std::string_view key, Seconds detected_at) {
-    // FNV-1a: std::hash may differ between two hubs' builds.
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const unsigned char byte : fmt::format("{}\n{}", detected_at, key)) {
-        hash = (hash ^ byte) * 0x100000001b3;
-    }
-    return fmt::format("{:016x}", hash);
+    return fmt::format("{:016x}", stable_hash(fmt::format("{}\n{}", detected_at, key)));
 }
 
 Record to_record(const Finding& finding) {
