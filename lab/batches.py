@@ -1,6 +1,7 @@
-"""The agents' protocol, written from docs/hub.md: for simulated agents, and for batches that no agent would send."""
+"""The agents' protocol, written from docs/protocol.md: for simulated agents, and for batches that none would send."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import zstandard
 
@@ -54,12 +55,25 @@ def block(rows: Sequence[Row], latencies: Sequence[Mapping[int, int]] = ()) -> b
 
 def frame(serial: int, start: int, blocks: Mapping[str, bytes], span: int = 1,
           coverage: Iterable[Stretch] | None = None) -> bytes:
+    """For a batch of format 1."""
+    return number(serial) + _counts(start, blocks, span, coverage)
+
+
+def piece(numbers: Iterable[range], start: int, blocks: Mapping[str, bytes], span: int = 1,
+          coverage: Iterable[Stretch] | None = None, complete: bool = False) -> bytes:
+    """For a batch of format 2."""
+    bounds = [bound for each in numbers for bound in (each.start, each.stop)]
+    steps = b"".join(number(bound - before) for before, bound in zip([0, *bounds], bounds))
+    return text(steps) + number(complete) + _counts(start, blocks, span, coverage)
+
+
+def _counts(start: int, blocks: Mapping[str, bytes], span: int, coverage: Iterable[Stretch] | None) -> bytes:
     """Without `coverage`, it vouches for its own span of traffic."""
     stretches = [("traffic", start, start + span, "")] if coverage is None else coverage
     covered = b"".join(text(source) + number(since) + number(until) + text(problem)
                        for source, since, until, problem in stretches)
     data = b"".join(text(name) + text(content) for name, content in blocks.items())
-    return number(serial) + number(start) + number(span) + text(covered) + data
+    return number(start) + number(span) + text(covered) + data
 
 
 def content(host: Text, frames: Iterable[bytes], store_id: str = "1", version: str = "0.1.0",
@@ -74,3 +88,58 @@ def packed(unpacked: bytes, protocol: int = 1) -> bytes:
 
 def batch(host: Text, frames: Iterable[bytes], store_id: str = "1", resolution: int = 1) -> bytes:
     return packed(content(host, frames, store_id, resolution=resolution))
+
+
+def run_batch(host: str, run: str, pieces: Sequence[bytes] = (), *, live: bool = False, known: int = 0,
+              offered: int = 2**62, sender: str = "1", run_host: str = "", resolution: int = 1,
+              commit: str = "") -> bytes:
+    """A batch of format 2."""
+    status = text("0.2.0") + number(resolution) + number(0) * 3 + text(commit) + text("")
+    unpacked = b"".join([text(host), text(sender), text(status), text(run_host or host), text(run), number(known),
+                         number(offered), *map(text, pieces)])
+    flags = (1 if live else 0) | (2 if pieces else 0)
+    return b"INQB" + number(2) + number(flags) + zstandard.ZstdCompressor(1, write_checksum=True).compress(unpacked)
+
+
+class _Reader:
+    def __init__(self, content: bytes) -> None:
+        self.content, self.place = content, 0
+
+    def number(self) -> int:
+        value = shift = 0
+        while True:
+            byte = self.content[self.place]
+            value, shift, self.place = value | (byte & 0x7F) << shift, shift + 7, self.place + 1
+            if byte < 0x80:
+                return value
+
+    def text(self) -> bytes:
+        size = self.number()
+        self.place += size
+        return self.content[self.place - size:self.place]
+
+    def ranges(self) -> list[range]:
+        steps, found = _Reader(self.text()), [range(0)]
+        while steps.place < len(steps.content):
+            start = found[-1].stop + steps.number()
+            found.append(range(start, start + steps.number()))
+        return found[1:]
+
+
+class Receipt(NamedTuple):
+    verdict: str
+    store: str
+    host: str
+    numbers: list[range]
+    doubt: list[range]
+
+    @staticmethod
+    def of(body: bytes) -> "Receipt":
+        """The answer to a batch of format 2."""
+        receipt = _Reader(body.removeprefix(b"INQR\2"))
+        *_, verdict = (receipt.number() for _ in range(3))
+        store, host, cursor = receipt.text().decode(), receipt.text().decode(), _Reader(receipt.text())
+        cursor.number()
+        cursor.text()
+        numbers, _times, doubt = (cursor.ranges() for _ in range(3))
+        return Receipt(("stored", "later", "forked")[verdict], store, host, numbers, doubt)

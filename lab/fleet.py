@@ -1,7 +1,6 @@
 """Simulated agents that speak the real protocol, and hubs whose clock can be set back."""
 
 import random
-import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -110,11 +109,6 @@ def sent_in_frame(number: int, start: int, span: int = 1) -> int:
 
 def host_batch(number: int, starts: Iterable[int], span: int = 1) -> bytes:
     return batch(f"host-{number}", (host_frame(number, start, span) for start in starts), resolution=span)
-
-
-def sign_of_today() -> bytes:
-    """A hub that starts long after the last that was stored distrusts its clock, and expires nothing."""
-    return batch("today", [frame(1, int(time.time()), {})])
 
 
 def switch_batch(poller: str, starts: Iterable[int], bytes_a_second: int) -> bytes:

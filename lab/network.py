@@ -235,9 +235,11 @@ class Host:
             raise LabError(f"exit status {process.returncode} on {self.name}: {argv}\n{stdout}\n{stderr}")
         return subprocess.CompletedProcess(list(map(str, argv)), process.returncode, stdout, stderr)
 
-    def start_agent(self, *extra: object, config: Path | None = None, data: Path | None = None) -> "Daemon":
+    def start_agent(self, *extra: object, config: Path | None = None, data: Path | None = None,
+                    name: str = "") -> "Daemon":
         """Returns once it captures. Started again, it goes on with the same store."""
-        return self._start("agent", ["--cgroup", self.cgroup, "--host", self.name, *extra], config, data or self.data)
+        options = ["--cgroup", self.cgroup, "--host", name or self.name, *extra]
+        return self._start("agent", options, config, data or self.data)
 
     def start_hub(self, *extra: object, config: Path | None = None, data: Path | None = None) -> "Daemon":
         return self._start("hub", extra, config, data or self.lab.folder / f"{self.name}.hub")

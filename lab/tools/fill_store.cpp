@@ -61,16 +61,24 @@ void add_row(Frame& frame, const Fields& fields) {
 }
 
 void fill(const std::string& folder) {
-    const auto store = SqliteStore::open_for_writing(folder, {});
+    const auto store = SqliteStore::open_for_writing(folder);
+    const auto run = random_id();
     std::string host;
     std::vector<Frame> frames;
+    std::uint64_t last_number = 0;
+    const auto store_frames = [&] {
+        std::vector<NumberedFrame> numbered;
+        for (auto& frame : std::exchange(frames, {})) {
+            numbered.push_back({++last_number, std::move(frame)});
+        }
+        store->append({host, run}, numbered);
+    };
     std::string line(1 << 16, '\0');
     while (std::fgets(line.data(), static_cast<int>(line.size()), stdin) != nullptr) {
         const auto fields = split(std::string_view(line).substr(0, line.find('\n')), '\t');
         if (fields[0] == "frame") {
             if (fields.at(1) != host || frames.size() >= kFramesAtOnce) {
-                store->add(host, frames);
-                frames.clear();
+                store_frames();
                 host = fields[1];
             }
             frames.push_back({.start = number_in(fields.at(2)), .span = number_in(fields.at(3))});
@@ -87,8 +95,9 @@ void fill(const std::string& folder) {
             add_row(frames.at(frames.size() - 1), fields);
         }
     }
-    store->add(host, frames);
-    store->maintain(wall_seconds());
+    store_frames();
+    while (!store->maintain(wall_seconds(), {})) {
+    }
 }
 
 }  // namespace

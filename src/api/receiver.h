@@ -1,40 +1,52 @@
 #pragma once
 
-#include <map>
-#include <mutex>
 #include <semaphore>
 
+#include "api/roster.h"
 #include "base/log.h"
-#include "base/periodic.h"
 #include "http/message.h"
-#include "model/agents.h"
+#include "protocol/batch.h"
 
 namespace inquest {
 
 // The hub's end of the protocol: stores agents' batches, and notes who was heard from.
 class Receiver {
 public:
-    // Hears of frames once they are stored, also of those that were sent before. Called from several threads.
-    using OnStored = std::function<void(const Origin&, std::span<const NumberedFrame>)>;
+    // They are called from several threads, with the name under which the frame is stored.
+    struct Observers {
+        using Observer = std::function<void(const std::string& host, const Frame&)>;
 
-    explicit Receiver(Store& store, OnStored on_stored = {});
+        Observer on_arrival;  // Before it is stored, and again for each retry. If this throws, the batch is refused.
+        Observer on_stored;   // Once.
+    };
+
+    // The store takes so many batches of backlog at once. Live data never waits for more than these.
+    Receiver(DurableStore& store, Observers observers, std::ptrdiff_t backlog_at_once);
 
     // It must not outlive this object.
     Route route(Guard agents);
 
-    // Stores the reports that are waiting. This happens by itself every few seconds.
-    void store_reports();
+    // The receipt's `answered_ns` is left to the caller.
+    Receipt receive(std::string_view body, const std::string& address, const Instant& now);
+
+    // Call it every few seconds.
+    void store_reports() { roster_.store_reports(); }
 
 private:
-    Response receive(const Request& request);
+    Response answer(const Request& request);
+    Receipt receive_once_named(const Request& request, const Instant& now);
+    Batch unpack(std::string_view body);
+    void store_format_1(const Origin& origin, std::span<const NumberedFrame> frames);
+    Receipt::State store_delivery(Batch batch, const std::string& host, const Instant& now);
 
-    Store& store_;
-    OnStored on_stored_;
+    DurableStore& store_;
+    Observers observers_;
+    Roster roster_;
     std::counting_semaphore<> unpacking_;
+    std::counting_semaphore<> backlog_;
     std::mutex mutex_;
     TroubleLog store_trouble_{"storing batches"};
-    std::map<std::string, AgentReport> reports_;
-    Periodic reporter_;
+    std::map<Origin, std::uint64_t> last_observed_;  // For format 1.
 };
 
 }  // namespace inquest

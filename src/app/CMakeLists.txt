@@ -10,6 +10,7 @@ inquest_folder(app ALONE parse_arguments.cpp USES
   owner
   push
   query
+  retention
   service_source
   snmp_source
   sqlite_store

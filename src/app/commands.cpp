@@ -13,6 +13,9 @@ std::vector<Command> all_commands() {
     }
     commands.push_back(agent_command());
     commands.push_back(hub_command());
+    commands.push_back(backup_command());
+    commands.push_back(restore_command());
+    commands.push_back(expire_command());
     commands.push_back(import_command());
     commands.push_back(web_command());
     commands.push_back(report_command());

@@ -7,6 +7,9 @@ namespace inquest {
 Command top_command();
 Command agent_command();
 Command hub_command();
+Command backup_command();
+Command restore_command();
+Command expire_command();
 Command import_command();
 Command detect_command();
 Command trace_command();

@@ -13,7 +13,7 @@ struct DaemonSteps {
     std::function<void(const Config&)> reconfigure;
 };
 
-// Ticks until SIGTERM or SIGINT, the last tick included. SIGHUP reads the configuration again.
+// Ticks until SIGTERM or SIGINT, and leaves the last tick to the caller. SIGHUP reads the configuration again.
 void run_until_stopped(Signals& signals, const Arguments& arguments, RunningSources& sources, const DaemonSteps& steps);
 
 }  // namespace inquest

@@ -14,11 +14,10 @@ namespace {
 
 constexpr std::chrono::seconds kCheckPatience{5};
 
-Check check_pushing(HubConfig config, const std::string& url) {
+Check check_pushing(const HubConfig& config, const std::string& url) {
     Check check{.subject = "hub " + Url::parse(url).shown};
     try {
-        config.urls = {url};
-        HubLink link(config, "");
+        HubLink link(config, url);
         link.send("", kCheckPatience);
         const auto skew = link.skew().value_or(ClockSkew{});
         check.detail = fmt::format("takes batches; this clock is {} {} the hub's, give or take {}",
@@ -31,7 +30,10 @@ Check check_pushing(HubConfig config, const std::string& url) {
     } catch (const Error& error) {
         check.status = Check::Status::failed;
         check.detail = error.what();
-        check.advice = "check the hub's address, and [hub] token_file and ca_file; agents keep their history meanwhile";
+        check.advice =
+            error.is_bad_input() && !error.advice().empty()
+                ? error.advice()
+                : "check the hub's address, and [hub] token_file and ca_file; agents keep their history meanwhile";
     }
     return check;
 }
@@ -40,6 +42,7 @@ Check check_pushing(HubConfig config, const std::string& url) {
 Check check_reading(const HubConfig& config, const std::string& url) {
     Check check{.subject = "queries to " + Url::parse(url).shown, .status = Check::Status::limited};
     try {
+        require_encryption(Url::parse(url), config.allow_plaintext);
         const auto token = config.read_token_file.empty() ? "" : read_token(config.read_token_file);
         const auto answer = HttpClient().fetch(
             {.url = url_below(url, kApiPath), .token = token, .ca_file = config.ca_file, .timeout = kCheckPatience});

@@ -13,6 +13,7 @@
 #include "app/listener.h"
 #include "app/lookout.h"
 #include "app/options.h"
+#include "app/upkeep.h"
 #include "outputs/metrics/metrics.h"
 #include "outputs/web/page.h"
 #include "query/queries.h"
@@ -21,6 +22,9 @@ namespace inquest {
 namespace {
 
 constexpr const char* kDefaultHubAddress = "127.0.0.1:9470";
+
+// SQLite has one writer. ClickHouse takes what waits together in one insert, about twice a second.
+constexpr std::ptrdiff_t kBacklogInOneInsert = 16;
 
 class Hub {
 public:
@@ -31,11 +35,12 @@ public:
               open_hub_store(config.store, arguments.value("data", kDefaultHubFolder), lease_name(arguments, config))),
           metrics_(answers(), Sight::everything),
           lookout_(*store_.store, config, {.leads = store_.leads}),
+          upkeep_(*store_.store, config.store.retention, store_.leads),
           receiver_(*store_.store,
-                    [this](const Origin& origin, auto frames) {
-                        metrics_.count(origin, frames, *config_.load());
-                        lookout_.take_reports(origin.host, frames);
-                    }),
+                    {.on_arrival = [this](const auto& host, const Frame& frame) { lookout_.take_reports(host, frame); },
+                     .on_stored = [this](const auto& host,
+                                         const Frame& frame) { metrics_.count(host, frame, *config_.load()); }},
+                    store_.is_shared ? kBacklogInOneInsert : 1),
           sources_(config, {.switches = true}) {}
 
     // Handlers use the other members.
@@ -44,19 +49,20 @@ public:
     void run(Signals& signals, const Arguments& arguments) {
         listener_.start(routes());
         OwnFrames own_frames(*store_.store, poller_name(arguments));
-        FrameWriter writer(*store_.store, [&](std::span<const Frame> frames) { own_frames.write(frames); });
+        FrameWriter writer([&](std::vector<Frame>& frames) { own_frames.write(frames); });
+        const Periodic reporter("storing the agents' reports", std::chrono::seconds(2),
+                                [this] { receiver_.store_reports(); });
         log_info(fmt::format("ready: listening on {}, keeping history in {}", listener_.url(), store_.place));
 
-        run_until_stopped(signals, arguments, sources_,
-                          {[&](std::vector<Frame> frames) {
-                               metrics_.count(frames, *config_.load());
-                               writer.add(std::move(frames));
-                           },
-                           [&](const Config& next) { reconfigure(next); }});
+        const auto take_frames = [&](std::vector<Frame> frames) {
+            metrics_.count(frames, *config_.load());
+            writer.add(std::move(frames));
+        };
+        run_until_stopped(signals, arguments, sources_, {take_frames, [&](const Config& next) { reconfigure(next); }});
+        take_frames(sources_.tick(true));
         listener_.stop();
         lookout_.finish();
         writer.flush();
-        own_frames.flush();
         receiver_.store_reports();
     }
 
@@ -97,7 +103,7 @@ private:
         if (next.store.clickhouse != old->store.clickhouse || next.hub.listen != old->hub.listen) {
             log_warning("another store or another address to listen on takes a restart");
         }
-        store_.set_retention(next.store.retention);
+        upkeep_.use(next.store.retention);
         config_ = std::make_shared<const Config>(next);
         lookout_.use(next);
         listener_.use(std::move(access));
@@ -108,6 +114,7 @@ private:
     HubStore store_;
     Metrics metrics_;
     Lookout lookout_;
+    Upkeep upkeep_;
     Receiver receiver_;
     RunningSources sources_;
 };

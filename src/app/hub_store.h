@@ -2,20 +2,18 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 
 #include "model/config.h"
-#include "model/history.h"
+#include "model/durable_store.h"
 
 namespace inquest {
 
 // The store that [store] chooses for a hub.
 struct HubStore {
-    std::shared_ptr<Store> store;
+    std::shared_ptr<DurableStore> store;
     std::function<std::shared_ptr<const History>()> reader;  // For one query.
     std::string place;                                       // For the log.
     bool is_shared = false;                                  // Other hubs may write to it.
-    std::function<void(const Retention&)> set_retention;
 
     // Whether this hub is the one, of those that share the store, to raise findings and send alerts. It may change.
     std::function<bool()> leads = [] { return true; };
@@ -29,17 +27,13 @@ class OwnFrames {
 public:
     OwnFrames(Store& store, std::string host);
 
-    // Takes all the frames, or throws and takes none.
-    void write(std::span<const Frame> frames);
-
-    // Throws if frames that were taken still cannot be stored.
-    void flush();
+    // As FrameWriter::Write.
+    void write(std::vector<Frame>& frames);
 
 private:
     Store& store_;
     Origin origin_;
     std::uint64_t last_number_ = 0;
-    std::mutex mutex_;
     std::vector<NumberedFrame> unconfirmed_;
 };
 

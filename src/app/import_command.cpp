@@ -21,8 +21,8 @@ int run_import(const Arguments& arguments) {
     const auto folder = arguments.value("data", kDefaultHubFolder);
     const auto store_id = SqliteStore::open_for_reading(folder)->id();
     // As its writer, so that no hub changes it meanwhile.
-    const auto source = SqliteStore::open_for_writing(folder, config.retention);
-    clickhouse::Importer importer(config.clickhouse, store_id);
+    const auto source = SqliteStore::open_for_writing(folder);
+    clickhouse::Importer importer(config.clickhouse, store_id, source->coverage(kAllTime));
 
     std::set<std::string> hosts;
     std::uint64_t rows = 0;

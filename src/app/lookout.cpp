@@ -41,8 +41,8 @@ void Lookout::use(const Config& config) {
     }
 }
 
-void Lookout::take_reports(const std::string& host, std::span<const NumberedFrame> frames) {
-    if (const auto records = records_of_reports(host, frames); !records.empty()) {
+void Lookout::take_reports(const std::string& host, const Frame& frame) {
+    if (const auto records = records_of_reports(host, frame); !records.empty()) {
         store_.put(records);
         thread_.wake();
     }

@@ -26,8 +26,8 @@ public:
     void check(const Config& config) const;
     void use(const Config& config);
 
-    // For a hub: keeps the findings among an agent's frames, or throws.
-    void take_reports(const std::string& host, std::span<const NumberedFrame> frames);
+    // For a hub: keeps the findings in an agent's frame, or throws.
+    void take_reports(const std::string& host, const Frame& frame);
 
     // Stores the baselines, and looks no more.
     void finish();

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <fmt/format.h>
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <fmt/format.h>
 
 #include "app/command.h"
 #include "base/error.h"

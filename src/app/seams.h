@@ -1,22 +1,19 @@
 #pragma once
 
-#include <functional>
-
 #include "model/history.h"
 
 namespace inquest {
 
-// Finds the gaps that only the stored history can show, where a source's time does not go on from where it was:
-// a restart within a second, which leaves no second without a word, and time that passes twice.
+// Finds the time that passes twice after the clock was set back, which only the stored history can show.
 class Seams {
 public:
     Seams(const History& history, std::string host) : history_(history), host_(std::move(host)) {}
 
-    // Call it before `frames` are stored. If they begin at a seam, `store` gets a frame with only its gaps.
-    void note(std::span<const Frame> frames, const std::function<void(const Frame&)>& store);
+    // Call it before `frames` are stored. If they begin at a seam, it puts a frame with only its gaps before them.
+    void note(std::vector<Frame>& frames);
 
 private:
-    void add_gaps(Frame& note, const Coverage& first, bool restarted) const;
+    void add_gaps(Frame& note, const Coverage& first) const;
 
     const History& history_;
     std::string host_;

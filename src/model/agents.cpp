@@ -1,14 +1,16 @@
 #include "model/agents.h"
 
+#include <fmt/core.h>
+
 #include "base/bytes.h"
 #include "base/text.h"
 
 namespace inquest {
 namespace {
 
-constexpr std::string_view kAgentsCollection = "agents";
 constexpr std::uint64_t kAgentReportFormat = 1;
 constexpr std::size_t kMaxVersionBytes = 64;
+constexpr std::size_t kMaxProblemBytes = 500;
 
 enum AgentStatusFlag : std::uint64_t { has_skew = 1, is_behind = 2, is_stopping = 4 };
 
@@ -52,6 +54,8 @@ std::string AgentStatus::encode() const {
     put_number(out, (skew ? has_skew : 0) | (known.ahead_ns < 0 ? is_behind : 0) | (stopping ? is_stopping : 0));
     put_number(out, std::abs(known.ahead_ns));
     put_number(out, known.error_ns);
+    put_text(out, commit);
+    put_text(out, store_problem);
     return out;
 }
 
@@ -67,7 +71,24 @@ AgentStatus AgentStatus::decode(std::string_view bytes) {
         status.skew = {(flags & is_behind) != 0 ? -distance_ns : distance_ns, error_ns};
     }
     status.stopping = (flags & is_stopping) != 0;
+    if (in.left() > 0) {
+        status.commit = printable(in.text().substr(0, kMaxVersionBytes));
+        status.store_problem = printable(in.text().substr(0, kMaxProblemBytes));
+    }
     return status;
+}
+
+std::string AgentReport::describe_shared_name() const {
+    return fmt::format(
+        "More than one agent reports as {}. The one at {} is kept apart as {}. Give each host its own name, or "
+        "stop the agent that should not run.",
+        claimed_host, address, host);
+}
+
+std::string AgentReport::describe_store_problem() const {
+    return fmt::format(
+        "{} cannot write its own store ({}). It sends from memory, and what no hub has is lost if it stops.", host,
+        status.store_problem);
 }
 
 Record AgentReport::record() const {
@@ -75,17 +96,36 @@ Record AgentReport::record() const {
     put_number(body, kAgentReportFormat);
     put_text(body, address);
     put_text(body, status.encode());
+    put_number(body, heard_ns);
+    put_text(body, sender);
+    put_text(body, claimed_host);
     const Seconds heard = heard_ns / kNsPerSecond;
-    return {std::string(kAgentsCollection), host, {heard, heard + 1}, static_cast<std::uint64_t>(heard_ns), body};
+    return {std::string(kAgentRecords), host, {heard, heard + 1}, std::max<std::uint64_t>(revision, heard_ns), body};
+}
+
+std::optional<AgentReport> AgentReport::from(const Record& record) {
+    ByteReader in(record.body);
+    if (in.number() != kAgentReportFormat) {
+        return std::nullopt;
+    }
+    AgentReport report{.host = record.id,
+                       .heard_ns = static_cast<std::int64_t>(record.revision),
+                       .address = std::string(in.text()),
+                       .status = AgentStatus::decode(in.text()),
+                       .revision = record.revision};
+    if (in.left() > 0) {
+        report.heard_ns = static_cast<std::int64_t>(in.number());
+        report.sender = in.text();
+        report.claimed_host = in.text();
+    }
+    return report;
 }
 
 std::vector<AgentReport> AgentReport::all_in(const History& history) {
     std::vector<AgentReport> reports;
-    for (const auto& record : history.records(kAgentsCollection, kAllTime)) {
-        if (ByteReader in(record.body); in.number() == kAgentReportFormat) {
-            const auto address = in.text();
-            reports.push_back({record.id, static_cast<std::int64_t>(record.revision), std::string(address),
-                               AgentStatus::decode(in.text())});
+    for (const auto& record : history.records(kAgentRecords, kAllTime)) {
+        if (auto report = from(record)) {
+            reports.push_back(std::move(*report));
         }
     }
     return reports;

@@ -40,6 +40,8 @@ struct AgentStatus {
     Seconds resolution = 1;
     std::optional<ClockSkew> skew;
     bool stopping = false;
+    std::string commit;
+    std::string store_problem;  // Why the agent cannot write its own store.
 
     std::string encode() const;
 
@@ -49,14 +51,27 @@ struct AgentStatus {
     bool operator==(const AgentStatus&) const = default;
 };
 
+// Beyond its resolution, an agent may be this late before it is called silent.
+constexpr Seconds kSilentAfter = 15;
+
+constexpr std::string_view kAgentRecords = "agents";
+
 // The last that any hub heard from a host.
 struct AgentReport {
     std::string host;
     std::int64_t heard_ns = 0;  // By the hub's clock.
     std::string address;
     AgentStatus status;
+    std::string sender;        // Tells two agents of one name apart.
+    std::string claimed_host;  // The name that the agent gives itself. `host` differs if another had it first.
+    std::uint64_t revision = 0;
+
+    bool shares_a_name() const { return !claimed_host.empty() && claimed_host != host; }
+    std::string describe_shared_name() const;
+    std::string describe_store_problem() const;
 
     Record record() const;
+    static std::optional<AgentReport> from(const Record& record);
     static std::vector<AgentReport> all_in(const History& history);
 };
 

@@ -95,4 +95,11 @@ Rows capped(Rows rows, std::size_t max_rows) {
     return kept;
 }
 
+void cap_loosely(Rows& rows) {
+    constexpr std::size_t kSlack = 8;
+    if (const auto limit = kSlack * rows.dataset().max_rows; rows.size() > limit) {
+        rows = capped(std::move(rows), limit / 2);
+    }
+}
+
 }  // namespace inquest

@@ -21,6 +21,14 @@ const Rows* Frame::find(const Dataset& dataset) const {
     return found == data.end() ? nullptr : &*found;
 }
 
+std::size_t Frame::row_count() const {
+    std::size_t count = 0;
+    for (const auto& rows : data) {
+        count += rows.size();
+    }
+    return count;
+}
+
 void Frame::count_loss(std::string_view source, std::string_view what, std::uint64_t count) {
     if (count > 0) {
         rows(losses::dataset()).add({source, what}, {count});

@@ -24,13 +24,14 @@ struct Coverage {
 // What one host counted in one interval. Frames only ever add: several may have the same start.
 struct Frame {
     Seconds start = 0;
-    Seconds span = 1;  // Divides a minute, and `start`.
+    Seconds span = 1;  // Divides a minute, or is an hour. It divides `start`.
     std::list<Rows> data;
     std::vector<Coverage> coverage;
 
     // Made on first use; the reference stays valid.
     Rows& rows(const Dataset& dataset);
     const Rows* find(const Dataset& dataset) const;
+    std::size_t row_count() const;
 
     void count_loss(std::string_view source, std::string_view what, std::uint64_t count);
 

@@ -12,6 +12,9 @@ const Dataset& dataset();
 // What a `source` could not do in full. `what` reads after the `count`: "packets lost detail".
 namespace inquest::losses {
 
+// The source of what a hub could not keep.
+constexpr std::string_view kHubSource = "hub";
+
 const Dataset& dataset();
 
 }  // namespace inquest::losses

@@ -62,7 +62,7 @@ public:
     virtual std::vector<Record> records(std::string_view collection, TimeRange range) const = 0;
 };
 
-// A frame with its place in the store that it was first written to. Numbers rise, from 1.
+// A frame with its place among those of its origin. Numbers rise, from 1.
 struct NumberedFrame {
     std::uint64_t number = 0;
     Frame frame;
@@ -70,7 +70,9 @@ struct NumberedFrame {
 
 struct Origin {
     std::string host;
-    std::string store_id;
+    std::string run;  // In a batch of format 1, the id of the agent's store.
+
+    auto operator<=>(const Origin&) const = default;
 };
 
 class Store : public History {
@@ -79,9 +81,6 @@ public:
     virtual void append(const Origin& origin, std::span<const NumberedFrame> frames) = 0;
 
     virtual void put(std::span<const Record> records) = 0;
-
-    // Rolls up and applies retention. Call it every few seconds.
-    virtual void maintain(Seconds now) = 0;
 };
 
 }  // namespace inquest

@@ -71,7 +71,7 @@ std::vector<Record> MemoryHistory::records(std::string_view collection, TimeRang
 
 void MemoryHistory::append(const Origin& origin, std::span<const NumberedFrame> frames) {
     const std::lock_guard lock(mutex_);
-    auto& last = last_numbers_[{origin.host, origin.store_id}];
+    auto& last = last_numbers_[{origin.host, origin.run}];
     for (const auto& [number, frame] : frames) {
         if (number > last) {
             entries_.push_back({origin.host, frame});

@@ -21,7 +21,6 @@ public:
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
     void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
     void put(std::span<const Record> records) override;
-    void maintain(Seconds /*now*/) override {}
 
 private:
     struct Entry {

@@ -95,4 +95,7 @@ private:
 // `rows` has all the dataset's keys.
 Rows capped(Rows rows, std::size_t max_rows);
 
+// Bounds a sum that is still growing, well above its dataset's limit, so that a row that comes late can still win.
+void cap_loosely(Rows& rows);
+
 }  // namespace inquest

@@ -11,6 +11,8 @@ namespace inquest {
 struct Horizons {
     Seconds seconds = 0;
     Seconds minutes = 0;
+
+    bool operator==(const Horizons&) const = default;
 };
 
 // A result with no rows yet, and with the range and step that stored data of this coarseness can answer exactly.

@@ -25,9 +25,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     try_to([&] { decode_batch(bytes); });
     try_to([&] { Receipt::decode(bytes); });
     // No mutation survives zstd's checksum, so the input also stands for a batch's unpacked content.
-    try_to([&] {
-        const auto batch = decode_batch(std::string(kBatchMagic) + '\1' + compress(bytes));
-        encode_batches(batch.origin, batch.status, batch.frames);
-    });
+    for (const char* head : {"\1", "\2\3"}) {
+        try_to([&] {
+            auto batch = decode_batch(std::string(kBatchMagic) + head + compress(bytes));
+            encode_batch(batch);
+            Cursor cursor{.doubt = RangeSet(kAllTime)};
+            admit(cursor, std::move(batch.delivery), [](const Frame& frame) { return StoredPart{frame}; });
+        });
+    }
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/block.h"
 #include "model/datasets.h"
+#include "model/health_data.h"
 #include "protocol/batch.h"
 #include "protocol/format.h"
 
@@ -15,25 +16,29 @@ namespace {
 constexpr std::size_t kMaxNameBytes = 255;
 constexpr std::size_t kMaxTextBytes = 32'768;
 constexpr std::size_t kMaxFrameCoverageBytes = 1'000'000;
+constexpr std::size_t kMaxNumbersBytes = 100'000;
 constexpr std::size_t kMaxFrameBlocks = 64;
 
 // Numbers and sums are signed 64-bit in the stores and in answers.
 constexpr std::uint64_t kMaxWireNumber = INT64_MAX;
 
-// The source of what the hub could not keep, in the dataset of losses.
-constexpr std::string_view kHubSource = "hub";
-
-// What follows the magic and the format.
-std::string_view after_format(std::string_view bytes, std::string_view magic, std::string_view what) {
+// Reads the magic and the format, and leaves `in` after them.
+std::uint64_t read_format(ByteReader& in, std::string_view bytes, std::string_view magic, std::string_view what) {
     if (!bytes.starts_with(magic)) {
         throw bad_input(fmt::format("this is not a {} of inquest's", what));
     }
-    ByteReader in(bytes.substr(magic.size()));
-    if (const auto format = in.number(); format != kProtocolFormat) {
-        throw bad_input(fmt::format("the {} has format {}, and this release reads {}", what, format, kProtocolFormat),
-                        "upgrade hubs before agents");
+    in = ByteReader(bytes.substr(magic.size()));
+    const auto format = in.number();
+    if (format < 1 || format > kProtocolFormat) {
+        throw bad_input(
+            fmt::format("the {} has format {}, and this release reads up to {}", what, format, kProtocolFormat),
+            "upgrade hubs before agents");
     }
-    return bytes.substr(bytes.size() - in.left());
+    return format;
+}
+
+std::int64_t read_signed(ByteReader& in) {
+    return static_cast<std::int64_t>(std::min(in.number(), kMaxWireNumber));
 }
 
 bool is_tidy(std::string_view text) {
@@ -99,15 +104,38 @@ std::size_t tidy_rows(Rows& rows) {
 // Reads the frames of one batch, within the batch's limits.
 class FrameDecoder {
 public:
-    NumberedFrame read(ByteReader in) {
+    NumberedFrame read_numbered(ByteReader in) {
         const auto number = in.number();
         if (number <= last_number_ || number > kMaxWireNumber) {
             throw bad_input("the numbers of a batch's frames must rise");
         }
         last_number_ = number;
+        return {number, read_frame(in, kMinute)};
+    }
+
+    Piece read_piece(ByteReader in) {
+        const auto numbers = in.text();
+        if (numbers.size() > kMaxNumbersBytes) {
+            throw bad_input("a piece lists too many numbers");
+        }
+        Piece piece{.numbers = RangeSet::decode(numbers), .is_complete = in.number() != 0};
+        if (piece.numbers.empty()) {
+            throw bad_input("a piece must have a number");
+        }
+        admit(piece.numbers.ranges().size());
+        piece.frame = read_frame(in, kHour);
+        return piece;
+    }
+
+private:
+    Frame read_frame(ByteReader& in, std::uint64_t longest_span) {
+        if (++frames_ > kMaxBatchFrames) {
+            throw bad_input(fmt::format("a batch may have at most {} frames", kMaxBatchFrames));
+        }
         const auto start = in.number();
         const auto span = in.number();
-        if (span == 0 || kMinute % span != 0 || start % span != 0 || start >= std::uint64_t{kAllTime.until}) {
+        if (span == 0 || (kMinute % span != 0 && span != longest_span) || start % span != 0 ||
+            start >= std::uint64_t{kAllTime.until}) {
             throw bad_input("a frame has an impossible time");
         }
         Frame frame{.start = static_cast<Seconds>(start), .span = static_cast<Seconds>(span)};
@@ -120,10 +148,9 @@ public:
             read_block(frame, name, in.text());
         }
         frame.cap();
-        return {number, std::move(frame)};
+        return frame;
     }
 
-private:
     // A row takes a hundred times more memory than its least size on the wire, so rows are counted before they are
     // made.
     void admit(std::size_t rows) {
@@ -154,7 +181,7 @@ private:
         admit(row_count);
         const Dataset* dataset = find_dataset(name);
         if (dataset == nullptr) {
-            frame.count_loss(kHubSource,
+            frame.count_loss(losses::kHubSource,
                              fmt::format("rows of '{}' were not kept: the hub is older than the agent", name),
                              row_count);
             return;
@@ -162,35 +189,59 @@ private:
         Rows& rows = frame.rows(*dataset);
         merge_block(rows, block);
         if (!is_all_tidy(rows)) {
-            frame.count_loss(kHubSource, fmt::format("rows of '{}' were not kept: their counts were impossible", name),
+            frame.count_loss(losses::kHubSource,
+                             fmt::format("rows of '{}' were not kept: their counts were impossible", name),
                              tidy_rows(rows));
         }
     }
 
     std::uint64_t last_number_ = 0;
+    std::size_t frames_ = 0;
     std::size_t rows_ = 0;
 };
 
 }  // namespace
 
 Batch decode_batch(std::string_view bytes) {
-    const auto content = decompress(after_format(bytes, kBatchMagic, "batch"), kMaxUnpackedBatchBytes);
-    ByteReader in(content);
-    Batch batch{.origin = {read_name(in, "host's name"), read_name(in, "store's id")},
-                .status = AgentStatus::decode(in.text())};
-    for (FrameDecoder decoder; in.left() > 0;) {
-        if (batch.frames.size() == kMaxBatchFrames) {
-            throw bad_input(fmt::format("a batch may have at most {} frames", kMaxBatchFrames));
+    ByteReader in;
+    const bool is_format_1 = read_format(in, bytes, kBatchMagic, "batch") == 1;
+    const auto flags = is_format_1 ? 0 : in.number();
+    const auto content = decompress(bytes.substr(bytes.size() - in.left()), kMaxUnpackedBatchBytes);
+    in = ByteReader(content);
+    Batch batch{read_name(in, "host's name"), read_name(in, "sender's id"), AgentStatus::decode(in.text())};
+    FrameDecoder decoder;
+    if (is_format_1) {
+        batch.delivery.origin = {batch.host, batch.sender};
+        for (batch.frames.emplace(); in.left() > 0;) {
+            batch.frames->push_back(decoder.read_numbered(ByteReader(in.text())));
         }
-        batch.frames.push_back(decoder.read(ByteReader(in.text())));
+        return batch;
+    }
+    batch.delivery = {.origin = {read_name(in, "name of the run's host"), read_name(in, "run's id")},
+                      .is_live = (flags & is_live_run) != 0,
+                      .known = read_signed(in),
+                      .offered = read_signed(in)};
+    while (in.left() > 0) {
+        batch.delivery.pieces.push_back(decoder.read_piece(ByteReader(in.text())));
     }
     return batch;
 }
 
+bool is_backlog(std::string_view bytes) {
+    ByteReader in;
+    return read_format(in, bytes, kBatchMagic, "batch") > 1 && (in.number() & (is_live_run | has_pieces)) == has_pieces;
+}
+
 Receipt Receipt::decode(std::string_view bytes) {
-    ByteReader in(after_format(bytes, kReceiptMagic, "receipt"));
-    const auto time_ns = [&] { return static_cast<std::int64_t>(std::min(in.number(), kMaxWireNumber)); };
-    return {time_ns(), time_ns()};
+    ByteReader in;
+    const auto format = read_format(in, bytes, kReceiptMagic, "receipt");
+    Receipt receipt{read_signed(in), read_signed(in)};
+    if (format > 1) {
+        const auto verdict = in.number();
+        receipt.state = {verdict <= std::uint64_t(Verdict::forked) ? static_cast<Verdict>(verdict) : Verdict::later,
+                         std::string(in.text()), printable(in.text()), Cursor::decode(in.text())};
+    }
+    return receipt;
 }
 
 }  // namespace inquest

@@ -15,10 +15,11 @@ constexpr int kBatchCompression = 3;
 
 static_assert(kUsualBatchBytes + kMaxFrameBytes < kMaxBatchBytes);
 
-std::string encode_frame(const NumberedFrame& numbered, std::size_t max_rows) {
-    const auto& frame = numbered.frame;
+std::string encode_piece(const Piece& piece, std::size_t max_rows) {
+    const auto& frame = piece.frame;
     std::string out;
-    put_number(out, numbered.number);
+    put_text(out, piece.numbers.encode());
+    put_number(out, piece.is_complete ? 1 : 0);
     put_number(out, frame.start);
     put_number(out, frame.span);
     put_text(out, encode_coverage(frame.coverage));
@@ -31,44 +32,46 @@ std::string encode_frame(const NumberedFrame& numbered, std::size_t max_rows) {
     return out;
 }
 
-std::string encode_frame_to_fit(const NumberedFrame& numbered) {
-    auto encoded = encode_frame(numbered, SIZE_MAX);
+std::string encode_piece_to_fit(const Piece& piece) {
+    auto encoded = encode_piece(piece, SIZE_MAX);
     for (std::size_t max_rows = 4096; encoded.size() > kMaxFrameBytes && max_rows >= 16; max_rows /= 2) {
-        encoded = encode_frame(numbered, max_rows);
+        encoded = encode_piece(piece, max_rows);
     }
     return encoded;
 }
 
-std::string with_format(std::string_view magic) {
-    std::string out(magic);
-    put_number(out, kProtocolFormat);
-    return out;
-}
-
 }  // namespace
 
-std::vector<std::string> encode_batches(const Origin& origin, const AgentStatus& status,
-                                        std::span<const NumberedFrame> frames) {
-    std::vector<std::string> batches;
-    do {
-        std::string content;
-        put_text(content, origin.host);
-        put_text(content, origin.store_id);
-        put_text(content, status.encode());
-        for (std::size_t count = 0; !frames.empty() && count < kMaxBatchFrames && content.size() < kUsualBatchBytes;
-             ++count) {
-            put_text(content, encode_frame_to_fit(frames.front()));
-            frames = frames.subspan(1);
-        }
-        batches.push_back(with_format(kBatchMagic) + compress(content, kBatchCompression));
-    } while (!frames.empty());
-    return batches;
+std::string encode_batch(const Batch& batch) {
+    const auto& delivery = batch.delivery;
+    std::string content;
+    for (const auto& text :
+         {batch.host, batch.sender, batch.status.encode(), delivery.origin.host, delivery.origin.run}) {
+        put_text(content, text);
+    }
+    put_number(content, delivery.known);
+    put_number(content, delivery.offered);
+    const auto most = std::min(delivery.pieces.size(), kMaxBatchFrames);
+    for (std::size_t i = 0; i < most && content.size() < kUsualBatchBytes; ++i) {
+        put_text(content, encode_piece_to_fit(delivery.pieces[i]));
+    }
+    std::string out(kBatchMagic);
+    put_number(out, kProtocolFormat);
+    put_number(out, (delivery.is_live ? is_live_run : 0) | (most > 0 ? has_pieces : 0));
+    return out + compress(content, kBatchCompression);
 }
 
 std::string Receipt::encode() const {
-    auto out = with_format(kReceiptMagic);
+    std::string out(kReceiptMagic);
+    put_number(out, state ? kProtocolFormat : 1);
     put_number(out, received_ns);
     put_number(out, answered_ns);
+    if (state) {
+        put_number(out, static_cast<std::uint64_t>(state->verdict));
+        put_text(out, state->store);
+        put_text(out, state->host);
+        put_text(out, state->cursor.encode());
+    }
     return out;
 }
 

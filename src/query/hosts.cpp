@@ -7,17 +7,17 @@
 #include "base/error.h"
 #include "model/agents.h"
 #include "model/health_data.h"
+#include "model/store_notices.h"
 #include "model/traffic_data.h"
 #include "query/select.h"
 
 namespace inquest {
 namespace {
 
-// Beyond its resolution, an agent may be this late before it is called silent.
-constexpr Seconds kSilentAfter = 15;
+constexpr std::size_t kMostHostsInNotes = 10;
 
 const std::vector<std::string>& host_fields() {
-    static const std::vector<std::string> fields{"host", "state", "version", "address"};
+    static const std::vector<std::string> fields{"host", "state", "version", "commit", "address"};
     return fields;
 }
 
@@ -33,12 +33,20 @@ struct HostHealth {
         if (which == "host" || which == "state") {
             return which == "host" ? name : state;
         }
-        return !report ? "" : which == "version" ? report->status.version : report->address;
+        if (!report) {
+            return "";
+        }
+        return which == "version"  ? report->status.version
+               : which == "commit" ? report->status.commit
+                                   : report->address;
     }
 
     bool has_wrong_clock() const { return report && report->status.skew && report->status.skew->is_troublesome(); }
 
-    bool is_well() const { return state == "reporting" && losses == 0 && !has_wrong_clock(); }
+    bool is_well() const {
+        return state == "reporting" && losses == 0 && !has_wrong_clock() &&
+               (!report || (!report->shares_a_name() && report->status.store_problem.empty()));
+    }
 };
 
 // An agent's own store holds no reports: there, the newest data speaks for it.
@@ -114,7 +122,8 @@ std::vector<Cell> host_row(const HostHealth& host) {
             static_cast<std::int64_t>(host.losses),
             host.gap_seconds,
             report ? Cell(report->status.resolution) : Cell(),
-            report ? Cell(report->address) : Cell()};
+            report ? Cell(report->address) : Cell(),
+            host.field("commit").empty() ? Cell() : Cell(host.field("commit"))};
 }
 
 // The rest of the hosts, as one row with their sums.
@@ -125,6 +134,17 @@ HostHealth sum_of_hosts(std::span<const HostHealth> rest) {
         sum.gap_seconds += host.gap_seconds;
     }
     return sum;
+}
+
+void note_troubles(Table& table, std::span<const HostHealth> hosts) {
+    for (const auto& host : hosts) {
+        if (host.report && host.report->shares_a_name()) {
+            table.notes.push_back(host.report->describe_shared_name());
+        }
+        if (host.report && !host.report->status.store_problem.empty()) {
+            table.notes.push_back(host.report->describe_store_problem());
+        }
+    }
 }
 
 Table answer_hosts(const QueryInput& input) {
@@ -150,7 +170,8 @@ Table answer_hosts(const QueryInput& input) {
                             {"losses", count},
                             {"gap_seconds", seconds},
                             {"resolution_seconds", seconds, true},
-                            {"address", text, true}},
+                            {"address", text, true},
+                            {"commit"}},
                 .gaps = gaps_of(hosts, input)};
     if (auto lost = losses_of(hosts, input); !lost.rows.empty()) {
         table.sections.push_back(std::move(lost));
@@ -168,6 +189,10 @@ Table answer_hosts(const QueryInput& input) {
     }
     if (const auto wrong = std::ranges::count_if(ordered, &HostHealth::has_wrong_clock); wrong > 0) {
         table.notes.push_back(fmt::format("clocks more than a second from the hub's: {}; check NTP there", wrong));
+    }
+    note_troubles(table, std::span(ordered).first(std::min(ordered.size(), kMostHostsInNotes)));
+    for (const auto& notice : read_notices(input.history)) {
+        table.notes.push_back(notice.text);
     }
     if (query.limit > 0 && ordered.size() > query.limit) {
         ordered[query.limit] = sum_of_hosts(std::span(ordered).subspan(query.limit));

@@ -1,4 +1,5 @@
-// Agents that a hub no longer hears from. Those that fall silent together make one finding.
+// Agents that a hub no longer hears from, that share a name, or that cannot write their store.
+// Those that fall silent together make one finding.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -11,6 +12,7 @@ namespace inquest {
 namespace {
 
 constexpr std::string_view kAgentKeys = "agents\n";
+constexpr std::string_view kHealthKeys = "agent health\n";
 constexpr Seconds kAgentsCheckedEvery = 5;
 constexpr Seconds kSilenceBeforePage = 30;
 
@@ -36,15 +38,44 @@ Finding& silence_of(Round& round, const AgentReport& report) {
          .evidence = evidence_text({{"text", text}, {"command", "inquest hosts --where state=silent"}})});
 }
 
+// One finding for each name that is shared, and one for all the stores: an image's fault is that of a whole fleet.
+void watch_health(Round& round, const std::vector<AgentReport>& reports) {
+    for (const auto& report : reports) {
+        const Seconds due = report.heard_ns / kNsPerSecond + report.status.resolution;
+        const auto raise = [&](const std::string& key, const char* kind, const std::string& text) -> Finding& {
+            return keep_open(round, {.key = std::string(kHealthKeys) + key,
+                                     .kind = kind,
+                                     .severity = std::string(kPage),
+                                     .evidence = evidence_text({{"text", text}, {"command", "inquest hosts"}})});
+        };
+        if (report.status.stopping || round.now > due + kSilenceBeforePage) {
+            continue;
+        }
+        if (report.shares_a_name()) {
+            auto& finding = raise("name\n" + report.claimed_host, "duplicate-host", report.describe_shared_name());
+            finding.concerns("host", report.claimed_host);
+            finding.concerns("host", report.host);
+        }
+        if (!report.status.store_problem.empty()) {
+            raise("store", "agent-store", report.describe_store_problem()).concerns("host", report.host);
+        }
+    }
+    close_unconfirmed(round, kHealthKeys);
+}
+
 }  // namespace
 
-void watch_agents(Round& round) {
+void watch_agents(Round& round, bool expects_agents) {
     Seconds& due = round.progress.of(std::string(kAgentKeys), 0, round.now + kAgentsCheckedEvery);
     if (round.now < due) {
         return;
     }
     due = round.now + kAgentsCheckedEvery;
     auto reports = AgentReport::all_in(round.history);
+    watch_health(round, reports);
+    if (!expects_agents) {
+        return;
+    }
     std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);
     for (const auto& report : reports) {
         const Seconds heard = report.heard_ns / kNsPerSecond;

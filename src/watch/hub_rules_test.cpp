@@ -24,7 +24,7 @@ protected:
     }
 
     void report(const std::string& host, const Finding& finding) {
-        store.put(records_of_reports(host, std::vector<NumberedFrame>{{1, frame_of_report(finding, now)}}));
+        store.put(records_of_reports(host, frame_of_report(finding, now)));
     }
 
     // What an agent makes of a slow-down from kStart + 70 on: its finding while open, and once it has closed.

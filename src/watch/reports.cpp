@@ -68,6 +68,10 @@ void merge_report(Round& round, const Finding& report, const std::string& host) 
                                  earlier ? earlier->ended_at.value_or(0) + 1 : 0);
     }
     take_names(*finding, report, host);
+    // Of a store's state only one host can speak, and its figures move.
+    if (report.key.starts_with(kStoreKeys)) {
+        finding->evidence = report.evidence;
+    }
     if (report.ended_at) {
         finding->witnesses[witness] = {*report.ended_at, 0, true};
         for (const auto sentence : {kBecameUsual, kWentOutOfSight}) {
@@ -93,20 +97,17 @@ Frame frame_of_report(Finding finding, Seconds now) {
 }
 
 // An unread report has an even revision and never ends; reading it makes it odd, and a thing of the past.
-std::vector<Record> records_of_reports(const std::string& host, std::span<const NumberedFrame> frames) {
+std::vector<Record> records_of_reports(const std::string& host, const Frame& frame) {
     std::map<std::string, Record> latest;
-    for (const auto& [number, frame] : frames) {
-        const Rows* rows = frame.find(finding_reports::dataset());
-        for (std::size_t row = 0; rows != nullptr && row < rows->size(); ++row) {
-            const auto report = parse_finding(rows->key(row, 0));
-            if (!report || report->revision > INT32_MAX) {
-                continue;
-            }
-            const auto id = fmt::format("{}\n{}", host, report->id);
-            if (auto& known = latest[id]; known.revision <= 2 * report->revision) {
-                known = {std::string(kReportRecords), id, kAllTime, 2 * report->revision,
-                         std::string(rows->key(row, 0))};
-            }
+    const Rows* rows = frame.find(finding_reports::dataset());
+    for (std::size_t row = 0; rows != nullptr && row < rows->size(); ++row) {
+        const auto report = parse_finding(rows->key(row, 0));
+        if (!report || report->revision > INT32_MAX) {
+            continue;
+        }
+        const auto id = fmt::format("{}\n{}", host, report->id);
+        if (auto& known = latest[id]; known.revision <= 2 * report->revision) {
+            known = {std::string(kReportRecords), id, kAllTime, 2 * report->revision, std::string(rows->key(row, 0))};
         }
     }
     std::vector<Record> records;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view kWatchRecords = "watch";
 constexpr std::string_view kProgressId = "progress";
+constexpr std::string_view kStateWitness = "state";
 constexpr std::uint64_t kProgressFormat = 1;
 
 // A tick, a write and a push.
@@ -58,6 +59,28 @@ Seconds Round::settled() const {
         }
     }
     return round_down(now - kFramesArriveIn, resolution);
+}
+
+Finding& keep_open(Round& round, Finding finding) {
+    Finding* open = round.cases.find(finding.key);
+    if (open == nullptr) {
+        finding.started_at = finding.detected_at = round.now;
+        open = &round.cases.open(std::move(finding));
+    } else {
+        open->evidence = std::move(finding.evidence);
+    }
+    Casebook::confirm(*open, std::string(kStateWitness), round.now, kMinute);
+    return *open;
+}
+
+void close_unconfirmed(Round& round, std::string_view key_prefix) {
+    const std::string witness(kStateWitness);
+    for (Finding* finding : round.cases.starting_with(key_prefix)) {
+        if (finding->witnesses[witness].last_heard != round.now) {
+            round.cases.release(finding->key, witness, round.now);
+        }
+    }
+    round.cases.close_lapsed(key_prefix, round.now);
 }
 
 bool is_notable(const Observation& seen, bool only_rises) {

@@ -41,7 +41,20 @@ void watch_storage(Round& round, const std::string& host);
 
 void watch_link(Round& round, const LinkConfig& link);
 void watch_sla(Round& round, const SlaConfig& sla);
-void watch_agents(Round& round);
+
+// Silence counts only with `expects_agents`: while no hub listened, none could be heard.
+void watch_agents(Round& round, bool expects_agents);
+
+constexpr std::string_view kStoreKeys = "store\n";
+
+// `host` is empty for a hub's store.
+void watch_store(Round& round, const std::string& host);
+
+// For a state that is looked at anew in each round: opens its finding, or brings the open one's evidence up to date.
+Finding& keep_open(Round& round, Finding finding);
+
+// Closes the findings of these keys that `keep_open` has not been given in this round.
+void close_unconfirmed(Round& round, std::string_view key_prefix);
 
 // Whether a novelty is far enough from the mean to tell of: small differences are new all the time.
 bool is_notable(const Observation& seen, bool only_rises);

@@ -5,7 +5,6 @@
 namespace inquest {
 namespace {
 
-// While no hub listened, no agent could be heard.
 constexpr Seconds kAgentsReturnIn = 20;
 
 }  // namespace
@@ -42,7 +41,8 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
     };
     attempt(!duties.storage_of.empty(), [&] { watch_storage(round, duties.storage_of); });
     attempt(duties.agents, [&] { keep(merge_reports(round)); });
-    attempt(duties.agents && std::abs(now - listening_since_) >= kAgentsReturnIn, [&] { watch_agents(round); });
+    attempt(duties.agents, [&] { watch_agents(round, std::abs(now - listening_since_) >= kAgentsReturnIn); });
+    attempt(true, [&] { watch_store(round, duties.storage_of); });
     for (const auto& link : config.links) {
         attempt(duties.links, [&] { watch_link(round, link); });
     }

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab.cluster import current_clickhouse, store_toml, wait_for_progress
-from lab.fleet import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, sign_of_today, switch_batch
+from lab.fleet import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, switch_batch
 from lab.history import link_toml
 from lab.network import inquest_binary, wait_for
 from tests.browser import story
@@ -61,6 +61,15 @@ class Stores:
     def each(items, work):
         with ThreadPoolExecutor() as pool:
             return list(pool.map(work, items))
+
+    def expire(self):
+        """A shorter retention would wait a day."""
+        def confirm(place):
+            hub = self.hubs[place]
+            on_sqlite = ["--data", hub.data] if place == 0 else []
+            self.host.run([inquest_binary(), "expire", "--config", hub.config, *on_sqlite])
+
+        self.each(range(len(self.hubs)), confirm)
 
     def deliver(self, batches):
         self.each(self.hubs, lambda hub: hub.deliver(batches))
@@ -122,14 +131,14 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     # Seconds are in minutes now, and those in hours. Then come late frames, with some that were rolled up already.
     stores.restart(now=THEN + 2 * HOUR)
     wait_for_progress(servers, "minutes_rolled", THEN + HOUR)
-    stores.deliver([*(host_batch(host, [*SECONDS[-90:], *LATE]) for host in range(4)), host_batch(4, MINUTES[-9:], 60),
-                    sign_of_today()])
+    stores.deliver([*(host_batch(host, [*SECONDS[-90:], *LATE]) for host in range(4)), host_batch(4, MINUTES[-9:], 60)])
     total += sum(sent_in_frame(host, start) for host in range(4) for start in LATE)
     agree_on_total()
     stores.agree(THEN - HOUR, THEN + HOUR // 6, [*QUESTIONS[:4], *QUESTIONS[8:13]])
 
     # The seconds and the minutes have expired, and a host that was away for days sends everything once more.
     stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\n')
+    stores.expire()
     wait_for_progress(servers, "minutes_rolled", THEN + 2 * DAY)
     stores.deliver([host_batch(0, [*SECONDS, *LATE]), host_batch(6, SECONDS)])
     total += sum(sent_in_frame(6, start) for start in SECONDS)
@@ -143,6 +152,7 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     stores.agree(THEN - 65, THEN - 5, [*QUESTIONS[:3], *QUESTIONS[9:13]])
 
     stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\nkeep_hours = "1d"\n')
+    stores.expire()
     wait_for_progress(servers, "hours_horizon", THEN + DAY)
     wait_for(lambda: not stores.hubs[0].ask("who", {"since": "4d"})["rows"], "SQLite's retention", every=0.5)
     assert stores.agree(THEN - HOUR, THEN + HOUR, QUESTIONS[:1])[0]["rows"] == []
@@ -167,6 +177,7 @@ def test_an_imported_store_answers_as_it_did_and_frames_that_it_had_are_not_coun
     minutes, resent = range(now - DAY, now - DAY + 90), host_batch(3, range(since, since + 20))
     old.deliver([host_batch(2, SECONDS), host_batch(2, minutes)], at_once=1)
     old.deliver([resent])
+    host.run([inquest_binary(), "expire", "--config", old.config, "--data", old.data])
     wait_until_widened_to_an_hour(old, 70 * 2**40)
 
     command = [inquest_binary(), "import", "--data", old.data, "--config",
@@ -176,6 +187,10 @@ def test_an_imported_store_answers_as_it_did_and_frames_that_it_had_are_not_coun
     assert "of 5 hosts" in host.run(command).stdout
     again = host.run(command, check=False)
     assert (again.returncode, "imported already" in again.stderr) == (2, True)
+    twin = Hub(host, "", "twin")
+    twin.deliver([resent])
+    twin.daemon.stop()
+    assert "would count it twice" in host.run([*command[:3], twin.data, *command[4:]], check=False).stderr
 
     stores.restart(keep=keep)
     stores.deliver([resent])

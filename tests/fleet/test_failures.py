@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab.cluster import PASSWORD, REPOSITORY, store_toml, wait_for_progress
-from lab.fleet import Hub, host_batch, sent_in_frame, sign_of_today
+from lab.fleet import Hub, host_batch, sent_in_frame
 from lab.hubs import reload
 from lab.linux import LabError
 from lab.network import inquest_binary, wait_for
@@ -121,7 +121,7 @@ def test_data_that_comes_a_day_late_and_again_after_its_roll_up_counts_once(clus
     config = cluster.toml(database="late", keep_seconds="1h")
     agents = Agents(int(time.time()) // HOUR * HOUR - DAY - HOUR)
     then = start_hub(config, behind=int(time.time()) - agents.since - 30)
-    then.deliver([*agents.batches(), sign_of_today()])
+    then.deliver(agents.batches())
     then.daemon.stop()
     now = start_hub(config)
     wait_for_progress(cluster.servers[:1], "minutes_rolled", agents.since + HOUR, "late")
@@ -173,7 +173,7 @@ def test_settings_that_clickhouse_refuses_stop_a_hub_and_its_absence_does_not(cl
         assert done.returncode == 2 and "not-this" not in done.stderr
         return done.stderr
 
-    password = cluster.host.lab.write("password", PASSWORD + "\n")
+    password = cluster.host.lab.write("password", PASSWORD + "\n", 0o600)
     start_hub(cluster.toml(user="inquest", password_file=str(password))).ask("who", {})
     password.write_text("not-this")
     assert "password_file" in refusal(cluster.toml(user="inquest", password_file=str(password)))

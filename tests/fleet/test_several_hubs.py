@@ -57,7 +57,7 @@ def test_a_switch_counts_once_an_alert_fires_once_and_an_agent_fails_over():
     with Lab() as lab:
         net = OneRouter(lab, ["ny-1", "chi-1"])
         host, ping = net["ny-1"], ["ping", "-q", net["chi-1"].address]
-        lab.write("community", COMMUNITY)
+        lab.write("community", COMMUNITY, 0o600)
         start_snmpd(net.router)
         alerts = start_webhook(host)
         cluster = Cluster(host)

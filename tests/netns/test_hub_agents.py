@@ -83,8 +83,8 @@ class Relay(http.server.BaseHTTPRequestHandler):
 @pytest.mark.parametrize("outage_seconds", [3, pytest.param(120, marks=pytest.mark.full)])
 def test_after_an_outage_the_hub_equals_the_agents_exactly(net, outage_seconds):
     make_certificate(net.lab.folder, "hub", net["chi-1"].address)
-    net.lab.write("write", "write-token")
-    net.lab.write("read", "read-token")
+    net.lab.write("write", "write-token", 0o600)
+    net.lab.write("read", "read-token", 0o600)
     configure(net, f'url = "https://{net["chi-1"].address}:9470"\nlisten = "0.0.0.0:9470"\ntoken_file = "write"\n'
                    'read_token_file = "read"\ncertificate_file = "hub.pem"\nkey_file = "hub.key"\nca_file = "hub.pem"')
     hub = net["chi-1"].start_hub()
@@ -134,28 +134,23 @@ def test_at_a_minute_the_seconds_stay_on_the_host_and_sigterm_hands_over_the_res
     assert {row["time"][-3:] for row in series["rows"]} == {"00Z"}
     row = wait_for(lambda: [row for row in hub.query("hosts")["rows"] if row["state"] == "stopped"], "its report")[0]
     assert (row["host"], row["resolution_seconds"], row["address"]) == ("ny-1", 60, "127.0.0.1")
-    assert host.run([inquest_binary(), "--version"]).stdout.split()[1] == row["version"]
+    version = host.run([inquest_binary(), "--version"]).stdout
+    assert version.split()[1] == row["version"] and row["commit"] in version and row["commit"] in hub.ask("hosts")
 
 
-def test_an_agent_fails_over_and_each_count_reaches_one_hub(net):
+def test_hubs_with_stores_of_their_own_each_get_everything(net):
     host = net["ny-1"]
     first = host.start_hub()
     second = host.start_hub("--listen", "127.0.0.1:9472", data=net.lab.folder / "second")
     agent = host.start_agent("--hub", LOCAL_HUB, "--hub", "http://127.0.0.1:9472")
     keep_pinging(net)
     wait_for_more(first)
-    assert sent(second) == 0
     first.stop()
-    wait_for_more(second)
+    for _ in range(2):
+        wait_for_more(second)
+    first = host.start_hub()
     agent.stop()
-    assert "now sending to http://127.0.0.1:9472" in agent.log()
-
-    # These hubs share no store, so a second whose receipt was lost with the first hub may be in both.
-    def by_second(daemon):
-        rows = daemon.query("who", "--by", "host", "--every", "1s", "--until", int(time.time()) + 9)["rows"]
-        return {row["time"]: row["sent_bytes"] for row in rows}
-
-    assert by_second(first) | by_second(second) == by_second(agent)
+    assert totals(first) == totals(second) == totals(agent) != []
 
 
 @pytest.mark.full

@@ -9,18 +9,17 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import sysconfig
 import time
 from contextlib import closing
 
 import pytest
 
+from lab.clocks import Clock
 from lab.network import Lab, OneRouter, inquest_binary, wait_for
 
 SENDER_UID = 5001
 HUB = "http://127.0.0.1:9470"
 HOUR, DAY = 3600, 86400
-FAKETIME = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/faketime/libfaketimeMT.so.1"
 SENDER = """
 import signal, socket, sys, time
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
@@ -94,11 +93,10 @@ def catch_up(daemon, sender, ahead=0):
 
 
 def assert_each_loss_is_in_a_gap(daemon, diary):
-    """Gaps are whole seconds, and the second in which an agent starts is no longer one."""
     known, ports = gaps(daemon), stored(daemon)
     assert ports <= diary.keys()
     assert [port for port, (before, after) in diary.items() if port not in ports
-            and not any(since <= after and before < until + 1 for since, until, _ in known)] == []
+            and not any(since <= after and before < until for since, until, _ in known)] == []
 
 
 @pytest.mark.parametrize("kills", [4, pytest.param(100, marks=pytest.mark.full)])
@@ -139,25 +137,6 @@ def test_kill_9_at_random_moments_loses_nothing_stored_and_counts_nothing_twice(
         assert not list(daemon.data.glob("damaged-*"))
         with closing(sqlite3.connect(daemon.data / "history.db")) as database:
             assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-
-
-class Clock:
-    """The wall clock of the agents that it starts, and of nothing else."""
-
-    def __init__(self, host, ahead):
-        self.host = host
-        self.set(ahead)
-
-    def set(self, ahead):
-        self.file = self.host.lab.write("clock.next", f"{ahead:+}").replace(self.host.lab.folder / "clock")
-
-    def start_agent(self):
-        with pytest.MonkeyPatch.context() as patch:
-            for name, value in {"LD_PRELOAD": FAKETIME, "FAKETIME_TIMESTAMP_FILE": str(self.file),
-                                "FAKETIME_NO_CACHE": "1", "DONT_FAKE_MONOTONIC": "1",
-                                "FAKETIME_FORCE_MONOTONIC_FIX": "0"}.items():
-                patch.setenv(name, value)
-            return self.host.start_agent()
 
 
 def test_a_clock_stepped_forwards_and_back_costs_no_byte_and_each_step_is_a_gap(net, host):

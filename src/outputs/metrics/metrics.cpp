@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <ctime>
-#include <utility>
 
 #include "base/file.h"
 #include "base/version.h"
@@ -38,19 +37,8 @@ void Metrics::count(std::span<const Frame> frames, const Config& config) {
     }
 }
 
-void Metrics::count(const Origin& origin, std::span<const NumberedFrame> frames, const Config& config) {
-    if (frames.empty()) {
-        return;
-    }
-    std::unique_lock lock(origins_mutex_);
-    auto& last = last_numbers_[{origin.host, origin.store_id}];
-    const auto known = std::exchange(last, std::max(last, frames.back().number));
-    lock.unlock();
-    for (const auto& [number, frame] : frames) {
-        if (number > known) {
-            counters_.count(origin.host, frame, config.tenants);
-        }
-    }
+void Metrics::count(const std::string& host, const Frame& frame, const Config& config) {
+    counters_.count(host, frame, config.tenants);
 }
 
 std::string Metrics::page(Seconds now) {

@@ -16,8 +16,8 @@ public:
 
     void count(std::span<const Frame> frames, const Config& config);
 
-    // As the store does, passes over a frame that this origin has sent before.
-    void count(const Origin& origin, std::span<const NumberedFrame> frames, const Config& config);
+    // A frame that a hub has stored for an agent.
+    void count(const std::string& host, const Frame& frame, const Config& config);
 
     void set_sight(Sight sight) { sight_ = sight; }
 
@@ -31,8 +31,6 @@ private:
     std::atomic<Sight> sight_;
     Seconds started_ = wall_seconds();
     FrameCounters counters_;
-    std::mutex origins_mutex_;
-    std::map<std::pair<std::string, std::string>, std::uint64_t> last_numbers_;
     std::mutex gauges_mutex_;
     std::string gauges_;
     Seconds gauges_at_ = 0;

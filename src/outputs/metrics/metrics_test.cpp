@@ -81,16 +81,6 @@ TEST(Metrics, LoopbackCountsForItsSiteAndForNoUser) {
     EXPECT_THAT(page, Not(HasSubstr("alice")));
 }
 
-TEST(Metrics, ABatchThatIsSentAgainCountsOnce) {
-    Metrics metrics(no_store, Sight::own_host);
-    const std::vector<NumberedFrame> frames{{1, frame_of("alice", 1)}, {2, frame_of("alice", 10)}};
-    metrics.count({"ny-1", "a"}, std::span(frames).first(1), {});
-    metrics.count({"ny-1", "a"}, frames, {});
-    metrics.count({"ny-2", "a"}, frames, {});
-
-    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"alice\",direction=\"sent\"} 22\n"));
-}
-
 Frame at_second(Seconds start, Frame frame = {}) {
     frame.start = start;
     frame.span = 1;
@@ -99,22 +89,20 @@ Frame at_second(Seconds start, Frame frame = {}) {
 
 TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
     Metrics metrics(no_store, Sight::own_host);
-    const auto send = [&](const std::string& host, std::uint64_t number, const Frame& frame) {
-        metrics.count({host, "a"}, std::vector<NumberedFrame>{{number, frame}}, {});
-    };
+    const auto send = [&](const std::string& host, const Frame& frame) { metrics.count(host, frame, {}); };
     auto naming = at_second(11);
     naming.rows(aliases::dataset()).add({"user", "5001", "alice"}, {1});
-    send("ny-1", 1, at_second(10, frame_of("5001", 7)));
-    send("ny-2", 1, at_second(10, frame_of("5001", 30)));
-    send("ny-3", 1, at_second(10, frame_of("5003", 500)));
-    send("ny-1", 2, naming);
+    send("ny-1", at_second(10, frame_of("5001", 7)));
+    send("ny-2", at_second(10, frame_of("5001", 30)));
+    send("ny-3", at_second(10, frame_of("5003", 500)));
+    send("ny-1", naming);
     EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"alice\",direction=\"sent\"} 7\n"));
     EXPECT_THAT(metrics.page(1000), Not(HasSubstr("user=\"500")));
 
     // No name comes: ny-2 goes on without one, and ny-3 falls silent.
-    send("ny-2", 2, at_second(13));
+    send("ny-2", at_second(13));
     EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"5001\",direction=\"sent\"} 30\n"));
-    send("ny-2", 3, at_second(300));
+    send("ny-2", at_second(300));
     EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"5003\",direction=\"sent\"} 500\n"));
 }
 

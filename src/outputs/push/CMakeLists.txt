@@ -1,1 +1,1 @@
-inquest_folder(push USES http protocol sqlite_store)
+inquest_folder(push USES http protocol sqlite_store TEST_USES api)

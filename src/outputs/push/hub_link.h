@@ -6,14 +6,14 @@
 
 namespace inquest {
 
-// An agent's way to its hubs. It stays with one that answers, and goes on to the next when that one fails.
+// An agent's way to one hub.
 class HubLink {
 public:
-    // Reads the token. A wrong URL or a missing file is bad input.
-    HubLink(HubConfig config, std::string_view host);
+    // Reads the token. A wrong URL, a missing file or an unencrypted way off the host is bad input.
+    HubLink(const HubConfig& config, const std::string& url);
 
-    // Returns once a hub has stored the batch. Throws if none has, each having had `patience` and time for the bytes.
-    void send(const std::string& batch, std::chrono::milliseconds patience);
+    // Throws if no receipt has come within `timeout` and time for the bytes.
+    Receipt send(const std::string& batch, std::chrono::milliseconds timeout);
 
     // From any thread, and for good.
     void cancel() { client_->cancel(); }
@@ -22,17 +22,16 @@ public:
     void reopen() { client_ = std::make_unique<HttpClient>(); }
 
     std::optional<ClockSkew> skew() const { return meter_.skew(); }
-    const HubConfig& config() const { return config_; }
+
+    // Without any secret.
+    const std::string& shown() const { return shown_; }
 
 private:
-    void send_to(const std::string& hub, const std::string& batch, std::chrono::milliseconds patience);
-
-    HubConfig config_;
+    std::string url_;
+    std::string shown_;
     std::string token_;
+    std::string ca_file_;
     std::unique_ptr<HttpClient> client_ = std::make_unique<HttpClient>();
-    std::size_t preferred_ = 0;
-    std::size_t current_ = 0;
-    std::int64_t return_at_ns_ = 0;
     SkewMeter meter_;
 };
 

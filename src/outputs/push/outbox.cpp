@@ -2,161 +2,146 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
+#include "base/log.h"
+#include "outputs/push/packing.h"
 
 namespace inquest {
 namespace {
 
-constexpr std::string_view kCursorCollection = "push";
-constexpr std::uint64_t kCursorFormat = 1;
+// A link that is too slow must not cause a new run with each batch.
+constexpr Seconds kShortestRun = 10;
 
-// As stored; about 20,000 rows.
-constexpr std::size_t kReadAtOnceBytes = 128'000;
-constexpr std::size_t kParcelRows = 20'000;
-constexpr std::size_t kParcelWindows = 600;
-
-// Seconds need no fixed bounds, so their cursor is stored only once in this many frames.
-constexpr std::uint64_t kSecondsPerCursor = 60;
-
-// How far past its limit of rows a window may grow before it is capped on the way.
-constexpr std::size_t kWindowSlack = 8;
-
-class Windows {
-public:
-    explicit Windows(Seconds resolution) : resolution_(resolution) {}
-
-    void add(const NumberedFrame& more) {
-        const Seconds start = round_down(more.frame.start, resolution_);
-        auto& window = windows_.try_emplace(start, NumberedFrame{0, {start, resolution_}}).first->second;
-        window.number = more.number;
-        window.frame.merge(more.frame);
-        for (auto& rows : window.frame.data) {
-            if (const auto limit = kWindowSlack * rows.dataset().max_rows; rows.size() > limit) {
-                rows = capped(std::move(rows), limit / 2);
-            }
-        }
-    }
-
-    // A window that has been begun is never cut short for size.
-    bool has_room_for(const Frame& frame) const {
-        if (windows_.contains(round_down(frame.start, resolution_))) {
-            return true;
-        }
-        std::size_t row_count = 0;
-        for (const auto& [start, window] : windows_) {
-            for (const auto& rows : window.frame.data) {
-                row_count += rows.size();
-            }
-        }
-        return row_count < kParcelRows && windows_.size() < kParcelWindows;
-    }
-
-    std::vector<NumberedFrame> by_number() && {
-        std::vector<NumberedFrame> frames;
-        for (auto& [start, window] : windows_) {
-            window.frame.cap();
-            frames.push_back(std::move(window));
-        }
-        std::ranges::sort(frames, {}, &NumberedFrame::number);
-        return frames;
-    }
-
-private:
-    Seconds resolution_;
-    std::map<Seconds, NumberedFrame> windows_;
-};
-
-// The frames after `after`, up to the first that `takes` does not.
-std::vector<NumberedFrame> merged_frames(const SqliteStore& store, std::uint64_t after, Seconds resolution,
-                                         const auto& takes) {
-    Windows windows(resolution);
-    for (auto some = store.frames_after(after, kReadAtOnceBytes); !some.empty();
-         some = store.frames_after(some.back().number, kReadAtOnceBytes)) {
-        for (const auto& frame : some) {
-            if (!takes(windows, frame)) {
-                return std::move(windows).by_number();
-            }
-            windows.add(frame);
-        }
-    }
-    return std::move(windows).by_number();
-}
-
-std::vector<NumberedFrame> frames_between(const SqliteStore& store, std::uint64_t after, std::uint64_t through,
-                                          Seconds resolution) {
-    if (resolution > 1) {
-        return merged_frames(store, after, resolution,
-                             [&](const Windows&, const NumberedFrame& frame) { return frame.number <= through; });
-    }
-    auto frames = store.frames_after(after, kReadAtOnceBytes);
-    std::erase_if(frames, [&](const NumberedFrame& frame) { return frame.number > through; });
-    return frames;
+std::int64_t first_lacking(const Cursor& cursor) {
+    const auto& held = cursor.numbers.ranges();
+    return cursor.doubt.empty() && !held.empty() && held.front().since <= 1 ? held.front().until : 0;
 }
 
 }  // namespace
 
-Outbox::Outbox(SqliteStore& store, std::string host)
-    : store_(store), host_(std::move(host)), parcel_{.origin = {.store_id = store.id()}} {
-    for (const auto& record : store.records(kCursorCollection, kAllTime)) {
-        ByteReader in(record.body);
-        if (in.number() != kCursorFormat) {
-            throw Error("a later release has noted what was sent to the hub", "use that release, or a later one");
+// Each run is sent in order, so that every copy of it holds a beginning of the same sequence. Live data gets ahead of
+// a backlog by beginning a new run.
+std::optional<Delivery> Outbox::next_live(const Origin& live, const Wanted& wanted) {
+    Run& run = runs_[live];
+    if (run.must_ask) {
+        return Delivery{live};
+    }
+    Packed packed;
+    try {
+        journal_.read(live, [&](const RunLog& log) {
+            packed = pack(log, *run.cursor, run.resume, wanted.resolution, wanted.open_at);
+        });
+    } catch (const Error&) {
+        // The next run is sent from memory, if the disk stays unreadable.
+        journal_.end_run(live, kShortestRun);
+        throw;
+    }
+    run.resume = packed.resume;
+    if (packed.is_full && journal_.end_run(live, kShortestRun)) {
+        return Delivery{journal_.state().live};
+    }
+    return packed.pieces.empty() ? std::nullopt
+                                 : std::optional(Delivery{.origin = live, .pieces = std::move(packed.pieces)});
+}
+
+std::optional<Delivery> Outbox::next_backlog(const Origin& live, Seconds resolution) {
+    for (; !backlog_.empty(); backlog_.pop_back()) {
+        const Origin& origin = backlog_.back();
+        Run& run = runs_[origin];
+        if (origin == live || run.is_done) {
+            continue;
         }
-        cursor_ = {in.number(), in.number(), static_cast<Seconds>(in.number()), std::string(in.text())};
+        if (run.must_ask) {
+            return Delivery{origin};
+        }
+        Packed packed;
+        journal_.read(origin, [&](const RunLog& log) { packed = pack(log, *run.cursor, run.resume, resolution, {}); });
+        run.resume = packed.resume;
+        if (!packed.pieces.empty()) {
+            return Delivery{.origin = origin, .pieces = std::move(packed.pieces)};
+        }
+        run = {.is_done = true};
+    }
+    return std::nullopt;
+}
+
+std::optional<Delivery> Outbox::choose(const Journal::State& state, const Wanted& wanted) {
+    // The list is read anew once the disk is back.
+    if (const std::pair now(state.live, state.problem); listed_for_ != now) {
+        backlog_ = journal_.runs();
+        std::ranges::reverse(backlog_);
+        listed_for_ = now;
+    }
+    // The store works out what it has of format 1 from its coverage, before this agent adds to that.
+    for (const auto& origin : backlog_) {
+        if (origin.run == kFormat1Run && !runs_[origin].is_done && !runs_[origin].cursor) {
+            return Delivery{origin};
+        }
+    }
+    auto delivery = next_live(state.live, wanted);
+    if (!delivery && wanted.backlog) {
+        delivery = next_backlog(state.live, wanted.resolution);
+    }
+    return delivery || !wanted.greeting ? std::move(delivery) : Delivery{state.live};
+}
+
+std::optional<Batch> Outbox::next(const Wanted& wanted, AgentStatus status) {
+    auto delivery = choose(journal_.state(), wanted);
+    if (!delivery) {
+        return std::nullopt;
+    }
+    const auto state = journal_.state();
+    sent_ = delivery->origin;
+    sent_pieces_ = !delivery->pieces.empty();
+    sent_live_ = delivery->is_live = sent_ == state.live;
+    std::int64_t highest = 0;
+    for (const auto& piece : delivery->pieces) {
+        highest = std::max(highest, piece.numbers.last());
+    }
+    delivery->offered = journal_.offer(sent_, highest);
+    const auto& cursor = runs_[sent_].cursor;
+    delivery->known = cursor ? cursor->numbers.size() : 0;
+    status.store_problem = state.problem;
+    return Batch{state.live.host, state.sender, std::move(status), std::move(*delivery)};
+}
+
+void Outbox::take(const Receipt::State& receipt) {
+    if (receipt.verdict == Receipt::Verdict::later) {
+        return;
+    }
+    const auto known = runs_[sent_].cursor;
+    if (receipt.verdict == Receipt::Verdict::forked) {
+        log_warning("this host was copied or rolled back while it ran: it goes on as a new sender");
+        journal_.fork(sent_, known ? known->numbers.last() : 0);
+        return;
+    }
+    const Cursor& cursor = receipt.cursor;
+    const bool has_lost = known && !cursor.numbers.contains(known->numbers);
+    const bool is_same_store = std::exchange(store_, receipt.store) == receipt.store && !has_lost;
+    if (!is_same_store) {
+        forget();
+    }
+    Run& run = runs_[sent_];
+    if (!run.cursor || !run.cursor->doubt.contains(cursor.doubt)) {
+        run.resume = first_lacking(cursor);
+    }
+    run.cursor = cursor;
+    run.must_ask = false;
+    // Another host has taken the name meanwhile, and a run stays under the name that it began with.
+    if (sent_live_ && cursor.host != receipt.host) {
+        journal_.end_run(sent_);
+    }
+    if (sent_pieces_ && is_same_store && known == cursor) {
+        throw Error("the hub passed over a batch, and did not say what it lacks");
     }
 }
 
-const Parcel& Outbox::next(Seconds resolution, std::optional<Seconds> open_at) {
-    if (parcel_.frames.empty() && cursor_.sent < cursor_.through) {
-        parcel_.frames = frames_between(store_, cursor_.sent, cursor_.through, cursor_.resolution);
-    }
-    if (parcel_.frames.empty()) {
-        pack_fresh(resolution, open_at);
-    }
-    parcel_.origin.host = parcel_.frames.empty() ? host_ : cursor_.host;
-    return parcel_;
+void Outbox::fail() {
+    runs_[sent_].must_ask = true;
 }
 
-void Outbox::pack_fresh(Seconds resolution, std::optional<Seconds> open_at) {
-    if (resolution != cursor_.resolution || host_ != cursor_.host) {
-        cursor_.through = cursor_.sent;
-    }
-    const auto is_ready = [&](const Windows& windows, const NumberedFrame& next) {
-        const bool open = open_at && round_down(next.frame.start, resolution) == round_down(*open_at, resolution);
-        return !open && windows.has_room_for(next.frame);
-    };
-    auto frames = resolution == 1 ? store_.frames_after(cursor_.sent, kReadAtOnceBytes)
-                                  : merged_frames(store_, cursor_.sent, resolution, is_ready);
-    if (!frames.empty()) {
-        const auto through = frames.back().number + (resolution == 1 ? kSecondsPerCursor : 0);
-        store_cursor({cursor_.sent, through, resolution, host_});
-        parcel_.frames = std::move(frames);
-    }
-}
-
-void Outbox::delivered() {
-    if (!parcel_.frames.empty()) {
-        cursor_.sent = parcel_.frames.back().number;
-        parcel_.frames.clear();
-    }
-}
-
-void Outbox::save() {
-    store_cursor(cursor_);
-}
-
-void Outbox::store_cursor(const Cursor& cursor) {
-    Record record{.collection = std::string(kCursorCollection), .id = "cursor", .range = kAllTime};
-    for (const std::uint64_t number : {kCursorFormat, cursor.sent, cursor.through, std::uint64_t(cursor.resolution)}) {
-        put_number(record.body, number);
-    }
-    put_text(record.body, cursor.host);
-    if (cursor.resolution > 1 || cursor_.resolution > 1) {
-        store_.put_durably(record);
-    } else {
-        store_.put({&record, 1});
-    }
-    cursor_ = cursor;
+void Outbox::forget() {
+    runs_.clear();
+    listed_for_.reset();
 }
 
 }  // namespace inquest

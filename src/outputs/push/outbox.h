@@ -1,50 +1,55 @@
 #pragma once
 
-#include "store/sqlite/sqlite_store.h"
+#include "outputs/push/journal.h"
+#include "protocol/batch.h"
 
 namespace inquest {
 
-// Frames to send, under the name of the host that they are sent for.
-struct Parcel {
-    Origin origin;
-    std::vector<NumberedFrame> frames;
-};
-
-// Hands out an agent's stored frames until a hub has them all.
-//
-// A hub drops a frame whose number it has seen, so a number must mean the same content however often it is sent.
-// Seconds are sent as they are stored. At a coarser resolution, a parcel's frames are merged by window, each under
-// the highest number in it. The parcel's bounds are stored before it leaves, so a retry after a crash or a change of
-// resolution merges the same frames in the same way.
+// Chooses what to send to one store, until it has all that the agent holds. It goes by the store's receipts alone and
+// keeps nothing on disk, so neither side's backups, clones or crashes can mislead it.
 class Outbox {
 public:
-    Outbox(SqliteStore& store, std::string host);
+    explicit Outbox(Journal& journal) : journal_(journal) {}
 
-    // The same frames again until `delivered` is called; none if there is nothing to send.
-    // The window that holds `open_at` waits for the rest of its frames. Without it, everything goes.
-    const Parcel& next(Seconds resolution, std::optional<Seconds> open_at);
-
-    void delivered();
-
-    // Spares the next start from sending the last frames again.
-    void save();
-
-private:
-    // Frames after `sent`, up to `through`, may have reached a hub under `host` at this resolution.
-    struct Cursor {
-        std::uint64_t sent = 0;
-        std::uint64_t through = 0;
+    struct Wanted {
         Seconds resolution = 1;
-        std::string host;
+        std::optional<Seconds> open_at;  // The live run's window of this time waits for the rest of its frames.
+        bool backlog = true;
+        bool greeting = false;  // A batch even if there is nothing to send.
     };
 
-    void store_cursor(const Cursor& cursor);
-    void pack_fresh(Seconds resolution, std::optional<Seconds> open_at);
+    // Live data first. Give its receipt to `take` before the next call, or call `fail`.
+    std::optional<Batch> next(const Wanted& wanted, AgentStatus status);
 
-    SqliteStore& store_;
-    std::string host_;
-    Cursor cursor_;
-    Parcel parcel_;
+    // Throws if the store has neither taken anything nor said why.
+    void take(const Receipt::State& receipt);
+
+    // The batch may or may not have been stored.
+    void fail();
+
+    // Others may have sent to the store meanwhile, or it may be another one.
+    void forget();
+
+private:
+    struct Run {
+        std::optional<Cursor> cursor;
+        bool must_ask = true;
+        bool is_done = false;
+        std::int64_t resume = 0;
+    };
+
+    std::optional<Delivery> next_live(const Origin& live, const Wanted& wanted);
+    std::optional<Delivery> next_backlog(const Origin& live, Seconds resolution);
+    std::optional<Delivery> choose(const Journal::State& state, const Wanted& wanted);
+
+    Journal& journal_;
+    std::string store_;
+    std::map<Origin, Run> runs_;
+    std::vector<Origin> backlog_;                               // The next to send is the last.
+    std::optional<std::pair<Origin, std::string>> listed_for_;  // The live run, and the journal's problem.
+    Origin sent_;
+    bool sent_pieces_ = false;
+    bool sent_live_ = false;
 };
 
 }  // namespace inquest

@@ -13,12 +13,15 @@ constexpr std::chrono::seconds kUpkeepTriedEvery{3};
 
 }  // namespace
 
-ClickHouseStore::ClickHouseStore(const StoreConfig& config, std::string hub_name)
-    : client_(config.clickhouse),
+ClickHouseStore::ClickHouseStore(const ClickHouseConfig& config, const std::optional<std::string>& hub_name)
+    : client_(config),
       writer_(client_),
-      upkeep_client_(config.clickhouse),
-      retention_(config.retention),
-      lease_(*this, std::move(hub_name)) {
+      deliveries_(client_, writer_),
+      upkeep_client_(config),
+      lease_(*this, hub_name.value_or("")) {
+    if (!hub_name) {
+        return;
+    }
     try {
         prepared();
     } catch (const Error& error) {
@@ -44,9 +47,10 @@ ClickHouseStore::~ClickHouseStore() {
     is_stopping_ = true;
     upkeep_client_.cancel();
     upkeep_.reset();
+    const bool has_lease = renewer_.has_value();
     renewer_.reset();
     try {
-        if (is_prepared_) {
+        if (has_lease && is_prepared_) {
             lease_.give_up(wall_ns());
         }
     } catch (const std::exception& error) {
@@ -62,14 +66,10 @@ clickhouse::Client& ClickHouseStore::prepared() const {
         }
         clickhouse::prepare_schema(client_);
         writer_.learn_imports();
+        deliveries_.refresh();
         is_prepared_ = true;
     }
     return client_;
-}
-
-void ClickHouseStore::set_retention(Retention retention) {
-    const std::lock_guard lock(retention_mutex_);
-    retention_ = retention;
 }
 
 std::shared_ptr<const History> ClickHouseStore::reader() const {
@@ -97,13 +97,40 @@ void ClickHouseStore::put(std::span<const Record> records) {
     clickhouse::insert_records(prepared(), records);
 }
 
-void ClickHouseStore::maintain(Seconds now) {
+std::string ClickHouseStore::instance_id() const {
+    prepared();
+    return deliveries_.instance_id();
+}
+
+Delivered ClickHouseStore::deliver(Delivery delivery) {
+    prepared();
+    return deliveries_.deliver(std::move(delivery));
+}
+
+std::optional<Record> ClickHouseStore::record(std::string_view collection, std::string_view id) const {
+    return clickhouse::Reader(prepared()).record(collection, id);
+}
+
+std::optional<Seconds> ClickHouseStore::oldest(Seconds unit) const {
+    return clickhouse::Reader(prepared()).oldest(unit);
+}
+
+bool ClickHouseStore::maintain(Seconds now, const Expiry& expiry) {
+    deliveries_.forget_idle();
+    const std::lock_guard lock(expiry_mutex_);
     now_ = now;
+    expire_before_ = expiry.before;
+    return true;
 }
 
 void ClickHouseStore::keep_up() {
-    const Seconds minute = round_down(now_, kMinute);
-    if (minute == kept_up_at_ || !leads()) {
+    std::unique_lock lock(expiry_mutex_);
+    const Seconds own_now = now_;
+    const auto wanted = expire_before_;
+    lock.unlock();
+    const Seconds minute = round_down(own_now, kMinute);
+    const auto has_leapt = [&](Seconds unit) { return wanted[unit] > expired_before_[unit] + kMinute; };
+    if ((minute == kept_up_at_ && std::ranges::none_of(kUnits, has_leapt)) || !leads()) {
         return;
     }
     upkeep_client_.set_replicated(client_.is_replicated());
@@ -112,14 +139,16 @@ void ClickHouseStore::keep_up() {
         throw Error("a later release shares the store, and this one would lose its new fields", "upgrade this hub");
     }
     // One wrong clock must not expire the fleet's history.
-    const Seconds now = std::min<Seconds>(now_, upkeep_client_.select("SELECT toInt64(toUInt32(now()))").number());
-    std::unique_lock lock(retention_mutex_);
-    const auto retention = retention_;
-    lock.unlock();
+    const Seconds now = std::min(own_now, upkeep_client_.select("SELECT toInt64(toUInt32(now()))").number());
+    auto before = wanted;
+    for (const Seconds unit : kUnits) {
+        before[unit] -= own_now - now;
+    }
     // Retention goes first: it may be what makes room.
-    clickhouse::apply_retention(upkeep_client_, progress, retention, now);
+    clickhouse::apply_retention(upkeep_client_, progress, before, now);
     clickhouse::roll_up(upkeep_client_, progress, now);
     kept_up_at_ = minute;
+    expired_before_ = wanted;
 }
 
 }  // namespace inquest

@@ -1,23 +1,23 @@
 #pragma once
 
 #include "base/periodic.h"
+#include "model/durable_store.h"
 #include "model/lease.h"
-#include "store/clickhouse/writer.h"
+#include "store/clickhouse/deliveries.h"
 
 namespace inquest {
 
 // History in ClickHouse, on one server or a sharded and replicated cluster, shared by any number of hubs.
 // A frame is stored under its name, so however often and through whichever hub it comes, it counts once.
-class ClickHouseStore : public Store {
+class ClickHouseStore : public DurableStore {
 public:
     // A configuration that ClickHouse refuses is bad input. If ClickHouse is merely away, every call tries anew.
-    ClickHouseStore(const StoreConfig& config, std::string hub_name);
+    // Without a hub's name it never leads.
+    ClickHouseStore(const ClickHouseConfig& config, const std::optional<std::string>& hub_name);
     ~ClickHouseStore() override;
 
     // Whether this hub is the one to do what must be done once.
     bool leads() const { return lease_.is_held(wall_ns()); }
-
-    void set_retention(Retention retention);
 
     // For the scans of one query, which it answers with fewer statements.
     std::shared_ptr<const History> reader() const;
@@ -27,9 +27,13 @@ public:
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
     void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
     void put(std::span<const Record> records) override;
+    std::string instance_id() const override;
+    Delivered deliver(Delivery delivery) override;
+    std::optional<Record> record(std::string_view collection, std::string_view id) const override;
+    std::optional<Seconds> oldest(Seconds unit) const override;
 
     // Returns at once: the work may take minutes, and has a thread of its own.
-    void maintain(Seconds now) override;
+    bool maintain(Seconds now, const Expiry& expiry) override;
 
 private:
     clickhouse::Client& prepared() const;
@@ -37,15 +41,17 @@ private:
 
     mutable clickhouse::Client client_;
     mutable clickhouse::Writer writer_;
+    mutable clickhouse::Deliveries deliveries_;
     mutable std::mutex preparing_;
     mutable std::atomic<bool> is_prepared_ = false;
 
     clickhouse::Client upkeep_client_;
-    std::mutex retention_mutex_;
-    Retention retention_;
-    std::atomic<Seconds> now_ = 0;
+    std::mutex expiry_mutex_;
+    Seconds now_ = 0;
+    PerUnit<Seconds> expire_before_;
     std::atomic<bool> is_stopping_ = false;
     Seconds kept_up_at_ = 0;
+    PerUnit<Seconds> expired_before_;
 
     Lease lease_;
     std::optional<Periodic> renewer_;

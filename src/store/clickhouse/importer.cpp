@@ -1,5 +1,8 @@
 #include "store/clickhouse/importer.h"
 
+#include <fmt/core.h>
+
+#include "base/range_set.h"
 #include "store/clickhouse/reading.h"
 #include "store/clickhouse/schema.h"
 
@@ -8,14 +11,37 @@ namespace {
 
 constexpr std::size_t kImportBytesAtOnce = 16'000'000;
 
+std::string last_step_id(const std::string& origin) {
+    return "finishing " + origin;
+}
+
+void refuse_overlap(const std::vector<Coverage>& incoming, const std::vector<Coverage>& stored) {
+    std::map<std::string, RangeSet> times;
+    for (const auto& stretch : stored) {
+        times[stretch.host].add(stretch.problem.empty() ? stretch.range : TimeRange{});
+    }
+    for (const auto& stretch : incoming) {
+        if (stretch.problem.empty() && times[stretch.host].overlaps(stretch.range)) {
+            throw bad_input(fmt::format("ClickHouse already has history of {} that this store has too, and would count "
+                                        "it twice",
+                                        stretch.host),
+                            "import into an empty database, before any hub runs on it; agents then send what is newer");
+        }
+    }
+}
+
 }  // namespace
 
-Importer::Importer(const ClickHouseConfig& config, const std::string& store_id)
-    : client_(config), origin_("import:" + store_id) {
+Importer::Importer(const ClickHouseConfig& config, const std::string& store_id, const std::vector<Coverage>& coverage)
+    : client_(config), origin_(std::string(kImportPrefix) + store_id) {
     prepare_schema(client_);
     const auto imported = Reader(client_).records(kImportedCollection, kAllTime);
     if (std::ranges::count(imported, origin_, &Record::id) > 0) {
         throw bad_input("this store has been imported already");
+    }
+    // An import that was cut off in its last step has left its own coverage.
+    if (std::ranges::count(imported, last_step_id(origin_), &Record::id) == 0) {
+        refuse_overlap(coverage, Reader(client_).coverage(kAllTime));
     }
 }
 
@@ -31,8 +57,10 @@ void Importer::finish(const std::vector<Coverage>& coverage, std::vector<Record>
                       const std::vector<std::pair<Origin, std::uint64_t>>& last_numbers) {
     insert_blocks(client_, blocks_, progress_);
     advance(client_, progress_, {.seconds_horizon = horizons.seconds, .minutes_horizon = horizons.minutes});
-    insert_coverage(client_, coverage);
     const std::string collection(kImportedCollection);
+    const Record last_step{collection, last_step_id(origin_), kAllTime};
+    insert_records(client_, {&last_step, 1});
+    insert_coverage(client_, coverage);
     for (const auto& [origin, number] : last_numbers) {
         records.push_back({collection, imported_id(origin), kAllTime, number});
     }

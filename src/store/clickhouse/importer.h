@@ -8,8 +8,8 @@ namespace inquest::clickhouse {
 // Takes in the history of another store. One that was cut off can be done again, if that store has not changed.
 class Importer {
 public:
-    // A store that has been imported in full before is bad input.
-    Importer(const ClickHouseConfig& config, const std::string& store_id);
+    // A store that has been imported in full before is bad input. So is one with time that ClickHouse has already.
+    Importer(const ClickHouseConfig& config, const std::string& store_id, const std::vector<Coverage>& coverage);
 
     // Frames of a second, a minute or an hour, which add up to all the history.
     void add(const std::string& host, const NumberedFrame& numbered);

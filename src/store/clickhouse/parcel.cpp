@@ -41,7 +41,7 @@ void BlockParcel::add_blocks(const Origin& origin, const NumberedFrame& numbered
         }
         columns_[block::start].add(frame.start);
         columns_[block::host].add(origin.host);
-        columns_[block::origin].add(origin.store_id);
+        columns_[block::origin].add(origin.run);
         columns_[block::number].add(numbered.number);
         columns_[block::size].add(chosen.size());
         add_arrays(rows, leads, chosen);

@@ -14,6 +14,7 @@ constexpr std::string_view kProgressCollection = "clickhouse";
 constexpr auto kFigures = std::to_array<std::pair<std::string_view, std::int64_t Progress::*>>({
     {"format", &Progress::format},
     {"fields", &Progress::fields},
+    {"instance", &Progress::instance},
     {"sealed", &Progress::sealed},
     {"seconds_rolled", &Progress::seconds_rolled},
     {"minutes_rolled", &Progress::minutes_rolled},

@@ -13,6 +13,9 @@ struct Progress {
     std::int64_t format = 0;
     std::int64_t fields = 0;  // `known_fields` of the latest release that has used the store.
 
+    // Names the store to agents. It falls with time, so the first that a hub writes stays.
+    std::int64_t instance = 0;
+
     Seconds sealed = 0;  // No block of an earlier era is confirmed any more.
 
     // Blocks of earlier eras have been summed into the next unit.

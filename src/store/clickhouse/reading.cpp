@@ -54,7 +54,12 @@ std::string blocks_to_read(const Client& client, const std::string& of_dataset, 
     return fmt::format("{} AND ({})", of_dataset, join(choices, " OR "));
 }
 
-std::string scan_sql(const Client& client, const Scan& scan, const Scanned& result, const Progress& progress) {
+std::string frames_in(TimeRange range) {
+    return fmt::format("unit IN (1, {}, {}) AND start >= {} AND start < {}", kMinute, kHour, range.since, range.until);
+}
+
+std::string scan_sql(const Client& client, const Scan& scan, const Scanned& result, const Progress& progress,
+                     const std::optional<std::string>& run = {}) {
     const Dataset& dataset = cheapest_for(scan);
     Unfolding unfolding(dataset);
     std::string of_blocks = "dataset = " + literal(dataset.name);
@@ -71,8 +76,9 @@ std::string scan_sql(const Client& client, const Scan& scan, const Scanned& resu
         groups.push_back(unfolding.key(key));
     }
     const TimeRange kept{std::max(result.range.since, progress.hours_horizon), result.range.until};
-    const auto from = unfolding.from(
-        client, blocks_to_read(client, of_blocks, split_into_units(kept, result.step), progress), of_rows);
+    const auto blocks = run ? fmt::format("{} AND origin = {} AND {}", of_blocks, literal(*run), frames_in(kept))
+                            : blocks_to_read(client, of_blocks, split_into_units(kept, result.step), progress);
+    const auto from = unfolding.from(client, blocks, of_rows);
     const auto sums = join(unfolding.sums(), ", ");
     return groups.empty() ? fmt::format("SELECT count(), {} {}", sums, from)
                           : fmt::format("SELECT count(), {0}, {1} {2} GROUP BY {0} LIMIT {3}", join(groups, ", "), sums,
@@ -189,13 +195,70 @@ std::vector<Coverage> Reader::coverage(TimeRange range) const {
     return coverage_around(std::move(all), range);
 }
 
-std::vector<Record> Reader::records(std::string_view collection, TimeRange range) const {
-    std::vector<Record> found;
+std::vector<Coverage> Reader::coverage_of(const std::string& host) const {
+    std::vector<Coverage> all;
     for (auto answer =
-             client_.select(fmt::format("SELECT id, since, until, revision, body FROM {} FINAL "
-                                        "WHERE collection = {} AND until > {} AND since < {} ORDER BY id",
-                                        client_.table(kRecords), literal(collection), range.since, range.until),
-                            kBrief);
+             select(fmt::format("SELECT source, since, until, problem, resolution FROM {} FINAL WHERE host = {}",
+                                client_.table(kCoverage), literal(host)));
+         answer.has_more();) {
+        all.push_back({std::string(answer.text()),
+                       {answer.number(), answer.number()},
+                       std::string(answer.text()),
+                       host,
+                       answer.number()});
+    }
+    return all;
+}
+
+std::optional<Seconds> Reader::oldest(Seconds unit) const {
+    auto progress = read_progress(client_);
+    auto answer = select(fmt::format("SELECT min(start) FROM {} WHERE unit = {} AND start >= {} GROUP BY unit",
+                                     client_.table(kBlocks), unit, progress.horizon(unit)));
+    return answer.has_more() ? std::optional(answer.number()) : std::nullopt;
+}
+
+Frame Reader::rows_like(const Frame& frame, const std::string& host, const std::optional<std::string>& run) const {
+    const TimeRange interval{frame.start, frame.start + frame.span};
+    const auto outlook = outlook_over(interval);
+    Frame stored{.start = frame.start, .span = frame.span};
+    for (const auto& rows : frame.data) {
+        const Scan scan{&rows.dataset(), interval, rows.dataset().keys, {{std::string(kHostKey), {host}}}};
+        auto result = empty_result(scan, {});
+        if (outlook->progress.hours_horizon < interval.until) {
+            read_sums(select(scan_sql(client_, scan, result, outlook->progress, run)), scan, result);
+        }
+        stored.data.push_back(std::move(result).rows());
+    }
+    return stored;
+}
+
+std::vector<std::string> Reader::origins_in(TimeRange interval, const std::string& host) const {
+    std::vector<std::string> origins;
+    for (const auto table : {kBlocks, kReceipts}) {
+        for (auto answer = select(fmt::format("SELECT DISTINCT origin FROM {} WHERE {} AND host = {} AND origin != ''",
+                                              client_.table(table), frames_in(interval), literal(host)));
+             answer.has_more();) {
+            origins.emplace_back(answer.text());
+        }
+    }
+    return origins;
+}
+
+std::vector<Record> Reader::records(std::string_view collection, TimeRange range) const {
+    return records_where(collection, fmt::format("until > {} AND since < {}", range.since, range.until));
+}
+
+std::optional<Record> Reader::record(std::string_view collection, std::string_view id) const {
+    auto found = records_where(collection, "id = " + literal(id));
+    return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::vector<Record> Reader::records_where(std::string_view collection, const std::string& condition) const {
+    std::vector<Record> found;
+    for (auto answer = client_.select(fmt::format("SELECT id, since, until, revision, body FROM {} FINAL "
+                                                  "WHERE collection = {} AND {} ORDER BY id",
+                                                  client_.table(kRecords), literal(collection), condition),
+                                      kBrief);
          answer.has_more();) {
         found.push_back({std::string(collection),
                          std::string(answer.text()),

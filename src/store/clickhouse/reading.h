@@ -13,6 +13,16 @@ public:
     std::vector<Coverage> coverage(TimeRange range) const override;
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
 
+    std::optional<Record> record(std::string_view collection, std::string_view id) const;
+    std::vector<Coverage> coverage_of(const std::string& host) const;
+    std::optional<Seconds> oldest(Seconds unit) const;
+
+    // What a host has in the frame's interval and datasets, of all runs or, while its frames are kept, of one.
+    Frame rows_like(const Frame& frame, const std::string& host, const std::optional<std::string>& run) const;
+
+    // The origins of a host's frames in an interval, also of those that are left only in sums.
+    std::vector<std::string> origins_in(TimeRange interval, const std::string& host) const;
+
 private:
     struct Outlook {
         TimeRange range;
@@ -22,6 +32,7 @@ private:
 
     std::shared_ptr<const Outlook> outlook_over(TimeRange range) const;
     Answer select(const std::string& sql) const;
+    std::vector<Record> records_where(std::string_view collection, const std::string& condition) const;
 
     Client& client_;
     mutable std::mutex mutex_;

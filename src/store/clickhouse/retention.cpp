@@ -47,17 +47,16 @@ void delete_records(Client& client, Seconds horizon) {
 
 }  // namespace
 
-void apply_retention(Client& client, Progress progress, const Retention& retention, Seconds now) {
+void apply_retention(Client& client, Progress progress, const PerUnit<Seconds>& before, Seconds now) {
     Progress wanted;
-    for (const auto& [unit, keep] :
-         {std::pair{Seconds{1}, retention.seconds}, {kMinute, retention.minutes}, {kHour, retention.hours}}) {
+    for (const Seconds unit : kUnits) {
         // By the horizon of the round before, which every scan that is running has seen.
         const Seconds unread = std::min(progress.horizon(unit), unit < kHour ? progress.rolled(unit) : now);
         drop_eras(client, kBlocks, fmt::format("unit = {}", unit), partition_span(unit), unread,
                   fmt::format("{}, ", unit));
 
         // A horizon is a whole number of the next unit. It moves only if there is something behind it.
-        const Seconds horizon = round_down(now - keep, std::min(unit * 60, kHour));
+        const Seconds horizon = round_down(before[unit], std::min(unit * 60, kHour));
         if (horizon > progress.horizon(unit) &&
             has_rows(client, kBlocks, fmt::format("unit <= {} AND start < {}", std::max(unit, kMinute), horizon))) {
             wanted.horizon(unit) = horizon;
@@ -70,7 +69,7 @@ void apply_retention(Client& client, Progress progress, const Retention& retenti
         }
     }
     drop_eras(client, kReceipts, "1", kDay,
-              std::min(now - std::max(retention.minutes, kLeastReceiptLife), progress.minutes_rolled), "");
+              std::min({before.minutes, now - kLeastReceiptLife, progress.minutes_rolled}), "");
     advance(client, progress, wanted);
 }
 

@@ -224,7 +224,10 @@ void prepare_schema(Client& client) {
         }
         throw;
     }
-    advance(client, read_progress(client), {.format = kFormat, .fields = known_fields()});
+    const auto progress = read_progress(client);
+    advance(
+        client, progress,
+        {.format = kFormat, .fields = known_fields(), .instance = progress.instance == 0 ? INT64_MAX - wall_ns() : 0});
 }
 
 }  // namespace inquest::clickhouse

@@ -1,7 +1,7 @@
 // Work that one hub does for all. It may be cut off anywhere, and two hubs may do it at once.
 #pragma once
 
-#include "model/config.h"
+#include "model/durable_store.h"
 #include "store/clickhouse/progress.h"
 
 namespace inquest::clickhouse {
@@ -10,6 +10,6 @@ namespace inquest::clickhouse {
 void roll_up(Client& client, Progress progress, Seconds now);
 
 // Moves the horizons, and deletes what lay behind them already.
-void apply_retention(Client& client, Progress progress, const Retention& retention, Seconds now);
+void apply_retention(Client& client, Progress progress, const PerUnit<Seconds>& before, Seconds now);
 
 }  // namespace inquest::clickhouse

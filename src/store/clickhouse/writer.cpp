@@ -17,10 +17,13 @@ constexpr std::chrono::seconds kLongestWaitForRoom{30};
 // A frame of a minute is sent just after its end, and should still get its own era.
 constexpr Seconds kOnTime = 90;
 
+// Runs come and go. Forgetting them costs one more row of coverage for each that is live.
+constexpr std::size_t kMostRememberedStretches = 200'000;
+
 }  // namespace
 
 std::string imported_id(const Origin& origin) {
-    return origin.host + "\n" + origin.store_id;
+    return origin.host + "\n" + origin.run;
 }
 
 // A roll-up seals an era before it reads it. So if the era is still open after the insert, the roll-up will see it.
@@ -55,7 +58,7 @@ void Writer::learn_imports() {
     imported_ = std::move(imported);
 }
 
-void Writer::append(const Origin& origin, std::span<const NumberedFrame> frames) {
+void Writer::append(const Origin& origin, std::span<const NumberedFrame> frames, std::optional<CursorChange> cursor) {
     std::unique_lock lock(mutex_);
     if (!group_done_.wait_for(lock, kLongestWaitForRoom, [&] { return open_->blocks.bytes() < kFullInsertBytes; })) {
         throw Error("ClickHouse takes batches more slowly than they come");
@@ -66,10 +69,14 @@ void Writer::append(const Origin& origin, std::span<const NumberedFrame> frames)
         if (imported == imported_.end() || numbered.number > imported->second) {
             group->blocks.add(origin, numbered);
             for (const auto& stretch : numbered.frame.coverage) {
-                group->coverage.push_back(
-                    {stretch.source, stretch.range, stretch.problem, origin.host, numbered.frame.span});
+                group->coverage.emplace_back(origin.run, Coverage{stretch.source, stretch.range, stretch.problem,
+                                                                  origin.host, numbered.frame.span});
             }
         }
+    }
+    if (cursor) {
+        group->before_rows.push_back(std::move(cursor->before_rows));
+        group->after_rows.push_back(std::move(cursor->after_rows));
     }
     group_grew_.notify_one();
     group_done_.wait(lock, [&] { return group->done || !sending_; });
@@ -89,9 +96,11 @@ void Writer::send_open_group(std::unique_lock<std::mutex>& lock) {
     group_done_.notify_all();
     lock.unlock();
     try {
-        // Coverage goes last, since it vouches for the rows.
+        insert_records(client_, group->before_rows);
         insert_blocks(client_, group->blocks, progress_);
+        // Coverage follows the rows, since it vouches for them.
         insert_coverage(client_, extended(group->coverage));
+        insert_records(client_, group->after_rows);
     } catch (const std::exception& error) {
         group->failure = error.what();
     }
@@ -102,10 +111,11 @@ void Writer::send_open_group(std::unique_lock<std::mutex>& lock) {
 }
 
 // A stretch that goes on from a stored one keeps its beginning, and so replaces it.
-std::vector<Coverage> Writer::extended(const std::vector<Coverage>& coverage) {
+// A host's backlog and its live data come in turns, so each run goes on from its own.
+std::vector<Coverage> Writer::extended(const std::vector<std::pair<std::string, Coverage>>& coverage) {
     std::map<std::tuple<std::string, std::string, std::string, Seconds, Seconds>, Coverage> distinct;
-    for (auto stretch : coverage) {
-        Coverage& latest = latest_[{stretch.host, stretch.source}];
+    for (auto [origin, stretch] : coverage) {
+        Coverage& latest = latest_[{origin, stretch.host, stretch.source}];
         if (latest.problem == stretch.problem && latest.resolution == stretch.resolution &&
             latest.range.since <= stretch.range.since && stretch.range.since <= latest.range.until) {
             stretch.range = {latest.range.since, std::max(latest.range.until, stretch.range.until)};
@@ -116,6 +126,9 @@ std::vector<Coverage> Writer::extended(const std::vector<Coverage>& coverage) {
         if (stretch.range.until >= known.range.until) {
             known = std::move(stretch);
         }
+    }
+    if (latest_.size() > kMostRememberedStretches) {
+        latest_.clear();
     }
     std::vector<Coverage> result;
     result.reserve(distinct.size());

@@ -8,6 +8,9 @@
 
 namespace inquest::clickhouse {
 
+// The origin of an imported store's blocks begins with this.
+constexpr std::string_view kImportPrefix = "import:";
+
 // Each origin's highest frame number in a store that was imported, as the revision of a record.
 constexpr std::string_view kImportedCollection = "imported";
 std::string imported_id(const Origin& origin);
@@ -21,7 +24,13 @@ class Writer {
 public:
     explicit Writer(Client& client) : client_(client) {}
 
-    void append(const Origin& origin, std::span<const NumberedFrame> frames);
+    // The inserts are no transaction, so a cursor is written twice: with the frames' times in doubt, and at the end.
+    struct CursorChange {
+        Record before_rows;
+        Record after_rows;
+    };
+
+    void append(const Origin& origin, std::span<const NumberedFrame> frames, std::optional<CursorChange> cursor = {});
 
     // From now on, frames that an imported store already held are dropped.
     void learn_imports();
@@ -29,13 +38,15 @@ public:
 private:
     struct Group {
         BlockParcel blocks;
-        std::vector<Coverage> coverage;
+        std::vector<std::pair<std::string, Coverage>> coverage;  // Each after its run.
+        std::vector<Record> before_rows;
+        std::vector<Record> after_rows;
         bool done = false;
         std::optional<std::string> failure;
     };
 
     void send_open_group(std::unique_lock<std::mutex>& lock);
-    std::vector<Coverage> extended(const std::vector<Coverage>& coverage);
+    std::vector<Coverage> extended(const std::vector<std::pair<std::string, Coverage>>& coverage);
 
     Client& client_;
 
@@ -49,7 +60,7 @@ private:
 
     // Only for the caller that is sending.
     Progress progress_;
-    std::map<std::pair<std::string, std::string>, Coverage> latest_;
+    std::map<std::tuple<std::string, std::string, std::string>, Coverage> latest_;  // By run, host and source.
 };
 
 }  // namespace inquest::clickhouse

@@ -55,10 +55,11 @@ struct Crash : testing::Test, ScratchStore {
 
 TEST_F(Crash, AHundredTimesInWritesRollUpsAndRetentionLosesNothingStoredAndDoublesNothing) {
     static constexpr Retention kBrief{.seconds = kMinute, .minutes = kHour, .hours = 9000 * kDay};
+    retention = kBrief;
     for (int kills = 0; kills < 100; ++kills) {
         kill_during([&] {
             if (!store) {
-                open(kBrief);
+                open();
             }
             // As a hub does for an agent, which sends again what it has no receipt for.
             const Seconds number = progress->stored + 1;
@@ -66,9 +67,9 @@ TEST_F(Crash, AHundredTimesInWritesRollUpsAndRetentionLosesNothingStoredAndDoubl
             store->append({"a", "origin"},
                           std::array{NumberedFrame{static_cast<std::uint64_t>(number), frame(at, 1, 3)}});
             progress->stored = number;
-            store->maintain(at);
+            maintain(at);
         });
-        open(kBrief);
+        open();
         const Seconds found = total({0, kStart + 9000 * kDay});
         ASSERT_TRUE(found == 3 * progress->stored || found == 3 * (progress->stored + 1)) << kills;
     }

@@ -17,13 +17,13 @@ struct Damage : testing::Test, ScratchStore {
     Damage() {
         set_log_muted(true);
         open();
-        std::vector<Frame> frames;
+        std::vector<Piece> pieces;
         for (Seconds at = kCounted.since; at < kCounted.until; ++at) {
-            frames.push_back(frame(at, 1));
+            pieces.push_back(next_piece(frame(at, 1)));
         }
-        store->add("a", frames);
+        store->add(run, pieces);
         store->put(std::array{Record{"notes", "one", kAllTime, 1, "kept"}});
-        store->maintain(kCounted.until - 1);
+        maintain(kCounted.until - 1);
         id = store->id();
         store.reset();
     }
@@ -45,16 +45,16 @@ struct Damage : testing::Test, ScratchStore {
     }
 
     // What an agent and its users do, as a result of which any damage comes to light.
-    void use() const {
+    void use() {
         try {
             scan(kCounted, 1);
             scan(kCounted, 60);
             total();
-            store->frames_after(0, SIZE_MAX);
+            sendable_frames();
         } catch (const DamagedStore& damage) {
             EXPECT_THAT(damage.advice(), testing::HasSubstr("sets the file aside"));
         }
-        store->maintain(kCounted.until - 1);
+        maintain(kCounted.until - 1);
         count(kCounted.until + kHour);
     }
 
@@ -103,20 +103,20 @@ TEST_F(Damage, ToOneBlockCostsThatSecondAlone) {
     open();
     const auto elsewhere = SqliteStore::open_for_reading(folder);
     EXPECT_THROW(elsewhere->scan({&losses::dataset(), kCounted}), DamagedStore);
-    store->maintain(kCounted.until - 1);
+    maintain(kCounted.until - 1);
 
     EXPECT_EQ(set_aside().size(), 1U);
     EXPECT_EQ(elsewhere->scan({&losses::dataset(), kCounted}).rows().total(0), 359U);
     EXPECT_EQ(gaps(kCounted), (std::vector<Gap>{{"a", "test", {lost, lost + 1}, std::string(kDamageProblem)}}));
     EXPECT_EQ(store->id(), id);
     EXPECT_EQ(store->records("notes", kAllTime).size(), 1U);
-    EXPECT_EQ(store->frames_after(0, SIZE_MAX).size(), 359U);
+    EXPECT_EQ(sendable_frames(), 359U);
 }
 
 TEST_F(Damage, ThatARollUpMeetsDoesNotStopIt) {
     sql("UPDATE blocks SET data = 'x' WHERE id = 350");
     open();
-    store->maintain(kStart + 2 * kHour);
+    maintain(kStart + 2 * kHour);
     EXPECT_EQ(sql("SELECT count(*) FROM unrolled"), 0);
     EXPECT_EQ(total(), 359U);
 }
@@ -137,14 +137,15 @@ TEST_F(Damage, ThatCutsTheFileShortLeavesItsBeginning) {
     expect_nothing_twice_and_every_loss_reported();
 }
 
-TEST_F(Damage, ToEverythingWhileRunningKeepsTheIdAndTheNumbersThatAHubKnows) {
+TEST_F(Damage, ToEverythingWhileRunningKeepsTheIdAndTellsAgentsToAskAgain) {
     open();
+    const auto instance = store->instance_id();
     for (std::size_t page = 0; page < std::filesystem::file_size(path()) / kPageBytes; ++page) {
         overwrite_page(page);
     }
     use();
     EXPECT_EQ(store->id(), id);
-    EXPECT_GT(store->frames_after(0, SIZE_MAX).back().number, 360U);
+    EXPECT_NE(store->instance_id(), instance);
 }
 
 TEST_F(Damage, TwiceOverKeepsBothFiles) {
@@ -165,7 +166,7 @@ TEST_F(Damage, WhoseMendingWasInterruptedIsFinishedAtTheNextStart) {
 }
 
 TEST_F(Damage, IsNotWhatALaterFormatOrAnotherProgramsFileIs) {
-    for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 2", "has format 2"},
+    for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 3", "has format 3"},
                                             {"PRAGMA application_id = 1", "is not a store of inquest's"}}) {
         sql(change);
         write_file(folder + "/damage-found", "");

@@ -5,6 +5,19 @@
 #include <fmt/core.h>
 
 namespace inquest {
+namespace {
+
+constexpr int kBusyTimeoutMs = 10'000;
+
+std::string immutable_uri(const std::string& path) {
+    std::string uri = "file:";
+    for (const unsigned char byte : path) {
+        uri += fmt::format("%{:02x}", byte);
+    }
+    return uri + "?immutable=1";
+}
+
+}  // namespace
 
 bool Database::Cursor::next() {
     const int code = sqlite3_step(statement_.get());
@@ -29,15 +42,18 @@ Database::Transaction::~Transaction() {
     }
 }
 
-Database::Database(std::string path, bool writable) : path_(std::move(path)) {
+Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
     sqlite3* connection = nullptr;
-    const int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
-    const int code = sqlite3_open_v2(path_.c_str(), &connection, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int flags = mode == Mode::write  ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
+                      : mode == Mode::read ? SQLITE_OPEN_READONLY
+                                           : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+    const auto name = mode == Mode::file_alone ? immutable_uri(path_) : path_;
+    const int code = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
     connection_.reset(connection);
     if (code != SQLITE_OK) {
         fail(code);
     }
-    sqlite3_busy_timeout(connection, 10'000);
+    sqlite3_busy_timeout(connection, kBusyTimeoutMs);
     // A reader who may not write to the folder can open a WAL database only while its two side files exist.
     int keep = 1;
     sqlite3_file_control(connection, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
@@ -48,6 +64,22 @@ bool Database::has_moved() const {
     int moved = 0;
     sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
     return moved != 0;
+}
+
+// Through SQLite's own descriptor: closing another one would drop this process's locks on the file.
+bool Database::is_in_wal_mode() const {
+    constexpr int kVersionOffset = 18;
+    sqlite3_file* file = nullptr;
+    sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+    char version = 0;
+    return file->pMethods->xRead(file, &version, 1, kVersionOffset) != SQLITE_OK || version != 1;
+}
+
+bool Database::try_to_truncate_log() {
+    sqlite3_busy_timeout(connection_.get(), 0);
+    const int code = sqlite3_wal_checkpoint_v2(connection_.get(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
+    sqlite3_busy_timeout(connection_.get(), kBusyTimeoutMs);
+    return code == SQLITE_OK;
 }
 
 void Database::set_checkpoint_on_close(bool wanted) {
@@ -66,7 +98,13 @@ void Database::fail(int code) const {
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
         throw DamagedStore(what);
     }
-    throw Error(what, code == SQLITE_CANTOPEN || code == SQLITE_READONLY ? "check the folder's permissions" : "");
+    if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY) {
+        throw UnwritableStore(what, "check the folder's permissions");
+    }
+    if (code == SQLITE_FULL || code == SQLITE_IOERR) {
+        throw UnwritableStore(what);
+    }
+    throw Error(what);
 }
 
 void Database::run_script(const std::string& sql) {

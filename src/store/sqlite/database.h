@@ -18,6 +18,12 @@ public:
     using Error::Error;
 };
 
+// The disk is full, read-only or failing. That may pass.
+class UnwritableStore : public Error {
+public:
+    using Error::Error;
+};
+
 struct Blob {
     std::string_view bytes;
 };
@@ -52,7 +58,10 @@ public:
         Database& database_;
     };
 
-    Database(std::string path, bool writable);
+    // `file_alone` reads without the write-ahead log and without locks, so nothing may be writing.
+    enum class Mode { read, write, file_alone };
+
+    Database(std::string path, Mode mode);
 
     // `sql` is a literal: its statement is prepared once, and found again by address.
     template <class... Values>
@@ -82,6 +91,12 @@ public:
 
     // Whether the path no longer leads to the file that is open.
     bool has_moved() const;
+
+    // Whether the file's header says that it uses a write-ahead log.
+    bool is_in_wal_mode() const;
+
+    // Empties the write-ahead log, unless a reader still needs it.
+    bool try_to_truncate_log();
 
     // Off at first, so that opening a file and refusing it leaves it as it was.
     void set_checkpoint_on_close(bool wanted);

@@ -8,7 +8,7 @@ namespace inquest {
 SqliteStore::Contents SqliteStore::export_contents(const BlockVisitor& visit) const {
     Contents contents{.coverage = coverage(kAllTime)};
     read([&](Database& database) {
-        contents.horizons = {read_fact(database, horizon_fact(1)), read_fact(database, horizon_fact(kMinute))};
+        contents.horizons = read_horizons(database);
         const auto [seconds, minutes] = contents.horizons;
         // A block counts if its unit is the finest for its time, or if it came so late that it is in no sum yet.
         for (auto block = database.query(

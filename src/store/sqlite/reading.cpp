@@ -1,16 +1,17 @@
 #include <unistd.h>
 
-#include <set>
-
 #include <fmt/core.h>
 
 #include "base/parallel.h"
-#include "model/block.h"
-#include "model/datasets.h"
-#include "model/gaps.h"
 #include "model/scanning.h"
 #include "store/sqlite/blocks.h"
+#include "store/sqlite/coverage.h"
 #include "store/sqlite/damage.h"
+#include "store/sqlite/files.h"
+#include "store/sqlite/log_limit.h"
+#include "store/sqlite/records.h"
+#include "store/sqlite/retention.h"
+#include "store/sqlite/run_log.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -18,35 +19,6 @@ namespace inquest {
 namespace {
 
 constexpr std::size_t kIdleReaders = 4;
-
-std::vector<Coverage> read_coverage(Database& database, TimeRange range) {
-    // The last two parts find their rows by SQLite's rule that bare columns come from the row with the max or the min.
-    std::vector<Coverage> all;
-    for (auto row = database.query(
-             "SELECT source, since, until, problem, host, resolution FROM coverage WHERE until >= ?1 AND since <= ?2 "
-             "UNION ALL SELECT source, since, max(until), problem, host, resolution FROM coverage WHERE until < ?1 "
-             "GROUP BY host, source "
-             "UNION ALL SELECT source, min(since), until, problem, host, resolution FROM coverage WHERE since > ?2 "
-             "GROUP BY host, source",
-             range.since, range.until);
-         row.next();) {
-        all.push_back({std::string(row.text(0)),
-                       {row.number(1), row.number(2)},
-                       std::string(row.text(3)),
-                       std::string(row.text(4)),
-                       row.number(5)});
-    }
-    if (const Seconds damaged_until = read_fact(database, kDamagedUntilFact); range.since < damaged_until) {
-        std::set<std::pair<std::string, std::string>> watchers;
-        for (const auto& stretch : all) {
-            watchers.emplace(stretch.host, stretch.source);
-        }
-        for (const auto& [host, source] : watchers) {
-            all.push_back({source, {0, damaged_until}, std::string(kDamageProblem), host});
-        }
-    }
-    return coverage_around(std::move(all), range);
-}
 
 // Blocks wait here so that the steps of a long series can be summed side by side.
 class BlockQueue {
@@ -104,8 +76,7 @@ private:
 };
 
 Scanned read_scan(Database& database, const Scan& scan) {
-    auto result = empty_result(scan, read_coverage(database, scan.range),
-                               {read_fact(database, horizon_fact(1)), read_fact(database, horizon_fact(kMinute))});
+    auto result = empty_result(scan, read_coverage(database, scan.range), read_horizons(database));
     BlockQueue queue(database, scan);
     const auto add_blocks = [&](const char* sql, Seconds unit, TimeRange range) {
         for (auto block = database.query(sql, unit, scan.dataset->name, range.since, range.until); block.next();) {
@@ -131,54 +102,6 @@ Scanned read_scan(Database& database, const Scan& scan) {
     return result;
 }
 
-std::vector<Record> read_records(Database& database, std::string_view collection, TimeRange range) {
-    std::vector<Record> found;
-    for (auto row = database.query("SELECT id, since, until, revision, body FROM records "
-                                   "WHERE collection = ? AND until > ? AND since < ? ORDER BY +id",
-                                   collection, range.since, range.until);
-         row.next();) {
-        found.push_back({std::string(collection),
-                         std::string(row.text(0)),
-                         {row.number(1), row.number(2)},
-                         static_cast<std::uint64_t>(row.number(3)),
-                         std::string(row.text(4))});
-    }
-    return found;
-}
-
-std::vector<Coverage> stored_coverage(const Database& database, std::string_view bytes) {
-    try {
-        return decode_coverage(bytes);
-    } catch (const Error& error) {
-        throw DamagedStore(database.path() + ": " + error.what());
-    }
-}
-
-std::vector<NumberedFrame> read_frames(Database& database, std::uint64_t number, std::size_t max_bytes) {
-    std::vector<NumberedFrame> frames;
-    std::size_t bytes = 0;
-    for (auto row = database.query(
-             "SELECT id, start, span, first_block, last_block, coverage FROM frames WHERE id > ? ORDER BY id", number);
-         (frames.empty() || bytes < max_bytes) && row.next();) {
-        Frame frame{.start = row.number(1), .span = row.number(2), .coverage = stored_coverage(database, row.text(5))};
-        bytes += row.text(5).size();
-        std::int64_t blocks_missing = row.number(4) - row.number(3) + 1;
-        for (auto block = database.query("SELECT dataset, data FROM blocks WHERE id BETWEEN ? AND ?", row.number(3),
-                                         row.number(4));
-             block.next(); --blocks_missing) {
-            if (const Dataset* dataset = find_dataset(block.text(0))) {
-                merge_stored_block(database, frame.rows(*dataset), block.text(1));
-                bytes += block.text(1).size();
-            }
-        }
-        // A frame whose rows have expired must not vouch for its time.
-        if (blocks_missing == 0) {
-            frames.push_back({static_cast<std::uint64_t>(row.number(0)), std::move(frame)});
-        }
-    }
-    return frames;
-}
-
 }  // namespace
 
 // A connection on loan.
@@ -187,7 +110,8 @@ public:
     explicit Reader(const SqliteStore& store) : store_(store) {}
 
     ~Reader() {
-        if (const std::lock_guard lock(store_.readers_mutex_); ready_ && store_.idle_readers_.size() < kIdleReaders) {
+        if (const std::lock_guard lock(store_.readers_mutex_);
+            ready_ && !store_.reads_file_alone_ && store_.idle_readers_.size() < kIdleReaders) {
             store_.idle_readers_.push_back(std::move(database_));
         }
     }
@@ -197,7 +121,9 @@ public:
         const std::lock_guard lock(store_.readers_mutex_);
         std::erase_if(store_.idle_readers_, [](const auto& idle) { return idle->has_moved(); });
         if (store_.idle_readers_.empty()) {
-            database_ = std::make_unique<Database>(store_path(store_.folder_), false);
+            database_ = std::make_unique<Database>(store_path(store_.folder_), store_.reads_file_alone_
+                                                                                   ? Database::Mode::file_alone
+                                                                                   : Database::Mode::read);
             check_format(*database_);
             database_->run_script("PRAGMA cache_size = -512");
         } else {
@@ -217,12 +143,25 @@ private:
 };
 
 void SqliteStore::read(const std::function<void(Database&)>& look) const {
+    wait_for_log_truncation(folder_);
+    read_at_once(look);
+}
+
+void SqliteStore::read_at_once(const std::function<void(Database&)>& look) const {
     Reader reader(*this);
     try {
         Database& database = reader.open();
         const Database::Transaction snapshot(database, false);
         look(database);
     } catch (const DamagedStore& damage) {
+        if (!is_writer_ && !reads_file_alone_ && has_foreign_log(folder_)) {
+            reads_file_alone_ = true;
+            std::unique_lock lock(readers_mutex_);
+            idle_readers_.clear();
+            lock.unlock();
+            read_at_once(look);
+            return;
+        }
         const bool told = reader.is_outdated() || leave_damage_note(folder_, damage.what());
         throw DamagedStore(
             damage.what(),
@@ -239,6 +178,7 @@ std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& fo
             : system_error("read " + path, code, "run as root, or as a member of the folder's group");
     }
     std::unique_ptr<SqliteStore> store(new SqliteStore(folder));
+    store->reads_file_alone_ = is_bare_copy(folder);
     store->read([](Database&) {});
     return store;
 }
@@ -267,10 +207,46 @@ std::vector<Record> SqliteStore::records(std::string_view collection, TimeRange 
     return result;
 }
 
-std::vector<NumberedFrame> SqliteStore::frames_after(std::uint64_t number, std::size_t max_bytes) const {
-    std::vector<NumberedFrame> result;
-    read([&](Database& database) { result = read_frames(database, number, max_bytes); });
+std::optional<Record> SqliteStore::record(std::string_view collection, std::string_view id) const {
+    std::optional<Record> result;
+    read_at_once([&](Database& database) { result = read_record(database, collection, id); });
     return result;
+}
+
+std::optional<Seconds> SqliteStore::oldest(Seconds unit) const {
+    std::optional<Seconds> result;
+    read([&](Database& database) { result = first_start(database, unit, kAllTime); });
+    return result;
+}
+
+std::uint64_t SqliteStore::size_bytes() const {
+    std::uint64_t result = 0;
+    read_at_once([&](Database& database) { result = used_bytes(database); });
+    return result;
+}
+
+PerUnit<Seconds> SqliteStore::cut_for_size() const {
+    PerUnit<Seconds> result;
+    read_at_once([&](Database& database) {
+        for (const Seconds unit : kUnits) {
+            result[unit] = read_fact(database, unit_fact(kCutFact, unit));
+        }
+    });
+    return result;
+}
+
+std::vector<std::string> SqliteStore::set_aside() const {
+    return stores_set_aside(folder_);
+}
+
+std::vector<Origin> SqliteStore::runs() const {
+    std::vector<Origin> result;
+    read_at_once([&](Database& database) { result = read_runs(database); });
+    return result;
+}
+
+void SqliteStore::read_run(const Origin& origin, const std::function<void(const RunLog&)>& look) const {
+    read_at_once([&](Database& database) { look(StoredRunLog(database, origin)); });
 }
 
 }  // namespace inquest

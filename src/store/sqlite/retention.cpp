@@ -2,99 +2,160 @@
 
 #include "model/datasets.h"
 #include "store/sqlite/blocks.h"
+#include "store/sqlite/coverage.h"
+#include "store/sqlite/run_log.h"
 #include "store/sqlite/schema.h"
 
 namespace inquest {
 namespace {
+
+// In a full store, seconds and minutes each keep one part in this many before a coarser unit is cut.
+constexpr std::int64_t kSharesOfSize = 5;
+
+constexpr const char* kVacuumStep = "PRAGMA incremental_vacuum(5000)";
 
 // A horizon is a whole number of the next unit, which answers for the time before it.
 Seconds horizon_step(Seconds unit) {
     return std::min(unit * 60, kHour);
 }
 
-std::optional<Seconds> oldest_block(Database& database, Seconds unit) {
-    std::optional<Seconds> oldest;
-    for (const auto* dataset : all_datasets()) {
-        auto first = database.query("SELECT start FROM blocks WHERE unit = ? AND dataset = ? ORDER BY start LIMIT 1",
-                                    unit, dataset->name);
-        if (first.next()) {
-            oldest = std::min(oldest.value_or(first.number(0)), first.number(0));
-        }
-    }
-    return oldest;
-}
-
-// Frames are sent on in the order of their ids, so they go in that order too. One from a clock that was far ahead
-// does not keep all after it.
-void delete_frames_before(Database& database, Seconds horizon, Seconds now) {
-    database.run(
-        "DELETE FROM frames WHERE id < coalesce((SELECT id FROM frames WHERE start BETWEEN ?1 AND ?2 ORDER BY id "
-        "LIMIT 1), (SELECT id FROM frames WHERE start >= ?1 ORDER BY id LIMIT 1), 9223372036854775807)",
-        horizon, now + kDay);
-}
-
-void delete_before(Database& database, Seconds unit, Seconds horizon, Seconds now) {
-    if (unit > 1) {
-        delete_before(database, unit / 60, horizon, now);
-    }
-    if (unit < kHour) {
-        roll_up(database, unit, horizon);
-    }
-    Database::Transaction transaction(database, true);
-    std::int64_t deleted = 0;
-    for (const auto* dataset : all_datasets()) {
-        database.run("DELETE FROM blocks WHERE unit = ? AND dataset = ? AND start < ?", unit, dataset->name, horizon);
-        deleted += database.changes();
-    }
-    if (deleted > 0) {
-        write_fact(database, horizon_fact(unit), std::max(horizon, read_fact(database, horizon_fact(unit))));
-    }
-    if (unit == 1) {
-        delete_frames_before(database, horizon, now);
-    } else if (unit == kHour) {
+void move_horizon(Database& database, Seconds unit, Seconds horizon) {
+    raise_fact(database, unit_fact(kHorizonFact, unit), horizon);
+    if (unit == kHour) {
         database.run("DELETE FROM records WHERE until <= ?", horizon);
         database.run("DELETE FROM coverage WHERE until <= ?", horizon);
         database.run("UPDATE OR REPLACE coverage SET since = ?1 WHERE since < ?1", horizon);
     }
+}
+
+// One step towards having nothing of this unit or a finer one in the range. Returns false once that is so.
+// A range that does not begin at 0 lies after time that stays, so no horizon can stand for it.
+bool delete_some(Database& database, Seconds unit, TimeRange range) {
+    if (unit > 1 && delete_some(database, unit / 60, range)) {
+        return true;
+    }
+    const auto first = first_start(database, unit, range);
+    if (!first) {
+        return false;
+    }
+    const Seconds at_once = unit == kHour ? kDay : horizon_step(unit);
+    TimeRange slice{range.since, std::min(round_down(*first, at_once) + at_once, range.until)};
+    if (unit < kHour && roll_up_some(database, unit, slice)) {
+        return true;
+    }
+    Database::Transaction transaction(database, true);
+    delete_blocks(database, unit, slice);
+    retire_entries(database, unit, slice);
+    raise_fact(database, unit_fact(kDeletedFact, unit), slice.until);
+    if (range.since > 0) {
+        coarsen_coverage(database, {round_down(*first, at_once), slice.until}, horizon_step(unit));
+    } else {
+        move_horizon(database, unit, first_start(database, unit, range) ? slice.until : range.until);
+    }
     transaction.commit();
+    return true;
 }
 
-std::uint64_t used_bytes(Database& database) {
-    return (database.number("PRAGMA page_count") - database.number("PRAGMA freelist_count")) *
-           database.number("PRAGMA page_size");
-}
-
-// Deletes a twentieth of the time that the finest unit with something to spare still holds.
-bool give_up_oldest(Database& database, Seconds now) {
-    for (const Seconds unit : {Seconds{1}, kMinute, kHour}) {
-        const Seconds step = horizon_step(unit);
-        if (const auto oldest = oldest_block(database, unit); oldest && *oldest < round_down(now, step)) {
-            const Seconds horizon = round_down(*oldest + (now - *oldest) / 20, step) + step;
-            delete_before(database, unit, std::min(horizon, round_down(now, step)), now);
+// A horizon that was set while the clock was far ahead would hide the seconds of today.
+bool bring_horizons_back(Database& database, Seconds now) {
+    for (const Seconds unit : {Seconds{1}, kMinute}) {
+        const auto fact = unit_fact(kHorizonFact, unit);
+        if (const TimeRange ahead{round_down(now, horizon_step(unit)), read_fact(database, fact)}; ahead.length() > 0) {
+            Database::Transaction transaction(database, true);
+            coarsen_coverage(database, ahead, horizon_step(unit));
+            raise_fact(database, unit_fact(kDeletedFact, unit), ahead.until);
+            write_fact(database, fact, ahead.since);
+            write_fact(database, unit_fact(kCutFact, unit), 0);
+            transaction.commit();
             return true;
         }
     }
     return false;
 }
 
+// The running minute and hour stay. The step goes by the data, so that no clock can make it larger.
+bool cut_oldest(Database& database, Seconds unit, Seconds now) {
+    const Seconds step = horizon_step(unit);
+    const auto first = first_start(database, unit, {0, round_down(now, step)});
+    if (!first) {
+        return false;
+    }
+    const Seconds horizon = round_down(*first, step) + step;
+    delete_some(database, unit, {0, horizon});
+    // A frame of a minute is also stored among the seconds, and loses nothing when it goes from there.
+    const bool has_lost_detail =
+        database.number("SELECT count(*) FROM coverage WHERE resolution < ? AND since < ?", unit * 60, horizon) > 0;
+    if (has_lost_detail && !first_start(database, unit, {0, horizon})) {
+        raise_fact(database, unit_fact(kCutFact, unit), horizon);
+    }
+    return true;
+}
+
+bool make_some_room(Database& database, Seconds now) {
+    // A host whose clock is far ahead must not push out everyone's past with seconds that never grow old.
+    if (delete_some(database, kMinute, {round_up(now + kDay, kHour), kAllTime.until})) {
+        return true;
+    }
+    PerUnit<std::int64_t> bytes;
+    for (const Seconds unit : kUnits) {
+        bytes[unit] = read_fact(database, unit_fact(kBytesFact, unit));
+    }
+    const auto share = (bytes.seconds + bytes.minutes + bytes.hours) / kSharesOfSize;
+    const auto cut = [&](Seconds unit) { return cut_oldest(database, unit, now); };
+    const auto cut_to_share = [&](Seconds unit) { return bytes[unit] > share && cut(unit); };
+    return std::ranges::any_of(kUnits, cut_to_share) || std::ranges::any_of(kUnits, cut);
+}
+
+std::uint64_t file_bytes(Database& database) {
+    return database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
+}
+
 }  // namespace
 
-void apply_retention(Database& database, const Retention& retention, Seconds now) {
-    for (const auto& [unit, keep] :
-         {std::pair{Seconds{1}, retention.seconds}, {kMinute, retention.minutes}, {kHour, retention.hours}}) {
-        const Seconds horizon = round_down(now - keep, horizon_step(unit));
-        if (oldest_block(database, unit).value_or(horizon) < horizon) {
-            delete_before(database, unit, horizon, now);
+std::uint64_t used_bytes(Database& database) {
+    return file_bytes(database) - database.number("PRAGMA freelist_count") * database.number("PRAGMA page_size");
+}
+
+std::optional<Seconds> first_start(Database& database, Seconds unit, TimeRange range) {
+    std::optional<Seconds> first;
+    const auto consider = [&](Database::Cursor row) {
+        if (row.next()) {
+            first = std::min(first.value_or(row.number(0)), row.number(0));
+        }
+    };
+    for (const auto* dataset : all_datasets()) {
+        consider(
+            database.query("SELECT start FROM blocks WHERE unit = ? AND dataset = ? AND start >= ? AND start < ? ORDER "
+                           "BY start LIMIT 1",
+                           unit, dataset->name, range.since, range.until));
+    }
+    if (database.number("PRAGMA user_version") > 1) {
+        consider(database.query(
+            "SELECT start FROM run_log WHERE span = ? AND start >= ? AND start < ? ORDER BY start LIMIT 1", unit,
+            range.since, range.until));
+    }
+    return first;
+}
+
+bool expire_some(Database& database, const Expiry& expiry, Seconds now) {
+    if (bring_horizons_back(database, now)) {
+        return true;
+    }
+    for (const Seconds unit : kUnits) {
+        if (delete_some(database, unit, {0, round_down(std::min(expiry.before[unit], now), horizon_step(unit))})) {
+            return true;
         }
     }
-    while (used_bytes(database) > retention.max_bytes && give_up_oldest(database, now)) {
+    if (used_bytes(database) > expiry.max_bytes && make_some_room(database, now)) {
+        return true;
     }
     // Free pages are used again, so they go back to the file system only when the file is too large.
-    if (static_cast<std::uint64_t>(database.number("PRAGMA page_count") * database.number("PRAGMA page_size")) >
-        retention.max_bytes) {
-        database.run("PRAGMA incremental_vacuum");
+    if (const auto before = file_bytes(database); before > std::max(expiry.max_bytes, used_bytes(database))) {
+        database.run(kVacuumStep);
         database.run("PRAGMA wal_checkpoint(PASSIVE)");
+        return file_bytes(database) < before;
     }
+    return false;
 }
 
 }  // namespace inquest

@@ -1,12 +1,18 @@
 #pragma once
 
-#include "model/config.h"
+#include "model/durable_store.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {
 
-// Deletes what is past its age and then, while the store is too large, the oldest of the finest data.
+// Takes one short step of the expiry, and returns false if there was none left to take.
 // Nothing finer than an hour goes before it has been rolled up.
-void apply_retention(Database& database, const Retention& retention, Seconds now);
+bool expire_some(Database& database, const Expiry& expiry, Seconds now);
+
+// Without free pages.
+std::uint64_t used_bytes(Database& database);
+
+// The earliest start within the range of anything in this unit.
+std::optional<Seconds> first_start(Database& database, Seconds unit, TimeRange range);
 
 }  // namespace inquest

@@ -1,11 +1,12 @@
 #include "store/sqlite/salvage.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "base/bytes.h"
 #include "model/block.h"
 #include "model/history.h"
+#include "store/sqlite/coverage.h"
+#include "store/sqlite/cursors.h"
 #include "store/sqlite/schema.h"
 
 namespace inquest {
@@ -32,25 +33,21 @@ class Salvage {
 public:
     Salvage(Database& damaged, Database& fresh) : damaged_(damaged), fresh_(fresh) {}
 
-    void run(const StoreIdentity& known, Seconds now) {
-        const bool has_facts = each_row("SELECT name, value FROM facts", [&](const Row& row) {
-            write_fact(fresh_, row.text(0), row.number(1));
-            has_id_ = has_id_ || row.text(0) == kStoreIdFact;
-        });
+    void run(Seconds now) {
+        const bool has_facts = each_row("SELECT name, value FROM facts",
+                                        [&](const Row& row) { write_fact(fresh_, row.text(0), row.number(1)); });
         each_row("SELECT host, store_id, last_number FROM origins", [&](const Row& row) {
             fresh_.run("INSERT OR IGNORE INTO origins VALUES (?, ?, ?)", row.text(0), row.text(1), row.number(2));
         });
         const bool has_coverage = copy_coverage();
         const bool has_records = copy_records();
         const bool knows_losses = copy_blocks();
-        // Under another id, or without the record of what was sent, a hub could count these frames again.
-        if ((has_id_ || known.id) && has_records) {
-            copy_frames();
-        }
-        each_row("SELECT name, seq FROM sqlite_sequence",
-                 [&](const Row& row) { raise_sequence(fresh_, row.text(0), row.number(1)); });
-        raise_sequence(fresh_, "blocks", fresh_.number("SELECT max(last_block) FROM frames"));
+        copy_run_log();
+        each_row("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'",
+                 [&](const Row& row) { raise_sequence(fresh_, "blocks", row.number(0)); });
+        raise_sequence(fresh_, "blocks", fresh_.number("SELECT max(end_block) FROM run_log"));
         list_unrolled();
+        count_block_bytes(fresh_);
         if (!has_facts) {
             derive_horizons();
         }
@@ -58,6 +55,11 @@ public:
             write_fact(fresh_, kDamagedUntilFact, now);
         }
         note_losses();
+        if (has_records && has_coverage && knows_losses) {
+            doubt_cursors(fresh_, lost_, now);
+        } else {
+            forget_cursors(fresh_, now);
+        }
     }
 
 private:
@@ -120,23 +122,32 @@ private:
         });
     }
 
-    // A frame that has lost a block is never sent, so the hub shows its time as a gap.
-    void copy_frames() {
-        each_row_by_id("SELECT id, host, start, span, first_block, last_block, coverage FROM frames WHERE id > ?",
-                       [&](const Row& row) {
-                           if (is_sound([&] { decode_coverage(row.text(6)); })) {
-                               fresh_.run("INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?)", row.number(0), row.text(1),
-                                          row.number(2), row.number(3), row.number(4), row.number(5),
-                                          Blob{row.text(6)});
-                           }
-                       });
+    // From both ends, so that one bad page costs only its own entries. A store of format 1 has no such tables.
+    void copy_run_log() {
+        const bool has_log = each_row("SELECT id, host, name FROM runs", [&](const Row& row) {
+            fresh_.run("INSERT OR IGNORE INTO runs VALUES (?, ?, ?)", row.number(0), row.text(1), row.text(2));
+        });
+        if (!has_log && fresh_.number("SELECT count(*) FROM blocks WHERE run != 0") == 0) {
+            write_fact(fresh_, kUnlistedFact, 1);
+        }
+        const auto copy = [&](const Row& row) {
+            if (is_sound([&] { RangeSet::decode(row.text(2)); }) && is_sound([&] { decode_coverage(row.text(8)); })) {
+                fresh_.run("INSERT OR IGNORE INTO run_log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row.number(0),
+                           row.number(1), Blob{row.text(2)}, row.number(3), row.number(4), row.number(5), row.number(6),
+                           row.number(7), Blob{row.text(8)});
+            }
+        };
+        if (!each_row("SELECT * FROM run_log ORDER BY run, last", copy)) {
+            each_row("SELECT * FROM run_log ORDER BY run DESC, last DESC", copy);
+        }
     }
 
+    // In format 1 a block has no last column, which reads as 0.
     bool copy_block(const Row& row) {
         const bool sound = is_sound([&] { decompress(row.text(5), kMaxBlockBytes); });
         if (sound) {
-            fresh_.run("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?, ?, ?)", row.number(0), row.number(1),
-                       row.text(2), row.number(3), row.text(4), Blob{row.text(5)});
+            fresh_.run("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?)", row.number(0), row.number(1),
+                       row.text(2), row.number(3), row.text(4), Blob{row.text(5)}, row.number(6));
         }
         return sound;
     }
@@ -144,7 +155,7 @@ private:
     // Whether the time of every lost block is known. The index knows it where the table does not.
     bool copy_blocks() {
         bool all_sound = true;
-        const bool whole = each_row_by_id("SELECT id, unit, dataset, start, host, data FROM blocks WHERE id > ?",
+        const bool whole = each_row_by_id("SELECT * FROM blocks WHERE id > ?",
                                           [&](const Row& row) { all_sound = copy_block(row) && all_sound; });
         if (whole && all_sound) {
             return true;
@@ -153,12 +164,12 @@ private:
             bool copied = fresh_.number("SELECT count(*) FROM blocks WHERE id = ?", listed.number(0)) > 0;
             if (!copied) {
                 each_row(
-                    "SELECT id, unit, dataset, start, host, data FROM blocks WHERE id = ?",
-                    [&](const Row& row) { copied = copy_block(row); }, listed.number(0));
+                    "SELECT * FROM blocks WHERE id = ?", [&](const Row& row) { copied = copy_block(row); },
+                    listed.number(0));
             }
             if (!copied) {
                 const Seconds start = std::clamp<Seconds>(listed.number(2), 0, kAllTime.until);
-                lost_.push_back({start, start + std::clamp<Seconds>(listed.number(1), 1, kHour)});
+                lost_.add({start, start + std::clamp<Seconds>(listed.number(1), 1, kHour)});
             }
         });
     }
@@ -167,15 +178,15 @@ private:
     // is not needed, and a lost hour is summed anew from its minutes.
     void list_unrolled() {
         fresh_.run_script(R"sql(
-CREATE TABLE youngest (unit, dataset, host, start, id, PRIMARY KEY (unit, dataset, host, start)) WITHOUT ROWID;
-INSERT INTO youngest SELECT unit, dataset, host, start, id FROM blocks WHERE unit IN (60, 3600)
+CREATE TABLE youngest (unit, dataset, host, run, start, id, PRIMARY KEY (unit, dataset, host, run, start)) WITHOUT ROWID;
+INSERT INTO youngest SELECT unit, dataset, host, run, start, id FROM blocks WHERE unit IN (60, 3600)
     ON CONFLICT DO UPDATE SET id = max(id, excluded.id);
 INSERT INTO unrolled SELECT unit, start, id FROM blocks b WHERE unit IN (1, 60) AND NOT EXISTS (
     SELECT 1 FROM youngest y WHERE y.unit = 3600 AND y.dataset = +b.dataset AND y.host = +b.host
-        AND y.start = b.start / 3600 * 3600 AND y.id > b.id
+        AND y.run = +b.run AND y.start = b.start / 3600 * 3600 AND y.id > b.id
 ) AND NOT EXISTS (
     SELECT 1 FROM youngest y WHERE b.unit = 1 AND y.unit = 60 AND y.dataset = +b.dataset AND y.host = +b.host
-        AND y.start = b.start / 60 * 60 AND y.id > b.id
+        AND y.run = +b.run AND y.start = b.start / 60 * 60 AND y.id > b.id
 );
 DROP TABLE youngest;
 )sql");
@@ -187,18 +198,14 @@ DROP TABLE youngest;
             const Seconds oldest = fresh_.number(
                 "SELECT coalesce((SELECT min(start) FROM blocks WHERE unit <= ?), max(start + unit)) FROM blocks",
                 unit);
-            write_fact(fresh_, horizon_fact(unit), round_down(oldest, unit * 60));
+            write_fact(fresh_, unit_fact(kHorizonFact, unit), round_down(oldest, unit * 60));
         }
     }
 
     // Which host and source a block belonged to may be lost with it, so its time is a gap of all that were watching.
     void note_losses() {
-        std::ranges::sort(lost_, {}, &TimeRange::since);
-        for (std::size_t i = 0; i < lost_.size();) {
-            TimeRange range = lost_[i];
-            for (; i < lost_.size() && lost_[i].since <= range.until; ++i) {
-                range.until = std::max(range.until, lost_[i].until);
-            }
+        fresh_.run("DELETE FROM coverage WHERE source = ?", kMendedSource);
+        for (const auto range : lost_.ranges()) {
             fresh_.run(
                 "INSERT OR IGNORE INTO coverage SELECT DISTINCT host, source, ?1, 1, ?2, ?3 FROM coverage "
                 "WHERE since < ?3 AND until > ?2",
@@ -209,23 +216,22 @@ DROP TABLE youngest;
     Database& damaged_;
     Database& fresh_;
     std::int64_t rows_ = 0;
-    bool has_id_ = false;
-    std::vector<TimeRange> lost_;
+    RangeSet lost_;
 };
 
 }  // namespace
 
-void salvage(Database* damaged, Database& fresh, const StoreIdentity& known, Seconds now) {
+void salvage(Database* damaged, Database& fresh, std::optional<std::int64_t> known_id, Seconds now) {
     Database::Transaction transaction(fresh, true);
     if (damaged != nullptr) {
-        Salvage(*damaged, fresh).run(known, now);
+        Salvage(*damaged, fresh).run(now);
     } else {
         write_fact(fresh, kDamagedUntilFact, now);
     }
-    if (known.id) {
-        write_fact(fresh, kStoreIdFact, *known.id);
+    write_fact(fresh, kMendableUntilFact, now + 1);
+    if (known_id) {
+        write_fact(fresh, kStoreIdFact, *known_id);
     }
-    raise_sequence(fresh, "frames", known.last_frame);
     transaction.commit();
 }
 

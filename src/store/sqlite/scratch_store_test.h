@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "model/config.h"
 #include "model/gaps.h"
 #include "model/health_data.h"
 #include "store/sqlite/schema.h"
@@ -26,9 +27,16 @@ struct ScratchStore {
         std::filesystem::remove_all(folder);
     }
 
-    void open(Retention retention = {}) {
+    void open() {
         store.reset();
-        store = SqliteStore::open_for_writing(folder, retention);
+        store = SqliteStore::open_for_writing(folder);
+    }
+
+    void maintain(Seconds now) const {
+        const Expiry expiry{{now - retention.seconds, now - retention.minutes, now - retention.hours},
+                            retention.max_bytes};
+        while (!store->maintain(now, expiry)) {
+        }
     }
 
     // `kinds` rows of `amount` each.
@@ -40,8 +48,25 @@ struct ScratchStore {
         return made;
     }
 
-    void count(Seconds at, std::uint64_t amount = 1, std::uint64_t kinds = 1) const {
-        store->add("a", std::array{frame(at, amount, kinds)});
+    void count(Seconds at, std::uint64_t amount = 1, std::uint64_t kinds = 1) {
+        store->add(run, std::array{next_piece(frame(at, amount, kinds))});
+    }
+
+    Piece next_piece(Frame made) {
+        ++last_number;
+        return {RangeSet({last_number, last_number + 1}), std::move(made)};
+    }
+
+    // The single frames that could be sent.
+    std::size_t sendable_frames() const {
+        std::size_t found = 0;
+        store->read_run(run, [&](const RunLog& log) {
+            log.visit_from(0, [&](const RunLog::Entry& entry) {
+                found += !entry.piece.is_complete && log.frame_of(entry) ? 1 : 0;
+                return true;
+            });
+        });
+        return found;
     }
 
     Scanned scan(TimeRange range, Seconds step = 0) const {
@@ -57,9 +82,12 @@ struct ScratchStore {
     std::string path() const { return store_path(folder); }
 
     // Behind the store's back.
-    std::int64_t sql(const char* statement) const { return Database(path(), true).number(statement); }
+    std::int64_t sql(const char* statement) const { return Database(path(), Database::Mode::write).number(statement); }
 
     std::string folder;
+    Retention retention;
+    Origin run{"a", "r1"};
+    std::int64_t last_number = 0;
     std::unique_ptr<SqliteStore> store;
 };
 

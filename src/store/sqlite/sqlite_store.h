@@ -5,37 +5,45 @@
 #include <memory>
 #include <mutex>
 
-#include "model/config.h"
-#include "model/scanning.h"
-#include "store/sqlite/salvage.h"
+#include "base/identifier.h"
+#include "model/durable_store.h"
+#include "model/run_log.h"
+#include "store/sqlite/log_limit.h"
 
 namespace inquest {
 
 // History in one SQLite file: an agent's, or a small hub's. Readers in any process never hold up the writer.
 // Whenever the writer learns of damage, it sets the file aside and goes on with what can be read from it.
-class SqliteStore : public Store {
+class SqliteStore : public DurableStore {
 public:
     // Makes the folder and the store if need be. A folder has one writer at a time.
-    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& folder, Retention retention);
+    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& folder);
+
+    // The same, but on a disk that is full or read-only each write tries anew.
+    static std::unique_ptr<SqliteStore> open_when_possible(const std::string& folder);
+
     static std::unique_ptr<SqliteStore> open_for_reading(const std::string& folder);
+
+    // Stores a record for the writer, which may be another process, to find.
+    static void leave_record(const std::string& folder, const Record& record);
 
     // Random, and made with the store.
     std::string id() const;
 
-    // Stores this host's own frames, all or none, and numbers them.
-    void add(const std::string& host, std::span<const Frame> frames);
+    // Stores this host's own frames, all or none, so that they can be sent for as long as anything of them is kept.
+    void add(const Origin& origin, std::span<const Piece> pieces);
 
-    // The stored frames after this number, in order: at least one if there is any, and about `max_bytes` as stored.
-    // They last as long as seconds are kept.
-    std::vector<NumberedFrame> frames_after(std::uint64_t number, std::size_t max_bytes) const;
+    // Those that were added, the latest first.
+    std::vector<Origin> runs() const;
 
-    // Frames that are added from now on get higher numbers than this.
-    void number_frames_from(std::uint64_t number);
+    // Runs `look` on one state of the store.
+    void read_run(const Origin& origin, const std::function<void(const RunLog&)>& look) const;
 
-    // As `put`, and waits until the record and all that was stored before it would survive a power cut.
-    void put_durably(const Record& record);
+    // Gives the frames after this number to another run.
+    void split_run(const Origin& from, std::int64_t after, const Origin& to);
 
-    void set_retention(Retention retention);
+    // Writes one state of the store to a file that is empty or absent.
+    void copy_to(const std::string& path) const;
 
     // All but the rows.
     struct Contents {
@@ -55,7 +63,14 @@ public:
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
     void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
     void put(std::span<const Record> records) override;
-    void maintain(Seconds now) override;
+    std::string instance_id() const override;
+    Delivered deliver(Delivery delivery) override;
+    std::optional<Record> record(std::string_view collection, std::string_view id) const override;
+    bool maintain(Seconds now, const Expiry& expiry) override;
+    std::optional<Seconds> oldest(Seconds unit) const override;
+    std::uint64_t size_bytes() const override;
+    PerUnit<Seconds> cut_for_size() const override;
+    std::vector<std::string> set_aside() const override;
 
 private:
     class Reader;
@@ -65,24 +80,37 @@ private:
     // Runs `look` on one state of the store.
     void read(const std::function<void(Database&)>& look) const;
 
+    // The same for a brief look, which does not wait for the write-ahead log to be emptied.
+    void read_at_once(const std::function<void(Database&)>& look) const;
+
     // Runs `change` as the one writer, and again on the store's successor if it meets damage.
     void write(const std::function<void(Database&)>& change);
+    void transact(const std::function<void(Database&)>& change);
     void open_writer();
+    void check_at_start();
     void replace_damaged(std::string_view problem);
+    void install_restored();
+
+    // `install` moves the files while nothing of this process has them open for longer than a query.
+    void replace_files(const std::function<void()>& install);
 
     // Returns once what was committed before the call is on the disk. Callers that wait together share one flush.
     void flush_log();
 
     std::string folder_;
+    bool is_writer_ = false;
     Fd folder_lock_;
+    std::atomic<int> waiting_writers_{0};
     std::mutex write_mutex_;
-    Retention retention_;
-    StoreIdentity identity_;
+    std::optional<std::int64_t> known_id_;
     std::unique_ptr<Database> writer_;
+    LogLimit log_limit_;
     std::atomic<std::uint64_t> flushes_asked_{0};
     std::mutex flush_mutex_;
     std::uint64_t flushes_served_ = 0;
+    mutable std::atomic<bool> reads_file_alone_{false};
     mutable std::mutex readers_mutex_;
+    std::string instance_id_ = random_id();
     mutable std::vector<std::unique_ptr<Database>> idle_readers_;
 };
 

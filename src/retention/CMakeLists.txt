@@ -1,0 +1,1 @@
+inquest_folder(retention USES model TEST_USES sqlite_store)

@@ -1,0 +1,89 @@
+#include "store/sqlite/backup.h"
+
+#include <fcntl.h>
+
+#include <fmt/core.h>
+
+#include "base/bytes.h"
+#include "model/block.h"
+#include "store/sqlite/files.h"
+#include "store/sqlite/schema.h"
+#include "store/sqlite/sqlite_store.h"
+
+namespace inquest {
+namespace {
+
+std::string staged_restore_path(const std::string& folder) {
+    return store_path(folder) + ".restore";
+}
+
+// VACUUM INTO reads one snapshot. SQLite's backup API would begin again after each write.
+void copy_database(Database& from, const std::string& to) {
+    from.run("VACUUM INTO ?", to);
+    if (const Fd file(::open(to.c_str(), O_RDONLY | O_CLOEXEC)); !file || ::fsync(file.get()) != 0) {
+        throw system_error("write " + to);
+    }
+}
+
+// Copying has read every page, so only the blocks' own checksums are left to try.
+void check_blocks(const std::string& copy, const std::string& original) {
+    Database database(copy, Database::Mode::file_alone);
+    for (auto block = database.query("SELECT data FROM blocks"); block.next();) {
+        try {
+            decompress(block.text(0), kMaxBlockBytes);
+        } catch (const Error& error) {
+            throw DamagedStore(fmt::format("{}: {}", original, error.what()));
+        }
+    }
+}
+
+}  // namespace
+
+void SqliteStore::copy_to(const std::string& path) const {
+    Database database(store_path(folder_), reads_file_alone_ ? Database::Mode::file_alone : Database::Mode::read);
+    try {
+        copy_database(database, path);
+        check_blocks(path, database.path());
+    } catch (const DamagedStore& damage) {
+        read_at_once([&](Database&) { throw DamagedStore(damage); });
+        throw;
+    }
+}
+
+void stage_restore(const std::string& backup, const std::string& folder) {
+    if (::access(backup.c_str(), R_OK) != 0) {
+        throw bad_input(system_error("read " + backup).what());
+    }
+    // A copy of a store's whole folder has its last writes in the log.
+    const bool has_log = ::access((backup + "-wal").c_str(), R_OK) == 0;
+    Database from(backup, has_log ? Database::Mode::read : Database::Mode::file_alone);
+    const auto partial = staged_restore_path(folder) + ".partial";
+    try {
+        check_format(from);
+        remove_database(partial);
+        create_private(partial);
+        copy_database(from, partial);
+        check_blocks(partial, backup);
+    } catch (const UnwritableStore&) {
+        remove_database(partial);
+        throw;
+    } catch (const Error& error) {
+        remove_database(partial);
+        throw bad_input(fmt::format("{}; nothing was restored", error.what()),
+                        "name a file that `inquest backup` wrote");
+    }
+    give_to_folders_owner(partial);
+    if (::rename(partial.c_str(), staged_restore_path(folder).c_str()) != 0) {
+        throw system_error("write to " + folder);
+    }
+}
+
+bool has_staged_restore(const std::string& folder) {
+    return ::access(staged_restore_path(folder).c_str(), F_OK) == 0;
+}
+
+void install_staged_restore(const std::string& folder) {
+    replace_store(folder, staged_restore_path(folder), kReplacedPrefix);
+}
+
+}  // namespace inquest

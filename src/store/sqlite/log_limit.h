@@ -1,0 +1,24 @@
+// SQLite can empty its write-ahead log only at a moment when nobody reads. Readers that overlap leave no such moment,
+// so once the log is large the writer makes new readers wait, in every process, until the running ones have ended.
+#pragma once
+
+#include "store/sqlite/database.h"
+
+namespace inquest {
+
+class LogLimit {
+public:
+    // Call it after each write.
+    void enforce(Database& writer);
+
+private:
+    Fd gate_;  // The log, locked while readers must wait.
+    std::int64_t try_at_ns_ = 0;
+    std::int64_t give_up_at_ns_ = 0;
+    int failures_ = 0;
+};
+
+// For a reader, before it begins.
+void wait_for_log_truncation(const std::string& folder);
+
+}  // namespace inquest

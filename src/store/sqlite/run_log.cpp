@@ -1,0 +1,158 @@
+#include "store/sqlite/run_log.h"
+
+#include "model/block.h"
+#include "model/datasets.h"
+#include "model/durable_store.h"
+#include "store/sqlite/coverage.h"
+#include "store/sqlite/schema.h"
+
+namespace inquest {
+namespace {
+
+using Entry = RunLog::Entry;
+
+// From a row of "SELECT * FROM run_log".
+Entry entry_in(const Database& database, const Database::Cursor& row) {
+    try {
+        return {{RangeSet::decode(row.text(2)),
+                 {.start = row.number(3), .span = row.number(4), .coverage = decode_coverage(row.text(8))},
+                 row.number(5) != 0},
+                {row.number(6), row.number(7)}};
+    } catch (const Error& error) {
+        throw DamagedStore(database.path() + ": " + error.what());
+    }
+}
+
+void insert_entry(Database& database, std::int64_t run, const Piece& piece, TimeRange blocks) {
+    database.run("INSERT OR REPLACE INTO run_log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run, piece.numbers.last(),
+                 Blob{piece.numbers.encode()}, piece.frame.start, piece.frame.span, piece.is_complete, blocks.since,
+                 blocks.until, Blob{encode_coverage(piece.frame.coverage)});
+}
+
+// An interval has one sum.
+void add_to_sum(Database& database, std::int64_t run, Piece piece) {
+    for (auto row =
+             database.query("DELETE FROM run_log WHERE span = ? AND start = ? AND +run = ? AND is_sum RETURNING *",
+                            piece.frame.span, piece.frame.start, run);
+         row.next();) {
+        piece.merge(entry_in(database, row).piece);
+    }
+    insert_entry(database, run, piece, {});
+}
+
+std::int64_t insert_run(Database& database, const Origin& origin) {
+    database.run("INSERT OR IGNORE INTO runs VALUES (?, ?, ?)", run_key(origin), origin.host, origin.run);
+    return run_key(origin);
+}
+
+}  // namespace
+
+void StoredRunLog::visit_from(std::int64_t number, const std::function<bool(const Entry&)>& visit) const {
+    for (auto row = database_.query("SELECT * FROM run_log WHERE run = ? AND last >= ? ORDER BY last", run_, number);
+         row.next() && visit(entry_in(database_, row));) {
+    }
+}
+
+std::vector<Entry> StoredRunLog::overlapping(TimeRange interval) const {
+    std::vector<Entry> entries;
+    for (const Seconds span : kUnits) {
+        for (auto row = database_.query("SELECT * FROM run_log WHERE span = ? AND start > ? AND start < ? AND +run = ?",
+                                        span, interval.since - span, interval.until, run_);
+             row.next();) {
+            entries.push_back(entry_in(database_, row));
+        }
+    }
+    return entries;
+}
+
+std::optional<Frame> StoredRunLog::frame_of(const Entry& entry) const {
+    Frame frame = entry.piece.frame;
+    auto missing = entry.blocks.length();
+    for (auto block = database_.query("SELECT dataset, data FROM blocks WHERE id >= ? AND id < ?", entry.blocks.since,
+                                      entry.blocks.until);
+         block.next(); --missing) {
+        if (const Dataset* dataset = find_dataset(block.text(0))) {
+            merge_stored_block(database_, frame.rows(*dataset), block.text(1));
+        }
+    }
+    return missing == 0 ? std::optional(std::move(frame)) : std::nullopt;
+}
+
+// The hub must learn of what damage has taken from a sum.
+Frame StoredRunLog::rows_in(TimeRange interval) const {
+    auto sum = sum_blocks(database_, owner_, interval);
+    if (interval.since < read_fact(database_, kMendableUntilFact)) {
+        for (const auto& stretch : read_coverage(database_, interval)) {
+            if (stretch.problem == kDamageProblem && stretch.host == owner_.host && stretch.range.overlaps(interval)) {
+                sum.cover({stretch.source, interval, stretch.problem});
+            }
+        }
+    }
+    return sum;
+}
+
+std::vector<Origin> read_runs(Database& database) {
+    std::vector<Origin> runs;
+    for (auto row = database.query("SELECT host, name FROM runs ORDER BY rowid DESC"); row.next();) {
+        runs.push_back({std::string(row.text(0)), std::string(row.text(1))});
+    }
+    return runs;
+}
+
+void insert_own(Database& database, const Origin& origin, std::span<const Piece> pieces) {
+    const auto run = insert_run(database, origin);
+    for (const auto& piece : pieces) {
+        const auto blocks = insert_frame(database, BlockOwner::of(origin.host, origin), piece.frame);
+        insert_entry(database, run, piece, piece.is_complete ? TimeRange{} : blocks);
+    }
+}
+
+void list_format_1(Database& database) {
+    if (read_fact(database, kUnlistedFact) == 0) {
+        return;
+    }
+    const auto horizons = read_horizons(database);
+    for (auto row = database.query("SELECT host, source, problem, since, until FROM coverage"); row.next();) {
+        const auto run = insert_run(database, {std::string(row.text(0)), std::string(kFormat1Run)});
+        for (Seconds since = row.number(3); since < row.number(4);) {
+            const Seconds span = since < horizons.minutes ? kHour : since < horizons.seconds ? kMinute : 1;
+            const Seconds start = round_down(since, span);
+            const TimeRange part{since, std::min(start + span, row.number(4))};
+            const Coverage stretch{std::string(row.text(1)), part, std::string(row.text(2))};
+            add_to_sum(database, run, {RangeSet(part), {.start = start, .span = span, .coverage = {stretch}}, true});
+            since = part.until;
+        }
+    }
+    write_fact(database, kUnlistedFact, 0);
+}
+
+void move_frames(Database& database, const Origin& from, std::int64_t after, const Origin& to) {
+    const auto run = insert_run(database, to);
+    database.run(
+        "UPDATE blocks SET run = ?3 WHERE id IN (SELECT b.id FROM run_log l CROSS JOIN blocks b "
+        "ON b.id >= first_block AND b.id < end_block WHERE l.run = ?1 AND last > ?2)",
+        run_key(from), after, run);
+    database.run("UPDATE run_log SET run = ?3 WHERE run = ?1 AND last > ?2 AND NOT is_sum", run_key(from), after, run);
+}
+
+void retire_entries(Database& database, Seconds unit, TimeRange range) {
+    const Seconds coarser = unit * 60;
+    std::map<std::pair<std::int64_t, Seconds>, Piece> sums;
+    for (auto row = database.query("DELETE FROM run_log WHERE span = ? AND start >= ? AND start < ? RETURNING *", unit,
+                                   range.since, range.until);
+         row.next();) {
+        const Seconds start = round_down(row.number(3), coarser);
+        if (unit < kHour) {
+            sums.try_emplace({row.number(0), start}, Piece{{}, {start, coarser}, true})
+                .first->second.merge(entry_in(database, row).piece);
+        }
+    }
+    for (auto& [place, sum] : sums) {
+        add_to_sum(database, place.first, std::move(sum));
+    }
+    if (unit == kHour) {
+        database.run("DELETE FROM runs WHERE NOT EXISTS (SELECT 1 FROM run_log WHERE run = runs.id)");
+    }
+}
+
+}  // namespace inquest
