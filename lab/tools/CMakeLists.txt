@@ -8,3 +8,7 @@ add_executable(empty_hooks empty_hooks.cpp)
 target_link_libraries(empty_hooks PRIVATE traffic_source)
 add_executable(simulate simulate.cpp)
 target_link_libraries(simulate PRIVATE watch)
+add_executable(mishaps mishaps/mishaps.cpp)
+target_link_libraries(mishaps PRIVATE api push retention)
+# The end-to-end tests run a thousand sequences, in the optimised build.
+add_test(NAME mishaps COMMAND mishaps 5000 10)

@@ -1,0 +1,21 @@
+"""Seeded sequences of kills, clones, roll-backs, restores, full disks, clock steps and outages: lab/tools/mishaps."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab.network import inquest_binary
+
+STAGED = ["kill", "clone", "roll back", "restore", "full disk", "clock step", "outage", "complete pieces",
+          "counts in gaps"]
+
+
+@pytest.mark.parametrize("first, count", [(1, 500), (501, 500), pytest.param(1001, 5000, marks=pytest.mark.full)])
+def test_what_any_agent_still_holds_is_at_each_hub_once_and_the_rest_is_a_gap(first, count):
+    tool = Path(inquest_binary()).with_name("mishaps")
+    done = subprocess.run([tool, str(first), str(count)], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    tally = {what: int(times) for what, times in (line.split(": ") for line in done.stdout.splitlines())}
+    assert tally["sequences that hold"] == count
+    assert [what for what in STAGED if tally[what] < count / 2] == []
