@@ -1,0 +1,107 @@
+"""Catching up after an outage.
+
+200 simulated agents come back to a SQLite hub with default settings after three days: each has two days of minutes and
+one day of seconds to send, beside its live data. A second has 10 rows, and a minute 40. The agents behave as real ones
+do: one connection each, live data first, 300 frames in a batch, and a pause when the hub is busy. A second is as late
+as the time from its end to its receipt. Agents and hub share the machine's processors. At the end the hub's total must
+equal what was sent.
+"""
+
+import http.client
+import random
+import statistics
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bench.figures import Figure
+from lab.batches import PUSH_PATH, Receipt, block, piece, run_batch, traffic_row
+from lab.fleet import Hub
+from lab.linux import LabError
+from lab.network import Lab
+
+HOSTS, DAY, PIECES_IN_A_BATCH, LONGEST_PAUSE = 200, 86400, 300, 20
+ROWS = {1: 10, 60: 40}
+BYTES_A_SECOND = 1_200_000
+
+
+def traffic(span: int) -> dict[str, bytes]:
+    size = BYTES_A_SECOND * span // ROWS[span]
+    return {"traffic": block([traffic_row(size, user=f"user{row % 7}", job=f"slurm:{row}", program="rsync", site="chi",
+                                          peer=f"10.5.1.{row}", port="873") for row in range(ROWS[span])])}
+
+
+BLOCKS = {span: traffic(span) for span in ROWS}
+
+
+def backlog(host: str, until: int) -> Iterator[bytes]:
+    since = until - 3 * DAY
+    for span, starts in ((60, range(since, until - DAY, 60)), (1, range(until - DAY, until))):
+        for first in range(0, len(starts), PIECES_IN_A_BATCH):
+            yield run_batch(host, "rbacklog", [
+                piece([range(start - since + 1, start - since + 1 + span)], start, BLOCKS[span], span,
+                      complete=span > 1)
+                for start in starts[first:first + PIECES_IN_A_BATCH]])
+
+
+class Agent:
+    def __init__(self, hub: Hub, number: int, outage_ended: int) -> None:
+        self.host, self.noise = f"host-{number}", random.Random(number)
+        self.connection = http.client.HTTPConnection(*hub.address)
+        self.connection.sock = hub.connect()
+        self.backlog = backlog(self.host, outage_ended)
+        self.first = self.sent_until = int(time.time())
+        self.delays: list[float] = []
+
+    def post(self, batch: bytes) -> bool:
+        self.connection.request("POST", PUSH_PATH, batch)
+        answer = self.connection.getresponse()
+        body = answer.read()
+        if answer.status != 200:
+            raise LabError(f"{answer.status} {body!r}")
+        return Receipt.of(body).verdict == "stored"
+
+    def send_live(self) -> None:
+        if starts := range(self.sent_until, int(time.time())):
+            pieces = [piece([range(start - self.first + 1, start - self.first + 2)], start, BLOCKS[1])
+                      for start in starts]
+            if self.post(run_batch(self.host, "rlive", pieces, live=True)):
+                self.delays += [time.time() - start - 1 for start in starts]
+                self.sent_until = starts.stop
+
+    def run(self, unfinished: set["Agent"]) -> None:
+        waiting, pause_until = next(self.backlog, None), 0.0
+        try:
+            while unfinished:
+                self.send_live()
+                if waiting is None or time.time() < pause_until:
+                    time.sleep(1 - time.time() % 1)
+                elif not self.post(waiting):
+                    pause_until = time.time() + self.noise.randint(1, LONGEST_PAUSE)
+                elif (waiting := next(self.backlog, None)) is None:
+                    unfinished.discard(self)
+        finally:
+            unfinished.clear()
+
+
+def measure() -> list[Figure]:
+    with Lab() as lab:
+        hub = Hub(lab.namespace("fleet"), "")
+        outage_ended, began = int(time.time()) // 60 * 60, time.monotonic()
+        agents = [Agent(hub, number, outage_ended) for number in range(HOSTS)]
+        unfinished = set(agents)
+        with ThreadPoolExecutor(HOSTS) as pool:
+            list(pool.map(Agent.run, agents, [unfinished] * HOSTS))
+        minutes = (time.monotonic() - began) / 60
+        status = Path(f"/proc/{hub.daemon.process.pid}/status").read_text()
+        stored = hub.ask("who", {"since": "4d", "by": "none"})["summary"]["sent_bytes"]
+        if stored != (sent := sum(3 * DAY + len(agent.delays) for agent in agents) * BYTES_A_SECOND):
+            raise LabError(f"the hub has {stored} of {sent} bytes")
+        hub.daemon.stop()
+    delays = [delay for agent in agents for delay in agent.delays]
+    return [Figure("live data: the latest second", [max(delays)], "{:.1f} s late", "under 5 s"),
+            Figure("live data: the median second", [statistics.median(delays)], "{:.1f} s late"),
+            Figure("the hub's peak memory", [int(status.partition("VmHWM:")[2].split()[0]) / 1000], "{:.0f} MB",
+                   "under 1,000 MB"),
+            Figure("until the hub has everything", [minutes], "{:.0f} minutes")]
