@@ -1,4 +1,4 @@
-"""Runs benchmarks and prints their sections of docs/performance.md."""
+"""Runs benchmarks and prints their sections of docs/method/performance.md."""
 
 import argparse
 import importlib
@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.figures import table
 
 FOLDER = Path(__file__).resolve().parent
-PAGE = FOLDER.parent / "docs" / "performance.md"
+PAGE = FOLDER.parent / "docs/method/performance.md"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.py") if "\ndef measure(" in path.read_text())
 
 
@@ -42,7 +42,7 @@ def rewrite(name: str, text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)} (default: all)")
-    parser.add_argument("--write", action="store_true", help="also put the sections into docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="also put the sections into docs/method/performance.md")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")

@@ -1,4 +1,4 @@
-"""The agents' protocol, written from docs/protocol.md: for simulated agents, and for batches that none would send."""
+"""The agents' protocol, written from docs/method/protocol.md: for simulated agents, and for bad batches."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

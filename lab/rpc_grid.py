@@ -1,6 +1,6 @@
 """Compares the split of RPC latency with the truth, over a grid of injected delays.
 
-    python3 -m lab.rpc_grid [--kernel 6.1] [--version 3] [--write]      makes the tables of docs/rpc.md
+    python3 -m lab.rpc_grid [--kernel 6.1] [--version 3] [--write]      makes the tables of docs/method/rpc.md
 
 The server's true time is knfsd's own (svc_stats_latency), the network's is netem's delay, and the queue's is the
 backlog of rpc_stats_latency. Two agents watch at once, one with probes and one without.
@@ -19,7 +19,7 @@ from lab.guest import REPOSITORY, Guest
 from lab.kernels import SERIES
 from lab.nfs import Recording, record
 
-PAGE = REPOSITORY / "docs" / "rpc.md"
+PAGE = REPOSITORY / "docs/method/rpc.md"
 VERSIONS = ("3", "4.2")
 NETWORK_MS = (0, 5, 20, 50)
 SERVER_MS = (0, 10, 30, 100)
@@ -140,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m lab.rpc_grid", description=__doc__.splitlines()[0])
     parser.add_argument("--kernel", choices=SERIES, action="append", help="default: each")
     parser.add_argument("--version", choices=VERSIONS, action="append", help="default: each")
-    parser.add_argument("--write", action="store_true", help="also put the tables into docs/rpc.md")
+    parser.add_argument("--write", action="store_true", help="also put the tables into docs/method/rpc.md")
     options = parser.parse_args()
     runs = list(itertools.product(options.kernel or SERIES, options.version or VERSIONS))
     with ThreadPoolExecutor(os.cpu_count()) as pool:

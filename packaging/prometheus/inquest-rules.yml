@@ -1,4 +1,5 @@
-# Example alert rules for the metrics of docs/metrics.md. They expect scrape jobs whose names begin with "inquest".
+# Example alert rules for the metrics of docs/reference/metrics.md.
+# They expect scrape jobs whose names begin with "inquest".
 # If inquest sends its findings to Alertmanager itself, leave out InquestFindingOpen.
 groups:
   - name: inquest

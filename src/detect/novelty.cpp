@@ -8,7 +8,7 @@
 namespace inquest {
 namespace {
 
-// docs/findings.md says how these were chosen. Spans are in samples.
+// docs/method/detection.md says how these were chosen. Spans are in samples.
 constexpr std::uint32_t kNoveltyWarmUp = 100;
 constexpr std::uint32_t kQuietAfterNovelty = 60;
 constexpr std::uint32_t kRemembered = 8000;

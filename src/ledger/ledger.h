@@ -1,4 +1,4 @@
-// Who is charged for the bytes that crossed a link. docs/links.md gives the rules.
+// Who is charged for the bytes that crossed a link. docs/method/links.md gives the rules.
 #pragma once
 
 #include "ledger/slice.h"

@@ -1,5 +1,5 @@
 // The encoding of one dataset's rows for one interval, in the SQLite store and in the hub's protocol.
-// docs/formats.md describes it.
+// docs/reference/formats.md describes it.
 #pragma once
 
 #include "model/frame.h"

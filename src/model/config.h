@@ -1,4 +1,4 @@
-// The configuration file as plain data. docs/configuration.md describes each key.
+// The configuration file as plain data. docs/reference/configuration.md describes each key.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// How a store gets each of an agent's counts exactly once. docs/protocol.md explains the rules.
+// How a store gets each of an agent's counts exactly once. docs/method/protocol.md explains the rules.
 //
 // An agent numbers its frames within a run, which has a random id and never outlives a process. The store keeps a
 // cursor for each run beside the rows, so that a backup or a crash takes back both or neither.

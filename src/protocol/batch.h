@@ -1,4 +1,4 @@
-// What an agent sends to a hub, and the hub's answer. docs/protocol.md describes the bytes.
+// What an agent sends to a hub, and the hub's answer. docs/method/protocol.md describes the bytes.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// `inquest trace`: what the kernel did for one target, and where it was slow. See docs/trace.md.
+// `inquest trace`: what the kernel did for one target, and where it was slow. See docs/method/trace.md.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 """Pictures of the page. Needs root. Run it as `python3 -m tests.browser.screenshots`.
 
-Without a folder, it plays the lab's incident and renews docs/link.png. With one, it writes every view of story.py
+Without a folder, it plays the lab's incident and renews the manual's link.png. With one, it writes every view of story.py
 there: wide and narrow, light and dark.
 """
 import argparse
@@ -12,7 +12,7 @@ from lab.network import Lab
 from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 
-LINK_PICTURE = Path(__file__).resolve().parents[2] / "docs/link.png"
+LINK_PICTURE = Path(__file__).resolve().parents[2] / "docs/images/link.png"
 VIEWS = ("overview", "traffic", "link", "storage", "findings")
 WIDTHS = {"wide": 1280, "narrow": 375}
 

@@ -152,4 +152,4 @@ def test_every_query_of_the_dashboard_and_every_metric_of_the_rules_and_the_manu
         return {re.sub("_(bucket|count|sum)$", "", name) for name in re.findall(r"\binquest_\w+", text)}
     served = names_in(fleet.fetch(fleet.ends["hub"], "/metrics"))
     assert names_in(RULES.read_text()) <= served
-    assert names_in((HERE.parent.parent / "docs/metrics.md").read_text()) == served
+    assert names_in((HERE.parent.parent / "docs/reference/metrics.md").read_text()) == served

@@ -1,4 +1,4 @@
-"""Who gets in, where secrets travel, and who can read what a command writes. docs/access.md is followed as written."""
+"""Who gets in, where secrets travel, and who can read what a command writes. The manual is followed as written."""
 
 import base64
 import itertools
@@ -21,7 +21,7 @@ from lab.hubs import HubClient, make_certificate
 from lab.network import Daemon, Lab, OneRouter, inquest_binary, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = (ROOT / "docs/access.md").read_text()
+MANUAL = (ROOT / "docs/reference/access.md").read_text()
 USERS = {"inquest": 5201, "inquest-hub": 5202, "ann": 5203, "eve": 5204}
 AGENT, HUB, ANN, EVE = USERS.values()
 STAFF = 5300

@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md. Each process has a cap on its memory, and one on processor time for "quickly"."""
+"""The limits of docs/reference/limits.md. Each process has a cap on its memory, and one on CPU time for "quickly"."""
 
 import gzip
 import http.server

@@ -1,4 +1,4 @@
-// The JSON API of docs/web.md, and the recording of it that a report holds.
+// The JSON API of docs/reference/api.md, and the recording of it that a report holds.
 import { shellQuoted, utc } from "./format";
 
 export type Kind =

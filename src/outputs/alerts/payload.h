@@ -1,4 +1,4 @@
-// What receivers are sent. docs/alerts.md describes both formats.
+// What receivers are sent. docs/reference/alerts.md describes both formats.
 #pragma once
 
 #include "detect/finding.h"

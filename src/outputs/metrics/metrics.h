@@ -9,7 +9,7 @@
 
 namespace inquest {
 
-// The /metrics page of an agent or a hub, which docs/metrics.md describes. Safe to call from several threads.
+// The /metrics page of an agent or a hub, which docs/reference/metrics.md describes. Safe to call from several threads.
 class Metrics {
 public:
     Metrics(Answers answers, Sight sight) : answers_(std::move(answers)), sight_(sight) {}

@@ -1,4 +1,4 @@
-// Splits the latency of one connection's calls, second by second, and names its state. No I/O; docs/rpc.md has
+// Splits the latency of one connection's calls, second by second, and names its state. No I/O; docs/method/rpc.md has
 // the method.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The tables. docs/fleet.md explains them.
+// The tables. docs/reference/clickhouse.md explains them.
 #pragma once
 
 #include "model/dataset.h"

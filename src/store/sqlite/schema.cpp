@@ -8,7 +8,7 @@ namespace {
 constexpr int kStoreFormat = 2;
 constexpr int kApplicationId = 0x696e7173;  // "inqs"
 
-// docs/formats.md explains the tables. A new store takes the same steps as an old one.
+// docs/reference/formats.md explains the tables. A new store takes the same steps as an old one.
 constexpr const char* kFormat1 = R"sql(
 CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE origins (host TEXT, store_id TEXT, last_number INTEGER NOT NULL, PRIMARY KEY (host, store_id)) WITHOUT ROWID;

@@ -173,7 +173,7 @@ TEST_F(SqliteHistory, SaysSoWhenItsFileIsDeleted) {
     EXPECT_THAT([&] { maintain(kStart); }, testing::ThrowsMessage<Error>(testing::HasSubstr("deleted")));
 }
 
-// docs/formats.md says what the fixture holds.
+// docs/reference/formats.md says what the fixture holds.
 struct StoreOfFormat1 : testing::Test, ScratchStore {
     StoreOfFormat1() { std::filesystem::copy_file("tests/fixtures/store-format-1.db", path()); }
 };

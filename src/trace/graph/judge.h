@@ -19,7 +19,7 @@ struct BaselineFunction {
 };
 using Baseline = std::map<std::string, BaselineFunction, std::less<>>;
 
-// Learns what is usual for each function, and tells which calls stand out. docs/trace.md states the rules.
+// Learns what is usual for each function, and tells which calls stand out. docs/method/trace.md states the rules.
 class Judge {
 public:
     struct Call {
