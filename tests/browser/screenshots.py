@@ -1,6 +1,6 @@
 """Pictures of the page. Needs root. Run it as `python3 -m tests.browser.screenshots`.
 
-Without a folder, it plays the lab's incident and renews the manual's link.png. With one, it writes every view of story.py
+Without a folder, it plays the lab's incident and renews link.png. With one, it writes every view of story.py
 there: wide and narrow, light and dark.
 """
 import argparse
