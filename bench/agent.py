@@ -1,8 +1,11 @@
 """Agent
 
-A sender reaches 2,000 or 20,000 ports every second, each a key of its own. CPU is that of the agent's whole cgroup over
-a minute, with storing and one roll-up; memory is the most that was resident in it. The day's query reads a store with
-2,000 rows in every interval, and is timed from the start of the process to its end. So is `top`, up to its first table.
+A sender sends to 2,000 or 20,000 ports every second, and each port is a separate key, or row. CPU time is that of the
+agent's whole cgroup over a minute, including storing and one roll-up. Memory is the peak resident memory in that
+minute.
+
+The query for a day's top ten reads a store with 2,000 rows in every interval. It is timed from the start of the process
+to its exit. `top` is timed from its start to its first table.
 """
 
 import re

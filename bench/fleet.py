@@ -1,11 +1,13 @@
 """A fleet on ClickHouse.
 
-Simulated agents send minutes of 2,000 rows each, in the real protocol, to one hub on the lab's cluster: two shards of
-two replicas, ClickHouse 18.16, all on this one machine. The hosts stand in 10 sites. Each has 1,000 flows to other
-hosts and sees 1,000 from them, with 200 users, 40 programs and 36 peers; every byte count is drawn anew. Processor time
-is that of the hub's cgroup, and of the four servers' together, merges included, for as long as a minute's batches take.
-The link is one pair of sites, and its top ten is `who --link --by user --limit 10` over the 10 minutes, timed as a
-whole HTTP request. An agent's bytes are its batches' bodies, for a host whose 2,000 flows are busy in every second.
+Simulated agents each send 2,000 rows a minute, in the real protocol, to one hub. The hub uses the lab's cluster of
+ClickHouse 18.16, with two shards of two replicas, all on this one machine. The hosts are in 10 sites. Each has 1,000
+flows to other hosts and 1,000 from them, with 200 users, 40 programs and 36 peers. Every byte count is random.
+
+CPU time is measured while a minute's batches are processed. It is that of the hub's cgroup, and of the four servers
+together, including merges. The link is one pair of sites. Its top ten is `who --link --by user --limit 10` over the 10
+minutes, timed as a whole HTTP request. An agent's bytes are the bodies of its batches, for a host whose 2,000 flows are
+busy in every second.
 """
 
 import functools
@@ -149,7 +151,7 @@ def measure() -> list[Figure]:
         Figure("a row on disk, in each replica", large["disk"], "{:.1f} bytes"),
         Figure("20 million rows: a link's top ten", large["link"], "{:.2f} s", "under 1 s"),
         Figure("20 million rows: the whole fleet's top ten", large["fleet"], "{:.2f} s"),
-        Figure("1,000 hosts against 100: the hub's processor time", growth("hub"), "{:.1f} times", "10 at most"),
+        Figure("1,000 hosts against 100: the hub's CPU time", growth("hub"), "{:.1f} times", "10 at most"),
         Figure("1,000 hosts against 100: ClickHouse's", growth("servers"), "{:.1f} times", "10 at most"),
         Figure("1,000 hosts against 100: a link's top ten", growth("link"), "{:.1f} times", "10 at most"),
         *(Figure(f"an agent sends, at a resolution of {span} s", [agent_bytes_a_minute(span) * 8 / 60 / 1000],

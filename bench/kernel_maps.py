@@ -1,8 +1,8 @@
 """Kernel maps
 
-Calculated, not measured. The sizes of the maps are read from an agent in the guest, with NFS loaded and the default
-configuration. Each map counts as full, with the kernel's own overhead for each entry, and with all that the kernel
-keeps for each CPU. Socket storage comes on top: about 250 bytes for each open socket.
+This figure is calculated, not measured. The sizes of the maps are read from an agent in the QEMU guest, with NFS loaded
+and the default configuration. Each map counts as full, including the kernel's overhead for each entry and for each CPU.
+Socket storage is not included. It adds about 250 bytes for each open socket.
 """
 
 from collections.abc import Mapping

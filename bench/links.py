@@ -1,10 +1,12 @@
 """Explaining a link
 
-The incident of `inquest demo` runs for 60 s in two labs at once: one with an agent on every sender, and one where
-two hosts have none. The link is shaped to 80 Mbit/s and drops packets. Its switch is snmpd, which refreshes its
-counters every 3 s, polled at the default rate. The truth is the router's own counters, read at both ends of the minute
-while traffic flows. Eight users send by TCP and UDP, over IPv4 and IPv6, one from a container behind NAT; four of them
-through two services, of which one has a page of metrics and one a log. Errors are without their sign.
+The incident of `inquest demo` runs for 60 s in two labs at once. In one, every sender has an agent. In the other, two
+hosts have none. The link is shaped to 80 Mbit/s and drops packets. Its switch is snmpd, which refreshes its counters
+every 3 s and is polled at the default rate.
+
+The true values are the router's own counters, read at both ends of the minute while traffic flows. Eight users send by
+TCP and UDP, over IPv4 and IPv6, and one of them from a container behind NAT. Four of them use two services, one with a
+metrics endpoint and one with a log. Errors are absolute values.
 """
 
 from bench.figures import Figure

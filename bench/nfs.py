@@ -1,14 +1,16 @@
 """NFS and RPC tracing.
 
-**This counts instructions, not hardware time.** In the QEMU guest (Linux 6.12, NFS v3) a nanosecond is one instruction,
-and its one processor runs fio, the client, the server and each tool's own process. fio makes 4 KiB direct random
-reads, then writes, one at a time. For "NFS and RPC" each lasts a second, so that it holds one of the agent's ticks;
-for the other rows, a quarter. A figure is the share of IOps lost against the run without any tool in the same round.
-inquest's counts are checked against mountstats'.
+**This counts instructions, not hardware time.** In the QEMU guest (Linux 6.12, NFS v3), a nanosecond is one
+instruction. The guest's one CPU runs fio, the client, the server and each tool's own process. fio makes 4 KiB direct
+random reads and then writes, one at a time. For "NFS and RPC", each phase lasts a second, so that it includes one of
+the agent's readings. For the other rows, it lasts a quarter of a second.
 
-inquest runs as an agent with its store. "Traffic too" is the default configuration, which also counts each packet of
-the requests; here it does so at the server's end as well, which a real client is spared. nfsdist and nfsslower are
-those of Debian's libbpf-tools, with their defaults. The floor is an empty program on each of inquest's tracepoints.
+Each figure is the share of IOps that is lost, compared with the run without a tool in the same round. inquest runs as
+an agent with its store, and its counts are checked against mountstats. "Traffic too" is the default configuration,
+which also counts each packet. Here it counts them at the server's end as well, which would not happen on a real client.
+
+nfsdist and nfsslower are from Debian's libbpf-tools, with their defaults. "Empty programs" are BPF programs that do
+nothing, on each of inquest's tracepoints.
 """
 
 from bench.figures import Figure, ratios

@@ -1,9 +1,12 @@
 """Packets, counted in instructions
 
-The same workloads and shares in the guest on Linux 6.12, where a nanosecond is one instruction. Its one CPU also runs
-each tool's own process. Bulk TCP is left out: a run that is short enough for the emulator varies by a third.
-tcptop, from libbpf-tools, and bpftrace, summing `tcp_sendmsg`, `tcp_cleanup_rbuf` and `udp_sendmsg` by user
-and program, need the whole kernel and so appear only here. Neither counts bytes on the wire, and tcptop sees no UDP.
+These are the same workloads in the QEMU guest on Linux 6.12, where a nanosecond is one instruction. The guest's one CPU
+also runs each tool's own process. Bulk TCP is left out, because a run that is short enough for the emulator varies by a
+third.
+
+tcptop and bpftrace watch the whole kernel, so they appear only here. tcptop is from libbpf-tools. bpftrace sums
+`tcp_sendmsg`, `tcp_cleanup_rbuf` and `udp_sendmsg` by user and program. Neither counts bytes on the wire, and tcptop
+sees no UDP.
 """
 
 import json

@@ -1,14 +1,17 @@
 """Packets
 
-The share of each workload's speed that is kept while a tool watches, against the same round without one. A watched
-host talks to a peer through a router, all in namespaces, with offloads on. Both ends and the router run on one CPU,
-so that every instruction that a tool adds to a packet's way shows; a tool's own process may use the other CPUs. The
-floor is empty programs on inquest's hooks. There is no network card here: one would make each packet dearer, and every
-tool's share smaller. inquest is cheapest where packets of one flow follow each other, so one flood never lets them.
+Each figure is the share of a workload's speed that is kept while a tool watches, compared with the same round without
+a tool. A watched host talks to a peer through a router, all in network namespaces, with offloads on. Both ends and the
+router run on one CPU, so every instruction that a tool adds to a packet's path shows. A tool's own process may use the
+other CPUs. "Empty programs" are BPF programs that do nothing, on inquest's hooks.
 
-A shared machine's speed wanders by a third within seconds. So bursts of some 50 ms take turns between the watched host
-and an unwatched twin, and a run is the median of 10 such pairs. The twin shares the kernel and so enters the programs
-on tracepoints too, which return at once. That part of the cost is missing here; the instruction counts have it.
+There is no network card. A card would make each packet more expensive, and every tool's share of the cost smaller.
+inquest is cheapest when packets of one flow follow each other, so one flood alternates between two ports.
+
+The speed of a shared machine varies by a third within seconds. So bursts of about 50 ms alternate between the watched
+host and an identical unwatched host, and a run is the median of 10 such pairs. The unwatched host shares the kernel, so
+it also enters the programs on tracepoints, which return at once. That cost is missing here, but the instruction counts
+include it.
 """
 
 import statistics

@@ -1,14 +1,15 @@
 """Tracing a subsystem.
 
-**This counts instructions, not hardware time.** In the QEMU guest a nanosecond is one instruction, and its one
-processor runs the workload and each tool's own process. Every tool probes the functions `ext4_*` while `dd` makes 8,000
-direct reads from a RAM disk, which is the worst case: no read waits. "Start" lasts from the tool's launch to the
-workload's first step, and "end" from its last step to the tool's exit, so they hold attaching and detaching. The
-slow-down is against the run without any tool in the same round. Each tool's output must show all 8,000 reads.
+**This counts instructions, not hardware time.** In the QEMU guest, a nanosecond is one instruction. The guest's one CPU
+runs the workload and each tool's own process. Every tool probes the functions `ext4_*` while `dd` makes 8,000 direct
+reads from a RAM disk. This is the worst case, because no read waits. Each tool's output must show all 8,000 reads.
+
+"Start" is the time from the tool's launch to the workload's first step, and includes attaching. "End" is the time from
+the workload's last step to the tool's exit, and includes detaching. The slow-down is compared with the run without a
+tool in the same round. One more row starts inquest on several whole subsystems, including built-in ones.
 
 inquest builds its call tree, judges each call and prints its summary. trace-cmd only records ftrace's function graph to
-a file, and `trace-cmd report` is not counted. bpftrace keeps each function's histogram, with no edges. One more row
-starts inquest on several whole subsystems, built-in ones among them.
+a file, and `trace-cmd report` is not counted. bpftrace keeps a histogram for each function, but no call graph.
 """
 
 import re

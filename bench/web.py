@@ -1,9 +1,11 @@
 """Charts of 30 days.
 
-`inquest web` answers the page's own requests from a SQLite store that holds a made-up fleet of 20 hosts. In every hour
-each host has 100 rows of traffic and 50 of NFS, with 20 latencies each. There are 200 users, jobs change daily, and all
-traffic crosses the one link, seen at both ends. The time is that of the whole HTTP request, packing included, with the
-store in the page cache. It grows in proportion to hosts times rows. Needs `fill_store` beside the binary.
+`inquest web` answers the web page's own requests from a SQLite store with a simulated fleet of 20 hosts. In every hour,
+each host has 100 rows of traffic, and 50 rows of NFS with 20 latencies each. There are 200 users, and jobs change
+daily. All traffic crosses one link, and is seen at both ends.
+
+The time is that of the whole HTTP request, including compression, with the store in the kernel's page cache. It grows
+in proportion to hosts times rows. This benchmark needs `fill_store` beside the binary.
 """
 
 import functools
