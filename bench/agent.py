@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 from bench.figures import Figure, ratios
-from lab.flow import flow_program
-from lab.history import made_up_store
-from lab.network import Daemon, Host, Lab, OneRouter, inquest_binary
+from demo.netns.hosts import Daemon, Host, Lab, OneRouter, inquest_binary
+from lab.data.history import made_up_store
+from lab.netns.flow import flow_program
 
 KEYS = {"chi-1": 2000, "chi-2": 20_000}
 MINUTES = 2

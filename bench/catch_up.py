@@ -16,10 +16,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.figures import Figure
-from lab.batches import PUSH_PATH, Receipt, block, piece, run_batch, traffic_row
-from lab.fleet import Hub
-from lab.linux import LabError
-from lab.network import Lab
+from demo.netns.hosts import Lab
+from demo.netns.linux import LabError
+from lab.fleet.agents import Hub
+from lab.fleet.batches import PUSH_PATH, Receipt, block, piece, run_batch, traffic_row
 
 HOSTS, DAY, PIECES_IN_A_BATCH, LONGEST_PAUSE = 200, 86400, 300, 20
 ROWS = {1: 10, 60: 40}

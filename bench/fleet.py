@@ -17,11 +17,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.figures import Figure
-from lab.batches import batch, block, frame, number, text
-from lab.cluster import Cluster, wait_for_progress
-from lab.fleet import Hub
-from lab.linux import LabError
-from lab.network import Lab
+from demo.netns.hosts import Lab
+from demo.netns.linux import LabError
+from lab.fleet.agents import Hub
+from lab.fleet.batches import batch, block, frame, number, text
+from lab.fleet.cluster import Cluster, wait_for_progress
 
 SITES, FLOWS, PEERS, MINUTES, ROUNDS = 10, 1000, 18, 10, 5
 RULES = '[[link]]\nname = "s0:s1"\n[sites]\n' + "".join(f's{n} = ["10.{n}.0.0/16"]\n' for n in range(SITES))

@@ -10,8 +10,8 @@ metrics endpoint and one with a log. Errors are absolute values.
 """
 
 from bench.figures import Figure
-from lab.incident import CACHED, LINK, REPLICATED
-from lab.measured_incident import measured_incidents
+from demo.incident import CACHED, LINK, REPLICATED
+from lab.netns.measured_incident import measured_incidents
 
 
 def measure() -> list[Figure]:

@@ -13,8 +13,8 @@ import json
 
 from bench.figures import Figure, interleaved
 from bench.packets import BULK, Rig, shares_kept
-from lab.guest import Guest
-from lab.network import Lab
+from demo.guest.qemu import Guest
+from demo.netns.hosts import Lab
 
 ROUNDS = 3
 BPFTRACE = ("BEGIN { printf(\"ready\\n\"); } "

@@ -23,8 +23,8 @@ from functools import partial
 from pathlib import Path
 
 from bench.figures import Figure, interleaved, ratios
-from lab.flow import flow_program
-from lab.network import Host, Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.hosts import Host, Lab, OneRouter, inquest_binary, wait_for
+from lab.netns.flow import flow_program
 
 ROUNDS, PAIRS, BURST_SCALE = 10, 10, 0.04
 TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state", "kfree_skb")

@@ -18,9 +18,9 @@ import urllib.request
 from pathlib import Path
 
 from bench.figures import Figure, interleaved
-from lab.history import MadeUpStore, link_toml, made_up_store
-from lab.linux import LabError
-from lab.network import inquest_binary
+from demo.netns.hosts import inquest_binary
+from demo.netns.linux import LabError
+from lab.data.history import MadeUpStore, link_toml, made_up_store
 
 HOUR, DAY = 3600, 86400
 DAYS, HOSTS, ROWS, ROUNDS = 30, 20, 100, 5

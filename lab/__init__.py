@@ -1,1 +1,1 @@
-"""Rigs shared by the tests, the benchmarks and the demo."""
+"""Rigs for the tests and the benchmarks. They build on the namespaces and the guest of demo/."""

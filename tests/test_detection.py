@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from lab.simulated import DAY, SHAPES, simulate
+from lab.data.simulated import DAY, SHAPES, simulate
 
 SEEDS = (1, 2, 3)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.network import Daemon, Lab, OneRouter, inquest_binary
+from demo.netns.hosts import Daemon, Lab, OneRouter, inquest_binary
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(inquest_binary()).parent

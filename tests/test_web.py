@@ -11,7 +11,7 @@ import urllib.request
 
 import pytest
 
-from lab.history import made_up_store
+from lab.data.history import made_up_store
 
 START = int(time.time()) // 60 * 60 - 600
 RANGE = ("--since", START, "--until", START + 60)

@@ -26,8 +26,8 @@ add_executable(inquest main.cpp)
 target_link_libraries(inquest PRIVATE app)
 install(TARGETS inquest)
 
-set(demo_files lab/__init__.py lab/demo.py lab/incident.py lab/linux.py lab/network.py lab/snmp.py
-               lab/actors/blast.py lab/actors/cache.py lab/actors/replicator.py)
+set(demo_files demo/__init__.py demo/netns/__init__.py demo/traffic.py demo/incident.py demo/netns/linux.py demo/netns/hosts.py demo/netns/snmpd.py
+               demo/actors/blast.py demo/actors/cache.py demo/actors/replicator.py)
 list(TRANSFORM demo_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE demo_paths)
 add_custom_command(
   OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/demo.zip

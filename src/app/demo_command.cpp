@@ -87,7 +87,7 @@ int run_demo(const Arguments& arguments) {
         system_python(),
         "-I",
         "-c",
-        "import sys; sys.path.insert(0, sys.argv.pop(1)); from lab.demo import main; sys.exit(main())",
+        "import sys; sys.path.insert(0, sys.argv.pop(1)); from demo.traffic import main; sys.exit(main())",
         fmt::format("/proc/{}/fd/{}", ::getpid(), archive.get()),
         fmt::format("--seconds={}", seconds)};
     if (arguments.has("serve") || arguments.has("listen")) {

@@ -2,7 +2,7 @@
 
 namespace inquest {
 
-// Runs lab/nfs_demo.py of the checkout that this binary was built in. Gives its exit status.
+// Runs demo/storage.py of the checkout that this binary was built in. Gives its exit status.
 int run_storage_demo();
 
 }  // namespace inquest

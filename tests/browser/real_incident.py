@@ -1,8 +1,8 @@
 """The lab's incident, as far as the page needs it."""
 import time
 
-from lab import incident
-from lab.network import wait_for
+from demo import incident
+from demo.netns.hosts import wait_for
 
 
 def start(lab):

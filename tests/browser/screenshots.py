@@ -7,8 +7,8 @@ import argparse
 import time
 from pathlib import Path
 
-from lab import incident
-from lab.network import Lab
+from demo import incident
+from demo.netns.hosts import Lab
 from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 

@@ -6,8 +6,8 @@ import subprocess
 import time
 from types import SimpleNamespace
 
-from lab.history import link_toml, made_up_store
-from lab.network import inquest_binary, wait_for
+from demo.netns.hosts import inquest_binary, wait_for
+from lab.data.history import link_toml, made_up_store
 
 HUB, WEB = "127.0.0.1:9470", "127.0.0.1:9472"
 SECONDS = 600

@@ -1,8 +1,8 @@
 """The page in Chromium. Each test starts real servers in the lab, and runs one of the *.test.mjs files beside them."""
 import sys
 
-from lab import incident
-from lab.network import Lab
+from demo import incident
+from demo.netns.hosts import Lab
 from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 

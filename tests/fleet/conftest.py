@@ -1,7 +1,7 @@
 import pytest
 
-from lab.cluster import Cluster
-from lab.network import Lab
+from demo.netns.hosts import Lab
+from lab.fleet.cluster import Cluster
 
 
 @pytest.fixture(scope="module")

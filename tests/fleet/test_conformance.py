@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab.cluster import current_clickhouse, store_toml, wait_for_progress
-from lab.fleet import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, switch_batch
-from lab.history import link_toml
-from lab.network import inquest_binary, wait_for
+from demo.netns.hosts import inquest_binary, wait_for
+from lab.data.history import link_toml
+from lab.fleet.agents import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, switch_batch
+from lab.fleet.cluster import current_clickhouse, store_toml, wait_for_progress
 from tests.browser import story
 
 HOUR, DAY = 3600, 86400

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from lab.batches import Receipt, block, piece, run_batch, traffic_row
-from lab.cluster import wait_for_progress
-from lab.fleet import Hub
-from lab.network import inquest_binary, wait_for
+from demo.netns.hosts import inquest_binary, wait_for
+from lab.fleet.agents import Hub
+from lab.fleet.batches import Receipt, block, piece, run_batch, traffic_row
+from lab.fleet.cluster import wait_for_progress
 
 HOUR, DAY = 3600, 86400
 

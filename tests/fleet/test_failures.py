@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab.cluster import PASSWORD, REPOSITORY, store_toml, wait_for_progress
-from lab.fleet import Hub, host_batch, sent_in_frame
-from lab.hubs import reload
-from lab.linux import LabError
-from lab.network import inquest_binary, wait_for
+from demo.netns.hosts import inquest_binary, wait_for
+from demo.netns.linux import LabError
+from lab.fleet.agents import Hub, host_batch, sent_in_frame
+from lab.fleet.cluster import PASSWORD, REPOSITORY, store_toml, wait_for_progress
+from lab.fleet.hubs import reload
 
 HOUR, DAY = 3600, 86400
 HOSTS = range(8)

@@ -9,10 +9,10 @@ import time
 
 import pytest
 
-from lab.cluster import Cluster
-from lab.fleet import Hub, host_batch
-from lab.network import SITES_TOML, Lab, OneRouter, wait_for
-from lab.snmp import COMMUNITY, start_snmpd
+from demo.netns.hosts import SITES_TOML, Lab, OneRouter, wait_for
+from demo.netns.snmpd import COMMUNITY, start_snmpd
+from lab.fleet.agents import Hub, host_batch
+from lab.fleet.cluster import Cluster
 
 PORTS = (9470, 9471)
 SETTINGS = SITES_TOML + f"""

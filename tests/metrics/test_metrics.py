@@ -11,10 +11,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab import batches
-from lab.flow import flow_program
-from lab.history import link_toml, made_up_store
-from lab.network import Lab, OneRouter, wait_for
+from demo.netns.hosts import Lab, OneRouter, wait_for
+from lab.data.history import link_toml, made_up_store
+from lab.fleet import batches
+from lab.netns.flow import flow_program
 
 HERE = Path(__file__).resolve().parent
 RULES = HERE.parent.parent / "packaging/prometheus/inquest-rules.yml"

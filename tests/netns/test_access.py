@@ -15,10 +15,10 @@ from pathlib import Path
 
 import pytest
 
-from lab.batches import PUSH_PATH, batch, block, frame, traffic_row
-from lab.history import made_up_store
-from lab.hubs import HubClient, make_certificate
-from lab.network import Daemon, Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.hosts import Daemon, Lab, OneRouter, inquest_binary, wait_for
+from lab.data.history import made_up_store
+from lab.fleet.batches import PUSH_PATH, batch, block, frame, traffic_row
+from lab.fleet.hubs import HubClient, make_certificate
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = (ROOT / "docs/reference/access.md").read_text()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.network import SITES_TOML, inquest_binary, wait_for
+from demo.netns.hosts import SITES_TOML, inquest_binary, wait_for
 from tests.netns.traffic_bench import UDP_PORT, bench, rows_of, total
 
 

@@ -9,10 +9,10 @@ from subprocess import DEVNULL
 
 import pytest
 
-from lab.batches import batch, block, frame, latency_bucket
-from lab.history import made_up_store
-from lab.hubs import HubClient
-from lab.network import Lab, wait_for
+from demo.netns.hosts import Lab, wait_for
+from lab.data.history import made_up_store
+from lab.fleet.batches import batch, block, frame, latency_bucket
+from lab.fleet.hubs import HubClient
 
 HUB, ALERTMANAGER, HOOKS = "127.0.0.1:9470", "127.0.0.1:9093", ("127.0.0.1", 9100)
 TENANT = 'ac"me \\ ø'

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from lab.linux import cgroup_mount
-from lab.network import wait_for
+from demo.netns.hosts import wait_for
+from demo.netns.linux import cgroup_mount
 
 
 @pytest.fixture

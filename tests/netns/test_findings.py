@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from lab.incident import LINK, USERS, Incident, wait_until_counted
-from lab.network import Lab, wait_for
+from demo.incident import LINK, USERS, Incident, wait_until_counted
+from demo.netns.hosts import Lab, wait_for
 
 pytestmark = pytest.mark.full
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from lab import batches
-from lab.batches import batch, block, frame, traffic_row
-from lab.hubs import HubClient, make_certificate, reload
-from lab.network import Lab, inquest_binary, wait_for
+from demo.netns.hosts import Lab, inquest_binary, wait_for
+from lab.fleet import batches
+from lab.fleet.batches import batch, block, frame, traffic_row
+from lab.fleet.hubs import HubClient, make_certificate, reload
 
 WRITE, READ = "write-4c1d77e0b2", "read-90ab3f5e61"
 THEN = int(time.time()) // 60 * 60 - 120

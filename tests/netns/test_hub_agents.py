@@ -11,8 +11,8 @@ import time
 
 import pytest
 
-from lab.hubs import HubClient, make_certificate, reload
-from lab.network import SITES_TOML, Daemon, Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.hosts import SITES_TOML, Daemon, Lab, OneRouter, inquest_binary, wait_for
+from lab.fleet.hubs import HubClient, make_certificate, reload
 
 EVERY_FIELD = "host,user,uid,program,job,site,peer,protocol,port"
 LOCAL_HUB = "http://127.0.0.1:9470"

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from lab.batches import batch, block, frame, traffic_row
-from lab.clocks import Clock
-from lab.fleet import Hub
-from lab.hubs import reload
-from lab.network import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.hosts import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
+from lab.fleet.agents import Hub
+from lab.fleet.batches import batch, block, frame, traffic_row
+from lab.fleet.hubs import reload
+from lab.netns.clocks import Clock
 
 DAY = 86400
 PING_BYTES = 1028

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.network import Lab, OneRouter, ThreeSites, slurm_job, wait_for
+from demo.netns.hosts import Lab, OneRouter, ThreeSites, slurm_job, wait_for
 
 SINK = "import socket; c = socket.create_server(('', 9), family=socket.AF_INET6, dualstack_ipv6=True).accept()[0]\n" \
        "while c.recv(1 << 20): pass"
@@ -38,7 +38,7 @@ def test_a_process_runs_as_its_named_user_in_its_cgroup():
 
 
 def test_a_killed_lab_leaves_nothing_behind():
-    script = "from lab.network import Lab\nwith Lab() as lab:\n" \
+    script = "from demo.netns.hosts import Lab\nwith Lab() as lab:\n" \
              "    lab.namespace('a').run(['sh', '-c', f'echo {lab.folder} {lab.cgroup}; exec sleep 600'], stdout=None)"
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2], stdout=subprocess.PIPE,
                           text=True) as owner:

@@ -15,10 +15,10 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from lab import batches
-from lab.history import link_toml, made_up_store
-from lab.hubs import HubClient
-from lab.network import Lab, inquest_binary, wait_for
+from demo.netns.hosts import Lab, inquest_binary, wait_for
+from lab.data.history import link_toml, made_up_store
+from lab.fleet import batches
+from lab.fleet.hubs import HubClient
 
 MB = 1_000_000
 THEN = int(time.time()) // 60 * 60 - 7200

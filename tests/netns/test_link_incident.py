@@ -7,9 +7,9 @@ from datetime import datetime
 
 import pytest
 
-from lab.incident import CACHED, LINK, REPLICATED, STRANGERS
-from lab.measured_incident import CALM_SECONDS, measured_incidents
-from lab.network import inquest_binary, wait_for
+from demo.incident import CACHED, LINK, REPLICATED, STRANGERS
+from demo.netns.hosts import inquest_binary, wait_for
+from lab.netns.measured_incident import CALM_SECONDS, measured_incidents
 
 
 @pytest.fixture(scope="module")

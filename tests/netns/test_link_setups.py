@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from lab.incident import LINK, USERS, Incident, wait_until_counted
-from lab.network import Daemon, Lab, inquest_binary
-from lab.snmp import start_snmpd
+from demo.incident import LINK, USERS, Incident, wait_until_counted
+from demo.netns.hosts import Daemon, Lab, inquest_binary
+from demo.netns.snmpd import start_snmpd
 
 SINK = "import socket; c = socket.create_server(('', 9)).accept()[0]\nwhile c.recv(1 << 20): pass"
 SEND = "import socket, sys; socket.create_connection((sys.argv[1], 9)).sendall(bytes(40_000_000))"

@@ -14,8 +14,8 @@ from contextlib import closing
 
 import pytest
 
-from lab.clocks import Clock
-from lab.network import Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.hosts import Lab, OneRouter, inquest_binary, wait_for
+from lab.netns.clocks import Clock
 
 SENDER_UID = 5001
 HUB = "http://127.0.0.1:9470"

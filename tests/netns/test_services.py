@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from lab.flow import flow_program
-from lab.network import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.hosts import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
+from lab.netns.flow import flow_program
 
 SERVICE_UID, TOKEN = 5101, "secret-of-the-page"
 IP_BYTES_PER_PAYLOAD_BYTE = 1500 / 1448

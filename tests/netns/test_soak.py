@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.network import SITES_TOML, wait_for
+from demo.netns.hosts import SITES_TOML, wait_for
 from tests.netns.traffic_bench import UDP_PORT, bench, total
 
 FIRST_UID, USERS = 20_000, 40

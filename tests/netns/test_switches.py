@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from lab.network import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
-from lab.snmp import COMMUNITY, start_snmpd, start_snmpsim
+from demo.netns.hosts import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
+from demo.netns.snmpd import COMMUNITY, start_snmpd, start_snmpsim
 
 AUTH, PRIVACY = "secret-for-auth", "secret-for-privacy"
 V3_USERS = {"md5": "des", "sha": "aes", "sha-256": "aes-256", "sha-512": "aes-192"}

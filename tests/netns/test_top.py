@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from lab.flow import flow_program
-from lab.network import inquest_binary, slurm_job, wait_for
+from demo.netns.hosts import inquest_binary, slurm_job, wait_for
+from lab.netns.flow import flow_program
 from tests.netns.traffic_bench import UDP_PORT, bench
 
 # 1,000 IP bytes at a time.

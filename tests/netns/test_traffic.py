@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab.flow import flow_program
-from lab.network import slurm_job
+from demo.netns.hosts import slurm_job
+from lab.netns.flow import flow_program
 from tests.netns.traffic_bench import EMULATED, MB, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 
 PYTHON = ["/usr/bin/python3", "-S"]

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from lab.network import SITES_TOML, slurm_job, wait_for
-from lab.pretend import add_container, add_vm, masquerade
+from demo.netns.hosts import SITES_TOML, slurm_job, wait_for
+from lab.netns.pretend import add_container, add_vm, masquerade
 from tests.netns.traffic_bench import EMULATED, MB, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 
 

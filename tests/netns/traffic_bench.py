@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab.flow import flow_program
-from lab.network import Lab, OneRouter, slurm_job, wait_for
+from demo.netns.hosts import Lab, OneRouter, slurm_job, wait_for
+from lab.netns.flow import flow_program
 
 # Under emulation the same cases move less.
 EMULATED = bool(os.environ.get("INQUEST_GUEST"))

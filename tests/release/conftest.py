@@ -1,6 +1,6 @@
 import pytest
 
-from lab.pinned import pinned_releases
+from lab.data.pinned import pinned_releases
 
 
 @pytest.fixture(scope="session", params=pinned_releases(), ids=lambda release: release.commit)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lab.network import Lab, wait_for
-from lab.pinned import BATCHES, WEBHOOK_PORT, Inbox, Replay
+from demo.netns.hosts import Lab, wait_for
+from lab.data.pinned import BATCHES, WEBHOOK_PORT, Inbox, Replay
 from tests.release.comparison import differences, reworded, samples
 
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from lab.guest import Guest
-from lab.pinned import trace_of_reads
-from lab.trace_rig import TraceRig
+from demo.guest.qemu import Guest
+from lab.data.pinned import trace_of_reads
+from lab.guest.trace_rig import TraceRig
 from tests.release.comparison import differences
 
 pytestmark = pytest.mark.full

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lab.network import SITES_TOML, inquest_binary, wait_for
-from lab.releases import release_binary
+from demo.netns.hosts import SITES_TOML, inquest_binary, wait_for
+from lab.data.releases import release_binary
 from tests.netns.traffic_bench import TCP_PORT, UDP_PORT, bench
 
 pytestmark = pytest.mark.full

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lab.guest import Guest
-from lab.kernels import SERIES
+from demo.guest.kernels import SERIES
+from demo.guest.qemu import Guest
 
 
 @pytest.fixture(scope="module", params=SERIES)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from lab.clean_root import BOOT, CleanRoot
-from lab.guest import REPOSITORY, Guest
-from lab.network import inquest_binary, wait_for
+from demo.guest.qemu import REPOSITORY, Guest
+from demo.netns.hosts import inquest_binary, wait_for
+from lab.guest.clean_root import BOOT, CleanRoot
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(2400)]
 
@@ -39,7 +39,7 @@ def test_under_systemd_the_units_capture_reload_upgrade_and_go_away(root):
         def send_datagram():
             inside("setpriv --reuid=5001 bash -c 'printf %72s >/dev/udp/10.9.2.1/9'")
 
-        guest.check("lab/nfs_rig.sh up; lab/nfs_rig.sh file data 1; lab/nfs_rig.sh mount /mnt/a 4.2")
+        guest.check("lab/guest/nfs_rig.sh up; lab/guest/nfs_rig.sh file data 1; lab/guest/nfs_rig.sh mount /mnt/a 4.2")
         guest.check(f"set -- {root.folder}\n{BOOT}")
         eventually("systemctl is-active inquest-agent 2>&1 || true", lambda text: text == "active\n")
         assert inside("systemctl is-enabled inquest-hub || true") == "disabled\n"

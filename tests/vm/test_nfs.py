@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from lab.nfs import SERVER, SERVER_IPV6, record
+from lab.guest.nfs import SERVER, SERVER_IPV6, record
 
 GUEST_OPTIONS = {"cpus": 2}
 pytestmark = pytest.mark.parametrize("guest", ["6.12", pytest.param("6.1", marks=pytest.mark.full)], indirect=True)

@@ -6,7 +6,7 @@ That is more than the probe remembers, so each is new to it when it comes again.
 
 import pytest
 
-from lab.nfs import record
+from lab.guest.nfs import record
 
 GUEST_OPTIONS = {"cpus": 2}
 pytestmark = pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from lab.nfs import SERVER, record
+from lab.guest.nfs import SERVER, record
 
 GUEST_OPTIONS = {"icount": True}
 pytestmark = pytest.mark.parametrize("guest", ["6.1", pytest.param("6.12", marks=pytest.mark.full)], indirect=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.nfs import record
+from lab.guest.nfs import record
 
 GUEST_OPTIONS = {"cpus": 1}
 pytestmark = pytest.mark.parametrize("guest", ["6.1", pytest.param("6.12", marks=pytest.mark.full)], indirect=True)

@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from lab.nfs import SERVER, record
+from lab.guest.nfs import SERVER, record
 
 GUEST_OPTIONS = {"icount": True}
 pytestmark = pytest.mark.parametrize(

@@ -1,9 +1,9 @@
-"""The split of latency against knfsd's own time and the injected delay, in every cell of lab/rpc_grid.py."""
+"""The split of latency against knfsd's own time and the injected delay, in every cell of lab/guest/rpc_grid.py."""
 
 import pytest
 
-from lab.kernels import SERIES
-from lab.rpc_grid import AGENTS, VERSIONS, measure, whole_grid
+from demo.guest.kernels import SERIES
+from lab.guest.rpc_grid import AGENTS, VERSIONS, measure, whole_grid
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(3600)]
 

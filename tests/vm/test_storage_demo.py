@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab.guest import binary_under_test
+from demo.guest.qemu import binary_under_test
 
 
 @pytest.mark.full

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from lab.guest import REPOSITORY
-from lab.kernels import SERIES
-from lab.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
-from lab.trace_workloads import FIRST_SLOW_BLOCK
+from demo.guest.kernels import SERIES
+from demo.guest.qemu import REPOSITORY
+from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
+from lab.guest.trace_workloads import FIRST_SLOW_BLOCK
 
 GUEST_OPTIONS = {"icount": True}
 READS = 60

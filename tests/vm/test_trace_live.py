@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.trace_rig import LOCAL_FILE, NFS_FILE, WORKLOAD, TraceRig
+from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, WORKLOAD, TraceRig
 
 pytestmark = pytest.mark.full
 GUEST_OPTIONS = {"cpus": 2}

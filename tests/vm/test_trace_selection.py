@@ -2,8 +2,8 @@
 
 import pytest
 
-from lab import kernel_sources
-from lab.trace_rig import TRACING
+from lab.guest import kernel_sources
+from lab.guest.trace_rig import TRACING
 
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("guest", ["6.12"], indirect=True)]
 

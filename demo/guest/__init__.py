@@ -1,0 +1,1 @@
+"""A Debian kernel under QEMU, with an NFS server."""

@@ -1,0 +1,1 @@
+"""Hosts and routers in network namespaces."""

@@ -1,0 +1,1 @@
+"""Generated history, simulated latency and pinned releases."""

@@ -1,0 +1,1 @@
+"""Hubs, simulated agents and ClickHouse clusters."""
