@@ -14,9 +14,12 @@ import time
 from pathlib import Path
 
 from bench.figures import Figure, ratios
-from demo.netns.hosts import Daemon, Host, Lab, OneRouter, inquest_binary
+from demo.binary import inquest_binary
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Host, Lab
 from lab.data.history import made_up_store
 from lab.netns.flow import flow_program
+from lab.netns.one_router import OneRouter
 
 KEYS = {"chi-1": 2000, "chi-2": 20_000}
 MINUTES = 2

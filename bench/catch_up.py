@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.figures import Figure
+from demo.error import LabError
 from demo.netns.hosts import Lab
-from demo.netns.linux import LabError
 from lab.fleet.agents import Hub
 from lab.fleet.batches import PUSH_PATH, Receipt, block, piece, run_batch, traffic_row
 

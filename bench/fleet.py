@@ -17,8 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.figures import Figure
+from demo.error import LabError
 from demo.netns.hosts import Lab
-from demo.netns.linux import LabError
 from lab.fleet.agents import Hub
 from lab.fleet.batches import batch, block, frame, number, text
 from lab.fleet.cluster import Cluster, wait_for_progress

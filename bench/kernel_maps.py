@@ -8,7 +8,7 @@ Socket storage is not included. It adds about 250 bytes for each open socket.
 from collections.abc import Mapping
 
 from bench.figures import Figure
-from demo.guest.qemu import Guest
+from lab.guest.qemu import Guest
 
 CPUS = 256
 HASH, ARRAY, PERCPU_HASH, PERCPU_ARRAY, LRU_HASH, LRU_PERCPU_HASH, TRIE, RING = 1, 2, 5, 6, 9, 10, 11, 27

@@ -14,8 +14,8 @@ nothing, on each of inquest's tracepoints.
 """
 
 from bench.figures import Figure, ratios
-from demo.guest.qemu import Guest
 from lab.guest.nfs import Recording, record
+from lab.guest.qemu import Guest
 
 ROUNDS = 3
 SHORT_MS = 250

@@ -13,8 +13,8 @@ import json
 
 from bench.figures import Figure, interleaved
 from bench.packets import BULK, Rig, shares_kept
-from demo.guest.qemu import Guest
 from demo.netns.hosts import Lab
+from lab.guest.qemu import Guest
 
 ROUNDS = 3
 BPFTRACE = ("BEGIN { printf(\"ready\\n\"); } "

@@ -23,8 +23,11 @@ from functools import partial
 from pathlib import Path
 
 from bench.figures import Figure, interleaved, ratios
-from demo.netns.hosts import Host, Lab, OneRouter, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.hosts import Host, Lab
+from demo.wait import wait_for
 from lab.netns.flow import flow_program
+from lab.netns.one_router import OneRouter
 
 ROUNDS, PAIRS, BURST_SCALE = 10, 10, 0.04
 TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state", "kfree_skb")

@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from bench.figures import Figure, interleaved, ratios
 from demo.guest.kernels import SERIES
-from demo.guest.qemu import Guest
+from lab.guest.qemu import Guest
 
 ROUNDS = 1  # instructions hardly vary, and a round of bpftrace on 6.1 takes a minute
 READS = 8000

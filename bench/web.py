@@ -18,8 +18,8 @@ import urllib.request
 from pathlib import Path
 
 from bench.figures import Figure, interleaved
-from demo.netns.hosts import inquest_binary
-from demo.netns.linux import LabError
+from demo.binary import inquest_binary
+from demo.error import LabError
 from lab.data.history import MadeUpStore, link_toml, made_up_store
 
 HOUR, DAY = 3600, 86400

@@ -15,8 +15,12 @@ import sys
 from importlib import resources
 from pathlib import Path
 
-from demo.netns.hosts import SITES_TOML, Daemon, Host, Lab, ThreeSites, slurm_job, wait_for
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Host, Lab, slurm_job
+from demo.netns.sites import SITES_TOML
 from demo.netns.snmpd import COMMUNITY, start_snmpd
+from demo.netns.topology import ThreeSites
+from demo.wait import wait_for
 
 LINK = "ny:chi"
 USERS = {"erin": 5001, "frank": 5002, "mallory": 5003, "replicator": 5101, "cache": 5102, "www": 5103, "backup": 5104}

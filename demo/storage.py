@@ -3,10 +3,13 @@
 import shlex
 import shutil
 import sys
+import tempfile
+from pathlib import Path
 
-from demo.guest.kernels import GuestError
+from demo.binary import inquest_binary
+from demo.error import LabError
 from demo.guest.qemu import Guest
-from lab.guest.nfs import Recording, record
+from demo.guest.recording import Recording, run_script
 
 CONFIG = """\
 [[tenant]]
@@ -19,6 +22,7 @@ match = { job = "vm:archive-*" }
 """
 
 SET_UP = """
+printf '[capture]\\ntraffic = false\\n' >/tmp/storage.toml
 rig up wire; rig mtu 4500; rig file shop.img 4; rig file archive.img 8
 rig network 2 rate 20mbit; rig mount /volumes 4.2
 start_agent agent --config /tmp/storage.toml
@@ -45,25 +49,23 @@ def show(recording: Recording, heading: str, command: list[str], first: str, las
 
 
 def main() -> int:
-    for program in ("fio", "rpc.nfsd", "mount.nfs", "dmsetup"):
-        if not shutil.which(program, path="/usr/bin:/usr/sbin"):
-            print(f"error: the storage demo needs {program}\n  try: scripts/run demo storage", file=sys.stderr)
-            return 1
     try:
         print("Booting a virtual machine with no network card. The first time, its kernel is downloaded.", flush=True)
-        with Guest(icount=True) as guest:
+        # The guest mounts the binary's directory, which must not be /tmp or somebody's home.
+        with (tempfile.TemporaryDirectory(prefix="inquest-demo-") as alone,
+              Guest(icount=True, inquest=Path(shutil.copy(inquest_binary(), alone))) as guest):
             print("Inside it: an NFS server 2 ms away on 20 Mbit/s, the agent, and two tenants' virtual machines.\n"
                   "The shop's database reads 4 KiB at a time; then the archive starts a copy. This takes a minute...",
                   flush=True)
-            recording = record(guest, "demo", SET_UP + WORKLOADS)
+            recording = Recording(run_script(guest, "demo", SET_UP + WORKLOADS))
             (recording.folder / "tenants.toml").write_text(CONFIG)
             by_tenant = ["nfs", "--by", "tenant,file", "--where", "op=read"]
             show(recording, "The shop alone", by_tenant, "alone", "together")
             show(recording, "With the archive's copy", by_tenant, "together", "over", after_s=2)
             show(recording, "Network or server?", ["rpc", "--by", "server", "--every", "3s"], "alone", "over")
             show(recording, "The answer for the shop", ["why", "shop"], "alone", "over")
-    except GuestError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (LabError, OSError) as error:
+        print(f"error: the demo failed: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

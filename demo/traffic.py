@@ -10,9 +10,11 @@ import sys
 import time
 from contextlib import suppress
 
+from demo.binary import inquest_binary
+from demo.error import LabError
 from demo.incident import FLOOD_MBIT, LINK, STRANGERS, USERS, Incident, wait_until_counted
-from demo.netns.hosts import Daemon, Lab, inquest_binary
-from demo.netns.linux import LabError
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Lab
 
 # How long a demo that serves its page lasts if nobody ends it.
 SERVING_SECONDS = 3600

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import inquest_binary
+from demo.binary import inquest_binary
 
 STAGED = ["kill", "clone", "roll back", "restore", "full disk", "clock step", "outage", "complete pieces",
           "counts in gaps"]

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import Daemon, Lab, OneRouter, inquest_binary
+from demo.binary import inquest_binary
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Lab
+from lab.netns.one_router import OneRouter
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(inquest_binary()).parent

@@ -2,8 +2,10 @@
 
 import stat
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 
+from demo.error import LabError
 from demo.guest.kernels import Kernel
 
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
@@ -57,10 +59,23 @@ class _Archive:
         self.add(name, stat.S_IFLNK | 0o777, str(target).encode())
 
 
+def _script(name: str) -> bytes:
+    return resources.files("demo.guest").joinpath(name).read_bytes()
+
+
+def _static_busybox() -> bytes:
+    program = Path("/usr/bin/busybox").read_bytes()
+    if b"/ld-linux" in program[:4096]:
+        raise LabError("the guest needs a busybox without shared libraries: apt-get install busybox-static")
+    return program
+
+
 def build(kernel: Kernel, shares: list[Share]) -> bytes:
     archive = _Archive()
-    archive.file("busybox", Path("/usr/bin/busybox").read_bytes(), 0o755)
-    archive.file("init", Path(__file__).with_name("init.sh").read_bytes(), 0o755)
+    archive.file("busybox", _static_busybox(), 0o755)
+    archive.file("init", _script("init.sh"), 0o755)
+    for name in ("nfs_server.sh", "steps.sh"):
+        archive.file(f"tree/.guest/{name}", _script(name))
     for number, module in enumerate(kernel.load_order(BOOT_MODULES)):
         archive.file(f"modules/{number:02}-{module.name}", module.read_bytes())
 

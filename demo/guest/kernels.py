@@ -11,13 +11,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from demo.error import LabError
+
 SERIES = ("6.1", "6.12")
 IS_ARM = platform.machine() == "aarch64"
 XZ_MAGIC = b"\xfd7zXZ\x00"
-
-
-class GuestError(Exception):
-    """The rig failed, as opposed to a command in it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def cache_folder() -> Path:
 def _output(*command: str | Path, cwd: Path | None = None) -> str:
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise GuestError(f"{command[0]} failed: {done.stderr.strip()}")
+        raise LabError(f"{command[0]} failed: {done.stderr.strip()}")
     return done.stdout
 
 
@@ -62,7 +60,7 @@ def current_release(series: str) -> str:
     metapackage = f"linux-image-{architecture}" if series == "6.1" else f"linux-image-{series}-{architecture}"
     found = re.search(rf"Depends: linux-image-({re.escape(series)}\.\S+)", _output("apt-cache", "depends", metapackage))
     if not found:
-        raise GuestError(f"apt knows no Linux {series}: run apt-get update, with Debian 12's security archive")
+        raise LabError(f"apt knows no Linux {series}: run apt-get update, with Debian 12's security archive")
     return found[1]
 
 
@@ -93,7 +91,7 @@ def _unpack(release: str, folder: Path) -> None:
             frame = image[image.index(b"\x28\xb5\x2f\xfd"):]
             image = subprocess.run(["zstd", "-dc"], input=frame, capture_output=True, check=False).stdout
         if not image.startswith(b"\x7fELF"):
-            raise GuestError(f"cannot unpack vmlinuz-{release}")
+            raise LabError(f"cannot unpack vmlinuz-{release}")
     (scratch / "image").write_bytes(image)
     (tree / f"boot/config-{release}").rename(scratch / "config")
     shutil.rmtree(tree)
@@ -102,7 +100,7 @@ def _unpack(release: str, folder: Path) -> None:
 
 def fetch(series: str) -> Kernel:
     if series not in SERIES:
-        raise GuestError(f"no kernel {series}: choose one of {', '.join(SERIES)}")
+        raise LabError(f"no kernel {series}: choose one of {', '.join(SERIES)}")
     with open(cache_folder() / f"linux-{series}.lock", "a+", encoding="ascii") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Asking apt takes a second, so the lock file remembers the answer until apt's lists change.

@@ -3,33 +3,29 @@
     with Guest("6.1") as guest:
         status, stdout, stderr = guest.run("uname -r")
 
-    python3 -m lab.guest --kernel 6.1 [--cpus 2] [--icount] -- COMMAND...
-
-The guest sees the host's /usr, this repository and $INQUEST read-only, at their own paths. It caches them, so boot
+The guest sees the host's /usr and the directory of $INQUEST read-only, at their own paths. It caches them, so boot
 again after a rebuild. `guest.work` ($WORK) is one folder that both sides write; it cannot hold sockets or shared
 mappings, so keep SQLite stores in the guest's own /tmp.
 """
 
-import argparse
 import itertools
-import os
 import shlex
-import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from demo.binary import inquest_binary
+from demo.error import LabError
 from demo.guest import initramfs, kernels
 from demo.guest.initramfs import Share
-from demo.guest.kernels import GuestError
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+AnyGuest = TypeVar("AnyGuest", bound="Guest")
+
 BOOT_TIMEOUT_S = 600
 
 # Hardening and self-tests cost seconds under emulation, and nothing here depends on them.
@@ -37,10 +33,6 @@ KERNEL_ARGUMENTS = (
     "quiet panic=-1 mitigations=off nokaslr norandmaps cryptomgr.notests audit=0 nowatchdog no_timer_check "
     "tsc=reliable rcupdate.rcu_cpu_stall_suppress=1"
 )
-
-
-def binary_under_test() -> Path:
-    return (REPOSITORY / os.environ.get("INQUEST", "build/inquest")).resolve()
 
 
 class Result(NamedTuple):
@@ -52,6 +44,8 @@ class Result(NamedTuple):
 class Guest:
     """With `icount`, a nanosecond of the guest's clock is one instruction, and idle time is skipped."""
 
+    working_directory = Path("/")
+
     def __init__(
         self,
         kernel: str = "6.12",
@@ -60,12 +54,13 @@ class Guest:
         memory_mb: int = 1536,
         work: Path | None = None,
         read_only: Sequence[Path] = (),
+        inquest: Path | None = None,
     ) -> None:
         if icount and cpus > 1:
-            raise GuestError("a guest that counts instructions boots only with one CPU")
+            raise LabError("a guest that counts instructions boots only with one CPU")
         self.series = kernel
         self.kernel = kernels.fetch(kernel)
-        self.inquest = binary_under_test()
+        self.inquest = inquest or Path(inquest_binary())
         self._machine = ["-smp", str(cpus), "-m", str(memory_mb), *(["-icount", "shift=0,sleep=off"] if icount else [])]
         self._read_only = [path.resolve() for path in read_only]
         self._chosen_work = work
@@ -75,7 +70,7 @@ class Guest:
         self._statuses: dict[int, int] = {}
         self._stopped = False
 
-    def __enter__(self) -> "Guest":
+    def __enter__(self: AnyGuest) -> AnyGuest:
         with ExitStack() as cleanup:
             self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="inquest-guest-")))
             self._jobs = self._folder / "jobs"
@@ -93,7 +88,7 @@ class Guest:
             cleanup.callback(qemu.kill)
             threading.Thread(target=self._collect_statuses, daemon=True).start()
             if self._await(0, BOOT_TIMEOUT_S) is None:
-                raise GuestError(f"the guest did not boot:\n{self.console()}")
+                raise LabError(f"the guest did not boot:\n{self.console()}")
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -101,7 +96,7 @@ class Guest:
         self._cleanup.close()
 
     def run(self, command: str, timeout: float = 300) -> Result:
-        """Runs bash as root in the repository. What it leaves in the background stays. Threads may call at once."""
+        """Runs bash as root. What it leaves in the background stays. Threads may call at once."""
         job = self._start(command)
         status = self._await(job, timeout)
         stdout, stderr = (path.read_text(errors="replace") for path in self._outputs(job))
@@ -114,29 +109,16 @@ class Guest:
         """The output of a script that stops at its first failure, which is then an error."""
         status, stdout, stderr = self.run(f"set -e\n{command}", timeout)
         if status != 0:
-            raise GuestError(f"exit status {status}: {command}\n{stdout}\n{stderr}")
+            raise LabError(f"exit status {status}: {command}\n{stdout}\n{stderr}")
         return stdout
-
-    def stream(self, command: str) -> int:
-        """Like `run`, but passes the output on as it comes."""
-        job = self._start(command)
-        out_path, err_path = self._outputs(job)
-        with open(out_path, "rb") as stdout, open(err_path, "rb") as stderr:
-            while True:
-                status = self._await(job, 0.2)
-                for source, sink in ((stdout, sys.stdout.buffer), (stderr, sys.stderr.buffer)):
-                    shutil.copyfileobj(source, sink)
-                    sink.flush()
-                if status is not None:
-                    return status
 
     def console(self) -> str:
         """The end of what the kernel and QEMU have printed."""
         return (self._folder / "qemu.log").read_text(errors="replace")[-6000:]
 
     def _shares(self) -> list[Share]:
-        folders = [Path("/usr"), Path("/etc/alternatives"), REPOSITORY]
-        for folder in [self.inquest.parent, *self._read_only]:
+        folders = [Path("/usr"), Path("/etc/alternatives")]
+        for folder in [*self._read_only, self.inquest.parent]:
             if folder.exists() and not any(folder.is_relative_to(shared) for shared in folders):
                 folders.append(folder)
         shares = [Share(folder, folder) for folder in folders] + [
@@ -181,7 +163,8 @@ class Guest:
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         exports = shlex.join(f"{name}={value}" for name, value in environment.items())
-        (self._jobs / f"{job}.sh").write_text(f"export {exports}; cd {shlex.quote(str(REPOSITORY))}\n{command}\n")
+        start = f"export {exports}; cd {shlex.quote(str(self.working_directory))}"
+        (self._jobs / f"{job}.sh").write_text(f"{start}\n{command}\n")
         for path in self._outputs(job):
             path.touch()
         self._port.sendall(f"run {job}\n".encode())
@@ -206,32 +189,5 @@ class Guest:
         with self._changed:
             self._changed.wait_for(lambda: job in self._statuses or self._stopped, timeout)
             if self._stopped and job not in self._statuses:
-                raise GuestError(f"the guest stopped:\n{self.console()}")
+                raise LabError(f"the guest stopped:\n{self.console()}")
             return self._statuses.get(job)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python3 -m lab.guest", description="Runs a command in a fresh guest.")
-    parser.add_argument("--kernel", choices=kernels.SERIES, default="6.12")
-    parser.add_argument("--cpus", type=int, default=1)
-    parser.add_argument("--icount", action="store_true", help="make a guest nanosecond one instruction")
-    parser.add_argument("--memory-mb", type=int, default=1536)
-    parser.add_argument("--work", type=Path, help="the writable folder, $WORK (default: a temporary one)")
-    parser.add_argument("--read-only", type=Path, action="append", default=[], help="one more folder to show")
-    parser.add_argument("command", nargs="+", help="a program and its arguments, or one shell command")
-    options = parser.parse_args()
-    command = options.command[0] if len(options.command) == 1 else shlex.join(options.command)
-    try:
-        with Guest(
-            options.kernel, options.cpus, options.icount, options.memory_mb, options.work, options.read_only
-        ) as guest:
-            return guest.stream(command)
-    except GuestError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 125
-    except KeyboardInterrupt:
-        return 130
-
-
-if __name__ == "__main__":
-    sys.exit(main())

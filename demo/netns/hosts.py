@@ -1,7 +1,7 @@
-"""Hosts and routers in network namespaces of their own, for tests, benchmarks and the demo. Needs root.
+"""Hosts in network namespaces of their own. Needs root.
 
     with Lab(users={"alice": 5001}) as lab:
-        net = ThreeSites(lab, ["chi-1", "ny-1"], rate="80mbit")       # or OneRouter(lab, [...])
+        net = ThreeSites(lab, ["chi-1", "ny-1"], rate="80mbit")
         agent = net["ny-1"].start_agent()
         net["ny-1"].run(["ping", "-c1", net["chi-1"].address], uid=5001, cgroup=slurm_job(7))
         agent.stop()
@@ -12,28 +12,24 @@ Nothing is added to the machine's own network namespace. Whatever a Lab made is 
 """
 
 import itertools
-import json
 import os
-import re
-import signal
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from demo.binary import inquest_binary
+from demo.error import LabError
 from demo.netns import linux
-from demo.netns.linux import LabError
+from demo.netns.daemon import Daemon
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 
 Argv = Sequence[object]
-Result = TypeVar("Result")
+AnyLab = TypeVar("AnyLab", bound="Lab")
 
-SITE_NUMBERS = {"chi": 1, "ny": 2, "oslo": 3}
-SITES_TOML = "[sites]\n" + "".join(
-    f'{site} = ["10.5.{number}.0/24", "fd00:5:{number}::/64"]\n' for site, number in SITE_NUMBERS.items()
-)
 ETHERNET_HEADER_BYTES = 14
 
 # Waits until its input closes, which the kernel does for us however this process ends.
@@ -49,22 +45,8 @@ rm -rf "$2"
 """
 
 
-def inquest_binary() -> str:
-    return str(Path(os.environ.get("INQUEST", Path(__file__).parents[2] / "build/inquest")).resolve())
-
-
 def slurm_job(number: int) -> str:
     return f"system.slice/slurmstepd.scope/job_{number}/step_0/user/task_0"
-
-
-def wait_for(condition: Callable[[], Result | None], what: str, timeout: float = 120, every: float = 0.05) -> Result:
-    """The first value of `condition` that is true."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise LabError(f"waited {timeout:g} s in vain for {what}")
-        time.sleep(every)
-    return value
 
 
 class Counter(NamedTuple):
@@ -93,7 +75,7 @@ class Lab:
         self.mount_namespace: str | None = None
         self.processes: list[subprocess.Popen[Any]] = []
 
-    def __enter__(self) -> "Lab":
+    def __enter__(self: AnyLab) -> AnyLab:
         with ExitStack() as cleanup:
             self._cleanup = cleanup
             self.folder = Path(tempfile.mkdtemp(prefix="inquest-lab-"))
@@ -236,15 +218,15 @@ class Host:
         return subprocess.CompletedProcess(list(map(str, argv)), process.returncode, stdout, stderr)
 
     def start_agent(self, *extra: object, config: Path | None = None, data: Path | None = None,
-                    name: str = "") -> "Daemon":
+                    name: str = "") -> Daemon:
         """Returns once it captures. Started again, it goes on with the same store."""
         options = ["--cgroup", self.cgroup, "--host", name or self.name, *extra]
         return self._start("agent", options, config, data or self.data)
 
-    def start_hub(self, *extra: object, config: Path | None = None, data: Path | None = None) -> "Daemon":
+    def start_hub(self, *extra: object, config: Path | None = None, data: Path | None = None) -> Daemon:
         return self._start("hub", extra, config, data or self.lab.folder / f"{self.name}.hub")
 
-    def _start(self, verb: str, extra: Argv, config: Path | None, data: Path) -> "Daemon":
+    def _start(self, verb: str, extra: Argv, config: Path | None, data: Path) -> Daemon:
         where = ["--config", str(config or self.lab.config), "--data", str(data)]
         log = self.lab.folder / f"{self.name}.{verb}.{next(self._log_numbers)}.log"
         with open(log, "w") as output:
@@ -264,47 +246,6 @@ class Host:
         raise LabError(f"{self.name} has no interface {interface}")
 
 
-class Daemon:
-    """A running agent or hub."""
-
-    def __init__(self, process: "subprocess.Popen[str]", log: Path, where: list[str], data: Path) -> None:
-        self.process, self.data = process, data
-        self._log, self._where = log, where
-
-    def log(self) -> str:
-        return self._log.read_text(errors="replace")
-
-    def url(self) -> str:
-        """Where it said that it listens."""
-        return str(re.findall(r"ready.*?(https?://[^\s,]+)", self.log())[0])
-
-    def wait_for_log(self, text: str) -> None:
-        wait_for(lambda: self.process.poll() is not None or text in self.log(), f"'{text}' in {self._log}")
-        if text not in self.log() or self.process.returncode:
-            raise LabError(f"exit status {self.process.returncode} while waiting for '{text}':\n{self.log()}")
-
-    def stop(self) -> None:
-        """Sends SIGTERM, and expects a clean end."""
-        self.process.send_signal(signal.SIGTERM)
-        if self.process.wait(120) != 0:
-            raise LabError(f"exit status {self.process.returncode} after SIGTERM:\n{self.log()}")
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    def ask(self, *arguments: object) -> str:
-        """What a query command prints about this daemon's store."""
-        argv = [inquest_binary(), *map(str, arguments), *self._where]
-        done = subprocess.run(argv, capture_output=True, text=True, timeout=120, check=False)
-        if done.returncode != 0:
-            raise LabError(f"exit status {done.returncode}: {argv}\n{done.stderr}")
-        return done.stdout
-
-    def query(self, *arguments: object) -> Any:
-        return json.loads(self.ask(*arguments, "--json"))
-
-
 def _write_sysctls(settings: Mapping[str, object]) -> None:
     for name, value in settings.items():
         Path("/proc/sys", *name.split(".")).write_text(str(value))
@@ -316,108 +257,3 @@ def _quieten_ipv6() -> None:
                     for scope in ("all", "default") for name in ("accept_dad", "router_solicitations")})
     # A new interface repeats its multicast reports within this many milliseconds, by default a whole second.
     _write_sysctls({f"net.ipv6.conf.{scope}.mldv2_unsolicited_report_interval": 1 for scope in ("all", "default")})
-
-
-def _addresses(interface: str, network: int, number: int, flags: str = "") -> list[str]:
-    return [f"address add 10.5.{network}.{number}/24 dev {interface} {flags}",
-            f"address add fd00:5:{network}::{number}/64 dev {interface} nodad {flags}",
-            f"link set {interface} up"]
-
-
-def _routes(to: int | None, network: int, number: int) -> list[str]:
-    four, six = ("0.0.0.0/0", "::/0") if to is None else (f"10.5.{to}.0/24", f"fd00:5:{to}::/64")
-    return [f"route add {four} via 10.5.{network}.{number}", f"route add {six} via fd00:5:{network}::{number}"]
-
-
-class Topology:
-    """Hosts are named SITE-ANYTHING, and get .10, .11 and so on of their site in turn. Their gateway is .1.
-
-    A router's port is named as the host behind it. Hosts keep their offloads, as real ones do. Routers have none, so
-    what a router *sends* is counted in wire-size packets; what it receives from a host is not.
-    """
-
-    def __init__(self, lab: Lab) -> None:
-        self.lab = lab
-        self.hosts: dict[str, Host] = {}
-        self._routers: dict[str, Host] = {}
-
-    def __getitem__(self, name: str) -> Host:
-        return self.hosts[name]
-
-    def delivered_to(self, name: str) -> Counter:
-        """All that a host's router has sent to it, the few ARP frames included."""
-        return self._routers[name].sent(name)
-
-    def _router(self, name: str) -> Host:
-        router = self.lab.namespace(name)
-        router.sysctl({"net.ipv4.ip_forward": 1, "net.ipv6.conf.all.forwarding": 1})
-        return router
-
-    def _plug(self, name: str, router: Host, bridged: bool) -> Host:
-        site = name.partition("-")[0]
-        network = SITE_NUMBERS[site]
-        number = 10 + sum(other.partition("-")[0] == site for other in self.hosts)
-        host = self.hosts[name] = self.lab.namespace(name)
-        self._routers[name] = router
-        host.address, host.address6 = f"10.5.{network}.{number}", f"fd00:5:{network}::{number}"
-        if bridged:
-            port = [f"link set {name} master lan up"]
-            uplink = _addresses("eth0", network, number)
-        else:
-            # Hosts of one site share no wire here, so they too reach each other through the router.
-            port = _addresses(name, network, 1, "noprefixroute")
-            port += [f"route add {address} dev {name}" for address in (host.address, host.address6)]
-            uplink = _addresses("eth0", network, number, "noprefixroute")
-            uplink += [f"route add 10.5.{network}.1 dev eth0", f"route add fd00:5:{network}::1 dev eth0"]
-        router.ip(f"link add {name} type veth peer name eth0 netns {host.netns}", *port)
-        _count_wire_size(router, name)
-        host.ip(*uplink, *_routes(None, network, 1))
-        return host
-
-
-def _count_wire_size(router: Host, interface: str) -> None:
-    router.offloads(interface, tso=False, gso=False, gro=False, checksum=False)
-
-
-class OneRouter(Topology):
-    """Every host plugged straight into `router`: the cheapest way to have sites."""
-
-    def __init__(self, lab: Lab, hosts: Iterable[str] = ()) -> None:
-        super().__init__(lab)
-        self.router = self._router("router")
-        for name in hosts:
-            self.add_host(name)
-
-    def add_host(self, name: str) -> Host:
-        return self._plug(name, self.router, bridged=False)
-
-
-class ThreeSites(Topology):
-    """chi-edge wan0 <-> wan0 ny-edge wan1 <-> wan0 oslo-edge, with each site's hosts on its edge's bridge `lan`.
-
-    `rate`, such as "80mbit", makes ny-edge's wan0 a bottleneck that drops packets on the way to Chicago.
-    """
-
-    def __init__(self, lab: Lab, hosts: Iterable[str] = (), rate: str | None = None) -> None:
-        super().__init__(lab)
-        self.edges = {site: self._router(f"{site}-edge") for site in SITE_NUMBERS}
-        chi, ny, oslo = self.edges.values()
-        ny.ip(f"link add wan0 type veth peer name wan0 netns {chi.netns}", *_addresses("wan0", 101, 1),
-              f"link add wan1 type veth peer name wan0 netns {oslo.netns}", *_addresses("wan1", 103, 1),
-              *_routes(1, 101, 2), *_routes(3, 103, 2))
-        chi.ip(*_addresses("wan0", 101, 2), *_routes(None, 101, 1))
-        oslo.ip(*_addresses("wan0", 103, 2), *_routes(None, 103, 1))
-        _count_wire_size(ny, "wan1")
-        for site, edge in self.edges.items():
-            edge.address, edge.address6 = f"10.5.{SITE_NUMBERS[site]}.1", f"fd00:5:{SITE_NUMBERS[site]}::1"
-            # A bridge would take the lowest address among its ports, and so change it when a host is added.
-            edge.ip(f"link add lan address 02:00:00:05:0{SITE_NUMBERS[site]}:01 type bridge mcast_snooping 0",
-                    *_addresses("lan", SITE_NUMBERS[site], 1))
-            _count_wire_size(edge, "wan0")
-        if rate:
-            ny.tc(f"qdisc add dev wan0 root tbf rate {rate} burst 32kb latency 20ms")
-        for name in hosts:
-            self.add_host(name)
-
-    def add_host(self, name: str) -> Host:
-        return self._plug(name, self.edges[name.partition("-")[0]], bridged=True)

@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from demo.error import LabError
+
 _CLONE_NEWNS, _CLONE_NEWNET = 0x00020000, 0x40000000
 _MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
 _SIOCETHTOOL = 0x8946
@@ -17,10 +19,6 @@ _SIOCETHTOOL = 0x8946
 _OFFLOAD_REQUESTS = {"tso": 0x1F, "gso": 0x24, "gro": 0x2C, "checksum": 0x17}
 
 _libc = ctypes.CDLL(None, use_errno=True)
-
-
-class LabError(Exception):
-    pass
 
 
 def _call(name: str, *arguments: object) -> None:

@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from demo.netns.hosts import SITES_TOML, inquest_binary
-from demo.netns.linux import LabError
+from demo.binary import inquest_binary
+from demo.error import LabError
+from demo.netns.sites import SITES_TOML
 
 PACKET_BYTES = 1500
 FRAMING_BYTES = 18

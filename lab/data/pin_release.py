@@ -17,15 +17,17 @@ import time
 from pathlib import Path
 from typing import Any
 
-from demo.guest.qemu import Guest
+from demo.error import LabError
 from demo.incident import LINK, USERS, WATCHED_HOSTS, Incident, wait_until_counted
-from demo.netns.hosts import SITES_TOML, Lab, wait_for
-from demo.netns.linux import LabError
+from demo.netns.hosts import Lab
+from demo.netns.sites import SITES_TOML
 from demo.netns.snmpd import start_snmpd
+from demo.wait import wait_for
 from lab.data.pinned import (AGENT_HOST, BATCHES, FIXTURES, WEBHOOK_PORT, Inbox, Pinned, Question, Replay,
                              post_to_clickhouse, trace_of_reads)
 from lab.fleet.batches import Row, batch, block, frame, latency_bucket, traffic_row
 from lab.fleet.hubs import HubClient
+from lab.guest.qemu import Guest
 from lab.guest.trace_rig import TraceRig
 
 # The detectors learn for 45 s. Storage recovers before the trouble's end, and the link does not.

@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from demo.netns.hosts import Daemon, Host, Lab, inquest_binary
-from demo.netns.linux import LabError
+from demo.binary import inquest_binary
+from demo.error import LabError
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Host, Lab
 from lab.fleet.cluster import Server, current_clickhouse, store_toml
 from lab.fleet.hubs import Answer, HubClient
 from lab.guest.trace_rig import LOCAL_FILE, WORKLOAD, Trace, TraceRig

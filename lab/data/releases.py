@@ -8,8 +8,7 @@ import tempfile
 from pathlib import Path
 
 from demo.guest.kernels import cache_folder
-
-REPOSITORY = Path(__file__).resolve().parents[2]
+from lab.paths import REPOSITORY
 
 
 def release_binary(commit: str) -> Path:

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from demo.netns.hosts import inquest_binary
+from demo.binary import inquest_binary
 
 SHAPES = ("steady", "noisy", "spiky", "bursty", "wandering", "drifting", "daily")
 DAY = 86_400

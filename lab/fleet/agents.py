@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from demo.netns.hosts import Daemon, Host, inquest_binary, wait_for
-from demo.netns.linux import LabError
+from demo.binary import inquest_binary
+from demo.error import LabError
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Host
+from demo.wait import wait_for
 from lab.data.history import SWITCH_SOURCE
 from lab.fleet.batches import Row, batch, block, frame, traffic_row
 from lab.fleet.hubs import HubClient

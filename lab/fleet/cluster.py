@@ -15,13 +15,13 @@ import socket
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlencode
 
-from demo.netns.hosts import Host, Lab, wait_for
-from demo.netns.linux import LabError
+from demo.error import LabError
+from demo.netns.hosts import Host, Lab
+from demo.wait import wait_for
+from lab.paths import REPOSITORY
 
-REPOSITORY = Path(__file__).resolve().parents[2]
 CLUSTER = "fleet"
 ZOOKEEPER_PORT = 2181
 SHARDS = REPLICAS = 2

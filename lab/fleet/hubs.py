@@ -10,7 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from demo.netns.hosts import Daemon, Host, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Host
+from demo.wait import wait_for
 from lab.fleet.batches import PUSH_PATH
 
 

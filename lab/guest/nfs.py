@@ -4,15 +4,13 @@ The script has the steps of lab/guest/nfs_steps.sh. Queries run on the host afte
 """
 
 import json
-import math
 import re
-import subprocess
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from demo.guest.qemu import Guest, binary_under_test
+from demo.guest import recording
+from lab.guest.qemu import Guest
 
 SERVER = "10.9.2.1"
 SERVER_IPV6 = "fd00:9::2"
@@ -28,32 +26,10 @@ class OperationCounts:
     total_ms: int = 0
 
 
-class Recording:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def text(self, name: str) -> str:
-        return (self.folder / name).read_text(errors="replace")
-
-    def time(self, mark: str) -> float:
-        return float(dict(line.split() for line in self.text("marks").splitlines())[mark])
-
-    def within(self, first: str, last: str, after_s: int = 0) -> list[str]:
-        """The options for the whole seconds between two marks."""
-        return ["--since", str(math.ceil(self.time(first) - 0.1) + after_s), "--until", str(int(self.time(last)))]
-
+class Recording(recording.Recording):
     def between(self, first: str, last: str) -> list[str]:
         """The options for exactly what happened between two marks, if `await_tick` came before each."""
         return ["--since", str(int(self.time(first))), "--until", str(int(self.time(last)))]
-
-    def around(self, first: str, last: str) -> list[str]:
-        """The options for every second that anything between two marks may be counted in."""
-        return ["--since", str(int(self.time(first))), "--until", str(int(self.time(last)) + 2)]
-
-    def output(self, command: str, *options: str, store: str = "agent") -> str:
-        whole = [] if "--since" in options else self.around("begin", "end")
-        line = [str(binary_under_test()), command, "--data", str(self.folder / store), *whole, *options]
-        return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True, timeout=120).stdout
 
     def answer(self, command: str, *options: str, store: str = "agent") -> Row:
         limit = [] if "--limit" in options else ["--limit", "0"]
@@ -96,8 +72,4 @@ class Recording:
 
 
 def record(guest: Guest, name: str, script: str, timeout: float = 3000) -> Recording:
-    """Runs the script, which stops at its first failure, between the marks `begin` and `end`."""
-    (guest.work / f"{name}.sh").write_text(f"mark begin\n{script}\nmark end; finish {name}\n")
-    guest.check(f'REPOSITORY=$PWD; source lab/guest/nfs_steps.sh; cd /tmp; cp "$WORK/{name}.sh" .; source ./{name}.sh',
-                timeout)
-    return Recording(guest.work / name)
+    return Recording(recording.run_script(guest, name, script, timeout, steps="lab/guest/nfs_steps.sh"))

@@ -16,8 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from demo.guest.kernels import SERIES
-from demo.guest.qemu import REPOSITORY, Guest
 from lab.guest.nfs import Recording, record
+from lab.guest.qemu import Guest
+from lab.paths import REPOSITORY
 
 PAGE = REPOSITORY / "docs/method/rpc.md"
 VERSIONS = ("3", "4.2")

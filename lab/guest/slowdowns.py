@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from demo.guest.qemu import Guest
 from lab.guest.nfs import Recording, Row, record
+from lab.guest.qemu import Guest
 
 SLOW_S = 18
 CALM_S = 16

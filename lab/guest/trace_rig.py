@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from demo.guest.qemu import Guest
+from lab.guest.qemu import Guest
 from lab.guest.trace_workloads import BLOCK, FIRST_SLOW_BLOCK, SLOW_BLOCKS
 
 WORKLOAD = "python3 -IS lab/guest/trace_workloads.py"

@@ -4,7 +4,8 @@ import os
 import sysconfig
 from unittest.mock import patch
 
-from demo.netns.hosts import Daemon, Host
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Host
 
 FAKETIME = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/faketime/libfaketimeMT.so.1"
 

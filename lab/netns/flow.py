@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from demo.netns.hosts import Lab, inquest_binary
+from demo.binary import inquest_binary
+from demo.netns.hosts import Lab
 
 
 def flow_program(lab: Lab, name: str = "flow") -> str:

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
+from demo.error import LabError
 from demo.incident import (CACHED, FLOOD_PORT, LINK, ORIGIN_PORT, REPLICATED, RSYNC_PORT, USERS, Incident,
                            wait_until_counted)
 from demo.netns.hosts import ETHERNET_HEADER_BYTES, Counter, Lab
-from demo.netns.linux import LabError
 
 CALM_SECONDS, INCIDENT_SECONDS = 10, 60
 CONTAINER = "docker/" + "c0ffee" * 10 + "abcd"

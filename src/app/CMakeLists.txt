@@ -26,8 +26,8 @@ add_executable(inquest main.cpp)
 target_link_libraries(inquest PRIVATE app)
 install(TARGETS inquest)
 
-set(demo_files demo/__init__.py demo/netns/__init__.py demo/traffic.py demo/incident.py demo/netns/linux.py demo/netns/hosts.py demo/netns/snmpd.py
-               demo/actors/blast.py demo/actors/cache.py demo/actors/replicator.py)
+file(GLOB_RECURSE demo_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ${PROJECT_SOURCE_DIR}/demo/*.py ${PROJECT_SOURCE_DIR}/demo/*.sh)
 list(TRANSFORM demo_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE demo_paths)
 add_custom_command(
   OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/demo.zip

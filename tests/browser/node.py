@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from demo.netns.hosts import inquest_binary
+from demo.binary import inquest_binary
 
 HERE = Path(__file__).resolve().parent
 

@@ -2,7 +2,7 @@
 import time
 
 from demo import incident
-from demo.netns.hosts import wait_for
+from demo.wait import wait_for
 
 
 def start(lab):

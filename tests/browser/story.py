@@ -6,7 +6,8 @@ import subprocess
 import time
 from types import SimpleNamespace
 
-from demo.netns.hosts import inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.wait import wait_for
 from lab.data.history import link_toml, made_up_store
 
 HUB, WEB = "127.0.0.1:9470", "127.0.0.1:9472"

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from demo.netns.hosts import inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.wait import wait_for
 from lab.data.history import link_toml
 from lab.fleet.agents import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, switch_batch
 from lab.fleet.cluster import current_clickhouse, store_toml, wait_for_progress

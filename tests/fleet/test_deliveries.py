@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from demo.netns.hosts import inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.wait import wait_for
 from lab.fleet.agents import Hub
 from lab.fleet.batches import Receipt, block, piece, run_batch, traffic_row
 from lab.fleet.cluster import wait_for_progress

@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from demo.netns.hosts import inquest_binary, wait_for
-from demo.netns.linux import LabError
+from demo.binary import inquest_binary
+from demo.error import LabError
+from demo.wait import wait_for
 from lab.fleet.agents import Hub, host_batch, sent_in_frame
-from lab.fleet.cluster import PASSWORD, REPOSITORY, store_toml, wait_for_progress
+from lab.fleet.cluster import PASSWORD, store_toml, wait_for_progress
 from lab.fleet.hubs import reload
+from lab.paths import REPOSITORY
 
 HOUR, DAY = 3600, 86400
 HOSTS = range(8)

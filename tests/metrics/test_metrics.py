@@ -11,10 +11,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from demo.netns.hosts import Lab, OneRouter, wait_for
+from demo.netns.hosts import Lab
+from demo.wait import wait_for
 from lab.data.history import link_toml, made_up_store
 from lab.fleet import batches
 from lab.netns.flow import flow_program
+from lab.netns.one_router import OneRouter
 
 HERE = Path(__file__).resolve().parent
 RULES = HERE.parent.parent / "packaging/prometheus/inquest-rules.yml"

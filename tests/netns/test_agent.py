@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 from tests.netns.traffic_bench import UDP_PORT, bench, rows_of, total
 
 

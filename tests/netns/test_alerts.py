@@ -9,7 +9,8 @@ from subprocess import DEVNULL
 
 import pytest
 
-from demo.netns.hosts import Lab, wait_for
+from demo.netns.hosts import Lab
+from demo.wait import wait_for
 from lab.data.history import made_up_store
 from lab.fleet.batches import batch, block, frame, latency_bucket
 from lab.fleet.hubs import HubClient

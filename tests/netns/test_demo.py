@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import wait_for
 from demo.netns.linux import cgroup_mount
+from demo.wait import wait_for
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import Lab, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.hosts import Lab
+from demo.wait import wait_for
 from lab.fleet import batches
 from lab.fleet.batches import batch, block, frame, traffic_row
 from lab.fleet.hubs import HubClient, make_certificate, reload

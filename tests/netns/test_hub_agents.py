@@ -11,8 +11,13 @@ import time
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, Daemon, Lab, OneRouter, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Lab
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 from lab.fleet.hubs import HubClient, make_certificate, reload
+from lab.netns.one_router import OneRouter
 
 EVERY_FIELD = "host,user,uid,program,job,site,peer,protocol,port"
 LOCAL_HUB = "http://127.0.0.1:9470"

@@ -15,7 +15,9 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from demo.netns.hosts import Lab, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.hosts import Lab
+from demo.wait import wait_for
 from lab.data.history import link_toml, made_up_store
 from lab.fleet import batches
 from lab.fleet.hubs import HubClient

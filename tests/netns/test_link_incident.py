@@ -7,8 +7,9 @@ from datetime import datetime
 
 import pytest
 
+from demo.binary import inquest_binary
 from demo.incident import CACHED, LINK, REPLICATED, STRANGERS
-from demo.netns.hosts import inquest_binary, wait_for
+from demo.wait import wait_for
 from lab.netns.measured_incident import CALM_SECONDS, measured_incidents
 
 

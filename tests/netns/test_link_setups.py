@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from demo.binary import inquest_binary
 from demo.incident import LINK, USERS, Incident, wait_until_counted
-from demo.netns.hosts import Daemon, Lab, inquest_binary
+from demo.netns.daemon import Daemon
+from demo.netns.hosts import Lab
 from demo.netns.snmpd import start_snmpd
 
 SINK = "import socket; c = socket.create_server(('', 9)).accept()[0]\nwhile c.recv(1 << 20): pass"

@@ -14,8 +14,11 @@ from contextlib import closing
 
 import pytest
 
-from demo.netns.hosts import Lab, OneRouter, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.hosts import Lab
+from demo.wait import wait_for
 from lab.netns.clocks import Clock
+from lab.netns.one_router import OneRouter
 
 SENDER_UID = 5001
 HUB = "http://127.0.0.1:9470"

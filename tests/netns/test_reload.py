@@ -9,8 +9,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, wait_for
+from demo.netns.sites import SITES_TOML
 from demo.netns.snmpd import COMMUNITY, start_snmpd
+from demo.wait import wait_for
 from lab.fleet.hubs import reload
 from tests.netns.traffic_bench import EMULATED, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 

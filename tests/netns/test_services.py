@@ -11,8 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.hosts import Lab
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 from lab.netns.flow import flow_program
+from lab.netns.one_router import OneRouter
 
 SERVICE_UID, TOKEN = 5101, "secret-of-the-page"
 IP_BYTES_PER_PAYLOAD_BYTE = 1500 / 1448

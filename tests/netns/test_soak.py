@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, wait_for
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 from tests.netns.traffic_bench import UDP_PORT, bench, total
 
 FIRST_UID, USERS = 20_000, 40

@@ -5,8 +5,13 @@ import time
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, Lab, OneRouter, inquest_binary, wait_for
-from demo.netns.snmpd import COMMUNITY, start_snmpd, start_snmpsim
+from demo.binary import inquest_binary
+from demo.netns.hosts import Lab
+from demo.netns.sites import SITES_TOML
+from demo.netns.snmpd import COMMUNITY, start_snmpd
+from demo.wait import wait_for
+from lab.netns.one_router import OneRouter
+from lab.netns.snmpsim import start_snmpsim
 
 AUTH, PRIVACY = "secret-for-auth", "secret-for-privacy"
 V3_USERS = {"md5": "des", "sha": "aes", "sha-256": "aes-256", "sha-512": "aes-192"}

@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
-from demo.netns.hosts import inquest_binary, slurm_job, wait_for
+from demo.binary import inquest_binary
+from demo.netns.hosts import slurm_job
+from demo.wait import wait_for
 from lab.netns.flow import flow_program
 from tests.netns.traffic_bench import UDP_PORT, bench
 

@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, slurm_job, wait_for
+from demo.netns.hosts import slurm_job
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 from lab.netns.pretend import add_container, add_vm, masquerade
 from tests.netns.traffic_bench import EMULATED, MB, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 

@@ -6,8 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from demo.netns.hosts import Lab, OneRouter, slurm_job, wait_for
+from demo.netns.hosts import Lab, slurm_job
+from demo.wait import wait_for
 from lab.netns.flow import flow_program
+from lab.netns.one_router import OneRouter
 
 # Under emulation the same cases move less.
 EMULATED = bool(os.environ.get("INQUEST_GUEST"))

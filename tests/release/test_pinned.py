@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from demo.netns.hosts import Lab, wait_for
+from demo.netns.hosts import Lab
+from demo.wait import wait_for
 from lab.data.pinned import BATCHES, WEBHOOK_PORT, Inbox, Replay
 from tests.release.comparison import differences, reworded, samples
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from demo.guest.qemu import Guest
 from lab.data.pinned import trace_of_reads
+from lab.guest.qemu import Guest
 from lab.guest.trace_rig import TraceRig
 from tests.release.comparison import differences
 

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from demo.netns.hosts import SITES_TOML, inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.netns.sites import SITES_TOML
+from demo.wait import wait_for
 from lab.data.releases import release_binary
 from tests.netns.traffic_bench import TCP_PORT, UDP_PORT, bench
 

@@ -3,7 +3,7 @@
 import pytest
 
 from demo.guest.kernels import SERIES
-from demo.guest.qemu import Guest
+from lab.guest.qemu import Guest
 
 
 @pytest.fixture(scope="module", params=SERIES)

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from demo.guest.qemu import REPOSITORY, Guest
-from demo.netns.hosts import inquest_binary, wait_for
+from demo.binary import inquest_binary
+from demo.wait import wait_for
 from lab.guest.clean_root import BOOT, CleanRoot
+from lab.guest.qemu import Guest
+from lab.paths import REPOSITORY
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(2400)]
 

@@ -1,17 +1,18 @@
 """`inquest demo storage`, as a newcomer reads it."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 
-from demo.guest.qemu import binary_under_test
+from demo.binary import inquest_binary
 
 
 @pytest.mark.full
-def test_the_demo_shows_one_tenant_hurting_the_other():
-    command = [binary_under_test(), "demo", "storage"]
-    shown = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+def test_a_binary_with_no_checkout_near_it_shows_one_tenant_hurting_the_other(tmp_path):
+    command = [shutil.copy(inquest_binary(), tmp_path), "demo", "storage"]
+    shown = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout
     print(shown)
     _, alone, together, _, answer = shown.split("\n== ")
     assert "/volumes/shop.img" in alone and "/volumes/archive.img" not in alone

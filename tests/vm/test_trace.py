@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from demo.guest.kernels import SERIES
-from demo.guest.qemu import REPOSITORY
 from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
 from lab.guest.trace_workloads import FIRST_SLOW_BLOCK
+from lab.paths import REPOSITORY
 
 GUEST_OPTIONS = {"icount": True}
 READS = 60
