@@ -10,9 +10,9 @@ from pathlib import Path
 
 from bench.figures import table
 
-FOLDER = Path(__file__).resolve().parent
-PAGE = FOLDER.parent / "docs/method/performance.md"
-NAMES = sorted(path.stem for path in FOLDER.glob("*.py") if "\ndef measure(" in path.read_text())
+DIRECTORY = Path(__file__).resolve().parent
+PAGE = DIRECTORY.parent / "docs/method/performance.md"
+NAMES = sorted(path.stem for path in DIRECTORY.glob("*.py") if "\ndef measure(" in path.read_text())
 
 
 def machine() -> str:

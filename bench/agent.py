@@ -85,16 +85,16 @@ def intervals_of_a_day(until: int) -> list[tuple[int, int]]:
     return intervals
 
 
-def top_ten_ms(folder: Path) -> list[float]:
+def top_ten_ms(directory: Path) -> list[float]:
     # A day that ends in the near future keeps its first seconds from retention.
     until = int(time.time()) + 10 * MINUTE
-    with made_up_store(folder) as store:
+    with made_up_store(directory) as store:
         for start, length in intervals_of_a_day(until):
             store.frame("chi-1", start, ["traffic"], length)
             for row in range(2000):
                 store.transfer("sent", 1 + (row * start) % 977, "10.5.1.10", f"10.5.2.{row % 250}", port=row,
                                user=f"user{row % 200}", program=f"program{row % 30}", job=f"slurm:{row % 400}")
-    command = [inquest_binary(), "who", "--data", str(folder), "--since", str(until - DAY), "--until", str(until),
+    command = [inquest_binary(), "who", "--data", str(directory), "--since", str(until - DAY), "--until", str(until),
                "--limit", "10"]
     samples = []
     for _ in range(10):
@@ -109,5 +109,5 @@ def measure() -> list[Figure]:
         net = OneRouter(lab, [*KEYS, "ny-1"])
         return [Figure("from the start to the first screen of `top`",
                        [first_screen_seconds(net["chi-1"]) for _ in range(10)], "{:.2f} s", "1.5 s"),
-                Figure("a day's top ten", top_ten_ms(lab.folder / "day"), "{:.0f} ms", "100 ms"),
+                Figure("a day's top ten", top_ten_ms(lab.directory / "day"), "{:.0f} ms", "100 ms"),
                 *under_load(net)]

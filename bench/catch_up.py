@@ -3,7 +3,7 @@
 200 simulated agents come back to a SQLite hub with default settings after three days: each has two days of minutes and
 one day of seconds to send, beside its live data. A second has 10 rows, and a minute 40. The agents behave as real ones
 do: one connection each, live data first, 300 frames in a batch, and a pause when the hub is busy. A second is as late
-as the time from its end to its receipt. Agents and hub share the machine's processors. At the end the hub's total must
+as the time from its end to its receipt. Agents and hub share the machine's CPUs. At the end the hub's total must
 equal what was sent.
 """
 

@@ -67,14 +67,14 @@ class Rig:
             "inquest": ([inquest_binary(), "agent", "--config", lab.config, "--data", self.host.data, "--cgroup",
                          self.host.cgroup], "ready"),
             "nethogs": (["stdbuf", "-oL", "nethogs", "-t", "-C", "eth0"], "Refreshing"),
-            "pmacctd": (["pmacctd", "-i", "eth0", "-P", "memory", "-p", lab.folder / "pmacct.pipe", "-c",
+            "pmacctd": (["pmacctd", "-i", "eth0", "-P", "memory", "-p", lab.directory / "pmacct.pipe", "-c",
                          "src_host,dst_host,proto,dst_port"], "link type"),
         }
 
     @contextmanager
     def watched_by(self, tool: str) -> Iterator[None]:
         argv, sign = self.tools[tool]
-        log = self.host.lab.folder / "tool.log"
+        log = self.host.lab.directory / "tool.log"
         with open(log, "w") as output:
             process = self.host.spawn(argv, cgroup="tool", stdout=output, stderr=subprocess.STDOUT)
         wait_for(lambda: sign in log.read_text() or process.poll() is not None, f"{tool} to start", timeout=600)

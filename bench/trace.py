@@ -87,7 +87,7 @@ def prepare(guest: Guest) -> None:
         mkdir {ROOT}; cd {ROOT}; mkdir tmp run proc sys dev mnt
         cp -L --parents /etc/ld.so.cache {shlex.join(files_of(programs))} .
         cp $WORK/histograms.bt $WORK/workload $WORK/timed .
-        for folder in proc sys dev mnt; do mount --rbind /$folder $folder; done""", timeout=900)
+        for directory in proc sys dev mnt; do mount --rbind /$directory $directory; done""", timeout=900)
 
 
 def time_tool(guest: Guest, tool: str, functions: str = FUNCTIONS, reads: int = READS) -> Timing:

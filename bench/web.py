@@ -60,18 +60,18 @@ def fill_host(store: MadeUpStore, number: int, intervals: list[tuple[int, int]])
                                **owner)
 
 
-def fill(folder: Path, now: int) -> None:
+def fill(directory: Path, now: int) -> None:
     """Hours, and minutes for the hours in which the range begins and ends, since those are all that a chart reads."""
     first, last = (now - DAYS * DAY) // HOUR * HOUR, now // HOUR * HOUR
     intervals = [(minute, 60) for minute in range(first, first + HOUR, 60)]
     intervals += [(hour, HOUR) for hour in range(first + HOUR, last, HOUR)]
     intervals += [(minute, 60) for minute in range(last, now, 60)]
-    with made_up_store(folder / "data") as store:
+    with made_up_store(directory / "data") as store:
         for number in range(HOSTS):
             fill_host(store, number, intervals)
         for start, seconds in intervals:
             store.switch(start, HOSTS // 2 * ROWS * 11 * seconds, seconds)
-    (folder / "inquest.toml").write_text(link_toml(folder, "1 Gbit/s"))
+    (directory / "inquest.toml").write_text(link_toml(directory, "1 Gbit/s"))
 
 
 def seconds_to_fetch(url: str) -> float:
@@ -81,9 +81,9 @@ def seconds_to_fetch(url: str) -> float:
     return time.monotonic() - began
 
 
-def time_requests(folder: Path, now: int) -> dict[str, list[float]]:
+def time_requests(directory: Path, now: int) -> dict[str, list[float]]:
     argv = [inquest_binary(), "web", "--data", "data", "--config", "inquest.toml", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(argv, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(argv, cwd=directory, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr
             line = server.stderr.readline()

@@ -37,14 +37,14 @@ FLOOD_MBIT, STRANGERS_MBIT = 60, 6
 
 _CONFIGURATION = """{sites}
 [hub]
-token_file = "{folder}/token"
-read_token_file = "{folder}/read-token"
+token_file = "{directory}/token"
+read_token_file = "{directory}/read-token"
 allow_plaintext = true
 
 [[switch]]
 name = "ny-edge"
 address = "10.5.2.1:161"
-community_file = "{folder}/community"
+community_file = "{directory}/community"
 
 [[link]]
 name = "ny:chi"
@@ -112,13 +112,13 @@ class Incident:
 
     def start_agent(self, name: str) -> None:
         # The lab's hosts share one file system, but only one of them has the cache's log.
-        config = self.config if name == "chi-1" else self._configuration(f"{name}.toml", self.lab.folder / "no.log")
+        config = self.config if name == "chi-1" else self._configuration(f"{name}.toml", self.lab.directory / "no.log")
         self.agents[name] = self.net[name].start_agent("--hub", self.hub_url, config=config)
 
     def start_usual_work(self) -> None:
         """About 60 Mbit/s, which the link has room for."""
         self._start_servers()
-        net, folder = self.net, self.lab.folder
+        net, directory = self.net, self.lab.directory
         self.replicator = self.run_as(
             "replicator", net["ny-1"], _unit("replicator"), sys.executable, "replicator.py", net["chi-1"].address,
             REPLICATION_PORT, METRICS_PORT, *_orders(REPLICATED))
@@ -126,7 +126,8 @@ class Incident:
                     ORIGIN_PORT, "block", self._cache_log, *_orders(CACHED))
         again = ["sh", "-c", 'while "$@"; do :; done', "again"]
         self.run_as("erin", net["oslo-1"], slurm_job(311), *again, "rsync", "--bwlimit=700", "--whole-file",
-                    "--ignore-times", folder / "files/results", f"rsync://{net['chi-2'].address}:{RSYNC_PORT}/backup/")
+                    "--ignore-times", directory / "files/results",
+                    f"rsync://{net['chi-2'].address}:{RSYNC_PORT}/backup/")
         self.run_as("frank", net["chi-2"], slurm_job(512), *again, "curl", "--silent", "--noproxy", "*",
                     "--limit-rate", "600k", f"http://[{net['ny-1'].address6}]:{ORIGIN_PORT}/results")
         net["ny-1"].wait_for_port(METRICS_PORT)
@@ -141,25 +142,25 @@ class Incident:
         self._blast("www", self.net[STRANGERS[0]], self.net[STRANGERS[1]], STRANGERS_MBIT)
 
     def run_as(self, user: str, host: Host, cgroup: str, *argv: object) -> "subprocess.Popen[str]":
-        with open(self.lab.folder / f"{user}.errors", "a") as errors:
+        with open(self.lab.directory / f"{user}.errors", "a") as errors:
             return host.spawn(argv, USERS[user], cgroup, stdout=subprocess.DEVNULL, stderr=errors)
 
     def _configuration(self, name: str, log: Path) -> Path:
-        return self.lab.write(
-            name, _CONFIGURATION.format(sites=SITES_TOML, folder=self.lab.folder, metrics_port=METRICS_PORT, log=log))
+        text = _CONFIGURATION.format(sites=SITES_TOML, directory=self.lab.directory, metrics_port=METRICS_PORT, log=log)
+        return self.lab.write(name, text)
 
     def _start_servers(self) -> None:
-        net, folder = self.net, self.lab.folder
+        net, directory = self.net, self.lab.directory
         for name, size in (("block", 100_000), ("results", 100_000_000)):
             os.truncate(self.lab.write(f"files/{name}", ""), size)
-        (folder / "backup").mkdir()
-        os.chown(folder / "backup", USERS["backup"], -1)
+        (directory / "backup").mkdir()
+        os.chown(directory / "backup", USERS["backup"], -1)
         rsyncd = self.lab.write("rsyncd.conf", "use chroot = no\nreverse lookup = no\nlog file = /dev/null\n"
-                                               f"[backup]\npath = {folder}/backup\nread only = no\n")
+                                               f"[backup]\npath = {directory}/backup\nread only = no\n")
         self.run_as("backup", net["chi-2"], _unit("rsync"), "rsync", "--daemon", "--no-detach", f"--config={rsyncd}",
                     f"--port={RSYNC_PORT}")
         self.run_as("www", net["ny-1"], _unit("origin"), sys.executable, "-m", "http.server", "--bind", "::",
-                    "--protocol", "HTTP/1.1", "--directory", folder / "files", ORIGIN_PORT)
+                    "--protocol", "HTTP/1.1", "--directory", directory / "files", ORIGIN_PORT)
         self.run_as("replicator", net["chi-1"], _unit("replicator"), sys.executable, "replicator.py", REPLICATION_PORT)
         for host, port in (("chi-2", RSYNC_PORT), ("ny-1", ORIGIN_PORT), ("chi-1", REPLICATION_PORT)):
             net[host].wait_for_port(port)

@@ -44,7 +44,7 @@ mark over; stop_agent agent
 
 def show(recording: Recording, heading: str, command: list[str], first: str, last: str, after_s: int = 0) -> None:
     print(f"\n== {heading}\n$ inquest {shlex.join(command)}")
-    config = ["--config", str(recording.folder / "tenants.toml")]
+    config = ["--config", str(recording.directory / "tenants.toml")]
     print(recording.output(*command, *config, *recording.within(first, last, after_s)), end="", flush=True)
 
 
@@ -58,7 +58,7 @@ def main() -> int:
                   "The shop's database reads 4 KiB at a time; then the archive starts a copy. This takes a minute...",
                   flush=True)
             recording = Recording(run_script(guest, "demo", SET_UP + WORKLOADS))
-            (recording.folder / "tenants.toml").write_text(CONFIG)
+            (recording.directory / "tenants.toml").write_text(CONFIG)
             by_tenant = ["nfs", "--by", "tenant,file", "--where", "op=read"]
             show(recording, "The shop alone", by_tenant, "alone", "together")
             show(recording, "With the archive's copy", by_tenant, "together", "over", after_s=2)

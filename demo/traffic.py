@@ -51,7 +51,7 @@ def serve_page(incident: Incident, listen: str) -> str:
     lab.processes.append(process)
     page = Daemon(process, log, where, incident.hub.data)
     page.wait_for_log("ready")
-    return page.url().rstrip("/") if on_loopback else f"{page.url()}/token/{(lab.folder / 'read-token').read_text()}"
+    return page.url().rstrip("/") if on_loopback else f"{page.url()}/token/{(lab.directory / 'read-token').read_text()}"
 
 
 def sleep_until(second: float) -> None:

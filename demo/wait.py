@@ -14,6 +14,6 @@ def wait_for(condition: Callable[[], Result | None], what: str, timeout: float =
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise LabError(f"waited {timeout:g} s in vain for {what}")
+            raise LabError(f"timed out after {timeout:g} s waiting for {what}")
         time.sleep(every)
     return value

@@ -34,7 +34,7 @@ def inquest():
 
 @pytest.fixture(scope="session")
 def public_data():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip(f"the public test data is not in {folder}")
-    return folder
+    directory = ROOT.parent / "shared" / "data"
+    if not directory.is_dir():
+        pytest.skip(f"the public test data is not in {directory}")
+    return directory

@@ -29,9 +29,9 @@ def unit_setting(unit, name):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prefix")
-    output("cmake", "--install", BUILD, "--prefix", folder)
-    return folder
+    directory = tmp_path_factory.mktemp("prefix")
+    output("cmake", "--install", BUILD, "--prefix", directory)
+    return directory
 
 
 def test_systemd_finds_nothing_wrong_with_the_installed_units(prefix):
@@ -85,16 +85,16 @@ def test_agent_and_hub_work_as_ordinary_users_with_only_their_units_capabilities
     with Lab() as lab:
         net = OneRouter(lab, ["chi-1", "ny-1"])
         host = net["ny-1"]
-        program = shutil.copy(inquest_binary(), lab.folder)
+        program = shutil.copy(inquest_binary(), lab.directory)
 
         def start(verb, capabilities, *options):
             granted = ",".join(["-all", *(name.lower().replace("cap_", "+") for name in capabilities)])
             user = ["setpriv", "--reuid=5009", "--regid=5009", "--clear-groups", "--no-new-privs"]
             user += [f"--{kind}={granted}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
-            where = ["--config", str(lab.config), "--data", str(lab.folder / verb)]
-            with open(lab.folder / f"{verb}.log", "w") as log:
+            where = ["--config", str(lab.config), "--data", str(lab.directory / verb)]
+            with open(lab.directory / f"{verb}.log", "w") as log:
                 daemon = Daemon(host.spawn([*user, program, verb, *where, *options], stderr=log), Path(log.name), where,
-                                lab.folder / verb)
+                                lab.directory / verb)
             daemon.wait_for_log("ready")
             return daemon
 

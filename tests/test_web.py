@@ -19,14 +19,14 @@ RANGE = ("--since", START, "--until", START + 60)
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("store")
-    with made_up_store(folder) as store:
+    directory = tmp_path_factory.mktemp("store")
+    with made_up_store(directory) as store:
         for second in range(START, START + 60):
             store.frame("a", second, ["traffic", "nfs"])
             store.row("traffic", user="alice", sent_bytes=100)
             store.requests({1_100_000: 9, 40_000_000: 1}, 0, user="alice")
             store.requests({1_200_000: 5}, 0, user="bob")
-    return folder
+    return directory
 
 
 @pytest.fixture(scope="module")

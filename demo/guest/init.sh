@@ -1,6 +1,6 @@
 #!/busybox sh
 # shellcheck shell=dash
-# The guest's first process: mounts the host's folders, then runs the jobs that qemu.py sends on a serial port.
+# The guest's first process: mounts the host's directories, then runs the jobs that qemu.py sends on a serial port.
 
 prepare_root() {
     for module in /modules/*; do

@@ -1,4 +1,4 @@
-"""Builds the guest's root: busybox, the modules that reach the host's folders, and a small writable /etc."""
+"""Builds the guest's root: busybox, the modules that reach the host's directories, and a small writable /etc."""
 
 import stat
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ OWN_FILES = {
 
 @dataclass(frozen=True)
 class Share:
-    """A folder of the host, and where the guest sees it."""
+    """A directory of the host, and where the guest sees it."""
 
     host: Path
     guest: Path
@@ -38,18 +38,18 @@ class _Archive:
 
     def __init__(self) -> None:
         self.data = bytearray()
-        self._folders = {"."}
+        self._directories = {"."}
 
     def add(self, name: str, mode: int, content: bytes = b"") -> None:
-        self.folder(str(Path(name).parent))
+        self.directory(str(Path(name).parent))
         path = name.encode() + b"\0"
         fields = [len(self.data), mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(path), 0]
         for part in (b"070701" + b"".join(b"%08x" % field for field in fields) + path, content):
             self.data += part + b"\0" * (-len(part) % 4)
 
-    def folder(self, name: str, mode: int = 0o755) -> None:
-        if name not in self._folders:
-            self._folders.add(name)
+    def directory(self, name: str, mode: int = 0o755) -> None:
+        if name not in self._directories:
+            self._directories.add(name)
             self.add(name, stat.S_IFDIR | mode)
 
     def file(self, name: str, content: bytes, mode: int = 0o644) -> None:
@@ -80,12 +80,12 @@ def build(kernel: Kernel, shares: list[Share]) -> bytes:
         archive.file(f"modules/{number:02}-{module.name}", module.read_bytes())
 
     for name in ("root", "mnt", "srv", "var/lib/nfs", "var/log"):
-        archive.folder(f"tree/{name}")
-    archive.folder("tree/var/tmp", 0o1777)
+        archive.directory(f"tree/{name}")
+    archive.directory("tree/var/tmp", 0o1777)
     archive.link("tree/var/run", "/run")
     for name in ("bin", "sbin", "lib64"):
         archive.link(f"tree/{name}", f"usr/{name}")
-    # /lib is a folder of links, not one link: /lib/modules needs a place outside the host's read-only /usr.
+    # /lib is a directory of links, not one link: /lib/modules needs a place outside the host's read-only /usr.
     for entry in Path("/usr/lib").iterdir():
         if entry.name != "modules":
             archive.link(f"tree/lib/{entry.name}", entry)
@@ -96,7 +96,7 @@ def build(kernel: Kernel, shares: list[Share]) -> bytes:
     for name in HOST_FILES:
         if Path("/etc", name).exists():
             archive.file(f"tree/etc/{name}", Path("/etc", name).read_bytes())
-    archive.file(f"tree/boot/config-{kernel.release}", (kernel.folder / "config").read_bytes())
+    archive.file(f"tree/boot/config-{kernel.release}", (kernel.directory / "config").read_bytes())
 
     # Whatever the guest cannot change it may cache for good; what it can, the host must see at once.
     lines = [

@@ -21,15 +21,15 @@ XZ_MAGIC = b"\xfd7zXZ\x00"
 @dataclass(frozen=True)
 class Kernel:
     release: str
-    folder: Path
+    directory: Path
 
     @property
     def image(self) -> Path:
-        return self.folder / "image"
+        return self.directory / "image"
 
     @property
     def modules(self) -> Path:
-        return self.folder / "modules"
+        return self.directory / "modules"
 
     def load_order(self, names: list[str]) -> list[Path]:
         """The files of these modules, each after those that it needs. Built-in ones have none."""
@@ -41,10 +41,10 @@ class Kernel:
         return list(dict.fromkeys(order))
 
 
-def cache_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inquest"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+def cache_directory() -> Path:
+    directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inquest"
+    directory.mkdir(parents=True, exist_ok=True)
+    return directory
 
 
 def _output(*command: str | Path, cwd: Path | None = None) -> str:
@@ -64,9 +64,9 @@ def current_release(series: str) -> str:
     return found[1]
 
 
-def _unpack(release: str, folder: Path) -> None:
-    """Decompresses everything here, once: the emulated processor would take seconds at every boot."""
-    scratch = folder.with_name(folder.name + ".partial")
+def _unpack(release: str, directory: Path) -> None:
+    """Decompresses everything here, once: the emulated CPU would take seconds at every boot."""
+    scratch = directory.with_name(directory.name + ".partial")
     shutil.rmtree(scratch, ignore_errors=True)
     tree = scratch / "tree"
     tree.mkdir(parents=True)
@@ -95,13 +95,13 @@ def _unpack(release: str, folder: Path) -> None:
     (scratch / "image").write_bytes(image)
     (tree / f"boot/config-{release}").rename(scratch / "config")
     shutil.rmtree(tree)
-    scratch.rename(folder)
+    scratch.rename(directory)
 
 
 def fetch(series: str) -> Kernel:
     if series not in SERIES:
         raise LabError(f"no kernel {series}: choose one of {', '.join(SERIES)}")
-    with open(cache_folder() / f"linux-{series}.lock", "a+", encoding="ascii") as lock:
+    with open(cache_directory() / f"linux-{series}.lock", "a+", encoding="ascii") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Asking apt takes a second, so the lock file remembers the answer until apt's lists change.
         lists = str(Path("/var/lib/apt/lists").stat().st_mtime_ns)
@@ -111,8 +111,8 @@ def fetch(series: str) -> Kernel:
             release = current_release(series)
             lock.truncate(0)
             lock.write(f"{lists} {release}")
-        folder = cache_folder() / f"linux-{release}"
-        if not folder.exists():
-            print(f"fetching Linux {release} into {folder}", file=sys.stderr, flush=True)
-            _unpack(release, folder)
-    return Kernel(release, folder)
+        directory = cache_directory() / f"linux-{release}"
+        if not directory.exists():
+            print(f"fetching Linux {release} into {directory}", file=sys.stderr, flush=True)
+            _unpack(release, directory)
+    return Kernel(release, directory)

@@ -4,7 +4,7 @@
         status, stdout, stderr = guest.run("uname -r")
 
 The guest sees the host's /usr and the directory of $INQUEST read-only, at their own paths. It caches them, so boot
-again after a rebuild. `guest.work` ($WORK) is one folder that both sides write; it cannot hold sockets or shared
+again after a rebuild. `guest.work` ($WORK) is one directory that both sides write; it cannot hold sockets or shared
 mappings, so keep SQLite stores in the guest's own /tmp.
 """
 
@@ -72,14 +72,14 @@ class Guest:
 
     def __enter__(self: AnyGuest) -> AnyGuest:
         with ExitStack() as cleanup:
-            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="inquest-guest-")))
-            self._jobs = self._folder / "jobs"
+            self._directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="inquest-guest-")))
+            self._jobs = self._directory / "jobs"
             self._jobs.mkdir()
-            self.work = (self._chosen_work or self._folder / "work").resolve()
+            self.work = (self._chosen_work or self._directory / "work").resolve()
             self.work.mkdir(parents=True, exist_ok=True)
             self._port, far_end = socket.socketpair()
             cleanup.enter_context(self._port)
-            with far_end, open(self._folder / "qemu.log", "wb") as log:
+            with far_end, open(self._directory / "qemu.log", "wb") as log:
                 qemu = subprocess.Popen(
                     self._qemu_command(far_end.fileno()),
                     stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[far_end.fileno()],
@@ -114,24 +114,24 @@ class Guest:
 
     def console(self) -> str:
         """The end of what the kernel and QEMU have printed."""
-        return (self._folder / "qemu.log").read_text(errors="replace")[-6000:]
+        return (self._directory / "qemu.log").read_text(errors="replace")[-6000:]
 
     def _shares(self) -> list[Share]:
-        folders = [Path("/usr"), Path("/etc/alternatives")]
-        for folder in [*self._read_only, self.inquest.parent]:
-            if folder.exists() and not any(folder.is_relative_to(shared) for shared in folders):
-                folders.append(folder)
-        shares = [Share(folder, folder) for folder in folders] + [
+        directories = [Path("/usr"), Path("/etc/alternatives")]
+        for directory in [*self._read_only, self.inquest.parent]:
+            if directory.exists() and not any(directory.is_relative_to(shared) for shared in directories):
+                directories.append(directory)
+        shares = [Share(directory, directory) for directory in directories] + [
             Share(self.kernel.modules, Path("/lib/modules", self.kernel.release)),
             Share(self._jobs, Path("/.guest/jobs"), writable=True),
             Share(self.work, self.work, writable=True),
         ]
-        # A folder must be mounted before those inside it.
+        # A directory must be mounted before those inside it.
         return sorted(shares, key=lambda share: share.guest)
 
     def _qemu_command(self, port_fd: int) -> list[str]:
         shares = self._shares()
-        (self._folder / "initramfs").write_bytes(initramfs.build(self.kernel, shares))
+        (self._directory / "initramfs").write_bytes(initramfs.build(self.kernel, shares))
         if kernels.IS_ARM:
             machine, console = "qemu-system-aarch64 -M virt -cpu cortex-a72", "ttyAMA0"
         else:
@@ -140,7 +140,7 @@ class Guest:
         command = f"""setpriv --pdeathsig KILL {machine} -accel tcg -nic none -nodefaults -display none -no-reboot
             -serial stdio -chardev socket,id=jobs,fd={port_fd}
             -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=jobs,nr=1""".split()
-        command += [*self._machine, "-kernel", str(self.kernel.image), "-initrd", str(self._folder / "initramfs")]
+        command += [*self._machine, "-kernel", str(self.kernel.image), "-initrd", str(self._directory / "initramfs")]
         command += ["-append", f"console={console} {KERNEL_ARGUMENTS}"]
         for number, share in enumerate(shares):
             path = str(share.host).replace(",", ",,")

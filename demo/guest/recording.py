@@ -9,11 +9,11 @@ from demo.guest.qemu import Guest
 
 
 class Recording:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
 
     def text(self, name: str) -> str:
-        return (self.folder / name).read_text(errors="replace")
+        return (self.directory / name).read_text(errors="replace")
 
     def time(self, mark: str) -> float:
         return float(dict(line.split() for line in self.text("marks").splitlines())[mark])
@@ -28,7 +28,7 @@ class Recording:
 
     def output(self, command: str, *options: str, store: str = "agent") -> str:
         whole = [] if "--since" in options else self.around("begin", "end")
-        line = [inquest_binary(), command, "--data", str(self.folder / store), *whole, *options]
+        line = [inquest_binary(), command, "--data", str(self.directory / store), *whole, *options]
         return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True, timeout=120).stdout
 
 

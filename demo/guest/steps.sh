@@ -2,7 +2,7 @@
 # Steps of the scripts that recording.py runs in the guest. They write to the guest's /tmp until `finish`, because
 # waiting for the host's disk would let a guest that counts instructions skip ahead in time.
 
-# Every program that starts, and every file of a locale, costs the emulated processor dearly.
+# Every program that starts, and every file of a locale, costs the emulated CPU dearly.
 export LC_ALL=C
 [[ -p /tmp/never ]] || mkfifo /tmp/never
 sleep() { read -rt "$1" <>/tmp/never || true; }

@@ -66,7 +66,7 @@ class Counter(NamedTuple):
 class Lab:
     """`users` gives names to uids, and `groups` a gid and members to each name, for the lab's processes alone.
 
-    `folder` is scratch space that every user writes.
+    `directory` is scratch space that every user writes.
     """
 
     def __init__(self, users: Mapping[str, int] | None = None,
@@ -78,16 +78,16 @@ class Lab:
     def __enter__(self: AnyLab) -> AnyLab:
         with ExitStack() as cleanup:
             self._cleanup = cleanup
-            self.folder = Path(tempfile.mkdtemp(prefix="inquest-lab-"))
-            self.folder.chmod(0o1777)
-            self.cgroup = linux.cgroup_mount() / self.folder.name
+            self.directory = Path(tempfile.mkdtemp(prefix="inquest-lab-"))
+            self.directory.chmod(0o1777)
+            self.cgroup = linux.cgroup_mount() / self.directory.name
             try:
                 self.cgroup.mkdir()
             except OSError as error:
-                self.folder.rmdir()
+                self.directory.rmdir()
                 raise LabError(f"cannot make the cgroup {self.cgroup}: {error.strerror}") from error
             janitor = subprocess.Popen(
-                ["sh", "-c", _JANITOR, "janitor", self.cgroup, self.folder],
+                ["sh", "-c", _JANITOR, "janitor", self.cgroup, self.directory],
                 stdin=subprocess.PIPE, start_new_session=True,
             )
             cleanup.callback(self._reap)
@@ -106,7 +106,7 @@ class Lab:
         return Host(self, name)
 
     def write(self, name: str, text: str, mode: int = 0o644) -> Path:
-        path = self.folder / name
+        path = self.directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         path.chmod(mode)
@@ -118,7 +118,7 @@ class Lab:
         return f"/proc/{os.getpid()}/fd/{descriptor}"
 
     def _name_users(self) -> None:
-        ours = "".join(f"{name}:x:{uid}:{uid}::{self.folder}:/bin/sh\n" for name, uid in self.users.items())
+        ours = "".join(f"{name}:x:{uid}:{uid}::{self.directory}:/bin/sh\n" for name, uid in self.users.items())
         passwd = self.write("passwd", ours + Path("/etc/passwd").read_text())
         ours = "".join(f"{name}:x:{gid}:{','.join(members)}\n" for name, (gid, members) in self.groups.items())
         group = self.write("group", ours + Path("/etc/group").read_text())
@@ -140,7 +140,7 @@ class Host:
         self.address = self.address6 = ""
         self.cgroup = lab.cgroup / name
         self.cgroup.mkdir()
-        self.data = lab.folder / f"{name}.data"
+        self.data = lab.directory / f"{name}.data"
         self._descriptor = linux.new_network_namespace(_quieten_ipv6)
         self.netns = lab.hold(self._descriptor)
         self._log_numbers = itertools.count(1)
@@ -186,20 +186,20 @@ class Host:
 
     def command(self, argv: Argv, uid: int = 0, cgroup: str = "main") -> list[str]:
         """What runs `argv` on this host, from anywhere: in tmux, for example. The process keeps its pid."""
-        folder = self.cgroup / cgroup
-        folder.mkdir(parents=True, exist_ok=True)
+        directory = self.cgroup / cgroup
+        directory.mkdir(parents=True, exist_ok=True)
         # `ip netns exec` would hide the cgroup mount.
         enter = ["nsenter", f"--net={self.netns}"]
         if self.lab.mount_namespace:
-            enter += [f"--mount={self.lab.mount_namespace}", f"--wdns={self.lab.folder}"]
+            enter += [f"--mount={self.lab.mount_namespace}", f"--wdns={self.lab.directory}"]
         else:
-            enter += [f"--wd={self.lab.folder}"]
+            enter += [f"--wd={self.lab.directory}"]
         if uid:
             enter += [f"--setuid={uid}", f"--setgid={uid}"]
-        return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', str(folder), *enter, "--", *map(str, argv)]
+        return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', str(directory), *enter, "--", *map(str, argv)]
 
     def spawn(self, argv: Argv, uid: int = 0, cgroup: str = "main", **options: Any) -> "subprocess.Popen[str]":
-        """Starts `argv` in the lab's folder, in `cgroup` below the host's own. `options` are those of Popen."""
+        """Starts `argv` in the lab's directory, in `cgroup` below the host's own. `options` are those of Popen."""
         # A session of its own: Ctrl-C reaches us alone, and the lab ends in order.
         options = {"stdin": subprocess.DEVNULL, "text": True, "start_new_session": True, **options}
         process = subprocess.Popen(self.command(argv, uid, cgroup), **options)
@@ -224,11 +224,11 @@ class Host:
         return self._start("agent", options, config, data or self.data)
 
     def start_hub(self, *extra: object, config: Path | None = None, data: Path | None = None) -> Daemon:
-        return self._start("hub", extra, config, data or self.lab.folder / f"{self.name}.hub")
+        return self._start("hub", extra, config, data or self.lab.directory / f"{self.name}.hub")
 
     def _start(self, verb: str, extra: Argv, config: Path | None, data: Path) -> Daemon:
         where = ["--config", str(config or self.lab.config), "--data", str(data)]
-        log = self.lab.folder / f"{self.name}.{verb}.{next(self._log_numbers)}.log"
+        log = self.lab.directory / f"{self.name}.{verb}.{next(self._log_numbers)}.log"
         with open(log, "w") as output:
             process = self.spawn([inquest_binary(), verb, *where, *extra], stdout=output, stderr=output,
                                  cgroup=f"system.slice/inquest-{verb}.service")

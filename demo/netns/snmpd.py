@@ -12,10 +12,10 @@ COMMUNITY = "lab-community"
 
 def start_snmpd(host: Host, port: int = 161, settings: Sequence[str] = ()) -> "subprocess.Popen[str]":
     """Serves COMMUNITY on every address of the host. `settings` are further lines of snmpd.conf."""
-    folder = Path(tempfile.mkdtemp(dir=host.lab.folder))
+    directory = Path(tempfile.mkdtemp(dir=host.lab.directory))
     lines = [f"rocommunity {COMMUNITY}", f"rocommunity6 {COMMUNITY}", *settings]
-    (folder / "settings.conf").write_text("\n".join(lines) + "\n")
-    process = host.spawn(["env", "MIBS=", f"SNMP_PERSISTENT_DIR={folder}", "snmpd", "-f", "-C", "-I", "-smux",
-                          "-c", folder / "settings.conf", "-Lf", folder / "log", f"udp:{port},udp6:{port}"])
+    (directory / "settings.conf").write_text("\n".join(lines) + "\n")
+    process = host.spawn(["env", "MIBS=", f"SNMP_PERSISTENT_DIR={directory}", "snmpd", "-f", "-C", "-I", "-smux",
+                          "-c", directory / "settings.conf", "-Lf", directory / "log", f"udp:{port},udp6:{port}"])
     host.wait_for_port(port, "udp")
     return process

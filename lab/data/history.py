@@ -1,6 +1,6 @@
 """Made-up history in a real store: for views of long periods and of storage, which no lab run can fill in seconds.
 
-    with made_up_store(folder) as store:
+    with made_up_store(directory) as store:
         store.frame("ny-1", second, sources=["traffic"])
         store.row("traffic", user="alice", sent_bytes=1000)
 """
@@ -22,9 +22,9 @@ END_OF_TIME = 253_402_300_800
 SWITCH_SOURCE = "switch:ny-edge/wan0"
 
 
-def link_toml(folder: Path, capacity: str) -> str:
+def link_toml(directory: Path, capacity: str) -> str:
     """The link ny:chi. Its switch is a closed port on loopback, since its counts are in the store already."""
-    community = folder / "community"
+    community = directory / "community"
     community.write_text("public")
     community.chmod(0o600)
     return SITES_TOML + f"""
@@ -77,17 +77,17 @@ class MadeUpStore:
 
     def finding(self, name: str, started_at: int, ended_at: int | None, **fields: object) -> None:
         """`fields` are kind, severity, subject, about and evidence."""
-        # A hub closes an open finding once its witnesses have expired.
-        witnesses = [] if ended_at else [["made up", started_at, started_at + 86400, False]]
-        body = {"format": 1, "id": name, "key": name, "revision": 1, "witnesses": witnesses, "started_at": started_at,
+        # A hub closes an open finding once its sources have expired.
+        sources = [] if ended_at else [["made up", started_at, started_at + 86400, False]]
+        body = {"format": 1, "id": name, "key": name, "revision": 1, "witnesses": sources, "started_at": started_at,
                 "detected_at": started_at + 5, **({"ended_at": ended_at} if ended_at else {}), **fields}
         self._lines.write(f"record\tfindings\t{name}\t{started_at}\t{ended_at or END_OF_TIME}\t{json.dumps(body)}\n")
 
 
 @contextmanager
-def made_up_store(folder: Path) -> Iterator[MadeUpStore]:
+def made_up_store(directory: Path) -> Iterator[MadeUpStore]:
     tool = Path(inquest_binary()).with_name("fill_store")
-    with subprocess.Popen([tool, folder], stdin=subprocess.PIPE, text=True, errors="surrogateescape") as process:
+    with subprocess.Popen([tool, directory], stdin=subprocess.PIPE, text=True, errors="surrogateescape") as process:
         assert process.stdin
         yield MadeUpStore(process.stdin)
     if process.returncode != 0:

@@ -166,11 +166,11 @@ def write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
-def record_incident(folder: Path, commit: str) -> None:
+def record_incident(directory: Path, commit: str) -> None:
     """Nobody listens at the webhook, so its alerts stay in the hub's store. AGENT_HOST keeps frames unsent."""
     with Lab(users=USERS) as lab:
         incident = Incident(lab)
-        net, token = incident.net, (lab.folder / "token").read_text()
+        net, token = incident.net, (lab.directory / "token").read_text()
         incident.start_usual_work()
         incident.start_strangers()
         start_snmpd(net.edges["ny"])
@@ -196,7 +196,7 @@ def record_incident(folder: Path, commit: str) -> None:
                 incident.start_flood()
                 incident.agents["oslo-1"].kill()
             send([storage_frame(serial, second, turn <= second < end - RECOVERY_SECONDS)])
-        (folder / "storage.batch").write_bytes(batch(STORAGE_HOST, [storage_frame(end - start + 1, end, True)]))
+        (directory / "storage.batch").write_bytes(batch(STORAGE_HOST, [storage_frame(end - start + 1, end, True)]))
 
         incident.agents[AGENT_HOST].stop()
         with Inbox(net[AGENT_HOST], 9470, status=503) as unreachable:
@@ -205,13 +205,14 @@ def record_incident(folder: Path, commit: str) -> None:
                 agent = net[AGENT_HOST].start_agent("--hub", "http://127.0.0.1:9470", config=incident.config)
                 wait_until_counted(hub, int(time.time()) + 3)
                 agent.stop()
-        (folder / "agent.batch").write_bytes(unreachable.bodies[-1])
+        (directory / "agent.batch").write_bytes(unreachable.bodies[-1])
         hub.stop()
         now = int(time.time()) + 1
-        pack(hub.data, folder / "hub-store.tar.xz")
-        pack(agent.data, folder / "agent-store.tar.xz")
-    (folder / "inquest.toml").write_text(SETTINGS)
-    write_json(folder / "manifest.json", {"commit": commit, "now": now, "questions": questions(start, turn, end, now)})
+        pack(hub.data, directory / "hub-store.tar.xz")
+        pack(agent.data, directory / "agent-store.tar.xz")
+    (directory / "inquest.toml").write_text(SETTINGS)
+    write_json(directory / "manifest.json",
+               {"commit": commit, "now": now, "questions": questions(start, turn, end, now)})
 
 
 def settle(pinned: Pinned) -> None:
@@ -222,7 +223,7 @@ def settle(pinned: Pinned) -> None:
         hub = replay.start_hub(store)
         time.sleep(8)
         hub.daemon.stop()
-        pack(store, pinned.folder / "hub-store.tar.xz")
+        pack(store, pinned.directory / "hub-store.tar.xz")
 
 
 def record_clickhouse(pinned: Pinned) -> None:
@@ -233,7 +234,7 @@ def record_clickhouse(pinned: Pinned) -> None:
         hub = replay.start_hub()
         time.sleep(8)
         hub.daemon.stop()
-        dump = pinned.folder / "clickhouse"
+        dump = pinned.directory / "clickhouse"
         dump.mkdir()
         listing = "SELECT name, create_table_query FROM system.tables WHERE database = 'inquest' FORMAT TSVRaw"
         tables = server.sql(listing)
@@ -252,13 +253,13 @@ def record_answers(pinned: Pinned) -> None:
         with Inbox(replay.host, WEBHOOK_PORT) as webhook:
             hub = replay.start_hub(store)
             time.sleep(8)
-        write_json(pinned.folder / "webhook.json", [json.loads(body) for body in webhook.bodies])
+        write_json(pinned.directory / "webhook.json", [json.loads(body) for body in webhook.bodies])
         index = hub.get("/api/v1").json()
-        write_json(pinned.folder / "api.json", index)
+        write_json(pinned.directory / "api.json", index)
         for name in BATCHES:
-            hub.take((pinned.folder / name).read_bytes())
+            hub.take((pinned.directory / name).read_bytes())
         answers["fed-hub"] = hub.answers(pinned.questions["fed-hub"])
-        (pinned.folder / "metrics.txt").write_bytes(hub.get("/metrics").body)
+        (pinned.directory / "metrics.txt").write_bytes(hub.get("/metrics").body)
 
     asked = {command for command, _ in pinned.questions["hub"].values()}
     if unasked := {query["name"] for query in index["queries"]} - asked:
@@ -267,30 +268,30 @@ def record_answers(pinned: Pinned) -> None:
         for name, answer in of_group.items():
             if not answer["rows"]:
                 raise LabError(f"the history gives {group}/{name} no rows")
-            write_json(pinned.folder / group / f"{name}.json", answer)
+            write_json(pinned.directory / group / f"{name}.json", answer)
 
 
-def record_traces(folder: Path) -> None:
+def record_traces(directory: Path) -> None:
     with Guest("6.12", icount=True) as guest:
         rig = TraceRig(guest)
         quick = trace_of_reads(rig, 0)
-        for name, trace in {"trace-quick": quick, "trace-slow": trace_of_reads(rig, 20, quick.folder)}.items():
-            (folder / name).mkdir()
-            shutil.copyfile(trace.folder / "summary.json", folder / name / "summary.json")
+        for name, trace in {"trace-quick": quick, "trace-slow": trace_of_reads(rig, 20, quick.directory)}.items():
+            (directory / name).mkdir()
+            shutil.copyfile(trace.directory / "summary.json", directory / name / "summary.json")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("commit", help="the short hash of the release that $INQUEST was built from")
     commit = parser.parse_args().commit
-    folder = FIXTURES / f"release-{commit}"
-    folder.mkdir()
-    record_incident(folder, commit)
-    pinned = Pinned(folder)
+    directory = FIXTURES / f"release-{commit}"
+    directory.mkdir()
+    record_incident(directory, commit)
+    pinned = Pinned(directory)
     settle(pinned)
     record_clickhouse(pinned)
     record_answers(pinned)
-    record_traces(folder)
+    record_traces(directory)
 
 
 if __name__ == "__main__":

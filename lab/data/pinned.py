@@ -35,9 +35,9 @@ Question = tuple[str, Mapping[str, object]]
 
 
 class Pinned:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        manifest = json.loads((folder / "manifest.json").read_text())
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        manifest = json.loads((directory / "manifest.json").read_text())
         self.commit: str = manifest["commit"]
         self.now: int = manifest["now"]
 
@@ -45,14 +45,14 @@ class Pinned:
         self.questions: dict[str, dict[str, Question]] = manifest["questions"]
 
     def json(self, name: str) -> Any:
-        return json.loads((self.folder / name).read_text())
+        return json.loads((self.directory / name).read_text())
 
     def answers(self, group: str) -> dict[str, Any]:
         return {name: self.json(f"{group}/{name}.json") for name in self.questions[group]}
 
 
 def pinned_releases() -> list[Pinned]:
-    return [Pinned(folder) for folder in sorted(FIXTURES.glob("release-*"))]
+    return [Pinned(directory) for directory in sorted(FIXTURES.glob("release-*"))]
 
 
 def post_to_clickhouse(server: Server, body: bytes, **parameters: str) -> bytes:
@@ -118,7 +118,7 @@ class Replay:
         self.host = lab.namespace("replay")
         for name, secret in SECRETS.items():
             lab.write(name, secret, 0o600)
-        self._settings = (pinned.folder / "inquest.toml").read_text()
+        self._settings = (pinned.directory / "inquest.toml").read_text()
         self.config = lab.write("pinned.toml", self._settings)
         self._clock = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(pinned.now))
 
@@ -128,9 +128,9 @@ class Replay:
 
     def store(self, name: str) -> Path:
         """A fresh copy of the hub's or the agent's."""
-        with tarfile.open(self.pinned.folder / f"{name}-store.tar.xz") as archive:
-            archive.extractall(self.lab.folder / name)
-        return self.lab.folder / name
+        with tarfile.open(self.pinned.directory / f"{name}-store.tar.xz") as archive:
+            archive.extractall(self.lab.directory / name)
+        return self.lab.directory / name
 
     def use_empty_clickhouse(self) -> Server:
         server = current_clickhouse(self.host)
@@ -138,7 +138,7 @@ class Replay:
         return server
 
     def use_clickhouse(self) -> None:
-        server, dump = self.use_empty_clickhouse(), self.pinned.folder / "clickhouse"
+        server, dump = self.use_empty_clickhouse(), self.pinned.directory / "clickhouse"
         for statement in (dump / "schema.sql").read_text().splitlines():
             server.sql(statement)
         for rows in dump.glob("*.tsv.xz"):
@@ -158,8 +158,8 @@ class Replay:
 
     def start_hub(self, store: Path | None = None) -> ReplayedHub:
         """Without a store, it is for ClickHouse."""
-        folder = store or self.lab.folder / "unused"
-        return ReplayedHub(self.host, self._start("hub", folder, "--host", "hub", "--listen", "127.0.0.1:0"))
+        directory = store or self.lab.directory / "unused"
+        return ReplayedHub(self.host, self._start("hub", directory, "--host", "hub", "--listen", "127.0.0.1:0"))
 
     def start_agent(self, store: Path, hub: ReplayedHub) -> Daemon:
         return self._start("agent", store, "--host", AGENT_HOST, "--cgroup", self.host.cgroup, "--hub", hub.url)
@@ -170,7 +170,7 @@ class Replay:
                 "NO_FAKE_STAT=1", inquest_binary(), *arguments, "--config", self.config]
 
     def _start(self, verb: str, store: Path, *options: object) -> Daemon:
-        with open(self.lab.folder / f"{verb}.log", "w") as log:
+        with open(self.lab.directory / f"{verb}.log", "w") as log:
             process = self.host.spawn(self._argv(verb, "--data", store, *options), stdout=log, stderr=subprocess.STDOUT)
         daemon = Daemon(process, Path(log.name), [], store)
         daemon.wait_for_log("ready: ")

@@ -11,7 +11,7 @@ TRAFFIC_KEYS = ("user", "uid", "program", "job", "cgroup", "site", "local_site",
 
 Text = str | bytes
 Row = tuple[Sequence[Text], Sequence[int]]
-Stretch = tuple[str, int, int, str]  # Source, since, until, problem.
+Interval = tuple[str, int, int, str]  # Source, since, until, problem.
 
 
 def number(value: int) -> bytes:
@@ -54,24 +54,24 @@ def block(rows: Sequence[Row], latencies: Sequence[Mapping[int, int]] = ()) -> b
 
 
 def frame(serial: int, start: int, blocks: Mapping[str, bytes], span: int = 1,
-          coverage: Iterable[Stretch] | None = None) -> bytes:
+          coverage: Iterable[Interval] | None = None) -> bytes:
     """For a batch of format 1."""
     return number(serial) + _counts(start, blocks, span, coverage)
 
 
 def piece(numbers: Iterable[range], start: int, blocks: Mapping[str, bytes], span: int = 1,
-          coverage: Iterable[Stretch] | None = None, complete: bool = False) -> bytes:
+          coverage: Iterable[Interval] | None = None, complete: bool = False) -> bytes:
     """For a batch of format 2."""
     bounds = [bound for each in numbers for bound in (each.start, each.stop)]
     steps = b"".join(number(bound - before) for before, bound in zip([0, *bounds], bounds))
     return text(steps) + number(complete) + _counts(start, blocks, span, coverage)
 
 
-def _counts(start: int, blocks: Mapping[str, bytes], span: int, coverage: Iterable[Stretch] | None) -> bytes:
+def _counts(start: int, blocks: Mapping[str, bytes], span: int, coverage: Iterable[Interval] | None) -> bytes:
     """Without `coverage`, it vouches for its own span of traffic."""
-    stretches = [("traffic", start, start + span, "")] if coverage is None else coverage
+    intervals = [("traffic", start, start + span, "")] if coverage is None else coverage
     covered = b"".join(text(source) + number(since) + number(until) + text(problem)
-                       for source, since, until, problem in stretches)
+                       for source, since, until, problem in intervals)
     data = b"".join(text(name) + text(content) for name, content in blocks.items())
     return number(start) + number(span) + text(covered) + data
 

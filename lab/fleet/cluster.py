@@ -27,7 +27,7 @@ ZOOKEEPER_PORT = 2181
 SHARDS = REPLICAS = 2
 
 _SERVER_XML = """<yandex>
-  <logger><level>warning</level><log>{folder}/server.log</log></logger>
+  <logger><level>warning</level><log>{directory}/server.log</log></logger>
   <listen_host>127.0.0.1</listen_host>
   <http_port>{http_port}</http_port>
   <tcp_port>{tcp_port}</tcp_port>
@@ -69,12 +69,12 @@ class Service:
 
     def __init__(self, host: Host, name: str, argv: Sequence[object], port: int) -> None:
         self.host, self.name, self.port, self._argv = host, name, port, argv
-        self.folder = host.lab.folder / name
-        self.folder.mkdir()
+        self.directory = host.lab.directory / name
+        self.directory.mkdir()
         self.process: subprocess.Popen[str] | None = None
 
     def start(self) -> None:
-        with open(self.folder / "output", "a") as output:
+        with open(self.directory / "output", "a") as output:
             self.process = self.host.spawn(self._argv, cgroup=self.name, stdout=output, stderr=output)
 
     def wait(self) -> None:
@@ -139,7 +139,7 @@ def current_clickhouse(host: Host) -> Server:
     subprocess.run([REPOSITORY / "scripts/install-npm", "lab/fleet/chdb"], check=True)
     port = 8223
     script = REPOSITORY / "lab/fleet/chdb/server.mjs"
-    server = Server(host, "chdb", ["node", script, host.lab.folder / "chdb", port], port)
+    server = Server(host, "chdb", ["node", script, host.lab.directory / "chdb", port], port)
     server.start()
     server.wait()
     return server
@@ -154,7 +154,7 @@ class Cluster:
 
     def __init__(self, host: Host, on_disk: bool = False) -> None:
         self.host = host
-        self._data = host.lab.folder / "clickhouse-data"
+        self._data = host.lab.directory / "clickhouse-data"
         self._data.mkdir()
         self._enter = [] if on_disk else self._mount_memory()
         self.zookeeper = self._zookeeper()
@@ -186,27 +186,27 @@ class Cluster:
         return ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
 
     def _zookeeper(self) -> ZooKeeper:
-        folder = self.host.lab.folder / "zookeeper"
-        service = ZooKeeper(self.host, folder.name, [
+        directory = self.host.lab.directory / "zookeeper"
+        service = ZooKeeper(self.host, directory.name, [
             "java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
             "-Dzookeeper.forceSync=no", "-cp", "/usr/share/java/zookeeper.jar",
-            "org.apache.zookeeper.server.ZooKeeperServerMain", folder / "zoo.cfg"], ZOOKEEPER_PORT)
-        (folder / "zoo.cfg").write_text(
-            f"tickTime=1000\ndataDir={folder}\nclientPortAddress=127.0.0.1\nclientPort={ZOOKEEPER_PORT}\n"
+            "org.apache.zookeeper.server.ZooKeeperServerMain", directory / "zoo.cfg"], ZOOKEEPER_PORT)
+        (directory / "zoo.cfg").write_text(
+            f"tickTime=1000\ndataDir={directory}\nclientPortAddress=127.0.0.1\nclientPort={ZOOKEEPER_PORT}\n"
             "admin.enableServer=false\npreAllocSize=4096\n")
         return service
 
     def _server(self, number: int) -> Server:
-        folder = self.host.lab.folder / f"clickhouse-{number}"
-        argv = [*self._enter, "/usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml"]
-        server = Server(self.host, folder.name, argv, 8123 + number)
+        directory = self.host.lab.directory / f"clickhouse-{number}"
+        argv = [*self._enter, "/usr/sbin/clickhouse-server", f"--config-file={directory}/config.xml"]
+        server = Server(self.host, directory.name, argv, 8123 + number)
         shards = "".join(
             "<shard><internal_replication>true</internal_replication>" + "".join(
                 f"<replica><host>127.0.0.1</host><port>{9000 + shard * REPLICAS + replica}</port></replica>"
                 for replica in range(REPLICAS)) + "</shard>" for shard in range(SHARDS))
-        (folder / "users.xml").write_text(_USERS_XML)
-        (folder / "config.xml").write_text(_SERVER_XML.format(
-            folder=folder, data=self._data / str(number),
+        (directory / "users.xml").write_text(_USERS_XML)
+        (directory / "config.xml").write_text(_SERVER_XML.format(
+            directory=directory, data=self._data / str(number),
             http_port=server.port, tcp_port=9000 + number, interserver_port=9100 + number,
             cluster=CLUSTER, shards=shards, zookeeper_port=ZOOKEEPER_PORT, session_ms=_SESSION_MS,
             shard=number // REPLICAS, replica=number))

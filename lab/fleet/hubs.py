@@ -33,9 +33,9 @@ def reload(daemon: Daemon, outcome: str = "reloaded the configuration") -> None:
     wait_for(lambda: daemon.log().count(outcome) > before, outcome)
 
 
-def make_certificate(folder: Path, name: str, address: str) -> Path:
+def make_certificate(directory: Path, name: str, address: str) -> Path:
     """A self-signed NAME.pem for `address`, and NAME.key beside it."""
-    certificate = folder / f"{name}.pem"
+    certificate = directory / f"{name}.pem"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
                     "-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{address}", "-days", "2",
                     "-keyout", certificate.with_suffix(".key"), "-out", certificate], check=True, capture_output=True)

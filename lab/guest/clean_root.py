@@ -5,13 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from demo.guest.kernels import cache_folder
+from demo.guest.kernels import cache_directory
 
 # pivot_root and not chroot: a process that joins a mount namespace gets that namespace's root.
 _ENTER = """
 mount --bind "$0" "$0"
 cd "$0"
-for folder in proc sys dev; do mount --rbind "/$folder" "$folder"; done
+for directory in proc sys dev; do mount --rbind "/$directory" "$directory"; done
 pivot_root . mnt
 umount -l /mnt
 exec env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive bash -ec "$1"
@@ -24,7 +24,7 @@ mkdir -p /tmp/system/{upper,work,root}
 cd /tmp/system
 mount -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" system root
 cd root
-for folder in sys dev; do mount --rbind "/$folder" "$folder"; done
+for directory in sys dev; do mount --rbind "/$directory" "$directory"; done
 unshare --fork --pid --mount sh -ec 'mount -t proc proc proc; pivot_root . mnt; umount -l /mnt
     exec env -i container=other /lib/systemd/systemd --unit=multi-user.target' >/tmp/system/log 2>&1 &
 until pgrep -x systemd >/tmp/system/pid; do sleep 1; done
@@ -32,8 +32,8 @@ until pgrep -x systemd >/tmp/system/pid; do sleep 1; done
 
 
 def _base() -> Path:
-    base = cache_folder() / "debian-12-base"
-    with open(cache_folder() / "debian-12-base.lock", "w") as lock:
+    base = cache_directory() / "debian-12-base"
+    with open(cache_directory() / "debian-12-base.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not base.exists():
             partial = base.with_suffix(".partial")
@@ -45,16 +45,16 @@ def _base() -> Path:
 
 
 class CleanRoot:
-    """A fresh copy in `folder`. Its mounts exist only while a command runs, and only for that command."""
+    """A fresh copy in `directory`. Its mounts exist only while a command runs, and only for that command."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        subprocess.run(["cp", "-a", _base(), folder], check=True)
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        subprocess.run(["cp", "-a", _base(), directory], check=True)
         for name in ("hosts", "resolv.conf"):
-            shutil.copy(f"/etc/{name}", folder / "etc")
+            shutil.copy(f"/etc/{name}", directory / "etc")
 
     def run(self, script: str, timeout: float = 800) -> str:
-        done = subprocess.run(["unshare", "--mount", "sh", "-ec", _ENTER, self.folder, script], timeout=timeout,
+        done = subprocess.run(["unshare", "--mount", "sh", "-ec", _ENTER, self.directory, script], timeout=timeout,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise RuntimeError(f"exit status {done.returncode}: {script}\n{done.stdout[-3000:]}\n{done.stderr}")
@@ -62,7 +62,7 @@ class CleanRoot:
 
     def install(self, *packages: str) -> None:
         """Starts none of their services."""
-        policy = self.folder / "usr/sbin/policy-rc.d"
+        policy = self.directory / "usr/sbin/policy-rc.d"
         policy.write_text("#!/bin/sh\nexit 101\n")
         policy.chmod(0o755)
         self.run("apt-get -qq update; apt-get -qq -o Dpkg::Options::=--force-unsafe-io install "

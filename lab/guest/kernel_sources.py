@@ -10,7 +10,7 @@ from pathlib import Path
 from demo.guest.kernels import Kernel
 
 # The first match wins.
-FOLDERS = [
+DIRECTORIES = [
     (r"fs/[^/]+$", "vfs"),
     (r"fs/(iomap|notify|quota|crypto|verity|netfs|exportfs|nls|nfs_common)/", "other"),
     (r"fs/overlayfs/", "overlay"),
@@ -26,7 +26,7 @@ FOLDERS = [
 
 
 def subsystem_of(source: str) -> str:
-    for pattern, name in FOLDERS:
+    for pattern, name in DIRECTORIES:
         if found := re.match(pattern, source):
             return found.expand(name)
     return "other"
@@ -57,9 +57,9 @@ def _source_ranges(vmlinux: Path) -> list[tuple[int, int, str]]:
 
 def built_in_functions(kernel: Kernel) -> list[tuple[int, str, str]]:
     """Address, name and source file. The first call downloads a package of about 1 GB."""
-    cached = kernel.folder / "sources.json"
+    cached = kernel.directory / "sources.json"
     if not cached.exists():
-        with tempfile.TemporaryDirectory(dir=kernel.folder) as scratch:
+        with tempfile.TemporaryDirectory(dir=kernel.directory) as scratch:
             subprocess.run(["apt-get", "-qq", "download", f"linux-image-{kernel.release}-dbg"], cwd=scratch, check=True)
             package = next(Path(scratch).glob("*.deb"))
             member = f"./usr/lib/debug/boot/vmlinux-{kernel.release}"

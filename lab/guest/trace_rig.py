@@ -21,7 +21,7 @@ class Trace:
     status: int
     stdout: str
     stderr: str
-    folder: Path
+    directory: Path
     summary: dict[str, Any]
 
     def calls(self, function: str) -> int:
@@ -69,11 +69,11 @@ class TraceRig:
     def trace(self, arguments: str, script: str = "{}") -> Trace:
         """`script` is shell code around the command, which stands at its {}."""
         self._runs += 1
-        folder = self.guest.work / f"trace-{self._runs}"
-        done = self.guest.run(script.replace("{}", f"$INQUEST trace --out {folder} {arguments}"), timeout=900)
-        if not (folder / "summary.json").exists():
+        directory = self.guest.work / f"trace-{self._runs}"
+        done = self.guest.run(script.replace("{}", f"$INQUEST trace --out {directory} {arguments}"), timeout=900)
+        if not (directory / "summary.json").exists():
             raise AssertionError(f"no summary:\n{done.stdout}\n{done.stderr}")
-        return Trace(*done, folder, json.loads((folder / "summary.json").read_text()))
+        return Trace(*done, directory, json.loads((directory / "summary.json").read_text()))
 
     def function_graph(self, subsystems: str, command: str) -> tuple[Counter[str], Counter[tuple[str, str]]]:
         """The command's calls outside interrupts, and their edges, as the kernel itself prints them."""

@@ -16,7 +16,7 @@ class Clock:
         self.set(ahead)
 
     def set(self, ahead: int) -> None:
-        self.file = self.host.lab.write("clock.next", f"{ahead:+}").replace(self.host.lab.folder / "clock")
+        self.file = self.host.lab.write("clock.next", f"{ahead:+}").replace(self.host.lab.directory / "clock")
 
     def start_agent(self) -> Daemon:
         with patch.dict(os.environ, LD_PRELOAD=FAKETIME, FAKETIME_TIMESTAMP_FILE=str(self.file), FAKETIME_NO_CACHE="1",

@@ -56,13 +56,13 @@ class _Reading(NamedTuple):
 
 def _read_routers(incident: Incident) -> _Reading:
     """The counters as a second begins. A reading that the machine delayed is taken again."""
-    for patience in range(1, 100):
+    for attempt in range(1, 100):
         second = math.ceil(time.time())
         time.sleep(max(0, second - time.time()))
         wire = incident.net.edges["ny"].sent("wan0")
         with incident.net.edges["chi"].inside():
             listing = subprocess.check_output(["nft", "--json", "list", "table", "inet", "truth"])
-        if time.time() - second < 0.04 + 0.01 * patience:
+        if time.time() - second < 0.04 + 0.01 * attempt:
             rules = [item["rule"] for item in json.loads(listing)["nftables"] if "rule" in item]
             return _Reading(second, wire, {rule["comment"]: rule["expr"][-1]["counter"] for rule in rules})
     raise LabError("the machine is too busy to read counters on time")

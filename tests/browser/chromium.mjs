@@ -4,7 +4,7 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
 export function launch() {
-  const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
+  const onPath = process.env.PATH.split(delimiter).map((directory) => join(directory, "chromium"));
   const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
   if (!executablePath) {
     throw new Error("chromium is not on PATH: run scripts/install-packages test");

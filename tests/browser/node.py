@@ -1,4 +1,4 @@
-"""Runs one of the scripts of this folder, which drive Chromium, in a host of the lab."""
+"""Runs one of the scripts of this directory, which drive Chromium, in a host of the lab."""
 import json
 import os
 import subprocess

@@ -40,4 +40,4 @@ def flood_until_it_leads(played):
 
 
 def token(played, name):
-    return (played.lab.folder / name).read_text()
+    return (played.lab.directory / name).read_text()

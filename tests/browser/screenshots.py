@@ -1,6 +1,6 @@
 """Pictures of the page. Needs root. Run it as `python3 -m tests.browser.screenshots`.
 
-Without a folder, it plays the lab's incident and renews link.png. With one, it writes every view of story.py
+Without a directory, it plays the lab's incident and renews link.png. With one, it writes every view of story.py
 there: wide and narrow, light and dark.
 """
 import argparse
@@ -30,7 +30,7 @@ def picture_of_the_incident():
         run_in_browser(played.net["ny-hub"], "screenshots.mjs", shots=[shot])
 
 
-def pictures_of_the_story(folder):
+def pictures_of_the_story(directory):
     with Lab() as lab:
         told = story.serve(lab)
         period = f"since={told.since}&until={told.until}"
@@ -39,14 +39,14 @@ def pictures_of_the_story(folder):
         urls |= {"link-finding": f"{urls['link']}&finding={full['id']}", "report": told.report.as_uri(),
                  "tenant-finding": f"{urls['storage']}&finding=slow&where=tenant%3Dvm:acme"}
         run_in_browser(told.host, "screenshots.mjs", shots=[
-            {"url": url, "path": str(folder / f"{view}-{size}-{scheme}.png"), "width": width, "colorScheme": scheme}
+            {"url": url, "path": str(directory / f"{view}-{size}-{scheme}.png"), "width": width, "colorScheme": scheme}
             for view, url in urls.items() for size, width in WIDTHS.items() for scheme in ("light", "dark")])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path)
-    if folder := parser.parse_args().folder:
-        pictures_of_the_story(folder.resolve())
+    parser.add_argument("directory", nargs="?", type=Path)
+    if directory := parser.parse_args().directory:
+        pictures_of_the_story(directory.resolve())
     else:
         picture_of_the_incident()

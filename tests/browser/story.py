@@ -79,11 +79,11 @@ def wait_for_findings(hub, since):
     wait_for(are_in, "the hub to find the story's troubles", every=1)
 
 
-def write(folder, since):
-    """Returns the configuration. The store is in folder/data."""
+def write(directory, since):
+    """Returns the configuration. The store is in directory/data."""
     noise = random.Random(1)
     seconds = [list(flows(second, noise)) for second in range(SECONDS)]
-    with made_up_store(folder / "data") as store:
+    with made_up_store(directory / "data") as store:
         for host, other in (("ny-1", "chi-1"), ("chi-1", "ny-1")):
             ends = (ADDRESSES[host], ADDRESSES[other])
             for second in (each for each in range(SECONDS) if each not in SILENCE):
@@ -103,8 +103,8 @@ def write(folder, since):
         for second in range(SECONDS):
             store.switch(since + second, sum(flow[-1] for flow in seconds[second]) + (700 if second > 250 else 0))
         findings(store, since)
-    config = folder / "inquest.toml"
-    config.write_text(link_toml(folder, "80 Mbit/s") + RULES)
+    config = directory / "inquest.toml"
+    config.write_text(link_toml(directory, "80 Mbit/s") + RULES)
     return config
 
 
@@ -112,11 +112,11 @@ def serve(lab):
     """Starts a hub that holds the story, and `inquest web` without a configuration. Writes a report."""
     # A hub that starts looks back ten minutes, which must take in some of the calm before the trouble.
     since = int(time.time()) // 60 * 60 - SECONDS - 60
-    told = SimpleNamespace(host=lab.namespace("hub"), url=f"http://{HUB}", report=lab.folder / "report.html",
+    told = SimpleNamespace(host=lab.namespace("hub"), url=f"http://{HUB}", report=lab.directory / "report.html",
                            since=since, until=since + SECONDS)
-    config = write(lab.folder, since)
-    told.hub = told.host.start_hub("--listen", HUB, config=config, data=lab.folder / "data")
-    web = told.host.spawn([inquest_binary(), "web", "--data", lab.folder / "data", "--listen", WEB],
+    config = write(lab.directory, since)
+    told.hub = told.host.start_hub("--listen", HUB, config=config, data=lab.directory / "data")
+    web = told.host.spawn([inquest_binary(), "web", "--data", lab.directory / "data", "--listen", WEB],
                           stderr=subprocess.PIPE)
     told.url_without_links = re.search(r"ready.*(http://\S+/token/\w+)/", web.stderr.readline())[1]
     wait_for_findings(told.hub, since)

@@ -23,7 +23,7 @@ def test_the_page_leads_to_the_culprit_of_the_labs_incident():
     with Lab(users=incident.USERS) as lab:
         played = real_incident.start(lab)
         played.run_as("frank", played.net["ny-1"], "odd", sys.executable,
-                      lab.write(HOSTILE_SCRIPT, (lab.folder / "blast.py").read_text()), played.net["chi-2"].address,
+                      lab.write(HOSTILE_SCRIPT, (lab.directory / "blast.py").read_text()), played.net["chi-2"].address,
                       incident.FLOOD_PORT, 1)
         since = real_incident.flood_until_it_leads(played)
         until = real_incident.freeze(played)

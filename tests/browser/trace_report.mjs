@@ -1,13 +1,13 @@
 // Checks the report of a trace of delayed NFS reads. tests/vm/test_trace.py makes that trace, and runs this on it.
-// usage: node trace_report.mjs FOLDER
+// usage: node trace_report.mjs DIRECTORY
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { launch } from "./chromium.mjs";
 
-const folder = process.argv[2];
-const summary = JSON.parse(readFileSync(join(folder, "summary.json"), "utf8"));
+const directory = process.argv[2];
+const summary = JSON.parse(readFileSync(join(directory, "summary.json"), "utf8"));
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1440, height: 1200 } });
 const steps = () => page.locator(".step").allTextContents();
@@ -87,8 +87,8 @@ const checks = {
 };
 
 try {
-  await page.goto(pathToFileURL(join(folder, "report.html")).href);
-  await page.screenshot({ path: join(folder, "report.png") });
+  await page.goto(pathToFileURL(join(directory, "report.html")).href);
+  await page.screenshot({ path: join(directory, "report.png") });
   for (const [name, check] of Object.entries(checks)) {
     console.log(name);
     await check();

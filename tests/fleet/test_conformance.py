@@ -105,7 +105,7 @@ def current(cluster):
 
 
 def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, current):
-    rules = link_toml(cluster.host.lab.folder, "80 Mbit/s") + story.RULES
+    rules = link_toml(cluster.host.lab.directory, "80 Mbit/s") + story.RULES
     stores = Stores(cluster.host, rules,
                     {"sqlite": "[store]\n", "cluster": cluster.toml(), "current": store_toml([current])})
     servers = [cluster.servers[0], current]
@@ -170,8 +170,8 @@ def test_an_imported_store_answers_as_it_did_and_frames_that_it_had_are_not_coun
     """The story of the page's tests, with findings, after history that is left only as hours and as minutes."""
     host, now = cluster.host, int(time.time()) // 60 * 60
     since = now - story.SECONDS - 60
-    rules = story.write(host.lab.folder, since).read_text()
-    (host.lab.folder / "data").rename(host.lab.folder / "old.data")
+    rules = story.write(host.lab.directory, since).read_text()
+    (host.lab.directory / "data").rename(host.lab.directory / "old.data")
     keep = 'keep_seconds = "1h"\nkeep_minutes = "2d"\n'
     stores = Stores(host, rules, {"old": "[store]\n", "new": cluster.toml(database="imported")})
     old = Hub(host, rules + "[store]\n" + keep, "old")

@@ -22,7 +22,7 @@ HOSTS = range(8)
 
 
 class Agents:
-    """Eight hosts, which land on both shards, under names and in a stretch of time that no other test uses."""
+    """Eight hosts, which land on both shards, under names and in an interval that no other test uses."""
 
     periods = itertools.count(int(time.time()) // HOUR * HOUR - 20 * HOUR, HOUR)
 

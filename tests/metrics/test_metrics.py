@@ -39,9 +39,9 @@ def promtool(*arguments, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def fill_hub(folder, now):
+def fill_hub(directory, now):
     """A link at 60.72 of 80 Mbit/s, 80% of it explained, from two minutes ago until the test is long over."""
-    with made_up_store(folder) as store:
+    with made_up_store(directory) as store:
         for second in range(now - 120, now + 400):
             store.frame("ny-7", second, ["traffic"])
             store.transfer("sent", 4000, "10.5.2.77", "10.5.1.77", user="carol", port=22)
@@ -67,17 +67,17 @@ def fleet():
         chi, ny, now = net["chi-1"], net["ny-1"], int(time.time())
         ends = {"hub": f"{chi.address}:9470", "agent": f"{ny.address}:9471"}
         read_token = lab.write("read-token", "read", 0o600)
-        config = lab.write("fleet.toml", link_toml(lab.folder, "80 Mbit/s") + f"""
+        config = lab.write("fleet.toml", link_toml(lab.directory, "80 Mbit/s") + f"""
 [hub]
 token_file = "{lab.write("token", "write", 0o600)}"
 read_token_file = "{read_token}"
 allow_plaintext = true
 """)
-        fill_hub(lab.folder / "hub", now)
+        fill_hub(lab.directory / "hub", now)
         settings = lab.write("prometheus.yml", PROMETHEUS.format(rules=RULES, token=read_token, **ends))
-        chi.spawn(["prometheus", f"--config.file={settings}", f"--storage.tsdb.path={lab.folder}/tsdb",
+        chi.spawn(["prometheus", f"--config.file={settings}", f"--storage.tsdb.path={lab.directory}/tsdb",
                    "--web.listen-address=127.0.0.1:9090", "--log.level=warn"])
-        chi.start_hub("--listen", ends["hub"], config=config, data=lab.folder / "hub")
+        chi.start_hub("--listen", ends["hub"], config=config, data=lab.directory / "hub")
         ny.start_agent("--hub", f"http://{ends['hub']}", "--listen", ends["agent"], config=config)
 
         def fetch(address, path, token="read", data=None):

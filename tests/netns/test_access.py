@@ -42,7 +42,7 @@ BATCH = batch("ny-1", [frame(1, THEN, {"traffic": block([traffic_row(100, user="
 def program():
     """Where every user can run it."""
     with Lab() as keeper:
-        yield shutil.copy(inquest_binary(), keeper.folder)
+        yield shutil.copy(inquest_binary(), keeper.directory)
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def lab():
     with Lab(USERS, GROUPS) as made:
         for name, secret in {"write": WRITE, "read": READ, "secret": SECRET}.items():
             made.write(name, secret, 0o600)
-        (made.folder / "batch").write_bytes(BATCH)
+        (made.directory / "batch").write_bytes(BATCH)
         yield made
     os.umask(before)
 
@@ -62,7 +62,7 @@ def host(lab):
 
 
 def start(host, argv, **options):
-    log = host.lab.folder / f"{len(host.lab.processes)}.log"
+    log = host.lab.directory / f"{len(host.lab.processes)}.log"
     with open(log, "w") as output:
         daemon = Daemon(host.spawn(argv, stderr=output, **options), log, [], host.data)
     daemon.wait_for_log("ready")
@@ -70,14 +70,14 @@ def start(host, argv, **options):
 
 
 def history(lab, owner=0):
-    folder = lab.folder / "history"
-    folder.mkdir()
-    with made_up_store(folder) as store:
+    directory = lab.directory / "history"
+    directory.mkdir()
+    with made_up_store(directory) as store:
         store.frame("a", THEN, ["traffic"])
         store.row("traffic", user="alice", sent_bytes=100)
-    for path in (folder, *folder.iterdir()):
+    for path in (directory, *directory.iterdir()):
         os.chown(path, owner, owner)
-    return folder
+    return directory
 
 
 def status(host, uid, url, *options):
@@ -135,7 +135,7 @@ def test_the_uid_is_that_of_an_open_socket_on_this_host(lab):
 
     # The hub looks only after eve has hung up, when the kernel keeps a remnant of her socket with uid 0.
     head = f"POST {PUSH_PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(BATCH)}\r\n\r\n"
-    (lab.folder / "request").write_bytes(head.encode() + BATCH)
+    (lab.directory / "request").write_bytes(head.encode() + BATCH)
     host.run(["kill", "-STOP", hub.process.pid])
     host.run(["bash", "-c", "cat request >/dev/tcp/127.0.0.1/9470"], uid=EVE)
     host.run(["kill", "-CONT", hub.process.pid])
@@ -206,8 +206,8 @@ def test_behind_a_reverse_proxy_run_by_root_only_a_token_gets_in(host):
     temporary = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     settings = host.lab.write("nginx.conf", f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {temporary} server {{ listen 127.0.0.1:8080; {location} {renaming} }} }}""")
-    (host.lab.folder / "nginx").mkdir()
-    host.spawn(["nginx", "-e", "stderr", "-p", host.lab.folder / "nginx", "-c", settings])
+    (host.lab.directory / "nginx").mkdir()
+    host.spawn(["nginx", "-e", "stderr", "-p", host.lab.directory / "nginx", "-c", settings])
     host.wait_for_port(8080)
     proxy = HubClient(host, "http://127.0.0.1:8080")
 
@@ -252,10 +252,10 @@ def test_a_hub_and_an_agent_that_are_set_up_by_the_manual_both_run(lab, program)
     ("secret", 0o602, '[[alert]]\nalertmanager = "http://127.0.0.1:9"\nuser = "a"\npassword_file = "secret"'),
 ])
 def test_a_secret_that_is_open_to_others_is_refused_with_advice_that_works(host, program, name, mode, settings):
-    make_certificate(host.lab.folder, "hub", "127.0.0.1")
+    make_certificate(host.lab.directory, "hub", "127.0.0.1")
     for other in ("write", "read", "secret"):
-        os.chown(host.lab.folder / other, 0 if other == name and mode & stat.S_IROTH else HUB, 0)
-    (host.lab.folder / name).chmod(mode)
+        os.chown(host.lab.directory / other, 0 if other == name and mode & stat.S_IROTH else HUB, 0)
+    (host.lab.directory / name).chmod(mode)
     hub = [program, "hub", "--config", host.lab.write("a.toml", settings), "--data", "hub"]
     refused = host.run(hub, uid=HUB, check=False, timeout=60)
     assert refused.returncode == 2 and f"{name} holds a secret" in refused.stderr
@@ -332,7 +332,7 @@ def test_alerts_carry_the_secrets_of_their_files_and_take_a_proxy_only_inside_tl
         name = "outside"
         webhook_file = "tls-url"
         """)
-    with made_up_store(lab.folder / "hub") as store:
+    with made_up_store(lab.directory / "hub") as store:
         for second in range(THEN + 60, THEN + 90):
             store.frame("a", second, ["nfs"])
             store.requests({40_000_000: 200}, 0, user="alice")
@@ -350,17 +350,17 @@ def test_alerts_carry_the_secrets_of_their_files_and_take_a_proxy_only_inside_tl
 
 
 def test_a_report_is_the_callers_alone_whatever_stood_in_its_place(host):
-    folder = host.lab.folder
+    directory = host.lab.directory
     report = [inquest_binary(), "report", "--data", history(host.lab), "--out"]
     victim = host.lab.write("victim", "kept")
     host.lab.write("old.html", "old", 0o666)
-    (folder / "link.html").symlink_to(victim)
-    (folder / "hard.html").hardlink_to(victim)
-    os.mkfifo(folder / "pipe.html")
-    os.chown(folder / "pipe.html", EVE, EVE)
+    (directory / "link.html").symlink_to(victim)
+    (directory / "hard.html").hardlink_to(victim)
+    os.mkfifo(directory / "pipe.html")
+    os.chown(directory / "pipe.html", EVE, EVE)
     for name in ("new.html", "old.html", "link.html", "hard.html", "pipe.html"):
         host.run([*report, name], env={**os.environ, "SUDO_UID": str(ANN), "SUDO_GID": str(ANN)}, timeout=60)
-        assert owner_and_mode(folder / name) == (ANN, 0o600) and "alice" in (folder / name).read_text()
+        assert owner_and_mode(directory / name) == (ANN, 0o600) and "alice" in (directory / name).read_text()
     assert owner_and_mode(victim) == (0, 0o644) and victim.read_text() == "kept"
     assert "alice" in host.run([*report, "/dev/fd/1"]).stdout
 

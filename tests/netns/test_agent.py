@@ -77,7 +77,7 @@ def test_the_next_start_replaces_its_own_filters_and_nobody_elses(b):
 
     b.host.tc("qdisc add dev eth0 clsact")
     b.host.run(["tc", "filter", "add", "dev", "eth0", "egress", "pref", 9, "bpf", "bytecode", "1,6 0 0 0,"])
-    neighbour = b.host.start_agent(data=b.lab.folder / "neighbour")
+    neighbour = b.host.start_agent(data=b.lab.directory / "neighbour")
     each = ours()
     b.host.start_agent().kill()
     agent = b.host.start_agent()
@@ -92,7 +92,7 @@ def test_the_next_start_replaces_its_own_filters_and_nobody_elses(b):
 
 
 def test_a_full_disk_is_reported_and_costs_no_bytes_once_it_is_freed(b):
-    disk = b.lab.folder / "disk"
+    disk = b.lab.directory / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "small", disk], check=True)
     try:
@@ -127,7 +127,7 @@ def test_a_directory_that_hangs_delays_only_the_name():
 
         agent = b.host.start_agent()
         # Whoever opens the lab's password file waits until this lease on it ends.
-        with open(b.lab.folder / "passwd", "r+") as passwd:
+        with open(b.lab.directory / "passwd", "r+") as passwd:
             fcntl.fcntl(passwd, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(passwd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
             send(b, 5001)
@@ -186,7 +186,7 @@ def test_a_bad_configuration_gets_one_message_with_its_line(b, config, message):
 
 def test_a_hook_that_the_kernel_lacks_is_named_by_doctor_and_in_answers(b):
     types, hook = Path("/sys/kernel/btf/vmlinux"), b"btf_trace_tcp_rcv_space_adjust"
-    without_hook = b.lab.folder / "vmlinux"
+    without_hook = b.lab.directory / "vmlinux"
     without_hook.write_bytes(types.read_bytes().replace(hook, hook.upper()))
     script = f"mount --bind {without_hook} {types} && exec $@ --cgroup {b.host.cgroup}"
     inquest = ["unshare", "--mount", "sh", "-c", script, "-", inquest_binary()]

@@ -33,7 +33,7 @@ def demo(tmp_path):
 
 
 def things_made_by(process):
-    """The lab's folder and cgroup, which its janitor is told."""
+    """The lab's directory and cgroup, which its janitor is told."""
     def janitors_arguments():
         for python in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
             for child in Path(f"/proc/{python}/task/{python}/children").read_text().split():

@@ -236,7 +236,7 @@ def test_on_loopback_reading_and_writing_each_take_their_token(host):
 
 
 def test_sighup_renews_tokens_and_certificate_and_a_bad_configuration_keeps_the_old(host):
-    certificate = make_certificate(host.lab.folder, "hub", "127.0.0.1")
+    certificate = make_certificate(host.lab.directory, "hub", "127.0.0.1")
     hub, client = start(host, TOKENS + TLS, "0.0.0.0:0", certificate)
     assert client.run("who", "--config", "hub.toml").returncode == 0
     host.lab.write("untrusting.toml", TOKENS)
@@ -244,7 +244,7 @@ def test_sighup_renews_tokens_and_certificate_and_a_bad_configuration_keeps_the_
     assert "certificate" in untrusting and "'ca_file'" in untrusting
 
     host.lab.write("read", "renewed-token", 0o600)
-    stranger = make_certificate(host.lab.folder, "stranger", "127.0.0.1")
+    stranger = make_certificate(host.lab.directory, "stranger", "127.0.0.1")
     for bad in (TOKENS + TLS + "nonsense", TOKENS, TOKENS + TLS.replace("hub.key", "stranger.key")):
         host.lab.write("hub.toml", bad)
         reload(hub, "keeping the old configuration")

@@ -87,7 +87,7 @@ class Relay(http.server.BaseHTTPRequestHandler):
 
 @pytest.mark.parametrize("outage_seconds", [3, pytest.param(120, marks=pytest.mark.full)])
 def test_after_an_outage_the_hub_equals_the_agents_exactly(net, outage_seconds):
-    make_certificate(net.lab.folder, "hub", net["chi-1"].address)
+    make_certificate(net.lab.directory, "hub", net["chi-1"].address)
     net.lab.write("write", "write-token", 0o600)
     net.lab.write("read", "read-token", 0o600)
     configure(net, f'url = "https://{net["chi-1"].address}:9470"\nlisten = "0.0.0.0:9470"\ntoken_file = "write"\n'
@@ -146,7 +146,7 @@ def test_at_a_minute_the_seconds_stay_on_the_host_and_sigterm_hands_over_the_res
 def test_hubs_with_stores_of_their_own_each_get_everything(net):
     host = net["ny-1"]
     first = host.start_hub()
-    second = host.start_hub("--listen", "127.0.0.1:9472", data=net.lab.folder / "second")
+    second = host.start_hub("--listen", "127.0.0.1:9472", data=net.lab.directory / "second")
     agent = host.start_agent("--hub", LOCAL_HUB, "--hub", "http://127.0.0.1:9472")
     keep_pinging(net)
     wait_for_more(first)
@@ -164,13 +164,13 @@ def test_an_agent_whose_store_was_restored_from_a_backup_is_still_heard(net):
     hub = host.start_hub()
     keep_pinging(net)
     host.start_agent("--hub", LOCAL_HUB).stop()
-    shutil.copytree(host.data, net.lab.folder / "backup")
+    shutil.copytree(host.data, net.lab.directory / "backup")
     agent = host.start_agent("--hub", LOCAL_HUB)
     wait_for_more(hub)
     agent.stop()
-    restored = Daemon(agent.process, net.lab.config, ["--data", str(net.lab.folder / "backup")], host.data)
+    restored = Daemon(agent.process, net.lab.config, ["--data", str(net.lab.directory / "backup")], host.data)
     at_hub, in_backup = sent(hub), sent(restored)
-    agent = host.start_agent("--hub", LOCAL_HUB, data=net.lab.folder / "backup")
+    agent = host.start_agent("--hub", LOCAL_HUB, data=net.lab.directory / "backup")
     wait_for_more(agent)
     agent.stop()
     assert sent(hub) - at_hub == sent(agent) - in_backup
@@ -194,11 +194,11 @@ def test_an_agent_stops_although_its_hub_hangs_and_sends_the_rest_next_time(net)
 
 def test_a_skewed_clock_is_measured_and_shown(net):
     host = net["ny-1"]
-    log = net.lab.folder / "hub.log"
-    where = ["--data", str(net.lab.folder / "hub")]
+    log = net.lab.directory / "hub.log"
+    where = ["--data", str(net.lab.directory / "hub")]
     with open(log, "w") as output:
         late = ["env", "DONT_FAKE_MONOTONIC=1", "faketime", "-m", "-f", "-4.5", inquest_binary(), "hub", *where]
-        hub = Daemon(host.spawn(late, stderr=output), log, where, net.lab.folder / "hub")
+        hub = Daemon(host.spawn(late, stderr=output), log, where, net.lab.directory / "hub")
     hub.wait_for_log("ready")
     host.start_agent("--hub", LOCAL_HUB)
     row = wait_for(lambda: [row for row in hub.query("hosts")["rows"] if (row["skew_error_ms"] or 999) < 200],

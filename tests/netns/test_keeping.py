@@ -97,7 +97,7 @@ def test_clones_of_an_image_count_each_byte_once_and_a_shared_name_is_reported(s
 def test_a_node_that_boots_with_an_empty_disk_keeps_its_name(site):
     site.start_hub()
     for boot in ("first", "second"):
-        agent = site.net["ny-1"].start_agent(*site.to_hub, data=site.lab.folder / boot)
+        agent = site.net["ny-1"].start_agent(*site.to_hub, data=site.lab.directory / boot)
         site.burst("ny-1")
         site.wait_for_all()
         agent.kill()
@@ -124,7 +124,7 @@ def test_agents_send_again_what_their_hub_has_lost(site, mishap):
     agent = site.net["ny-1"].start_agent(*site.to_hub)
     site.burst("ny-1")
     site.wait_for_all()
-    backup, store = site.lab.folder / "backup.db", site.hub.data / "history.db"
+    backup, store = site.lab.directory / "backup.db", site.hub.data / "history.db"
     assert "with history from" in site.command("backup", backup).stdout
     assert backup.stat().st_mode & 0o777 == 0o600
     site.burst("ny-1")
@@ -160,7 +160,7 @@ def mounted(place, *arguments):
 @pytest.mark.parametrize("options", ["size=2m", "ro"])
 def test_an_agent_whose_disk_is_full_or_read_only_sends_from_memory(site, options):
     site.start_hub()
-    with mounted(site.lab.folder / "disk", "-t", "tmpfs", "-o", options, "small") as disk:
+    with mounted(site.lab.directory / "disk", "-t", "tmpfs", "-o", options, "small") as disk:
         agent = site.net["ny-1"].start_agent(*site.to_hub, data=disk / "data")
         subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k", "count=4096"], capture_output=True)
         assert "ny-1 cannot write its own store" in site.finding("agent-store")["evidence"]["text"]
@@ -244,7 +244,7 @@ def agents_sending(hub):
 def test_a_backup_of_a_busy_hub_is_one_moments_history_and_opens_in_a_read_only_directory(host):
     hub, now = Hub(host, ""), int(time.time())
     hub.deliver(history(f"old-{number}", range(now - 600, now - 300), 500, 1) for number in range(6))
-    copy = host.lab.folder / "copy"
+    copy = host.lab.directory / "copy"
     copy.mkdir()
     with agents_sending(hub) as confirmed:
         before = len(confirmed)
@@ -253,7 +253,7 @@ def test_a_backup_of_a_busy_hub_is_one_moments_history_and_opens_in_a_read_only_
     hub.daemon.stop()
     shutil.copy(hub.data / "history.db", host.lab.write("plain/history.db", ""))
     for name, least, most in [("copy", before, after + 1), ("plain", len(confirmed), len(confirmed))]:
-        with mounted(host.lab.folder / f"{name}.ro", "-o", "bind,ro", host.lab.folder / name) as place:
+        with mounted(host.lab.directory / f"{name}.ro", "-o", "bind,ro", host.lab.directory / name) as place:
             done = subprocess.run([inquest_binary(), "who", "--data", place, "--since", "1d", "--by", "none", "--csv"],
                                   capture_output=True, text=True, check=True)
         assert least <= int(done.stdout.splitlines()[1].split(",")[0]) - 6 * 300 * 500 <= most
@@ -288,7 +288,7 @@ def test_the_write_ahead_log_is_emptied_while_readers_overlap(host):
 
 def test_systemd_is_asked_to_wait_while_a_store_is_opened(host, monkeypatch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(str(host.lab.folder / "notify"))
+        systemd.bind(str(host.lab.directory / "notify"))
         systemd.settimeout(60)
         monkeypatch.setenv("NOTIFY_SOCKET", systemd.getsockname())
         Hub(host, "")

@@ -37,12 +37,13 @@ def test_a_process_runs_as_its_named_user_in_its_cgroup():
         output = lab.namespace("a").run(["sh", "-c", "id -un; cat /proc/self/cgroup"], 5001, slurm_job(7)).stdout
     assert output.startswith("alice\n")
     assert f"/a/{slurm_job(7)}\n" in output
-    assert not lab.folder.exists() and not lab.cgroup.exists()
+    assert not lab.directory.exists() and not lab.cgroup.exists()
 
 
 def test_a_killed_lab_leaves_nothing_behind():
     script = "from demo.netns.hosts import Lab\nwith Lab() as lab:\n" \
-             "    lab.namespace('a').run(['sh', '-c', f'echo {lab.folder} {lab.cgroup}; exec sleep 600'], stdout=None)"
+             "    host = lab.namespace('a')\n" \
+             "    host.run(['sh', '-c', f'echo {lab.directory} {lab.cgroup}; exec sleep 600'], stdout=None)"
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2], stdout=subprocess.PIPE,
                           text=True) as owner:
         made = [Path(each) for each in owner.stdout.readline().split()]

@@ -34,8 +34,8 @@ def host():
         yield lab.namespace("host")
 
 
-def run_capped(*arguments, memory=100 * MB, processor_seconds=3):
-    return subprocess.run(["prlimit", f"--data={memory}", f"--cpu={processor_seconds}", inquest_binary(),
+def run_capped(*arguments, memory=100 * MB, cpu_seconds=3):
+    return subprocess.run(["prlimit", f"--data={memory}", f"--cpu={cpu_seconds}", inquest_binary(),
                            *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False)
 
 
@@ -44,12 +44,12 @@ def assert_refused(done, words):
     assert done.stderr.count("error: ") == 1 and len(done.stderr) < 10_000
 
 
-def cap(daemon, memory, processor_seconds=10):
+def cap(daemon, memory, cpu_seconds=10):
     """Allows that much beyond what it has now. Threads' stacks count, used or not."""
     with open(f"/proc/{daemon.process.pid}/status") as status:
         memory += next(int(line.split()[1]) for line in status if line.startswith("VmData")) * 1024
     resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (memory, memory))
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_CPU, (processor_seconds, processor_seconds))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
 
 
 def numbered(pattern, count):
@@ -90,14 +90,14 @@ def test_files_without_end_are_refused(tmp_path):
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
     """The options for a store with 4,000 rows in one second, and a little of everything else."""
-    folder = tmp_path_factory.mktemp("history")
-    with made_up_store(folder) as store:
+    directory = tmp_path_factory.mktemp("history")
+    with made_up_store(directory) as store:
         store.frame("ny-1", THEN, ["traffic", "nfs", "rpc"])
         for port in range(4000):
             store.transfer("sent", 1, "10.5.2.10", "10.5.1.10", user="alice", port=port)
         store.requests({MB: 100}, 1000, job="vm:acme", op="read", server="10.5.1.20")
         store.switch(THEN, 4000)
-    (folder / "a.toml").write_text(link_toml(folder, "1 Gbit/s") + """
+    (directory / "a.toml").write_text(link_toml(directory, "1 Gbit/s") + """
 [[sla]]
 name = "gold"
 match = { tenant = "vm:acme" }
@@ -111,7 +111,7 @@ link = "ny:chi"
 min_rate = "1 Mbit/s"
 window = "10s"
 """ + SERVICE.format("copier"))
-    return ["--config", folder / "a.toml", "--data", folder]
+    return ["--config", directory / "a.toml", "--data", directory]
 
 
 @pytest.mark.parametrize("question", ["who", "who --link ny:chi", "links", "explain ny:chi", "interfaces", "nfs",
@@ -139,9 +139,9 @@ def test_a_query_of_too_many_rows_is_refused_before_it_takes_a_gigabyte(history,
         copy.executemany("INSERT INTO blocks SELECT NULL, unit, dataset, start + ?, host, data FROM blocks "
                          "WHERE unit = 1 AND dataset = 'traffic' AND start = ?", [(n, THEN) for n in range(1, 3000)])
     series = ["who", "--data", tmp_path, "--by", "port", "--every", "1s", "--since", THEN, "--until"]
-    assert_refused(run_capped(*series, THEN + 200, "--limit", 0, memory=200 * MB, processor_seconds=10),
+    assert_refused(run_capped(*series, THEN + 200, "--limit", 0, memory=200 * MB, cpu_seconds=10),
                    "at most 5000000 cells")
-    assert_refused(run_capped(*series, THEN + 3000, memory=700 * MB, processor_seconds=30), "its limit of 500 MB")
+    assert_refused(run_capped(*series, THEN + 3000, memory=700 * MB, cpu_seconds=30), "its limit of 500 MB")
     starved = run_capped(*series, THEN + 3000, memory=30 * MB)
     assert (starved.returncode, starved.stderr) == (1, "error: out of memory\n")
 

@@ -61,11 +61,11 @@ def test_agents_whose_clocks_are_ahead_of_the_hubs_still_close_the_sum(incident)
     net, lab, behind = incident.net, incident.lab, 40
     start_snmpd(net.edges["ny"])
     keep_the_counter_moving(net)
-    where, log = ["--config", str(incident.config), "--data", str(lab.folder / "hub")], lab.folder / "hub.log"
+    where, log = ["--config", str(incident.config), "--data", str(lab.directory / "hub")], lab.directory / "hub.log"
     with open(log, "w") as output:
         hub = Daemon(net["ny-hub"].spawn(["env", "DONT_FAKE_MONOTONIC=1", "faketime", "-m", "-f", f"-{behind}",
                                           inquest_binary(), "hub", *where, "--listen", incident.hub_url[7:]],
-                                         stderr=output), log, where, lab.folder / "hub")
+                                         stderr=output), log, where, lab.directory / "hub")
     hub.wait_for_log("ready")
     for name in ("ny-1", "chi-1"):
         incident.start_agent(name)

@@ -49,7 +49,7 @@ def host(net):
 
 class Sender:
     def __init__(self, net):
-        self.file = net.lab.folder / "diary"
+        self.file = net.lab.directory / "diary"
         with open(self.file, "w") as output:
             self.process = net["chi-1"].spawn([sys.executable, "-c", SENDER, net["ny-1"].address], uid=SENDER_UID,
                                               stdout=output)
@@ -216,7 +216,7 @@ def test_an_agent_frozen_for_a_minute_loses_nothing_and_names_that_minute(net, h
 
 @pytest.fixture
 def disk(net):
-    place = net.lab.folder / "disk"
+    place = net.lab.directory / "disk"
     place.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "small", place], check=True)
     yield place

@@ -216,7 +216,7 @@ def test_no_step_of_a_counter_is_lost_or_doubled(rig):
 
 def test_no_line_of_a_log_is_lost_or_doubled(rig):
     with open(rig.lab.write("moved.log", json.dumps({"user": "early", "bytes": 10**9}) + "\n"), "ab", 0) as log:
-        (rig.lab.folder / "alias.log").symlink_to("moved.log")
+        (rig.lab.directory / "alias.log").symlink_to("moved.log")
         mover = Mover(rig, service_toml('log = { path = "moved.log" }'))
         for user, config, outcome in [
             ("ann", service_toml('log = { path = "moved.log", site_field = "to" }'), []),

@@ -94,7 +94,7 @@ def churn_interfaces(b, agent, number):
 def test_memory_descriptors_and_map_rows_stay_flat_and_totals_exact(rounds, jobs):
     with bench() as b:
         began = int(time.time())
-        (b.lab.folder / "spot").mkdir()
+        (b.lab.directory / "spot").mkdir()
         agent = b.host.start_agent(config=b.lab.write("soak.toml", SITES_TOML + "[capture]\nuplinks = ['eth*']\n"))
         wait_for(lambda: agent.query("interfaces", "--every", "1s")["gaps"][0]["host"], "the first frame", every=0.2)
         at_first = holdings(agent)

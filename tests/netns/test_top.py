@@ -34,7 +34,7 @@ def b():
 
 class Screen:
     def __init__(self, b, *extra):
-        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(b.lab.folder / "tmux")]
+        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(b.lab.directory / "tmux")]
         top = b.host.command([inquest_binary(), "top", "--cgroup", b.host.cgroup, *extra])
         self.call("new-session", "-d", "-x", "110", "-y", "24", f"{shlex.join(top)}; echo ended with $?; sleep 60")
 

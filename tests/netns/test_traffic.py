@@ -33,10 +33,10 @@ def receive_fragments(b, uid):
 
 def crowd(b, uid):
     b.run_flow(uid, "crowd", b.ny.address, TCP_PORT, 200 if EMULATED else 10_000, 1000)
-    folder = b.host.cgroup / slurm_job(uid)
-    while folder.name != "slurmstepd.scope":
-        folder.rmdir()
-        folder = folder.parent
+    directory = b.host.cgroup / slurm_job(uid)
+    while directory.name != "slurmstepd.scope":
+        directory.rmdir()
+        directory = directory.parent
 
 
 FLOWS = {

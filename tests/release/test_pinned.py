@@ -18,7 +18,7 @@ def replay(pinned):
 
 def feed_twice(hub, pinned):
     for name in BATCHES * 2:
-        hub.take((pinned.folder / name).read_bytes())
+        hub.take((pinned.directory / name).read_bytes())
 
 
 @pytest.mark.parametrize("store", ["hub", "agent"])
@@ -33,7 +33,7 @@ def test_a_hub_answers_from_its_store_and_counts_the_old_batches_once(replay, pi
 
     feed_twice(hub, pinned)
     assert differences(pinned.answers("fed-hub"), hub.answers(pinned.questions["fed-hub"])) == []
-    metrics = (pinned.folder / "metrics.txt").read_text(), hub.get("/metrics").body.decode()
+    metrics = (pinned.directory / "metrics.txt").read_text(), hub.get("/metrics").body.decode()
     assert differences(*map(samples, metrics)) == []
 
 

@@ -23,7 +23,7 @@ def shape(value):
 
 def test_a_trace_is_judged_by_the_releases_baseline(pinned):
     with Guest("6.12", icount=True) as guest:
-        baseline = shutil.copytree(pinned.folder / "trace-quick", guest.work / "baseline")
+        baseline = shutil.copytree(pinned.directory / "trace-quick", guest.work / "baseline")
         trace = trace_of_reads(TraceRig(guest), 20, baseline)
     then = pinned.json("trace-slow/summary.json")
     assert differences(shape(then), shape(trace.summary)) == []

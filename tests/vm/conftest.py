@@ -1,4 +1,4 @@
-"""Guests for the tests of this folder. A boot is costly, so the tests of one file share it."""
+"""Guests for the tests of this directory. A boot is costly, so the tests of one file share it."""
 
 import pytest
 

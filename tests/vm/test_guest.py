@@ -9,7 +9,7 @@ def test_a_command_gives_its_status_and_both_outputs(guest):
     assert guest.run("uname -r; echo trouble >&2; exit 7") == (7, guest.kernel.release + "\n", "trouble\n")
 
 
-def test_only_the_work_folder_reaches_the_host(guest):
+def test_only_the_work_directory_reaches_the_host(guest):
     guest.check("echo hello > $WORK/note")
     assert (guest.work / "note").read_text() == "hello\n"
     assert "Read-only" in guest.run("touch lab/stray").stderr

@@ -20,15 +20,15 @@ pytestmark = [pytest.mark.full, pytest.mark.timeout(2400)]
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     clean = CleanRoot(tmp_path_factory.mktemp("install") / "root")
-    subprocess.run([REPOSITORY / "scripts/package", Path(inquest_binary()).parent, clean.folder / "srv"], check=True)
+    subprocess.run([REPOSITORY / "scripts/package", Path(inquest_binary()).parent, clean.directory / "srv"], check=True)
     clean.install("/srv/inquest_*.deb")
     clean.run("inquest --version; ! command -v cc clang gcc bpftool python3")
     yield clean
-    shutil.rmtree(clean.folder)
+    shutil.rmtree(clean.directory)
 
 
 def test_under_systemd_the_units_capture_reload_upgrade_and_go_away(root):
-    with Guest("6.1", read_only=[root.folder]) as guest:
+    with Guest("6.1", read_only=[root.directory]) as guest:
         def inside(script):
             return guest.check(f"nsenter -t $(</tmp/system/pid) -p -m bash -ec {shlex.quote(script)}")
 
@@ -42,7 +42,7 @@ def test_under_systemd_the_units_capture_reload_upgrade_and_go_away(root):
             inside("setpriv --reuid=5001 bash -c 'printf %72s >/dev/udp/10.9.2.1/9'")
 
         guest.check("lab/guest/nfs_rig.sh up; lab/guest/nfs_rig.sh file data 1; lab/guest/nfs_rig.sh mount /mnt/a 4.2")
-        guest.check(f"set -- {root.folder}\n{BOOT}")
+        guest.check(f"set -- {root.directory}\n{BOOT}")
         eventually("systemctl is-active inquest-agent 2>&1 || true", lambda text: text == "active\n")
         assert inside("systemctl is-enabled inquest-hub || true") == "disabled\n"
 
@@ -90,7 +90,7 @@ def test_a_clone_of_a_git_url_builds_a_package_that_does_the_same(root, tmp_path
     subprocess.run(["git", "clone", "--quiet", "--depth=1", REPOSITORY.as_uri(), clone], check=True)
     subprocess.run([clone / "scripts/package"], check=True)
     (package,) = (clone / "build").glob("*.deb")
-    shutil.move(package, root.folder / "srv/cloned.deb")
+    shutil.move(package, root.directory / "srv/cloned.deb")
     shutil.rmtree(clone)
     root.install("--reinstall", "/srv/cloned.deb")
     assert explains_the_link(root)

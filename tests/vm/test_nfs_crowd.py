@@ -1,6 +1,6 @@
 """Far more files in one tick than the kernel's tables can name. The agent is paused meanwhile, so any speed will do.
 
-To the agent a file is a path, so a million are made of 20,000 real ones by renaming a folder above them 50 times.
+To the agent a file is a path, so a million are made of 20,000 real ones by renaming a directory above them 50 times.
 That is more than the probe remembers, so each is new to it when it comes again.
 """
 

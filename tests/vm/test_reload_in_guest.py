@@ -36,7 +36,7 @@ def test_no_nfs_request_is_lost_or_doubled_and_the_new_settings_apply(guest):
     ops, _ = run.ops_and_errors("/mnt/v3", "before", "after")
     reads = run.answer("nfs", "--by", "op", "--where", "op=read", *run.between("counts", "counted"))
     assert [row["ops"] for row in reads["rows"]] == [ops["read"]]
-    # The emulated processor may fall behind.
+    # The emulated CPU may fall behind.
     assert [gap for gap in reads["gaps"] if "held up" not in gap["reason"]] == []
     assert run.rows("nfs", "--slow", "1us", *run.between("counts", "lowered")) == []
     assert run.rows("nfs", "--slow", "1us", *run.between("lowered", "counted")) != []

@@ -110,7 +110,7 @@ def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
                       f"ln -sf /busybox {hostile}; {{}} >/tmp/said 2>&1")
 
     subprocess.run([REPOSITORY / "scripts/install-npm"], check=True)
-    subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.folder], check=True)
+    subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.directory], check=True)
 
 
 @by_default_on("6.12")
@@ -132,7 +132,7 @@ def test_cache_hits_and_slow_misses_are_both_usual_until_a_baseline_says_otherwi
     quick = rig.trace(f"ext4 -- {command}")
     rig.slow_part(20)
     slow = rig.trace(f"ext4 -- {command}")
-    compared = rig.trace(f"ext4 --baseline {quick.folder} -- {command}")
+    compared = rig.trace(f"ext4 --baseline {quick.directory} -- {command}")
 
     assert slow.summary["functions"][0]["waited_ns"] > 50 * 15e6
     assert quick.summary["anomalies"] == slow.summary["anomalies"] == []
@@ -159,9 +159,9 @@ def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(
     assert trace.own_threads()[1]["vfs_read", "ext4_file_read_iter"] == 9
     assert {one["subsystem"] for one in trace.summary["functions"]} == {"vfs", "block", "mm", "sched", "ext4"}
     assert rig.attached() == before
-    timeline = json.loads((trace.folder / "trace.json").read_text())["traceEvents"]
+    timeline = json.loads((trace.directory / "trace.json").read_text())["traceEvents"]
     assert sum(event["name"] == "ext4_file_read_iter" for event in timeline) == 9
-    subprocess.run(["nop", trace.folder / "graph.dot"], check=True, capture_output=True)
+    subprocess.run(["nop", trace.directory / "graph.dot"], check=True, capture_output=True)
 
 
 @by_default_on("6.1")
@@ -231,8 +231,8 @@ def test_lost_events_are_counted_and_leave_no_false_edge(rig):
 @pytest.mark.full
 def test_a_long_run_drops_hot_tiny_functions_and_stops_growing(rig):
     resident = "awk '/^RssAnon/ { print \"resident\", $2 }' /proc/$PPID/status"
-    stretch = f"dd if={LOCAL_FILE} of=/dev/null bs=1 count=150000 status=none; {resident}"
-    (rig.guest.work / "long.sh").write_text("\n".join([stretch] * 3))
+    workload = f"dd if={LOCAL_FILE} of=/dev/null bs=1 count=150000 status=none; {resident}"
+    (rig.guest.work / "long.sh").write_text("\n".join([workload] * 3))
     trace = rig.trace("vfs,ext4 -- sh $WORK/long.sh")
 
     first, _, last = map(int, re.findall(r"resident (\d+)", trace.stdout))

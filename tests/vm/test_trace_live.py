@@ -1,4 +1,4 @@
-"""`inquest trace` on two processors and the host's own clock, with all of the host's noise."""
+"""`inquest trace` on two CPUs and the host's own clock, with all of the host's noise."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-// usage: node server.mjs FOLDER PORT
+// usage: node server.mjs DIRECTORY PORT
 // Puts ClickHouse's HTTP interface, as far as a hub uses it, in front of the current ClickHouse that chdb embeds.
 // Statements and settings reach it unchanged. Only the rows of an insert go by way of a file.
 import { writeFileSync } from "node:fs";
@@ -7,8 +7,8 @@ import { buffer } from "node:stream/consumers";
 
 import chdb from "chdb";
 
-const [folder, port] = process.argv.slice(2);
-const session = new chdb.Session(`${folder}/data`);
+const [directory, port] = process.argv.slice(2);
+const session = new chdb.Session(`${directory}/data`);
 const NOT_SETTINGS = new Set(["query", "buffer_size", "wait_end_of_query"]);
 const settings = new Map();
 
@@ -21,8 +21,8 @@ async function run(parameters, body) {
   }
   let statement = body.toString();
   if (parameters.has("query")) {
-    writeFileSync(`${folder}/rows`, body);
-    statement = parameters.get("query").replace(/ FORMAT \w+$/, ` FROM INFILE '${folder}/rows'$&`);
+    writeFileSync(`${directory}/rows`, body);
+    statement = parameters.get("query").replace(/ FORMAT \w+$/, ` FROM INFILE '${directory}/rows'$&`);
   }
   return (await session.queryAsync(statement, { format: "TabSeparated" })).bytes();
 }
