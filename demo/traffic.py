@@ -50,7 +50,7 @@ def serve_page(incident: Incident, listen: str) -> str:
                                    stdout=output, stderr=output, text=True, start_new_session=True)
     lab.processes.append(process)
     page = Daemon(process, log, where, incident.hub.data)
-    page.wait_for_log("ready")
+    page.wait_until_ready()
     return page.url().rstrip("/") if on_loopback else f"{page.url()}/token/{(lab.directory / 'read-token').read_text()}"
 
 

@@ -95,7 +95,7 @@ def test_agent_and_hub_work_as_ordinary_users_with_only_their_units_capabilities
             with open(lab.directory / f"{verb}.log", "w") as log:
                 daemon = Daemon(host.spawn([*user, program, verb, *where, *options], stderr=log), Path(log.name), where,
                                 lab.directory / verb)
-            daemon.wait_for_log("ready")
+            daemon.wait_until_ready()
             return daemon
 
         hub = start("hub", unit_setting("inquest-hub", "CapabilityBoundingSet").split())

@@ -22,12 +22,13 @@ class Daemon:
 
     def url(self) -> str:
         """Where it said that it listens."""
-        return str(re.findall(r"ready.*?(https?://[^\s,]+)", self.log())[0])
+        return str(re.findall(r"(?m)^ready: .*?(https?://[^\s,]+)", self.log())[0])
+
+    def wait_until_ready(self) -> None:
+        self._wait_for_line("^ready: ")
 
     def wait_for_log(self, text: str) -> None:
-        wait_for(lambda: self.process.poll() is not None or text in self.log(), f"'{text}' in {self._log}")
-        if text not in self.log() or self.process.returncode:
-            raise LabError(f"exit status {self.process.returncode} while waiting for '{text}':\n{self.log()}")
+        self._wait_for_line(re.escape(text))
 
     def stop(self) -> None:
         """Sends SIGTERM, and expects a clean end."""
@@ -49,3 +50,11 @@ class Daemon:
 
     def query(self, *arguments: object) -> Any:
         return json.loads(self.ask(*arguments, "--json"))
+
+    def _wait_for_line(self, pattern: str) -> None:
+        def logged() -> bool:
+            return re.search(f"(?m){pattern}.*\n", self.log()) is not None
+
+        wait_for(lambda: self.process.poll() is not None or logged(), f"'{pattern}' in {self._log}")
+        if not logged() or self.process.returncode:
+            raise LabError(f"exit status {self.process.returncode} while waiting for '{pattern}':\n{self.log()}")

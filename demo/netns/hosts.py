@@ -233,7 +233,7 @@ class Host:
             process = self.spawn([inquest_binary(), verb, *where, *extra], stdout=output, stderr=output,
                                  cgroup=f"system.slice/inquest-{verb}.service")
         daemon = Daemon(process, log, where, data)
-        daemon.wait_for_log("ready")
+        daemon.wait_until_ready()
         return daemon
 
     def _statistics(self, interface: str) -> list[int]:

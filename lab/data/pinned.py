@@ -173,7 +173,7 @@ class Replay:
         with open(self.lab.directory / f"{verb}.log", "w") as log:
             process = self.host.spawn(self._argv(verb, "--data", store, *options), stdout=log, stderr=subprocess.STDOUT)
         daemon = Daemon(process, Path(log.name), [], store)
-        daemon.wait_for_log("ready: ")
+        daemon.wait_until_ready()
         return daemon
 
 

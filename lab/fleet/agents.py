@@ -32,7 +32,7 @@ class Hub(HubClient):
         with open(directory / f"{name}.log", "w") as log:
             process = host.spawn([*clock, *argv], cgroup=name, stdout=log, stderr=log)
         self.daemon = Daemon(process, Path(log.name), [], self.data)
-        self.daemon.wait_for_log("ready: ")
+        self.daemon.wait_until_ready()
         super().__init__(host, self.daemon.url())
 
     def deliver(self, batches: Iterable[bytes], at_once: int = 16) -> None:

@@ -65,7 +65,7 @@ def start(host, argv, **options):
     log = host.lab.directory / f"{len(host.lab.processes)}.log"
     with open(log, "w") as output:
         daemon = Daemon(host.spawn(argv, stderr=output, **options), log, [], host.data)
-    daemon.wait_for_log("ready")
+    daemon.wait_until_ready()
     return daemon
 
 

@@ -199,7 +199,7 @@ def test_a_skewed_clock_is_measured_and_shown(net):
     with open(log, "w") as output:
         late = ["env", "DONT_FAKE_MONOTONIC=1", "faketime", "-m", "-f", "-4.5", inquest_binary(), "hub", *where]
         hub = Daemon(host.spawn(late, stderr=output), log, where, net.lab.directory / "hub")
-    hub.wait_for_log("ready")
+    hub.wait_until_ready()
     host.start_agent("--hub", LOCAL_HUB)
     row = wait_for(lambda: [row for row in hub.query("hosts")["rows"] if (row["skew_error_ms"] or 999) < 200],
                    "a measured skew", every=0.3)[0]

@@ -66,7 +66,7 @@ def test_agents_whose_clocks_are_ahead_of_the_hubs_still_close_the_sum(incident)
         hub = Daemon(net["ny-hub"].spawn(["env", "DONT_FAKE_MONOTONIC=1", "faketime", "-m", "-f", f"-{behind}",
                                           inquest_binary(), "hub", *where, "--listen", incident.hub_url[7:]],
                                          stderr=output), log, where, lab.directory / "hub")
-    hub.wait_for_log("ready")
+    hub.wait_until_ready()
     for name in ("ny-1", "chi-1"):
         incident.start_agent(name)
     since = math.ceil(time.time()) + 4 - behind
