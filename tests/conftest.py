@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
-os.environ["INQUEST"] = str(Path(os.environ.get("INQUEST", ROOT / "build" / "inquest")).resolve())
+from lab import failure_logs
+from lab.paths import REPOSITORY
+
+os.environ["INQUEST"] = str(Path(os.environ.get("INQUEST", REPOSITORY / "build" / "inquest")).resolve())
+os.environ.setdefault("INQUEST_TEST_LOGS", str(REPOSITORY / "build" / "test-logs"))
 pytest.register_assert_rewrite("tests.netns.traffic_bench")
 
 
@@ -23,6 +26,17 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(wanted, items)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", f"a missing part is a failure, never a skip: {report.longrepr}"
+    if report.failed:
+        failure_logs.save(item.nodeid)
+        for log in sorted(failure_logs.destination(item.nodeid).glob("*/*.log")):
+            report.sections.append((str(log), "\n".join(log.read_text(errors="replace").splitlines()[-10:])))
+
+
 @pytest.fixture(scope="session")
 def inquest():
     """Runs the binary under test to its end, and returns the finished process."""
@@ -34,7 +48,6 @@ def inquest():
 
 @pytest.fixture(scope="session")
 def public_data():
-    directory = ROOT.parent / "shared" / "data"
-    if not directory.is_dir():
-        pytest.skip(f"the public test data is not in {directory}")
+    directory = REPOSITORY.parent / "shared" / "data"
+    assert directory.is_dir(), f"the public test data is not in {directory}"
     return directory

@@ -10,7 +10,7 @@ import pytest
 
 from demo.binary import inquest_binary
 from demo.netns.daemon import Daemon
-from demo.netns.hosts import Lab
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -17,14 +17,12 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from demo.binary import inquest_binary
 from demo.error import LabError
 from demo.guest import initramfs, kernels
 from demo.guest.initramfs import Share
-
-AnyGuest = TypeVar("AnyGuest", bound="Guest")
 
 BOOT_TIMEOUT_S = 600
 
@@ -70,7 +68,7 @@ class Guest:
         self._statuses: dict[int, int] = {}
         self._stopped = False
 
-    def __enter__(self: AnyGuest) -> AnyGuest:
+    def __enter__(self) -> "Guest":
         with ExitStack() as cleanup:
             self._directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="inquest-guest-")))
             self._jobs = self._directory / "jobs"
@@ -92,8 +90,8 @@ class Guest:
             self._cleanup = cleanup.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._cleanup.__exit__(*exception)
 
     def run(self, command: str, timeout: float = 300) -> Result:
         """Runs bash as root. What it leaves in the background stays. Threads may call at once."""

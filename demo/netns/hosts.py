@@ -18,7 +18,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from demo.binary import inquest_binary
 from demo.error import LabError
@@ -28,7 +28,6 @@ from demo.netns.sites import SITES_TOML
 from demo.wait import wait_for
 
 Argv = Sequence[object]
-AnyLab = TypeVar("AnyLab", bound="Lab")
 
 ETHERNET_HEADER_BYTES = 14
 
@@ -75,7 +74,7 @@ class Lab:
         self.mount_namespace: str | None = None
         self.processes: list[subprocess.Popen[Any]] = []
 
-    def __enter__(self: AnyLab) -> AnyLab:
+    def __enter__(self) -> "Lab":
         with ExitStack() as cleanup:
             self._cleanup = cleanup
             self.directory = Path(tempfile.mkdtemp(prefix="inquest-lab-"))
@@ -98,8 +97,8 @@ class Lab:
             self._cleanup = cleanup.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._cleanup.__exit__(*exception)
 
     def namespace(self, name: str) -> "Host":
         """A host with nothing but its loopback interface."""

@@ -6,6 +6,7 @@ source /.guest/steps.sh
 
 REPOSITORY=$PWD
 TRACING=/sys/kernel/tracing
+trap '(($? == 0)) || cp $OUT/*.log "$WORK"' EXIT
 
 # For an agent that need not count traffic too, and for one that sends no probes either.
 printf '[capture]\ntraffic = false\n' >/tmp/storage.toml

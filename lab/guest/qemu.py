@@ -1,4 +1,4 @@
-"""The demo's guest, which also sees this repository read-only and starts its commands there."""
+"""The demo's guest, which also sees this repository read-only, starts its commands there and saves its logs."""
 
 import shutil
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demo.guest import qemu
+from lab import failure_logs
 from lab.paths import REPOSITORY
 
 
@@ -15,6 +16,11 @@ class Guest(qemu.Guest):
     def __init__(self, kernel: str = "6.12", cpus: int = 1, icount: bool = False, memory_mb: int = 1536,
                  work: Path | None = None, read_only: Sequence[Path] = ()) -> None:
         super().__init__(kernel, cpus, icount, memory_mb, work, [REPOSITORY, *read_only])
+
+    def __enter__(self) -> "Guest":
+        super().__enter__()
+        self._cleanup.enter_context(failure_logs.watching(self._directory))
+        return self
 
     def stream(self, command: str) -> int:
         """Like `run`, but passes the output on as it comes."""

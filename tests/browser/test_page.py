@@ -2,7 +2,7 @@
 import sys
 
 from demo import incident
-from demo.netns.hosts import Lab
+from lab.netns.hosts import Lab
 from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 

@@ -1,7 +1,7 @@
 import pytest
 
-from demo.netns.hosts import Lab
 from lab.fleet.cluster import Cluster
+from lab.netns.hosts import Lab
 
 
 @pytest.fixture(scope="module")

@@ -9,12 +9,12 @@ import time
 
 import pytest
 
-from demo.netns.hosts import Lab
 from demo.netns.sites import SITES_TOML
 from demo.netns.snmpd import COMMUNITY, start_snmpd
 from demo.wait import wait_for
 from lab.fleet.agents import Hub, host_batch
 from lab.fleet.cluster import Cluster
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 PORTS = (9470, 9471)

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.data.history import link_toml, made_up_store
 from lab.fleet import batches
 from lab.netns.flow import flow_program
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 HERE = Path(__file__).resolve().parent

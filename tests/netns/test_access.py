@@ -17,11 +17,11 @@ import pytest
 
 from demo.binary import inquest_binary
 from demo.netns.daemon import Daemon
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.data.history import made_up_store
 from lab.fleet.batches import PUSH_PATH, batch, block, frame, traffic_row
 from lab.fleet.hubs import HubClient, make_certificate
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 ROOT = Path(__file__).resolve().parents[2]

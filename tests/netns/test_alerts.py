@@ -9,11 +9,11 @@ from subprocess import DEVNULL
 
 import pytest
 
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.data.history import made_up_store
 from lab.fleet.batches import batch, block, frame, latency_bucket
 from lab.fleet.hubs import HubClient
+from lab.netns.hosts import Lab
 
 HUB, ALERTMANAGER, HOOKS = "127.0.0.1:9470", "127.0.0.1:9093", ("127.0.0.1", 9100)
 TENANT = 'ac"me \\ ø'

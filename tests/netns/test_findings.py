@@ -6,8 +6,8 @@ import time
 import pytest
 
 from demo.incident import LINK, USERS, Incident, wait_until_counted
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
+from lab.netns.hosts import Lab
 
 pytestmark = pytest.mark.full
 

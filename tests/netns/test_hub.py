@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from demo.binary import inquest_binary
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.fleet import batches
 from lab.fleet.batches import batch, block, frame, traffic_row
 from lab.fleet.hubs import HubClient, make_certificate, reload
+from lab.netns.hosts import Lab
 
 WRITE, READ = "write-4c1d77e0b2", "read-90ab3f5e61"
 THEN = int(time.time()) // 60 * 60 - 120

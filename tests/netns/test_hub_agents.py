@@ -13,10 +13,10 @@ import pytest
 
 from demo.binary import inquest_binary
 from demo.netns.daemon import Daemon
-from demo.netns.hosts import Lab
 from demo.netns.sites import SITES_TOML
 from demo.wait import wait_for
 from lab.fleet.hubs import HubClient, make_certificate, reload
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 EVERY_FIELD = "host,user,uid,program,job,site,peer,protocol,port"

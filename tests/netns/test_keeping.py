@@ -11,13 +11,13 @@ from contextlib import closing, contextmanager
 import pytest
 
 from demo.binary import inquest_binary
-from demo.netns.hosts import Lab
 from demo.netns.sites import SITES_TOML
 from demo.wait import wait_for
 from lab.fleet.agents import Hub
 from lab.fleet.batches import batch, block, frame, traffic_row
 from lab.fleet.hubs import reload
 from lab.netns.clocks import Clock
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 DAY = 86400

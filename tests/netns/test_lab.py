@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from demo.netns.hosts import Lab, slurm_job
+from demo.netns.hosts import slurm_job
 from demo.netns.topology import ThreeSites
 from demo.wait import wait_for
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 SINK = "import socket; c = socket.create_server(('', 9), family=socket.AF_INET6, dualstack_ipv6=True).accept()[0]\n" \

@@ -16,11 +16,11 @@ import pytest
 import zstandard
 
 from demo.binary import inquest_binary
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.data.history import link_toml, made_up_store
 from lab.fleet import batches
 from lab.fleet.hubs import HubClient
+from lab.netns.hosts import Lab
 
 MB = 1_000_000
 THEN = int(time.time()) // 60 * 60 - 7200

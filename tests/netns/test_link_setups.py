@@ -9,8 +9,8 @@ import pytest
 from demo.binary import inquest_binary
 from demo.incident import LINK, USERS, Incident, wait_until_counted
 from demo.netns.daemon import Daemon
-from demo.netns.hosts import Lab
 from demo.netns.snmpd import start_snmpd
+from lab.netns.hosts import Lab
 
 SINK = "import socket; c = socket.create_server(('', 9)).accept()[0]\nwhile c.recv(1 << 20): pass"
 SEND = "import socket, sys; socket.create_connection((sys.argv[1], 9)).sendall(bytes(40_000_000))"

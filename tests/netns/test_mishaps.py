@@ -15,9 +15,9 @@ from contextlib import closing
 import pytest
 
 from demo.binary import inquest_binary
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.netns.clocks import Clock
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 SENDER_UID = 5001

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from demo.binary import inquest_binary
-from demo.netns.hosts import Lab
 from demo.netns.sites import SITES_TOML
 from demo.wait import wait_for
 from lab.netns.flow import flow_program
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 SERVICE_UID, TOKEN = 5101, "secret-of-the-page"

@@ -6,10 +6,10 @@ import time
 import pytest
 
 from demo.binary import inquest_binary
-from demo.netns.hosts import Lab
 from demo.netns.sites import SITES_TOML
 from demo.netns.snmpd import COMMUNITY, start_snmpd
 from demo.wait import wait_for
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 from lab.netns.snmpsim import start_snmpsim
 

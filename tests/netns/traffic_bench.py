@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from demo.netns.hosts import Lab, slurm_job
+from demo.netns.hosts import slurm_job
 from demo.wait import wait_for
 from lab.netns.flow import flow_program
+from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
 # Under emulation the same cases move less.

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from demo.netns.hosts import Lab
 from demo.wait import wait_for
 from lab.data.pinned import BATCHES, WEBHOOK_PORT, Inbox, Replay
+from lab.netns.hosts import Lab
 from tests.release.comparison import differences, reworded, samples
 
 
