@@ -40,7 +40,7 @@ start_daemon() {
     : >"$OUT/$1.log"
     "${@:2}" >>"$OUT/$1.log" 2>&1 &
     echo $! >"/tmp/$1.pid"
-    wait_until agent_says "$1" $'(^|\n)(ready: |Tracing )'
+    wait_until agent_says "$1" $'(^|\n)(ready|Tracing)(:| |$)'
 }
 
 # start_agent NAME [OPTION...]: its store is $OUT/NAME.
