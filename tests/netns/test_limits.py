@@ -136,7 +136,7 @@ def test_a_query_of_too_many_rows_is_refused_before_it_takes_a_gigabyte(history,
     with closing(sqlite3.connect(history[-1] / "history.db")) as original:
         original.execute("VACUUM INTO ?", [str(tmp_path / "history.db")])
     with closing(sqlite3.connect(tmp_path / "history.db")) as copy, copy:
-        copy.executemany("INSERT INTO blocks SELECT NULL, unit, dataset, start + ?, host, data FROM blocks "
+        copy.executemany("INSERT INTO blocks SELECT NULL, unit, dataset, start + ?, host, data, run FROM blocks "
                          "WHERE unit = 1 AND dataset = 'traffic' AND start = ?", [(n, THEN) for n in range(1, 3000)])
     series = ["who", "--data", tmp_path, "--by", "port", "--every", "1s", "--since", THEN, "--until"]
     assert_refused(run_capped(*series, THEN + 200, "--limit", 0, memory=200 * MB, cpu_seconds=10),
