@@ -24,6 +24,7 @@ def test_the_score_on_the_numenta_anomaly_benchmark(public_data):
 def test_a_calm_day_pages_at_most_once_for_a_series_and_five_times_for_a_thousand(series):
     pages = [count for shape in SHAPES for seed in SEEDS for count in simulate("calm", shape, seed, series, DAY)[0]]
     print(f"{sum(pages)} false pages in {len(pages)} days")
+    assert len(pages) == len(SHAPES) * len(SEEDS) * series
     assert max(pages) <= 1
     assert 1000 * sum(pages) <= 5 * len(pages)
 
@@ -52,6 +53,7 @@ def test_compare_finds_a_fifth_more_latency_and_seldom_a_change_that_is_none(sha
     false_changes, _ = simulate("compare", shape, 1, trials, seconds)
     _, found = simulate("compare", shape, 2, 20, 4 * seconds, percent=20)
     print(f"{sum(false_changes)} false changes in {trials}; {sum(found)} of {len(found)} found")
+    assert (len(false_changes), len(found)) == (trials, 20)
     assert sum(false_changes) <= 0.05 * trials
     assert sum(found) >= 0.95 * len(found)
 

@@ -47,7 +47,7 @@ def test_the_manual_has_every_command_and_option(prefix, inquest):
     for command in commands:
         section = re.search(rf"^   inquest {command}\b.*?(?=^ {{0,3}}\S)", manual, re.M | re.S).group()
         options = set(re.findall(r"^  (--[\w-]+)", inquest(command, "--help").stdout, re.M)) - {"--verbose"}
-        assert options <= set(re.findall(r"--[\w-]+", section))
+        assert options and options <= set(re.findall(r"--[\w-]+", section))
 
 
 @pytest.mark.parametrize("typed, offered", [

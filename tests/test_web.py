@@ -34,7 +34,7 @@ def get(data):
     argv = [os.environ["INQUEST"], "web", "--data", data, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as server:
         try:
-            url = re.search(r"ready.*(http://\S+)", server.stderr.readline())[1]
+            url = re.match(r"ready: .*(http://\S+)", server.stderr.readline())[1]
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             yield lambda path, **options: opener.open(urllib.request.Request(url + path, **options))
         finally:
@@ -44,6 +44,7 @@ def get(data):
 
 def test_web_answers_as_the_command_does_and_takes_nothing_in(get, data, inquest):
     printed = inquest("who", "--data", data, *RANGE, "--json").stdout
+    assert json.loads(printed)["summary"]["sent_bytes"] == 6000
     assert get(f"/api/v1/who?since={START}&until={START + 60}").read().decode() == printed
     assert json.load(get("/api/v1/setup"))["source"] == ["--data", str(data)]
     with pytest.raises(urllib.error.HTTPError, match="404"):

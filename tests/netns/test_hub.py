@@ -14,10 +14,13 @@ import pytest
 
 from demo.binary import inquest_binary
 from demo.wait import wait_for
+from lab.data.history import link_toml
 from lab.fleet import batches
+from lab.fleet.agents import host_batch, switch_batch
 from lab.fleet.batches import batch, block, frame, traffic_row
 from lab.fleet.hubs import HubClient, make_certificate, reload
 from lab.netns.hosts import Lab
+from tests.browser import story
 
 WRITE, READ = "write-4c1d77e0b2", "read-90ab3f5e61"
 THEN = int(time.time()) // 60 * 60 - 120
@@ -85,23 +88,34 @@ def test_a_batch_of_the_first_release_is_still_taken(host):
 
 
 def test_every_query_gives_the_same_through_the_hub_as_from_its_store(host):
-    hub, client = start(host, '[sites]\nny = ["10.5.2.0/24"]\nchi = ["10.5.1.0/24"]\n[[link]]\nname = "ny:chi"\n')
-    client.push(batch("ny-1", [second(1, 7, '=cmd|" <b>&x=1 +é'), second(2, 9, b"\x1b[2J\xff")]))
+    hub, client = start(host, link_toml(host.lab.directory, "80 Mbit/s") + story.RULES)
+    seconds = range(THEN, THEN + 30)
+    for one in (host_batch(0, seconds), host_batch(1, seconds), switch_batch("hub:a", seconds, 30_000_000)):
+        assert client.push(one).status == 200
     wait_for(lambda: hub.query("hosts")["rows"][0]["version"], "the agent's report")
-    span = ["--since", THEN, "--until", THEN + 30]
-    kinds = client.request("/api/v1").json()["queries"]
-    assert {"who", "hosts", "nfs"} <= {kind["name"] for kind in kinds}
+    subjects = {"explain": ["ny:chi"], "why": ["vm:acme"]}
+    kinds = [kind["name"] for kind in client.request("/api/v1").json()["queries"]]
+    assert {"who", "hosts", "nfs", *subjects} <= set(kinds)
     for kind in kinds:
-        question = [kind["name"], *(["ny:chi"] if kind["subject"] else []), *span, "--json"]
-        local = host.run([inquest_binary(), *question, "--config", "hub.toml", "--data", hub.data], check=False)
-        remote = client.run(*question)
-        assert (remote.returncode, remote.stderr) == (local.returncode, local.stderr)
-        # A host may turn silent between the two.
-        assert kind["name"] == "hosts" or json.loads(remote.stdout or "0") == json.loads(local.stdout or "0")
+        question = [kind, *subjects.get(kind, []), "--since", THEN + 15, "--until", THEN + 30, "--json"]
+        runs = (host.run([inquest_binary(), *question, "--config", "hub.toml", "--data", hub.data], check=False),
+                client.run(*question))
+        assert [(done.returncode, done.stderr) for done in runs] == [(0, "")] * 2, kind
+        local, remote = (json.loads(done.stdout) for done in runs)
+        assert local["rows"] or kind == "findings", kind
+        if kind == "hosts":
+            # A host may turn silent between the two.
+            local, remote = (sorted(row["host"] for row in answer["rows"]) for answer in (local, remote))
+        assert remote == local, kind
 
+
+def test_odd_names_and_csv_pass_through_the_hub(host):
+    _, client = start(host)
+    client.push(batch("ny-1", [second(1, 7, '=cmd|" <b>&x=1 +é'), second(2, 9, b"\x1b[2J\xff")]))
     odd = client.run("who", "--by", "user", "--where", 'user==cmd|" <b>&x=1 +é', "--json")
     assert [row["sent_bytes"] for row in json.loads(odd.stdout)["rows"]] == [7]
-    assert "\x1b" not in client.run("who").stdout
+    shown = client.run("who").stdout
+    assert "\\x1b[2J" in shown and "\x1b" not in shown
     as_csv = client.request("/api/v1/who?by=user&format=csv&since=10m")
     assert [row["sent_bytes"] for row in csv.DictReader(as_csv.body.decode().splitlines())] == ["9", "7"]
     assert int(as_csv.headers["Inquest-Gaps"]) > 0

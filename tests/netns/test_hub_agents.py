@@ -107,7 +107,8 @@ def test_after_an_outage_the_hub_equals_the_agents_exactly(net, outage_seconds):
         agent.stop()
         assert totals(hub, name) == totals(agent, name) != []
         span = ["--since", began, "--until", ended, "--where", f"host={name}", "--every", "1s"]
-        assert hub.query("who", *span) == agent.query("who", *span)
+        series = agent.query("who", *span)
+        assert series["rows"] and hub.query("who", *span) == series
         assert "write-token" not in agent.log() + hub.log()
 
 
@@ -134,7 +135,7 @@ def test_at_a_minute_the_seconds_stay_on_the_host_and_sigterm_hands_over_the_res
     keep_pinging(net)
     wait_for_more(agent)
     agent.stop()
-    assert totals(hub) == totals(agent)
+    assert totals(hub) == totals(agent) != []
     series = hub.query("who", "--every", "1s")
     assert {row["time"][-3:] for row in series["rows"]} == {"00Z"}
     row = wait_for(lambda: [row for row in hub.query("hosts")["rows"] if row["state"] == "stopped"], "its report")[0]
@@ -189,7 +190,7 @@ def test_an_agent_stops_although_its_hub_hangs_and_sends_the_rest_next_time(net)
     assert "the hub gets the rest at the next start" in agent.log()
     hub.process.send_signal(signal.SIGCONT)
     host.start_agent("--hub", LOCAL_HUB).stop()
-    assert totals(hub) == totals(agent)
+    assert totals(hub) == totals(agent) != []
 
 
 def test_a_skewed_clock_is_measured_and_shown(net):

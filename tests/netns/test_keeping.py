@@ -45,6 +45,7 @@ class Site:
         self.net[name].sysctl({"net.ipv4.ping_group_range": "0 9999"})
         self.net[name].run(["ping", "-qA", "-c20", "-s1000", self.net["oslo-1"].address], uid=uid)
         self.truth[uid] = (self.net.delivered_to("oslo-1") - before).ip_bytes // PING_BYTES * PING_BYTES
+        assert self.truth[uid] > 0
         return uid
 
     def rows(self, daemon=None):

@@ -73,6 +73,7 @@ def total(rows, measure="sent_bytes", **wanted):
 
 
 def assert_matches(rows, truth, within=0.005, **wanted):
+    assert truth.sent_packets + truth.received_packets > 0
     for measure in ("sent_bytes", "received_bytes", "sent_packets", "received_packets"):
         # IPv6 still sends a few multicast reports of its own.
         stray = 2 if "packets" in measure else 200

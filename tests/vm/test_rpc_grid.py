@@ -10,12 +10,15 @@ pytestmark = [pytest.mark.full, pytest.mark.timeout(3600)]
 
 @pytest.fixture(scope="module", params=[(kernel, version) for kernel in SERIES for version in VERSIONS], ids="-".join)
 def outcomes(request):
-    return measure(*request.param)
+    measured = measure(*request.param)
+    assert {agent: len(cells) for agent, cells in measured.items()} == dict.fromkeys(AGENTS, 64)
+    return measured
 
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_every_cell_holds_at_depth_one(outcomes, agent):
-    assert [one for one in outcomes[agent] if one.cell.depth == 1 and not one.holds] == []
+    shallow = [one for one in outcomes[agent] if one.cell.depth == 1]
+    assert len(shallow) == 32 and [one for one in shallow if not one.holds] == []
 
 
 def test_nine_cells_in_ten_hold_with_probes(outcomes):
@@ -25,6 +28,8 @@ def test_nine_cells_in_ten_hold_with_probes(outcomes):
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_no_cell_blames_the_part_that_is_clearly_the_smaller(outcomes, agent):
+    assert any(one.state == "server-slow" for one in outcomes[agent])
+    assert any(one.state.startswith("network") for one in outcomes[agent])
     for one in outcomes[agent]:
         _, network_ms, server_ms = one.true_ms
         assert not (one.state == "server-slow" and server_ms < 0.8 * network_ms), one
