@@ -17,13 +17,20 @@ def pytest_addoption(parser):
     parser.addoption("--in-guest", action="store_true", help="this is the guest: run what needs the whole kernel")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    """Runs before -m selects."""
     def wanted(item):
         return ((config.getoption("--full") or not item.get_closest_marker("full"))
                 and (config.getoption("--in-guest") or not item.get_closest_marker("guest_only")))
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
     items[:] = filter(wanted, items)
+    for item in items:
+        if item.path.is_relative_to(REPOSITORY / "tests/vm"):
+            item.add_marker("boots_guest")
+    # Workers take files in this order. A long one that started last would leave the others idle.
+    items.sort(key=lambda item: not item.get_closest_marker("long_file"))
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -12,6 +12,8 @@ import pytest
 
 from lab.data.simulated import DAY, SHAPES, simulate
 
+pytestmark = pytest.mark.long_file
+
 SEEDS = (1, 2, 3)
 
 

@@ -1,10 +1,14 @@
 """The page in Chromium. Each test starts real servers in the lab, and runs one of the *.test.mjs files beside them."""
 import sys
 
+import pytest
+
 from demo import incident
 from lab.netns.hosts import Lab
 from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
+
+pytestmark = pytest.mark.long_file
 
 HOSTILE_SCRIPT = "=<script>\"'\x1b[2J"
 

@@ -15,6 +15,8 @@ from lab.fleet.agents import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame
 from lab.fleet.cluster import current_clickhouse, store_toml, wait_for_progress
 from tests.browser import story
 
+pytestmark = pytest.mark.long_file
+
 HOUR, DAY = 3600, 86400
 THEN = int(time.time()) // HOUR * HOUR - 3 * DAY  # The history straddles this full hour.
 SECONDS = range(THEN - 70, THEN + 80)

@@ -17,6 +17,8 @@ from lab.fleet.cluster import PASSWORD, store_toml, wait_for_progress
 from lab.fleet.hubs import reload
 from lab.paths import REPOSITORY
 
+pytestmark = pytest.mark.long_file
+
 HOUR, DAY = 3600, 86400
 HOSTS = range(8)
 

@@ -20,6 +20,8 @@ from lab.netns.clocks import Clock
 from lab.netns.hosts import Lab
 from lab.netns.one_router import OneRouter
 
+pytestmark = pytest.mark.long_file
+
 DAY = 86400
 PING_BYTES = 1028
 

@@ -12,6 +12,8 @@ from demo.incident import CACHED, LINK, REPLICATED, STRANGERS
 from demo.wait import wait_for
 from lab.netns.measured_incident import CALM_SECONDS, measured_incidents
 
+pytestmark = pytest.mark.long_file
+
 
 @pytest.fixture(scope="module")
 def both():

@@ -15,6 +15,8 @@ from demo.wait import wait_for
 from lab.fleet.hubs import reload
 from tests.netns.traffic_bench import EMULATED, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 
+pytestmark = pytest.mark.long_file
+
 REFUSED = "keeping the old configuration"
 UNREADABLE_SECRET = '[[switch]]\nname = "broken"\naddress = "127.0.0.1:9"\ncommunity_file = "absent"\n'
 MANY_SITES = "".join(f'site{number} = "10.{100 + number}.0.0/16"\n' for number in range(100))

@@ -9,7 +9,7 @@ from lab.guest.qemu import Guest
 from lab.guest.trace_rig import TraceRig
 from tests.release.comparison import differences
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.boots_guest]
 
 
 def shape(value):
