@@ -34,8 +34,14 @@ PACKAGED = re.findall(r"^m +(\S+) +inquest-hub$", (ROOT / "packaging/systemd/inq
 GROUPS = {"inquest": (AGENT, []), "inquest-hub": (HUB, [*PACKAGED, "ann"]), "everybody": (STAFF, ["ann", "eve"])}
 WRITE, READ, SECRET = "write-4c1d77e0b2", "read-90ab3f5e61", "hunter2-7d1e"
 TOKENS = '[hub]\ntoken_file = "write"\nread_token_file = "read"\n'
-THEN = int(time.time()) - 120
-BATCH = batch("ny-1", [frame(1, THEN, {"traffic": block([traffic_row(100, user="alice")])})])
+
+
+def ago(seconds):
+    return int(time.time()) - seconds
+
+
+def recent_batch():
+    return batch("ny-1", [frame(1, ago(120), {"traffic": block([traffic_row(100, user="alice")])})])
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +57,7 @@ def lab():
     with Lab(USERS, GROUPS) as made:
         for name, secret in {"write": WRITE, "read": READ, "secret": SECRET}.items():
             made.write(name, secret, 0o600)
-        (made.directory / "batch").write_bytes(BATCH)
+        (made.directory / "batch").write_bytes(recent_batch())
         yield made
     os.umask(before)
 
@@ -73,7 +79,7 @@ def history(lab, owner=0):
     directory = lab.directory / "history"
     directory.mkdir()
     with made_up_store(directory) as store:
-        store.frame("a", THEN, ["traffic"])
+        store.frame("a", ago(120), ["traffic"])
         store.row("traffic", user="alice", sent_bytes=100)
     for path in (directory, *directory.iterdir()):
         os.chown(path, owner, owner)
@@ -134,8 +140,8 @@ def test_the_uid_is_that_of_an_open_socket_on_this_host(lab):
     assert [status(host, uid, mapped) for uid in (0, EVE)] == [200, 403]
 
     # The hub looks only after eve has hung up, when the kernel keeps a remnant of her socket with uid 0.
-    head = f"POST {PUSH_PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(BATCH)}\r\n\r\n"
-    (lab.directory / "request").write_bytes(head.encode() + BATCH)
+    head = f"POST {PUSH_PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(recent_batch())}\r\n\r\n"
+    (lab.directory / "request").write_bytes(head.encode() + recent_batch())
     host.run(["kill", "-STOP", hub.process.pid])
     host.run(["bash", "-c", "cat request >/dev/tcp/127.0.0.1/9470"], uid=EVE)
     host.run(["kill", "-CONT", hub.process.pid])
@@ -216,12 +222,12 @@ def test_behind_a_reverse_proxy_run_by_root_only_a_token_gets_in(host):
 
     hub = host.start_hub()
     assert [ask(path).status for path in ("/inquest/", "/bare/", "/other/")] == [401, 401, 401]
-    assert ask("/inquest" + PUSH_PATH, BATCH).status == 401
+    assert ask("/inquest" + PUSH_PATH, recent_batch()).status == 401
     hub.stop()
     host.start_hub(config=host.lab.write("a.toml", TOKENS))
     challenge = ask("/inquest/")
     assert challenge.status == 401 and challenge.headers["WWW-Authenticate"].startswith("Basic ")
-    assert ask("/inquest" + PUSH_PATH, BATCH, WRITE).status == 200
+    assert ask("/inquest" + PUSH_PATH, recent_batch(), WRITE).status == 200
     assert ask("/inquest/api/v1/who", token=READ).json()["summary"]["sent_bytes"] == 100
 
 
@@ -333,7 +339,7 @@ def test_alerts_carry_the_secrets_of_their_files_and_take_a_proxy_only_inside_tl
         webhook_file = "tls-url"
         """)
     with made_up_store(lab.directory / "hub") as store:
-        for second in range(THEN + 60, THEN + 90):
+        for second in range(first := ago(60), first + 30):
             store.frame("a", second, ["nfs"])
             store.requests({40_000_000: 200}, 0, user="alice")
     proxies = {name: f"http://{far}:3128" for name in ("http_proxy", "https_proxy")}

@@ -23,9 +23,16 @@ from lab.netns.hosts import Lab
 from tests.browser import story
 
 WRITE, READ = "write-4c1d77e0b2", "read-90ab3f5e61"
-THEN = int(time.time()) // 60 * 60 - 120
+THEN = None
 TOKENS = '[hub]\ntoken_file = "write"\nread_token_file = "read"\n'
 TLS = 'certificate_file = "hub.pem"\nkey_file = "hub.key"\nca_file = "hub.pem"\n'
+
+
+@pytest.fixture(autouse=True)
+def recent_history():
+    """Queries cover the last ten minutes, and a test may run later than that after its import."""
+    global THEN
+    THEN = int(time.time()) // 60 * 60 - 120
 
 
 @pytest.fixture
