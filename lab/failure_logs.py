@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-PATTERNS = ("*.log", "*.errors", "*.toml", "*/log", "*/*.log", "work/*/*.log", "jobs/*")
+PATTERNS = ("*.log", "*.errors", "*.toml", "*/log", "*/output", "*/*.log", "work/*/*.log", "jobs/*")
 
 _watched: set[Path] = set()
 
