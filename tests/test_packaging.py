@@ -44,10 +44,13 @@ def test_the_manual_has_every_command_and_option(prefix, inquest):
     manual = output("man", "--warnings", "-l", prefix / "share/man/man1/inquest.1", env={**os.environ, "LC_ALL": "C"})
     commands = re.findall(r"^  (\w+) ", inquest("--help").stdout.partition("Subcommands:")[2], re.M)
     assert {"who", "agent", "hub", "trace"} <= set(commands)
+    checked = set()
     for command in commands:
         section = re.search(rf"^   inquest {command}\b.*?(?=^ {{0,3}}\S)", manual, re.M | re.S).group()
         options = set(re.findall(r"^  (--[\w-]+)", inquest(command, "--help").stdout, re.M)) - {"--verbose"}
-        assert options and options <= set(re.findall(r"--[\w-]+", section))
+        assert options <= set(re.findall(r"--[\w-]+", section))
+        checked |= options
+    assert {"--since", "--cgroup", "--listen"} <= checked
 
 
 @pytest.mark.parametrize("typed, offered", [

@@ -140,8 +140,9 @@ def test_the_uid_is_that_of_an_open_socket_on_this_host(lab):
     assert [status(host, uid, mapped) for uid in (0, EVE)] == [200, 403]
 
     # The hub looks only after eve has hung up, when the kernel keeps a remnant of her socket with uid 0.
-    head = f"POST {PUSH_PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(recent_batch())}\r\n\r\n"
-    (lab.directory / "request").write_bytes(head.encode() + recent_batch())
+    body = recent_batch()
+    head = f"POST {PUSH_PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    (lab.directory / "request").write_bytes(head.encode() + body)
     host.run(["kill", "-STOP", hub.process.pid])
     host.run(["bash", "-c", "cat request >/dev/tcp/127.0.0.1/9470"], uid=EVE)
     host.run(["kill", "-CONT", hub.process.pid])
