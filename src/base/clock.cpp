@@ -1,12 +1,12 @@
 #include "base/clock.h"
 
 #include <array>
-#include <cmath>
 #include <ctime>
 #include <optional>
 
 #include <fmt/core.h>
 
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -27,49 +27,12 @@ std::string format_fields(const std::tm& fields, const char* format) {
     return {text.data(), std::strftime(text.data(), text.size(), format, &fields)};
 }
 
-std::optional<Seconds> parse_time_of_day(const std::string& text, Seconds now) {
-    for (const char* format : {"%H:%M:%S", "%H:%M"}) {
-        std::tm fields{};
-        ::localtime_r(&now, &fields);
-        fields.tm_sec = 0;
-        if (const char* rest = ::strptime(text.c_str(), format, &fields); rest != nullptr && *rest == '\0') {
-            fields.tm_isdst = -1;
-            std::tm yesterday = fields;
-            --yesterday.tm_mday;
-            const Seconds today = std::mktime(&fields);
-            // The end of the running minute still means today.
-            return today <= now + kMinute ? today : std::mktime(&yesterday);
-        }
-    }
-    return std::nullopt;
-}
-
-std::optional<Seconds> parse_date(const std::string& text) {
-    for (const char* format : {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%F"}) {
-        std::tm fields{};
-        const char* rest = ::strptime(text.c_str(), format, &fields);
-        if (rest == nullptr) {
-            continue;
-        }
-        if (*rest == '.') {
-            for (++rest; *rest >= '0' && *rest <= '9';) {
-                ++rest;
-            }
-        }
-        std::tm normal = fields;
-        const Seconds utc = ::timegm(&normal);
-        if (normal.tm_mday != fields.tm_mday) {
-            return std::nullopt;
-        }
-        if (*rest == '\0') {
-            fields.tm_isdst = -1;
-            return std::mktime(&fields);
-        }
-        std::tm zone{};
-        rest = ::strptime(rest, "%z", &zone);
-        return rest != nullptr && *rest == '\0' ? std::optional(utc - zone.tm_gmtoff) : std::nullopt;
-    }
-    return std::nullopt;
+Seconds latest_time_of_day(Seconds clock, Seconds now) {
+    std::tm local{};
+    ::localtime_r(&now, &local);
+    const Seconds shown = round_down(now + local.tm_gmtoff, kDay) + clock;
+    // The end of the running minute still means today.
+    return from_local_time(from_local_time(shown) <= now + kMinute ? shown : shown - kDay);
 }
 
 }  // namespace
@@ -99,8 +62,7 @@ std::string format_local_time(Seconds time) {
 }
 
 Seconds parse_time(std::string_view text, Seconds now) {
-    // Escaped, since strptime would stop at a NUL.
-    const auto typed = printable(trim(text));
+    const auto typed = trim(text);
     std::optional<Seconds> time;
     if (typed == "now") {
         time = now;
@@ -110,8 +72,8 @@ Seconds parse_time(std::string_view text, Seconds now) {
         }
     } else if (const auto ago_ns = parse_duration_ns(typed)) {
         time = std::max<Seconds>(0, now - *ago_ns / kNsPerSecond);
-    } else if (time = parse_time_of_day(typed, now); !time) {
-        time = parse_date(typed);
+    } else if (const auto date = read_date(typed)) {
+        time = date.has_date || date.has_zone ? date.instant() : latest_time_of_day(*date.day_first, now);
     }
     if (!time || *time < 0 || *time > kLatestTime) {
         throw bad_input(fmt::format("'{}' is not a time", printable(text)),

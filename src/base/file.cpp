@@ -1,12 +1,12 @@
 #include "base/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -118,12 +118,9 @@ void write_file(const std::string& path, std::string_view content) {
 
 std::vector<std::string> list_folder(const std::string& path) {
     std::vector<std::string> names;
-    if (const Handle<DIR, closedir> folder{::opendir(path.c_str())}) {
-        while (const dirent* entry = ::readdir(folder.get())) {
-            if (const std::string_view name = entry->d_name; name != "." && name != "..") {
-                names.emplace_back(name);
-            }
-        }
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+        names.push_back(entry->path().filename());
     }
     std::sort(names.begin(), names.end());
     return names;
@@ -134,16 +131,16 @@ void make_folders(const std::string& path, unsigned mode) {
         end = path.find('/', end + 1);
         if (::mkdir(path.substr(0, end).c_str(), end == std::string::npos ? mode : 0755) != 0 && errno != EEXIST) {
             const int code = errno;
-            throw system_error("make the folder " + path, code);
+            throw system_error("make the directory " + path, code);
         }
     }
 }
 
 std::optional<std::string> find_program(std::string_view name) {
     const char* const path = std::getenv("PATH");
-    const auto folders = fmt::format("{}:/usr/sbin:/sbin", path != nullptr ? path : "/usr/bin:/bin");
-    for (const auto folder : split(folders, ':')) {
-        if (auto candidate = fmt::format("{}/{}", folder, name); ::access(candidate.c_str(), X_OK) == 0) {
+    const auto directories = fmt::format("{}:/usr/sbin:/sbin", path != nullptr ? path : "/usr/bin:/bin");
+    for (const auto directory : split(directories, ':')) {
+        if (auto candidate = fmt::format("{}/{}", directory, name); ::access(candidate.c_str(), X_OK) == 0) {
             return candidate;
         }
     }

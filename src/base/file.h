@@ -28,12 +28,12 @@ void write_all(int descriptor, std::string_view content, const std::string& path
 // What a command writes for its user goes through base/output.h instead.
 void write_file(const std::string& path, std::string_view content);
 
-// The names in a folder, sorted. Empty if it cannot be read.
+// The names in a directory, sorted. Empty if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 
 void make_folders(const std::string& path, unsigned mode = 0755);
 
-// Looks in PATH and the sbin folders.
+// Looks in PATH and the sbin directories.
 std::optional<std::string> find_program(std::string_view name);
 
 }  // namespace inquest

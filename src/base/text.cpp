@@ -1,9 +1,14 @@
 #include "base/text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/handle.h"
 
 namespace inquest {
 namespace {
@@ -37,9 +42,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     for (const char letter : a) {
         std::size_t diagonal = row[0]++;
         for (std::size_t j = 1; j < row.size(); ++j) {
-            const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+            const std::size_t substituted = diagonal + (letter == b[j - 1] ? 0 : 1);
             diagonal = row[j];
-            row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+            row[j] = std::min({substituted, row[j] + 1, row[j - 1] + 1});
         }
     }
     return row.back();
@@ -78,6 +83,51 @@ std::string lowercase(std::string_view text) {
         letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
     }
     return result;
+}
+
+std::string replaced(std::string text, std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
+    for (const auto& [from, to] : pairs) {
+        std::string result;
+        std::size_t done = 0;
+        for (auto at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
+            result.append(text, done, at - done).append(to);
+            done = at + from.size();
+        }
+        if (done > 0) {
+            text = result.append(text, done);
+        }
+    }
+    return text;
+}
+
+bool has_utf16_bom(std::string_view bytes) {
+    return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+}
+
+std::string decoded_text(std::string bytes) {
+    if (!has_utf16_bom(bytes)) {
+        bytes.erase(0, bytes.size() - without_bom(bytes).size());
+        return bytes;
+    }
+    auto* const opened = ::iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+        throw system_error("decode UTF-16");
+    }
+    const Handle<void, iconv_close> decoder(opened);
+    // Two bytes of UTF-16 become at most three.
+    std::string text(bytes.size() / 2 * 3, '\0');
+    char* in = bytes.data();
+    char* out = text.data();
+    std::size_t unread = bytes.size();
+    std::size_t room = text.size();
+    ::iconv(decoder.get(), &in, &unread, &out, &room);
+    text.resize(text.size() - room);
+    if (unread > 0) {
+        throw bad_input(
+            fmt::format("line {}: the UTF-16 text is damaged or cut short", std::ranges::count(text, '\n') + 1),
+            "save the file again, as UTF-8");
+    }
+    return text;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <charconv>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace inquest {
@@ -15,6 +17,14 @@ std::string printable(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string_view without_bom(std::string_view text);
 std::string lowercase(std::string_view text);
+
+// Replaces every occurrence of each pair's first text with its second, one pair after the other.
+std::string replaced(std::string text, std::initializer_list<std::pair<std::string_view, std::string_view>> pairs);
+
+bool has_utf16_bom(std::string_view bytes);
+
+// Without a byte order mark, and in UTF-8 if the mark was UTF-16's. Broken UTF-16 is bad input, with its line.
+std::string decoded_text(std::string bytes);
 
 // Keeps empty parts. The parts point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);

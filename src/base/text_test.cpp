@@ -5,6 +5,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/error.h"
+
 namespace inquest {
 namespace {
 
@@ -47,6 +49,16 @@ TEST(ShellWords, SurviveQuotesAndSpaces) {
     EXPECT_EQ(shell_quoted("user=alice"), "user=alice");
     EXPECT_EQ(shell_quoted(""), "''");
     EXPECT_EQ(shell_quoted("it's $(x)"), R"('it'\''s $(x)')");
+}
+
+TEST(Decoding, FollowsTheByteOrderMark) {
+    using namespace std::string_literals;
+    for (const auto& bytes :
+         {"\xff\xfe\xe9\0\x3d\xd8\x42\xde"s, "\xfe\xff\0\xe9\xd8\x3d\xde\x42"s, "\ufeffé🙂"s, "é🙂"s}) {
+        EXPECT_EQ(decoded_text(bytes), "é🙂");
+    }
+    EXPECT_THROW(decoded_text("\xff\xfe\x3d\xd8x\0"s), Error);
+    EXPECT_THROW(decoded_text("\xff\xfex"), Error);
 }
 
 TEST(Splitting, KeepsEmptyParts) {

@@ -1,4 +1,4 @@
-// What users type: times, units, prefixes and globs.
+// What users type: times, units, prefixes and globs, in any encoding.
 #include <cstdlib>
 
 #include "base/address.h"
@@ -35,6 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     require(parse_bytes(text).value_or(0) <= INT64_MAX);
     require(parse_bits_per_second(text).value_or(0) >= 0);
     require(printable(printable(text)) == printable(text));
+    unless_refused([&] { return decoded_text(std::string(text)); });
     require(glob_matches(text, text));
     if (const auto time = unless_refused([&] { return parse_time(text, 1'798'190'040); })) {
         require(parse_time(format_time(*time), 0) == *time);

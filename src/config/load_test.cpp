@@ -100,7 +100,8 @@ TEST(Configuration, IsRefusedWithFileLineCauseAndAdvice) {
         {sites + "[[link]]\nname = 'ny:chi'\n[[link]]\nname = 'ny:chi'", "a.toml:7: the name 'ny:chi' is used twice"},
         {"\n[[tenant]]\nmatch = { uid = 1 }", "a.toml:2: [[tenant]] needs 'name'"},
         {"[[tenant]]\nname = 'a'\nmatch = { uid = [] }", "a.toml:3: 'uid' is an empty list"},
-        {std::string("\xff\xfe[\0", 4), "a.toml:1: the file is in UTF-16 | save it as UTF-8"},
+        {std::string("\xff\xfe\n\0x\0=\0001\0", 10), "a.toml:2: "},
+        {std::string("\xff\xfe\n\0[", 5), "a.toml: line 2: the UTF-16 text is damaged"},
     };
     for (const auto& [text, complaint] : cases) {
         EXPECT_THAT(complaint_about(text), testing::StartsWith(complaint));

@@ -51,17 +51,12 @@ bool has_control_character(std::string_view text) {
     return std::ranges::any_of(text, [](unsigned char letter) { return letter < ' '; });
 }
 
-// Pages and word processors put these between a number and its unit.
+// Web pages and word processors put these between a number and its unit.
 std::string with_plain_spaces(std::string text) {
-    for (const std::string_view space : {"\u00a0", "\u2009", "\u202f"}) {
-        for (auto at = text.find(space); at != std::string::npos; at = text.find(space, at)) {
-            text.replace(at, space.size(), " ");
-        }
-    }
-    return text;
+    return replaced(std::move(text), {{"\u00a0", " "}, {"\u2009", " "}, {"\u202f", " "}});
 }
 
-// For what copying from a page leaves in a line, which looks right or which the parser's message does not explain.
+// For what copying from a web page leaves in a line, which looks right or which the parser's message does not explain.
 std::string advice_on_line(std::string_view text, std::size_t number) {
     const auto lines = split(text, '\n');
     const auto line = trim(lines[std::clamp<std::size_t>(number, 1, lines.size()) - 1]);
@@ -93,13 +88,16 @@ auto quantity(const Section& section, const std::string& key, const toml::node* 
 
 }  // namespace
 
-Section Section::parse(std::string_view text, const std::string& path) {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-        throw bad_input(path + ":1: the file is in UTF-16", "save it as UTF-8");
+Section Section::parse(std::string_view bytes, const std::string& path) {
+    std::string text;
+    try {
+        text = decoded_text(std::string(bytes));
+    } catch (const Error& error) {
+        throw bad_input(fmt::format("{}: {}", path, error.what()), error.advice());
     }
     check_toml_bounds(text, path);
     try {
-        auto document = std::make_shared<const toml::table>(toml::parse(without_bom(text), path));
+        auto document = std::make_shared<const toml::table>(toml::parse(text, path));
         return Section(std::make_shared<State>(State{document, document.get(), path, ""}));
     } catch (const toml::parse_error& error) {
         const auto line = error.source().begin.line;

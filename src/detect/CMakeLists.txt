@@ -1,1 +1,2 @@
-inquest_folder(detect USES model)
+find_library(LIBCSV csv REQUIRED)
+inquest_folder(detect USES model ${LIBCSV})

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "detect/spelling.h"
@@ -160,6 +161,9 @@ std::string CsvLayout::time_text(const CsvRows& row) const {
 CsvLayout find_layout(std::string_view text, const CsvHints& hints) {
     if (text.starts_with("PK\x03\x04") || text.starts_with("\xd0\xcf\x11\xe0") || text.starts_with("\x1f\x8b")) {
         throw bad_input("this is a workbook or an archive", "save or unpack it as CSV");
+    }
+    if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+        throw bad_input("line 1: the file holds NUL bytes", "save it as UTF-8, or as UTF-16 with a byte order mark");
     }
     const auto head = likeliest_head(text);
     std::vector<HeadRow> data;

@@ -1,8 +1,8 @@
 #include "detect/csv_rows.h"
 
-#include <algorithm>
+#include <csv.h>
 
-#include "base/error.h"
+#include "base/handle.h"
 #include "base/text.h"
 
 namespace inquest {
@@ -10,134 +10,68 @@ namespace {
 
 constexpr std::size_t kMaxCells = 1000;
 
-void append_utf8(std::string& out, char32_t letter) {
-    const int more = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
-    out += static_cast<char>(more == 0 ? letter : 0xff80U >> more | letter >> 6 * more);
-    for (int i = more - 1; i >= 0; --i) {
-        out += static_cast<char>(0x80 | (letter >> 6 * i & 0x3f));
-    }
-}
-
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-    const auto unit = [&](std::size_t at) -> char32_t {
-        const auto first = static_cast<unsigned char>(bytes[at]);
-        const auto second = static_cast<unsigned char>(bytes[at + 1]);
-        return little_endian ? second << 8 | first : first << 8 | second;
-    };
-    std::string out;
-    for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-        char32_t letter = unit(at);
-        if (letter >> 10 == 0x36 && at + 3 < bytes.size()) {
-            at += 2;
-            letter = 0x10000 + ((letter & 0x3ff) << 10 | (unit(at) & 0x3ff));
-        }
-        append_utf8(out, letter);
-    }
-    return out;
-}
-
 // Spreadsheets group digits and pad cells with no-break and thin spaces, and may write a typographic minus.
-void make_plain(std::string& cell) {
-    if (std::all_of(cell.begin(), cell.end(), [](char byte) { return (byte & 0x80) == 0; })) {
-        return;
-    }
-    for (const auto& [fancy, plain] : {std::pair<std::string_view, std::string_view>{"\u00a0", " "},
-                                       {"\u202f", " "},
-                                       {"\u2009", " "},
-                                       {"\u2212", "-"},
-                                       {"\u2013", "-"},
-                                       {"\u2019", "'"},
-                                       {"\u200b", ""},
-                                       {"\ufeff", ""}}) {
-        std::string replaced;
-        std::size_t from = 0;
-        for (auto at = cell.find(fancy); at != std::string::npos; at = cell.find(fancy, from)) {
-            replaced.append(cell, from, at - from).append(plain);
-            from = at + fancy.size();
-        }
-        cell = replaced.append(cell, from);
-    }
+std::string plain_cell(std::string cell) {
+    cell = replaced(std::move(cell), {{"\u00a0", " "},
+                                      {"\u202f", " "},
+                                      {"\u2009", " "},
+                                      {"\u2212", "-"},
+                                      {"\u2013", "-"},
+                                      {"\u2019", "'"},
+                                      {"\u200b", ""},
+                                      {"\ufeff", ""}});
+    return std::string(trim(cell));
 }
 
 }  // namespace
 
-std::string decoded_text(std::string bytes) {
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-        return from_utf16(std::string_view(bytes).substr(2), bytes[0] == '\xff');
-    }
-    if (bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) && (bytes[2] == 0) != (bytes[3] == 0)) {
-        return from_utf16(bytes, bytes[1] == 0);
-    }
-    bytes.erase(0, bytes.size() - without_bom(bytes).size());
-    // DOS marked a file's end.
-    if (bytes.ends_with('\x1a')) {
-        bytes.pop_back();
-    }
-    return bytes;
+std::string_view CsvRows::take_line() {
+    const auto line = text_.substr(0, text_.find_first_of("\r\n"));
+    text_.remove_prefix(line.size());
+    text_.remove_prefix(text_.starts_with("\r\n") ? 2 : text_.empty() ? 0 : 1);
+    ++line_;
+    return line;
 }
 
-void CsvRows::read_quoted(std::string& cell) {
-    for (++place_; place_ < text_.size(); ++place_) {
-        if (text_[place_] == '"') {
-            ++place_;
-            if (place_ == text_.size() || text_[place_] != '"') {
-                return;
-            }
+// libcsv counts no lines and knows no comments, so it is given one line at a time.
+void CsvRows::read_row(std::string_view line) {
+    const auto add_cell = [](void* bytes, std::size_t size, void* self) noexcept {
+        auto& rows = *static_cast<CsvRows*>(self);
+        if (rows.cells_.size() < kMaxCells && (bytes != nullptr || rows.separator_ != ' ')) {
+            rows.cells_.push_back(size == 0 ? "" : plain_cell({static_cast<const char*>(bytes), size}));
         }
-        line_ += text_[place_] == '\n' ? 1 : 0;
-        cell += text_[place_];
+    };
+    const auto end_row = [](int, void* self) noexcept { static_cast<CsvRows*>(self)->open_quote_ = false; };
+    csv_parser parser{};
+    ::csv_init(&parser, CSV_REPALL_NL | CSV_EMPTY_IS_NULL);
+    const Handle<csv_parser, csv_free> buffer(&parser);
+    ::csv_set_delim(&parser, separator_);
+    const auto after_first_line = text_;
+    const auto feed = [&](std::string_view bytes) {
+        return ::csv_parse(&parser, bytes.data(), bytes.size(), add_cell, end_row, this) == bytes.size();
+    };
+    for (open_quote_ = true; feed(line) && feed("\n") && open_quote_ && !text_.empty(); line = take_line()) {
+        // Or a stray quote would join the rows up to some later quote into one.
+        ::csv_set_opts(&parser, CSV_REPALL_NL | CSV_EMPTY_IS_NULL | CSV_STRICT);
     }
-    open_quote_ = true;
-}
-
-void CsvRows::read_row() {
-    row_line_ = line_;
-    cells_.assign(1, {});
-    const bool comment = text_[place_] == '#' && text_.substr(place_ + 1, 1) != std::string_view(&separator_, 1);
-    bool blank = true;
-    while (place_ < text_.size()) {
-        const char letter = text_[place_];
-        if (letter == '"' && blank && !comment) {
-            read_quoted(cells_.back());
-            blank = false;
-            continue;
-        }
-        ++place_;
-        if (letter == '\n' || letter == '\r') {
-            place_ += letter == '\r' && text_.substr(place_, 1) == "\n" ? 1 : 0;
-            ++line_;
-            return;
-        }
-        if (comment) {
-            continue;
-        }
-        if (letter != separator_) {
-            cells_.back() += letter;
-            blank = blank && letter == ' ';
-        } else if (!(blank && separator_ == ' ') && cells_.size() < kMaxCells) {
-            cells_.emplace_back();
-            blank = true;
-        }
+    if (open_quote_) {
+        text_ = after_first_line;
+        line_ = row_line_;
     }
 }
 
 bool CsvRows::next() {
-    while (place_ < text_.size()) {
-        read_row();
-        for (auto& cell : cells_) {
-            make_plain(cell);
-            if (const auto trimmed = trim(cell); trimmed.size() != cell.size()) {
-                cell = std::string(trimmed);
-            }
+    for (cells_.clear(), open_quote_ = false; cells_.empty() && !open_quote_ && !text_.empty();) {
+        const auto line = take_line();
+        row_line_ = line_;
+        if (!line.starts_with('#') || line.find(separator_) == 1) {
+            read_row(line);
         }
         while (!cells_.empty() && cells_.back().empty()) {
             cells_.pop_back();
         }
-        if (!cells_.empty()) {
-            return true;
-        }
     }
-    return false;
+    return !cells_.empty() || open_quote_;
 }
 
 }  // namespace inquest

@@ -6,13 +6,12 @@
 
 namespace inquest {
 
-// UTF-8 without a byte order mark, from UTF-8 or UTF-16. Other bytes stay as they are.
-std::string decoded_text(std::string bytes);
-
 // Reads rows by RFC 4180, with any separator and line ending. A space as the separator stands for any run of them.
 class CsvRows {
 public:
-    CsvRows(std::string_view text, char separator) : text_(text), separator_(separator) {}
+    // DOS marked a file's end with ^Z.
+    CsvRows(std::string_view text, char separator)
+        : text_(text.substr(0, text.size() - text.ends_with('\x1a'))), separator_(separator) {}
 
     // Moves to the next row that is neither empty nor a comment.
     bool next();
@@ -24,17 +23,16 @@ public:
     }
     std::size_t line() const { return row_line_; }
 
-    // The row's last quote was never closed, so it took in the rest of the text.
+    // The row's cells mean nothing then. The next row begins on the next line.
     bool has_open_quote() const { return open_quote_; }
 
 private:
-    void read_row();
-    void read_quoted(std::string& cell);
+    void read_row(std::string_view line);
+    std::string_view take_line();
 
     std::string_view text_;
     char separator_;
-    std::size_t place_ = 0;
-    std::size_t line_ = 1;
+    std::size_t line_ = 0;
     std::size_t row_line_ = 0;
     bool open_quote_ = false;
     std::vector<std::string> cells_;

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "detect/spelling.h"
@@ -90,7 +91,8 @@ public:
         std::size_t footer_line = 0;
         for (CsvRows row(text, layout_.separator); row.next();) {
             if (row.has_open_quote()) {
-                throw at_line(row.line(), "a quote is never closed");
+                throw at_line(row.line(), "a quote is never closed at the end of its cell",
+                              "quote the whole cell, and write a quote inside it twice");
             }
             if (row.line() < layout_.first_line || row.cells() == layout_.header) {
                 continue;
@@ -306,8 +308,7 @@ private:
 }  // namespace
 
 SeriesFile read_series_csv(std::string bytes, const CsvHints& hints) {
-    const auto text = decoded_text(std::move(bytes));
-    return SeriesReader(text, hints).finish();
+    return SeriesReader(decoded_text(std::move(bytes)), hints).finish();
 }
 
 }  // namespace inquest

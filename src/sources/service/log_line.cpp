@@ -1,13 +1,12 @@
 #include "sources/service/log_line.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <ctime>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -65,33 +64,6 @@ std::string name_in(const Json& line, const std::string& field) {
     return value == nullptr ? "" : stored_name(value->is_string() ? value->get<std::string>() : value->dump());
 }
 
-std::optional<long double> web_server_date_ns(const std::string& text) {
-    std::tm fields{};
-    const char* rest = ::strptime(text.c_str(), "%d/%b/%Y:%H:%M:%S %z", &fields);
-    if (rest == nullptr || *rest != '\0') {
-        return std::nullopt;
-    }
-    const auto ahead_of_utc = fields.tm_gmtoff;
-    return static_cast<long double>(::timegm(&fields) - ahead_of_utc) * kNsPerSecond;
-}
-
-std::optional<long double> date_ns(std::string text) {
-    if (text.size() < 19 || text[4] != '-') {
-        return web_server_date_ns(text);
-    }
-    double fraction = 0;
-    if (text.size() > 20 && (text[19] == '.' || text[19] == ',')) {
-        const auto digits = std::min(text.find_first_not_of("0123456789", 20), text.size()) - 20;
-        fraction = parse_number<double>("0." + text.substr(20, digits)).value_or(0);
-        text.erase(19, digits + 1);
-    }
-    try {
-        return (static_cast<long double>(parse_time(text, 0)) + fraction) * kNsPerSecond;
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
-
 std::optional<std::int64_t> time_in(const Json& line, const std::string& field, Interval allowed) {
     const auto now_ns = allowed.until_ns;
     const auto* value = find_time_field(line, field);
@@ -105,7 +77,10 @@ std::optional<std::int64_t> time_in(const Json& line, const std::string& field, 
             *ns *= 1000;
         }
     } else if (value->is_string()) {
-        ns = date_ns(std::string(trim(value->get_ref<const std::string&>())));
+        const auto date = read_date(value->get_ref<const std::string&>());
+        if (const auto second = date.instant(); second && date.has_clock) {
+            ns = (static_cast<long double>(*second) + date.fraction) * kNsPerSecond;
+        }
     }
     if (!ns || !(*ns >= allowed.since_ns && *ns <= now_ns + kClockToleranceNs)) {
         throw unreadable(field, "a time of the past week, in RFC 3339 or Unix time");
@@ -130,47 +105,18 @@ std::optional<std::int64_t> duration_in(const Json& line, const ServiceLogConfig
     return static_cast<std::int64_t>(*ns);
 }
 
-// What loggers write although JSON forbids it must not cost the transfer. Bytes that are not UTF-8 become the text
-// \xNN, Python's NaN and Infinity become texts, and a comma before a closing bracket or the line's end goes.
-std::string mended(std::string_view line) {
-    constexpr auto kWords = std::to_array<std::string_view>({"NaN", "Infinity", "-Infinity"});
-    std::string text;
-    bool quoted = false;
-    for (std::size_t at = 0; at < line.size(); ++at) {
-        const auto rest = line.substr(at);
-        const char letter = rest.front();
-        const auto* word = std::find_if(kWords.begin(), kWords.end(), [&](auto one) { return rest.starts_with(one); });
-        if ((letter & 0x80) != 0) {
-            text += fmt::format("\\\\x{:02x}", letter & 0xff);
-        } else if (quoted && letter == '\\') {
-            text += line.substr(at++, 2);
-        } else if (!quoted && word != kWords.end()) {
-            text += fmt::format("\"{}\"", *word);
-            at += word->size() - 1;
-        } else if (const auto next = letter == ',' ? rest.find_first_not_of(' ', 1) : 0;
-                   quoted || letter != ',' || (next < rest.size() && rest[next] != '}' && rest[next] != ']')) {
-            text += letter;
-            quoted = quoted != (letter == '"');
-        }
-    }
-    return text;
-}
-
 // Syslog and container runtimes put their own words before the object. Discarded if there is none.
 Json object_in(std::string_view line) {
     line.remove_prefix(std::min(line.find('{'), line.size()));
-    auto object = Json::parse(line, nullptr, false);
-    return object.is_discarded() ? Json::parse(mended(line), nullptr, false) : object;
+    return Json::parse(line, nullptr, false);
 }
 
 // Null for a line of plain words.
 Json record_in(std::string_view line, const std::string& bytes_field, bool unwrapped = false) {
     // A log that was truncated under a writer that does not append begins with a hole.
     line.remove_prefix(std::min(line.find_first_not_of('\0'), line.size()));
-    line = trim(without_bom(line));
-    if (line.find(std::string_view("{\0\"\0", 4)) != std::string_view::npos) {
-        throw bad_input("the log is in UTF-16, and must be in UTF-8");
-    }
+    const auto text = decoded_text(std::string(line));
+    line = trim(text);
     const auto key = fmt::format("\"{}\"", split(bytes_field, '.').back());
     if (!line.starts_with('{') && line.find(key) == std::string_view::npos &&
         line.find('"' + bytes_field + '"') == std::string_view::npos) {
@@ -178,7 +124,9 @@ Json record_in(std::string_view line, const std::string& bytes_field, bool unwra
     }
     auto object = object_in(line);
     if (object.is_discarded()) {
-        throw bad_input("a line is not one whole JSON object: it is cut short, or the log is not in JSON lines");
+        throw bad_input(
+            "a line is not one whole JSON object: it is cut short, is not in UTF-8, or has what JSON forbids, such as "
+            "NaN or a trailing comma");
     }
     // Docker wraps each line of a container's output in an object of its own.
     const auto* inner = unwrapped || find_field(object, bytes_field) != nullptr ? nullptr : find_field(object, "log");

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "sources/service/log_line.h"
 
 namespace inquest {
@@ -65,6 +66,10 @@ void LogTail::open_if_new(bool first, Outcome& outcome) {
     Fd fd(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
     if (!fd || ::fstat(fd.get(), &status) != 0) {
         throw system_error("read " + path_);
+    }
+    // Lines are found, and reading resumes, by single bytes.
+    if (has_utf16_bom(bytes_at(fd, 0, 2))) {
+        throw Error(path_ + ":1: the log is in UTF-16, and must be in UTF-8");
     }
     const auto now_ns = monotonic_ns();
     const auto known = std::find_if(files_.begin(), files_.end(), [&](const File& file) {

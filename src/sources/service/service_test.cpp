@@ -94,13 +94,12 @@ TEST(LogLine, PassesOverLinesAboutOtherThingsAndRefusesDamagedOnes) {
     }
 }
 
-TEST(LogLine, ReadsWhatLoggersWrapAroundAnObjectOrWriteAgainstTheRules) {
+TEST(LogLine, ReadsWhatLoggersWrapAroundAnObject) {
     for (const auto* line : {
              R"(Jan 15 07:59:58 host cache[12]: {"user":"a","bytes":15})",
              R"(2027-01-15T07:59:58.1Z stdout F {"user":"a","bytes":15})",
              R"({"log":"{\"user\":\"a\",\"bytes\":15}\n","stream":"stdout"})",
-             R"({"user":"a","bytes":15,"rate":Infinity,"loss":-Infinity,"took":NaN})",
-             R"({"path":"\\\", NaN,}","user":" a ","bytes":15,"took":"N/A", },)",
+             R"({"path":"\\\", NaN,}","user":" a ","bytes":15,"took":"N/A"})",
              R"({"user":"a","bytes":15,"time":"15/Jan/2027:09:00:00 +0100"})",
          }) {
         const auto transfer = transfer_of(line);
@@ -119,8 +118,14 @@ TEST(LogLine, RefusesTransfersInAnotherFormatInsteadOfPassingOverThem) {
     }
 }
 
-TEST(LogLine, KeepsATransferWhosePathIsNotUtf8AndEscapesItsUser) {
-    EXPECT_EQ(transfer_of("{\"user\":\"a\\u001b[2J\",\"path\":\"caf\xe9\",\"bytes\":5}\r")->user, "a\\x1b[2J");
+TEST(LogLine, IsRefusedIfItBreaksTheRulesOfJson) {
+    for (const auto* line : {R"({"bytes":15,"took":NaN})", R"({"bytes":15,})", "{\"path\":\"caf\xe9\",\"bytes\":5}"}) {
+        EXPECT_THROW(transfer_of(line), Error) << line;
+    }
+}
+
+TEST(LogLine, EscapesItsUser) {
+    EXPECT_EQ(transfer_of("{\"user\":\"a\\u001b[2J\",\"bytes\":5}\r")->user, "a\\x1b[2J");
 }
 
 class Log : public testing::Test {
@@ -154,6 +159,12 @@ TEST_F(Log, IsReadFromItsEndInWholeLines) {
     append("o\n" + std::string(LogTail::kMaxLineBytes + 1, 'x') + "\nthree\n");
     EXPECT_THAT(lines_of(tail), ElementsAre("two", "three"));
     EXPECT_EQ(outcome.overlong_lines, 1U);
+}
+
+TEST_F(Log, InUtf16IsRefusedByItsByteOrderMark) {
+    append(std::string_view("\xff\xfe{\0}\0\n\0", 8));
+    LogTail tail(path());
+    EXPECT_THAT([&] { lines_of(tail); }, testing::ThrowsMessage<Error>(HasSubstr(":1: the log is in UTF-16")));
 }
 
 TEST_F(Log, MayEndItsLinesInAnyWayOrNotYet) {

@@ -1,0 +1,32 @@
+// The one parser of dates and times of day: for flags, logs and CSV files.
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+
+namespace inquest {
+
+// A date such as 01/02/2026 has two readings. Without a zone they are in UTC; without a date, on 1970-01-01.
+struct DateReadings {
+    std::optional<Seconds> day_first;
+    std::optional<Seconds> month_first;
+    double fraction = 0;  // Of a second.
+    bool has_date = false;
+    bool has_clock = false;
+    bool has_zone = false;
+    bool order_is_local = false;  // The day and the month are both numbers, and stand before the year.
+
+    explicit operator bool() const { return day_first || month_first; }
+
+    // For a date that stands alone, with no column to settle its order. Without a zone it is local time.
+    std::optional<Seconds> instant() const;
+};
+
+// A date, a time of day, or both.
+DateReadings read_date(std::string_view text);
+
+// The time at which local clocks show what UTC clocks show at `shown`.
+Seconds from_local_time(Seconds shown);
+
+}  // namespace inquest
