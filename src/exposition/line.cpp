@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <fmt/core.h>
 
@@ -12,14 +11,23 @@
 namespace inquest {
 namespace {
 
-constexpr std::size_t kMaxExemplarLetters = 128;
-
 bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }
 
 bool is_blank(char letter) {
     return letter == ' ' || letter == '\t';
+}
+
+// A decimal number, an infinity or NaN. A whole number keeps all its 64 bits.
+std::optional<long double> parse_sample_value(std::string_view text) {
+    if (text.starts_with('+') && !text.starts_with("+-")) {
+        text.remove_prefix(1);
+    }
+    if (const auto whole = parse_number<std::uint64_t>(text)) {
+        return *whole;
+    }
+    return text.ends_with(')') ? std::nullopt : parse_number<double>(text);
 }
 
 // The text format allows any run of blanks between tokens. OpenMetrics allows exactly one space, in fixed places.
@@ -60,27 +68,18 @@ public:
     }
 
     std::string_view name(bool of_metric) {
-        if (at_end() || is_digit(rest_.front())) {
-            throw expected("a name");
-        }
+        const bool begins_with_digit = !at_end() && is_digit(rest_.front());
         const auto found = take_while([&](char letter) {
-            return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || is_digit(letter) ||
-                   letter == '_' || (of_metric && letter == ':');
+            return !begins_with_digit && ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+                                          is_digit(letter) || letter == '_' || (of_metric && letter == ':'));
         });
-        if (found.empty()) {
-            throw expected("a name");
-        }
-        return found;
+        return found.empty() ? throw expected("a name") : found;
     }
 
     long double number(std::string_view what, bool finite) {
-        const auto before = rest_;
+        const auto before = *this;
         const auto value = parse_sample_value(word());
-        if (!value || (finite && !std::isfinite(static_cast<double>(*value)))) {
-            rest_ = before;
-            throw expected(what);
-        }
-        return *value;
+        return value && (!finite || std::isfinite(*value)) ? *value : throw before.expected(what);
     }
 
     Labels labels() {
@@ -102,10 +101,9 @@ public:
             found.emplace_back(label, quoted());
             skip_optional_blanks();
         }
-        std::sort(found.begin(), found.end());
-        const auto twice = std::adjacent_find(found.begin(), found.end(),
-                                              [](const auto& a, const auto& b) { return a.first == b.first; });
-        if (twice != found.end()) {
+        std::ranges::sort(found);
+        if (const auto twice = std::ranges::adjacent_find(found, {}, &Labels::value_type::first);
+            twice != found.end()) {
             throw bad_input(fmt::format("the label '{}' is given twice", twice->first.substr(0, 80)));
         }
         return found;
@@ -134,14 +132,9 @@ private:
                 expect('"');
                 return text;
             }
-            if (take('n')) {
-                text += '\n';
-            } else if (take('"')) {
-                text += '"';
-            } else {
-                take('\\');
-                text += '\\';
-            }
+            const char escaped = at('n') ? 'n' : at('"') ? '"' : '\\';
+            take(escaped);
+            text += escaped == 'n' ? '\n' : escaped;
         }
     }
 
@@ -149,67 +142,7 @@ private:
     bool strict_;
 };
 
-void skip_exemplar(LineReader& reader) {
-    reader.expect('#');
-    reader.expect_separator();
-    std::size_t letters = 0;
-    for (const auto& [name, value] : reader.labels()) {
-        letters += name.size() + std::count_if(value.begin(), value.end(), [](char c) { return (c & 0xc0) != 0x80; });
-    }
-    if (letters > kMaxExemplarLetters) {
-        throw bad_input(fmt::format("an exemplar's labels are longer than {} characters", kMaxExemplarLetters));
-    }
-    reader.expect_separator();
-    reader.number("an exemplar's value", false);
-    if (reader.take(' ')) {
-        reader.number("an exemplar's timestamp", true);
-    }
-}
-
-void read_open_metrics_tail(LineReader& reader, Sample& sample) {
-    if (!reader.take(' ')) {
-        return;
-    }
-    if (!reader.at('#')) {
-        sample.unix_seconds = reader.number("a timestamp", true);
-        if (!reader.take(' ')) {
-            return;
-        }
-    }
-    skip_exemplar(reader);
-    sample.has_exemplar = true;
-}
-
-void read_text_tail(LineReader& reader, Sample& sample) {
-    reader.skip_optional_blanks();
-    if (reader.at_end()) {
-        return;
-    }
-    const auto milliseconds = parse_number<std::int64_t>(reader.rest());
-    if (!milliseconds) {
-        throw reader.expected("a timestamp in milliseconds");
-    }
-    reader.word();
-    sample.unix_seconds = static_cast<double>(*milliseconds) / 1000;
-}
-
 }  // namespace
-
-std::optional<long double> parse_sample_value(std::string_view text) {
-    const bool negative = text.starts_with('-');
-    text.remove_prefix(negative || text.starts_with('+') ? 1 : 0);
-    std::optional<long double> size;
-    if (const auto whole = parse_number<std::uint64_t>(text)) {
-        size = *whole;
-    } else if (!text.empty() && (is_digit(text.front()) || text.front() == '.')) {
-        size = parse_number<double>(text);
-    } else if (const auto word = lowercase(text); word == "inf" || word == "infinity") {
-        size = std::numeric_limits<long double>::infinity();
-    } else if (word == "nan") {
-        size = std::numeric_limits<long double>::quiet_NaN();
-    }
-    return size && negative ? -*size : size;
-}
 
 std::optional<Metadata> parse_metadata(std::string_view line, PageFormat format) {
     const bool strict = format == PageFormat::open_metrics;
@@ -250,12 +183,18 @@ Sample parse_sample(std::string_view line, PageFormat format) {
         reader.expect_separator();
     }
     sample.value = reader.number("a value", false);
-    if (format == PageFormat::open_metrics) {
-        read_open_metrics_tail(reader, sample);
-    } else {
-        read_text_tail(reader, sample);
+    reader.skip_optional_blanks();
+    if (format == PageFormat::text && !reader.at_end()) {
+        const auto milliseconds = parse_number<std::int64_t>(reader.rest());
+        sample.unix_seconds = milliseconds ? static_cast<double>(*milliseconds) / 1000
+                                           : throw reader.expected("a timestamp in milliseconds");
+        return sample;
     }
-    if (!reader.at_end()) {
+    // An exemplar may end the line. It is not read.
+    if (!reader.rest().starts_with(" # ") && reader.take(' ')) {
+        sample.unix_seconds = reader.number("a timestamp", true);
+    }
+    if (!reader.at_end() && !reader.rest().starts_with(" # ")) {
         throw reader.expected("the end of the line");
     }
     return sample;

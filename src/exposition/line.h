@@ -16,7 +16,4 @@ struct Metadata {
 std::optional<Metadata> parse_metadata(std::string_view line, PageFormat format);
 Sample parse_sample(std::string_view line, PageFormat format);
 
-// A decimal number, an infinity or NaN.
-std::optional<long double> parse_sample_value(std::string_view text);
-
 }  // namespace inquest

@@ -1,4 +1,4 @@
-// Pages of metrics in the Prometheus text format (0.0.4) and in OpenMetrics (1.0).
+// What a metrics endpoint serves, in the Prometheus text format (0.0.4) and in OpenMetrics (1.0).
 #pragma once
 
 #include <optional>
@@ -17,24 +17,20 @@ struct Sample {
     Labels labels;
     long double value = 0;  // Holds every 64-bit counter exactly, which a double does not.
     std::optional<double> unix_seconds;
-    bool has_exemplar = false;
     std::size_t line = 0;
 
     // Empty if the sample has no such label: the formats make no difference between the two.
     std::string_view label(std::string_view wanted) const;
 
-    // The labels that are not empty, without the one named `except`, as a text that no other set of labels has.
-    std::string series(std::string_view except = {}) const;
+    // The labels that are not empty, as a text that no other set of labels has.
+    std::string series() const;
 };
 
 struct Family {
-    enum class Type { unknown, counter, gauge, histogram, gauge_histogram, summary, info, state_set };
-
     std::string name;
-    Type type = Type::unknown;
     std::vector<Sample> samples;
 
-    // Why its samples cannot be believed, with the line. One family's fault does not spoil the rest of a page.
+    // Why its samples cannot be believed, with the line. One family's fault does not spoil the other families.
     std::string problem;
 };
 
@@ -47,7 +43,7 @@ struct Page {
     // family that holds one.
     std::vector<const Sample*> latest(std::string_view name) const;
 
-    // Whether the page declares the name, with samples or without.
+    // Whether a family has the name, with samples or without.
     bool knows(std::string_view name) const;
     std::vector<std::string> sample_names() const;
 };

@@ -38,7 +38,7 @@ Page Scraper::scrape() {
     try {
         return parse_page(answer.body, answer.content_type);
     } catch (const Error& error) {
-        throw Error(fmt::format("{} is no page of metrics: {}", shown_url_, error.what()));
+        throw Error(fmt::format("{} is not a metrics endpoint: {}", shown_url_, error.what()));
     }
 }
 

@@ -6,19 +6,19 @@
 
 namespace inquest {
 
-// Fetches one page of metrics again and again.
+// Scrapes one metrics endpoint again and again.
 class Scraper {
 public:
     // A secret that cannot be read, or that would travel in clear, is bad input.
     Scraper(PageConfig config, std::int64_t every_ns);
 
-    // Throws with the page's address and the reason.
+    // Throws with the endpoint's address and the reason.
     Page scrape();
 
     // The series of a counter that have the configured labels. Throws if one of them is no count.
     std::vector<const Sample*> counters(const Page& page, std::string_view name) const;
 
-    // The page's address without what may be secret in it.
+    // The endpoint's address without what may be secret in it.
     const std::string& shown_url() const { return shown_url_; }
 
     // From any thread: ends the scrape in progress, and each later one.
