@@ -28,7 +28,7 @@ bool same_secret(std::string_view offered, std::string_view secret) {
     return difference == 0;
 }
 
-// A name that an attacker's DNS points at 127.0.0.1 makes their page and ours one origin. Only Host tells.
+// A name that an attacker's DNS points at 127.0.0.1 makes their web page and ours one origin. Only Host tells.
 bool addressed_to_loopback(const Request& request) {
     const auto host = request.header("host");
     return host.empty() || is_loopback_name(host.ends_with(']') ? host : host.substr(0, host.rfind(':')));
@@ -68,7 +68,7 @@ struct Admission {
 
     std::optional<Response> operator()(const Request& request) const {
         if (sent_by_another_site(request)) {
-            return error_response(403, "a page from another site may not use this listener");
+            return error_response(403, "a web page from another site may not use this listener");
         }
         if (!token.empty() && same_secret(request.token, token)) {
             return std::nullopt;

@@ -3,20 +3,15 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 
 namespace inquest {
 namespace {
 
-// Printable text is valid UTF-8 without control characters, which leaves two characters to escape.
 std::string json_quoted(std::string_view text) {
-    std::string out = "\"";
-    for (const char letter : printable(text)) {
-        out += letter == '"' || letter == '\\' ? "\\" : "";
-        out += letter;
-    }
-    return out + '"';
+    return nlohmann::json(printable(text)).dump();
 }
 
 }  // namespace

@@ -30,11 +30,12 @@ bool names_a_secret(std::string_view argument) {
                                [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
-void put_escaped(std::string& out, std::string_view text) {
-    for (const unsigned char letter : text) {
-        const bool plain = letter < 0x80 && (std::isalnum(letter) != 0 || std::string_view("-._~").find(letter) < 4);
-        out += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+std::string url_escaped(const std::string& text) {
+    const Handle<char, curl_free> escaped(::curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())));
+    if (!escaped) {
+        throw Error("cannot put so long a text in a URL");
     }
+    return escaped.get();
 }
 
 }  // namespace
@@ -68,7 +69,7 @@ Url Url::parse(const std::string& text) {
 }
 
 std::string url_below(std::string_view base, std::string_view path) {
-    // An address copied from the page has its view after a '#'.
+    // An address copied from the web page has its view after a '#'.
     base = base.substr(0, base.find('#'));
     return fmt::format("{}{}", base.substr(0, base.find_last_not_of('/') + 1), path);
 }
@@ -76,10 +77,7 @@ std::string url_below(std::string_view base, std::string_view path) {
 std::string encode_arguments(const NamedValues& arguments) {
     std::string out;
     for (const auto& [name, value] : arguments) {
-        out += out.empty() ? "" : "&";
-        put_escaped(out, name);
-        out += '=';
-        put_escaped(out, value);
+        out += fmt::format("{}{}={}", out.empty() ? "" : "&", url_escaped(name), url_escaped(value));
     }
     return out;
 }

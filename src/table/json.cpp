@@ -136,14 +136,7 @@ Table read_table(const Json& json) {
 }  // namespace
 
 std::string json_string(std::string_view text) {
-    std::string out = "\"";
-    for (const char letter : printable(text)) {
-        if (letter == '"' || letter == '\\') {
-            out += '\\';
-        }
-        out += letter;
-    }
-    return out + '"';
+    return nlohmann::json(printable(text)).dump();
 }
 
 std::string to_json(const Table& table) {

@@ -1,4 +1,4 @@
-// summary.json, both ways, and the page that is built around it.
+// summary.json, both ways, and the web page that is built around it.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -165,14 +165,7 @@ std::string report_html(const Run& run) {
     Json data = summary_of(run);
     data["tree"] = tree_json(run.graph);
     // Inside a script element only "<" can end the text or change how it is read.
-    std::string escaped;
-    for (const char letter : data.dump()) {
-        if (letter == '<') {
-            escaped += "\\u003c";
-        } else {
-            escaped += letter;
-        }
-    }
+    const auto escaped = replaced(data.dump(), {{"<", "\\u003c"}});
     std::string page(embedded::trace_page());
     const auto fill = [&](std::string_view mark, std::string_view text) {
         page.replace(page.find(mark), mark.size(), text);
