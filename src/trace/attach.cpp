@@ -75,7 +75,7 @@ std::vector<EngineChoice> function_engines(EngineChoice chosen, const std::vecto
     if (functions.front().address == 0) {
         return {EngineChoice::ftrace};
     }
-    // kprobe-multi has two return hooks for each function and processor, shared by all threads. With few functions, a
+    // kprobe-multi has two return hooks for each function and CPU, shared by all threads. With few functions, a
     // handful of sleeping threads would use them up.
     constexpr std::size_t kEnoughHooks = 256;
     if (functions.size() * possible_cpus() * 2 < kEnoughHooks) {

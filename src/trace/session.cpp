@@ -27,7 +27,7 @@ namespace inquest::trace {
 namespace {
 
 constexpr std::int64_t kRoundNs = 10'000'000;
-// Another processor may have read the clock for an event that it has not finished writing.
+// Another CPU may have read the clock for an event that it has not finished writing.
 constexpr std::uint64_t kSettleNs = 5'000'000;
 constexpr std::uint64_t kReviewNs = 200'000'000;
 constexpr std::size_t kMostLinesEachReview = 50;
@@ -230,23 +230,23 @@ private:
 };
 
 // Before the command runs: its trace cannot be had a second time.
-void prepare_folder(const std::string& folder) {
+void prepare_directory(const std::string& directory) {
     try {
-        make_output_directory(folder);
-        if (access((folder + "/.").c_str(), W_OK) != 0) {
-            throw system_error(fmt::format("write in {}", folder));
+        make_output_directory(directory);
+        if (access((directory + "/.").c_str(), W_OK) != 0) {
+            throw system_error(fmt::format("write in {}", directory));
         }
     } catch (const Error& error) {
-        throw bad_input(error.what(), "choose another --out folder");
+        throw bad_input(error.what(), "choose another --out directory");
     }
 }
 
-void write_outputs(const Run& run, const std::string& folder) {
-    write_output(folder + "/summary.json", summary_json(run));
-    write_output(folder + "/report.html", report_html(run));
-    write_output(folder + "/graph.dot", graph_dot(run));
-    write_output(folder + "/trace.json", timeline_json(run));
-    log_info(fmt::format("wrote {}/report.html, summary.json, graph.dot and trace.json", folder));
+void write_outputs(const Run& run, const std::string& directory) {
+    write_output(directory + "/summary.json", summary_json(run));
+    write_output(directory + "/report.html", report_html(run));
+    write_output(directory + "/graph.dot", graph_dot(run));
+    write_output(directory + "/trace.json", timeline_json(run));
+    log_info(fmt::format("wrote {}/report.html, summary.json, graph.dot and trace.json", directory));
 }
 
 }  // namespace
@@ -259,7 +259,7 @@ int run_trace(const Options& options) {
         baseline = parse_baseline(read_file(path, kLargestBaselineBytes), path);
     }
     if (!options.out.empty()) {
-        prepare_folder(options.out);
+        prepare_directory(options.out);
     }
     Target target(options.target);
     Session session(options, std::move(baseline), target);

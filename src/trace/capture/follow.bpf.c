@@ -156,7 +156,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct tas
     return 0;
 }
 
-// This runs on another processor than the thread may, so it must not write the thread's flags.
+// This runs on another CPU than the thread may, so it must not write the thread's flags.
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(on_wake, struct task_struct* task) {
     struct lane lane;

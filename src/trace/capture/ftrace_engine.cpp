@@ -111,7 +111,7 @@ private:
             {"options/function-fork", "1"},
             {"options/function-trace", "1"},
             {"options/funcgraph-irqs", "1"},
-            {"options/overwrite", "1"},  // only then does a page tell that events before it were lost
+            {"options/overwrite", "1"},  // only then does a ring-buffer page tell that events before it were lost
             {"max_graph_depth", "0"},
             {"tracing_thresh", "0"},
             {"tracing_on", "1"},
@@ -121,7 +121,7 @@ private:
         for (const auto& [file, value] : wanted) {
             if (auto before = setting_in(tracefs_.read(file)); before != value) {
                 changes.emplace_back(file, value);
-                // "X" stands for sizes that differ between processors.
+                // "X" stands for sizes that differ between CPUs.
                 undo.emplace_back(file, before == "X" ? "1408" : std::move(before));
             }
         }
@@ -152,9 +152,9 @@ private:
 
     void open_buffers() {
         for (std::uint32_t cpu = 0; cpu < possible_cpus(); ++cpu) {
-            // A processor that was never online has a folder, but no buffer.
+            // A CPU that was never online has a directory, but no buffer.
             const auto path = fmt::format("per_cpu/cpu{}/trace_pipe_raw", cpu);
-            if (Fd pipe(openat(tracefs_.folder(), path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)); pipe) {
+            if (Fd pipe(openat(tracefs_.directory(), path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)); pipe) {
                 buffers_.push_back({cpu, std::move(pipe)});
             }
         }

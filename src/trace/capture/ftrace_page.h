@@ -20,12 +20,12 @@ struct RecordFormat {
     static RecordFormat parse(std::string_view text);
 };
 
-// Reads the function graph's records from the pages of trace_pipe_raw (kernel/trace/ring_buffer.c).
+// Reads the function graph's records from the ring-buffer pages of trace_pipe_raw (kernel/trace/ring_buffer.c).
 class FtracePages {
 public:
     FtracePages(RecordFormat entry, RecordFormat exit) : entry_(entry), exit_(exit) {}
 
-    // Appends the page's events, and returns the time of its last record.
+    // Appends a ring-buffer page's events, and returns the time of its last record.
     std::uint64_t read(std::string_view page, std::uint32_t cpu, std::vector<Event>& events);
 
     // ftrace skips a call when a thread's stack of return addresses is full.

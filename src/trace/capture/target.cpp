@@ -52,8 +52,8 @@ std::vector<ProcessStatus> all_processes() {
     return found;
 }
 
-void add_cgroup_members(const std::string& folder, std::vector<pid_t>& members) {
-    const auto listed = try_read_file(folder + "/cgroup.procs", 64 << 20);
+void add_cgroup_members(const std::string& directory, std::vector<pid_t>& members) {
+    const auto listed = try_read_file(directory + "/cgroup.procs", 64 << 20);
     if (!listed) {
         return;
     }
@@ -62,8 +62,8 @@ void add_cgroup_members(const std::string& folder, std::vector<pid_t>& members) 
             members.push_back(*pid);
         }
     }
-    for (const std::string& entry : list_folder(folder)) {
-        add_cgroup_members(fmt::format("{}/{}", folder, entry), members);
+    for (const std::string& entry : list_folder(directory)) {
+        add_cgroup_members(fmt::format("{}/{}", directory, entry), members);
     }
 }
 

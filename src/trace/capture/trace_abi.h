@@ -4,7 +4,7 @@
 #include <linux/types.h>
 
 enum {
-    // A thread's lane is its id, which is below PID_MAX_LIMIT. One lane for each processor's interrupts follows.
+    // A thread's lane is its id, which is below PID_MAX_LIMIT. One lane for each CPU's interrupts follows.
     TRACE_THREAD_LANES = 4 * 1024 * 1024,
     TRACE_INTERRUPT_LANES = 8192,
     TRACE_MUTED_SLOTS = 1024,

@@ -43,26 +43,26 @@ void write_whole(const Fd& file, std::string_view text, const std::string& name)
 }  // namespace
 
 Tracefs::Tracefs() {
-    folder_ = Fd(::open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    directory_ = Fd(::open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (has("trace_pipe")) {
         return;
     }
     const Fd context(fsopen("tracefs", FSOPEN_CLOEXEC));
     if (!context || fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
-        throw system_error("open the kernel's tracing folder");
+        throw system_error("open the kernel's tracing directory");
     }
-    folder_ = Fd(fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
-    if (!folder_) {
-        throw system_error("mount the kernel's tracing folder");
+    directory_ = Fd(fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+    if (!directory_) {
+        throw system_error("mount the kernel's tracing directory");
     }
 }
 
 bool Tracefs::has(const std::string& file) const {
-    return faccessat(folder(), file.c_str(), F_OK, 0) == 0;
+    return faccessat(directory(), file.c_str(), F_OK, 0) == 0;
 }
 
 Fd Tracefs::open(const std::string& file, int flags) const {
-    Fd opened(openat(folder(), file.c_str(), flags | O_CLOEXEC));
+    Fd opened(openat(directory(), file.c_str(), flags | O_CLOEXEC));
     if (!opened) {
         const int code = errno;
         throw system_error(fmt::format("open ftrace's {}", file), code);
@@ -132,7 +132,7 @@ void FtraceLease::start_restorer() {
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addfchdir_np(&actions, tracefs_.folder());
+    posix_spawn_file_actions_addfchdir_np(&actions, tracefs_.directory());
     posix_spawn_file_actions_adddup2(&actions, far_end.get(), STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ledger_.get(), STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);

@@ -11,7 +11,7 @@
 
 namespace inquest::trace {
 
-// The kernel's tracing folder. Where nobody has mounted it, a mount of our own that goes with us.
+// The kernel's tracing directory. Where nobody has mounted it, a mount of our own that goes with us.
 class Tracefs {
 public:
     Tracefs();
@@ -21,10 +21,10 @@ public:
     std::string read(const std::string& file) const;
     void set(const std::string& file, std::string_view value) const;
     void append(const std::string& file, const std::vector<std::string>& words) const;
-    int folder() const { return folder_.get(); }
+    int directory() const { return directory_.get(); }
 
 private:
-    Fd folder_;
+    Fd directory_;
 };
 
 // ftrace's settings outlive the process that made them. This holds the one lease on them, and starts a small process

@@ -122,7 +122,7 @@ public:
     std::uint64_t calls_outside_tree = 0;
     std::uint64_t calls_outside_edges = 0;
     std::uint64_t calls_outside_timeline = 0;
-    std::uint64_t runnable_ns = 0;  // spent waiting for a processor
+    std::uint64_t runnable_ns = 0;  // spent waiting for a CPU
 
 private:
     std::unordered_map<std::uint64_t, Edge> edges_;

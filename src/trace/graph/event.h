@@ -4,7 +4,7 @@
 
 namespace inquest::trace {
 
-// A thread, by its id; or one processor's software interrupts, which have a stack of their own.
+// A thread, by its id; or one CPU's software interrupts, which have a stack of their own.
 using LaneId = std::uint32_t;
 constexpr LaneId kFirstInterruptLane = 4 * 1024 * 1024;
 

@@ -28,34 +28,35 @@ constexpr std::size_t kMostStalls = 32;
 
 }  // namespace
 
-Judge::Habit& Judge::habit_of(FunctionId function) {
-    if (function >= habits_.size()) {
-        habits_.resize(function + 1);
+Judge::Profile& Judge::profile_of(FunctionId function) {
+    if (function >= profiles_.size()) {
+        profiles_.resize(function + 1);
     }
-    return habits_[function];
+    return profiles_[function];
 }
 
 void Judge::fix_usual(FunctionId function, const Latencies& usual) {
     if (usual.count() >= kCallsToLearnRoughly) {
-        habit_of(function) = {.usual = usual, .flagged = {}, .shapes = {}, .fixed = true};
+        profile_of(function) = {.usual = usual, .flagged = {}, .shapes = {}, .fixed = true};
     }
 }
 
-bool Judge::is_rare(const Habit& habit, std::uint64_t latency_ns) {
-    const auto known = habit.usual.count();
+bool Judge::is_rare(const Profile& profile, std::uint64_t latency_ns) {
+    const auto known = profile.usual.count();
     if (known < kCallsToLearn) {
-        return known >= kCallsToLearnRoughly && latency_ns >= kGrossNs && habit.usual.count_from(latency_ns / 10) == 0;
+        return known >= kCallsToLearnRoughly && latency_ns >= kGrossNs &&
+               profile.usual.count_from(latency_ns / 10) == 0;
     }
-    const auto alike = habit.usual.count_from(latency_ns / kAlikeFactor);
-    if (habit.fixed) {
+    const auto alike = profile.usual.count_from(latency_ns / kAlikeFactor);
+    if (profile.fixed) {
         return alike < 2 || alike * 1000 < known;
     }
     if (alike >= 3 && alike * 50 >= known) {
         return false;
     }
     // Flagged calls count only in numbers: a fault that lasts for a while must not teach us that it is usual.
-    const auto all_alike = alike + habit.flagged.count_from(latency_ns / kAlikeFactor);
-    const auto all = known + habit.flagged.count();
+    const auto all_alike = alike + profile.flagged.count_from(latency_ns / kAlikeFactor);
+    const auto all = known + profile.flagged.count();
     if (latency_ns < kDeviceNs) {
         return all_alike < kShortDelaysToLearn || all_alike * 100 < all;
     }
@@ -63,30 +64,31 @@ bool Judge::is_rare(const Habit& habit, std::uint64_t latency_ns) {
 }
 
 // A cache miss calls other functions than a hit, and is slow each time. A delay is a slow call of a fast shape.
-bool Judge::is_usual_for_its_shape(const Habit& habit, const Call& call) {
-    const auto shape = std::ranges::find(habit.shapes, call.shape, &Shape::id);
-    return shape != habit.shapes.end() && shape->slow_calls >= 3 && shape->slow_calls * 2 >= shape->calls &&
+bool Judge::is_usual_for_its_shape(const Profile& profile, const Call& call) {
+    const auto shape = std::ranges::find(profile.shapes, call.shape, &Shape::id);
+    return shape != profile.shapes.end() && shape->slow_calls >= 3 && shape->slow_calls * 2 >= shape->calls &&
            call.latency_ns <= kAlikeFactor * (shape->slow_ns / shape->slow_calls) &&
            (shape->seen_early || call.latency_ns < kDeviceNs);
 }
 
 // A function that is always slow excuses nobody: for its caller, reaching it may be the rare thing.
-bool Judge::is_a_slow_way(const Habit& habit, const Call& call) {
-    return is_usual_for_its_shape(habit, call) &&
-           std::ranges::any_of(habit.shapes, [](const Shape& shape) { return shape.slow_calls * 2 < shape.calls; });
+bool Judge::is_a_slow_way(const Profile& profile, const Call& call) {
+    return is_usual_for_its_shape(profile, call) &&
+           std::ranges::any_of(profile.shapes, [](const Shape& shape) { return shape.slow_calls * 2 < shape.calls; });
 }
 
-void Judge::learn_shape(Habit& habit, const Call& call) const {
-    Shape* shape = habit.shapes.data();
-    const Shape* const end = shape + habit.shapes.size();
+void Judge::learn_shape(Profile& profile, const Call& call) const {
+    Shape* shape = profile.shapes.data();
+    const Shape* const end = shape + profile.shapes.size();
     while (shape != end && shape->id != call.shape) {
         ++shape;
     }
     if (shape == end) {
-        if (habit.shapes.size() == kMostShapes) {
+        if (profile.shapes.size() == kMostShapes) {
             return;
         }
-        shape = &habit.shapes.emplace_back(Shape{.id = call.shape, .seen_early = habit.usual.count() < kEarlyCalls});
+        shape =
+            &profile.shapes.emplace_back(Shape{.id = call.shape, .seen_early = profile.usual.count() < kEarlyCalls});
     }
     // An outlier must not raise the mean that its like would then be measured against.
     if (shape->slow_calls >= 3 && call.latency_ns > kAlikeFactor * (shape->slow_ns / shape->slow_calls)) {
@@ -99,7 +101,7 @@ void Judge::learn_shape(Habit& habit, const Call& call) const {
     }
 }
 
-Judge::Verdict Judge::verdict_on(const Habit& habit, const Call& call) const {
+Judge::Verdict Judge::verdict_on(const Profile& profile, const Call& call) const {
     const auto probes_ns = call.latency_ns < kDeviceNs ? call.calls_inside * kProbeNs : 0;
     if (call.latency_ns < shortest_ns_ + probes_ns) {
         return Verdict::ordinary;
@@ -107,27 +109,27 @@ Judge::Verdict Judge::verdict_on(const Habit& habit, const Call& call) const {
     if (call.excused) {
         return Verdict::slow_mode;
     }
-    if (is_usual_for_its_shape(habit, call)) {
-        return is_a_slow_way(habit, call) ? Verdict::slow_mode : Verdict::ordinary;
+    if (is_usual_for_its_shape(profile, call)) {
+        return is_a_slow_way(profile, call) ? Verdict::slow_mode : Verdict::ordinary;
     }
-    if (is_rare(habit, call.latency_ns)) {
+    if (is_rare(profile, call.latency_ns)) {
         return Verdict::stands_out;
     }
-    const bool was_reported = habit.flagged.count_from(call.latency_ns / kAlikeFactor) >= kShortDelaysToLearn;
+    const bool was_reported = profile.flagged.count_from(call.latency_ns / kAlikeFactor) >= kShortDelaysToLearn;
     return was_reported ? Verdict::slow_mode : Verdict::ordinary;
 }
 
 Judge::Verdict Judge::weigh(const Call& call) {
-    Habit& habit = habit_of(call.function);
-    const Verdict verdict = verdict_on(habit, call);
-    if (!habit.fixed) {
-        learn_shape(habit, call);
-        (verdict == Verdict::stands_out ? habit.flagged : habit.usual).add(call.latency_ns);
+    Profile& profile = profile_of(call.function);
+    const Verdict verdict = verdict_on(profile, call);
+    if (!profile.fixed) {
+        learn_shape(profile, call);
+        (verdict == Verdict::stands_out ? profile.flagged : profile.usual).add(call.latency_ns);
     }
     return verdict;
 }
 
-// An interrupt, or a hypervisor that takes the processor away, stretches whichever function happens to run.
+// An interrupt, or a hypervisor that takes the CPU away, stretches whichever function happens to run.
 void Judge::note_stall(const Anomaly& suspect) {
     std::erase_if(stalls_, [&](const Stall& stall) {
         return stall.time_ns + kStallMemoryNs < suspect.start_ns ||
@@ -159,7 +161,7 @@ void Judge::hold(const Call& call, std::vector<Call> inner, const Anomaly& suspe
 
 std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
     std::vector<Anomaly> confirmed;
-    const auto excuses = [&](const Call& callee) { return is_a_slow_way(habits_[callee.function], callee); };
+    const auto excuses = [&](const Call& callee) { return is_a_slow_way(profiles_[callee.function], callee); };
     for (; !held_.empty(); held_.pop_front()) {
         const auto& [call, inner, anomaly] = held_.front();
         if (anomaly.start_ns + anomaly.duration_ns + kHoldNs > now_ns) {
@@ -167,7 +169,7 @@ std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
         }
         if (call.latency_ns < kAlikeFactor * stall_level_ns(anomaly.start_ns)) {
             ++machine_stalls_;
-        } else if (!is_usual_for_its_shape(habits_[call.function], call) && std::ranges::none_of(inner, excuses)) {
+        } else if (!is_usual_for_its_shape(profiles_[call.function], call) && std::ranges::none_of(inner, excuses)) {
             confirmed.push_back(anomaly);
         }
     }
@@ -176,7 +178,7 @@ std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
 
 const Latencies& Judge::usual(FunctionId function) const {
     static const Latencies unknown;
-    return function < habits_.size() ? habits_[function].usual : unknown;
+    return function < profiles_.size() ? profiles_[function].usual : unknown;
 }
 
 std::uint64_t Judge::usual_ns(FunctionId function) const {

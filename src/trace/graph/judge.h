@@ -62,7 +62,7 @@ private:
         std::uint64_t slow_ns = 0;
         bool seen_early = false;
     };
-    struct Habit {
+    struct Profile {
         Latencies usual;
         Latencies flagged;
         std::vector<Shape> shapes;
@@ -79,17 +79,17 @@ private:
         std::uint64_t time_ns = 0;
     };
 
-    Habit& habit_of(FunctionId function);
-    void learn_shape(Habit& habit, const Call& call) const;
-    Verdict verdict_on(const Habit& habit, const Call& call) const;
-    static bool is_rare(const Habit& habit, std::uint64_t latency_ns);
-    static bool is_usual_for_its_shape(const Habit& habit, const Call& call);
-    static bool is_a_slow_way(const Habit& habit, const Call& call);
+    Profile& profile_of(FunctionId function);
+    void learn_shape(Profile& profile, const Call& call) const;
+    Verdict verdict_on(const Profile& profile, const Call& call) const;
+    static bool is_rare(const Profile& profile, std::uint64_t latency_ns);
+    static bool is_usual_for_its_shape(const Profile& profile, const Call& call);
+    static bool is_a_slow_way(const Profile& profile, const Call& call);
     void note_stall(const Anomaly& suspect);
     std::uint64_t stall_level_ns(std::uint64_t time_ns) const;
 
     std::uint64_t shortest_ns_;
-    std::vector<Habit> habits_;
+    std::vector<Profile> profiles_;
     std::deque<Suspect> held_;
     std::vector<Stall> stalls_;  // the longest recent one of each function, longest first
     std::uint64_t machine_stalls_ = 0;

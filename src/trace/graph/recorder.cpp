@@ -11,7 +11,7 @@ constexpr std::size_t kDeepestStack = 256;
 constexpr std::size_t kMostGivers = 32'768;
 constexpr std::size_t kMostLongCalls = 32;
 
-// The clocks of two processors may disagree by a little.
+// The clocks of two CPUs may disagree by a little.
 std::uint64_t less_or_zero(std::uint64_t amount, std::uint64_t taken) {
     return amount > taken ? amount - taken : 0;
 }
@@ -186,7 +186,7 @@ void Recorder::pop(Lane& lane, std::uint64_t time_ns) {
     function.longest_ns = std::max(function.longest_ns, duration_ns);
     graph_.add_span({frame.start_ns, duration_ns, frame.function, lane.id});
 
-    // Waiting for a processor is not the function's doing, so it is not judged.
+    // Waiting for a CPU is not the function's doing, so it is not judged.
     const auto latency_ns = less_or_zero(duration_ns, lane.runnable_ns - frame.runnable_before_ns);
     const auto waited_ns = std::min(latency_ns, lane.waited_ns - frame.waited_before_ns);
     judge_call(lane, frame,
@@ -244,7 +244,7 @@ void Recorder::judge_call(Lane& lane, Frame& frame, const Anomaly& call) {
 
 void Recorder::report(const Lane& lane, const Judge::Call& judged, Anomaly suspect) {
     suspect.usual_ns = judge_.usual_ns(suspect.function);
-    // The blamed call may be new, or be as slow elsewhere: then its caller's habit is the measure.
+    // The blamed call may be new, or be as slow elsewhere: then its caller's profile is the measure.
     if (suspect.usual_ns == 0 || suspect.usual_ns * 2 > suspect.duration_ns) {
         suspect.usual_ns = judge_.usual_ns(judged.function);
     }

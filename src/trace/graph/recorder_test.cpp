@@ -167,7 +167,7 @@ TEST(Anomalies, ACallThatWasNeverSeenBeforeCanTakeTheBlame) {
     EXPECT_FALSE(found[0].waited());
 }
 
-TEST(Anomalies, WaitingForAProcessorIsNotTheFunctionsFault) {
+TEST(Anomalies, WaitingForACpuIsNotTheFunctionsFault) {
     Stage stage;
     stage.calm_reads(100);
     stage.call(stage.inner, [&] { stage.pause(EventKind::preempt, 500 * kMs); });
@@ -211,7 +211,7 @@ TEST(Anomalies, ARareCacheMissIsUsualButASlowOneIsNot) {
 TEST(Anomalies, ACacheMissIsUsualForTheCallersAboveItToo) {
     Stage stage;
     const auto fetch = stage.add("fetch");
-    // The caller has its habits before the callee has any.
+    // The caller has a profile before the callee has one.
     for (int turn = 0; turn < 100; ++turn) {
         stage.call(stage.outer);
     }

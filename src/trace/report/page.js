@@ -1,4 +1,4 @@
-// Draws the report from the JSON in the page. Every name goes in as a text node, never as markup.
+// Draws the report from the JSON in the web page. Every name goes in as a text node, never as markup.
 
 /**
  * @typedef {[number, number, number][]} Histogram from_ns, to_ns, calls
@@ -385,7 +385,7 @@ byId("facts").textContent = `${count(data.functions.reduce((sum, one) => sum + o
   `${count(data.functions.length)} functions in ${time(data.duration_ns)} · ${count(data.probes)} probes, by ` +
   `${data.engine} · Linux ${data.kernel} · ${count(data.lost_events)} events lost`;
 if (data.runnable_ns * 20 > data.duration_ns) {
-  data.notices.push(`threads also spent ${time(data.runnable_ns)} waiting for a processor; the times below ` +
+  data.notices.push(`threads also spent ${time(data.runnable_ns)} waiting for a CPU; the times below ` +
     "include that, but it is never flagged and is no part of what a call usually takes");
 }
 byId("notices").append(...data.notices.map((notice) => make("li", {}, `Note: ${notice}.`)));

@@ -200,7 +200,7 @@ Baseline parse_baseline(std::string_view text, const std::string& path) {
             reason.remove_prefix(reason.find(' ') + 1);
         }
         throw bad_input(printable(fmt::format("{} is no baseline: {}{}", path, place, reason.substr(0, 300))),
-                        "give --baseline the --out folder of an earlier trace");
+                        "give --baseline the --out directory of an earlier trace");
     }
 }
 

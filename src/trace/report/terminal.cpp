@@ -166,7 +166,7 @@ std::string terminal_summary(const Run& run, std::size_t tree_rows) {
         out += comparison(run);
     }
     if (run.graph.runnable_ns * 20 > run.duration_ns) {
-        out += fmt::format("Threads also spent {} waiting for a processor, which is never flagged.\n",
+        out += fmt::format("Threads also spent {} waiting for a CPU, which is never flagged.\n",
                            time_cell(run.graph.runnable_ns));
     }
     for (const std::string& notice : all_notices(run)) {

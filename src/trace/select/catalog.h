@@ -20,7 +20,7 @@ struct Probe {
 std::vector<Probe> parse_function_list(std::string_view text);
 
 // Labels built-in functions, which must be in the kernel's order, from a table like subsystems.txt.
-// The linker keeps each folder's code together, so a name that the table lacks belongs where its neighbours do.
+// The linker keeps each directory's code together, so a name that the table lacks belongs where its neighbours do.
 void label_built_in(std::vector<Probe>& functions, std::string_view table);
 
 std::string_view built_in_table();
