@@ -112,18 +112,9 @@ DateReadings read_date(std::string_view text) {
     if (text.size() > kLongestDate || text.find_first_of(kDigits) == std::string_view::npos) {
         return {};
     }
-    auto plain = replaced(lowercase(text), {{"utc", "z"},
-                                            {"gmt", "z"},
-                                            {"september", "sep"},
-                                            {"sept", "sep"},
-                                            {"1st", "1"},
-                                            {"2nd", "2"},
-                                            {"3rd", "3"},
-                                            {"th ", " "},
-                                            {"th,", ","},
-                                            {" of ", " "},
-                                            {" at ", " "},
-                                            {".m.", "m"}});
+    auto plain = replaced(lowercase(text), {{"utc", "z"}, {"gmt", "z"}, {"september", "sep"}, {"sept", "sep"}});
+    plain = replaced(std::move(plain), {{"1st", "1"}, {"2nd", "2"}, {"3rd", "3"}, {"th ", " "}, {"th,", ","}});
+    plain = replaced(std::move(plain), {{" of ", " "}, {" at ", " "}, {".m.", "m"}});
     DateReadings readings{.has_zone = plain.find('z') != std::string::npos};
     std::ranges::replace(plain, 'z', ' ');
     text = trim(plain);
@@ -136,10 +127,11 @@ DateReadings read_date(std::string_view text) {
         clock = take_clock(text, readings);
     }
     std::chrono::minutes offset{};
-    if (skip(text, " "); text.find_first_of("+-") == 0) {
+    text = trim(text);
+    if (text.find_first_of("+-") == 0) {
         readings.has_zone = true;
-        text.remove_prefix(match(text, {text.find(':') == std::string_view::npos && text.size() > 3 ? "%z" : "%Ez"},
-                                 ignored, &offset));
+        const bool packed = text.size() == std::string_view("+0100").size() && text[2] != ':';
+        text.remove_prefix(match(text, {packed ? "%z" : "%Ez"}, ignored, &offset));
     }
     if (!text.empty() || !(clock || readings.has_date) || clock > kDay || std::abs(offset.count()) > 14 * 60) {
         return {};

@@ -12,14 +12,8 @@ constexpr std::size_t kMaxCells = 1000;
 
 // Spreadsheets group digits and pad cells with no-break and thin spaces, and may write a typographic minus.
 std::string plain_cell(std::string cell) {
-    cell = replaced(std::move(cell), {{"\u00a0", " "},
-                                      {"\u202f", " "},
-                                      {"\u2009", " "},
-                                      {"\u2212", "-"},
-                                      {"\u2013", "-"},
-                                      {"\u2019", "'"},
-                                      {"\u200b", ""},
-                                      {"\ufeff", ""}});
+    cell = replaced(std::move(cell), {{"\u00a0", " "}, {"\u202f", " "}, {"\u2009", " "}, {"\u200b", ""}});
+    cell = replaced(std::move(cell), {{"\u2212", "-"}, {"\u2013", "-"}, {"\u2019", "'"}, {"\ufeff", ""}});
     return std::string(trim(cell));
 }
 

@@ -11,192 +11,125 @@
 namespace inquest {
 namespace {
 
-bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
-bool is_blank(char letter) {
-    return letter == ' ' || letter == '\t';
-}
-
-// A decimal number, an infinity or NaN. A whole number keeps all its 64 bits.
-std::optional<long double> parse_sample_value(std::string_view text) {
-    if (text.starts_with('+') && !text.starts_with("+-")) {
-        text.remove_prefix(1);
-    }
-    if (const auto whole = parse_number<std::uint64_t>(text)) {
-        return *whole;
-    }
-    return text.ends_with(')') ? std::nullopt : parse_number<double>(text);
-}
+constexpr std::string_view kBlanks = " \t";
+constexpr std::string_view kInLabelName = "abcdefghijklmnopqrstuvwxyz_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+constexpr std::string_view kInMetricName = "abcdefghijklmnopqrstuvwxyz_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:";
 
 // The text format allows any run of blanks between tokens. OpenMetrics allows exactly one space, in fixed places.
-class LineReader {
-public:
-    LineReader(std::string_view line, PageFormat format) : rest_(line), strict_(format == PageFormat::open_metrics) {}
+struct LineReader {
+    std::string_view rest;
+    bool strict;
 
-    bool at_end() const { return rest_.empty(); }
-    bool at(char letter) const { return rest_.starts_with(letter); }
-    std::string_view rest() const { return rest_; }
-
-    bool take(char letter) {
-        const bool found = at(letter);
-        rest_.remove_prefix(found ? 1 : 0);
-        return found;
-    }
-
-    void expect(char letter) {
-        if (!take(letter)) {
-            throw expected(fmt::format("'{}'", letter));
+    void require(bool holds, std::string_view what) const {
+        if (!holds) {
+            const auto place = rest.empty() ? "the end of the line" : "'" + printable(rest.substr(0, 30)) + "'";
+            throw bad_input(fmt::format("expected {} at {}", what, place));
         }
     }
 
-    void skip_optional_blanks() {
-        if (!strict_) {
-            take_while(is_blank);
-        }
-    }
-
-    void expect_separator() {
-        if (strict_ ? !take(' ') : take_while(is_blank).empty()) {
-            throw expected("a space");
-        }
-    }
-
-    std::string_view word() {
-        return take_while([](char letter) { return !is_blank(letter); });
-    }
-
-    std::string_view name(bool of_metric) {
-        const bool begins_with_digit = !at_end() && is_digit(rest_.front());
-        const auto found = take_while([&](char letter) {
-            return !begins_with_digit && ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
-                                          is_digit(letter) || letter == '_' || (of_metric && letter == ':'));
-        });
-        return found.empty() ? throw expected("a name") : found;
-    }
-
-    long double number(std::string_view what, bool finite) {
-        const auto before = *this;
-        const auto value = parse_sample_value(word());
-        return value && (!finite || std::isfinite(*value)) ? *value : throw before.expected(what);
-    }
-
-    Labels labels() {
-        Labels found;
-        expect('{');
-        skip_optional_blanks();
-        while (!take('}')) {
-            if (!found.empty()) {
-                expect(',');
-                skip_optional_blanks();
-                if (!strict_ && take('}')) {
-                    break;
-                }
-            }
-            const auto label = name(false);
-            skip_optional_blanks();
-            expect('=');
-            skip_optional_blanks();
-            found.emplace_back(label, quoted());
-            skip_optional_blanks();
-        }
-        std::ranges::sort(found);
-        if (const auto twice = std::ranges::adjacent_find(found, {}, &Labels::value_type::first);
-            twice != found.end()) {
-            throw bad_input(fmt::format("the label '{}' is given twice", twice->first.substr(0, 80)));
-        }
-        return found;
-    }
-
-    Error expected(std::string_view what) const {
-        return bad_input(fmt::format("expected {} at {}", what,
-                                     at_end() ? "the end of the line" : "'" + printable(rest_.substr(0, 30)) + "'"));
-    }
-
-private:
-    template <class Predicate>
-    std::string_view take_while(Predicate holds) {
-        const auto taken = rest_.substr(0, std::find_if_not(rest_.begin(), rest_.end(), holds) - rest_.begin());
-        rest_.remove_prefix(taken.size());
+    std::string_view take_up_to(std::size_t end) {
+        const auto taken = rest.substr(0, end);
+        rest.remove_prefix(taken.size());
         return taken;
+    }
+
+    bool take(char letter) { return rest.starts_with(letter) && !take_up_to(1).empty(); }
+    bool skip_blanks() { return !strict && !take_up_to(rest.find_first_not_of(kBlanks)).empty(); }
+    void separator() { require(skip_blanks() || take(' '), "a space"); }
+    std::string_view next_word() const { return rest.substr(0, rest.find_first_of(kBlanks)); }
+
+    bool take_token(char letter) {
+        skip_blanks();
+        return take(letter);
+    }
+
+    std::string_view name(std::string_view letters) {
+        skip_blanks();
+        require(rest.find_first_of(letters) == 0 && (rest[0] < '0' || rest[0] > '9'), "a name");
+        return take_up_to(rest.find_first_not_of(letters));
+    }
+
+    // A whole number keeps all its 64 bits.
+    long double number(std::string_view what, bool finite) {
+        const auto digits = next_word().substr(rest.starts_with('+') && !rest.starts_with("+-") ? 1 : 0);
+        std::optional<long double> value = parse_number<std::uint64_t>(digits);
+        value = value ? value : std::optional<long double>(parse_number<double>(digits));
+        require(value && !digits.ends_with(')') && (!finite || std::isfinite(*value)), what);
+        take_up_to(next_word().size());
+        return *value;
     }
 
     // A backslash before anything but n, a quote or another backslash stands for itself.
     std::string quoted() {
-        expect('"');
-        std::string text;
-        for (;;) {
-            text += take_while([](char letter) { return letter != '"' && letter != '\\'; });
-            if (!take('\\')) {
-                expect('"');
-                return text;
-            }
-            const char escaped = at('n') ? 'n' : at('"') ? '"' : '\\';
-            take(escaped);
-            text += escaped == 'n' ? '\n' : escaped;
+        require(take_token('"'), "'\"'");
+        std::string text(take_up_to(rest.find_first_of("\"\\")));
+        while (take('\\')) {
+            text += take('n') ? "\n" : rest.find_first_of("\"\\") == 0 ? take_up_to(1) : "\\";
+            text += take_up_to(rest.find_first_of("\"\\"));
         }
+        require(take('"'), "'\"'");
+        return text;
     }
 
-    std::string_view rest_;
-    bool strict_;
+    Labels labels() {
+        Labels found;
+        while (!take_token('}')) {
+            require(found.empty() || take(','), "','");
+            if (!strict && take_token('}')) {
+                break;
+            }
+            const auto label = name(kInLabelName);
+            require(take_token('='), "'='");
+            found.emplace_back(label, quoted());
+        }
+        std::ranges::sort(found);
+        const auto twice = std::ranges::adjacent_find(found, {}, &Labels::value_type::first);
+        if (twice != found.end()) {
+            throw bad_input(fmt::format("the label '{}' is given twice", twice->first.substr(0, 80)));
+        }
+        return found;
+    }
 };
 
 }  // namespace
 
 std::optional<Metadata> parse_metadata(std::string_view line, PageFormat format) {
-    const bool strict = format == PageFormat::open_metrics;
-    LineReader reader(line, format);
-    reader.expect('#');
-    if (strict) {
-        reader.expect_separator();
-    }
-    reader.skip_optional_blanks();
-    const auto before = reader;
-    Metadata metadata{.keyword = reader.word()};
-    if (!strict && metadata.keyword != "TYPE") {
+    LineReader reader{line.substr(1), format == PageFormat::open_metrics};
+    reader.require(reader.skip_blanks() || !reader.strict || reader.take(' '), "a space");
+    const auto keyword = reader.next_word();
+    if (!reader.strict && keyword != "TYPE") {
         return std::nullopt;
     }
-    if (metadata.keyword != "TYPE" && metadata.keyword != "HELP" && metadata.keyword != "UNIT") {
-        throw before.expected("TYPE, HELP, UNIT or EOF");
-    }
-    reader.expect_separator();
-    metadata.name = reader.name(true);
-    reader.expect_separator();
-    metadata.text = reader.rest();
-    return metadata;
+    reader.require(keyword == "TYPE" || keyword == "HELP" || keyword == "UNIT", "TYPE, HELP, UNIT or EOF");
+    reader.take_up_to(keyword.size());
+    reader.separator();
+    const auto name = reader.name(kInMetricName);
+    reader.separator();
+    return Metadata{keyword, name, reader.rest};
 }
 
 Sample parse_sample(std::string_view line, PageFormat format) {
-    LineReader reader(line, format);
-    Sample sample{.name = std::string(reader.name(true))};
-    auto ahead = reader;
-    ahead.skip_optional_blanks();
-    const bool labelled = ahead.at('{');
-    if (labelled) {
-        reader = ahead;
+    LineReader reader{line, format == PageFormat::open_metrics};
+    Sample sample{.name = std::string(reader.name(kInMetricName))};
+    bool separated = reader.skip_blanks();
+    if (reader.take('{')) {
         sample.labels = reader.labels();
+        separated = reader.skip_blanks() || !reader.strict;
     }
-    if (labelled && format == PageFormat::text) {
-        reader.skip_optional_blanks();
-    } else {
-        reader.expect_separator();
-    }
+    reader.require(separated || reader.take(' '), "a space");
     sample.value = reader.number("a value", false);
-    reader.skip_optional_blanks();
-    if (format == PageFormat::text && !reader.at_end()) {
-        const auto milliseconds = parse_number<std::int64_t>(reader.rest());
-        sample.unix_seconds = milliseconds ? static_cast<double>(*milliseconds) / 1000
-                                           : throw reader.expected("a timestamp in milliseconds");
+    // An exemplar may end the line. It is not read.
+    reader.rest = reader.strict ? reader.rest.substr(0, reader.rest.find(" # ")) : reader.rest;
+    if (reader.skip_blanks()) {
+        const auto milliseconds = parse_number<std::int64_t>(reader.rest);
+        reader.require(milliseconds.has_value(), "a timestamp in milliseconds");
+        sample.unix_seconds = static_cast<double>(*milliseconds) / 1000;
         return sample;
     }
-    // An exemplar may end the line. It is not read.
-    if (!reader.rest().starts_with(" # ") && reader.take(' ')) {
+    if (reader.take(' ')) {
         sample.unix_seconds = reader.number("a timestamp", true);
     }
-    if (!reader.at_end() && !reader.rest().starts_with(" # ")) {
-        throw reader.expected("the end of the line");
-    }
+    reader.require(reader.rest.empty(), "the end of the line");
     return sample;
 }
 

@@ -22,14 +22,16 @@ constexpr std::size_t kMaxLines = 200'000;
 
 // What may follow a family's name in the names of its samples.
 std::vector<std::string_view> sample_suffixes(std::string_view type, bool strict) {
-    static const std::map<std::string_view, std::string_view> by_type{{"counter", "_total,_created"},
-                                                                      {"gauge", ""},
-                                                                      {"unknown", ""},
-                                                                      {"stateset", ""},
-                                                                      {"info", "_info"},
-                                                                      {"histogram", "_bucket,_count,_sum,_created"},
-                                                                      {"gaugehistogram", "_bucket,_gcount,_gsum"},
-                                                                      {"summary", ",_count,_sum,_created"}};
+    static const std::map<std::string_view, std::string_view> by_type{
+        {"counter", "_total,_created"},
+        {"histogram", "_bucket,_count,_sum,_created"},
+        {"gauge", ""},
+        {"gaugehistogram", "_bucket,_gcount,_gsum"},
+        {"unknown", ""},
+        {"summary", ",_count,_sum,_created"},
+        {"stateset", ""},
+        {"info", "_info"},
+    };
     const auto found = by_type.find(!strict && type == "untyped" ? "unknown" : type);
     if (found == by_type.end()) {
         throw bad_input(fmt::format("'{}' is not a type of metric", printable(type.substr(0, 30))));
@@ -44,17 +46,16 @@ public:
 
     void add(const Metadata& metadata) {
         const bool known = !page.families.empty() && page.families.back().name == metadata.name;
-        auto& family = page.families[known ? page.families.size() - 1 : begin_family(metadata.name)];
+        auto& family = known ? page.families.back() : begin_family(metadata.name);
         if (strict_ && (!keywords_.insert(metadata.keyword).second || !family.samples.empty())) {
             blame(family, "TYPE, HELP and UNIT stand once each, before the samples");
         }
-        if (metadata.keyword == "TYPE") {
-            if (const auto suffixes = sample_suffixes(metadata.text, strict_); family.samples.empty()) {
-                types_.back() = metadata.text;
-                claim(family.name, false);
-                for (const auto suffix : suffixes) {
-                    claim(family.name + std::string(suffix), true);
-                }
+        const auto suffixes = sample_suffixes(metadata.keyword == "TYPE" ? metadata.text : "unknown", strict_);
+        if (metadata.keyword == "TYPE" && family.samples.empty()) {
+            family.type = metadata.text;
+            claim(family.name, false);
+            for (const auto suffix : suffixes) {
+                claim(family.name + std::string(suffix), true);
             }
         } else if (metadata.keyword == "UNIT" && !metadata.text.empty() &&
                    !family.name.ends_with("_" + std::string(metadata.text))) {
@@ -63,32 +64,30 @@ public:
     }
 
     void add(Sample sample) {
-        sample.line = line;
         const auto found = claims_.find(sample.name);
         const bool belongs = found != claims_.end() && found->second.for_samples &&
                              (!strict_ || found->second.family + 1 == page.families.size());
-        const auto index = belongs ? found->second.family : begin_family(sample.name);
-        auto& family = page.families[index];
-        const auto type = types_[index];
+        auto& family = belongs ? page.families[found->second.family] : begin_family(sample.name);
         const auto series = sample.series();
         const auto time = sample.unix_seconds;
-        if (type == "counter" && !(sample.value >= 0) && sample.name != family.name + "_created") {
+        if (family.type == "counter" && !(sample.value >= 0) && sample.name != family.name + "_created") {
             blame(family, "a count is negative or not a number");
         }
-        const auto [seen, is_new] = times_.try_emplace(sample.name + series, time);
-        if (const auto earlier = std::exchange(seen->second, time); !is_new && !(earlier && time >= earlier)) {
+        auto*& earlier = latest_[sample.name + series];
+        if (earlier != nullptr && !(earlier->unix_seconds && time >= earlier->unix_seconds)) {
             blame(family, "a series is given twice, without rising timestamps");
         }
-        if (strict_ && (type == "counter" || type == "gauge" || type == "unknown")) {
-            if (metrics_.insert(series).second) {
-                last_time_ = time;
-            } else if (series != family.samples.back().series()) {
-                blame(family, "the samples of one metric must stand together");
-            } else if (const auto earlier = std::exchange(last_time_, time); time < earlier || (time && !earlier)) {
-                blame(family, "the samples of one metric need rising timestamps");
+        const bool is_read = family.type == "counter" || family.type == "gauge" || family.type == "unknown";
+        if (strict_ && is_read && !metrics_.insert(series).second) {
+            const auto& last = family.samples.back();
+            if (last.series() != series || time < last.unix_seconds || (time && !last.unix_seconds)) {
+                blame(family, "the samples of one metric must stand together, with rising timestamps");
             }
         }
-        family.samples.push_back(std::move(sample));
+        sample.line = line;
+        if (auto* const before = std::exchange(earlier, &family.samples.emplace_back(std::move(sample)))) {
+            before->superseded = true;
+        }
     }
 
     Page page;
@@ -117,22 +116,22 @@ private:
         claim = {own, for_samples};
     }
 
-    std::size_t begin_family(std::string_view name) {
+    Family& begin_family(std::string_view name) {
         keywords_.clear();
         metrics_.clear();
-        types_.emplace_back("unknown");
         claim(page.families.emplace_back(Family{.name = std::string(name)}).name, true);
-        return page.families.size() - 1;
+        return page.families.back();
     }
 
     bool strict_;
-    std::vector<std::string_view> types_;  // Of each family.
     std::unordered_map<std::string, Claim> claims_;
-    std::unordered_map<std::string, std::optional<double>> times_;  // The latest of each series.
-    std::set<std::string_view> keywords_;                           // Of the last family, as are the two below.
-    std::set<std::string> metrics_;
-    std::optional<double> last_time_;
+    std::unordered_map<std::string, Sample*> latest_;  // By name and labels.
+    std::set<std::string_view> keywords_;              // Of the last family.
+    std::set<std::string> metrics_;                    // The label sets of the last family.
 };
+
+// Or a growing list of families would copy the samples that `latest_` points to.
+static_assert(std::is_nothrow_move_constructible_v<Family>);
 
 }  // namespace
 
@@ -154,25 +153,14 @@ std::string Sample::series() const {
 
 std::vector<const Sample*> Page::latest(std::string_view name) const {
     std::vector<const Sample*> found;
-    for (const auto& wanted : {std::string(name), std::string(name) + "_total"}) {
-        std::unordered_map<std::string, std::size_t> places;
-        for (const auto& family : families) {
-            for (const auto& sample : family.samples) {
-                if (sample.name != wanted) {
-                    continue;
-                }
-                if (!family.problem.empty()) {
-                    throw bad_input(family.problem);
-                }
-                const auto [place, added] = places.try_emplace(sample.series(), found.size());
-                (added ? found.emplace_back() : found[place->second]) = &sample;
+    for (const auto& family : families) {
+        for (const auto& sample : family.samples) {
+            if (sample.name == name && !sample.superseded) {
+                found.push_back(family.problem.empty() ? &sample : throw bad_input(family.problem));
             }
         }
-        if (!found.empty()) {
-            break;
-        }
     }
-    return found;
+    return found.empty() && !name.ends_with("_total") ? latest(std::string(name) + "_total") : found;
 }
 
 bool Page::knows(std::string_view name) const {

@@ -1,6 +1,7 @@
 // What a metrics endpoint serves, in the Prometheus text format (0.0.4) and in OpenMetrics (1.0).
 #pragma once
 
+#include <list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ struct Sample {
     long double value = 0;  // Holds every 64-bit counter exactly, which a double does not.
     std::optional<double> unix_seconds;
     std::size_t line = 0;
+    bool superseded = false;  // By a later sample of its series.
 
     // Empty if the sample has no such label: the formats make no difference between the two.
     std::string_view label(std::string_view wanted) const;
@@ -28,7 +30,8 @@ struct Sample {
 
 struct Family {
     std::string name;
-    std::vector<Sample> samples;
+    std::string type = "unknown";
+    std::list<Sample> samples;
 
     // Why its samples cannot be believed, with the line. One family's fault does not spoil the other families.
     std::string problem;
