@@ -22,14 +22,16 @@ struct Format {
     std::size_t digits = 0;  // Of fields that no separator divides.
 };
 
-// %n is one separator, and a space is any number of them. A year at the end may have two digits.
-constexpr Format kDates[] = {{"%Y%n%m%n%d"},
-                             {"%d%n%m%n%Y", Order::day_first},
-                             {"%m%n%d%n%Y", Order::month_first},
+// A space is any number of separators, and "%n " at least one. A year at the end may have two digits.
+constexpr Format kDates[] = {{"%Y%n %m%n %d"},
+                             {"%d%n %m%n %Y", Order::day_first},
+                             {"%m%n %d%n %Y", Order::month_first},
                              {"%Y%m%d", Order::fixed, 8},
                              {"%d %b %Y"},
                              {"%Y %b %d"},
                              {"%b %d %T %Y"},
+                             {"%b %d %r %Y"},
+                             {"%b %d %R%n %Y"},
                              {"%b %d%n %Y"}};
 constexpr Format kClocks[] = {
     {"%T"}, {"%R"}, {"%H.%M.%S"}, {"%H.%M"}, {"%H%M%S", Order::fixed, 6}, {"%H%M", Order::fixed, 4}};
@@ -49,6 +51,14 @@ std::size_t match(std::string_view text, Format format, Fields& fields, std::chr
 
 void skip(std::string_view& text, std::string_view bytes) {
     text.remove_prefix(std::min(text.find_first_not_of(bytes), text.size()));
+}
+
+void skip_weekday(std::string_view& text) {
+    skip(text, " ,.");
+    if (Fields ignored; text.find_first_of("mtwfs") == 0) {
+        text.remove_prefix(match(text, {"%a"}, ignored));
+        skip(text, " ,.");
+    }
 }
 
 // Alone, 09.14 and 0914 are numbers.
@@ -82,7 +92,9 @@ void take_date(std::string_view& text, std::optional<Seconds>& clock, DateReadin
         Fields fields;
         const auto written = text.substr(0, match(spaced, format, fields));
         int year = static_cast<int>(fields.ymd.year());
-        if (format.pattern.ends_with('Y') && written.find_last_not_of(kDigits) + 3 == written.size()) {
+        // In "Dec 25 09:14:30", 09 is no year.
+        if (format.pattern.ends_with('Y') && written.find_last_not_of(kDigits) + 3 == written.size() &&
+            !text.substr(written.size()).starts_with(':')) {
             year += year < 70 ? 2000 : 1900;
         }
         const auto day = date::year(year) / fields.ymd.month() / fields.ymd.day();
@@ -114,21 +126,21 @@ DateReadings read_date(std::string_view text) {
     }
     auto plain = replaced(lowercase(text), {{"utc", "z"}, {"gmt", "z"}, {"september", "sep"}, {"sept", "sep"}});
     plain = replaced(std::move(plain), {{"1st", "1"}, {"2nd", "2"}, {"3rd", "3"}, {"th ", " "}, {"th,", ","}});
-    plain = replaced(std::move(plain), {{" of ", " "}, {" at ", " "}, {".m.", "m"}});
+    plain = replaced(std::move(plain), {{" of ", " "}, {" at ", " "}, {".m.", "m"}, {"day", ""}});
+    plain = replaced(std::move(plain), {{"tues", "tue"}, {"wednes", "wed"}, {"thurs", "thu"}, {"satur", "sat"}});
     DateReadings readings{.has_zone = plain.find('z') != std::string::npos};
     std::ranges::replace(plain, 'z', ' ');
     text = trim(plain);
-    Fields ignored;
-    text.remove_prefix(match(text, {"%a"}, ignored));
-    skip(text, " ,.");
+    skip_weekday(text);
     auto clock = take_clock(text, readings);
     if (take_date(text, clock, readings); readings.has_date && !clock) {
-        skip(text, " t,_-/:");
+        skip_weekday(text);
+        skip(text, "t _-/:");
         clock = take_clock(text, readings);
     }
+    skip_weekday(text);
     std::chrono::minutes offset{};
-    text = trim(text);
-    if (text.find_first_of("+-") == 0) {
+    if (Fields ignored; text.find_first_of("+-") == 0) {
         readings.has_zone = true;
         const bool packed = text.size() == std::string_view("+0100").size() && text[2] != ':';
         text.remove_prefix(match(text, {packed ? "%z" : "%Ez"}, ignored, &offset));

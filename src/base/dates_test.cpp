@@ -33,7 +33,11 @@ TEST(Dates, AreTheSameHoweverTheyAreSpelled) {
                              "Mon Sep 21 21:14:00 UTC 2026",
                              "Mon Sep 21 2026 22:14:00 GMT+0100",
                              "Monday, September 21st, 2026 at 9:14:00 p.m.",
-                             "21:14 21.09.2026"}) {
+                             "21:14 21.09.2026",
+                             "21. 9. 2026. 21:14",
+                             "2026-09-21 Mon 21:14",
+                             "Mon Sep 21 09:14:00 PM UTC 2026",
+                             "Sep 21 21:14 2026"}) {
         EXPECT_EQ(readings_of(text), "2026-09-21T21:14:00Z") << text;
     }
 }
@@ -56,7 +60,7 @@ TEST(Dates, AreNotFoundInNumbersOrInWhatIsOnlyPartlyUnderstood) {
                              "1798190040",
                              "1901010112345",
                              "Dec 2026",
-                             "Dec 25 09:14",
+                             "Dec 25 09:14:30",
                              "02.13.2026",
                              "2026-02-30",
                              "2026-12-25 123",

@@ -49,11 +49,26 @@ Head read_head(std::string_view text, char separator) {
     return head;
 }
 
+// Whether the rows have cells, even if their times cannot be read. Commas may be decimal marks, unless the header has
+// them.
+bool is_table(const Head& head) {
+    const auto data = std::ranges::find_if(head.rows, [](const HeadRow& row) { return row.figures > 0; });
+    if (data == head.rows.end() || data->cells.size() < 2 || head.rows[head.rows.size() / 2].cells.size() < 2) {
+        return false;
+    }
+    return head.separator != ',' || (data != head.rows.begin() && std::prev(data)->cells.size() == data->cells.size());
+}
+
 // A comma or a space may also stand inside a cell, so another separator wins if it fits nearly as well.
 Head likeliest_head(std::string_view text) {
     Head best = read_head(text, '\t');
+    bool has_separator = is_table(best);
     for (const char separator : {';', '|', ',', ' '}) {
-        if (auto head = read_head(text, separator); head.score > 2 * best.score) {
+        auto head = read_head(text, separator);
+        // Split at its spaces, a date in an unknown format would pass for a time and values.
+        const bool may_win = separator != ' ' || !has_separator;
+        has_separator = has_separator || is_table(head);
+        if (may_win && head.score > 2 * best.score) {
             best = std::move(head);
         }
     }

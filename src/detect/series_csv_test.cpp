@@ -34,6 +34,7 @@ TEST(SeriesCsv, IsTheSameHoweverItWasSaved) {
              "\"Fri, 25 Dec 2026 09:14:00 GMT\",1234.5\n\"Fri, 25 Dec 2026 09:15:00 GMT\",7\n",
              "# 5\" \"disk\ntime,value,note\n1798190040,1234.5,\"two\r\n# \"\"lines\"\"\"\n1798190100,7,5\" disk\n\x1a",
              "  time   value\n  2026-12-25 09:14   1234.5 \n  2026-12-25 09:15      \"7\"\n",
+             "Latency, week 52\ntime value\n1798190040 1234,5\n1798190100 7,0\n",
              "time,value\n46381.384722222,1234.5\n46381.385416667,7\n",
          }) {
         const auto file = read_series_csv(text);
@@ -79,6 +80,8 @@ TEST(SeriesCsv, NamesTheLineAndTheCauseOfWhatIsWrong) {
              {good + "2026-12-25 09:16,1,\"a\" b\n2026-12-25 09:17,1,\"c\"\n", "line 4: a quote is never closed"},
              {"t\0,\0v\0"s, "line 1: the file holds NUL bytes"},
              {"\xff\xfet\0\n\0x"s, "line 2: the UTF-16 text is damaged"},
+             {"time,value\n25 Okt 2026 09:14,1\n25 Okt 2026 09:15,1\n", "line 3: no row up to here has both a time"},
+             {"Dec 25 09:14:30;1\nDec 25 09:15:30;1\n", "line 2: no row up to here has both a time"},
              {"13/01/2026,1\n01/13/2026,1\n", "line 2: '01/13/2026' is not spelled like '13/01/2026' of line 1"},
          }) {
         EXPECT_THAT(refusal_of(text), testing::StartsWith(message));
