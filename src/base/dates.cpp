@@ -39,12 +39,12 @@ constexpr std::size_t kLongestDate = 80;
 constexpr std::string_view kDigits = "0123456789";
 
 // How many bytes at the start of the text have the format, or 0.
-std::size_t match(std::string_view text, Format format, Fields& fields, std::chrono::minutes* offset = nullptr) {
+std::size_t match(std::string_view text, Format format, Fields& fields) {
     thread_local std::istringstream in;
     in.clear();
     // A stream that has met its end does not tell its position.
     in.str(std::string(text) + '|');
-    date::from_stream(in, std::string(format.pattern).c_str(), fields, static_cast<std::string*>(nullptr), offset);
+    date::from_stream(in, std::string(format.pattern).c_str(), fields, static_cast<std::string*>(nullptr));
     const std::size_t length = in ? static_cast<std::size_t>(in.tellg()) : 0;
     return length >= format.digits ? length : 0;
 }
@@ -139,19 +139,23 @@ DateReadings read_date(std::string_view text) {
         clock = take_clock(text, readings);
     }
     skip_weekday(text);
-    std::chrono::minutes offset{};
-    if (Fields ignored; text.find_first_of("+-") == 0) {
-        readings.has_zone = true;
-        const bool packed = text.size() == std::string_view("+0100").size() && text[2] != ':';
-        text.remove_prefix(match(text, {packed ? "%z" : "%Ez"}, ignored, &offset));
+    Seconds offset = 0;
+    // The library's %z overflows on a minus without digits.
+    for (const auto& format : {Format{"%R"}, Format{"%H%M", Order::fixed, 4}, Format{"%H"}}) {
+        if (Fields zone; text.find_first_of("+-") == 0 && match(text.substr(1), format, zone) + 1 == text.size() &&
+                         zone.has_tod && zone.tod.in_conventional_range() && zone.tod.hours().count() <= 14) {
+            offset = zone.tod.to_duration().count() * (text[0] == '-' ? -1 : 1);
+            readings.has_zone = true;
+            text = {};
+        }
     }
-    if (!text.empty() || !(clock || readings.has_date) || clock > kDay || std::abs(offset.count()) > 14 * 60) {
+    if (!text.empty() || !(clock || readings.has_date) || clock > kDay) {
         return {};
     }
     readings.has_clock = clock.has_value();
     for (auto* reading : {&readings.day_first, &readings.month_first}) {
         if (*reading || !readings.has_date) {
-            *reading = reading->value_or(0) + clock.value_or(0) - offset.count() * kMinute;
+            *reading = reading->value_or(0) + clock.value_or(0) - offset;
         }
     }
     return readings;

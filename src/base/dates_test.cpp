@@ -65,6 +65,8 @@ TEST(Dates, AreNotFoundInNumbersOrInWhatIsOnlyPartlyUnderstood) {
                              "2026-02-30",
                              "2026-12-25 123",
                              "09:60",
+                             "09:14-",
+                             "09:14+01:60",
                              "09:14:61",
                              "24:01",
                              "13:00 PM",
