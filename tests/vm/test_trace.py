@@ -12,6 +12,8 @@ from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRi
 from lab.guest.trace_workloads import FIRST_SLOW_BLOCK
 from lab.paths import REPOSITORY
 
+pytestmark = pytest.mark.long_file
+
 GUEST_OPTIONS = {"icount": True}
 READS = 60
 WORKLOADS = {

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.long_file
+
 GUEST_OPTIONS = {"cpus": 1}
 ROOT = Path(__file__).resolve().parents[2]
 
