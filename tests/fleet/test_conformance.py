@@ -12,7 +12,8 @@ from demo.binary import inquest_binary
 from demo.wait import wait_for
 from lab.data.history import link_toml
 from lab.fleet.agents import ODD_FILE, ODD_NAMES, Hub, host_batch, sent_in_frame, switch_batch
-from lab.fleet.cluster import current_clickhouse, store_toml, wait_for_progress
+from lab.fleet.cluster import Cluster, current_clickhouse, store_toml, wait_for_progress
+from lab.netns.hosts import Lab
 from tests.browser import story
 
 pytestmark = pytest.mark.long_file
@@ -101,7 +102,14 @@ def wait_until_widened_to_an_hour(hub, more_than_a_minutes_bytes):
              > more_than_a_minutes_bytes, "SQLite's retention", every=0.5)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def cluster():
+    """One for each test. A cluster runs its DDL in one queue, where one test's deletions would delay new tables."""
+    with Lab() as lab:
+        yield Cluster(lab.namespace("fleet"))
+
+
+@pytest.fixture
 def current(cluster):
     return current_clickhouse(cluster.host)
 

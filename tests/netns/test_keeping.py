@@ -271,6 +271,10 @@ def test_the_write_ahead_log_is_emptied_while_readers_overlap(host):
         while not done.is_set():
             hub.ask("who", {"since": "20m", "every": "1s", "by": "user", "limit": 1})
 
+    # On a busy machine the readers leave moments free, and the log would never grow. This snapshot makes it grow.
+    snapshot = sqlite3.connect(f"file:{hub.data}/history.db?mode=ro", uri=True, isolation_level=None)
+    snapshot.execute("BEGIN")
+    snapshot.execute("SELECT count(*) FROM blocks").fetchall()
     readers = [threading.Thread(target=read) for _ in range(4)]
     for reader in readers:
         reader.start()
@@ -279,6 +283,8 @@ def test_the_write_ahead_log_is_emptied_while_readers_overlap(host):
         for number in range(3000):
             hub.push(history(f"busy-{number % 20}", [now - 200 + number // 20], 1, 1))
             sizes.append(log.stat().st_size)
+            if sizes[-1] > 8_000_000:
+                snapshot.close()
             if sizes[-2] > max(sizes[-1], 8_000_000):
                 break
             time.sleep(0.003)
