@@ -9,6 +9,7 @@ mappings, so keep SQLite stores in the guest's own /tmp.
 """
 
 import itertools
+import os
 import shlex
 import socket
 import subprocess
@@ -26,11 +27,20 @@ from demo.guest.initramfs import Share
 
 BOOT_TIMEOUT_S = 600
 
+# On a busy host, a guest with two CPUs may spin for ever early in its boot, and is then started again. A boot takes
+# about 10 s of CPU time, which unlike the elapsed time does not grow with the host's load.
+BOOT_CPU_LIMITS_S = (45, 90, 600)
+
 # Hardening and self-tests cost seconds under emulation, and nothing here depends on them.
 KERNEL_ARGUMENTS = (
     "quiet panic=-1 mitigations=off nokaslr norandmaps cryptomgr.notests audit=0 nowatchdog no_timer_check "
     "tsc=reliable rcupdate.rcu_cpu_stall_suppress=1"
 )
+
+
+def _cpu_seconds(pid: int) -> float:
+    user_ticks, system_ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 class Result(NamedTuple):
@@ -75,17 +85,12 @@ class Guest:
             self._jobs.mkdir()
             self.work = (self._chosen_work or self._directory / "work").resolve()
             self.work.mkdir(parents=True, exist_ok=True)
-            self._port, far_end = socket.socketpair()
-            cleanup.enter_context(self._port)
-            with far_end, open(self._directory / "qemu.log", "wb") as log:
-                qemu = subprocess.Popen(
-                    self._qemu_command(far_end.fileno()),
-                    stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[far_end.fileno()],
-                )
-            cleanup.callback(qemu.wait)
-            cleanup.callback(qemu.kill)
-            threading.Thread(target=self._collect_statuses, daemon=True).start()
-            if self._await(0, BOOT_TIMEOUT_S) is None:
+            for cpu_limit_s in BOOT_CPU_LIMITS_S:
+                with ExitStack() as attempt:
+                    if self._boot(attempt, cpu_limit_s):
+                        cleanup.push(attempt.pop_all())
+                        break
+            else:
                 raise LabError(f"the guest did not boot:\n{self.console()}")
             self._cleanup = cleanup.pop_all()
         return self
@@ -113,6 +118,26 @@ class Guest:
     def console(self) -> str:
         """The end of what the kernel and QEMU have printed."""
         return (self._directory / "qemu.log").read_text(errors="replace")[-6000:]
+
+    def _boot(self, cleanup: ExitStack, cpu_limit_s: int) -> bool:
+        self._stopped = False
+        self._statuses.clear()
+        self._port, far_end = socket.socketpair()
+        cleanup.enter_context(self._port)
+        with far_end, open(self._directory / "qemu.log", "wb") as log:
+            qemu = subprocess.Popen(self._qemu_command(far_end.fileno()), stdin=subprocess.DEVNULL, stdout=log,
+                                    stderr=log, pass_fds=[far_end.fileno()])
+        collector = threading.Thread(target=self._collect_statuses, daemon=True)
+        collector.start()
+        cleanup.callback(collector.join)
+        cleanup.callback(qemu.wait)
+        cleanup.callback(qemu.kill)
+        for _ in range(BOOT_TIMEOUT_S):
+            if self._await(0, 1) is not None:
+                return True
+            if _cpu_seconds(qemu.pid) > cpu_limit_s:
+                break
+        return False
 
     def _shares(self) -> list[Share]:
         directories = [Path("/usr"), Path("/etc/alternatives")]
