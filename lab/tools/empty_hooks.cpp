@@ -14,7 +14,7 @@
 #include "base/signals.h"
 #include "bpf/kernel.h"
 #include "bpf/options.h"
-#include "sources/traffic/device_hooks.h"
+#include "traffic/probe/device_hooks.h"
 
 namespace inquest {
 namespace {

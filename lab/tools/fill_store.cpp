@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "model/datasets.h"
+#include "core/catalog.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {

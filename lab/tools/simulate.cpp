@@ -15,8 +15,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "query/queries.h"
-#include "watch/simulation.h"
+#include "core/query_kind.h"
+#include "alerting/simulation.h"
 
 namespace inquest {
 namespace {

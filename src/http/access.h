@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "http/server.h"
-#include "model/config.h"
+#include "core/config.h"
 
 namespace inquest {
 

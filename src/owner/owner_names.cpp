@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "identity/job.h"
 #include "identity/program.h"
-#include "model/health_data.h"
+#include "core/health_data.h"
 
 namespace inquest {
 namespace {

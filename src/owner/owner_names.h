@@ -6,7 +6,7 @@
 #include <bpf/libbpf.h>
 
 #include "identity/directory.h"
-#include "model/frame.h"
+#include "core/frame.h"
 #include "owner/owner_abi.h"
 
 namespace inquest {

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <filesystem>
 
-#include "api/receiver.h"
-#include "model/health_data.h"
-#include "outputs/push/outbox.h"
-#include "retention/enforcer.h"
+#include "daemon/api/receiver.h"
+#include "core/health_data.h"
+#include "daemon/push/outbox.h"
+#include "store/retention/enforcer.h"
 
 namespace inquest::lab {
 

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "store/clickhouse/reading.h"
 #include "store/clickhouse/schema.h"
-#include "store/clickhouse/upkeep.h"
+#include "store/clickhouse/maintenance.h"
 
 namespace inquest {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/periodic.h"
-#include "model/durable_store.h"
-#include "model/lease.h"
+#include "store/durable_store.h"
+#include "store/lease.h"
 #include "store/clickhouse/deliveries.h"
 
 namespace inquest {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "http/client.h"
-#include "model/config.h"
+#include "core/config.h"
 #include "store/clickhouse/wire.h"
 
 namespace inquest::clickhouse {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/delivery.h"
+#include "core/delivery.h"
 #include "store/clickhouse/writer.h"
 
 namespace inquest::clickhouse {

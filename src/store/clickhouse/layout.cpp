@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/datasets.h"
-#include "model/traffic_data.h"
+#include "core/catalog.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest::clickhouse {
 namespace {

@@ -1,7 +1,7 @@
 // How datasets are laid out in blocks, beyond what the model says of them. Stored data depends on this.
 #pragma once
 
-#include "model/history.h"
+#include "core/history.h"
 
 namespace inquest::clickhouse {
 

@@ -4,7 +4,7 @@
 // rolled up and deleted by era, so neither ever races with late data.
 #pragma once
 
-#include "model/history.h"
+#include "core/history.h"
 #include "store/clickhouse/client.h"
 
 namespace inquest::clickhouse {

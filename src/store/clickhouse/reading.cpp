@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "model/gaps.h"
-#include "model/scanning.h"
+#include "core/gaps.h"
+#include "core/scanning.h"
 #include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 #include "store/clickhouse/sums.h"

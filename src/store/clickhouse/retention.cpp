@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "store/clickhouse/schema.h"
-#include "store/clickhouse/upkeep.h"
+#include "store/clickhouse/maintenance.h"
 
 namespace inquest::clickhouse {
 namespace {

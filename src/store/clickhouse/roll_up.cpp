@@ -4,7 +4,7 @@
 #include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 #include "store/clickhouse/sums.h"
-#include "store/clickhouse/upkeep.h"
+#include "store/clickhouse/maintenance.h"
 
 namespace inquest::clickhouse {
 namespace {

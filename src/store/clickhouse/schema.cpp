@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "model/datasets.h"
+#include "core/catalog.h"
 #include "store/clickhouse/progress.h"
 
 namespace inquest::clickhouse {

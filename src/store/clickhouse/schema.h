@@ -1,7 +1,7 @@
 // The tables. docs/reference/clickhouse.md explains them.
 #pragma once
 
-#include "model/dataset.h"
+#include "core/dataset.h"
 #include "store/clickhouse/client.h"
 
 namespace inquest::clickhouse {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "model/dataset.h"
+#include "core/dataset.h"
 #include "store/clickhouse/progress.h"
 
 namespace inquest::clickhouse {

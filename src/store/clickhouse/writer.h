@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <memory>
 
-#include "store/clickhouse/parcel.h"
+#include "store/clickhouse/insert_batch.h"
 #include "store/clickhouse/progress.h"
 
 namespace inquest::clickhouse {

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/bytes.h"
-#include "model/block.h"
+#include "core/block.h"
 #include "store/sqlite/files.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"

@@ -2,8 +2,8 @@
 
 #include "base/bytes.h"
 #include "base/identifier.h"
-#include "model/block.h"
-#include "model/datasets.h"
+#include "core/block.h"
+#include "core/catalog.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/schema.h"
 

@@ -2,7 +2,7 @@
 // summed into a coarser one, so the total of any hour is its hour blocks plus its unrolled finer ones.
 #pragma once
 
-#include "model/delivery.h"
+#include "core/delivery.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {

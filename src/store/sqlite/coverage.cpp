@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/range_set.h"
-#include "model/gaps.h"
+#include "core/gaps.h"
 #include "store/sqlite/schema.h"
 
 namespace inquest {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/frame.h"
+#include "core/frame.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {

@@ -1,7 +1,7 @@
 // A hub's side of deliveries. The cursors are records, and change in the same transaction as the rows.
 #pragma once
 
-#include "model/delivery.h"
+#include "core/delivery.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {

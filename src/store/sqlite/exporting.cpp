@@ -1,4 +1,4 @@
-#include "model/datasets.h"
+#include "core/catalog.h"
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/parallel.h"
-#include "model/scanning.h"
+#include "core/scanning.h"
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/damage.h"

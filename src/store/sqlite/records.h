@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/history.h"
+#include "core/history.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {

@@ -1,6 +1,6 @@
 #include "store/sqlite/retention.h"
 
-#include "model/datasets.h"
+#include "core/catalog.h"
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/run_log.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/durable_store.h"
+#include "store/durable_store.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {

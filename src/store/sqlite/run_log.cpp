@@ -1,8 +1,8 @@
 #include "store/sqlite/run_log.h"
 
-#include "model/block.h"
-#include "model/datasets.h"
-#include "model/durable_store.h"
+#include "core/block.h"
+#include "core/catalog.h"
+#include "store/durable_store.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/schema.h"
 

@@ -1,7 +1,7 @@
 // An agent's list of what it can still send to a hub.
 #pragma once
 
-#include "model/run_log.h"
+#include "store/run_log.h"
 #include "store/sqlite/blocks.h"
 
 namespace inquest {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "model/block.h"
-#include "model/history.h"
+#include "core/block.h"
+#include "core/history.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/cursors.h"
 #include "store/sqlite/schema.h"

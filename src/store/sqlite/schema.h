@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/scanning.h"
+#include "core/scanning.h"
 #include "store/sqlite/database.h"
 
 namespace inquest {

@@ -5,9 +5,9 @@
 
 #include <gtest/gtest.h>
 
-#include "model/config.h"
-#include "model/gaps.h"
-#include "model/health_data.h"
+#include "core/config.h"
+#include "core/gaps.h"
+#include "core/health_data.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"
 

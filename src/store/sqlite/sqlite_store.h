@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "base/identifier.h"
-#include "model/durable_store.h"
-#include "model/run_log.h"
+#include "store/durable_store.h"
+#include "store/run_log.h"
 #include "store/sqlite/log_limit.h"
 
 namespace inquest {

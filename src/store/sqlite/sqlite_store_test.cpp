@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/datasets.h"
+#include "core/catalog.h"
 #include "store/sqlite/scratch_store_test.h"
 
 namespace inquest {

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "alerting/detect/csv_layout.h"
+#include "alerting/detect/series.h"
+
+namespace inquest {
+
+struct SeriesFile {
+    std::vector<Series> series;
+    std::vector<std::string> warnings;
+};
+
+// One series for each column of numbers, and for each label if labelled rows share their times.
+// What is wrong or ambiguous is bad input, with a message that begins with its line.
+SeriesFile read_series_csv(std::string bytes, const CsvHints& hints = {});
+
+}  // namespace inquest

@@ -1,0 +1,164 @@
+#include "alerting/notify/notifier.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/bytes.h"
+#include "base/log.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::uint64_t kErrandFormat = 1;
+
+// A record's revision says how far its alert has come.
+enum Stage : std::uint64_t { due = 1, fired = 2, resolved = 3 };
+
+// Alertmanager forgets its alerts when it restarts, and lets them expire if we die.
+constexpr Seconds kRepeatEvery = 30;
+constexpr Seconds kExpiresIn = 15 * kMinute;
+constexpr Seconds kLongestPause = 15;
+constexpr Seconds kRefusedWaits = 5 * kMinute;
+
+std::string errand_collection(const AlertConfig& receiver) {
+    return "alerts:" + receiver.name;
+}
+
+Record errand_record(const AlertConfig& receiver, const Finding& first, Stage stage, Seconds fired_at) {
+    std::string body;
+    if (stage != resolved) {
+        put_number(body, kErrandFormat);
+        put_number(body, fired_at);
+        put_text(body, to_record(first).body);
+    }
+    return {errand_collection(receiver), first.id, stage == resolved ? TimeRange{fired_at, fired_at + 1} : kAllTime,
+            stage, body};
+}
+
+bool is_within(const std::map<std::string, Seconds>& times, const std::string& id, Seconds span, Seconds now) {
+    const auto found = times.find(id);
+    return found != times.end() && TimeRange{found->second, found->second + span}.contains(now);
+}
+
+}  // namespace
+
+struct Courier::Errand {
+    Alert alert;
+    bool has_fired = false;
+    Seconds fired_at = 0;
+};
+
+std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const Finding& finding) {
+    auto first = finding;
+    first.witnesses.clear();
+    std::vector<Record> records;
+    for (const auto& receiver : receivers) {
+        if (finding.severity == kPage || !receiver.pages_only) {
+            records.push_back(errand_record(receiver, first, due, 0));
+        }
+    }
+    return records;
+}
+
+std::vector<Courier::Errand> Courier::read_errands() const {
+    std::vector<Errand> errands;
+    TimeRange ends{kAllTime.until, kAllTime.until};
+    for (const auto& record : store_.records(errand_collection(receiver_), kStillOpen)) {
+        try {
+            ByteReader in(record.body);
+            const bool is_known = in.number() == kErrandFormat;
+            const auto fired_at = static_cast<Seconds>(in.number());
+            if (const auto first = is_known ? parse_finding(in.text()) : std::nullopt) {
+                errands.push_back({{*first, *first}, record.revision >= fired, fired_at});
+                ends.since = std::min(ends.since, first->detected_at);
+            }
+        } catch (const Error& error) {
+            log_debug(fmt::format("alert {}: {}", record.id, error.what()));
+        }
+    }
+    std::map<std::string, Finding> latest;
+    for (auto& finding : errands.empty() ? std::vector<Finding>{} : read_findings(store_, ends)) {
+        latest[finding.id] = finding;
+    }
+    for (auto& errand : errands) {
+        if (const auto found = latest.find(errand.alert.first.id); found != latest.end()) {
+            errand.alert.latest = found->second;
+        }
+    }
+    // After an outage, pages come before notices.
+    std::ranges::stable_sort(errands, {}, [](const Errand& errand) {
+        return std::pair(errand.alert.first.severity != kPage, errand.alert.first.detected_at);
+    });
+    return errands;
+}
+
+// False if the receiver will not have this one alert, which must not hold up the others.
+bool Courier::send(const Alert& alert, Seconds now) {
+    const bool is_webhook = receiver_.kind == AlertConfig::Kind::webhook;
+    const int status = post_(is_webhook ? webhook_body(alert) : alertmanager_body(alert, now, now + kExpiresIn));
+    if (status == 400 || status == 413 || status == 422) {
+        if (!refused_at_.contains(alert.first.id)) {
+            log_warning(fmt::format("{} refuses the alert {} with HTTP {}; it will be offered again", receiver_.name,
+                                    alert.first.id, status));
+        }
+        refused_at_[alert.first.id] = now;
+        return false;
+    }
+    if (status < 200 || status >= 300) {
+        throw Error(fmt::format("the answer was HTTP {}", status));
+    }
+    sent_at_[alert.first.id] = now;
+    return true;
+}
+
+void Courier::run(Errand& errand, Seconds now) {
+    auto& alert = errand.alert;
+    const auto& id = alert.first.id;
+    const auto note = [&](Stage stage) {
+        const auto record = errand_record(receiver_, alert.first, stage, errand.fired_at);
+        store_.put({&record, 1});
+    };
+    if (is_within(refused_at_, id, kRefusedWaits, now)) {
+        return;
+    }
+    if (!errand.has_fired) {
+        // If only the record failed last time, the receiver has it already.
+        if (!sent_at_.contains(id) && !send(alert, now)) {
+            return;
+        }
+        errand.fired_at = now;
+        note(fired);
+    }
+    // Alertmanager tells nobody of an alert that ends within its group_wait.
+    const bool is_alertmanager = receiver_.kind == AlertConfig::Kind::alertmanager;
+    const bool is_held = is_alertmanager && TimeRange{errand.fired_at, errand.fired_at + receiver_.hold}.contains(now);
+    alert.is_resolved = alert.latest.ended_at && !is_held;
+    if (alert.is_resolved) {
+        if (send(alert, now)) {
+            note(resolved);
+            sent_at_.erase(id);
+            refused_at_.erase(id);
+        }
+    } else if (is_alertmanager && !is_within(sent_at_, id, kRepeatEvery, now)) {
+        send(alert, now);
+    }
+}
+
+void Courier::deliver(Seconds now) {
+    if (is_pausing(now)) {
+        return;
+    }
+    try {
+        for (auto& errand : read_errands()) {
+            run(errand, now);
+        }
+        pause_ = 0;
+    } catch (const std::exception&) {
+        failed_at_ = now;
+        pause_ = std::clamp<Seconds>(2 * pause_, 1, kLongestPause);
+        throw;
+    }
+}
+
+}  // namespace inquest

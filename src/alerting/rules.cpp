@@ -1,0 +1,109 @@
+#include "alerting/rules.h"
+
+#include <numeric>
+
+#include "traffic/model/datasets.h"
+#include "alerting/evidence.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::string_view kWatchRecords = "watch";
+constexpr std::string_view kProgressId = "progress";
+constexpr std::string_view kStateWitness = "state";
+constexpr std::uint64_t kProgressFormat = 1;
+
+// A tick, a write and a push.
+constexpr Seconds kFramesArriveIn = 4;
+constexpr Seconds kNoveltiesGatherFor = 5 * kMinute;
+
+}  // namespace
+
+Progress::Progress(const History& history) {
+    for (const auto& record : history.records(kWatchRecords, kAllTime)) {
+        try {
+            if (ByteReader in(record.body); record.id == kProgressId && in.number() == kProgressFormat) {
+                while (in.left() > 0) {
+                    const std::string rule(in.text());
+                    reached_[rule] = static_cast<Seconds>(in.number());
+                }
+            }
+        } catch (const Error&) {
+            reached_.clear();
+        }
+    }
+}
+
+Seconds& Progress::of(const std::string& rule, Seconds earliest, Seconds now) {
+    auto& reached = reached_[rule];
+    return reached = std::clamp(reached, earliest, now);
+}
+
+Record Progress::record(Seconds now) const {
+    std::string body;
+    put_number(body, kProgressFormat);
+    for (const auto& [rule, reached] : reached_) {
+        if (reached > now - 2 * kDay) {
+            put_text(body, rule);
+            put_number(body, reached);
+        }
+    }
+    return {std::string(kWatchRecords), std::string(kProgressId), kAllTime, static_cast<std::uint64_t>(now), body};
+}
+
+Seconds Round::settled() const {
+    Seconds resolution = 1;
+    for (const auto& stretch : history.coverage({now - 2 * kMinute, now})) {
+        if (stretch.source == traffic::kSource && stretch.range.until > now - kLongestCatchUp) {
+            resolution = std::lcm(resolution, stretch.resolution);
+        }
+    }
+    return round_down(now - kFramesArriveIn, resolution);
+}
+
+Finding& keep_open(Round& round, Finding finding) {
+    Finding* open = round.cases.find(finding.key);
+    if (open == nullptr) {
+        finding.started_at = finding.detected_at = round.now;
+        open = &round.cases.open(std::move(finding));
+    } else {
+        open->evidence = std::move(finding.evidence);
+    }
+    Casebook::confirm(*open, std::string(kStateWitness), round.now, kMinute);
+    return *open;
+}
+
+void close_unconfirmed(Round& round, std::string_view key_prefix) {
+    const std::string witness(kStateWitness);
+    for (Finding* finding : round.cases.starting_with(key_prefix)) {
+        if (finding->witnesses[witness].last_heard != round.now) {
+            round.cases.release(finding->key, witness, round.now);
+        }
+    }
+    round.cases.close_lapsed(key_prefix, round.now);
+}
+
+bool is_notable(const Observation& seen, bool only_rises) {
+    constexpr double kLeastRatio = 1.5;
+    return seen.novelty && (seen.novelty->value > kLeastRatio * seen.novelty->usual ||
+                            (!only_rises && kLeastRatio * seen.novelty->value < seen.novelty->usual));
+}
+
+Finding& note_novelty(Round& round, const std::string& place_key, const Observation& seen, Seconds time,
+                      const std::string& sentence, const Query& command) {
+    const auto key = place_key + "novelty";
+    Finding* finding = round.cases.find(key);
+    if (finding == nullptr) {
+        finding =
+            &round.cases.open({.key = key,
+                               .kind = "novelty",
+                               .severity = std::string(kNotice),
+                               .started_at = seen.novel_since,
+                               .detected_at = time,
+                               .evidence = evidence_text({{"text", sentence}, {"command", command_line(command)}})});
+    }
+    finding->witnesses["latest"] = {time, time + kNoveltiesGatherFor, true};
+    return *finding;
+}
+
+}  // namespace inquest

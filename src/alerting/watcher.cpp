@@ -1,0 +1,88 @@
+#include "alerting/watcher.h"
+
+#include "fleet/reports.h"
+
+namespace inquest {
+namespace {
+
+constexpr Seconds kAgentsReturnIn = 20;
+
+}  // namespace
+
+Watcher::Watcher(Store& store, Seconds now, Announce announce, OnChange on_change)
+    : store_(store),
+      announce_(std::move(announce)),
+      on_change_(std::move(on_change)),
+      listening_since_(now),
+      progress_stored_at_(now),
+      cases_(store, now),
+      baselines_(store, now),
+      progress_(store) {}
+
+void Watcher::keep(std::vector<Record> records) {
+    std::move(records.begin(), records.end(), std::back_inserter(unstored_));
+}
+
+void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
+    // Rules read findings and reports from the store, so they wait until it has taken the last ones.
+    if (!unstored_.empty()) {
+        commit(now, false);
+    }
+    Round round{store_, config, now, cases_, baselines_, progress_};
+    std::exception_ptr failure;
+    const auto attempt = [&](bool is_duty, auto rule) {
+        try {
+            if (is_duty) {
+                rule();
+            }
+        } catch (const std::exception&) {
+            failure = std::current_exception();
+        }
+    };
+    attempt(!duties.storage_of.empty(), [&] { watch_storage(round, duties.storage_of); });
+    attempt(duties.agents, [&] { keep(merge_reports(round)); });
+    attempt(duties.agents, [&] { watch_agents(round, std::abs(now - listening_since_) >= kAgentsReturnIn); });
+    attempt(true, [&] { watch_store(round, duties.storage_of); });
+    for (const auto& link : config.links) {
+        attempt(duties.links, [&] { watch_link(round, link); });
+    }
+    for (const auto& sla : config.slas) {
+        attempt(duties.links, [&] { watch_sla(round, sla); });
+    }
+    // Those that no rule looks after any more, such as a link's that has left the configuration.
+    if (!failure) {
+        cases_.close_lapsed({}, now - Round::kLongestCatchUp);
+    }
+    commit(now, false);
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+}
+
+void Watcher::commit(Seconds now, bool everything) {
+    const auto changes = cases_.take_changes(now);
+    for (const auto& [finding, is_new] : changes) {
+        unstored_.push_back(to_record(finding));
+        if (is_new && announce_) {
+            keep(announce_(finding));
+        }
+        if (on_change_) {
+            on_change_(finding, is_new);
+        }
+    }
+    keep(baselines_.take_records(now, everything));
+    if (!unstored_.empty() || everything || std::abs(now - progress_stored_at_) >= kMinute) {
+        auto records = unstored_;
+        records.push_back(progress_.record(now));
+        try {
+            store_.put(records);
+        } catch (const std::exception&) {
+            listening_since_ = now;  // The agents' batches are refused too.
+            throw;
+        }
+        unstored_.clear();
+        progress_stored_at_ = now;
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+
+#include "alerting/rules.h"
+
+namespace inquest {
+
+// What one process looks after.
+struct Duties {
+    std::string storage_of;  // An agent's host: it finds shifts in its own requests.
+    bool links = false;      // Links and SLAs, which take every host's history.
+    bool agents = false;     // A hub's agents: their findings, and their silence.
+};
+
+// Turns a store's history into findings. All that it knows is in that store too, so another watcher can go on
+// where it stopped.
+class Watcher {
+public:
+    // Records that are stored together with a new finding.
+    using Announce = std::function<std::vector<Record>(const Finding&)>;
+
+    // Hears of each revision of a finding.
+    using OnChange = std::function<void(const Finding&, bool is_new)>;
+
+    Watcher(Store& store, Seconds now, Announce announce = {}, OnChange on_change = {});
+
+    // Reads what has come since the last step. If a rule fails, the others still run before it throws.
+    void step(const Config& config, const Duties& duties, Seconds now);
+
+    // Stores every baseline, before a stop.
+    void save(Seconds now) { commit(now, true); }
+
+private:
+    void keep(std::vector<Record> records);
+    void commit(Seconds now, bool everything);
+
+    Store& store_;
+    Announce announce_;
+    OnChange on_change_;
+    Seconds listening_since_;
+    Seconds progress_stored_at_;
+    Casebook cases_;
+    Baselines baselines_;
+    Progress progress_;
+    std::vector<Record> unstored_;
+};
+
+}  // namespace inquest

@@ -1,0 +1,30 @@
+#include "cli/commands.h"
+
+#include "cli/live_query.h"
+#include "cli/query_command.h"
+
+namespace inquest {
+
+std::vector<Command> all_commands() {
+    std::vector<Command> commands{top_command()};
+    for (const auto& kind : query_kinds()) {
+        const bool can_be_live = kind.name == "nfs" || kind.name == "rpc";
+        commands.push_back(can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind));
+    }
+    commands.push_back(agent_command());
+    commands.push_back(hub_command());
+    commands.push_back(backup_command());
+    commands.push_back(restore_command());
+    commands.push_back(expire_command());
+    commands.push_back(import_command());
+    commands.push_back(web_command());
+    commands.push_back(report_command());
+    commands.push_back(detect_command());
+    commands.push_back(trace_command());
+    commands.push_back(doctor_command());
+    commands.push_back(reference_command());
+    commands.push_back(demo_command());
+    return commands;
+}
+
+}  // namespace inquest

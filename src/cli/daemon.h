@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/command.h"
+#include "daemon/running_sources.h"
+
+namespace inquest {
+
+// What an agent and a hub do in their own ways.
+struct DaemonSteps {
+    std::function<void(std::vector<Frame>)> take_frames;
+
+    // Takes on the whole configuration, or throws and keeps the old one.
+    std::function<void(const Config&)> reconfigure;
+};
+
+// Ticks until SIGTERM or SIGINT, and leaves the last tick to the caller. SIGHUP reads the configuration again.
+void run_until_stopped(Signals& signals, const Arguments& arguments, RunningSources& sources, const DaemonSteps& steps);
+
+}  // namespace inquest

@@ -1,0 +1,69 @@
+#include "cli/query_command.h"
+
+#include <unistd.h>
+
+#include "daemon/api/remote.h"
+#include "cli/options.h"
+#include "store/sqlite/sqlite_store.h"
+
+namespace inquest {
+namespace {
+
+std::vector<CommandOption> question_options(const QueryKind& kind) {
+    std::vector<CommandOption> options{
+        {"since", "TIME", "From this time: 10m, 2h, 09:14, 2026-12-25T09:14:00Z or Unix seconds (default 10m)"},
+        {"until", "TIME", "Up to this time, which is not included (default now)"},
+        {"by", "FIELD,...", "One row for each value of these fields; none for one sum", true},
+        {"where", "FIELD=VALUE", "Only what matches; * and ? are wildcards, and != negates", true},
+        {"limit", "N", "Name this many rows and sum the rest as (other); 0 for every row (default 20)"},
+        {"every", "STEP", "A series in steps of this length, such as 1s or 5m"},
+    };
+    for (const auto& option : kind.options) {
+        options.push_back({option.name, option.value_name, option.help});
+    }
+    return options;
+}
+
+}  // namespace
+
+Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now) {
+    Parameters parameters{{"subject", arguments.subject}};
+    for (const auto& option : question_options(kind)) {
+        if (arguments.has(option.name)) {
+            for (const auto& value : arguments.options.at(option.name)) {
+                parameters.emplace_back(option.name, value);
+            }
+        }
+    }
+    return parse_query(kind.name, parameters, now);
+}
+
+Answers answers_from(const Arguments& arguments) {
+    const auto config = std::make_shared<const Config>(config_from(arguments));
+    if (arguments.has("hub") && arguments.has("data")) {
+        throw bad_input("choose one of --data and --hub");
+    }
+    const bool has_own_store = arguments.has("data") || ::access(data_folder_from(arguments).c_str(), R_OK) == 0;
+    if (arguments.has("hub") || (!has_own_store && !config->hub.urls.empty())) {
+        return hub_answers(config->hub);
+    }
+    const std::shared_ptr<const History> history = SqliteStore::open_for_reading(data_folder_from(arguments));
+    return [config, history](const Query& query) { return answer(query, *history, *config); };
+}
+
+Command query_command(const QueryKind& kind) {
+    Command command{
+        .name = kind.name, .summary = kind.summary, .subject = kind.subject, .options = question_options(kind)};
+    command.options.insert(command.options.end(),
+                           {config_option(), data_option(), hub_option("Ask this hub instead of a store on this host"),
+                            json_option(), csv_option()});
+    command.footer = kind.fields.empty() ? "" : "Fields: " + join(kind.fields, " ");
+    command.run = [&kind](const Arguments& arguments) {
+        const auto query = query_from(kind, arguments, wall_seconds());
+        print_table(answers_from(arguments)(query), arguments);
+        return 0;
+    };
+    return command;
+}
+
+}  // namespace inquest

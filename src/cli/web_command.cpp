@@ -1,0 +1,105 @@
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "daemon/api/routes.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/query_command.h"
+#include "base/log.h"
+#include "base/output.h"
+#include "base/signals.h"
+#include "http/access.h"
+#include "web/report.h"
+#include "store/sqlite/sqlite_store.h"
+
+namespace inquest {
+namespace {
+
+constexpr const char* kDefaultWebAddress = "127.0.0.1:9472";
+constexpr const char* kDefaultReportLookBack = "1h";
+
+// The options that make a command, run from any folder, read what this one reads.
+std::vector<std::string> source_options(const Arguments& arguments) {
+    std::vector<std::string> words;
+    for (const std::string name : {"config", "data"}) {
+        if (arguments.has(name)) {
+            words.insert(words.end(), {"--" + name, std::filesystem::absolute(arguments.value(name))});
+        }
+    }
+    if (arguments.has("hub")) {
+        words.insert(words.end(), {"--hub", Url::parse(config_from(arguments).hub.urls.front()).shown});
+    }
+    return words;
+}
+
+int run_web(const Arguments& arguments) {
+    Signals signals;
+    std::signal(SIGPIPE, SIG_IGN);
+    const auto config = config_from(arguments);
+    Access access(config.hub, arguments.value("listen", kDefaultWebAddress));
+    const auto page_path = access.invite_reader();
+    const auto folder = data_folder_from(arguments);
+    const auto store = SqliteStore::open_for_reading(folder);
+
+    auto routes = query_routes([&](const Query& query) { return answer(query, *store, config); }, access.readers());
+    const auto page = page_routes([&] { return page_setup(config, source_options(arguments)); }, access.readers());
+    routes.insert(routes.end(), page.begin(), page.end());
+    const HttpServer server(access.server_options(), std::move(routes));
+    log_info(fmt::format("ready: showing {} at {}{}", folder, server.url(), page_path));
+
+    // It is run by hand, so SIGHUP means that its terminal is gone.
+    while (signals.wait(kHour * kNsPerSecond) == Signals::Event::timeout) {
+    }
+    return 0;
+}
+
+int run_report(const Arguments& arguments) {
+    const Seconds now = wall_seconds();
+    const auto until = arguments.value("until", "now");
+    const auto since = arguments.has("since") || !arguments.has("until")
+                           ? arguments.value("since", kDefaultReportLookBack)
+                           : format_time(std::max<Seconds>(0, parse_time(until, now) - kHour));
+    const auto range = parse_query("report", {{"since", since}, {"until", until}}, now).range;
+    const auto html = report_html({.title = arguments.value("title", "Report"),
+                                   .range = range,
+                                   .now = now,
+                                   .setup = page_setup(config_from(arguments), source_options(arguments))},
+                                  answers_from(arguments));
+
+    const auto path = arguments.value("out", "inquest-report.html");
+    if (path == "-") {
+        print_output(html);
+    } else {
+        write_output(path, html);
+        log_info(
+            fmt::format("wrote {}: {} to {}", path, format_local_time(range.since), format_local_time(range.until)));
+    }
+    return 0;
+}
+
+}  // namespace
+
+Command web_command() {
+    return {.name = "web",
+            .summary = "Serve the page over this host's history, read-only",
+            .options = {config_option(),
+                        data_option(),
+                        {"listen", "ADDR:PORT", std::string("Where to listen (default ") + kDefaultWebAddress + ")"}},
+            .run = run_web};
+}
+
+Command report_command() {
+    return {.name = "report",
+            .summary = "Write a period's findings, links and storage as one HTML file",
+            .options = {{"since", "TIME", "From this time: 2h, 09:14 or 2026-12-25T09:14:00Z (default: an hour)"},
+                        {"until", "TIME", "Up to this time, which is not included (default now)"},
+                        {"out", "FILE", "Where to write it, or - for standard output (default inquest-report.html)"},
+                        {"title", "TEXT", "Its heading"},
+                        config_option(),
+                        data_option(),
+                        hub_option("Ask this hub instead of a store on this host")},
+            .run = run_report};
+}
+
+}  // namespace inquest

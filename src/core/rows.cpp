@@ -1,0 +1,134 @@
+#include "core/rows.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "core/projection.h"
+
+namespace inquest {
+
+bool Filter::accepts(std::string_view text) const {
+    return std::find(values.begin(), values.end(), text) != values.end();
+}
+
+Rows::Rows(const Dataset& dataset, std::vector<std::string> keys)
+    : dataset_(&dataset), keys_(std::move(keys)), width_(dataset.measures.size()), texts_(keys_.size()) {
+    if (keys_.size() > kMaxKeys) {
+        throw bad_input(fmt::format("rows can have at most {} keys", kMaxKeys));
+    }
+}
+
+bool Rows::has_key(std::string_view key) const {
+    return std::find(keys_.begin(), keys_.end(), key) != keys_.end();
+}
+
+std::size_t Rows::column(std::string_view key) const {
+    const auto found = std::find(keys_.begin(), keys_.end(), key);
+    if (found == keys_.end()) {
+        throw Error(fmt::format("these rows of {} have no key '{}'", dataset_->name, key));
+    }
+    return found - keys_.begin();
+}
+
+std::uint64_t Rows::weight(std::size_t row) const {
+    std::uint64_t sum = 0;
+    for (const auto measure : dataset_->weight) {
+        sum += value(row, measure);
+    }
+    return sum;
+}
+
+std::uint64_t Rows::total(std::size_t measure) const {
+    const bool sums = dataset_->measures[measure].merge == Measure::Merge::sum;
+    std::uint64_t result = 0;
+    for (std::size_t row = 0; row < size_; ++row) {
+        result = sums ? result + value(row, measure) : std::max(result, value(row, measure));
+    }
+    return result;
+}
+
+std::string_view Rows::text(std::size_t column, TextId id) const {
+    const Texts& texts = texts_[column];
+    const std::uint32_t begin = id == 0 ? 0 : texts.ends[id - 1];
+    return {texts.letters.data() + begin, texts.ends[id] - begin};
+}
+
+Rows::TextId Rows::intern(std::size_t column, std::string_view wanted) {
+    Texts& texts = texts_[column];
+    const auto id = texts.index.find_or_add(std::hash<std::string_view>{}(wanted),
+                                            [&](TextId candidate) { return text(column, candidate) == wanted; });
+    if (id == texts.ends.size()) {
+        texts.letters += wanted;
+        texts.ends.push_back(texts.letters.size());
+    }
+    return id;
+}
+
+std::size_t Rows::row_of_ids(std::span<const TextId> wanted) {
+    std::uint64_t hash = 0;
+    for (const TextId id : wanted) {
+        hash = hash * 0x100000001b3 + id;
+    }
+    const std::size_t found = index_.find_or_add(hash ^ hash >> 29, [&](std::size_t candidate) {
+        return std::equal(wanted.begin(), wanted.end(), ids_.begin() + candidate * keys_.size());
+    });
+    if (found == size_) {
+        ++size_;
+        ids_.insert(ids_.end(), wanted.begin(), wanted.end());
+        values_.resize(size_ * width_);
+        histograms_.resize(dataset_->has_histogram ? size_ : 0);
+    }
+    return found;
+}
+
+std::size_t Rows::row(std::span<const std::string_view> texts) {
+    if (texts.size() != keys_.size()) {
+        throw Error(fmt::format("a row of {} needs {} keys, not {}", dataset_->name, keys_.size(), texts.size()));
+    }
+    std::array<TextId, kMaxKeys> found;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+        found[i] = intern(i, texts[i]);
+    }
+    return row_of_ids({found.data(), texts.size()});
+}
+
+void Rows::add(std::size_t row, std::span<const std::uint64_t> more) {
+    std::uint64_t* const sums = &values_[row * width_];
+    const Measure* const measures = dataset_->measures.data();
+    for (std::size_t i = 0; i < std::min(more.size(), width_); ++i) {
+        sums[i] = measures[i].merge == Measure::Merge::sum ? sums[i] + more[i] : std::max(sums[i], more[i]);
+    }
+}
+
+std::size_t Rows::add(std::initializer_list<std::string_view> texts, std::initializer_list<std::uint64_t> more) {
+    const auto found = row(texts);
+    add(found, std::span(more.begin(), more.end()));
+    return found;
+}
+
+void Rows::add(std::size_t row, const Rows& other, std::size_t other_row) {
+    add(row, other.values(other_row));
+    if (dataset_->has_histogram) {
+        histograms_[row].merge(other.histograms_[other_row]);
+    }
+}
+
+void Rows::merge(const Rows& other, std::string_view host, std::span<const Filter> filters) {
+    Projection projection(*this, other.keys_, host, filters);
+    for (const auto column : projection.needed_columns()) {
+        for (TextId id = 0; id < other.text_count(column); ++id) {
+            projection.add_text(column, other.text(column, id));
+        }
+    }
+    for (std::size_t from = 0; from < other.size_; ++from) {
+        if (const auto to = projection.row_for(other.ids(from))) {
+            add(*to, other, from);
+        }
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,81 @@
+#include "core/scanning.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::size_t kMaxScanBytes = 500'000'000;
+
+Seconds unit_at(Seconds time, Horizons horizons) {
+    return time < horizons.minutes ? kHour : time < horizons.seconds ? kMinute : 1;
+}
+
+void split_from_unit(TimeRange range, Seconds step, Seconds unit, std::vector<Stretch>& out) {
+    if (range.length() <= 0) {
+        return;
+    }
+    const TimeRange whole{round_up(range.since, unit), round_down(range.until, unit)};
+    if (whole.length() <= 0 || step % unit != 0) {
+        split_from_unit(range, step, unit / 60, out);
+        return;
+    }
+    split_from_unit({range.since, whole.since}, step, unit / 60, out);
+    out.push_back({whole, unit});
+    split_from_unit({whole.until, range.until}, step, unit / 60, out);
+}
+
+}  // namespace
+
+Scanned empty_result(const Scan& scan, const std::vector<Coverage>& coverage, Horizons horizons) {
+    Seconds resolution = 1;
+    for (const auto& stretch : coverage) {
+        if (stretch.range.overlaps(scan.range)) {
+            resolution = std::lcm(resolution, stretch.resolution);
+        }
+    }
+    const Seconds first_unit = std::max(resolution, unit_at(scan.range.since, horizons));
+    const Seconds last_unit = std::max(resolution, unit_at(scan.range.until - 1, horizons));
+    Scanned result{.range = {round_down(scan.range.since, first_unit), round_up(scan.range.until, last_unit)},
+                   .step = round_up(scan.step, first_unit),
+                   .keys = scan.by};
+    if (result.step == 0) {
+        step_rows(result, scan, result.range.since);
+    }
+    return result;
+}
+
+Rows& step_rows(Scanned& result, const Scan& scan, Seconds start) {
+    const Seconds step_start = result.step == 0 ? result.range.since : round_down(start, result.step);
+    return result.steps.try_emplace(step_start, *scan.dataset, scan.by).first->second;
+}
+
+// An estimate, from a row's ids, sums, place in the index and share of the texts, and each step's dictionaries.
+void ScanBudget::charge(const Rows& rows, std::size_t rows_before) {
+    const std::size_t keys = rows.keys().size();
+    const std::size_t row_bytes =
+        4 * keys + 8 * rows.dataset().measures.size() + 80 + (rows.dataset().has_histogram ? 200 : 0);
+    bytes_ += (rows.size() - rows_before) * row_bytes + (rows_before == 0 && !rows.empty() ? 300 * keys : 0);
+    if (bytes_ > kMaxScanBytes) {
+        throw bad_input("this query would sum more rows than fit in its limit of " + format_bytes(kMaxScanBytes),
+                        "shorten the range, raise --every, or name fewer fields in --by");
+    }
+}
+
+void drop_empty_steps(Scanned& result) {
+    if (result.step != 0) {
+        std::erase_if(result.steps, [](const auto& step) { return step.second.empty(); });
+    }
+}
+
+std::vector<Stretch> split_into_units(TimeRange range, Seconds step) {
+    std::vector<Stretch> stretches;
+    split_from_unit(range, step, kHour, stretches);
+    return stretches;
+}
+
+}  // namespace inquest

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "core/history.h"
+#include "core/query.h"
+
+namespace inquest {
+
+// A field that a rule computes at query time, such as the tenant.
+struct DerivedField {
+    std::string name;
+    std::vector<std::string> needs;
+    std::function<std::string(const Rows& rows, std::size_t row)> text;
+};
+
+struct Selection {
+    const Dataset* dataset = nullptr;
+    TimeRange range;
+    Seconds step = 0;
+    std::vector<std::string> by;
+    std::vector<Condition> where;
+    std::vector<DerivedField> derived;
+    std::vector<Filter> filters;  // Passed to the store as they are.
+};
+
+// The query's range, step, fields and conditions. `--by none` asks for one sum of everything.
+Selection selection_for(const Query& query, const Dataset& dataset, std::vector<std::string> default_by);
+
+// A scan with what stores leave out: globs and negation, derived fields, and names that came late.
+// An unknown field is bad input.
+Scanned select(const History& history, const Selection& selection);
+
+// Filters `rows` and sums them by other keys. Every field is a key of `rows` or is derived.
+Rows regroup(const Rows& rows, const std::vector<std::string>& by, const std::vector<Condition>& where,
+             const std::vector<DerivedField>& derived = {});
+
+// Refuses a field of `by` or `where` that is not among `known`.
+void check_fields(const std::vector<std::string>& by, const std::vector<Condition>& where,
+                  const std::vector<std::string>& known);
+
+}  // namespace inquest

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "core/query_kind.h"
+
+namespace inquest {
+
+struct MeasureColumn {
+    Column column;
+
+    // `stretch` is the time that the row is about.
+    std::function<Cell(const Rows& rows, std::size_t row, TimeRange stretch)> cell;
+};
+
+Column key_column(const std::string& name);
+Cell key_cell(const Column& column, std::string_view text);
+
+// The dataset's measure as it is, under its own name.
+MeasureColumn stored_measure(const Dataset& dataset, std::size_t measure, Column::Kind kind, bool detail = false);
+
+// Heaviest rows first. Past the limit, the rest is one (other) row. A series gets a first column "time", and
+// keeps the same keys in every step: the heaviest over the whole range.
+Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures);
+
+// Adds what the reader must know about a source (a glob): its gaps, its losses, and any rounding of the range.
+// Hosts that the query's conditions exclude are left out.
+void add_caveats(Table& table, const QueryInput& input, std::string_view source);
+
+}  // namespace inquest

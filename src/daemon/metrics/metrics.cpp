@@ -1,0 +1,66 @@
+#include "daemon/metrics/metrics.h"
+
+#include <unistd.h>
+
+#include <ctime>
+
+#include "base/file.h"
+#include "base/version.h"
+
+namespace inquest {
+namespace {
+
+// However many scrape, the store is asked no more often than this.
+constexpr Seconds kGaugesLast = 5;
+
+void write_process(MetricsWriter& out, Seconds started) {
+    out.family("build_info", "gauge", "The release.");
+    out.sample({{"version", version()}}, 1);
+    out.family("process_start_time_seconds", "gauge", "When this process started.");
+    out.sample({}, static_cast<double>(started));
+    out.family("process_cpu_seconds_total", "counter", "CPU time of this process, without that of its probes.");
+    out.sample({}, static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+
+    const auto statm = try_read_file("/proc/self/statm").value_or("");
+    const auto fields = split(statm, ' ');
+    if (const auto pages = fields.size() > 1 ? parse_number<long>(fields[1]) : std::nullopt) {
+        out.family("process_resident_memory_bytes", "gauge", "Memory of this process, without its kernel maps.");
+        out.sample({}, static_cast<double>(*pages * ::sysconf(_SC_PAGESIZE)));
+    }
+}
+
+}  // namespace
+
+void Metrics::count(std::span<const Frame> frames, const Config& config) {
+    for (const auto& frame : frames) {
+        counters_.count("", frame, config.tenants);
+    }
+}
+
+void Metrics::count(const std::string& host, const Frame& frame, const Config& config) {
+    counters_.count(host, frame, config.tenants);
+}
+
+std::string Metrics::page(Seconds now) {
+    MetricsWriter out;
+    write_process(out, started_);
+    counters_.write(out);
+
+    const std::lock_guard lock(gauges_mutex_);
+    if (!TimeRange{gauges_at_, gauges_at_ + kGaugesLast}.contains(now)) {
+        MetricsWriter fresh;
+        write_gauges(fresh, answers_, sight_, now);
+        gauges_ = fresh.text();
+        gauges_at_ = now;
+    }
+    return out.text() + gauges_;
+}
+
+Route Metrics::route(Guard readers) {
+    return {"GET", "/metrics", std::move(readers), [this](const Request& /*request*/) {
+                return Response{.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                                .body = page(wall_seconds())};
+            }};
+}
+
+}  // namespace inquest

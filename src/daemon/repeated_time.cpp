@@ -1,0 +1,50 @@
+#include "daemon/repeated_time.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace inquest {
+
+void Seams::note(std::vector<Frame>& frames) {
+    Frame note;
+    for (const auto& frame : frames) {
+        for (const auto& stretch : frame.coverage) {
+            if (!stretch.problem.empty()) {
+                continue;
+            }
+            const auto [known, is_first] = reached_.try_emplace(stretch.source);
+            if (is_first || stretch.range.since < known->second - 1) {
+                note.start = frame.start;
+                add_gaps(note, stretch);
+            }
+            known->second = stretch.range.until;
+        }
+    }
+    if (!note.coverage.empty()) {
+        frames.insert(frames.begin(), std::move(note));
+    }
+}
+
+void Seams::add_gaps(Frame& note, const Coverage& first) const {
+    const Seconds since = first.range.since;
+    std::vector<Coverage> stored;
+    try {
+        stored = history_.coverage({since, kAllTime.until});
+    } catch (const Error& error) {
+        log_debug(error.what());  // The frames must still reach a hub, and the write reports it.
+    }
+    for (const auto& earlier : stored) {
+        if (earlier.host != host_ || earlier.source != first.source || !earlier.problem.empty()) {
+            continue;
+        }
+        if (earlier.range.until > since + 1) {
+            note.cover({first.source,
+                        {std::max(since, earlier.range.since), earlier.range.until},
+                        "the clock was set back: this time passed twice, and holds the counts of both"});
+        }
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,101 @@
+#include "daemon/rule_evaluator.h"
+
+#include <fmt/core.h>
+
+#include "fleet/reports.h"
+
+namespace inquest {
+namespace {
+
+std::string receivers_fingerprint(const Config& config) {
+    const auto found = config.fingerprints.find("alert");
+    return found == config.fingerprints.end() ? "" : found->second;
+}
+
+}  // namespace
+
+Lookout::Lookout(Store& store, const Config& config, Post post)
+    : store_(store),
+      post_(std::move(post)),
+      thread_("looking for trouble", std::chrono::seconds(2), [this] { look(); }) {
+    use(config);
+}
+
+void Lookout::check(const Config& config) const {
+    if (sends_alerts(config)) {
+        std::ranges::for_each(config.alerts, request_for);
+    }
+}
+
+void Lookout::use(const Config& config) {
+    check(config);
+    const auto old = config_.exchange(std::make_shared<const Config>(config));
+    if (old && sends_alerts(*old) == sends_alerts(config) &&
+        receivers_fingerprint(*old) == receivers_fingerprint(config)) {
+        return;
+    }
+    const std::lock_guard lock(senders_mutex_);
+    senders_.clear();
+    for (const auto& receiver : sends_alerts(config) ? std::span(config.alerts) : std::span<const AlertConfig>()) {
+        senders_.emplace_back(store_, receiver, post_.leads);
+    }
+}
+
+void Lookout::take_reports(const std::string& host, const Frame& frame) {
+    if (const auto records = records_of_reports(host, frame); !records.empty()) {
+        store_.put(records);
+        thread_.wake();
+    }
+}
+
+void Lookout::tell(const Finding& finding, bool is_new) {
+    if (is_new) {
+        log_info(
+            fmt::format("finding {} opened: {}, {}: {}", finding.id, finding.severity, finding.kind, finding.subject));
+    }
+    if (finding.ended_at) {
+        log_info(fmt::format("finding {} closed", finding.id));
+    }
+    if (const auto config = config_.load(); !sends_alerts(*config)) {
+        post_.report(frame_of_report(finding, wall_seconds()));
+    }
+    has_news_ = true;
+}
+
+void Lookout::look() {
+    const std::lock_guard lock(watcher_mutex_);
+    const auto config = config_.load();
+    // Whoever leads meanwhile changes the store's findings and baselines.
+    if (!config || is_finished_ || !post_.leads()) {
+        watcher_.reset();
+        return;
+    }
+    if (!watcher_) {
+        const auto announce = [this](const Finding& finding) {
+            const auto current = config_.load();
+            return sends_alerts(*current) ? alerts_due(current->alerts, finding) : std::vector<Record>{};
+        };
+        watcher_.emplace(store_, wall_seconds(), announce,
+                         [this](const Finding& finding, bool is_new) { tell(finding, is_new); });
+    }
+    watcher_->step(*config, {.storage_of = post_.host, .links = sends_alerts(*config), .agents = post_.host.empty()},
+                   wall_seconds());
+    if (std::exchange(has_news_, false)) {
+        const std::lock_guard senders_lock(senders_mutex_);
+        std::ranges::for_each(senders_, &AlertSender::wake);
+    }
+}
+
+void Lookout::finish() {
+    try {
+        const std::lock_guard lock(watcher_mutex_);
+        is_finished_ = true;
+        if (watcher_ && post_.leads()) {
+            watcher_->save(wall_seconds());
+        }
+    } catch (const std::exception& error) {
+        log_warning(fmt::format("the latest baselines are lost: {}", error.what()));
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "base/log.h"
+#include "base/signals.h"
+#include "core/source.h"
+
+namespace inquest {
+
+struct SourceMaker {
+    std::string name;      // Under which a failure becomes a gap.
+    std::string settings;  // Changes whenever the source's part of the configuration does.
+    std::function<std::unique_ptr<ReloadableSource>()> make;
+    bool essential = false;  // Failing to make it is fatal at the start, and refuses a new configuration.
+};
+
+// Asks each source for its counts once a second, on the caller's thread. A source that fails becomes a gap with
+// its reason, and is made anew a little later.
+class Ticker {
+public:
+    explicit Ticker(const std::vector<SourceMaker>& makers);
+
+    // Sources that `makers` still name run on, and take on `config`. The others end with the next tick.
+    // If a source refuses `config`, this throws, and nothing has changed.
+    void reconfigure(const Config& config, const std::vector<SourceMaker>& makers);
+
+    // Waits for the next second to begin, or for a signal or input.
+    Signals::Event wait(Signals& signals, int input_fd = -1) const;
+
+    // What was counted since the last call, capped. With `last`, the running second too.
+    std::vector<Frame> tick(bool last = false);
+
+private:
+    struct Slot {
+        SourceMaker maker;
+        TroubleLog log;
+        std::unique_ptr<ReloadableSource> source;
+        std::string problem;
+        std::int64_t retry_at_ns = 0;
+        bool is_retired = false;
+    };
+
+    static Slot start(const SourceMaker& maker);
+    static void fail(Slot& slot, const std::exception& error);
+    static void collect(Slot& slot, Tick& tick);
+
+    std::list<Slot> slots_;
+    Seconds reached_ = 0;
+    std::int64_t ticked_at_ns_ = 0;
+};
+
+}  // namespace inquest

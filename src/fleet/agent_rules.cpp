@@ -1,0 +1,95 @@
+// Agents that a hub no longer hears from, that share a name, or that cannot write their store.
+// Those that fall silent together make one finding.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/agents.h"
+#include "alerting/evidence.h"
+#include "alerting/rules.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::string_view kAgentKeys = "agents\n";
+constexpr std::string_view kHealthKeys = "agent health\n";
+constexpr Seconds kAgentsCheckedEvery = 5;
+constexpr Seconds kSilenceBeforePage = 30;
+
+// A host that was switched off for good must not page for ever.
+constexpr Seconds kNoLongerExpectedAfter = kDay;
+
+Finding& silence_of(Round& round, const AgentReport& report) {
+    const Seconds heard = report.heard_ns / kNsPerSecond;
+    for (Finding* finding : round.cases.starting_with(kAgentKeys)) {
+        if (finding->witnesses.contains(report.host) ||
+            std::abs(finding->started_at - heard) <= kSilenceBeforePage + report.status.resolution) {
+            return *finding;
+        }
+    }
+    const auto text = fmt::format("Nothing has come from {} since {}, and it did not say that it stops.", report.host,
+                                  format_time(heard));
+    return round.cases.open(
+        {.key = fmt::format("{}{}", kAgentKeys, heard),
+         .kind = "silent-agent",
+         .severity = std::string(kPage),
+         .started_at = heard,
+         .detected_at = heard + report.status.resolution + kSilenceBeforePage,
+         .evidence = evidence_text({{"text", text}, {"command", "inquest hosts --where state=silent"}})});
+}
+
+// One finding for each name that is shared, and one for all the stores: an image's fault is that of a whole fleet.
+void watch_health(Round& round, const std::vector<AgentReport>& reports) {
+    for (const auto& report : reports) {
+        const Seconds due = report.heard_ns / kNsPerSecond + report.status.resolution;
+        const auto raise = [&](const std::string& key, const char* kind, const std::string& text) -> Finding& {
+            return keep_open(round, {.key = std::string(kHealthKeys) + key,
+                                     .kind = kind,
+                                     .severity = std::string(kPage),
+                                     .evidence = evidence_text({{"text", text}, {"command", "inquest hosts"}})});
+        };
+        if (report.status.stopping || round.now > due + kSilenceBeforePage) {
+            continue;
+        }
+        if (report.shares_a_name()) {
+            auto& finding = raise("name\n" + report.claimed_host, "duplicate-host", report.describe_shared_name());
+            finding.concerns("host", report.claimed_host);
+            finding.concerns("host", report.host);
+        }
+        if (!report.status.store_problem.empty()) {
+            raise("store", "agent-store", report.describe_store_problem()).concerns("host", report.host);
+        }
+    }
+    close_unconfirmed(round, kHealthKeys);
+}
+
+}  // namespace
+
+void watch_agents(Round& round, bool expects_agents) {
+    Seconds& due = round.progress.of(std::string(kAgentKeys), 0, round.now + kAgentsCheckedEvery);
+    if (round.now < due) {
+        return;
+    }
+    due = round.now + kAgentsCheckedEvery;
+    auto reports = AgentReport::all_in(round.history);
+    watch_health(round, reports);
+    if (!expects_agents) {
+        return;
+    }
+    std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);
+    for (const auto& report : reports) {
+        const Seconds heard = report.heard_ns / kNsPerSecond;
+        if (report.status.stopping || round.now < heard + report.status.resolution + kSilenceBeforePage) {
+            for (const Finding* finding : round.cases.starting_with(kAgentKeys)) {
+                round.cases.release(finding->key, report.host, heard);
+            }
+        } else if (round.now < heard + kNoLongerExpectedAfter) {
+            auto& finding = silence_of(round, report);
+            finding.concerns("host", report.host);
+            Casebook::confirm(finding, report.host, round.now, kMinute);
+        }
+    }
+    round.cases.close_lapsed(kAgentKeys, round.now);
+}
+
+}  // namespace inquest

@@ -1,0 +1,96 @@
+#include "fleet/findings.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "alerting/detect/finding.h"
+#include "io/nfs/datasets.h"
+#include "traffic/model/datasets.h"
+#include "core/select.h"
+#include "core/tabulate.h"
+
+namespace inquest {
+namespace {
+
+const std::vector<std::string>& finding_fields() {
+    static const std::vector<std::string> fields{"id",     "kind",   "severity", "state",   "subject", "cause", "host",
+                                                 "tenant", "server", "link",     "service", "user",    "sla"};
+    return fields;
+}
+
+// How many findings there are of each kind, say.
+Table count_findings(const std::vector<Finding>& findings, const std::vector<std::string>& by) {
+    Table table;
+    for (const auto& field : by) {
+        table.columns.push_back({field});
+    }
+    table.columns.push_back({"findings", Column::Kind::count});
+    std::map<std::vector<Cell>, std::int64_t> counts;
+    for (const auto& finding : findings) {
+        std::vector<Cell> key;
+        for (const auto& field : by) {
+            const auto text = join(names_in(finding, field), ", ");
+            key.push_back(text.empty() ? Cell{} : Cell(text));
+        }
+        ++counts[key];
+    }
+    for (const auto& [key, count] : counts) {
+        table.rows.emplace_back(key).emplace_back(count);
+    }
+    std::stable_sort(table.rows.begin(), table.rows.end(),
+                     [](const auto& a, const auto& b) { return a.back() > b.back(); });
+    return table;
+}
+
+Table answer_findings(const QueryInput& input) {
+    const Query& query = input.query;
+    check_fields(query.by, query.where, finding_fields());
+    if (query.every > 0) {
+        throw bad_input("findings are not a series", "leave out --every");
+    }
+    auto findings = read_findings(input.history, query.range);
+    std::erase_if(findings, [&](const Finding& finding) {
+        return !std::all_of(query.where.begin(), query.where.end(),
+                            [&](const Condition& condition) { return matches(finding, condition); });
+    });
+    // Open ones first, so that a limit never hides trouble that is still going on.
+    std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+        return std::pair(!a.ended_at, a.detected_at) > std::pair(!b.ended_at, b.detected_at);
+    });
+
+    const auto shown = query.limit == 0 ? findings.size() : std::min(query.limit, findings.size());
+    auto table =
+        query.by.empty() ? findings_table(std::span(findings).first(shown)) : count_findings(findings, query.by);
+    table.range = query.range;
+    if (query.by.empty() && shown < findings.size()) {
+        table.notes.push_back(
+            fmt::format("{} older findings are left out; --limit 0 lists all", findings.size() - shown));
+    }
+    const auto count = [&](const char* name, auto holds) {
+        table.summary.push_back({{name, Column::Kind::count}, std::count_if(findings.begin(), findings.end(), holds)});
+    };
+    count("open", [](const Finding& finding) { return !finding.ended_at; });
+    count("pages", [](const Finding& finding) { return finding.severity == kPage; });
+    count("notices", [](const Finding& finding) { return finding.severity == kNotice; });
+
+    add_caveats(table, input, traffic::kSource);
+    // A host that has never had NFS is not blind to it.
+    const auto coverage = input.history.coverage(query.range);
+    if (watched_seconds(coverage, nfs::kSource, query.range) > 0) {
+        add_caveats(table, input, nfs::kSource);
+    }
+    return table;
+}
+
+}  // namespace
+
+QueryKind findings_query() {
+    return {.name = "findings",
+            .summary = "Trouble that was noticed unasked, with its evidence",
+            .fields = finding_fields(),
+            .answer = answer_findings};
+}
+
+}  // namespace inquest

@@ -1,0 +1,140 @@
+#include "fleet/reports.h"
+
+#include <fmt/core.h>
+
+#include "fleet/finding_data.h"
+#include "alerting/evidence.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::string_view kReportRecords = "reports";
+constexpr std::string_view kReportedKeys = "reported\n";
+
+// An agent repeats an open finding every minute, and may send a minute's frames at once.
+constexpr Seconds kReportPatience = 5 * kMinute;
+
+// Hosts' clocks and detectors differ by a little.
+constexpr Seconds kSameTrouble = 10;
+
+// A hub cuts longer texts.
+constexpr std::size_t kMaxReportBytes = 30'000;
+
+void take_names(Finding& finding, const Finding& report, const std::string& host) {
+    finding.concerns("host", host);
+    for (const auto* field : {"tenant", "server"}) {
+        for (const auto& name : names_in(report, field)) {
+            finding.concerns(field, name);
+        }
+    }
+}
+
+Finding& open_reported(Round& round, const std::string& key, const Finding& report, const std::string& host,
+                       Seconds not_before) {
+    Finding finding{.key = key,
+                    .kind = printable(report.kind),
+                    .severity = std::string(report.severity == kPage ? kPage : kNotice),
+                    .started_at = std::max(report.started_at, not_before),
+                    .detected_at = std::max(report.detected_at, not_before),
+                    .evidence = report.evidence};
+    finding.concerns("cause", report.only("cause"));
+    // The agent could not see the server's other clients.
+    if (const auto server = report.only("server"); (report.kind == "latency" || report.kind == "iops") &&
+                                                   !server.empty() && report.only("cause") != "queue" &&
+                                                   report.detected_at - report.started_at < kHour) {
+        name_neighbours(finding, round.history, round.config, server,
+                        {report.started_at, std::max(report.started_at, report.detected_at) + 1},
+                        {{"host", host, true}});
+    }
+    return round.cases.open(std::move(finding));
+}
+
+void merge_report(Round& round, const Finding& report, const std::string& host) {
+    // A client's queue is its own.
+    const auto key = fmt::format("{}{}\n{}", kReportedKeys, report.key, report.only("cause") == "queue" ? host : "");
+    const auto witness = fmt::format("{}\n{}", host, report.id);
+    Finding* finding = round.cases.find(key);
+    // After an outage, a report may be about a trouble that the other hosts have long told of.
+    if (finding == nullptr || (report.ended_at && *report.ended_at + kSameTrouble < finding->started_at)) {
+        const TimeRange span{report.started_at, report.ended_at.value_or(kStillOpen.since) + 1};
+        auto earlier = round.cases.find_closed(round.history, key, span);
+        if (earlier && report.ended_at) {
+            take_names(*earlier, report, host);
+            earlier->ended_at = std::max(earlier->ended_at, report.ended_at);
+            round.cases.amend_closed(std::move(*earlier));
+            return;
+        }
+        finding = &open_reported(round, finding == nullptr ? key : key + witness, report, host,
+                                 earlier ? earlier->ended_at.value_or(0) + 1 : 0);
+    }
+    take_names(*finding, report, host);
+    // Of a store's state only one host can speak, and its figures move.
+    if (report.key.starts_with(kStoreKeys)) {
+        finding->evidence = report.evidence;
+    }
+    if (report.ended_at) {
+        finding->witnesses[witness] = {*report.ended_at, 0, true};
+        for (const auto sentence : {kBecameUsual, kWentOutOfSight}) {
+            if (finding->witnesses.size() == 1 && report.evidence.find(sentence) != std::string::npos) {
+                add_sentence(*finding, sentence);
+            }
+        }
+    } else {
+        Casebook::confirm(*finding, witness, round.now, kReportPatience);
+    }
+}
+
+}  // namespace
+
+Frame frame_of_report(Finding finding, Seconds now) {
+    finding.witnesses.clear();
+    while (to_record(finding).body.size() > kMaxReportBytes && finding.about["tenant"].size() > 1) {
+        finding.about["tenant"].pop_back();
+    }
+    Frame frame{.start = now};
+    frame.rows(finding_reports::dataset()).add({to_record(finding).body}, {1});
+    return frame;
+}
+
+// An unread report has an even revision and never ends; reading it makes it odd, and a thing of the past.
+std::vector<Record> records_of_reports(const std::string& host, const Frame& frame) {
+    std::map<std::string, Record> latest;
+    const Rows* rows = frame.find(finding_reports::dataset());
+    for (std::size_t row = 0; rows != nullptr && row < rows->size(); ++row) {
+        const auto report = parse_finding(rows->key(row, 0));
+        if (!report || report->revision > INT32_MAX) {
+            continue;
+        }
+        const auto id = fmt::format("{}\n{}", host, report->id);
+        if (auto& known = latest[id]; known.revision <= 2 * report->revision) {
+            known = {std::string(kReportRecords), id, kAllTime, 2 * report->revision, std::string(rows->key(row, 0))};
+        }
+    }
+    std::vector<Record> records;
+    records.reserve(latest.size());
+    for (auto& [id, record] : latest) {
+        records.push_back(std::move(record));
+    }
+    return records;
+}
+
+std::vector<Record> merge_reports(Round& round) {
+    auto records = round.history.records(kReportRecords, kStillOpen);
+    std::multimap<Seconds, std::pair<std::string, Finding>> by_start;
+    for (auto& record : records) {
+        if (auto report = parse_finding(record.body)) {
+            const Seconds start = report->started_at;
+            by_start.emplace(start, std::pair(record.id.substr(0, record.id.find('\n')), std::move(*report)));
+        }
+        record = {record.collection, record.id, {round.now, round.now + 1}, record.revision + 1, {}};
+    }
+    for (const auto& [start, entry] : by_start) {
+        // Each ends before the next is read, or a backlog of several troubles would become one.
+        merge_report(round, entry.second, entry.first);
+        round.cases.close_lapsed(kReportedKeys, 0);
+    }
+    round.cases.close_lapsed(kReportedKeys, round.now);
+    return records;
+}
+
+}  // namespace inquest

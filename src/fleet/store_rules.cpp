@@ -1,0 +1,19 @@
+// What retention has to say of the store itself.
+#include "store/store_notices.h"
+#include "alerting/evidence.h"
+#include "alerting/rules.h"
+
+namespace inquest {
+
+void watch_store(Round& round, const std::string& host) {
+    for (const auto& notice : read_notices(round.history)) {
+        Finding& finding = keep_open(round, {.key = std::string(kStoreKeys) + host + "\n" + notice.key,
+                                             .kind = notice.kind,
+                                             .severity = std::string(notice.is_urgent ? kPage : kNotice),
+                                             .evidence = evidence_text({{"text", notice.text}})});
+        finding.concerns("host", host.empty() ? "(hub)" : host);
+    }
+    close_unconfirmed(round, kStoreKeys);
+}
+
+}  // namespace inquest

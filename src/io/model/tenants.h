@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/config.h"
+#include "core/rows.h"
+
+namespace inquest {
+
+constexpr std::string_view kTenantField = "tenant";
+
+// The keys of the `nfs` dataset that tenant_of reads under these rules.
+std::vector<std::string> tenant_keys(const std::vector<TenantConfig>& rules);
+
+// The first rule that matches. Without one, a virtual machine is its own tenant ("vm:NAME"), and so is any other user.
+std::string tenant_of(const std::vector<TenantConfig>& rules, const Rows& rows, std::size_t row);
+
+}  // namespace inquest

@@ -1,0 +1,193 @@
+#include "io/nfs/connections.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "io/nfs/datasets.h"
+#include "io/nfs/names.h"
+
+namespace inquest {
+namespace {
+
+// An idle connection closes after five minutes.
+constexpr std::int64_t kForgetConnectionNs = 6 * kMinute * kNsPerSecond;
+
+std::uint32_t own_network_namespace() {
+    struct stat status{};
+    return ::stat("/proc/self/ns/net", &status) == 0 ? static_cast<std::uint32_t>(status.st_ino) : 0;
+}
+
+void lower(std::optional<double>& least, std::optional<double> candidate) {
+    if (candidate && (!least || *candidate < *least)) {
+        least = candidate;
+    }
+}
+
+// A connection keeps its name while it is down.
+std::string connection_name(const rpc_row& row) {
+    const auto protocol = printable(field_text(row.protocol));
+    if (row.transport == 0) {
+        return std::string(kOverflow);
+    }
+    return row.source_port != 0 ? fmt::format("{}/{}", protocol, row.source_port)
+                                : fmt::format("{}#{}", protocol, row.transport_id);
+}
+
+void add_connection_row(Rows& rows, const rpc_row& row, const Diagnosis& diagnosis) {
+    const auto program = row.transport == 0 ? std::string(kOverflow) : printable(field_text(row.program_name));
+    const auto values = rows.values(rows.row({server_name(row.server), program, connection_name(row), diagnosis.state,
+                                              diagnosis.reason, diagnosis.used_probe ? "probe" : "passive"}));
+    values[rpc::calls] += row.answered + row.unanswered;
+    values[rpc::seconds] += 1;
+    if (const auto& split = diagnosis.split) {
+        values[rpc::split_calls] += row.answered;
+        values[rpc::queue_ns] += std::llround(split->queue_ns * row.answered);
+        values[rpc::network_ns] += std::llround(split->network_ns * row.answered);
+        values[rpc::server_ns] += std::llround(split->server_ns * row.answered);
+        values[rpc::path_ns] += std::llround(split->path_ns * row.answered);
+    }
+    values[rpc::sent_bytes] += row.sent_bytes;
+    values[rpc::received_bytes] += row.received_bytes;
+    values[rpc::rpc_retransmits] += row.retransmits;
+    values[rpc::tcp_retransmits] += diagnosis.socket_events.tcp_retransmits;
+    values[rpc::timeouts] += row.timeouts;
+    values[rpc::reconnects] += diagnosis.socket_events.reconnects;
+    values[rpc::slot_stalls] += row.unsent;
+    values[rpc::window_stalls] += diagnosis.socket_events.window_stalled ? 1 : 0;
+    values[rpc::in_flight] += row.in_flight;
+    values[rpc::oldest_ns] = std::max<std::uint64_t>(values[rpc::oldest_ns], row.oldest_ns);
+}
+
+void add_to_server(ServerSplit& server, const rpc_row& row, const Diagnosis& diagnosis) {
+    server.ports.insert(port_of(row.server));
+    if (const auto& split = diagnosis.split) {
+        server.calls += row.answered;
+        server.path_ns += split->path_ns * row.answered;
+        server.network_ns += split->network_ns * row.answered;
+        server.server_ns += split->server_ns * row.answered;
+    }
+}
+
+}  // namespace
+
+double ServerSplit::network_part_ns(double round_trip_ns) const {
+    // Every call pays the path in full. What lies beyond divides as it does for the whole server.
+    const double path = std::min(round_trip_ns, path_ns / calls);
+    const double beyond_path_ns = network_ns - path_ns + server_ns;
+    return path + (round_trip_ns - path) * (beyond_path_ns > 0 ? (network_ns - path_ns) / beyond_path_ns : 0);
+}
+
+Connections::Connections(const NfsProbe& probe, const StorageConfig& config)
+    : probe_(probe),
+      config_(config),
+      own_namespace_(own_network_namespace()),
+      last_tick_ns_(monotonic_ns()),
+      handshakes_(config.probe_every_ns),
+      sampler_(probe) {}
+
+void Connections::reconfigure(const StorageConfig& config) {
+    config_ = config;
+    handshakes_.set_least_gap_ns(config.probe_every_ns);
+    for (auto& [key, followed] : followed_) {
+        followed.connection.set_slow_ns(static_cast<double>(config.slow_part_ns));
+    }
+}
+
+std::map<Connections::ServerKey, Connections::Server> Connections::survey_servers(std::span<const rpc_row> rows) const {
+    std::map<ServerKey, Server> servers;
+    for (const auto& [key, followed] : followed_) {
+        lower(servers[std::get<ServerKey>(key)].least_path_ns, followed.connection.floor_ns());
+    }
+    for (const auto& row : rows) {
+        auto& server = servers[{row.network_namespace, server_name(row.server)}];
+        if (row.answered > 0) {
+            lower(server.quickest_call_ns, static_cast<double>(row.least_round_trip_ns));
+        }
+        if (row.program == RPC_PROGRAM_NFS) {
+            server.nfs_transports.insert(row.transport);
+        }
+        // In another namespace, the same address may be another machine.
+        const auto address = address_of(row.server);
+        if (address && row.program == RPC_PROGRAM_NFS && row.network_namespace == own_namespace_ &&
+            field_text(row.protocol).starts_with("tcp")) {
+            server.mounted_at = {*address, port_of(row.server)};
+        }
+    }
+    return servers;
+}
+
+ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
+    const auto now_ns = monotonic_ns();
+    const auto span_ns = static_cast<double>(now_ns - std::exchange(last_tick_ns_, now_ns));
+    handshakes_.collect(now_ns);
+    auto samples = sampler_.take();
+    auto servers = survey_servers(rows);
+
+    ServerSplits splits;
+    for (auto row : rows) {
+        const ServerKey server_key{row.network_namespace, server_name(row.server)};
+        const Server& server = servers[server_key];
+        auto& followed = followed_
+                             .try_emplace({row.transport, row.program, server_key},
+                                          Followed{Connection(static_cast<double>(config_.slow_part_ns))})
+                             .first->second;
+        const auto socket = row.transport != 0 ? probe_.read_socket(row, NfsProbe::Thread::ticking) : rpc_socket{};
+        const bool is_same_transport = row.transport_id == followed.last_row.transport_id;
+        if (row.source_port == 0) {
+            row.source_port = socket.source_port != 0 ? socket.source_port
+                              : is_same_transport     ? followed.last_row.source_port
+                                                      : 0;
+        }
+        auto diagnosis = followed.connection.judge(
+            {.now_ns = now_ns,
+             .span_ns = span_ns,
+             .calls = row,
+             .socket = socket,
+             .samples = samples[row.transport],
+             .quickest_call_ns = server.quickest_call_ns,
+             .least_path_ns = server.least_path_ns,
+             .handshake = server.mounted_at ? handshakes_.latest(server.mounted_at->first) : std::nullopt});
+        if (row.transport == 0) {
+            diagnosis = {.state = rpc::kUncertain, .reason = "there are too many connections to follow"};
+        }
+        followed.last_row = row;
+        followed.seen_ns = now_ns;
+        followed.wants_samples = diagnosis.wants_samples;
+        if (diagnosis.wants_probe && config_.probe && server.mounted_at) {
+            handshakes_.start(server.mounted_at->first, server.mounted_at->second, now_ns);
+        }
+        // What befalls a socket is counted once, though a side protocol such as nfsacl shares it.
+        if (row.program != RPC_PROGRAM_NFS && server.nfs_transports.contains(row.transport)) {
+            diagnosis.socket_events = {};
+        }
+        if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{}) {
+            add_connection_row(frame.rows(rpc::dataset()), row, diagnosis);
+        }
+        if (row.program == RPC_PROGRAM_NFS) {
+            add_to_server(splits[server_key.second], row, diagnosis);
+        }
+    }
+    forget_and_sample(now_ns);
+    return splits;
+}
+
+void Connections::forget_and_sample(std::int64_t now_ns) {
+    std::erase_if(followed_, [&](const auto& entry) { return now_ns - entry.second.seen_ns > kForgetConnectionNs; });
+    constexpr std::int64_t kIdleNs = 5 * kNsPerSecond;
+    std::vector<rpc_row> chosen;
+    for (const auto& [key, followed] : followed_) {
+        if (followed.wants_samples && now_ns - followed.seen_ns < kIdleNs) {
+            chosen.push_back(followed.last_row);
+        }
+    }
+    // If there are too many, those that cost their users the most time come first.
+    std::sort(chosen.begin(), chosen.end(), [](const auto& a, const auto& b) { return a.total_ns > b.total_ns; });
+    sampler_.choose(std::move(chosen));
+}
+
+}  // namespace inquest

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <tuple>
+
+#include "core/config.h"
+#include "core/frame.h"
+#include "io/nfs/connection.h"
+#include "io/nfs/handshakes.h"
+#include "io/nfs/socket_sampler.h"
+
+namespace inquest {
+
+// How the round trips to one NFS server divided in one tick, summed over its calls.
+struct ServerSplit {
+    double calls = 0;
+    double path_ns = 0;
+    double network_ns = 0;
+    double server_ns = 0;
+
+    // The network's part of some of those calls, which had this mean round trip.
+    double network_part_ns(double round_trip_ns) const;
+
+    std::set<std::uint16_t> ports;
+};
+
+// By the server's name.
+using ServerSplits = std::map<std::string, ServerSplit>;
+
+// Follows every connection of the kernel's RPC client, and gathers the evidence that their diagnoses ask for.
+class Connections {
+public:
+    Connections(const NfsProbe& probe, const StorageConfig& config);
+
+    void reconfigure(const StorageConfig& config);
+
+    // Fills the `rpc` dataset.
+    ServerSplits judge(std::span<const rpc_row> rows, Frame& frame);
+
+private:
+    // A server is an address within a network namespace.
+    using ServerKey = std::pair<std::uint32_t, std::string>;
+
+    struct Followed {
+        Connection connection;
+        rpc_row last_row{};
+        std::int64_t seen_ns = 0;
+        bool wants_samples = false;
+    };
+
+    struct Server {
+        std::optional<double> quickest_call_ns;
+        std::optional<double> least_path_ns;
+        std::optional<std::pair<Address, std::uint16_t>> mounted_at;
+        std::set<std::uint64_t> nfs_transports;
+    };
+
+    std::map<ServerKey, Server> survey_servers(std::span<const rpc_row> rows) const;
+    void forget_and_sample(std::int64_t now_ns);
+
+    const NfsProbe& probe_;
+    StorageConfig config_;
+    std::uint32_t own_namespace_;
+    std::int64_t last_tick_ns_;
+    std::map<std::tuple<std::uint64_t, std::uint32_t, ServerKey>, Followed> followed_;
+    Handshakes handshakes_;
+    SocketSampler sampler_;
+};
+
+}  // namespace inquest

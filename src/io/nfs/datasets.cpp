@@ -1,0 +1,71 @@
+#include "io/nfs/datasets.h"
+
+namespace inquest {
+
+const Dataset& nfs::dataset() {
+    static const Dataset shape{
+        .name = "nfs",
+        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op"},
+        .measures = {{"ops"},
+                     {"bytes"},
+                     {"errors"},
+                     {"retransmits"},
+                     {"total_ns"},
+                     {"split_ops"},
+                     {"queue_ns"},
+                     {"network_ns"},
+                     {"server_ns"},
+                     {"in_flight"},
+                     {"oldest_ns", Measure::Merge::max}},
+        .has_histogram = true,
+        .max_rows = 2048,
+        .give_up = {{"file"}, {"cgroup"}, {"program"}, {"job", "mount"}, {"user", "uid"}, {"op", "server"}},
+        .weight = {ops, in_flight},
+        .fair_to = "user",
+    };
+    return shape;
+}
+
+const Dataset& slow_requests::dataset() {
+    static const Dataset shape{
+        .name = "slow",
+        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"},
+        .measures = {{"requests"}, {"total_ns"}, {"round_trip_ns"}, {"bytes"}},
+        .max_rows = 1024,
+        .give_up = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"}},
+        .weight = {total_ns},
+        .fair_to = "user",
+    };
+    return shape;
+}
+
+const Dataset& rpc::dataset() {
+    static const Dataset shape{
+        .name = "rpc",
+        .keys = {"server", "program", "connection", "state", "reason", "method"},
+        .measures = {{"calls"},
+                     {"seconds"},
+                     {"split_calls"},
+                     {"queue_ns"},
+                     {"network_ns"},
+                     {"server_ns"},
+                     {"path_ns"},
+                     {"sent_bytes"},
+                     {"received_bytes"},
+                     {"rpc_retransmits"},
+                     {"tcp_retransmits"},
+                     {"timeouts"},
+                     {"reconnects"},
+                     {"slot_stalls"},
+                     {"window_stalls"},
+                     {"in_flight"},
+                     {"oldest_ns", Measure::Merge::max}},
+        .max_rows = 2048,
+        .give_up = {{"connection"}, {"reason", "method"}, {"server", "program"}},
+        .weight = {calls, in_flight},
+        .fair_to = "server",
+    };
+    return shape;
+}
+
+}  // namespace inquest

@@ -1,0 +1,199 @@
+// Times every call of the kernel's RPC client, and sums NFS requests by owner and file. Observes only.
+//
+// A read or write passes three tracepoints: nfs_initiate_* finds its subject, rpc_task_begin lets it by, and
+// rpc_stats_latency, which fires exactly where /proc/self/mountstats counts, adds it up.
+#include "io/nfs/rows.bpf.h"
+#include "io/nfs/subjects.bpf.h"
+#include "io/nfs/survey.bpf.h"
+
+enum { RECENT_SUBJECTS = 4096, SLOW_EVENTS_AN_OCTAVE = 32 };
+
+// The agent changes it on a reload.
+__u64 slow_request_ns;
+
+// Slow requests reported in this epoch, by the octave of their latency, so that the slowest always find room.
+__u32 slow_reported[64];
+
+struct checked_pair recent_subjects[RECENT_SUBJECTS];
+
+static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* header, bool is_writeback) {
+    const struct task_struct___nfs* current = current_task();
+    const struct nfs_open_context___nfs* context = header->args.context;
+    const __u64 task = address_of(header) + OFFSET_OF(nfs_pgio_header___nfs, task);
+
+    // All that decides the subject, cheaply. With the epoch in it, a renamed folder shows within a second.
+    __u64 situation = mix(mix(0, address_of(context)), (__u64)context->dentry->d_name.hash << 32 | epoch);
+    const bool for_another = is_writeback || (current->flags & PF_KTHREAD);
+    if (for_another) {
+        situation = mix(mix(situation, (__u64)header->args.lock_context->lockowner), users_version);
+        situation = mix(situation, header->cred->fsuid.val);
+    } else {
+        situation = mix(situation, current->start_time + (current->self_exec_id << 48));
+        situation = mix(situation, address_of(current->cgroups) + ((__u64)current->cred->euid.val << 32));
+    }
+
+    struct checked_pair* recent = &recent_subjects[situation % RECENT_SUBJECTS];
+    __u64 subject = recent->value;
+    if ((recent->check ^ subject) != situation) {
+        subject = for_another ? identify_request(task | 1, NULL, is_writeback ? AT_WRITEBACK : AT_ITS_START)
+                              : identify_own_request(task | 1);
+        // A file that found no room may earn it with its next requests.
+        if ((__u32)subject) {
+            recent->value = subject;
+            recent->check = situation ^ subject;
+        }
+    }
+    keep_subject(task, subject);
+}
+
+SEC("tp_btf/nfs_initiate_read")
+int begin_read(void* arguments) {
+    const struct nfs_pgio_header___nfs* header = ARGUMENT(arguments, 0, const struct nfs_pgio_header___nfs*);
+    if (header)
+        begin_transfer(header, false);
+    return 0;
+}
+
+SEC("tp_btf/nfs_initiate_write")
+int begin_write(void* arguments) {
+    const struct nfs_pgio_header___nfs* header = ARGUMENT(arguments, 0, const struct nfs_pgio_header___nfs*);
+    if (header)
+        begin_transfer(header, !header->dreq);
+    return 0;
+}
+
+SEC("tp_btf/rpc_task_begin")
+int begin_call(void* arguments) {
+    const struct rpc_task___nfs* call = ARGUMENT(arguments, 0, const struct rpc_task___nfs*);
+    if (!call)
+        return 0;
+    const __u64 task = address_of(call);
+    if (is_data_request(task, call->tk_calldata, call->tk_msg.rpc_argp))
+        return 0;
+    if (call->tk_client->cl_prog == RPC_PROGRAM_NFS) {
+        const bool by_worker = current_task()->flags & PF_KTHREAD;
+        keep_subject(task, by_worker ? identify_request(task, NULL, AT_ITS_START) : identify_own_request(task));
+    } else {
+        keep_subject(task, current_is_watched() ? 0 : NOT_WATCHED);
+    }
+    return 0;
+}
+
+static __always_inline void note_writer(const struct inode___nfs* inode) {
+    const struct task_struct___nfs* current = current_task();
+    if (!current_is_watched() || (current->flags & PF_KTHREAD))
+        return;
+    struct viewer viewer = {};
+    view_from_current(&viewer);
+    remember_user(address_of(inode), address_of(current->files), &viewer);
+    remember_user(address_of(inode), current->cred->fsuid.val, &viewer);
+}
+
+// Once for each buffered write(), and never for a direct one.
+SEC("fentry/nfs_start_io_write")
+int dirty_by_write(void* arguments) {
+    const struct inode___nfs* inode = ARGUMENT(arguments, 0, const struct inode___nfs*);
+    if (inode)
+        note_writer(inode);
+    return 0;
+}
+
+SEC("fentry/nfs_vm_page_mkwrite")
+int dirty_by_mapping(void* arguments) {
+    const struct vm_fault___nfs* fault = ARGUMENT(arguments, 0, const struct vm_fault___nfs*);
+    if (fault)
+        note_writer(fault->vma->vm_file->f_inode);
+    return 0;
+}
+
+__noinline int report_slow(__u64 task, __u64 subject, __u64 total_ns, __u64 round_trip_ns, __u64 bytes) {
+    __u32 octave = 0;
+    for (__u32 shift = 32; shift; shift /= 2)
+        octave += total_ns >> (octave + shift) ? shift : 0;
+    if (__sync_fetch_and_add(&slow_reported[octave & 63], 1) >= SLOW_EVENTS_AN_OCTAVE)
+        return 0;
+    struct nfs_slow_event event = {.kind = NFS_EVENT_SLOW,
+                                   .status = READ_AT(rpc_task___nfs, task, tk_status),
+                                   .subject = subject,
+                                   .ended_ns = bpf_ktime_get_ns(),
+                                   .total_ns = total_ns,
+                                   .round_trip_ns = round_trip_ns,
+                                   .bytes = bytes};
+    read_peer(&event.server, (__u64)READ_AT(rpc_task___nfs, task, tk_rqstp, rq_xprt));
+    read_operation(event.operation, (__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_proc));
+    bpf_ringbuf_output(&events, &event, sizeof event, BPF_RB_NO_WAKEUP);
+    return 0;
+}
+
+#define ADD(counter, amount) ((void)__sync_fetch_and_add(&(counter), amount))
+
+SEC("tp_btf/rpc_stats_latency")
+int end_call(void* arguments) {
+    const struct rpc_task___nfs* ended = ARGUMENT(arguments, 0, const struct rpc_task___nfs*);
+    const __u64 round_trip_ns = ARGUMENT(arguments, 2, __u64);
+    const __u64 total_ns = ARGUMENT(arguments, 3, __u64);
+    if (!ended)
+        return 0;
+    const __u64 task = address_of(ended);
+    const __u64 subject = kept_subject(task, true);
+    if (subject == NOT_WATCHED)
+        return 0;
+
+    const struct rpc_rqst___nfs* request = ended->tk_rqstp;
+    const struct rpc_xprt___nfs* transport = request->rq_xprt;
+    const struct rpc_clnt___nfs* client = ended->tk_client;
+    const struct call call = {address_of(client), address_of(transport), address_of(ended->tk_msg.rpc_proc),
+                              peer_hash((const void*)&transport->addr), epoch};
+    const __u32 program = client->cl_prog;
+    const __u64 sent = request->rq_xmit_bytes_sent;
+    const __u64 received = request->rq_reply_bytes_recvd;
+    const int retransmits = request->rq_ntrans - 1;
+
+    struct rpc_row* connection = rpc_row_for(&call, program);
+    if (received) {
+        ADD(connection->answered, 1);
+        ADD(connection->total_ns, total_ns);
+        ADD(connection->round_trip_ns, round_trip_ns);
+        ADD(connection->sent_bytes, sent);
+        ADD(connection->received_bytes, received);
+        if (round_trip_ns <= connection->least_round_trip_ns - 1)
+            connection->least_round_trip_ns = round_trip_ns;
+    } else {
+        ADD(connection->unanswered, 1);
+    }
+    if (retransmits > 0 || !received) {
+        ADD(connection->retransmits, retransmits > 0 ? retransmits : 0);
+        ADD(connection->timeouts, ended->tk_timeouts);
+    }
+    if (program != RPC_PROGRAM_NFS)
+        return 0;
+
+    const int status = ended->tk_status;
+    __u32 bytes = 0;
+    if (status >= 0 && is_data_request(task, ended->tk_calldata, ended->tk_msg.rpc_argp))
+        bytes = READ_AT(nfs_pgio_header___nfs, task - OFFSET_OF(nfs_pgio_header___nfs, task), res.count);
+
+    struct nfs_row* row = nfs_row_for(&call, subject);
+    __u64 bucket = (__u64)latency_bucket(total_ns) - NFS_FIRST_BUCKET;
+    barrier_var(bucket);
+    ADD(row->latency[bucket < NFS_BUCKETS ? bucket : 0], 1);
+    ADD(row->bytes, bytes);
+    ADD(row->total_ns, total_ns);
+    ADD(row->wire_sent_bytes, sent);
+    if (received) {
+        ADD(row->round_trip_ns, round_trip_ns);
+        ADD(row->wire_received_bytes, received);
+    } else {
+        ADD(row->unanswered, 1);
+        ADD(row->unanswered_ns, total_ns);
+    }
+    if (status < 0)
+        ADD(row->errors, 1);
+    if (retransmits > 0)
+        ADD(row->retransmits, retransmits);
+    if (total_ns >= slow_request_ns)
+        report_slow(task, subject, total_ns, received ? round_trip_ns : 0, bytes);
+    return 0;
+}
+
+char LICENSE[] SEC("license") = "GPL";

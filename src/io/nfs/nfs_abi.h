@@ -1,0 +1,156 @@
+// The only definition of what nfs.bpf.c and the agent exchange. Valid C and C++.
+#pragma once
+
+#include <linux/types.h>
+
+#include "core/histogram_abi.h"
+#include "owner/owner_abi.h"
+
+enum {
+    RPC_PROGRAM_NFS = 100003,
+
+    // Each epoch (one tick) has its own rows. A request that finds no room gives up its file, then its owner, then
+    // its operation and server, but is always counted.
+    NFS_FILE_ROWS = 2048,
+    NFS_PARTY_ROWS = 1024,
+    NFS_OPERATION_ROWS = 128,
+    NFS_LAST_ROW = NFS_FILE_ROWS + NFS_PARTY_ROWS + NFS_OPERATION_ROWS,
+    NFS_ROWS = NFS_LAST_ROW + 1,
+    RPC_LAST_ROW = 1024,
+    RPC_ROWS = RPC_LAST_ROW + 1,
+
+    // No server answers within 8 microseconds, so rows leave out the buckets below.
+    NFS_FIRST_BUCKET = 88,
+    NFS_BUCKETS = (int)LATENCY_BUCKETS - NFS_FIRST_BUCKET,
+
+    // The file number of a request that concerns no file, as opposed to one whose file found no room.
+    NFS_NO_FILE = 0x7fffffff,
+
+    NFS_PATH_BYTES = 4096,
+    NFS_NAME_BYTES = 256,
+    NFS_LABEL_BYTES = 24,
+
+    // One for each thread of the agent that reads sockets.
+    RPC_SOCKET_READERS = 2,
+};
+
+// The head of a sockaddr_in or sockaddr_in6.
+struct rpc_peer {
+    __u16 family;
+    __u8 port[2];
+    __u8 ipv4[4];
+    __u8 ipv6[16];
+};
+
+// A subject is whom and what a request was for: a party's number in the high half, a file's in the low half.
+// A party is an owner at one mount. Zero is "no room to name it".
+struct nfs_row {
+    __u64 bytes;
+    __u64 total_ns;
+    __u64 round_trip_ns;
+    __u64 unanswered_ns;  // The part of total_ns of calls that ended without a reply.
+    __u64 wire_sent_bytes;
+    __u64 wire_received_bytes;
+    __u64 oldest_ns;
+    __u64 in_flight_bytes;  // That reads and writes in flight have asked to move.
+    __u32 in_flight;
+    __u32 errors;
+    __u32 retransmits;
+    __u32 unanswered;
+    __u32 latency[NFS_BUCKETS];
+
+    __u64 subject;
+    struct rpc_peer server;
+    char operation[NFS_LABEL_BYTES];
+};
+
+// One RPC program on one transport.
+struct rpc_row {
+    __u64 total_ns;  // Of answered calls, as are the next four.
+    __u64 round_trip_ns;
+    __u64 least_round_trip_ns;
+    __u64 sent_bytes;
+    __u64 received_bytes;
+    __u64 oldest_ns;
+    __u64 oldest_sent_ns;  // The longest wait for the reply to a call that has left.
+    __u32 answered;
+    __u32 unanswered;
+    __u32 retransmits;
+    __u32 timeouts;
+    __u32 in_flight;
+    __u32 unsent;
+
+    __u64 transport;  // The address of its rpc_xprt, which only read_socket may follow.
+    __u32 transport_id;
+    __u32 network_namespace;
+    __u32 program;
+    __u32 source_port;
+    struct rpc_peer server;
+    char program_name[NFS_LABEL_BYTES];
+    char protocol[8];
+};
+
+// A transport at one instant. Counters are running totals of the present socket.
+struct rpc_socket {
+    __u32 exists;
+    __u32 connected;
+    __u32 connects;
+    __u32 is_tcp;
+    __u32 is_young;  // TCP still remembers the round trip of its handshake.
+    __u32 source_port;
+    __u32 least_rtt_us;
+    __u32 smoothed_rtt_us;
+    __u32 segment_bytes;
+    __u32 segments_out;
+    __u32 segments_in;
+    __u32 retransmitted;
+    __u32 retransmitted_needlessly;
+    __u32 out_of_order;
+    __u32 timeouts_in_a_row;
+    __u32 unacknowledged_bytes;  // Written and not acknowledged, sent or not.
+    __u32 window_full;           // The server's receive window holds data back.
+    __u32 has_hole;              // Data has arrived beyond a segment that is missing.
+    __u32 reply_arriving;        // Part of a reply is here, and the rest is not.
+};
+
+// Two CPUs may write a pair at once. Because `check` is key ^ value, a torn one matches nothing.
+struct checked_pair {
+    __u64 check;
+    __u64 value;
+};
+
+struct list_walk {
+    __u64 head;  // Zero once the walk has ended.
+    __u64 node;
+};
+
+enum nfs_event_kind { NFS_EVENT_PARTY = 1, NFS_EVENT_FILE, NFS_EVENT_SLOW };
+
+enum nfs_name_flags {
+    NFS_HAS_PATH = 1,
+    NFS_PATH_IS_CUT = 2,
+    NFS_PATH_IN_EXPORT = 4,  // It did not lead to the root of a mount.
+    NFS_HAS_OWNER = 8,
+    NFS_BEGAN_UNSEEN = 16,
+};
+
+// Followed by a path's names, leaf first, each ending in a zero byte: a party's mount point, or a file within it.
+struct nfs_name_event {
+    __u32 kind;
+    __u32 number;
+    __u32 flags;
+    __u32 path_bytes;
+    struct owner owner;
+};
+
+struct nfs_slow_event {
+    __u32 kind;
+    __s32 status;
+    __u64 subject;
+    __u64 ended_ns;
+    __u64 total_ns;
+    __u64 round_trip_ns;
+    __u64 bytes;
+    struct rpc_peer server;
+    char operation[NFS_LABEL_BYTES];
+};

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/checkup.h"
+#include "core/source.h"
+
+namespace inquest {
+
+// Fills the storage datasets, once the kernel has an RPC client. Collect it after the traffic source, whose NFS
+// bytes it hands to their requesters. `cgroup` is a folder, or empty for the whole host.
+std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, const std::string& cgroup);
+
+// Loads the probe for a moment if there is anything to attach it to.
+Check check_nfs(const std::string& cgroup);
+
+}  // namespace inquest

@@ -1,0 +1,197 @@
+// The tables that requests are summed in, and what is kept of a request between its start and its end.
+// They are arrays, which the agent maps: a hash map's look-up alone would cost as much as all the rest.
+#pragma once
+
+#include "io/nfs/subjects.bpf.h"
+
+enum { MOST_PROBES = 16, SLOT_BITS = 13, SLOT_IS_DONE = 1, SLOT_IS_BEING_WRITTEN = 2 };
+
+// The agent empties one half while the probe fills the other. A key is a hash of what the row is for, never zero.
+__u64 nfs_keys[2][NFS_ROWS];
+struct nfs_row nfs_rows[2][NFS_ROWS];
+__u64 rpc_keys[2][RPC_ROWS];
+struct rpc_row rpc_rows[2][RPC_ROWS];
+
+// The subject of each rpc_task. It stays after the task ends, because a short read or a busy server restarts a task.
+struct checked_pair slots[1 << SLOT_BITS];
+
+// Subjects of running tasks whose slot another task has taken.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 16384);
+    __type(key, __u64);
+    __type(value, __u64);
+} displaced SEC(".maps");
+
+static __always_inline struct checked_pair* slot_of(__u64 task) {
+    return &slots[(task * 0x9e3779b97f4a7c15ULL) >> (64 - SLOT_BITS)];
+}
+
+static __always_inline void displace(__u64 task, __u64 subject) {
+    bpf_map_update_elem(&displaced, &task, &subject, BPF_ANY);
+}
+
+static __always_inline void keep_subject(__u64 task, __u64 subject) {
+    volatile struct checked_pair* slot = slot_of(task);
+    const __u64 check = slot->check;
+    const __u64 other_subject = slot->value;
+    const __u64 other_task = check ^ other_subject;
+    const bool is_settled = check != SLOT_IS_BEING_WRITTEN;
+    if (is_settled && !(other_task & SLOT_IS_DONE) && other_task && other_task != task)
+        displace(other_task, other_subject);
+    // Two processors may want the slot at once. The one that loses must know it.
+    if (!is_settled || __sync_val_compare_and_swap(&slot->check, check, SLOT_IS_BEING_WRITTEN) != check) {
+        displace(task, subject);
+        return;
+    }
+    slot->value = subject;
+    slot->check = task ^ subject;
+}
+
+static __always_inline __u64 subject_without_slot(__u64 task, bool has_ended) {
+    const __u64* kept = bpf_map_lookup_elem(&displaced, &task);
+    const __u64 subject = kept ? *kept : identify_request(task, NULL, AFTER_ITS_START);
+    if (kept && has_ended)
+        bpf_map_delete_elem(&displaced, &task);
+    return subject;
+}
+
+static __always_inline __u64 kept_subject(__u64 task, bool has_ended) {
+    struct checked_pair* slot = slot_of(task);
+    const __u64 subject = slot->value;
+    const __u64 check = task ^ subject;
+    const __u64 found =
+        has_ended ? __sync_val_compare_and_swap(&slot->check, check, check ^ SLOT_IS_DONE) : slot->check;
+    return (found ^ check) <= SLOT_IS_DONE ? subject : subject_without_slot(task, has_ended);
+}
+
+// What a row is described from, when it is first used in an epoch.
+struct call {
+    __u64 client;
+    __u64 transport;
+    __u64 procedure;
+    __u64 peer;  // A hash of the server's address.
+    __u64 half;
+};
+
+// An NFS row is for a subject and a procedure, an RPC row for a transport and a program.
+static __always_inline __u64 row_key(__u64 whose, __u64 what, __u64 peer) {
+    return mix(mix(peer, what), whose) | 1ULL << 63;
+}
+
+// An rpc_peer in whole words: the kernel guards every load from its memory, however narrow.
+struct peer_words {
+    __u32 family_and_port;
+    __u32 ipv4;
+    __u64 ipv6[2];
+};
+
+// Of either kind of address: the other's bytes are zero.
+static __always_inline __u64 peer_hash(const struct peer_words* peer) {
+    barrier_var(peer);
+    return mix(mix(0, peer->ipv4 + peer->ipv6[0]), peer->ipv6[1]);
+}
+
+static __always_inline void read_peer(struct rpc_peer* peer, __u64 transport) {
+    bpf_probe_read_kernel(peer, sizeof *peer, (void*)transport + OFFSET_OF(rpc_xprt___nfs, addr));
+}
+
+static __always_inline void read_operation(char* label, __u64 procedure) {
+    bpf_probe_read_kernel_str(label, NFS_LABEL_BYTES, READ_AT(rpc_procinfo___nfs, procedure, p_name));
+}
+
+enum claim { CLAIM_TAKEN, CLAIM_OURS, CLAIM_NEW };
+
+static __always_inline enum claim claim(__u64* place, __u64 key) {
+    const __u64 holder = *place ?: __sync_val_compare_and_swap(place, 0, key);
+    return !holder ? CLAIM_NEW : holder == key ? CLAIM_OURS : CLAIM_TAKEN;
+}
+
+__noinline __u32 nfs_row_within(const struct call* call, __u64 subject, __u64 first, __u64 rows) {
+    if (!call)
+        return NFS_LAST_ROW;
+    const __u64 key = row_key(subject, call->procedure, call->peer);
+    for (__u64 probe = 0; probe < MOST_PROBES; probe++) {
+        __u64 index = first + ((key + probe) & (rows - 1));
+        barrier_var(index);
+        if (index >= NFS_LAST_ROW)
+            break;
+        const enum claim outcome = claim(&nfs_keys[call->half & 1][index], key);
+        if (outcome == CLAIM_NEW) {
+            struct nfs_row* row = &nfs_rows[call->half & 1][index];
+            row->subject = subject;
+            read_peer(&row->server, call->transport);
+            read_operation(row->operation, call->procedure);
+        }
+        if (outcome != CLAIM_TAKEN)
+            return index;
+    }
+    return NFS_LAST_ROW;
+}
+
+__noinline __u32 find_nfs_row(const struct call* call, __u64 subject) {
+    const __u64 party = subject & ~0xffffffffULL;
+    __u32 index = NFS_LAST_ROW;
+    if (subject != party)
+        index = nfs_row_within(call, subject, 0, NFS_FILE_ROWS);
+    if (index == NFS_LAST_ROW && party) {
+        const bool keeps_file = (subject & BUSY_FILE) || (__u32)subject == NFS_NO_FILE;
+        index = nfs_row_within(call, keeps_file ? subject : party, NFS_FILE_ROWS, NFS_PARTY_ROWS);
+    }
+    if (index == NFS_LAST_ROW)
+        index = nfs_row_within(call, 0, NFS_FILE_ROWS + NFS_PARTY_ROWS, NFS_OPERATION_ROWS);
+    return index;
+}
+
+// Transports over RDMA have no socket, and a socket may be going away.
+static __always_inline __u64 socket_of(__u64 transport) {
+    const void* socket = READ_AT(sock_xprt___nfs, transport, inet);
+    return (__u64)READ_AT(sock___nfs, socket, sk_user_data) == transport ? (__u64)socket : 0;
+}
+
+__noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
+    enum { DISPLAY_NETID = 5 };
+    if (!call)
+        return RPC_LAST_ROW;
+    const __u64 key = row_key(call->transport, program, call->peer);
+    for (__u64 probe = 0; probe < MOST_PROBES; probe++) {
+        const __u64 index = (key + probe) & (RPC_LAST_ROW - 1);
+        const enum claim outcome = claim(&rpc_keys[call->half & 1][index], key);
+        if (outcome == CLAIM_NEW) {
+            struct rpc_row* row = &rpc_rows[call->half & 1][index];
+            row->transport = call->transport;
+            row->transport_id = READ_AT(rpc_xprt___nfs, call->transport, id);
+            row->network_namespace = READ_AT(rpc_xprt___nfs, call->transport, xprt_net, ns.inum);
+            row->program = program;
+            row->source_port = READ_AT(sock___nfs, socket_of(call->transport), __sk_common.skc_num);
+            read_peer(&row->server, call->transport);
+            bpf_probe_read_kernel_str(row->program_name, sizeof row->program_name,
+                                      READ_AT(rpc_clnt___nfs, call->client, cl_program, name));
+            bpf_probe_read_kernel_str(row->protocol, sizeof row->protocol,
+                                      READ_AT(rpc_xprt___nfs, call->transport, address_strings[DISPLAY_NETID]));
+        }
+        if (outcome != CLAIM_TAKEN)
+            return index;
+    }
+    return RPC_LAST_ROW;
+}
+
+static __always_inline struct nfs_row* nfs_row_for(const struct call* call, __u64 subject) {
+    const __u64 half = call->half & 1;
+    const __u64 key = row_key(subject, call->procedure, call->peer);
+    __u64 index = key & (NFS_FILE_ROWS - 1);
+    if (nfs_keys[half][index] != key)
+        index = find_nfs_row(call, subject);
+    barrier_var(index);
+    return &nfs_rows[half][index < NFS_LAST_ROW ? index : NFS_LAST_ROW];
+}
+
+static __always_inline struct rpc_row* rpc_row_for(const struct call* call, __u32 program) {
+    const __u64 half = call->half & 1;
+    const __u64 key = row_key(call->transport, program, call->peer);
+    __u64 index = key & (RPC_LAST_ROW - 1);
+    if (rpc_keys[half][index] != key)
+        index = find_rpc_row(call, program);
+    barrier_var(index);
+    return &rpc_rows[half][index < RPC_LAST_ROW ? index : RPC_LAST_ROW];
+}

@@ -1,0 +1,329 @@
+#include "io/query/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "alerting/detect/difference.h"
+#include "io/nfs/datasets.h"
+#include "io/query/storage.h"
+
+namespace inquest {
+namespace {
+
+constexpr const char* kUnsteady = "too unsteady to tell";
+constexpr Seconds kBatches = 12;
+
+// The chance that an answer about unchanged storage reports any change is meant to be at most 5%. The intervals are
+// approximate, so they aim lower.
+constexpr double kFalseChange = 0.03;
+
+// The three parts are differences of estimates, so a change that is tiny beside the whole latency means nothing.
+constexpr double kLeastPartOfLatency = 0.01;
+
+constexpr auto kCompared =
+    std::to_array<std::string_view>({"iops", "mean_ms", "p50_ms", "p99_ms", "queue_ms", "network_ms", "server_ms"});
+constexpr std::size_t kFirstPart = 4;
+
+using Measured = std::array<std::optional<double>, kCompared.size()>;
+using GroupKey = std::vector<std::string>;
+
+struct Side {
+    TimeRange range;
+    std::vector<Condition> where;
+};
+
+struct Sampled {
+    Measured whole;
+    std::vector<Measured> batches;
+    std::uint64_t ops = 0;
+};
+
+// Within a bucket, so that batches whose percentile shares a bucket still show how it varies.
+std::optional<double> interpolated_quantile_ms(const Histogram& histogram, double quantile) {
+    double rank = quantile * static_cast<double>(histogram.count());
+    for (const auto& [index, count] : histogram.buckets()) {
+        if (rank <= static_cast<double>(count)) {
+            const auto lower = static_cast<double>(Histogram::lower_ns(index));
+            const auto upper = static_cast<double>(Histogram::lower_ns(index + 1));
+            return (lower + (upper - lower) * rank / static_cast<double>(count)) / 1e6;
+        }
+        rank -= static_cast<double>(count);
+    }
+    return std::nullopt;
+}
+
+Measured measure_row(const Rows& rows, std::size_t row, Seconds seconds) {
+    const auto mean_ms = [&](std::size_t sum, std::size_t count) {
+        const auto divisor = static_cast<double>(rows.value(row, count));
+        return divisor > 0 ? std::optional(static_cast<double>(rows.value(row, sum)) / divisor / 1e6) : std::nullopt;
+    };
+    return {static_cast<double>(rows.value(row, nfs::ops)) / static_cast<double>(seconds),
+            mean_ms(nfs::total_ns, nfs::ops),
+            interpolated_quantile_ms(rows.histogram(row), 0.5),
+            interpolated_quantile_ms(rows.histogram(row), 0.99),
+            mean_ms(nfs::queue_ns, nfs::split_ops),
+            mean_ms(nfs::network_ns, nfs::split_ops),
+            mean_ms(nfs::server_ns, nfs::split_ops)};
+}
+
+GroupKey group_of(const Rows& rows, std::size_t row) {
+    GroupKey key;
+    for (std::size_t column = 0; column < rows.keys().size(); ++column) {
+        key.emplace_back(rows.key(row, column));
+    }
+    return key;
+}
+
+// Only of the hosts that the conditions leave in.
+std::vector<Coverage> side_coverage(const History& history, const Side& side) {
+    return storage_coverage(history, side.range, side.where);
+}
+
+// From the first watched second to the last.
+TimeRange watched_part(const History& history, const Side& side) {
+    TimeRange part{side.range.until, side.range.since};
+    for (const auto& stretch : side_coverage(history, side)) {
+        if (stretch.range.overlaps(side.range)) {
+            part = {std::min(part.since, stretch.range.since), std::max(part.until, stretch.range.until)};
+        }
+    }
+    return part.length() > 0 ? TimeRange{std::max(part.since, side.range.since), std::min(part.until, side.range.until)}
+                             : side.range;
+}
+
+std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& side) {
+    const auto range = watched_part(input.history, side);
+    const auto coverage = side_coverage(input.history, side);
+    const Seconds rough = std::max<Seconds>(1, range.length() / kBatches);
+    const auto scanned = select(input.history, {.dataset = &nfs::dataset(),
+                                                .range = range,
+                                                .step = round_down(rough, rough >= kHour     ? kHour
+                                                                          : rough >= kMinute ? kMinute
+                                                                                             : 1),
+                                                .by = input.query.by,
+                                                .where = side.where,
+                                                .derived = {tenant_field(input.config)}});
+    Rows whole(nfs::dataset(), input.query.by);
+    for (const auto& [start, rows] : scanned.steps) {
+        whole.merge(rows);
+    }
+    std::map<GroupKey, Sampled> groups;
+    const Seconds watched = watched_seconds(coverage, nfs::kSource, scanned.range);
+    for (std::size_t row = 0; row < whole.size() && watched > 0; ++row) {
+        groups[group_of(whole, row)] = {.whole = measure_row(whole, row, watched), .ops = whole.value(row, nfs::ops)};
+    }
+    for (Seconds start = round_down(scanned.range.since, scanned.step); start < scanned.range.until && !groups.empty();
+         start += scanned.step) {
+        const Seconds seconds = watched_seconds(
+            coverage, nfs::kSource,
+            {std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)});
+        if (2 * seconds <= scanned.step) {
+            continue;
+        }
+        for (auto& [key, group] : groups) {
+            group.batches.push_back({0.0});
+        }
+        if (const auto step = scanned.steps.find(start); step != scanned.steps.end()) {
+            for (std::size_t row = 0; row < step->second.size(); ++row) {
+                groups.at(group_of(step->second, row)).batches.back() = measure_row(step->second, row, seconds);
+            }
+        }
+    }
+    return groups;
+}
+
+std::vector<Condition> with_conditions(std::vector<Condition> where, const std::string& list) {
+    for (const auto part : split(list, ',')) {
+        if (!list.empty()) {
+            where.push_back(parse_query("compare", {{"where", std::string(trim(part))}}, 0).where.front());
+        }
+    }
+    return where;
+}
+
+std::pair<Side, Side> sides_of(const QueryInput& input) {
+    const Query& query = input.query;
+    std::pair<Side, Side> sides{{query.range, with_conditions(query.where, query.option("a"))},
+                                {query.range, with_conditions(query.where, query.option("b"))}};
+    const auto at = query.option("at");
+    const auto before = query.option("before");
+    if (query.every > 0 || (!at.empty() && !before.empty()) || query.option("a").empty() != query.option("b").empty()) {
+        throw bad_input("a comparison has two sides", "give --at, or --before, or both --a and --b; and no --every");
+    }
+    if (!before.empty()) {
+        const auto dots = before.find("..");
+        const Seconds since = parse_time(before.substr(0, dots), query.now);
+        sides.first.range = {since, dots == std::string::npos ? since + query.range.length()
+                                                              : parse_time(before.substr(dots + 2), query.now)};
+        if (sides.first.range.length() <= 0 || (query.option("a").empty() && sides.first.range.overlaps(query.range))) {
+            throw bad_input("--before must be a period that does not overlap --since and --until",
+                            "write --before 3h..2h --since 1h");
+        }
+    } else if (!at.empty() || query.option("a").empty()) {
+        const auto watched = watched_part(input.history, sides.first);
+        const Seconds middle = at.empty() ? watched.since + watched.length() / 2 : parse_time(at, query.now);
+        if (!at.empty() && (middle <= query.range.since || middle >= query.range.until)) {
+            throw bad_input(fmt::format("--at ({}) is not between --since ({}) and --until", format_time(middle),
+                                        format_time(query.range.since)));
+        }
+        sides.first.range.until = sides.second.range.since = std::max(middle, query.range.since + 1);
+        sides.second.range.until = std::max(sides.second.range.until, sides.second.range.since + 1);
+    }
+    return sides;
+}
+
+std::vector<double> batch_values(const Sampled& side, std::size_t measure) {
+    std::vector<double> values;
+    for (const auto& batch : side.batches) {
+        if (batch[measure]) {
+            values.push_back(*batch[measure]);
+        }
+    }
+    return values;
+}
+
+double mean_of(const std::vector<double>& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+// before, after, change, its interval, and the verdict.
+std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability) {
+    const auto before = a.whole[measure];
+    const auto after = b.whole[measure];
+    std::vector<Cell> cells{
+        before ? Cell(*before) : Cell{}, after ? Cell(*after) : Cell{}, {}, {}, {}, "too little data"};
+    if (!before || !after) {
+        return cells;
+    }
+    const double difference = *after - *before;
+    const auto as_share = [&](double value) { return *before > 0 ? Cell(value / *before) : Cell{}; };
+    cells[2] = as_share(difference);
+    const auto batches_before = batch_values(a, measure);
+    const auto batches_after = batch_values(b, measure);
+    if (auto margin = margin_of_difference(batches_before, batches_after, error_probability)) {
+        // The margin holds for the batches' means. A whole side's percentile may rest on a few bad seconds instead.
+        *margin += std::abs(difference - (mean_of(batches_after) - mean_of(batches_before)));
+        const double least = measure >= kFirstPart ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before;
+        margin = std::max(*margin, least);
+        const bool is_double = std::abs(difference) > std::max(std::min(*before, *after), least);
+        cells[3] = as_share(std::max(difference - *margin, -*before));
+        cells[4] = as_share(difference + *margin);
+        cells[5] = std::abs(difference) > *margin ? (difference > 0 ? "higher" : "lower")
+                   : is_double                    ? kUnsteady
+                                                  : "no detectable change";
+    }
+    return cells;
+}
+
+std::string side_text(const Side& side) {
+    std::string text = fmt::format("{} to {}", format_time(side.range.since), format_time(side.range.until));
+    for (const auto& condition : side.where) {
+        text += ", " + condition.text();
+    }
+    return text;
+}
+
+void sum_up(Table& table, std::size_t key_columns) {
+    std::vector<std::string> changes;
+    bool any_judged = false;
+    bool any_unsteady = false;
+    for (std::size_t row = 0; row < table.rows.size(); ++row) {
+        const auto& verdict = std::get<std::string>(table.at(row, "verdict"));
+        any_judged = any_judged || verdict != "too little data";
+        any_unsteady = any_unsteady || verdict == kUnsteady;
+        if (verdict == "higher" || verdict == "lower") {
+            const auto change = number_of(table.at(row, "change"));
+            changes.push_back(fmt::format("{} {}", std::get<std::string>(table.at(row, "measure")),
+                                          change ? fmt::format("{:+.1f}%", *change * 100) : verdict));
+        }
+    }
+    const bool is_open = changes.empty() && any_unsteady;
+    table.title = !any_judged ? "Too little data to compare: each side needs NFS requests over at least 5 seconds."
+                  : is_open ? "Too unsteady to tell: the sides differ twofold or more, but one changes as much itself."
+                  : changes.empty()  ? "No detectable change."
+                  : key_columns == 0 ? fmt::format("Changed: {}.", join(changes, ", "))
+                                     : fmt::format("{} of {} measures changed.", changes.size(), table.rows.size());
+    table.summary.push_back({{"changed", Column::Kind::flag, true},
+                             any_judged && !is_open ? Cell(std::int64_t{!changes.empty()}) : Cell{}});
+}
+
+Table answer_compare(const QueryInput& input) {
+    const Query& query = input.query;
+    const auto [first, second] = sides_of(input);
+    auto before = sample_side(input, first);
+    auto after = sample_side(input, second);
+
+    std::vector<GroupKey> keys;
+    for (const auto& [key, group] : before) {
+        after[key];
+    }
+    for (const auto& [key, group] : after) {
+        before[key];
+        keys.push_back(key);
+    }
+    std::stable_sort(keys.begin(), keys.end(), [&](const GroupKey& a, const GroupKey& b) {
+        return before.at(a).ops + after.at(a).ops > before.at(b).ops + after.at(b).ops;
+    });
+
+    using enum Column::Kind;
+    Table table;
+    if (query.limit > 0 && keys.size() > query.limit) {
+        table.notes.push_back(fmt::format("{} lighter groups are left out", keys.size() - query.limit));
+        keys.resize(query.limit);
+    }
+    for (const auto& field : query.by) {
+        table.columns.push_back({field});
+    }
+    table.columns.insert(table.columns.end(), {{"measure"},
+                                               {"before", count},
+                                               {"after", count},
+                                               {"change", share},
+                                               {"change_low", share},
+                                               {"change_high", share},
+                                               {"verdict"}});
+    for (const auto& key : keys) {
+        for (std::size_t measure = 0; measure < kCompared.size(); ++measure) {
+            auto& cells = table.rows.emplace_back();
+            for (const auto& name : key) {
+                cells.push_back(name.empty() ? Cell{} : Cell(name));
+            }
+            cells.emplace_back(std::string(kCompared[measure]));
+            const auto figures = compare_measure(before.at(key), after.at(key), measure,
+                                                 kFalseChange / static_cast<double>(keys.size() * kCompared.size()));
+            cells.insert(cells.end(), figures.begin(), figures.end());
+        }
+    }
+    table.summary = {{{"before"}, side_text(first)}, {{"after"}, side_text(second)}};
+    sum_up(table, query.by.size());
+
+    for (const Side& side : {first, second}) {
+        auto part = query;
+        part.where = side.where;
+        Table caveats{.range = part.range = side.range};
+        add_caveats(caveats, {part, input.history, input.config}, nfs::kSource);
+        std::copy_if(caveats.gaps.begin(), caveats.gaps.end(), std::back_inserter(table.gaps),
+                     [&](const Gap& gap) { return std::count(table.gaps.begin(), table.gaps.end(), gap) == 0; });
+        table.notes.insert(table.notes.end(), caveats.notes.begin(), caveats.notes.end());
+    }
+    return table;
+}
+
+}  // namespace
+
+QueryKind compare_query() {
+    return {.name = "compare",
+            .summary = "Whether storage changed between two periods, or differs between two sets of hosts or servers",
+            .fields = {"host", "tenant", "user", "uid", "program", "job", "server", "mount", "file", "op"},
+            .options = {{"at", "TIME", "Compare what came before this time with what came after (default: the middle)"},
+                        {"before", "TIME..TIME", "Compare this period with the one of --since and --until"},
+                        {"a", "FIELD=VALUE,...", "Compare what matches this, such as server=old-*, ..."},
+                        {"b", "FIELD=VALUE,...", "... with what matches this"}},
+            .answer = answer_compare};
+}
+
+}  // namespace inquest

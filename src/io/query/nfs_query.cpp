@@ -1,0 +1,245 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "io/nfs/datasets.h"
+#include "io/model/tenants.h"
+#include "io/query/storage.h"
+
+namespace inquest {
+namespace {
+
+constexpr double kNsPerMs = 1e6;
+
+const std::vector<std::string>& nfs_fields() {
+    static const std::vector<std::string> fields{"host",   "tenant", "user",  "uid",  "program", "job",
+                                                 "cgroup", "server", "mount", "file", "op"};
+    return fields;
+}
+
+MeasureColumn percentile_column(std::string name, double quantile) {
+    return {{std::move(name), Column::Kind::milliseconds}, [quantile](const Rows& rows, std::size_t row, TimeRange) {
+                const auto ns = rows.histogram(row).quantile_ns(quantile);
+                return ns ? Cell(*ns / kNsPerMs) : Cell{};
+            }};
+}
+
+// Seconds that nobody watched are unknown, not idle, so they do not lower a rate.
+MeasureColumn per_second_column(Column column, std::size_t measure, const std::vector<Coverage>& coverage) {
+    // A row of several hosts has the time in which any of them watched, under the empty name.
+    std::map<std::string, std::vector<Coverage>> by_host{{"", coverage}};
+    for (const auto& stretch : coverage) {
+        by_host[stretch.host].push_back(stretch);
+    }
+    return {std::move(column), [measure, by_host = std::move(by_host), known = std::pair<std::string, TimeRange>{},
+                                seconds = Seconds{}](const Rows& rows, std::size_t row, TimeRange stretch) mutable {
+                std::string host(rows.has_key(kHostKey) ? rows.key(row, kHostKey) : "");
+                if (const std::pair wanted(by_host.contains(host) ? host : "", stretch);
+                    std::exchange(known, wanted) != wanted) {
+                    seconds = watched_seconds(by_host.at(wanted.first), nfs::kSource, stretch);
+                }
+                return seconds > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(seconds))
+                                   : Cell{};
+            }};
+}
+
+bool any_stuck(const Scanned& scanned) {
+    return std::any_of(scanned.steps.begin(), scanned.steps.end(), [](const auto& step) {
+        for (std::size_t row = 0; row < step.second.size(); ++row) {
+            if (step.second.value(row, nfs::oldest_ns) >= kNsPerSecond) {
+                return true;
+            }
+        }
+        return false;
+    });
+}
+
+void note_unsplit(Table& table, const Scanned& scanned) {
+    std::uint64_t ops = 0;
+    std::uint64_t split_ops = 0;
+    for (const auto& [start, rows] : scanned.steps) {
+        ops += rows.total(nfs::ops);
+        split_ops += rows.total(nfs::split_ops);
+    }
+    if (split_ops < ops - ops / 20) {
+        table.notes.push_back(fmt::format(
+            "queue, network and server are means of the {} of {} requests that could be split", split_ops, ops));
+    }
+}
+
+Table sum_of_requests(const QueryInput& input) {
+    const auto& dataset = nfs::dataset();
+    auto selection = selection_for(input.query, dataset, {"tenant", "file", "op"});
+    selection.derived = {tenant_field(input.config)};
+    const auto scanned = select(input.history, selection);
+    const auto coverage = storage_coverage(input.history, scanned.range, input.query.where);
+    const bool is_calm = !any_stuck(scanned);
+
+    using enum Column::Kind;
+    auto table = tabulate(scanned, input.query.limit,
+                          {stored_measure(dataset, nfs::ops, count),
+                           stored_measure(dataset, nfs::bytes, bytes),
+                           stored_measure(dataset, nfs::errors, count),
+                           per_second_column({"iops", count}, nfs::ops, coverage),
+                           mean_ms_column("mean_ms", nfs::total_ns, nfs::ops),
+                           percentile_column("p50_ms", 0.5),
+                           percentile_column("p99_ms", 0.99),
+                           mean_ms_column("queue_ms", nfs::queue_ns, nfs::split_ops),
+                           mean_ms_column("network_ms", nfs::network_ns, nfs::split_ops),
+                           mean_ms_column("server_ms", nfs::server_ns, nfs::split_ops),
+                           stored_measure(dataset, nfs::retransmits, count, true),
+                           per_second_column({"in_flight", count, is_calm}, nfs::in_flight, coverage),
+                           {{"oldest_ms", milliseconds, is_calm}, [](const Rows& rows, std::size_t row, TimeRange) {
+                                return rows.value(row, nfs::in_flight) > 0
+                                           ? Cell(static_cast<double>(rows.value(row, nfs::oldest_ns)) / kNsPerMs)
+                                           : Cell{};
+                            }}});
+    note_unsplit(table, scanned);
+    return table;
+}
+
+// Counts only buckets that lie wholly above the threshold, so the truth is no less.
+std::uint64_t requests_slower_than(const QueryInput& input, std::uint64_t threshold_ns) {
+    const auto all = select(input.history, {.dataset = &nfs::dataset(),
+                                            .range = input.query.range,
+                                            .where = input.query.where,
+                                            .derived = {tenant_field(input.config)}})
+                         .rows();
+    std::uint64_t count = 0;
+    for (std::size_t row = 0; row < all.size(); ++row) {
+        for (const auto& bucket : all.histogram(row).buckets()) {
+            count += Histogram::lower_ns(bucket.index) >= threshold_ns ? bucket.count : 0;
+        }
+    }
+    return count;
+}
+
+std::vector<Cell> slow_request_cells(const Rows& rows, std::size_t row, const std::vector<Column>& key_columns) {
+    const auto text_cell = [](std::string_view text) { return text.empty() ? Cell{} : Cell(std::string(text)); };
+    const auto ended_us = parse_number<std::int64_t>(rows.key(row, "ended")).value_or(0);
+    std::vector<Cell> cells{ended_us / 1'000'000};
+    for (const auto& column : key_columns) {
+        const auto text = rows.key(row, column.name);
+        const auto number = column.kind == Column::Kind::id ? parse_number<std::int64_t>(text) : std::nullopt;
+        cells.push_back(number ? Cell(*number) : text_cell(text));
+    }
+    const auto requests = static_cast<double>(rows.value(row, slow_requests::requests));
+    const double total_ms = static_cast<double>(rows.value(row, slow_requests::total_ns)) / requests / kNsPerMs;
+    const double round_trip_ms =
+        static_cast<double>(rows.value(row, slow_requests::round_trip_ns)) / requests / kNsPerMs;
+    cells.insert(cells.end(), {total_ms, round_trip_ms > 0 ? Cell(total_ms - round_trip_ms) : Cell{},
+                               round_trip_ms > 0 ? Cell(round_trip_ms) : Cell{},
+                               static_cast<std::int64_t>(rows.value(row, slow_requests::bytes)),
+                               text_cell(rows.key(row, "error")), ended_us});
+    return cells;
+}
+
+Table single_slow_requests(const QueryInput& input, std::uint64_t threshold_ns) {
+    const Query& query = input.query;
+    if (query.every != 0) {
+        throw bad_input("--slow lists single requests, so it cannot be a series", "leave out --every");
+    }
+    check_fields(query.by, query.where, nfs_fields());
+    auto keys = nfs_fields();
+    keys.insert(keys.end(), {"ended", "error"});
+    auto scanned = select(input.history, {.dataset = &slow_requests::dataset(),
+                                          .range = query.range,
+                                          .by = keys,
+                                          .where = query.where,
+                                          .derived = {tenant_field(input.config)}});
+    const Rows& rows = scanned.rows();
+    const auto latency_ns = [&](std::size_t row) {
+        return rows.value(row, slow_requests::total_ns) /
+               std::max<std::uint64_t>(1, rows.value(row, slow_requests::requests));
+    };
+    std::vector<std::size_t> slowest;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        if (rows.key(row, "ended") != kOther && latency_ns(row) >= threshold_ns) {
+            slowest.push_back(row);
+        }
+    }
+    std::sort(slowest.begin(), slowest.end(), [&](std::size_t a, std::size_t b) {
+        return std::pair(latency_ns(a), rows.key(a, "ended")) > std::pair(latency_ns(b), rows.key(b, "ended"));
+    });
+    const auto kept = slowest.size();
+    slowest.resize(query.limit == 0 ? kept : std::min(kept, query.limit));
+
+    using enum Column::Kind;
+    const auto shown = query.by.empty() ? std::vector<std::string>{"tenant", "program", "file", "op"} : query.by;
+    std::vector<Column> key_columns;
+    for (const auto& field : nfs_fields()) {
+        key_columns.push_back(
+            {field, field == "uid" ? id : text, std::find(shown.begin(), shown.end(), field) == shown.end()});
+    }
+    Table table{.range = scanned.range, .columns = {{"time", time}}};
+    table.columns.insert(table.columns.end(), key_columns.begin(), key_columns.end());
+    table.columns.insert(table.columns.end(), {{"latency_ms", milliseconds},
+                                               {"queue_ms", milliseconds},
+                                               {"round_trip_ms", milliseconds},
+                                               {"bytes", bytes},
+                                               {"error", text},
+                                               {"ended_unix_us", id, true}});
+    for (const auto row : slowest) {
+        table.rows.push_back(slow_request_cells(rows, row, key_columns));
+    }
+    const auto all = std::max<std::uint64_t>(kept, requests_slower_than(input, threshold_ns));
+    table.summary.push_back({{"slow_requests", count}, static_cast<std::int64_t>(all)});
+    if (all > kept) {
+        table.notes.push_back(
+            fmt::format("{} of at least {} such requests were kept: an agent keeps the slowest of each "
+                        "second, from its [nfs] slow setting on",
+                        kept, all));
+    }
+    return table;
+}
+
+Table answer_nfs(const QueryInput& input) {
+    const auto slow = input.query.option("slow");
+    const auto threshold_ns = parse_duration_ns(slow);
+    if (input.query.options.contains("slow") && !threshold_ns) {
+        throw bad_input(fmt::format("--slow: '{}' is not a duration", slow), "write it like 50ms");
+    }
+    auto table = threshold_ns ? single_slow_requests(input, *threshold_ns) : sum_of_requests(input);
+    add_caveats(table, input, nfs::kSource);
+    return table;
+}
+
+}  // namespace
+
+std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where) {
+    auto coverage = history.coverage(range);
+    std::erase_if(coverage, [&](const Coverage& stretch) {
+        return stretch.source != nfs::kSource || !stretch.problem.empty() ||
+               std::any_of(where.begin(), where.end(), [&](const Condition& condition) {
+                   return condition.field == kHostKey && !condition.accepts(stretch.host);
+               });
+    });
+    return coverage;
+}
+
+DerivedField tenant_field(const Config& config) {
+    return {std::string(kTenantField), tenant_keys(config.tenants),
+            [&config](const Rows& rows, std::size_t row) { return tenant_of(config.tenants, rows, row); }};
+}
+
+MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t count, bool detail) {
+    return {{std::move(name), Column::Kind::milliseconds, detail}, [=](const Rows& rows, std::size_t row, TimeRange) {
+                const auto counted = static_cast<double>(rows.value(row, count));
+                return counted > 0 ? Cell(static_cast<double>(rows.value(row, sum_ns)) / counted / kNsPerMs) : Cell{};
+            }};
+}
+
+QueryKind nfs_query() {
+    return {.name = "nfs",
+            .summary = "NFS operations and their latency, by tenant, user, file and operation",
+            .fields = nfs_fields(),
+            .options = {{"slow", "DURATION", "List the single requests that took this long or longer, such as 50ms"}},
+            .answer = answer_nfs};
+}
+
+}  // namespace inquest

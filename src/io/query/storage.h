@@ -1,0 +1,39 @@
+// The `nfs` and `rpc` queries, and the pieces that other queries about storage share with them.
+#pragma once
+
+#include "core/select.h"
+#include "core/tabulate.h"
+
+namespace inquest {
+
+QueryKind nfs_query();
+QueryKind rpc_query();
+
+// For selections of the `nfs` and `slow` datasets. It refers to the configuration.
+DerivedField tenant_field(const Config& config);
+
+// `sum_ns` over `count` in milliseconds, or unknown if the count is 0. Both are measures.
+MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t count, bool detail = false);
+
+// How many seconds of some connections had each state, and why.
+class StateTally {
+public:
+    // `rows` are of the `rpc` dataset and have the keys state, reason and method.
+    void add(const Rows& rows, std::size_t row);
+    void add(const Rows& rows);
+
+    // The commonest state; of equals, the gravest. Empty if nothing was added.
+    std::string state() const;
+    std::string reason_for(const std::string& state) const;
+    std::uint64_t trouble_seconds() const;
+    bool used_probe() const { return used_probe_; }
+
+private:
+    std::map<std::string, std::map<std::string, std::uint64_t>, std::less<>> seconds_;
+    bool used_probe_ = false;
+};
+
+// When the hosts that `where` admits were watching their NFS requests.
+std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where);
+
+}  // namespace inquest

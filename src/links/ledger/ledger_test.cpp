@@ -1,0 +1,381 @@
+#include "links/ledger/ledger.h"
+
+#include <numeric>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/apportion.h"
+
+namespace inquest::ledger {
+namespace {
+
+using Totals = std::map<std::string, std::uint64_t>;
+
+// What one socket's owner saw. Hosts are named SITE-NUMBER, and have the address 10.5.SITE.NUMBER.
+struct Socket {
+    std::string host;
+    std::string user;
+    std::string peer;
+    std::string opened = "yes";
+    std::string port = "80";
+    std::string protocol = "tcp";
+    std::string local;  // The host's own address, if empty.
+};
+
+constexpr std::uint64_t kPacketBytes = 1052;  // 1,000 of them are TCP's payload.
+
+std::string address_of(const std::string& host) {
+    const int site = host.starts_with("chi") ? 1 : host.starts_with("ny") ? 2 : 3;
+    return fmt::format("10.5.{}.{}", site, host.substr(host.find('-') + 1));
+}
+
+struct World {
+    Config config;
+    Rows addresses{addresses::dataset(), {"host", "address", "site"}};
+    std::vector<Slice> slices{{.range = {0, 60}}};
+
+    explicit World(const std::vector<std::string>& agents) {
+        config.sites.add("chi", Prefix::parse("10.5.1.0/24"));
+        config.sites.add("ny", Prefix::parse("10.5.2.0/24"));
+        config.sites.add("oslo", Prefix::parse("10.5.3.0/24"));
+        config.links = {{.name = "ny:chi", .carries = {{"ny", "chi"}, {"oslo", "chi"}}, .framing_bytes = 14}};
+        config.services = {{.name = "replicator", .match = {{{"user", {"repl"}}}}}};
+        for (const auto& host : agents) {
+            addresses.add({host, address_of(host), config.sites.site_of(*Address::parse(address_of(host)))}, {1});
+            slices[0].watched.insert(host);
+        }
+    }
+
+    void saw(const Socket& at, std::uint64_t sent, std::uint64_t received, std::uint64_t sent_again = 0) {
+        const auto own = address_of(at.host);
+        const auto peer = Address::parse(at.peer);
+        const auto own_site = config.sites.site_of(*Address::parse(own));
+        const auto site = peer ? config.sites.site_of(*peer) : own_site == "chi" ? "ny" : "chi";
+        for (Rows* rows : {&slices.back().traffic, &slices.back().service_traffic}) {
+            rows->add({at.host, at.user, "7", "program", "", site, own_site, at.local.empty() ? own : at.local, at.peer,
+                       at.protocol, at.port, at.opened},
+                      {sent, received, sent / kPacketBytes, received / kPacketBytes, 0, sent_again});
+        }
+    }
+    void sent(const Socket& at, std::uint64_t amount) { saw(at, amount, 0); }
+    void received(const Socket& at, std::uint64_t amount) { saw(at, 0, amount); }
+
+    void counted(const std::string& host, const std::string& user, std::uint64_t payload,
+                 const std::string& site = "") {
+        slices.back().counters.add({host, "replicator", user, site}, {payload});
+    }
+
+    void next_slice(Seconds length) {
+        const Seconds since = slices.back().range.until;
+        slices.push_back({.range = {since, since + length}, .watched = slices.back().watched});
+    }
+
+    Rows charged() const { return charge(config.links[0], slices, Places(config.sites, addresses), config).back(); }
+
+    // By "USER BASIS", or by another key.
+    Totals totals(Value measure = bytes, std::string_view key = {}) const {
+        Totals sums;
+        const auto rows = charged();
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            const auto name = key.empty() ? fmt::format("{} {}", rows.key(row, "user"), rows.key(row, "basis"))
+                                          : std::string(rows.key(row, key));
+            if (rows.value(row, measure) > 0) {
+                sums[name] += rows.value(row, measure);
+            }
+        }
+        return sums;
+    }
+};
+
+TEST(Ledger, ChargesADownloadToWhoeverAskedForIt) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "www", "10.5.1.1", "no"}, 1070);
+    world.received({"chi-1", "alice", "10.5.2.1"}, 1000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 1000}}));
+    EXPECT_EQ(world.totals(offered_bytes), (Totals{{"alice initiator", 1070}}));
+    EXPECT_EQ(world.totals(bytes, "host"), (Totals{{"chi-1", 1000}}));
+    EXPECT_EQ(world.totals(estimated_bytes), Totals{});
+}
+
+TEST(Ledger, LeavesOutTheOtherDirectionAndOtherRoutes) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"chi-1", "alice", "10.5.2.1"}, 1000);
+    world.received({"ny-1", "www", "10.5.1.1", "no"}, 1000);
+    world.sent({"ny-1", "bob", "10.5.3.1"}, 1000);
+    world.sent({"ny-1", "bob", "10.5.2.2"}, 1000);
+    EXPECT_TRUE(world.charged().empty());
+}
+
+TEST(Ledger, ChargesTheServerAndNamesThePeerWhereTheClientHasNoAgent) {
+    World world({"ny-1"});
+    world.saw({"ny-1", "www", "10.5.1.9", "no"}, 100 * kPacketBytes, 0, 7);
+    EXPECT_EQ(world.totals(), (Totals{{"www server", 93 * kPacketBytes}}));
+    EXPECT_EQ(world.totals(estimated_bytes, "unwatched_peer"), (Totals{{"10.5.1.9", 93 * kPacketBytes}}));
+    EXPECT_EQ(world.charged().total(doubtful_bytes), 7 * kPacketBytes);
+}
+
+TEST(Ledger, CountsNothingThatAWatchedReceiverNeverSaw) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "mallory", "10.5.1.1", "yes", "9", "udp"}, 5000);
+    EXPECT_EQ(world.totals(), Totals{});
+    EXPECT_EQ(world.totals(offered_bytes), (Totals{{"mallory initiator", 5000}}));
+
+    world.slices[0].watched.erase("chi-1");
+    EXPECT_EQ(world.totals(estimated_bytes), (Totals{{"mallory initiator", 5000}}));
+    EXPECT_EQ(world.charged().total(doubtful_bytes), 5000);
+}
+
+TEST(Ledger, NamesAFloodThatNoSocketReceives) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "mallory", "10.5.1.1", "yes", "9", "udp"}, 5000);
+    world.received({"chi-1", "(unattributed)", "10.5.2.1", "", "", "udp"}, 3000);
+    EXPECT_EQ(world.totals(), (Totals{{"mallory initiator", 3000}}));
+}
+
+TEST(Ledger, DoesNotTakeOneFlowsLossForAnothersBytes) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "alice", "10.5.1.1", "yes", "1"}, 5000);
+    world.received({"chi-1", "www", "10.5.2.1", "no", "1"}, 3000);
+    world.sent({"ny-1", "bob", "10.5.1.1", "yes", "2"}, 1000);
+    world.received({"chi-1", "www", "10.5.2.1", "no", "2"}, 1200);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 3000}, {"bob initiator", 1200}}));
+}
+
+TEST(Ledger, DoesNotBlameASmallSenderForBytesThatNobodySent) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "alice", "10.5.1.1", "yes", "9", "udp"}, 100);
+    world.received({"chi-1", "(unattributed)", "10.5.2.1", "", "", "udp"}, 9000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 100}, {"(unattributed) no-owner", 8900}}));
+}
+
+TEST(Ledger, SplitsUsersWhoShareAServerAndAPortByWhatTheyOffered) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "alice", "10.5.1.1"}, 3000);
+    world.sent({.host = "ny-1", .user = "bob", .peer = "10.5.1.1", .local = "172.17.0.2"}, 1000);
+    world.received({"chi-1", "www", "10.5.2.1", "no"}, 2000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 1500}, {"bob initiator", 500}}));
+    EXPECT_EQ(world.totals(estimated_bytes), world.totals());
+}
+
+TEST(Ledger, JoinsThroughAPublishedPortOfAContainer) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "www", "10.5.1.1", "no", "80", "tcp", "172.17.0.2"}, 1100);
+    world.received({"chi-1", "alice", "10.5.2.1", "yes", "8080"}, 1000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 1000}}));
+    EXPECT_EQ(world.totals(offered_bytes), (Totals{{"alice initiator", 1100}}));
+}
+
+TEST(Ledger, JoinsThroughAGatewaysNatInBothDirections) {
+    World upload({"ny-1", "chi-1"});
+    upload.sent({"ny-1", "alice", "10.5.1.1"}, 1000);
+    upload.received({"chi-1", "www", "10.5.2.254", "no"}, 1000);
+    EXPECT_EQ(upload.totals(), (Totals{{"alice initiator", 1000}}));
+
+    World download({"ny-1", "chi-1"});
+    download.sent({"ny-1", "www", "10.5.1.254", "no"}, 1000);
+    download.received({"chi-1", "bob", "10.5.2.1"}, 1000);
+    EXPECT_EQ(download.totals(), (Totals{{"bob initiator", 1000}}));
+}
+
+TEST(Ledger, CountsAGuestWithItsOwnAgentOnce) {
+    World world({"chi-1", "chi-2"});
+    world.received({"chi-2", "alice", "10.5.2.1"}, 1000);
+    world.received({"chi-1", "qemu", "10.5.2.1", "", "80", "tcp", "10.5.1.2"}, 1000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 1000}}));
+}
+
+TEST(Ledger, DoubtsLossesOnlyOnARouteOfSeveralLinks) {
+    for (const std::string sender : {"ny-1", "oslo-1"}) {
+        World world({sender, "chi-1"});
+        world.sent({sender, "alice", "10.5.1.1"}, 1300);
+        world.received({"chi-1", "www", address_of(sender), "no"}, 1000);
+        EXPECT_EQ(world.charged().total(doubtful_bytes), sender == "ny-1" ? 0 : 300);
+    }
+}
+
+World replicating(std::uint64_t packet_count) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "repl", "10.5.1.1"}, packet_count * kPacketBytes);
+    world.received({"chi-1", "repl", "10.5.2.1", "no"}, packet_count * kPacketBytes);
+    return world;
+}
+
+TEST(Ledger, DividesAServicesBytesHeadersIncludedAndAtOneEndOnly) {
+    auto world = replicating(100);
+    for (const auto* host : {"ny-1", "chi-1"}) {
+        world.counted(host, "alice", 75'000);
+        world.counted(host, "bob", 25'000);
+    }
+    EXPECT_EQ(world.totals(), (Totals{{"alice end-user", 75 * kPacketBytes}, {"bob end-user", 25 * kPacketBytes}}));
+    EXPECT_EQ(world.totals(bytes, "host"), (Totals{{"ny-1", 100 * kPacketBytes}}));
+    EXPECT_EQ(world.totals(estimated_bytes), Totals{});
+}
+
+TEST(Ledger, LeavesWithAServiceWhatItsCountersDoNotCover) {
+    auto world = replicating(100);
+    world.counted("chi-1", "alice", 60'000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice end-user", 60 * kPacketBytes}, {"repl service", 40 * kPacketBytes}}));
+}
+
+TEST(Ledger, UsesAServicesSiteLabelAndElseCallsTheSplitAnEstimate) {
+    for (const bool labelled : {true, false}) {
+        auto world = replicating(100);
+        world.sent({"ny-1", "repl", "10.5.3.1"}, 100 * kPacketBytes);
+        world.counted("ny-1", "alice", 100'000, labelled ? "CHI" : "");
+        world.counted("ny-1", "bob", 100'000, labelled ? "10.5.3.1" : "");
+        EXPECT_EQ(world.totals()["alice end-user"], (labelled ? 100 : 50) * kPacketBytes);
+        EXPECT_EQ(world.charged().total(estimated_bytes), (labelled ? 0 : 100) * kPacketBytes);
+    }
+}
+
+TEST(Ledger, FindsTheUserOfBytesThatWaitedInABuffer) {
+    for (const Seconds wait : {3, 30}) {
+        auto world = replicating(1);
+        world.slices[0].range = {0, 1};
+        world.counted("ny-1", "alice", 101'000);
+        world.next_slice(wait);
+        world.next_slice(1);
+        world.sent({"ny-1", "repl", "10.5.1.1"}, 100 * kPacketBytes);
+        world.received({"chi-1", "repl", "10.5.2.1", "no"}, 100 * kPacketBytes);
+        EXPECT_EQ(world.totals(), (Totals{{wait == 3 ? "alice end-user" : "repl initiator", 100 * kPacketBytes}}));
+    }
+}
+
+TEST(Ledger, PutsTheNfsRequesterBeforeAServicesEndUser) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "repl", "10.5.1.1", "no", "2049"}, kPacketBytes);
+    world.received({"chi-1", "alice", "10.5.2.1", "yes", "2049"}, kPacketBytes);
+    world.counted("ny-1", "bob", 1000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice nfs", kPacketBytes}}));
+}
+
+TEST(Balance, HasNoUnexplainedBytesWithoutASwitchAndMayHaveNegativeOnes) {
+    const auto world = replicating(100);
+    Balance balance;
+    balance.add(world.charged(), world.config.links[0]);
+    EXPECT_EQ(balance.unexplained_bytes(), std::nullopt);
+    balance.switch_bytes = 100 * kPacketBytes;
+    EXPECT_EQ(balance.unexplained_bytes(), -1400);
+}
+
+struct Flow {
+    std::string user, from, to;
+    bool pulled;
+    std::uint64_t offered, delivered;
+};
+
+std::uint64_t pick(std::uint64_t from, std::uint64_t until) {
+    return *rc::gen::resize(100, rc::gen::inRange(from, until));
+}
+
+std::vector<Flow> some_flows() {
+    std::vector<Flow> flows(pick(1, 12));
+    for (auto& flow : flows) {
+        const auto delivered = pick(1, std::uint64_t{1} << 50);
+        flow = {fmt::format("user{}", pick(0, 4)),           fmt::format("ny-{}", pick(1, 4)),
+                fmt::format("chi-{}", pick(1, 4)),           pick(0, 2) == 1,
+                delivered + pick(0, 2) * pick(0, delivered), delivered};
+    }
+    return flows;
+}
+
+// Gives each flow a port of its own. `blur` may take detail from each sighting.
+template <class Blur>
+void play(World& world, const std::vector<Flow>& flows, Blur blur) {
+    for (int port = 0; const auto& flow : flows) {
+        Socket sender{flow.from, flow.pulled ? "www" : flow.user, address_of(flow.to), flow.pulled ? "no" : "yes",
+                      std::to_string(++port)};
+        Socket receiver{flow.to, flow.pulled ? flow.user : "www", address_of(flow.from), flow.pulled ? "yes" : "no",
+                        sender.port};
+        if (world.slices[0].watched.contains(flow.from)) {
+            world.sent(blur(sender), flow.offered);
+        }
+        if (world.slices[0].watched.contains(flow.to)) {
+            world.received(blur(receiver), flow.delivered);
+        }
+    }
+}
+
+const std::vector<std::string> kEveryHost{"ny-1", "ny-2", "ny-3", "chi-1", "chi-2", "chi-3"};
+
+RC_GTEST_PROP(Ledger, ChargesEachFlowOnceToWhoeverTheRulesName, ()) {
+    auto agents = kEveryHost;
+    std::erase_if(agents, [](const auto&) { return pick(0, 3) == 0; });
+    World world(agents);
+    const auto flows = some_flows();
+    play(world, flows, std::identity{});
+
+    Totals expected;
+    for (const auto& flow : flows) {
+        const bool from = world.slices[0].watched.contains(flow.from);
+        const bool to = world.slices[0].watched.contains(flow.to);
+        if (from || to) {
+            expected[(flow.pulled ? to : from) ? flow.user + " initiator" : "www server"] +=
+                to ? flow.delivered : flow.offered;
+        }
+    }
+    RC_ASSERT(world.totals() == expected);
+}
+
+RC_GTEST_PROP(Ledger, KeepsTheTotalWhenPortsOwnersOrReceiversPeersAreGivenUp, ()) {
+    World world(kEveryHost);
+    const auto flows = some_flows();
+    play(world, flows, [](Socket socket) {
+        const auto loss = pick(0, 4);
+        socket.port = loss > 0 ? kOther : socket.port;
+        if (loss == 2) {
+            socket = {socket.host, "(unattributed)", socket.peer, "", ""};
+        } else if (loss == 3 && socket.host.starts_with("chi")) {
+            socket.peer = socket.local = socket.protocol = kOther;
+        }
+        return socket;
+    });
+    const auto rows = world.charged();
+    RC_ASSERT(rows.total(bytes) == world.slices[0].traffic.total(traffic::received_bytes));
+    RC_ASSERT(rows.total(packets) == world.slices[0].traffic.total(traffic::received_packets));
+    RC_ASSERT(rows.total(offered_bytes) >= world.slices[0].traffic.total(traffic::sent_bytes));
+}
+
+RC_GTEST_PROP(Ledger, OwnsUpToWhatASenderWithoutPeersMayHaveCountedTwice, ()) {
+    World world(kEveryHost);
+    play(world, some_flows(), [](Socket socket) {
+        if (pick(0, 2) == 0) {
+            socket.port = socket.peer = socket.local = kOther;
+        }
+        return socket;
+    });
+    const auto rows = world.charged();
+    const auto truth = world.slices[0].traffic.total(traffic::received_bytes);
+    RC_ASSERT(rows.total(bytes) >= truth);
+    RC_ASSERT(rows.total(bytes) - truth <= rows.total(doubtful_bytes));
+}
+
+RC_GTEST_PROP(Ledger, NeverAddsAServicesCounters, ()) {
+    const auto packet_count = pick(1, 1'000'000'000);
+    auto world = replicating(packet_count);
+    for (auto counters = pick(0, 8); counters > 0; --counters) {
+        world.counted(*rc::gen::element("ny-1", "chi-1"), fmt::format("user{}", pick(0, 5)),
+                      pick(0, 1000 * packet_count), *rc::gen::element<std::string>("", "chi", "ny", "oslo"));
+    }
+    const auto rows = world.charged();
+    RC_ASSERT(rows.total(bytes) == packet_count * kPacketBytes);
+    RC_ASSERT(rows.total(offered_bytes) == packet_count * kPacketBytes);
+    RC_ASSERT(rows.total(packets) == packet_count);
+}
+
+RC_GTEST_PROP(Apportion, AddsUpAndStaysWithinOneOfTheIdeal, (std::uint64_t total, std::vector<std::uint32_t> small)) {
+    const std::vector<std::uint64_t> weights(small.begin(), small.end());
+    const auto whole = std::reduce(weights.begin(), weights.end());
+    RC_PRE(whole > 0U);
+    const auto parts = apportion(total, weights);
+    RC_ASSERT(std::reduce(parts.begin(), parts.end()) == total);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        RC_ASSERT(parts[i] - scaled(total, weights[i], whole) <= 1U);
+    }
+}
+
+}  // namespace
+}  // namespace inquest::ledger

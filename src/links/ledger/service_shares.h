@@ -1,0 +1,32 @@
+#pragma once
+
+#include <compare>
+
+#include "links/ledger/slice.h"
+
+namespace inquest::ledger {
+
+// How long a socket's buffer, or a counter that is late, may keep a byte's two countings apart.
+constexpr Seconds kBufferTime = 10;
+
+// A service on one host, in its dealings with one remote site.
+struct Dealing {
+    std::string host;
+    std::string service;
+    std::string site;
+
+    auto operator<=>(const Dealing&) const = default;
+};
+
+// The weights by which a service's measured bytes are divided.
+struct Shares {
+    std::map<std::string, std::uint64_t> users;
+    std::uint64_t uncovered = 0;
+    double estimated = 0;  // 0 to 1: how much of the users' weight rests on a guess.
+};
+
+// For each slice, in the order of time, the dealings for which counters exist.
+std::vector<std::map<Dealing, Shares>> service_shares(std::span<const Slice> slices, const Places& places,
+                                                      const Config& config);
+
+}  // namespace inquest::ledger

@@ -1,0 +1,126 @@
+#include "links/ledger/sightings.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "traffic/model/datasets.h"
+
+namespace inquest::ledger {
+namespace {
+
+const ServiceConfig* service_of(const Usage& usage, const Config& config) {
+    const auto text_of = [&](std::string_view field) {
+        return field == "user" ? usage.user : field == "uid" ? usage.uid : field == "job" ? usage.job : usage.program;
+    };
+    const auto found = std::find_if(config.services.begin(), config.services.end(),
+                                    [&](const ServiceConfig& service) { return service.match.accepts(text_of); });
+    return found == config.services.end() ? nullptr : &*found;
+}
+
+bool is_address(std::string_view text) {
+    return !text.empty() && !text.starts_with('(');
+}
+
+// A hypervisor or a router also sees the packets of hosts that count for themselves.
+bool only_passes_through(const Usage& usage, const Places& places, const Names& watched, const Config& config) {
+    const auto owner = places.host_of(usage.local);
+    return !owner.empty() && owner != usage.host && watched.contains(owner) &&
+           config.sites.has(places.site(usage.local, {}));
+}
+
+void name_the_ends(std::vector<Sighting>& sightings, const Places& places, const Names& watched) {
+    std::unordered_set<std::string_view> peers;
+    for (const auto& sighting : sightings) {
+        peers.insert(sighting.usage.peer);
+    }
+    // A routed container or a bridged VM has an address that is not its host's, but that peers see all the same.
+    std::unordered_map<std::string_view, std::string_view> host_of_guest;
+    for (auto& sighting : sightings) {
+        const Usage& usage = sighting.usage;
+        sighting.address = usage.local;
+        if (!is_address(usage.local) || places.has(usage.host, usage.local)) {
+            continue;
+        }
+        if (!peers.contains(usage.local)) {
+            sighting.address = places.translated(usage.host, usage.local);
+        } else if (auto& host = host_of_guest.try_emplace(usage.local, usage.host).first->second; host != usage.host) {
+            host = {};
+        }
+    }
+    for (auto& sighting : sightings) {
+        const auto peer = sighting.usage.peer;
+        const auto guest = host_of_guest.find(peer);
+        const auto host = guest != host_of_guest.end() ? guest->second : places.host_of(peer);
+        sighting.far = !is_address(peer) ? Far::given_up : host.empty() ? Far::stranger : Far::agent;
+        sighting.far_host = sighting.far == Far::agent ? host : peer;
+        sighting.far_watched = sighting.far == Far::agent && watched.contains(host);
+    }
+}
+
+}  // namespace
+
+const std::vector<std::string>& usage_keys() {
+    static const std::vector<std::string> keys{"host",       "user",  "uid",  "program",  "job",  "site",
+                                               "local_site", "local", "peer", "protocol", "port", "opened"};
+    return keys;
+}
+
+Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Config& config) {
+    const auto key = [&](std::size_t column) { return traffic.key(row, column); };
+    Usage usage{key(0),
+                key(1),
+                key(2),
+                key(3),
+                key(4),
+                key(5),
+                key(6),
+                key(7),
+                key(8),
+                key(9),
+                key(10),
+                key(11),
+                traffic.values(row)};
+    usage.site = places.site(usage.peer, usage.site);
+    usage.local_site = places.own_site(usage.host, usage.local, usage.local_site);
+    usage.service = service_of(usage, config);
+    return usage;
+}
+
+std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
+                                   const Names& watched, const Config& config) {
+    std::vector<Sighting> sightings;
+    for (std::size_t row = 0; row < traffic.size(); ++row) {
+        const auto usage = usage_at(traffic, row, places, config);
+        if (only_passes_through(usage, places, watched, config)) {
+            continue;
+        }
+        const auto& values = usage.values;
+        if (usage.local_site == pair.from && usage.site == pair.to && values[traffic::sent_bytes] > 0) {
+            sightings.push_back({usage, true, values[traffic::sent_bytes], values[traffic::sent_packets],
+                                 values[traffic::retransmits]});
+        }
+        if (usage.local_site == pair.to && usage.site == pair.from && values[traffic::received_bytes] > 0) {
+            sightings.push_back({usage, false, values[traffic::received_bytes], values[traffic::received_packets]});
+        }
+    }
+    // Rounding follows this order, and every store must give the same answer.
+    std::sort(sightings.begin(), sightings.end(), [](const Sighting& a, const Sighting& b) {
+        for (const auto field : {&Usage::host, &Usage::user, &Usage::uid, &Usage::program, &Usage::job, &Usage::local,
+                                 &Usage::peer, &Usage::protocol, &Usage::port, &Usage::opened}) {
+            // Rows keep each text once, so most equal ones need not be read.
+            const std::string_view left = a.usage.*field;
+            const std::string_view right = b.usage.*field;
+            if (left.data() != right.data() || left.size() != right.size()) {
+                if (const int order = left.compare(right); order != 0) {
+                    return order < 0;
+                }
+            }
+        }
+        return std::tie(a.sent, a.bytes) < std::tie(b.sent, b.bytes);
+    });
+    name_the_ends(sightings, places, watched);
+    return sightings;
+}
+
+}  // namespace inquest::ledger

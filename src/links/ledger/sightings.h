@@ -1,0 +1,48 @@
+#pragma once
+
+#include "links/ledger/places.h"
+#include "core/config.h"
+
+namespace inquest::ledger {
+
+// A row of `traffic`, with its sites by today's configuration. The texts point into the rows and the configuration.
+struct Usage {
+    std::string_view host, user, uid, program, job;
+    std::string_view site, local_site, local, peer, protocol, port, opened;
+    std::span<const std::uint64_t> values;
+    const ServiceConfig* service = nullptr;  // The first whose rule matches.
+
+    bool has_owner() const { return !user.empty() && !user.starts_with('('); }
+};
+
+// The keys that rows of `traffic` must have here, in this order.
+const std::vector<std::string>& usage_keys();
+
+Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Config& config);
+
+// What the far end of a sighting is.
+enum class Far {
+    agent,     // An address of a host that has an agent.
+    stranger,  // Any other address.
+    given_up,
+};
+
+// What one end saw of bytes that went in the link's direction.
+struct Sighting {
+    Usage usage;
+    bool sent = false;
+    std::uint64_t bytes = 0;
+    std::uint64_t packets = 0;
+    std::uint64_t retransmits = 0;
+
+    std::string_view address;  // Its own, as the far end sees it.
+    Far far = Far::stranger;
+    std::string_view far_host;  // The far end's address, unless it has an agent.
+    bool far_watched = false;   // The far end's agent ran all the time, so what it did not see did not arrive.
+};
+
+// `watched` are the hosts whose agents vouch for all the time that `traffic` is about.
+std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
+                                   const Names& watched, const Config& config);
+
+}  // namespace inquest::ledger

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+#include "links/ledger/sightings.h"
+#include "links/model/datasets.h"
+#include "traffic/model/datasets.h"
+
+namespace inquest::ledger {
+
+// The keys that rows of `services` must have here.
+inline std::vector<std::string> counter_keys() {
+    return {"host", "service", "user", "site"};
+}
+
+// What agents recorded in a stretch of time during which the same ones were watching.
+struct Slice {
+    TimeRange range;
+    Names watched;
+    Rows traffic{traffic::dataset(), usage_keys()};  // At least what crossed the link.
+    Rows counters{services::dataset(), counter_keys()};
+    Rows service_traffic{traffic::dataset(), usage_keys()};  // To every site, of the hosts that have counters.
+};
+
+}  // namespace inquest::ledger

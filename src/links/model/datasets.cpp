@@ -1,0 +1,41 @@
+#include "links/model/datasets.h"
+
+namespace inquest {
+
+const Dataset& switches::dataset() {
+    static const Dataset shape{
+        .name = "switches",
+        .keys = {"switch", "interface", "direction"},
+        .measures = {{"bytes"},
+                     {"packets"},
+                     {"bytes_without_packets"},
+                     {"discards"},
+                     {"seconds"},
+                     {"edge_bytes", Measure::Merge::max},
+                     {"bits_per_second", Measure::Merge::max}},
+        .max_rows = 65536,
+        .give_up = {{"switch", "interface"}},
+    };
+    return shape;
+}
+
+std::string switches::source(std::string_view switch_name, std::string_view interface_name) {
+    return "switch:" + std::string(switch_name) + "/" + std::string(interface_name);
+}
+
+const Dataset& services::dataset() {
+    static const Dataset shape{
+        .name = "services",
+        .keys = {"service", "user", "site"},
+        .measures = {{"bytes"}, {"estimated_bytes"}},
+        .give_up = {{"user"}, {"site"}},
+        .fair_to = "service",
+    };
+    return shape;
+}
+
+std::string services::source(std::string_view service_name) {
+    return "service:" + std::string(service_name);
+}
+
+}  // namespace inquest

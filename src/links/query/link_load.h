@@ -1,0 +1,32 @@
+// A link's ledger as a series of rates, for those who judge it.
+#pragma once
+
+#include "core/query_kind.h"
+
+namespace inquest {
+
+// A link counts as full from this share of its capacity on.
+constexpr double kFullLink = 0.85;
+
+struct LinkLoad {
+    TimeRange range;
+    Seconds seconds = 0;  // That were counted.
+    bool agents_missing = false;
+
+    // All in bits a second. The total is the switch's if there is one, else the agents'.
+    double total = 0;
+    std::optional<double> capacity;
+    std::optional<double> unexplained;
+    double uncertainty = 0;
+    std::map<std::string, double> services;
+    std::map<std::string, double> users;  // Without what they move through a service.
+    std::map<std::pair<std::string, std::string>, double> by_user_and_service;
+
+    bool is_full() const { return capacity && total >= kFullLink * *capacity; }
+};
+
+// Steps of which nothing is known are left out.
+std::vector<LinkLoad> link_loads(const History& history, const Config& config, const std::string& link, TimeRange range,
+                                 Seconds step, Seconds now);
+
+}  // namespace inquest

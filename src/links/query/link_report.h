@@ -1,0 +1,43 @@
+#pragma once
+
+#include "links/ledger/ledger.h"
+#include "links/query/link_watch.h"
+
+namespace inquest {
+
+// One step of a series, or the whole range.
+struct LinkPeriod {
+    TimeRange range;  // From the first to the last second that the entries are about.
+    Rows entries{ledger::entries()};
+    ledger::Balance balance;
+
+    // Of its uncertainty, what may only have slipped into the step before or after. That cancels in their sum.
+    std::uint64_t inner_edge_bytes = 0;
+
+    // What crossed in the period's other seconds, for which the switch has no count.
+    Rows uncounted{ledger::entries()};
+};
+
+struct LinkReport {
+    LinkWatch watch;
+    std::map<Seconds, LinkPeriod> periods;  // By the step's start. Without a step there is one.
+    std::uint64_t discards = 0;
+    std::optional<double> capacity_bits_per_second;
+    std::vector<Gap> gaps;
+    std::vector<std::string> notes;
+
+    // The sum of the periods that the switch counted. If it counted none, of all.
+    LinkPeriod total() const;
+};
+
+// With `counted`, a period in which the switch counted anything is about those seconds alone.
+enum class LinkSeconds { all, counted };
+
+// An unknown name is bad input.
+const LinkConfig& link_named(const Config& config, const std::string& name);
+
+// Reads a link's history, and has the ledger charge it.
+LinkReport report_on(const QueryInput& input, const LinkConfig& link, TimeRange range, Seconds step,
+                     LinkSeconds seconds);
+
+}  // namespace inquest

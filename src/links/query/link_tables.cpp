@@ -1,0 +1,153 @@
+#include "links/query/link_tables.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "core/select.h"
+#include "core/tabulate.h"
+
+namespace inquest {
+namespace {
+
+// Smaller skews are common, and move less than a tick's own delay.
+constexpr double kNotableSkewSeconds = 0.1;
+constexpr std::size_t kClocksNoted = 5;
+
+bool any_entry_has(const LinkReport& report, std::string_view key) {
+    return std::any_of(report.periods.begin(), report.periods.end(), [&](const auto& period) {
+        const Rows& rows = period.second.entries;
+        const auto column = rows.column(key);
+        return rows.text_count(column) > 1 || (rows.text_count(column) == 1 && !rows.text(column, 0).empty());
+    });
+}
+
+Table entry_table(const Query& query, const Scanned& scanned) {
+    using enum Column::Kind;
+    const bool any_estimate = std::any_of(scanned.steps.begin(), scanned.steps.end(), [](const auto& step) {
+        return step.second.total(ledger::estimated_bytes) > 0;
+    });
+    const auto& dataset = ledger::entries();
+    return tabulate(
+        scanned, query.limit,
+        {stored_measure(dataset, ledger::bytes, bytes), stored_measure(dataset, ledger::offered_bytes, bytes),
+         stored_measure(dataset, ledger::estimated_bytes, bytes, !any_estimate),
+         stored_measure(dataset, ledger::retransmits, count, true)});
+}
+
+Cell whole_cell(std::optional<std::int64_t> number) {
+    return number ? Cell(*number) : Cell{};
+}
+
+Cell fraction_cell(std::optional<double> number) {
+    return number ? Cell(*number) : Cell{};
+}
+
+template <class Item>
+void add_once(std::vector<Item>& items, const Item& item) {
+    if (std::find(items.begin(), items.end(), item) == items.end()) {
+        items.push_back(item);
+    }
+}
+
+void add_clock_notes(Table& table, const LinkWatch& watch) {
+    std::size_t wrong = 0;
+    for (const auto& [host, clock] : watch.clocks) {
+        const double off = std::abs(clock.ahead_seconds);
+        if (watch.agents.contains(host) && off >= std::max(kNotableSkewSeconds, clock.doubt_seconds / 2) &&
+            ++wrong <= kClocksNoted) {
+            const auto moved = fmt::format("its history was moved by {}", format_seconds(std::abs(clock.shift)));
+            add_once(table.notes, fmt::format("the clock of {} is {:.1f} s {} the hub's: {}", host, off,
+                                              clock.ahead_seconds > 0 ? "ahead of" : "behind",
+                                              clock.shift != 0 ? moved : "that widens the uncertainty"));
+        }
+    }
+    if (wrong > kClocksNoted) {
+        add_once(table.notes, fmt::format("{} more hosts have wrong clocks", wrong - kClocksNoted));
+    }
+}
+
+}  // namespace
+
+std::vector<std::string> link_fields(const Query& query, const LinkReport& report) {
+    if (query.by == std::vector<std::string>{"none"}) {
+        check_fields({}, query.where, ledger::entries().keys);
+        return {};
+    }
+    check_fields(query.by, query.where, ledger::entries().keys);
+    if (!query.by.empty()) {
+        return query.by;
+    }
+    std::vector<std::string> by{"user", "program", "job", "host", "service", "unwatched_peer", "basis"};
+    std::erase_if(by, [&](const std::string& field) {
+        return (field == "service" || field == "unwatched_peer") && !any_entry_has(report, field);
+    });
+    return by;
+}
+
+Table entry_table(const Query& query, const std::vector<std::string>& by, const LinkReport& report) {
+    Scanned scanned{.range = report.watch.range, .step = report.watch.step, .keys = by};
+    for (const auto& [start, period] : report.periods) {
+        scanned.steps.emplace(start, regroup(period.entries, by, query.where));
+    }
+    return entry_table(query, scanned);
+}
+
+Table entry_table(const Query& query, const std::vector<std::string>& by, const Rows& entries) {
+    Scanned scanned{.keys = by};
+    scanned.steps.emplace(0, regroup(entries, by, query.where));
+    return entry_table(query, scanned);
+}
+
+std::vector<Figure> sum_figures(const ledger::Balance& balance) {
+    const auto figure = [](const char* name, bool known, std::uint64_t amount) {
+        return Figure{{name, Column::Kind::bytes}, known ? Cell(static_cast<std::int64_t>(amount)) : Cell{}};
+    };
+    const bool counted = balance.switch_bytes.has_value();
+    const bool watched = balance.seconds > 0 || balance.attributed_bytes > 0;
+    return {figure("switch_bytes", counted, balance.switch_bytes.value_or(0)),
+            figure("attributed_bytes", watched, balance.attributed_bytes),
+            figure("framing_bytes", watched, balance.framing_bytes),
+            {{"unexplained_bytes", Column::Kind::bytes}, whole_cell(balance.unexplained_bytes())},
+            figure("uncertainty_bytes", counted, balance.uncertainty_bytes)};
+}
+
+std::vector<Figure> load_figures(const ledger::Balance& balance, std::optional<double> capacity_bits_per_second) {
+    using enum Column::Kind;
+    const auto rate = balance.bits_per_second();
+    const bool use_known = rate && capacity_bits_per_second > 0;
+    return {{{"capacity_bits_per_second", bits_per_second}, fraction_cell(capacity_bits_per_second)},
+            {{"bits_per_second", bits_per_second}, fraction_cell(rate)},
+            {{"use", share}, use_known ? Cell(*rate / *capacity_bits_per_second) : Cell{}},
+            {{"explained", share}, fraction_cell(balance.explained_share())}};
+}
+
+void add_row(Table& table, const std::vector<Figure>& figures) {
+    auto& cells = table.rows.emplace_back();
+    table.columns.clear();
+    for (const auto& [column, value] : figures) {
+        table.columns.push_back(column);
+        cells.push_back(value);
+    }
+}
+
+void add_link_caveats(Table& table, const Query& query, const LinkReport& report) {
+    const auto known = static_cast<std::ptrdiff_t>(table.gaps.size());
+    for (const auto& gap : report.gaps) {
+        if (std::count(table.gaps.begin(), table.gaps.begin() + known, gap) == 0) {
+            table.gaps.push_back(gap);
+        }
+    }
+    for (const auto& note : report.notes) {
+        add_once(table.notes, note);
+    }
+    add_clock_notes(table, report.watch);
+    if (const auto range = report.watch.range; range != query.range) {
+        add_once(table.notes, fmt::format("the range was widened to {} to {}: history is no finer there",
+                                          format_time(range.since), format_time(range.until)));
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,183 @@
+#include "links/query/link_watch.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/agents.h"
+#include "links/model/datasets.h"
+#include "traffic/model/datasets.h"
+
+namespace inquest {
+namespace {
+
+// A switch's counter may be cached for 10 s, and a second is stored only once a later change has been seen.
+constexpr Seconds kSwitchCacheTime = 15;
+
+double in_seconds(std::int64_t ns) {
+    return static_cast<double>(ns) / kNsPerSecond;
+}
+
+std::map<std::string, HostClock, std::less<>> clocks_of(const History& history, TimeRange range, Seconds grain) {
+    const auto largest = clocks::largest_skews(history, range);
+    auto skews = clocks::largest_skews(history, {range.until - 1, range.until});
+    skews.insert(largest.begin(), largest.end());
+    // A clock that is hours off has filed its own measurements outside the range.
+    for (const auto& report : AgentReport::all_in(history)) {
+        if (report.status.skew && std::abs(report.status.skew->ahead_ns) > kMinute * kNsPerSecond) {
+            const Seconds ahead = report.status.skew->ahead_ns / kNsPerSecond;
+            const auto there = clocks::largest_skews(history, {range.until - 1 + ahead, range.until + ahead});
+            if (const auto found = there.find(report.host);
+                found != there.end() && std::abs(found->second.ahead_ns / kNsPerSecond - ahead) < kMinute) {
+                skews.insert(*found);
+            }
+        }
+    }
+
+    std::map<std::string, HostClock, std::less<>> result;
+    for (const auto& [host, skew] : skews) {
+        const auto widest = largest.contains(host) ? largest.at(host) : skew;
+        const double ahead = in_seconds(skew.ahead_ns);
+        const bool proven = std::abs(skew.ahead_ns) > skew.error_ns;
+        result[host] = {ahead, in_seconds(skew.error_ns + std::abs(widest.ahead_ns - skew.ahead_ns)),
+                        proven ? std::llround(ahead / static_cast<double>(grain)) * grain : 0};
+    }
+    return result;
+}
+
+std::vector<Coverage> coverage_in_hub_time(const History& history, const LinkWatch& watch) {
+    const auto shift_of = [&](const std::string& host) {
+        const auto clock = watch.clocks.find(host);
+        return clock == watch.clocks.end() ? 0 : clock->second.shift;
+    };
+    TimeRange wide = watch.range;
+    for (const auto& [host, clock] : watch.clocks) {
+        wide = {std::min(wide.since, watch.range.since + clock.shift),
+                std::max(wide.until, watch.range.until + clock.shift)};
+    }
+    auto coverage = history.coverage(wide);
+    for (auto& stretch : coverage) {
+        const Seconds shift = shift_of(stretch.host);
+        stretch.range = {stretch.range.since - shift, stretch.range.until - shift};
+    }
+    return coverage;
+}
+
+// A host's addresses in the range or, if it was silent, when it last spoke: its gap matters only to its site's links.
+Rows addresses_of_hosts(const History& history, const LinkWatch& watch) {
+    const auto scan = [&](TimeRange range, std::vector<Filter> where) {
+        return history.scan({&addresses::dataset(), range, {"host", "address", "site"}, std::move(where)}).rows();
+    };
+    auto rows = scan(watch.range, {});
+    ledger::Names found;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        found.emplace(rows.key(row, 0));
+    }
+    Filter others{std::string(kHostKey)};
+    TimeRange around = watch.range;
+    for (const auto& stretch : watch.coverage) {
+        if (stretch.source == traffic::kSource && found.insert(stretch.host).second) {
+            const auto clock = watch.clocks.find(stretch.host);
+            const Seconds shift = clock == watch.clocks.end() ? 0 : clock->second.shift;
+            const Seconds nearest = std::clamp(watch.range.since, stretch.range.since, stretch.range.until) + shift;
+            others.values.push_back(stretch.host);
+            around = {std::min(around.since, nearest - kMinute), std::max(around.until, nearest + kMinute)};
+        }
+    }
+    if (!others.values.empty()) {
+        rows.merge(scan(around, {others}));
+    }
+    return rows;
+}
+
+void sort_out_coverage(LinkWatch& watch, const LinkConfig& link, Seconds now) {
+    const auto on_link = watch.places.hosts_in(watch.sites);
+    const auto switch_source = switches::source(link.switch_name, link.interface);
+    std::map<std::string, Coverage> latest;
+    for (const auto& stretch : watch.coverage) {
+        const TimeRange vouched = stretch.problem.empty() ? stretch.range : TimeRange{};
+        if (stretch.source == switch_source) {
+            watch.pollers[stretch.host].add(vouched);
+        } else if (stretch.source == traffic::kSource &&
+                   (on_link.contains(stretch.host) || !watch.places.knows(stretch.host))) {
+            watch.agents[stretch.host].add(vouched);
+            watch.any_agent.add(vouched);
+            if (auto& last = latest[stretch.host]; stretch.range.until > last.range.until) {
+                last = stretch;
+            }
+        }
+    }
+    watch.settled = watch.range.until;
+    for (const auto& [host, last] : latest) {
+        if (find_gaps({last}, traffic::kSource, {last.range.until, now}, now).empty()) {
+            watch.settled = std::min(watch.settled, last.range.until);
+        }
+    }
+}
+
+}  // namespace
+
+LinkWatch watch_of(const QueryInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
+    const History& history = input.history;
+    LinkWatch watch{.places = {input.config.sites, Rows(addresses::dataset())}};
+    for (const auto& pair : link.carries) {
+        watch.sites.insert({pair.from, pair.to});
+    }
+
+    // The store says how fine its history is by how it widens a scan.
+    const auto unit_at = [&](Seconds time) {
+        return history.scan({.dataset = &addresses::dataset(), .range = {time, time + 1}, .step = 1}).step;
+    };
+    Seconds resolution = 1;
+    for (const auto& stretch : history.coverage(range)) {
+        resolution = stretch.range.overlaps(range) ? std::lcm(resolution, stretch.resolution) : resolution;
+    }
+    watch.unit = std::max(resolution, unit_at(range.since));
+    watch.range = {round_down(range.since, watch.unit),
+                   round_up(range.until, std::max(resolution, unit_at(range.until - 1)))};
+    watch.step = round_up(step, watch.unit);
+
+    // Moving a host within a long step would mean reading all its seconds.
+    watch.clocks = clocks_of(history, watch.range, watch.step > kMinute ? watch.step : watch.unit);
+    watch.coverage = coverage_in_hub_time(history, watch);
+    watch.places = {input.config.sites, addresses_of_hosts(history, watch)};
+    sort_out_coverage(watch, link, input.query.now);
+    return watch;
+}
+
+std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
+    std::vector<Coverage> relevant;
+    std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
+                 [&](const Coverage& stretch) { return watch.agents.contains(stretch.host); });
+    return find_gaps(relevant, traffic::kSource, watch.range, now);
+}
+
+std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Config& config, Seconds now) {
+    const auto device = std::find_if(config.switches.begin(), config.switches.end(),
+                                     [&](const SwitchConfig& each) { return each.name == link.switch_name; });
+    if (device == config.switches.end()) {
+        return {};
+    }
+    ledger::TimeSet counted;
+    for (const auto& [host, times] : watch.pollers) {
+        for (const auto run : times.within(watch.range)) {
+            counted.add(run);
+        }
+    }
+    const auto source = switches::source(link.switch_name, link.interface);
+    const Seconds delay = kSwitchCacheTime + 2 * device->poll_ns / kNsPerSecond + watch.unit;
+    std::vector<Gap> gaps;
+    for (const auto hole : counted.holes({watch.range.since, std::min(watch.range.until, now)})) {
+        const auto told = std::find_if(watch.coverage.begin(), watch.coverage.end(), [&](const Coverage& stretch) {
+            return stretch.source == source && !stretch.problem.empty() && stretch.range.overlaps(hole);
+        });
+        if (told != watch.coverage.end()) {
+            gaps.push_back({told->host, source, hole, told->problem});
+        } else if (hole.since + delay < now || hole.until < std::min(watch.range.until, now)) {
+            gaps.push_back({"", source, hole, "no data: nothing was polling the switch"});
+        }
+    }
+    return gaps;
+}
+
+}  // namespace inquest

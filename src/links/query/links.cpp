@@ -1,0 +1,90 @@
+#include "links/query/links.h"
+
+#include <algorithm>
+
+#include "links/query/link_tables.h"
+#include "core/select.h"
+
+namespace inquest {
+namespace {
+
+std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, Seconds start,
+                             const LinkPeriod& period) {
+    using enum Column::Kind;
+    std::vector<Figure> figures{{{"link"}, link.name}};
+    if (report.watch.step > 0) {
+        figures.insert(figures.begin(), {{"time", time}, start});
+    }
+    for (const auto& figure : load_figures(period.balance, report.capacity_bits_per_second)) {
+        figures.push_back(figure);
+    }
+    // One that has stopped is not reporting, whatever it said earlier in the period.
+    const Seconds end =
+        std::min(report.watch.settled, report.watch.step > 0 ? period.range.until : report.watch.range.until);
+    const auto& agents = report.watch.agents;
+    const std::int64_t reporting = std::count_if(agents.begin(), agents.end(), [&](const auto& agent) {
+        return agent.second.seconds_in({end - 1, std::max(end, period.range.until)}) > 0;
+    });
+    figures.push_back({{"agents_reporting", count}, reporting});
+    figures.push_back({{"agents", count}, std::ssize(agents)});
+    figures.push_back({{"seconds", seconds, true}, period.balance.seconds});
+    for (auto figure : sum_figures(period.balance)) {
+        figure.column.detail = figure.column.name != "unexplained_bytes";
+        figures.push_back(figure);
+    }
+    return figures;
+}
+
+Table answer_links(const QueryInput& input) {
+    const Query& query = input.query;
+    check_fields(query.by, query.where, {"link"});
+    Table table{.range = query.range, .columns = {{"link"}}};
+    for (const auto& link : input.config.links) {
+        if (!std::all_of(query.where.begin(), query.where.end(),
+                         [&](const Condition& condition) { return condition.accepts(link.name); })) {
+            continue;
+        }
+        const auto report = report_on(input, link, query.range, query.every, LinkSeconds::counted);
+        for (const auto& [start, period] : report.periods) {
+            add_row(table, link_row(link, report, start, period));
+        }
+        table.range = report.watch.range;
+        if (query.every > 0) {
+            table.summary = {{{"step_seconds", Column::Kind::seconds, true}, report.watch.step}};
+        }
+        add_link_caveats(table, query, report);
+    }
+    if (query.every > 0) {
+        std::stable_sort(table.rows.begin(), table.rows.end(),
+                         [](const auto& a, const auto& b) { return a[0] < b[0]; });
+    }
+    if (input.config.links.empty()) {
+        table.notes.emplace_back("the configuration has no [[link]] section");
+    }
+    return table;
+}
+
+}  // namespace
+
+Table who_on_link(const QueryInput& input) {
+    const Query& query = input.query;
+    const auto& link = link_named(input.config, query.option("link"));
+    const auto report = report_on(input, link, query.range, query.every, LinkSeconds::all);
+    auto table = entry_table(query, link_fields(query, report), report);
+    const auto shown = regroup(report.total().entries, {}, query.where);
+    for (const auto measure : {ledger::bytes, ledger::offered_bytes}) {
+        table.summary.push_back({{ledger::entries().measures[measure].name, Column::Kind::bytes},
+                                 static_cast<std::int64_t>(shown.total(measure))});
+    }
+    add_link_caveats(table, query, report);
+    return table;
+}
+
+QueryKind links_query() {
+    return {.name = "links",
+            .summary = "How full each link is, and how much of that the agents explain",
+            .fields = {"link"},
+            .answer = answer_links};
+}
+
+}  // namespace inquest

@@ -1,0 +1,133 @@
+#include "links/query/service_caveats.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace inquest {
+namespace {
+
+// Less than this of a link's bytes is a service's own chatter.
+constexpr double kNotableUnsplitShare = 0.01;
+
+// A service's counts reach the store this much after the traffic that they are about, beyond the time between readings.
+constexpr Seconds kCountersDelay = 3;
+
+// The host that split it, the host at the other end, the protocol and the port.
+using SplitTransfer = std::array<std::string_view, 4>;
+
+std::set<SplitTransfer> split_transfers(std::span<const Rows> charged, const ledger::Places& places) {
+    std::set<SplitTransfer> transfers;
+    for (const auto& rows : charged) {
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            if (rows.key(row, "basis") == ledger::basis::kEndUser) {
+                transfers.insert({rows.key(row, "host"), places.host_of(rows.key(row, "peer")),
+                                  rows.key(row, "protocol"), rows.key(row, "port")});
+            }
+        }
+    }
+    return transfers;
+}
+
+// Every agent tries every service. Its silence matters only where it moves bytes that the other end has not split.
+ledger::Names hosts_that_matter(const ServiceConfig& service, std::span<const ledger::Slice> slices,
+                                const std::set<SplitTransfer>& split, const ledger::Places& places,
+                                const Config& config) {
+    ledger::Names hosts;
+    for (const auto& slice : slices) {
+        for (std::size_t row = 0; row < slice.traffic.size(); ++row) {
+            const auto usage = ledger::usage_at(slice.traffic, row, places, config);
+            if (usage.service == &service &&
+                !split.contains({places.host_of(usage.peer), usage.host, usage.protocol, usage.port})) {
+                hosts.emplace(usage.host);
+            }
+        }
+    }
+    return hosts;
+}
+
+void note_unsplit(LinkReport& report, const ServiceConfig& service, std::span<const Rows> charged, Seconds now) {
+    std::uint64_t all_bytes = 0;
+    std::uint64_t its_bytes = 0;
+    std::map<std::string_view, std::uint64_t> by_host;
+    for (const auto& rows : charged) {
+        all_bytes += rows.total(ledger::bytes);
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            if (rows.key(row, "service") != service.name) {
+                continue;
+            }
+            its_bytes += rows.value(row, ledger::bytes);
+            if (const auto rule = rows.key(row, "basis");
+                rule != ledger::basis::kEndUser && rule != ledger::basis::kNfs) {
+                by_host[rows.key(row, "host")] += rows.value(row, ledger::bytes);
+            }
+        }
+    }
+    const auto most = std::max_element(by_host.begin(), by_host.end(),
+                                       [](const auto& a, const auto& b) { return a.second < b.second; });
+    const double unsplit = most == by_host.end() ? 0 : static_cast<double>(most->second);
+    if (unsplit <= kNotableUnsplitShare * static_cast<double>(all_bytes)) {
+        return;
+    }
+    const auto range = report.watch.range;
+    const Seconds delay = kCountersDelay + (service.metrics ? service.metrics->every_ns / kNsPerSecond : 0);
+    const double awaited_share = static_cast<double>(range.until + delay - now) / static_cast<double>(range.length());
+    const char* cause =
+        unsplit <= awaited_share * static_cast<double>(its_bytes) ? "its counts of the last seconds have yet to arrive"
+        : service.log ? "it may log a transfer only at its end; `inquest doctor` there shows what it says"
+                      : "`inquest doctor` there shows what it says";
+    report.notes.push_back(
+        fmt::format("{} names no end user for {} on {}: {}", service.name, format_bytes(unsplit), most->first, cause));
+}
+
+void note_unknown_sites(LinkReport& report, std::span<const ledger::Slice> slices, const Sites& sites) {
+    std::set<std::string_view> labels;
+    for (const auto& slice : slices) {
+        for (std::size_t row = 0; row < slice.counters.size(); ++row) {
+            labels.insert(report.watch.places.site_called(slice.counters.key(row, "site")));
+        }
+    }
+    // An address outside every site is a client from elsewhere, and no mistake.
+    std::erase_if(labels, [&](std::string_view site) {
+        return site.empty() || site == kOther || sites.has(site) || Address::parse(site);
+    });
+    if (!labels.empty()) {
+        report.notes.push_back(fmt::format("a service counts bytes for '{}'{}, which [sites] does not have: {}",
+                                           *labels.begin(),
+                                           labels.size() > 1 ? fmt::format(" and {} more", labels.size() - 1) : "",
+                                           suggest(*labels.begin(), sites.names())));
+    }
+}
+
+}  // namespace
+
+void add_service_caveats(LinkReport& report, const QueryInput& input, std::span<const ledger::Slice> slices,
+                         std::span<const Rows> charged) {
+    if (input.config.services.empty()) {
+        return;
+    }
+    const LinkWatch& watch = report.watch;
+    const auto split = split_transfers(charged, watch.places);
+    for (const auto& service : input.config.services) {
+        const auto hosts = hosts_that_matter(service, slices, split, watch.places, input.config);
+        if (!service.has_telemetry() || hosts.empty()) {
+            continue;
+        }
+        const auto source = services::source(service.name);
+        std::vector<Coverage> relevant;
+        std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
+                     [&](const Coverage& stretch) { return stretch.source == source && hosts.contains(stretch.host); });
+        const auto gaps = find_gaps(relevant, source, watch.range, input.query.now);
+        report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
+        if (gaps.empty()) {
+            note_unsplit(report, service, charged, input.query.now);
+        }
+    }
+    note_unknown_sites(report, slices, input.config.sites);
+}
+
+}  // namespace inquest

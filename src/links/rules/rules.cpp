@@ -1,0 +1,277 @@
+// A link's rate, the rates of its users and services, and the share of it that no agent explains.
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "links/model/datasets.h"
+#include "links/query/link_load.h"
+#include "alerting/evidence.h"
+#include "alerting/rules.h"
+
+namespace inquest {
+namespace {
+
+// A link's ledger is costly to draw up, so it is read in stretches.
+constexpr Seconds kLinkStretch = 4;
+constexpr Seconds kWaitForSwitch = 30;
+
+// A single transfer fills a link for a moment, and hurts nobody.
+constexpr Seconds kLinkShiftLasts = 30;
+constexpr Seconds kCongestionLingers = 15;
+constexpr Seconds kRateNoticeLingers = 5 * kMinute;
+
+// Shares of the link from which a user has a series, and from which its fall is worth a page.
+constexpr double kWatchedShare = 0.01;
+constexpr double kNotableShare = 0.05;
+
+// A user left with less of its usual rate has finished, and is not being squeezed.
+constexpr double kStillAsking = 0.01;
+
+constexpr Seconds kBalanceStep = 30;
+constexpr double kUnexplainedOpens = 0.10;
+constexpr double kUnexplainedCloses = 0.05;
+constexpr double kLeastUnexplainedRate = 100'000;
+
+std::string link_keys(const LinkConfig& link) {
+    return fmt::format("link\n{}\n", link.name);
+}
+
+std::string rate_text(double bits_per_second) {
+    return format_bits_per_second(std::round(bits_per_second));
+}
+
+class LinkStep {
+public:
+    LinkStep(Round& round, const LinkConfig& link, const LinkLoad& load)
+        : round_(round), link_(link), load_(load), time_(load.range.until - 1), keys_(link_keys(link)) {}
+
+    void judge() {
+        judge_room();
+        for (const auto& [name, rate] : load_.services) {
+            judge_share("service", name, rate);
+        }
+        for (const auto& [name, rate] : load_.users) {
+            judge_share("user", name, rate);
+        }
+        // Without its switch's count, a link's total is another series.
+        if (link_.switch_name.empty() || load_.unexplained) {
+            judge_total();
+        }
+        round_.cases.close_lapsed(keys_ + "rates", time_);
+    }
+
+    void judge_balance() {
+        if (!load_.unexplained || 2 * load_.seconds < load_.range.length()) {
+            return;
+        }
+        const auto key = keys_ + "unexplained";
+        Finding* finding = round_.cases.find(key);
+        const double off = std::abs(*load_.unexplained);
+        const double least = std::max({(finding == nullptr ? kUnexplainedOpens : kUnexplainedCloses) * load_.total,
+                                       kWatchedShare * load_.capacity.value_or(0), kLeastUnexplainedRate});
+        if (off <= least || (finding == nullptr && off <= load_.uncertainty)) {
+            round_.cases.release(key, "balance", load_.range.since, 2 * kBalanceStep);
+        } else if (finding != nullptr) {
+            Casebook::confirm(*finding, "balance", time_, 5 * kMinute);
+        } else if (!load_.agents_missing || round_.cases.starting_with("agents\n").empty()) {
+            Casebook::confirm(open_unexplained(key), "balance", time_, 5 * kMinute);
+        }
+        round_.cases.close_lapsed(key, time_);
+    }
+
+private:
+    std::string congestion_key() const { return keys_ + "rates page"; }
+    Seconds patience() const { return kMinute + 3 * load_.range.length(); }
+    Query command(Seconds since) const {
+        return {.command = "explain", .subject = link_.name, .range = {since, time_ + 1}};
+    }
+
+    Finding draft(const std::string& key, const char* kind, std::string_view severity, Seconds since,
+                  Evidence evidence) const {
+        evidence["link_bits_per_second"] = rounded(load_.total);
+        evidence["capacity_bits_per_second"] = rounded(load_.capacity.value_or(NAN));
+        evidence["command"] = command_line(command(since));
+        Finding finding{.key = key,
+                        .kind = kind,
+                        .severity = std::string(severity),
+                        .started_at = since,
+                        .detected_at = time_,
+                        .evidence = evidence_text(evidence)};
+        finding.concerns("link", link_.name);
+        return finding;
+    }
+
+    Finding& open_unexplained(const std::string& key) {
+        const double off = *load_.unexplained;
+        const auto text =
+            off > 0
+                ? fmt::format("No agent saw {} of the {} that the switch counted on {}: {}.", rate_text(off),
+                              rate_text(load_.total), link_.name,
+                              load_.agents_missing ? "some agents sent nothing"
+                                                   : "look for hosts without one, or for sites that `carries` lacks")
+                : fmt::format(
+                      "Agents saw {} more on {} than its switch: check the link's interface, direction and "
+                      "`carries`.",
+                      rate_text(-off), link_.name);
+        return round_.cases.open(draft(key, "unexplained", kNotice, load_.range.since,
+                                       {{"text", text}, {"unexplained_bits_per_second", rounded(off)}}));
+    }
+
+    // The link's one page, or its one notice.
+    Finding& finding_for(std::string_view severity, const Shift& shift, const std::string& text) {
+        const auto key = fmt::format("{}rates {}", keys_, severity);
+        if (Finding* finding = round_.cases.find(key)) {
+            return *finding;
+        }
+        auto finding =
+            draft(key, severity == kPage ? "congestion" : "rate", severity, shift.started_at, {{"text", text}});
+        name_growers(finding, round_.history, round_.config, link_.name, {shift.started_at, time_ + 1}, round_.now);
+        return round_.cases.open(std::move(finding));
+    }
+
+    std::string change_text(const std::string& whose, const Shift& shift) const {
+        return fmt::format("{} {} from {} to {}", whose, shift.rise ? "rose" : "fell", rate_text(shift.usual),
+                           rate_text(shift.level));
+    }
+
+    Finding* note(const std::string& whose, const Observation& seen) {
+        if (!seen.novelty || !is_notable(seen, false) || round_.cases.find(congestion_key()) != nullptr ||
+            std::abs(seen.novelty->value - seen.novelty->usual) <
+                kNotableShare * load_.capacity.value_or(load_.total)) {
+            return nullptr;
+        }
+        const auto sentence = fmt::format(
+            "The rate of {} had {} not seen before: {} over a minute, against a mean of {}.", whose,
+            novelty_words(seen.novelty->of), rate_text(seen.novelty->value), rate_text(seen.novelty->usual));
+        auto& finding = note_novelty(round_, keys_ + "rates ", seen, time_, sentence, command(seen.novel_since));
+        finding.concerns("link", link_.name);
+        return &finding;
+    }
+
+    // A link that goes from 60% to 100% has not doubled, but its spare room has more than halved.
+    void judge_room() {
+        WatchedSeries* series = load_.capacity > 0 ? round_.baselines.series(keys_ + "room", kLinkRoomRule) : nullptr;
+        if (series == nullptr) {
+            return;
+        }
+        const auto shift = series->add(time_, std::max(0.0, 1 - load_.total / *load_.capacity)).shift;
+        is_full_ = series->shifts().is_ready() && series->shifts().lately() <= 1 - kFullLink;
+        if (!is_full_ || !shift || shift->rise || shift->ended_at) {
+            if (shift && shift->became_usual && round_.cases.has_witness(congestion_key(), "room")) {
+                add_sentence(*round_.cases.find(congestion_key()), kBecameUsual);
+            }
+            round_.cases.release(congestion_key(), "room", time_, kCongestionLingers);
+        } else if (round_.cases.find(congestion_key()) != nullptr ||
+                   (load_.is_full() && time_ - shift->started_at >= kLinkShiftLasts)) {
+            const auto text =
+                fmt::format("{} is full: it carries {} of its {}, and usually {}.", link_.name, rate_text(load_.total),
+                            rate_text(*load_.capacity), rate_text((1 - shift->usual) * *load_.capacity));
+            Casebook::confirm(finding_for(kPage, *shift, text), "room", time_, patience());
+        }
+    }
+
+    void judge_total() {
+        WatchedSeries* series = round_.baselines.series(keys_ + "total", kLinkTotalRule);
+        if (series == nullptr) {
+            return;
+        }
+        const auto seen = series->add(time_, load_.total);
+        const auto& shift = seen.shift;
+        const auto key = keys_ + "rates notice";
+        if (!shift || shift->ended_at) {
+            round_.cases.release(key, "total", shift ? *shift->ended_at : time_, kRateNoticeLingers);
+        } else if (round_.cases.has_witness(key, "total") ||
+                   (time_ - shift->started_at >= kLinkShiftLasts && series->shifts().is_far_off() && !is_full_ &&
+                    round_.cases.find(congestion_key()) == nullptr &&
+                    std::abs(shift->level - shift->usual) >= kNotableShare * load_.capacity.value_or(0))) {
+            Casebook::confirm(finding_for(kNotice, *shift, change_text("The rate of " + link_.name, *shift) + "."),
+                              "total", time_, patience());
+        }
+        note(link_.name, seen);
+    }
+
+    // On a link with room to spare, whoever moves less wants less.
+    void judge_share(const std::string& field, const std::string& name, double rate) {
+        const auto witness = fmt::format("{}\n{}", field, name);
+        const double size = load_.capacity.value_or(load_.total);
+        const bool is_service = field == "service";
+        const bool is_watched = is_service || rate >= kWatchedShare * size || round_.baselines.knows(keys_ + witness);
+        WatchedSeries* series =
+            is_watched && !name.empty() ? round_.baselines.series(keys_ + witness, kRateRule) : nullptr;
+        if (series == nullptr) {
+            return;
+        }
+        const auto seen = series->add(time_, rate);
+        const auto whose = fmt::format("{} on {}", name, link_.name);
+        if (Finding* notice = note(whose, seen)) {
+            notice->concerns(field, name);
+        }
+        const auto& shift = seen.shift;
+        const bool lasts = shift && !shift->ended_at;
+        const bool matters = lasts && shift->usual >= (is_service ? kWatchedShare : kNotableShare) * size;
+        if (matters && !shift->rise && is_full_ && series->shifts().lately() >= kStillAsking * shift->usual) {
+            auto& finding =
+                finding_for(kPage, *shift,
+                            fmt::format("{} is full, and {}.", link_.name, change_text("the rate of " + name, *shift)));
+            finding.concerns(field, name);
+            Casebook::confirm(finding, witness, time_, patience());
+            return;
+        }
+        round_.cases.release(congestion_key(), witness, time_, kCongestionLingers);
+        if (lasts && !round_.cases.has_witness(congestion_key(), witness)) {
+            if (matters && is_service && !shift->rise && !load_.agents_missing) {
+                auto& notice = finding_for(kNotice, *shift, change_text("The rate of " + whose, *shift) + ".");
+                notice.concerns(field, name);
+                notice.witnesses[witness] = {time_, time_ + kRateNoticeLingers, true};
+            }
+            series->accept();
+        }
+    }
+
+    Round& round_;
+    const LinkConfig& link_;
+    const LinkLoad& load_;
+    Seconds time_;
+    std::string keys_;
+    bool is_full_ = false;  // In most of the latest samples.
+};
+
+// A switch's count of a second comes once its cached counter has moved on.
+Seconds counted_until(const Round& round, const LinkConfig& link) {
+    const Seconds settled = round.settled();
+    Seconds counted = 0;
+    for (const auto& stretch : round.history.coverage({round.now - 1, round.now})) {
+        if (stretch.source == switches::source(link.switch_name, link.interface)) {
+            counted = std::max(counted, stretch.range.until);
+        }
+    }
+    return counted == 0 ? settled : std::min(settled, std::max(counted, round.now - kWaitForSwitch));
+}
+
+}  // namespace
+
+void watch_link(Round& round, const LinkConfig& link) {
+    const auto read = [&](const char* rule, Seconds until, Seconds step, void (LinkStep::*judge)()) {
+        Seconds& reached = round.progress.of(link_keys(link) + rule, round.now - Round::kLongestCatchUp, round.now);
+        if (until <= reached) {
+            return;
+        }
+        for (const auto& load : link_loads(round.history, round.config, link.name, {reached, until}, step, round.now)) {
+            if (load.range.since >= reached && load.range.until <= until) {
+                (LinkStep(round, link, load).*judge)();
+                reached = load.range.until;
+            }
+        }
+        // History that is coarser than the step may have a step that is not whole yet.
+        reached = std::max(reached, round_down(until, kMinute) - kMinute);
+    };
+    if (Seconds& due = round.progress.of(link_keys(link), 0, round.now + kLinkStretch); round.now >= due) {
+        due = round.now + kLinkStretch;
+        const Seconds until = counted_until(round, link);
+        read("rates", until, 1, &LinkStep::judge);
+        if (!link.switch_name.empty()) {
+            read("balance", round_down(until, kBalanceStep), kBalanceStep, &LinkStep::judge_balance);
+        }
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,133 @@
+#include <gmock/gmock.h>
+
+#include "links/model/datasets.h"
+#include "traffic/model/datasets.h"
+#include "core/query_kind.h"
+#include "alerting/simulation.h"
+
+namespace inquest {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+// A link of 80 Mbit/s from ny-1 to chi-1, with a switch.
+class WatchedLink : public testing::Test, public Simulation {
+protected:
+    using Mbits = std::map<std::string, std::uint64_t>;
+
+    WatchedLink() : Simulation({.links = true}) {
+        config.sites.add("chi", Prefix::parse("10.5.1.0/24"));
+        config.sites.add("ny", Prefix::parse("10.5.2.0/24"));
+        config.switches = {{.name = "edge"}};
+        config.links = {{"ny:chi", 80e6, {{"ny", "chi"}}, "edge", "wan0", true, 0}};
+        config.services = {{.name = "replicator", .match = {{{"user", {"replicator"}}}}}};
+    }
+
+    void carry(Seconds seconds, const Mbits& users, std::uint64_t strangers_mbit = 0) {
+        live(seconds, [&] {
+            Frame sender{.start = now, .coverage = {{"traffic", {now, now + 1}}}};
+            std::uint64_t all = strangers_mbit * 125;
+            for (const auto& [user, mbit] : users) {
+                const auto packets = mbit * 125;
+                sender.rows(traffic::dataset())
+                    .add({user, "7", "tool", "", "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "1", "yes"},
+                         {packets * 1000, 0, packets});
+                all += packets;
+            }
+            sender.rows(addresses::dataset()).add({"10.5.2.1", "ny"}, {1});
+            store.add("ny-1", std::move(sender));
+            Frame polled{.start = now, .coverage = {{switches::source("edge", "wan0"), {now, now + 1}}}};
+            polled.rows(switches::dataset()).add({"edge", "wan0", "out"}, {all * 1000, all, 0, 0, 1});
+            store.add("hub", std::move(polled));
+        });
+    }
+
+    void promise_replicator(double bits_per_second) {
+        config.slas = {{.name = "copies",
+                        .match = {{{"service", {"replicator"}}}},
+                        .window = 10,
+                        .link = "ny:chi",
+                        .min_bits_per_second = bits_per_second}};
+    }
+
+    std::vector<Finding> of_kind(std::string_view kind) const {
+        auto all = findings();
+        std::erase_if(all, [&](const Finding& finding) { return finding.kind != kind; });
+        return all;
+    }
+};
+
+TEST_F(WatchedLink, AServiceSqueezedOffAFullLinkIsOnePageThatNamesWhoGrew) {
+    carry(70, {{"replicator", 40}, {"erin", 10}});
+    carry(50, {{"replicator", 12}, {"erin", 4}, {"mallory", 63}});
+    carry(50, {{"replicator", 40}, {"erin", 10}});
+    ASSERT_THAT(findings(), SizeIs(1));
+    const auto page = findings()[0];
+    EXPECT_EQ(page.severity, kPage);
+    EXPECT_EQ(page.subject, "replicator, erin on ny:chi");
+    EXPECT_EQ(page.started_at, kStart + 70);
+    EXPECT_LE(page.detected_at, kStart + 80);
+    EXPECT_NEAR(page.ended_at.value_or(0) - kStart, 120, 10);
+    const auto evidence = evidence_of(page);
+    ASSERT_EQ(evidence["grew"].size(), 1U);
+    EXPECT_EQ(evidence["grew"][0]["user"], "mallory");
+    EXPECT_EQ(evidence["grew"][0]["bits_per_second"], 63e6);
+    EXPECT_THAT(evidence["command"], HasSubstr("inquest explain ny:chi --since"));
+}
+
+TEST_F(WatchedLink, ALinkThatStaysFullPagesThoughNobodyLostHalf) {
+    carry(40, {{"replicator", 40}});
+    carry(50, {{"replicator", 30}, {"mallory", 49}});
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("ny:chi is full"));
+}
+
+TEST_F(WatchedLink, UsersWhoFinishAndAShortTransferThatFillsTheLinkPageNobody) {
+    carry(40, {{"replicator", 30}, {"erin", 20}});
+    carry(15, {{"replicator", 30}, {"frank", 49}});
+    carry(40, {{"replicator", 30}});
+    EXPECT_THAT(findings(kPage), IsEmpty());
+}
+
+TEST_F(WatchedLink, AServiceThatSlowsOnALinkWithRoomIsANotice) {
+    carry(40, {{"replicator", 30}, {"erin", 30}});
+    carry(30, {{"replicator", 5}, {"erin", 30}});
+    ASSERT_THAT(findings(), SizeIs(1));
+    EXPECT_EQ(findings()[0].severity, kNotice);
+    EXPECT_EQ(findings()[0].subject, "replicator on ny:chi");
+}
+
+TEST_F(WatchedLink, AnUnexplainedShareIsANoticeForAsLongAsItLasts) {
+    carry(30, {{"erin", 40}}, 1);
+    carry(60, {{"erin", 40}}, 15);
+    carry(100, {{"erin", 40}});
+    ASSERT_THAT(findings(), SizeIs(1));
+    const auto notice = findings()[0];
+    EXPECT_EQ(notice.kind, "unexplained");
+    EXPECT_EQ(notice.started_at, kStart + 30);
+    EXPECT_EQ(notice.ended_at, kStart + 90);
+    EXPECT_EQ(evidence_of(notice)["unexplained_bits_per_second"], 15e6);
+}
+
+TEST_F(WatchedLink, AServicesLeastRateIsOwedOnlyWhileItAsksOnAFullLink) {
+    promise_replicator(20e6);
+    carry(30, {{"replicator", 30}});
+    carry(10, {{"replicator", 5}});
+    carry(10, {{"mallory", 79}});
+    carry(20, {{"replicator", 10}, {"mallory", 69}});
+    carry(50, {{"replicator", 30}});
+
+    const auto report = answer({.command = "sla", .range = {kStart, now}, .now = now}, store, config);
+    EXPECT_EQ(report.at(0, "breach_minutes"), Cell(20.0 / 60));
+    EXPECT_EQ(report.at(0, "idle_minutes"), Cell(20.0 / 60));
+    EXPECT_EQ(report.at(0, "attainment"), Cell(0.8));
+    ASSERT_THAT(of_kind("sla"), SizeIs(1));
+    EXPECT_EQ(of_kind("sla")[0].started_at, kStart + 50);
+    EXPECT_EQ(of_kind("sla")[0].ended_at, kStart + 70);
+    EXPECT_EQ(evidence_of(of_kind("sla")[0])["grew"][0]["user"], "mallory");
+}
+
+}  // namespace
+}  // namespace inquest

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <unordered_map>
+
+#include "format/prometheus/page.h"
+
+namespace inquest {
+
+// Follows each series of a counter from page to page. Summing first would turn a series that ends into a reset.
+class SeriesTotals {
+public:
+    struct Advances {
+        std::vector<std::pair<const Sample*, std::uint64_t>> by_series;
+        bool reset = false;  // A series fell: what it gained meanwhile is unknown.
+    };
+
+    // The first page only sets the marks. A series that appears later has begun at 0.
+    // Those `left_out` only get their marks, from which they count if a new configuration takes them in.
+    Advances advance(std::span<const Sample* const> samples, std::span<const Sample* const> left_out = {});
+
+private:
+    struct Mark {
+        std::uint64_t value = 0;
+        std::uint64_t page = 0;
+    };
+
+    void forget_oldest(std::size_t present);
+
+    // Those that have vanished too: one that comes back with its old total has not moved it all again.
+    std::unordered_map<std::string, Mark> marks_;
+    std::uint64_t pages_ = 0;
+};
+
+}  // namespace inquest

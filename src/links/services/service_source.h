@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "core/checkup.h"
+#include "core/source.h"
+
+namespace inquest {
+
+// Reads the page or the log of a service that has one, on a thread of its own.
+std::unique_ptr<ReloadableSource> make_service_source(const ServiceConfig& service);
+
+Checks check_services(const Config& config);
+
+}  // namespace inquest

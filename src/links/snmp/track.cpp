@@ -1,0 +1,299 @@
+#include "links/snmp/track.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "links/model/datasets.h"
+
+namespace inquest {
+namespace {
+
+constexpr double kNarrowRange = 0x1p32;
+constexpr std::int64_t kNsPerTick = 10'000'000;
+constexpr auto kWasReset = "the counters were reset";
+
+// Live counters of a link that is next to idle look cached too, and are not worth more polls.
+constexpr std::uint64_t kWorthTimingBytes = 100'000;
+
+// A shaper's bucket lets this much more than its rate through.
+constexpr double kBurstShare = 0.02;
+
+std::uint64_t advance_of(Counter before, Counter after) {
+    return after.wraps ? static_cast<std::uint32_t>(after.value - before.value) : after.value - before.value;
+}
+
+// Packets and discards are too slow to go half way round between two polls, so that much is a reset.
+std::optional<std::uint64_t> advance_of_sum(const std::vector<Counter>& before, const std::vector<Counter>& after) {
+    if (after.empty() || before.size() != after.size()) {
+        return std::nullopt;
+    }
+    std::uint64_t sum = 0;
+    for (std::size_t part = 0; part < after.size(); ++part) {
+        const auto advance = advance_of(before[part], after[part]);
+        if (after[part].value < before[part].value && advance > INT32_MAX) {
+            return std::nullopt;
+        }
+        sum += advance;
+    }
+    return sum;
+}
+
+// sysUpTime itself wraps after 497 days, which is no restart.
+bool restarted(const InterfaceReading& before, const InterfaceReading& after) {
+    if (!before.uptime_ticks || !after.uptime_ticks) {
+        return false;
+    }
+    const auto elapsed_ns = after.at_ns - before.at_ns;
+    const auto advance_ns = kNsPerTick * static_cast<std::uint32_t>(*after.uptime_ticks - *before.uptime_ticks);
+    if (*after.uptime_ticks < *before.uptime_ticks) {
+        return advance_ns > elapsed_ns + kMinute * kNsPerSecond;
+    }
+    return kNsPerTick * *after.uptime_ticks + kNsPerSecond < elapsed_ns;
+}
+
+}  // namespace
+
+CounterTrack::CounterTrack(const SwitchConfig& device, std::string interface, double capacity_bits_per_second,
+                           Backfill& out, std::int64_t now_ns)
+    : switch_name_(device.name),
+      interface_(std::move(interface)),
+      source_(switches::source(switch_name_, interface_)),
+      poll_ns_(device.poll_ns),
+      longest_refresh_ns_(device.refresh_ns),
+      capacity_bits_per_second_(capacity_bits_per_second),
+      out_(out),
+      rhythm_(device.poll_ns, device.refresh_ns),
+      problem_("polling had not yet begun"),
+      published_until_(now_ns / kNsPerSecond) {}
+
+void CounterTrack::reconfigure(const SwitchConfig& device, double capacity_bits_per_second) {
+    if (device.poll_ns != poll_ns_ || device.refresh_ns != longest_refresh_ns_) {
+        rhythm_ = RefreshRhythm(device.poll_ns, device.refresh_ns);
+    }
+    earlier_poll_ns_ = std::max(earlier_poll_ns_, std::exchange(poll_ns_, device.poll_ns));
+    longest_refresh_ns_ = device.refresh_ns;
+    capacity_bits_per_second_ = capacity_bits_per_second;
+}
+
+std::int64_t CounterTrack::longest_silence_ns() const {
+    return std::max(std::max(poll_ns_, earlier_poll_ns_) * 5 / 2, 4 * kNsPerSecond);
+}
+
+void CounterTrack::observe(const InterfaceReading& reading) {
+    if (last_) {
+        if (const auto problem = add_advance(reading); !problem.empty()) {
+            break_off(reading.at_ns, problem);
+        }
+    }
+    earlier_poll_ns_ = 0;
+    if (!last_) {
+        begin(reading);
+        return;
+    }
+    const auto before_ns = std::exchange(last_, reading)->at_ns;
+    missed_a_poll_ = missed_a_poll_ || reading.at_ns - before_ns > jitter_ns();
+    problem_.clear();
+    if (unplaced_[0].bytes + unplaced_[1].bytes == 0) {
+        stood_still(reading.at_ns);
+    } else {
+        // A counter that moves at every poll is live. Any other was refreshed somewhere between two polls.
+        const bool cached = before_ns - changed_at_ns_ >= poll_ns_ * 3 / 4 && before_ns != began_ns_;
+        changed(cached ? rhythm_.locate({before_ns, reading.at_ns}) : RefreshRhythm::Moment{reading.at_ns});
+        if (!cached) {
+            rhythm_.rest();
+        }
+    }
+    publish();
+}
+
+std::optional<std::int64_t> CounterTrack::next_look_ns() const {
+    const bool wanted = last_ && problem_.empty() && last_change_bytes_ >= kWorthTimingBytes;
+    return wanted ? rhythm_.next_look_ns(last_->at_ns) : std::nullopt;
+}
+
+void CounterTrack::fail(std::int64_t now_ns, const std::string& problem) {
+    problem_ = problem;
+    if (!last_ || now_ns - last_->at_ns > longest_silence_ns()) {
+        break_off(now_ns, problem);
+    }
+}
+
+void CounterTrack::finish(std::int64_t now_ns) {
+    break_off(now_ns + kNsPerSecond, problem_.empty() ? "polling ended before the counters were refreshed" : problem_);
+}
+
+// Returns why the reading cannot be compared with the last, if that is so.
+std::string CounterTrack::add_advance(const InterfaceReading& reading) {
+    if (reading.at_ns <= last_->at_ns || reading.at_ns - last_->at_ns > longest_silence_ns()) {
+        return problem_.empty() ? "the poller was held up, or its clock was set" : problem_;
+    }
+    if (restarted(*last_, reading)) {
+        return "the switch restarted";
+    }
+    if (reading.epoch != last_->epoch) {
+        return "the interface was renumbered, or its counters were reset";
+    }
+    for (std::size_t way = 0; way < unplaced_.size(); ++way) {
+        const auto& before = last_->directions[way];
+        const auto& after = reading.directions[way];
+        const bool fell = after.bytes.value < before.bytes.value;
+        if (after.bytes.wraps != before.bytes.wraps || (fell && !after.bytes.wraps)) {
+            return kWasReset;
+        }
+        const auto bytes = advance_of(before.bytes, after.bytes);
+        if (auto doubt = after.bytes.wraps ? doubt_of_narrow_counter(reading, bytes, fell) : ""; !doubt.empty()) {
+            return doubt;
+        }
+        const auto packets = advance_of_sum(before.packets, after.packets);
+        unplaced_[way].bytes += bytes;
+        unplaced_[way].packets += packets.value_or(0);
+        unplaced_[way].has_packets = unplaced_[way].has_packets && packets;
+        unplaced_[way].discards += advance_of_sum(before.discards, after.discards).value_or(0);
+    }
+    return {};
+}
+
+std::string CounterTrack::doubt_of_narrow_counter(const InterfaceReading& reading, std::uint64_t advance,
+                                                  bool fell) const {
+    const double speed = capacity_bits_per_second_ > 0 ? capacity_bits_per_second_ : reading.bits_per_second;
+    const auto most_bytes_in = [&](std::int64_t ns) { return speed / 8 * ns / kNsPerSecond; };
+    // A quiet link looks like a slow refresh, so the refresh counts only when the counter leaps.
+    const auto busy_refresh_ns = advance > kNarrowRange / 4 ? seen_refresh_ns_ : 0;
+    if (most_bytes_in(std::max(reading.at_ns - last_->at_ns, busy_refresh_ns)) >= kNarrowRange) {
+        return "at this speed a 32-bit counter can wrap unseen between two polls or refreshes";
+    }
+    const auto stood_ns = std::min(reading.at_ns - changed_at_ns_, patience_ns());
+    const double plausible = speed > 0 ? most_bytes_in(stood_ns + jitter_ns()) : kNarrowRange / 2;
+    return fell && advance > std::max(plausible, 2.0 * last_change_bytes_) ? kWasReset : "";
+}
+
+void CounterTrack::changed(RefreshRhythm::Moment moment) {
+    const auto at_ns = moment.at_ns;
+    Change change{.amounts = std::exchange(unplaced_, {}),
+                  .since_change_ns = changed_at_ns_ == 0 ? 0 : at_ns - changed_at_ns_,
+                  .doubt_ns = std::max(moment.doubt_ns, std::exchange(change_doubt_ns_, moment.doubt_ns))};
+    const auto interval_ns = change.since_change_ns;
+    place_held(interval_ns, &change.amounts);
+    change.interval = {placed_until_ns_, at_ns};
+
+    const auto is_like = [&](std::int64_t other_ns) { return std::abs(interval_ns - other_ns) <= jitter_ns(); };
+    const bool regular = interval_ns > 0 && interval_ns <= longest_refresh_ns_ + jitter_ns() &&
+                         (is_like(last_interval_ns_) || is_like(seen_refresh_ns_));
+    if (regular && !missed_a_poll_) {
+        seen_refresh_ns_ = is_like(last_interval_ns_) ? std::max(interval_ns, last_interval_ns_) : seen_refresh_ns_;
+        seen_refresh_ns_ = std::max(seen_refresh_ns_, interval_ns);
+    }
+    if (regular || (missed_a_poll_ && interval_ns > 0)) {
+        place(change);
+    } else {
+        held_ = change;
+    }
+    last_change_bytes_ = std::max(change.amounts[0].bytes, change.amounts[1].bytes);
+    last_interval_ns_ = interval_ns;
+    changed_at_ns_ = at_ns;
+    missed_a_poll_ = false;
+}
+
+void CounterTrack::stood_still(std::int64_t at_ns) {
+    if (const auto quiet_until_ns = at_ns - patience_ns(); quiet_until_ns > changed_at_ns_) {
+        place_held(refresh_ns(), nullptr);
+        placed_until_ns_ = std::max(placed_until_ns_, quiet_until_ns);
+        missed_a_poll_ = false;
+    }
+}
+
+void CounterTrack::place_held(std::int64_t next_interval_ns, const Both* next) {
+    if (!held_) {
+        return;
+    }
+    auto change = *std::exchange(held_, std::nullopt);
+    if (change.since_change_ns == 0 || change.since_change_ns > next_interval_ns + jitter_ns()) {
+        // Traffic that began within the last refresh most likely ran at the rate that it went on with.
+        const auto total = [](const Both& both) { return static_cast<double>(both[0].bytes + both[1].bytes); };
+        const double part = next == nullptr ? 1 : std::min(1.0, total(change.amounts) / total(*next));
+        const auto since_ns = change.interval.until_ns - static_cast<std::int64_t>(next_interval_ns * part) - 1;
+        // The first reading may itself be a refresh old. What falls before it is left out.
+        const bool may_reach_back = next != nullptr && change.interval.since_ns == began_ns_;
+        change.interval.since_ns = may_reach_back ? since_ns : std::max(since_ns, change.interval.since_ns);
+        change.start_is_guessed = true;
+    }
+    place(change);
+}
+
+void CounterTrack::place(const Change& change) {
+    const auto& interval = change.interval;
+    const auto seconds = interval.seconds();
+    for (Seconds second = std::max(seconds.since, published_until_); second < seconds.until; ++second) {
+        for (std::size_t way = 0; way < change.amounts.size(); ++way) {
+            const auto& all = change.amounts[way];
+            auto& part = open_[second][way];
+            part.bytes += interval.share(all.bytes, {second, second + 1});
+            part.packets += interval.share(all.packets, {second, second + 1});
+            part.discards += interval.share(all.discards, {second, second + 1});
+            part.edge_bytes = std::max(part.edge_bytes, edge_bytes(change, all.bytes));
+            part.has_packets = part.has_packets && all.has_packets;
+        }
+    }
+    placed_until_ns_ = interval.until_ns;
+}
+
+// The bytes of one change need not have come evenly, but the fuller the link, the less room they had not to.
+std::uint64_t CounterTrack::edge_bytes(const Change& change, std::uint64_t bytes) const {
+    const auto length_ns = static_cast<double>(std::max<std::int64_t>(1, change.interval.length_ns()));
+    const auto doubt_ns = static_cast<double>(change.doubt_ns);
+    const auto amount = static_cast<double>(bytes);
+    const double on_any_link = amount * (0.5 + std::min(0.5, doubt_ns / length_ns));
+    const double most_per_ns = capacity_bits_per_second_ / 8 * (1 + kBurstShare) / kNsPerSecond;
+    if (change.start_is_guessed || amount >= most_per_ns * (length_ns + 2 * doubt_ns)) {
+        return static_cast<std::uint64_t>(on_any_link);
+    }
+    // At worst the link ran at its capacity from one end of the change, which was itself timed wrongly.
+    const double spare = std::max(0.0, most_per_ns * length_ns - amount);
+    return static_cast<std::uint64_t>(std::min(on_any_link, spare + most_per_ns * doubt_ns));
+}
+
+void CounterTrack::publish() {
+    const TimeRange whole{published_until_, placed_until_ns_ / kNsPerSecond};
+    if (whole.length() <= 0) {
+        return;
+    }
+    out_.add([&](Tick& tick) {
+        for (Seconds second = whole.since; second < whole.until; ++second) {
+            auto& rows = tick.frame_at(second).rows(switches::dataset());
+            const auto both = open_[second];
+            open_.erase(second);
+            for (const auto& [direction, part] : {std::pair(switches::kIn, both[0]), {switches::kOut, both[1]}}) {
+                rows.add({switch_name_, interface_, direction},
+                         {part.bytes, part.has_packets ? part.packets : 0, part.has_packets ? 0 : part.bytes,
+                          part.discards, 1, part.edge_bytes, last_->bits_per_second});
+            }
+        }
+    });
+    out_.cover(source_, whole);
+    published_until_ = whole.until;
+}
+
+void CounterTrack::break_off(std::int64_t now_ns, const std::string& problem) {
+    if (last_) {
+        place_held(refresh_ns(), nullptr);
+        publish();
+    }
+    last_.reset();
+    problem_ = problem;
+    out_.cover(source_, {published_until_, now_ns / kNsPerSecond}, problem_);
+    published_until_ = std::max(published_until_, now_ns / kNsPerSecond);
+}
+
+void CounterTrack::begin(const InterfaceReading& reading) {
+    break_off(reading.at_ns + kNsPerSecond - 1, problem_);
+    last_ = reading;
+    problem_.clear();
+    unplaced_ = {};
+    open_.clear();
+    missed_a_poll_ = false;
+    began_ns_ = placed_until_ns_ = reading.at_ns;
+    changed_at_ns_ = change_doubt_ns_ = last_interval_ns_ = 0;
+    rhythm_.rest();
+}
+
+}  // namespace inquest

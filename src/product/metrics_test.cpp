@@ -1,0 +1,147 @@
+#include "daemon/metrics/metrics.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/error.h"
+#include "core/health_data.h"
+#include "io/nfs/datasets.h"
+#include "traffic/model/datasets.h"
+
+namespace inquest {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Frame frame_of(std::string_view user, std::uint64_t sent_bytes, std::string_view site = "chi") {
+    Frame frame;
+    std::vector<std::string_view> keys(traffic::dataset().keys.size());
+    keys[traffic::user] = user;
+    keys[traffic::site] = site;
+    auto& rows = frame.rows(traffic::dataset());
+    rows.add(rows.row(keys), std::vector{sent_bytes});
+    return frame;
+}
+
+Table no_store(const Query& /*query*/) {
+    throw Error("the store is down");
+}
+
+std::string page_after(const std::vector<Frame>& frames) {
+    Metrics metrics(no_store, Sight::own_host);
+    metrics.count(frames, {});
+    return metrics.page(1000);
+}
+
+RC_GTEST_PROP(Leaders, StayBoundedNeverFallAndLoseNothing,
+              (const std::vector<std::vector<std::pair<std::uint8_t, std::uint32_t>>>& rounds)) {
+    Leaders leaders(3);
+    Leaders::Counters before;
+    for (const auto& round : rounds) {
+        std::uint64_t added = 0;
+        for (const auto& [name, amount] : round) {
+            leaders.add(std::to_string(name % 16), amount, std::vector<std::uint64_t>{amount});
+            added += amount;
+        }
+        const auto after = leaders.settle();
+        RC_ASSERT(after.size() <= 4U);
+        std::uint64_t risen = 0;
+        for (const auto& [name, values] : after) {
+            const auto earlier = before.contains(name) ? before[name][0] : 0;
+            RC_ASSERT(values[0] >= earlier);
+            risen += values[0] - earlier;
+        }
+        RC_ASSERT(risen == added);
+        before = after;
+    }
+}
+
+TEST(Leaders, AHeavyLatecomerTakesTheLightestPlaceWithAllItsBytes) {
+    Leaders leaders(2);
+    const auto add = [&](std::string_view name, std::uint64_t amount) { leaders.add(name, amount, {&amount, 1}); };
+    add("alice", 100);
+    add("bob", 10);
+    leaders.settle();
+    add("carol", 12);
+    add("mallory", 5000);
+
+    EXPECT_EQ(leaders.settle(), (Leaders::Counters{{"(other)", {12}}, {"alice", {100}}, {"mallory", {5000}}}));
+}
+
+TEST(Metrics, ANameStaysInsideItsLabel) {
+    EXPECT_THAT(page_after({frame_of("a\"} 1\n\\\x1b[2J\xff", 7)}),
+                HasSubstr(R"(inquest_user_bytes_total{user="a\"} 1\\x0a\\\\x1b[2J\\xff",direction="sent"} 7)"));
+}
+
+TEST(Metrics, LoopbackCountsForItsSiteAndForNoUser) {
+    const auto page = page_after({frame_of("alice", 7, traffic::kLoopbackSite)});
+    EXPECT_THAT(page, HasSubstr(R"x(inquest_site_bytes_total{site="(loopback)",direction="sent"} 7)x"));
+    EXPECT_THAT(page, Not(HasSubstr("alice")));
+}
+
+Frame at_second(Seconds start, Frame frame = {}) {
+    frame.start = start;
+    frame.span = 1;
+    return frame;
+}
+
+TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
+    Metrics metrics(no_store, Sight::own_host);
+    const auto send = [&](const std::string& host, const Frame& frame) { metrics.count(host, frame, {}); };
+    auto naming = at_second(11);
+    naming.rows(aliases::dataset()).add({"user", "5001", "alice"}, {1});
+    send("ny-1", at_second(10, frame_of("5001", 7)));
+    send("ny-2", at_second(10, frame_of("5001", 30)));
+    send("ny-3", at_second(10, frame_of("5003", 500)));
+    send("ny-1", naming);
+    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"alice\",direction=\"sent\"} 7\n"));
+    EXPECT_THAT(metrics.page(1000), Not(HasSubstr("user=\"500")));
+
+    // No name comes: ny-2 goes on without one, and ny-3 falls silent.
+    send("ny-2", at_second(13));
+    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"5001\",direction=\"sent\"} 30\n"));
+    send("ny-2", at_second(300));
+    EXPECT_THAT(metrics.page(1000), HasSubstr("{user=\"5003\",direction=\"sent\"} 500\n"));
+}
+
+TEST(Metrics, ALatencyIsUnderTheFirstBoundThatExceedsIt) {
+    Frame frame;
+    std::vector<std::string_view> keys(nfs::dataset().keys.size());
+    keys[nfs::user] = "alice";
+    auto& rows = frame.rows(nfs::dataset());
+    auto& histogram = rows.histogram(rows.row(keys));
+    for (const std::uint64_t ns : {5ULL, (1ULL << 20) - 1, (1ULL << 20) + 1, 1ULL << 50}) {
+        histogram.record(ns);
+    }
+    const auto page = page_after({frame});
+
+    for (const auto& [bound, count] : std::map<std::string, int>{{"6.5536e-05", 1},
+                                                                 {"0.000524288", 1},
+                                                                 {"0.001048576", 2},
+                                                                 {"0.002097152", 3},
+                                                                 {"17.179869184", 3},
+                                                                 {"+Inf", 4}}) {
+        EXPECT_THAT(page, HasSubstr(fmt::format("_bucket{{tenant=\"alice\",le=\"{}\"}} {}\n", bound, count)));
+    }
+}
+
+TEST(Metrics, LossesAndMissedSecondsAreCounted) {
+    Frame frame;
+    frame.count_loss("traffic", "packets lost detail", 3);
+    frame.cover({"nfs", {10, 12}, "no module"});
+    const auto page = page_after({frame, frame});
+
+    EXPECT_THAT(page, HasSubstr("inquest_losses_total{source=\"traffic\",what=\"packets lost detail\"} 6\n"));
+    EXPECT_THAT(page, HasSubstr("inquest_source_seconds_total{source=\"nfs\",state=\"missed\"} 4\n"));
+}
+
+TEST(Metrics, AFailingStoreIsSaidAndItsGaugesAreLeftOut) {
+    const auto page = Metrics(no_store, Sight::everything).page(1000);
+    EXPECT_THAT(page, HasSubstr("inquest_query_success{query=\"links\"} 0\n"));
+    EXPECT_THAT(page, Not(HasSubstr("inquest_link_")));
+}
+
+}  // namespace
+}  // namespace inquest

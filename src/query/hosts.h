@@ -1,9 +1,0 @@
-#pragma once
-
-#include "query/queries.h"
-
-namespace inquest {
-
-QueryKind hosts_query();
-
-}  // namespace inquest

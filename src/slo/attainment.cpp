@@ -1,0 +1,258 @@
+#include "slo/attainment.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "io/nfs/datasets.h"
+#include "traffic/model/datasets.h"
+#include "links/query/link_load.h"
+#include "io/query/storage.h"
+
+namespace inquest {
+namespace {
+
+using HostNames = std::set<std::string, std::less<>>;
+
+void add_note(SlaOutcome& outcome, const std::string& note) {
+    if (std::find(outcome.notes.begin(), outcome.notes.end(), note) == outcome.notes.end()) {
+        outcome.notes.push_back(note);
+    }
+}
+
+void note_coarser_windows(SlaOutcome& outcome, const SlaConfig& sla, Seconds step) {
+    if (step > sla.window) {
+        add_note(outcome, fmt::format("some of '{}' is judged in windows of {}: history is no finer there", sla.name,
+                                      format_seconds(step)));
+    }
+}
+
+void book(Attainment& attainment, TimeRange range, Seconds unknown, const Judgement& judgement) {
+    attainment.of(Verdict::unknown) += unknown;
+    attainment.of(judgement.verdict) += range.length() - unknown;
+    if (judgement.verdict != Verdict::breach) {
+        return;
+    }
+    if (!attainment.breaches.empty() && attainment.breaches.back().range.until == range.since) {
+        attainment.breaches.back().range.until = range.until;
+    } else {
+        attainment.breaches.push_back({range, judgement.reason});
+    }
+}
+
+// Those that an SLA names outright get a row even if they were never seen.
+std::vector<std::string> named_subjects(const SlaConfig& sla) {
+    std::vector<std::string> names;
+    for (const auto& field : sla.match.fields) {
+        if (field.name == "tenant" || field.name == "service") {
+            std::copy_if(field.patterns.begin(), field.patterns.end(), std::back_inserter(names),
+                         [](const std::string& name) { return name.find_first_of("*?") == std::string::npos; });
+        }
+    }
+    return names;
+}
+
+// Pieces that bound the memory of a long report. Their edges are those of windows and of the store's hours.
+std::vector<TimeRange> pieces_of(TimeRange range, Seconds window, const std::vector<Coverage>& coverage) {
+    Seconds first_data = range.until;
+    for (const auto& stretch : coverage) {
+        first_data = std::min(first_data, round_down(stretch.range.since, kDay));
+    }
+    const Seconds length = kHour % window == 0 ? (window < kMinute ? kHour : 6 * kHour) : kDay;
+    std::vector<TimeRange> pieces;
+    for (Seconds since = std::max(range.since, first_data); since < range.until; since = pieces.back().until) {
+        pieces.push_back({since, std::min(round_down(since, length) + length, range.until)});
+    }
+    return pieces;
+}
+
+class TenantJudge {
+public:
+    TenantJudge(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome, Seconds now)
+        : history_(history), config_(config), sla_(sla), outcome_(outcome), coverage_(history.coverage(outcome.range)) {
+        for (const auto& gap : find_gaps(coverage_, nfs::kSource, outcome.range, now)) {
+            gaps_[gap.host].push_back(gap.range);
+        }
+    }
+
+    void run() {
+        for (const auto& name : named_subjects(sla_)) {
+            tenants_[name];
+        }
+        for (const auto piece : pieces_of(outcome_.range, sla_.window, coverage_)) {
+            const auto scanned = scan(piece, sla_.window);
+            note_coarser_windows(outcome_, sla_, scanned.step);
+            for (const auto& [start, rows] : scanned.steps) {
+                const TimeRange window{std::max(start, scanned.range.since),
+                                       std::min(start + scanned.step, scanned.range.until)};
+                each_second_.reset();
+                for (auto& [name, use] : uses_in(rows)) {
+                    judge_window(name, window, std::move(use));
+                }
+            }
+        }
+        for (auto& [name, tenant] : tenants_) {
+            book_idle(name, tenant, outcome_.range.until);
+        }
+    }
+
+private:
+    struct Use {
+        TenantWindow window;
+        std::uint64_t total_ns = 0;
+        HostNames hosts;
+    };
+
+    struct Tenant {
+        Seconds booked_until = 0;
+        HostNames hosts;  // Where it was last seen.
+    };
+
+    Scanned scan(TimeRange range, Seconds step) const {
+        std::vector<std::string> by{"host", "tenant"};
+        for (const auto& field : sla_.match.fields) {
+            if (field.name != "tenant") {
+                by.push_back(field.name);
+            }
+        }
+        return select(
+            history_,
+            {.dataset = &nfs::dataset(), .range = range, .step = step, .by = by, .derived = {tenant_field(config_)}});
+    }
+
+    std::map<std::string, Use> uses_in(const Rows& rows) const {
+        std::map<std::string, Use> uses;
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            if (sla_.match.accepts([&](const std::string& field) { return rows.key(row, field); })) {
+                auto& use = uses[std::string(rows.key(row, 1))];
+                use.hosts.emplace(rows.key(row, 0));
+                use.total_ns += rows.value(row, nfs::total_ns);
+                use.window.ops += rows.value(row, nfs::ops);
+                use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, nfs::oldest_ns));
+                use.window.latencies.merge(rows.histogram(row));
+            }
+        }
+        return uses;
+    }
+
+    // A tenant's time is unknown while any host that it was seen on just before or after is not watched.
+    Seconds unknown_seconds(const HostNames& hosts, TimeRange range) const {
+        if (hosts.empty()) {
+            return range.length() - watched_seconds(coverage_, nfs::kSource, range);
+        }
+        std::vector<Coverage> blind;
+        for (const auto& host : hosts) {
+            if (const auto found = gaps_.find(host); found != gaps_.end()) {
+                for (const auto gap : found->second) {
+                    if (gap.overlaps(range)) {
+                        blind.push_back({.range = gap});
+                    }
+                }
+            }
+        }
+        return watched_seconds(blind, "*", range);
+    }
+
+    void book_idle(const std::string& name, Tenant& tenant, Seconds until) {
+        const TimeRange idle{std::max(tenant.booked_until, outcome_.range.since), until};
+        auto& attainment = outcome_.subjects[name];
+        if (idle.length() > 0) {
+            book(attainment, idle, unknown_seconds(tenant.hosts, idle), {Verdict::idle});
+        }
+    }
+
+    // A burst looks like a busy window in the sums, so a breach of the least IOps is checked second by second.
+    void count_busy_seconds(const std::string& name, TimeRange range, TenantWindow& window) {
+        if (!each_second_) {
+            each_second_ = scan(range, 1);
+        }
+        const Seconds step = each_second_->step;
+        if (step > 1) {
+            add_note(outcome_, fmt::format("some breaches of min_iops under '{}' are estimates: history has no seconds "
+                                           "there, so a short burst may count as steady demand",
+                                           sla_.name));
+        }
+        window.busy_seconds = 0;
+        window.busy_ops = 0;
+        for (const auto& [start, rows] : each_second_->steps) {
+            const auto uses = uses_in(rows);
+            if (const auto use = uses.find(name);
+                use != uses.end() && keeps_storage_busy(use->second.total_ns, use->second.window.oldest_ns, step)) {
+                window.busy_seconds += std::min(step, window.seconds);
+                window.busy_ops += use->second.window.ops;
+            }
+        }
+    }
+
+    void judge_window(const std::string& name, TimeRange scanned, Use use) {
+        auto& tenant = tenants_[name];
+        const TimeRange range{std::max(scanned.since, outcome_.range.since),
+                              std::min(scanned.until, outcome_.range.until)};
+        tenant.hosts.insert(use.hosts.begin(), use.hosts.end());
+        book_idle(name, tenant, range.since);
+        const Seconds unknown = unknown_seconds(tenant.hosts, range);
+        tenant = {range.until, std::move(use.hosts)};
+
+        // Rates divide by the time that the sums are from.
+        auto& window = use.window;
+        window.seconds = unknown == range.length() ? 0 : scanned.length() - unknown;
+        if (sla_.min_iops && static_cast<double>(window.ops) < *sla_.min_iops * static_cast<double>(window.seconds) &&
+            keeps_storage_busy(2 * use.total_ns, 2 * window.oldest_ns, window.seconds)) {
+            count_busy_seconds(name, scanned, window);
+        }
+        book(outcome_.subjects[name], range, unknown, judge_tenant(sla_, window));
+    }
+
+    const History& history_;
+    const Config& config_;
+    const SlaConfig& sla_;
+    SlaOutcome& outcome_;
+    std::vector<Coverage> coverage_;
+    std::map<std::string, std::vector<TimeRange>, std::less<>> gaps_;
+    std::map<std::string, Tenant> tenants_;
+    std::optional<Scanned> each_second_;
+};
+
+void judge_services(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome,
+                    Seconds now) {
+    for (const auto& service : config.services) {
+        if (sla.match.accepts([&](const std::string&) { return service.name; })) {
+            outcome.subjects[service.name];
+        }
+    }
+    for (const auto piece : pieces_of(outcome.range, sla.window, history.coverage(outcome.range))) {
+        for (const auto& load : link_loads(history, config, sla.link, piece, sla.window, now)) {
+            note_coarser_windows(outcome, sla, load.range.length());
+            const TimeRange range{std::max(load.range.since, piece.since), std::min(load.range.until, piece.until)};
+            for (auto& [name, attainment] : outcome.subjects) {
+                const auto found = load.services.find(name);
+                auto judgement = judge_service(sla, found == load.services.end() ? 0 : found->second, load.is_full());
+                // What the agents missed may have been the service's.
+                if (judgement.verdict == Verdict::idle && load.agents_missing) {
+                    judgement.verdict = Verdict::unknown;
+                }
+                book(attainment, range, std::max<Seconds>(0, range.length() - load.seconds), judgement);
+            }
+        }
+    }
+    for (auto& [name, attainment] : outcome.subjects) {
+        attainment.of(Verdict::unknown) = outcome.range.length() - attainment.of(Verdict::met) -
+                                          attainment.of(Verdict::breach) - attainment.of(Verdict::idle);
+    }
+}
+
+}  // namespace
+
+SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now) {
+    SlaOutcome outcome{.range = {range.since, std::max(range.since, std::min(range.until, now))}};
+    if (sla.link.empty()) {
+        TenantJudge(history, config, sla, outcome, now).run();
+    } else {
+        judge_services(history, config, sla, outcome, now);
+    }
+    return outcome;
+}
+
+}  // namespace inquest

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+
+#include "slo/objective.h"
+#include "core/query_kind.h"
+
+namespace inquest {
+
+// How one tenant or service fared under one SLA. Each second of the range has exactly one verdict.
+struct Attainment {
+    struct Breach {
+        TimeRange range;     // Neighbouring windows are joined.
+        std::string reason;  // Of the first window.
+    };
+
+    std::array<Seconds, kVerdicts> seconds{};
+    std::vector<Breach> breaches;
+
+    Seconds& of(Verdict verdict) { return seconds[static_cast<std::size_t>(verdict)]; }
+    Seconds of(Verdict verdict) const { return seconds[static_cast<std::size_t>(verdict)]; }
+};
+
+struct SlaOutcome {
+    TimeRange range;  // Cut at `now`.
+    std::map<std::string, Attainment> subjects;
+    std::vector<std::string> notes;
+};
+
+SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now);
+
+}  // namespace inquest

@@ -1,0 +1,74 @@
+#include "slo/objective.h"
+
+#include <fmt/core.h>
+
+#include "base/units.h"
+
+namespace inquest {
+
+bool keeps_storage_busy(std::uint64_t total_ns, std::uint64_t oldest_ns, Seconds seconds) {
+    return static_cast<double>(total_ns + oldest_ns) >= 0.8 * kNsPerSecond * static_cast<double>(seconds);
+}
+
+Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
+    if (window.seconds <= 0) {
+        return {Verdict::unknown};
+    }
+    if (sla.max_iops && static_cast<double>(window.ops) > *sla.max_iops * static_cast<double>(window.seconds)) {
+        return {Verdict::over_limit};
+    }
+    for (const auto& [name, quantile, limit_ns] : sla.latencies) {
+        const auto limit = static_cast<double>(limit_ns);
+        if (const auto latency = window.latencies.quantile_ns(quantile); latency && *latency > limit) {
+            return {Verdict::breach, fmt::format("{} was {}, and {} is promised", name, format_duration_ns(*latency),
+                                                 format_duration_ns(limit))};
+        }
+        // A hung server completes few requests or none, so the percentiles do not show it.
+        if (const auto oldest = static_cast<double>(window.oldest_ns);
+            oldest > limit && (window.ops == 0 || oldest >= 0.5 * kNsPerSecond * static_cast<double>(window.seconds))) {
+            return {Verdict::breach, fmt::format("a request had no answer after {}", format_duration_ns(oldest))};
+        }
+    }
+    const bool asked = sla.min_iops && 2 * window.busy_seconds >= window.seconds;
+    if (asked) {
+        if (const double iops = static_cast<double>(window.busy_ops) / static_cast<double>(window.busy_seconds);
+            iops < *sla.min_iops) {
+            return {Verdict::breach, fmt::format("it got {} IOps while it kept asking, and {} are promised",
+                                                 format_count(iops), format_count(*sla.min_iops))};
+        }
+    }
+    return {window.ops > 0 ? Verdict::met : Verdict::idle};
+}
+
+Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full) {
+    // Less than this is keep-alives.
+    constexpr double kChatter = 0.002;
+    if (rate >= sla.min_bits_per_second) {
+        return {Verdict::met};
+    }
+    if (!link_is_full || rate <= kChatter * sla.min_bits_per_second) {
+        return {Verdict::idle};
+    }
+    return {Verdict::breach, fmt::format("it got {} of a full link, and {} are promised", format_bits_per_second(rate),
+                                         format_bits_per_second(sla.min_bits_per_second))};
+}
+
+std::string promise_text(const SlaConfig& sla) {
+    if (!sla.link.empty()) {
+        return fmt::format(">= {} on {}", format_bits_per_second(sla.min_bits_per_second), sla.link);
+    }
+    std::vector<std::string> parts;
+    parts.reserve(sla.latencies.size() + 2);
+    for (const auto& latency : sla.latencies) {
+        parts.push_back(fmt::format("{} <= {}", latency.name, format_duration_ns(latency.limit_ns)));
+    }
+    if (sla.min_iops) {
+        parts.push_back(fmt::format(">= {} IOps", format_count(*sla.min_iops)));
+    }
+    if (sla.max_iops) {
+        parts.push_back(fmt::format("up to {} IOps", format_count(*sla.max_iops)));
+    }
+    return join(parts, ", ");
+}
+
+}  // namespace inquest

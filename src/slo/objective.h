@@ -1,0 +1,39 @@
+// Whether an SLA was kept in one window.
+#pragma once
+
+#include "core/config.h"
+#include "core/histogram.h"
+
+namespace inquest {
+
+enum class Verdict { met, breach, idle, over_limit, unknown };
+constexpr std::size_t kVerdicts = 5;
+
+struct Judgement {
+    Verdict verdict = Verdict::met;
+    std::string reason;  // Of a breach.
+};
+
+struct TenantWindow {
+    Seconds seconds = 0;  // That were watched.
+    std::uint64_t ops = 0;
+    std::uint64_t oldest_ns = 0;  // Of the requests in flight.
+    Histogram latencies;
+
+    // The seconds in which the tenant kept the storage busy, and what it got in them.
+    Seconds busy_seconds = 0;
+    std::uint64_t busy_ops = 0;
+};
+
+// Whether a request was outstanding nearly all the time: only then is a low rate the storage's doing.
+bool keeps_storage_busy(std::uint64_t total_ns, std::uint64_t oldest_ns, Seconds seconds);
+
+Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window);
+
+// Rates are bits a second. A service below its rate on a link with room to spare did not ask for more.
+Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full);
+
+// "p99 <= 10.0 ms, up to 5.00k IOps".
+std::string promise_text(const SlaConfig& sla);
+
+}  // namespace inquest

@@ -1,0 +1,102 @@
+// One finding for each SLA, open from a window with a breach to one without.
+#include <fmt/core.h>
+
+#include "io/nfs/datasets.h"
+#include "slo/attainment.h"
+#include "io/query/storage.h"
+#include "alerting/evidence.h"
+#include "alerting/rules.h"
+
+namespace inquest {
+namespace {
+
+// The part that the tenant waited in longest, on the server that it waited for longest.
+void name_storage_cause(Finding& finding, const Round& round, const std::string& tenant, TimeRange range) {
+    const auto rows = select(round.history, {.dataset = &nfs::dataset(),
+                                             .range = range,
+                                             .by = {"server"},
+                                             .where = {{"tenant", tenant}},
+                                             .derived = {tenant_field(round.config)}})
+                          .rows();
+    const auto waited = [&](std::size_t row) {
+        return rows.value(row, nfs::total_ns) + rows.value(row, nfs::oldest_ns);
+    };
+    std::size_t worst = 0;
+    for (std::size_t row = 1; row < rows.size(); ++row) {
+        worst = waited(row) > waited(worst) ? row : worst;
+    }
+    if (rows.empty()) {
+        return;
+    }
+    const std::string server(rows.key(worst, 0));
+    finding.concerns("server", server);
+    if (rows.value(worst, nfs::split_ops) > 0) {
+        const char* cause = std::max({std::pair(rows.value(worst, nfs::queue_ns), "queue"),
+                                      std::pair(rows.value(worst, nfs::network_ns), "network"),
+                                      std::pair(rows.value(worst, nfs::server_ns), "server")},
+                                     [](const auto& a, const auto& b) { return a.first < b.first; })
+                                .second;
+        auto evidence = Evidence::parse(finding.evidence);
+        evidence["cause"] = cause;
+        finding.evidence = evidence_text(evidence);
+        finding.concerns("cause", cause);
+        add_sentence(finding, fmt::format("Its requests to {} spent longest in the {}.", server, cause));
+    }
+    name_neighbours(finding, round.history, round.config, server, range);
+}
+
+Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key, const std::string& subject,
+                     const Attainment::Breach& breach) {
+    const Query command{.command = sla.link.empty() ? "why" : "explain",
+                        .subject = sla.link.empty() ? subject : sla.link,
+                        .range = breach.range};
+    Finding finding{.key = key,
+                    .kind = "sla",
+                    .severity = std::string(kPage),
+                    .started_at = breach.range.since,
+                    .detected_at = breach.range.until - 1,
+                    .evidence = evidence_text(
+                        {{"text", fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason)},
+                         {"objective", promise_text(sla)},
+                         {"command", command_line(command)}})};
+    finding.concerns("sla", sla.name);
+    finding.concerns("link", sla.link);
+    if (sla.link.empty()) {
+        name_storage_cause(finding, round, subject, breach.range);
+    } else {
+        name_growers(finding, round.history, round.config, sla.link, breach.range, round.now);
+    }
+    return round.cases.open(std::move(finding));
+}
+
+}  // namespace
+
+void watch_sla(Round& round, const SlaConfig& sla) {
+    const auto key = fmt::format("sla\n{}\n", sla.name);
+    Seconds& reached =
+        round.progress.of(key, round_down(round.now - Round::kLongestCatchUp - sla.window, sla.window), round.now);
+    if (round_down(reached, sla.window) + sla.window > round.now) {
+        return;
+    }
+    // One bad window between good ones, or the reverse, must not page each time.
+    const Seconds linger = std::min(2 * sla.window, 5 * kMinute);
+    for (const Seconds settled = round.settled(); round_down(reached, sla.window) + sla.window <= settled;) {
+        const TimeRange window{round_down(reached, sla.window), round_down(reached, sla.window) + sla.window};
+        const auto outcome = judge_sla(round.history, round.config, sla, window, round.now);
+        for (const auto& [subject, attainment] : outcome.subjects) {
+            if (!attainment.breaches.empty()) {
+                Finding* finding = round.cases.find(key);
+                finding =
+                    finding != nullptr ? finding : &open_breach(round, sla, key, subject, attainment.breaches.front());
+                finding->concerns(sla.link.empty() ? "tenant" : "service", subject);
+                Casebook::confirm(*finding, subject, window.until, 3 * sla.window);
+            } else if (attainment.of(Verdict::unknown) < sla.window) {
+                round.cases.release(key, subject, window.since, linger);
+            }
+        }
+        reached = window.until;
+        round.cases.close_lapsed(key, reached);
+    }
+}
+
+}  // namespace inquest

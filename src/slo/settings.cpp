@@ -1,0 +1,62 @@
+#include "core/config_reader/names.h"
+
+namespace inquest {
+namespace {
+
+void read_link_promise(const Section& section, const Config& config, SlaConfig& sla) {
+    section.allow({"name", "match", "window", "link", "min_rate"});
+    sla.match = section.match("match", {"service"});
+    section.required_text("link");
+    sla.link = *section.one_of("link", names_of(config.links));
+    if (!section.has("min_rate")) {
+        throw section.error("min_rate", "an SLA on a link needs a rate", "write min_rate = \"20 Mbit/s\"");
+    }
+    sla.min_bits_per_second = *section.bits_per_second("min_rate");
+    for (const auto& link : config.links) {
+        if (link.name == sla.link && !link.capacity_bits_per_second) {
+            throw section.error("link", "only a link's capacity tells a squeezed service from an idle one",
+                                "give the [[link]] a capacity");
+        }
+    }
+}
+
+void read_storage_promise(const Section& section, SlaConfig& sla) {
+    sla.match = section.match("match", {"tenant", "server", "mount"});
+    for (const auto& [key, quantile] :
+         {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}}) {
+        if (const auto limit_ns = section.duration_ns(key)) {
+            sla.latencies.push_back({key, quantile, *limit_ns});
+        }
+    }
+    sla.min_iops = section.number("min_iops", 0, 1e12);
+    sla.max_iops = section.number("max_iops", 0, 1e12);
+    if (sla.latencies.empty() && !sla.min_iops) {
+        throw section.error("name", "this SLA promises nothing", "add p99, min_iops, or link and min_rate");
+    }
+    if (sla.min_iops && sla.max_iops && *sla.min_iops > *sla.max_iops) {
+        throw section.error("min_iops", "the least IOps promised are above the tenant's own limit, max_iops");
+    }
+}
+
+}  // namespace
+
+void read_slas(const Section& file, Config& config) {
+    for (const auto& section : file.sections("sla")) {
+        section.allow({"name", "match", "window", "p50", "p90", "p95", "p99", "p999", "min_iops", "max_iops", "link",
+                       "min_rate"});
+        SlaConfig sla{.name = unique_name(section, config.slas)};
+        if (section.has("link") || section.has("min_rate")) {
+            read_link_promise(section, config, sla);
+        } else {
+            read_storage_promise(section, sla);
+        }
+        const auto window_ns = section.duration_ns("window", kNsPerSecond).value_or(kMinute * kNsPerSecond);
+        if (window_ns % kNsPerSecond != 0 || kDay * kNsPerSecond % window_ns != 0) {
+            throw section.error("window", "a window must be whole seconds and divide a day", "write 10s, 1m, 5m or 1h");
+        }
+        sla.window = window_ns / kNsPerSecond;
+        config.slas.push_back(std::move(sla));
+    }
+}
+
+}  // namespace inquest

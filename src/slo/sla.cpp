@@ -1,0 +1,156 @@
+#include "slo/sla.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "io/nfs/datasets.h"
+#include "traffic/model/datasets.h"
+#include "slo/attainment.h"
+#include "core/select.h"
+#include "core/tabulate.h"
+
+namespace inquest {
+namespace {
+
+using SlaFields = std::map<std::string, std::string>;
+
+SlaFields fields_of(const SlaConfig& sla, const std::string& subject) {
+    return {{"sla", sla.name},
+            {"subject", subject},
+            {"tenant", sla.link.empty() ? subject : ""},
+            {"service", sla.link.empty() ? "" : subject},
+            {"link", sla.link},
+            {"objective", promise_text(sla)}};
+}
+
+std::optional<double> share_met(const Attainment& attainment) {
+    const Seconds owed = attainment.of(Verdict::met) + attainment.of(Verdict::breach);
+    return owed > 0 ? std::optional(static_cast<double>(attainment.of(Verdict::met)) / static_cast<double>(owed))
+                    : std::nullopt;
+}
+
+Cell minutes(Seconds seconds) {
+    return static_cast<double>(seconds) / kMinute;
+}
+
+void add_seconds(Attainment& sum, const Attainment& more) {
+    for (std::size_t i = 0; i < kVerdicts; ++i) {
+        sum.seconds[i] += more.seconds[i];
+    }
+}
+
+// The worst first. Past the limit, the rest is one (other) row.
+void fill_attainment_rows(Table& table, const std::map<std::vector<std::string>, Attainment>& sums, std::size_t limit) {
+    std::vector<std::pair<std::vector<std::string>, Attainment>> rows(sums.begin(), sums.end());
+    std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
+        return share_met(a.second).value_or(2) < share_met(b.second).value_or(2);
+    });
+    if (limit > 0 && rows.size() > limit) {
+        auto& [key, rest] = rows[limit];
+        std::fill(key.begin(), key.end(), kOther);
+        for (std::size_t i = limit + 1; i < rows.size(); ++i) {
+            add_seconds(rest, rows[i].second);
+        }
+        rows.resize(limit + 1);
+    }
+    table.columns.push_back({"attainment", Column::Kind::share});
+    for (const char* name : {"met", "breach", "idle", "over_limit", "unknown"}) {
+        table.columns.push_back({fmt::format("{}_minutes", name), Column::Kind::count});
+    }
+    for (const auto& [key, attainment] : rows) {
+        auto& cells = table.rows.emplace_back();
+        for (const auto& text : key) {
+            cells.push_back(text.empty() ? Cell{} : Cell(text));
+        }
+        const auto share = share_met(attainment);
+        cells.push_back(share ? Cell(*share) : Cell{});
+        std::transform(attainment.seconds.begin(), attainment.seconds.end(), std::back_inserter(cells), minutes);
+    }
+}
+
+void keep_latest_breaches(Table& breaches, std::size_t limit) {
+    std::stable_sort(breaches.rows.begin(), breaches.rows.end(),
+                     [](const auto& a, const auto& b) { return a[2] > b[2]; });
+    if (limit > 0 && breaches.rows.size() > limit) {
+        breaches.notes.push_back(fmt::format("{} earlier breaches are left out", breaches.rows.size() - limit));
+        breaches.rows.resize(limit);
+    }
+}
+
+Table answer_sla(const QueryInput& input) {
+    const Query& query = input.query;
+    if (query.every > 0) {
+        throw bad_input("an SLA report is not a series", "leave out --every: the breaches are listed with their times");
+    }
+    if (query.by == std::vector<std::string>{"server"}) {
+        return rank_servers(input);
+    }
+    check_fields(query.by, query.where, {"sla", "subject", "tenant", "service", "link"});
+    const auto by = query.by.empty()
+                        ? std::vector<std::string>{"sla", "subject", "tenant", "service", "link", "objective"}
+                        : query.by;
+    Table table{.range = query.range};
+    for (const auto& field : by) {
+        const bool repeats_subject = field == "tenant" || field == "service" || field == "link";
+        table.columns.push_back({field, Column::Kind::text, query.by.empty() && repeats_subject});
+    }
+    Table breaches{
+        .name = "breaches",
+        .title = "Breaches",
+        .columns = {{"sla"}, {"subject"}, {"since", Column::Kind::time}, {"until", Column::Kind::time}, {"reason"}}};
+
+    std::map<std::vector<std::string>, Attainment> sums;
+    Attainment total;
+    for (const auto& sla : input.config.slas) {
+        const auto outcome = judge_sla(input.history, input.config, sla, query.range, query.now);
+        table.notes.insert(table.notes.end(), outcome.notes.begin(), outcome.notes.end());
+        for (const auto& [subject, attainment] : outcome.subjects) {
+            const auto fields = fields_of(sla, subject);
+            if (!std::all_of(query.where.begin(), query.where.end(), [&](const Condition& condition) {
+                    return condition.accepts(fields.at(condition.field));
+                })) {
+                continue;
+            }
+            std::vector<std::string> key(by.size());
+            std::transform(by.begin(), by.end(), key.begin(), [&](const auto& field) { return fields.at(field); });
+            add_seconds(sums[key], attainment);
+            add_seconds(total, attainment);
+            for (const auto& breach : attainment.breaches) {
+                breaches.rows.push_back({sla.name, subject, breach.range.since, breach.range.until, breach.reason});
+            }
+        }
+    }
+    fill_attainment_rows(table, sums, query.limit);
+    table.summary = {{{"breach_minutes", Column::Kind::count}, minutes(total.of(Verdict::breach))},
+                     {{"unknown_minutes", Column::Kind::count}, minutes(total.of(Verdict::unknown))}};
+    if (!breaches.rows.empty()) {
+        keep_latest_breaches(breaches, query.limit);
+        table.sections.push_back(std::move(breaches));
+    }
+
+    const auto& slas = input.config.slas;
+    const auto on_links = std::count_if(slas.begin(), slas.end(), [](const auto& sla) { return !sla.link.empty(); });
+    if (on_links < std::ssize(slas)) {
+        add_caveats(table, input, nfs::kSource);
+    }
+    if (on_links > 0) {
+        add_caveats(table, input, traffic::kSource);
+    }
+    if (slas.empty()) {
+        table.notes.emplace_back("the configuration has no [[sla]]");
+    }
+    return table;
+}
+
+}  // namespace
+
+QueryKind sla_query() {
+    return {.name = "sla",
+            .summary = "Whether each SLA was kept; with --by server, the servers by headroom",
+            .fields = {"sla", "subject", "tenant", "service", "link", "server"},
+            .answer = answer_sla};
+}
+
+}  // namespace inquest

@@ -1,0 +1,159 @@
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+#include "store/memory/memory_history.h"
+#include "io/nfs/datasets.h"
+#include "core/query_kind.h"
+
+namespace inquest {
+namespace {
+
+class Tenancy : public testing::Test {
+protected:
+    static constexpr Seconds kStart = 1'800'000'000;
+
+    struct Load {
+        std::uint64_t ops = 100;
+        std::uint64_t latency_ms = 2;
+        std::uint64_t slow_ops = 0;  // More requests, of 50 ms.
+        Seconds oldest = 0;
+        std::string server = "old";
+        std::string user = "acme";
+    };
+
+    Tenancy() {
+        config.slas = {{.name = "gold",
+                        .match = {{{"tenant", {"acme"}}}},
+                        .latencies = {{"p99", 0.99, 10'000'000}},
+                        .min_iops = 200,
+                        .max_iops = 5000}};
+    }
+
+    void serve(Seconds seconds, const std::vector<Load>& loads) {
+        for (const Seconds end = now + seconds; now < end; ++now) {
+            Frame frame{.start = now, .coverage = {{"nfs", {now, now + 1}}}};
+            for (const auto& load : loads) {
+                const auto ops = load.ops + load.slow_ops;
+                const auto total_ns = (load.ops * load.latency_ms + load.slow_ops * 50) * 1'000'000;
+                const auto network_ns = ops * 500'000;
+                Rows& rows = frame.rows(nfs::dataset());
+                const auto row = rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", "read"},
+                                          {ops, ops * 4096, 0, 0, total_ns, ops, 0, network_ns, total_ns - network_ns,
+                                           0, static_cast<std::uint64_t>(load.oldest * kNsPerSecond)});
+                rows.histogram(row).record(load.latency_ms * 1'000'000, load.ops);
+                rows.histogram(row).record(50'000'000, load.slow_ops);
+            }
+            history.add("a", std::move(frame));
+        }
+    }
+
+    Table ask(const std::string& command, Parameters more = {}) const {
+        more.insert(more.begin(), {{"since", std::to_string(kStart)}, {"until", std::to_string(now)}});
+        return answer(parse_query(command, more, now + kHour), history, config);
+    }
+
+    double minutes(const std::string& verdict) const {
+        return number_of(ask("sla").at(0, verdict + "_minutes")).value_or(-1);
+    }
+
+    MemoryHistory history;
+    Config config;
+    Seconds now = kStart;
+};
+
+TEST_F(Tenancy, EachMinuteOfAnSlaHasOneVerdictAndOnlyWhatWasOwedCountsInItsAttainment) {
+    serve(180, {{.ops = 199, .slow_ops = 1}});
+    serve(60, {{.ops = 196, .slow_ops = 4}});
+    serve(120, {{.latency_ms = 90, .user = "globex"}});
+    serve(60, {{.ops = 6000, .latency_ms = 90}});
+    now += 240;
+    const auto report = ask("sla");
+    ASSERT_EQ(report.rows.size(), 1U);
+    EXPECT_EQ(report.at(0, "attainment"), Cell(0.75));
+    for (const auto& [verdict, expected] :
+         {std::pair{"met", 3}, {"breach", 1}, {"idle", 2}, {"over_limit", 1}, {"unknown", 4}}) {
+        EXPECT_EQ(minutes(verdict), expected) << verdict;
+    }
+    EXPECT_EQ(report.sections.at(0).at(0, "since"), Cell(kStart + 180));
+    EXPECT_EQ(report.gaps.size(), 1U);
+}
+
+TEST_F(Tenancy, LeastIopsAreOwedOnlyToATenantThatKeepsAsking) {
+    serve(60, {{.ops = 20}});
+    serve(5, {{.ops = 2000, .latency_ms = 8}});
+    serve(55, {});
+    EXPECT_EQ(minutes("breach"), 0);
+    serve(60, {{.ops = 125, .latency_ms = 8}});
+    EXPECT_EQ(minutes("breach"), 1);
+}
+
+TEST_F(Tenancy, AHungServerIsABreachThoughItHasNoPercentile) {
+    serve(60, {{.ops = 0, .oldest = 45}});
+    EXPECT_EQ(minutes("breach"), 1);
+}
+
+TEST_F(Tenancy, ATenantThatWasNeverSeenHasARowButNoAttainment) {
+    serve(60, {{.user = "globex"}});
+    EXPECT_EQ(ask("sla").at(0, "subject"), Cell("acme"));
+    EXPECT_EQ(ask("sla").at(0, "attainment"), Cell{});
+}
+
+TEST_F(Tenancy, ServersAreRankedByHeadroomAndThenByLoad) {
+    for (const std::uint64_t queueing_ms : {2, 8, 8, 8}) {
+        serve(15, {{.latency_ms = queueing_ms, .server = "queueing", .user = "globex"},
+                   {.ops = 900, .server = "busy", .user = "globex"},
+                   {.server = "quiet", .user = "globex"},
+                   {.latency_ms = 12, .server = "breaching"}});
+    }
+    const auto ranking = ask("sla", {{"by", "server"}});
+    std::vector<Cell> servers;
+    servers.reserve(ranking.rows.size());
+    for (std::size_t row = 0; row < ranking.rows.size(); ++row) {
+        servers.push_back(ranking.at(row, "server"));
+    }
+    EXPECT_EQ(servers, (std::vector<Cell>{"quiet", "busy", "queueing", "breaching"}));
+    EXPECT_EQ(ranking.at(1, "iops"), Cell(900.0));
+    EXPECT_NEAR(number_of(ranking.at(2, "headroom")).value_or(0), 2 / 6.5, 1e-9);
+}
+
+TEST_F(Tenancy, CompareSaysWhichPartChangedAtAGivenTime) {
+    serve(40, {{}});
+    serve(80, {{.latency_ms = 3}});
+    const auto table = ask("compare", {{"at", std::to_string(kStart + 40)}});
+    std::map<Cell, Cell> verdicts;
+    for (std::size_t row = 0; row < table.rows.size(); ++row) {
+        verdicts[table.at(row, "measure")] = table.at(row, "verdict");
+    }
+    EXPECT_EQ(verdicts["server_ms"], Cell("higher"));
+    EXPECT_EQ(verdicts["p99_ms"], Cell("higher"));
+    EXPECT_EQ(verdicts["network_ms"], Cell("no detectable change"));
+    EXPECT_EQ(verdicts["iops"], Cell("no detectable change"));
+    EXPECT_THAT(table.title, testing::HasSubstr("mean_ms +50.0%"));
+}
+
+TEST_F(Tenancy, CompareDoesNotCallALargeStepInsideOneSideNoChange) {
+    serve(100, {{}});
+    serve(20, {{.latency_ms = 40}});
+    const auto table = ask("compare", {{"at", std::to_string(kStart + 60)}});
+    EXPECT_NE(table.figure("changed"), Cell(std::int64_t{0})) << table.title;
+}
+
+TEST_F(Tenancy, CompareTakesTwoSetsOfServers) {
+    serve(60, {{.latency_ms = 4}, {.server = "new-1"}, {.server = "new-2"}});
+    const auto table = ask("compare", {{"a", "server=old"}, {"b", "server=new-*"}});
+    EXPECT_THAT(table.title, testing::StartsWith("Changed: iops +100.0%, mean_ms -50.0%"));
+    EXPECT_THROW(ask("compare", {{"a", "server=old"}}), Error);
+}
+
+TEST_F(Tenancy, CompareTellsNoChangeFromNoDataAndAGapFromFewerIops) {
+    serve(6, {{}});
+    EXPECT_EQ(ask("compare").figure("changed"), Cell{});
+    serve(70, {{}});
+    now += 14;
+    serve(30, {{}});
+    EXPECT_EQ(ask("compare").title, "No detectable change.");
+    EXPECT_EQ(ask("compare").gaps.size(), 1U);
+}
+
+}  // namespace
+}  // namespace inquest

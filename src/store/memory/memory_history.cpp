@@ -1,0 +1,92 @@
+#include "store/memory/memory_history.h"
+
+#include <algorithm>
+
+#include "core/gaps.h"
+#include "core/scanning.h"
+
+namespace inquest {
+
+void MemoryHistory::add(std::string host, Frame frame) {
+    const std::lock_guard lock(mutex_);
+    entries_.push_back({std::move(host), std::move(frame)});
+}
+
+void MemoryHistory::merge_before(Seconds time) {
+    const std::lock_guard lock(mutex_);
+    std::deque<Entry> merged;
+    std::map<std::string, Frame*> first_of_host;
+    for (auto& entry : entries_) {
+        Frame*& first = first_of_host[entry.host];
+        if (entry.frame.start >= time) {
+            merged.push_back(std::move(entry));
+        } else if (first == nullptr) {
+            first = &merged.emplace_back(std::move(entry)).frame;
+        } else {
+            first->merge(entry.frame);
+            first->cap();
+        }
+    }
+    entries_ = std::move(merged);
+}
+
+void MemoryHistory::forget_before(Seconds time) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.frame.start < time; });
+}
+
+Scanned MemoryHistory::scan(const Scan& scan) const {
+    Scanned result = empty_result(scan, coverage(scan.range));
+    const std::lock_guard lock(mutex_);
+    for (const auto& [host, frame] : entries_) {
+        if (const Rows* rows = frame.find(*scan.dataset); rows != nullptr && result.range.contains(frame.start)) {
+            step_rows(result, scan, frame.start).merge(*rows, host, scan.where);
+        }
+    }
+    drop_empty_steps(result);
+    return result;
+}
+
+std::vector<Coverage> MemoryHistory::coverage(TimeRange range) const {
+    const std::lock_guard lock(mutex_);
+    std::vector<Coverage> all;
+    for (const auto& [host, frame] : entries_) {
+        for (const auto& stretch : frame.coverage) {
+            all.push_back({stretch.source, stretch.range, stretch.problem, host, frame.span});
+        }
+    }
+    return coverage_around(std::move(all), range);
+}
+
+std::vector<Record> MemoryHistory::records(std::string_view collection, TimeRange range) const {
+    const std::lock_guard lock(mutex_);
+    std::vector<Record> found;
+    for (const auto& [key, record] : records_) {
+        if (record.collection == collection && record.range.overlaps(range)) {
+            found.push_back(record);
+        }
+    }
+    return found;
+}
+
+void MemoryHistory::append(const Origin& origin, std::span<const NumberedFrame> frames) {
+    const std::lock_guard lock(mutex_);
+    auto& last = last_numbers_[{origin.host, origin.run}];
+    for (const auto& [number, frame] : frames) {
+        if (number > last) {
+            entries_.push_back({origin.host, frame});
+            last = number;
+        }
+    }
+}
+
+void MemoryHistory::put(std::span<const Record> records) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& record : records) {
+        if (auto& known = records_[{record.collection, record.id}]; record.revision >= known.revision) {
+            known = record;
+        }
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,40 @@
+#include "traffic/model/datasets.h"
+
+namespace inquest {
+
+const Dataset& traffic::dataset() {
+    static const Dataset shape{
+        .name = "traffic",
+        .keys = {"user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol", "port",
+                 "opened"},
+        .measures = {{"sent_bytes"},
+                     {"received_bytes"},
+                     {"sent_packets"},
+                     {"received_packets"},
+                     {"dropped_bytes"},
+                     {"retransmits"}},
+        .max_rows = 4096,
+        .give_up = {{"port"}, {"peer", "local"}, {"cgroup"}, {"program", "job"}, {"user", "uid", "protocol"}},
+        .weight = {sent_bytes, received_bytes},
+        .fair_to = "user",
+    };
+    return shape;
+}
+
+const Dataset& interfaces::dataset() {
+    static const Dataset shape{
+        .name = "interfaces",
+        .keys = {"interface"},
+        .measures = {{"sent_bytes"}, {"received_bytes"}, {"sent_packets"}, {"received_packets"}, {"dropped_bytes"}},
+        .give_up = {{"interface"}},
+    };
+    return shape;
+}
+
+const Dataset& addresses::dataset() {
+    static const Dataset shape{
+        .name = "addresses", .keys = {"address", "site"}, .measures = {{"seconds"}}, .give_up = {{"address"}}};
+    return shape;
+}
+
+}  // namespace inquest

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/dataset.h"
+
+// IP bytes of wire-size packets as one host saw them. Rows whose site is not on the host add up to its uplinks' totals.
+//
+// `site` is the peer's and `local_site` the host's. `local` is the socket's address, before any NAT.
+// `port` is the server's. `opened` is "yes" if this end connected (UDP: sent first), "no", or unknown.
+// (unattributed) rows have the addresses on the wire and the protocol, but no uid, port or `opened`.
+// Sent bytes leave out what the host's own qdisc dropped, where the owner of the drop is known.
+namespace inquest::traffic {
+
+constexpr std::string_view kSource = "traffic";
+
+// Sites that no configuration names. The first two never reach an uplink.
+constexpr std::string_view kLoopbackSite = "(loopback)";
+constexpr std::string_view kOnHostSite = "(on host)";
+constexpr std::string_view kNoSite = "(no site)";
+
+constexpr bool stays_on_host(std::string_view site) {
+    return site == kLoopbackSite || site == kOnHostSite;
+}
+
+enum Key { user, uid, program, job, cgroup, site, local_site, local, peer, protocol, port, opened, key_count };
+enum Value { sent_bytes, received_bytes, sent_packets, received_packets, dropped_bytes, retransmits, value_count };
+
+const Dataset& dataset();
+
+}  // namespace inquest::traffic
+
+// The totals of each uplink, by `interface`. Its measures are the first five of `traffic`.
+namespace inquest::interfaces {
+
+const Dataset& dataset();
+
+}  // namespace inquest::interfaces
+
+// The `address` and `site` that a host has on the network, which NAT gives to its containers too. Measure: seconds.
+namespace inquest::addresses {
+
+const Dataset& dataset();
+
+}  // namespace inquest::addresses

@@ -1,0 +1,193 @@
+#include "traffic/probe/probe.h"
+
+#include <linux/capability.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bpf/kernel.h"
+
+namespace inquest {
+namespace {
+
+void require_privileges() {
+    std::vector<std::string> missing;
+    for (const auto& [capability, name] :
+         {std::pair{CAP_BPF, "CAP_BPF"}, {CAP_PERFMON, "CAP_PERFMON"}, {CAP_NET_ADMIN, "CAP_NET_ADMIN"}}) {
+        if (!has_capability(capability) && (capability == CAP_NET_ADMIN || !has_capability(CAP_SYS_ADMIN))) {
+            missing.emplace_back(name);
+        }
+    }
+    if (!missing.empty()) {
+        throw Error("cannot capture traffic: this process lacks the privileges " + join(missing, ", "),
+                    "run as root, or grant CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN");
+    }
+}
+
+bool mark_drop_reasons(const KernelTypes& kernel, traffic_bpf& probe) {
+    bool any = false;
+    for (const char* name : {"QDISC_DROP", "QDISC_BURST_DROP", "QDISC_OVERLIMIT", "QDISC_CONGESTED", "CAKE_FLOOD",
+                             "FQ_BAND_LIMIT", "FQ_HORIZON_LIMIT", "FQ_FLOW_LIMIT"}) {
+        const auto reason = kernel.enum_value("skb_drop_reason", fmt::format("SKB_DROP_REASON_{}", name));
+        if (reason && *reason < MAX_DROP_REASONS) {
+            probe.rodata->is_qdisc_drop[*reason] = 1;
+            any = true;
+        }
+    }
+    return any;
+}
+
+// Leaves out the programs whose hooks are not there, and says what that loses.
+Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fentry) {
+    Checks limits;
+    const auto choose = [&](bpf_program* program, bool available, const char* hook, const char* loss) {
+        bpf_program__set_autoload(program, available);
+        if (!available && loss != nullptr) {
+            limits.push_back({fmt::format("hook {}", hook), Check::Status::limited,
+                              fmt::format("{} (this kernel has no {})", loss, hook), "boot Linux 6.3 or later"});
+        }
+    };
+    const bool has_recv_length = kernel.has_tracepoint("sock_recv_length");
+    const bool has_fallback = !has_recv_length && use_fentry && kernel.has_function("skb_consume_udp");
+    choose(probe.progs.udp_read, has_fallback, "skb_consume_udp", nullptr);
+    choose(probe.progs.datagram_read, has_recv_length, "sock_recv_length",
+           has_fallback ? nullptr
+                        : "UDP received on an inherited socket stays with the socket's last sender or its maker");
+    choose(probe.progs.stream_read, kernel.has_tracepoint("tcp_rcv_space_adjust"), "tcp_rcv_space_adjust",
+           "TCP received on an inherited socket stays with the socket's last sender or its maker");
+    choose(probe.progs.connection_changed, kernel.has_tracepoint("inet_sock_set_state"), "inet_sock_set_state",
+           "the last packets of closed connections are unattributed");
+    choose(probe.progs.packet_dropped, kernel.has_tracepoint("kfree_skb") && mark_drop_reasons(kernel, probe),
+           "kfree_skb", "what the host's own queue drops is known for each interface only");
+    return limits;
+}
+
+// So many sites can be added before the tables must be replaced.
+constexpr std::size_t kSpareSites = 32;
+
+std::uint32_t table_rows(const CaptureConfig& config, std::size_t site_count) {
+    // Rows that are never refused: for each site, three without an owner and one for each of a few uplinks.
+    // The rest is for CPUs that pass a limit at the same moment.
+    const std::uint32_t reserve = (site_count + SITE_FIRST_CONFIGURED) * (3 + 8) + 512;
+    return config.max_rows + config.max_rows / 8 + reserve;
+}
+
+void size_tables(traffic_bpf& probe, const CaptureConfig& config, std::size_t site_count) {
+    probe.rodata->max_owner_rows = config.max_rows;
+    probe.rodata->max_uplink_rows = config.max_rows / 8;
+    for (auto* table : {probe.maps.even_table, probe.maps.odd_table}) {
+        bpf_map__set_max_entries(table, table_rows(config, site_count + kSpareSites));
+    }
+}
+
+std::array<bpf_program*, 3> cgroup_programs(const traffic_bpf& probe) {
+    return {probe.progs.socket_made, probe.progs.socket_sent, probe.progs.socket_received};
+}
+
+}  // namespace
+
+TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_folder)
+    : cgroup_(open_cgroup(cgroup_folder)) {
+    require_privileges();
+    const auto load = [&](bool use_fentry) {
+        return load_skeleton<traffic_bpf>("traffic", [&](traffic_bpf& probe) {
+            const KernelTypes kernel;
+            has_tcx_ = kernel.has_tcx();
+            limits_ = choose_hooks(kernel, probe, use_fentry);
+
+            // The root cgroup's id is 1.
+            probe.rodata->scope_id = cgroup_folder.empty() || cgroup_id(cgroup_) == 1 ? 0 : cgroup_id(cgroup_);
+            size_tables(probe, config, site_count);
+        });
+    };
+    try {
+        skeleton_ = load(true);
+    } catch (const Error&) {
+        skeleton_ = load(false);
+    }
+    const __u32 first = 0;
+    const int folder = cgroup_.get();
+    if (const int status = bpf_map_update_elem(bpf_map__fd(skeleton_->maps.scope), &first, &folder, BPF_ANY);
+        status < 0) {
+        throw bpf_error("name the cgroup to the traffic probe", -status);
+    }
+}
+
+bool TrafficProbe::fits(const CaptureConfig& config, std::size_t site_count) const {
+    return config.max_rows == skeleton_->rodata->max_owner_rows &&
+           table_rows(config, site_count) <= bpf_map__max_entries(skeleton_->maps.even_table);
+}
+
+Skeleton<traffic_bpf> TrafficProbe::load_successor(const CaptureConfig& config, std::size_t site_count) const {
+    return load_skeleton<traffic_bpf>("traffic", [&](traffic_bpf& next) {
+        std::memcpy(next.rodata, skeleton_->rodata, sizeof *next.rodata);
+        ++next.rodata->generation;
+        size_tables(next, config, site_count);
+        bpf_program* program = nullptr;
+        bpf_object__for_each_program(program, next.obj) {
+            const auto* present = bpf_object__find_program_by_name(skeleton_->obj, bpf_program__name(program));
+            bpf_program__set_autoload(program, bpf_program__autoload(present));
+        }
+        bpf_map* map = nullptr;
+        const bpf_map* present = nullptr;
+        bpf_object__for_each_map(map, next.obj) {
+            present = bpf_object__next_map(skeleton_->obj, present);
+            const bool holds_constants = (bpf_map__map_flags(map) & BPF_F_RDONLY_PROG) != 0;
+            if (holds_constants || map == next.maps.even_table || map == next.maps.odd_table) {
+                continue;
+            }
+            if (const int status = bpf_map__reuse_fd(map, bpf_map__fd(present)); status < 0) {
+                throw bpf_error("share the traffic probe's maps", -status);
+            }
+        }
+    });
+}
+
+Skeleton<traffic_bpf> TrafficProbe::hand_over(Skeleton<traffic_bpf> successor) {
+    auto earlier = std::exchange(skeleton_, std::move(successor));
+    const auto earlier_links = std::exchange(tracepoint_links_, {});
+    attach_to_tracepoints();
+    std::atomic_ref(skeleton_->bss->live_generation) = skeleton_->rodata->generation;
+    const auto programs = cgroup_programs(*skeleton_);
+    for (std::size_t i = 0; i < programs.size(); ++i) {
+        if (const int status = bpf_link__update_program(cgroup_links_.at(i).get(), programs[i]); status < 0) {
+            throw bpf_error("replace a program of the cgroup", -status);
+        }
+    }
+    return earlier;
+}
+
+void TrafficProbe::attach_to_tracepoints() {
+    const auto& programs = skeleton_->progs;
+    for (const auto* program : {programs.stream_read, programs.datagram_read, programs.udp_read,
+                                programs.connection_changed, programs.packet_dropped}) {
+        try {
+            if (bpf_program__autoload(program)) {
+                tracepoint_links_.push_back(attach(program));
+            }
+        } catch (const Error& error) {
+            const auto hook = fmt::format("hook {}", bpf_program__section_name(program));
+            if (std::ranges::count(limits_, hook, &Check::subject) == 0) {
+                limits_.push_back(
+                    {hook, Check::Status::limited,
+                     fmt::format("some bytes may stay with a socket's earlier owner ({})", error.what())});
+            }
+        }
+    }
+}
+
+void TrafficProbe::attach_to_sockets() {
+    attach_to_tracepoints();
+    for (const auto* program : cgroup_programs(*skeleton_)) {
+        if (!cgroup_links_.emplace_back(bpf_program__attach_cgroup(program, cgroup_.get()))) {
+            throw bpf_error("attach to the cgroup", errno);
+        }
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,72 @@
+#include "traffic/who.h"
+
+#include "traffic/model/datasets.h"
+#include "links/query/links.h"
+#include "core/select.h"
+#include "core/tabulate.h"
+
+namespace inquest {
+namespace {
+
+std::vector<MeasureColumn> byte_and_packet_columns(const Dataset& dataset, bool any_dropped) {
+    using enum Column::Kind;
+    return {stored_measure(dataset, traffic::sent_bytes, bytes),
+            stored_measure(dataset, traffic::received_bytes, bytes),
+            stored_measure(dataset, traffic::sent_packets, count),
+            stored_measure(dataset, traffic::received_packets, count),
+            stored_measure(dataset, traffic::dropped_bytes, bytes, !any_dropped)};
+}
+
+std::uint64_t sum_of(const Scanned& scanned, std::size_t measure) {
+    std::uint64_t sum = 0;
+    for (const auto& [start, rows] : scanned.steps) {
+        sum += rows.total(measure);
+    }
+    return sum;
+}
+
+Table answer_who(const QueryInput& input) {
+    if (input.query.options.contains("link")) {
+        return who_on_link(input);
+    }
+    const auto& dataset = traffic::dataset();
+    const auto scanned = select(input.history, selection_for(input.query, dataset, {"user", "program", "job"}));
+    auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
+    measures.push_back(stored_measure(dataset, traffic::retransmits, Column::Kind::count, true));
+    auto table = tabulate(scanned, input.query.limit, measures);
+    for (const auto measure : {traffic::sent_bytes, traffic::received_bytes}) {
+        table.summary.push_back({{dataset.measures[measure].name, Column::Kind::bytes},
+                                 static_cast<std::int64_t>(sum_of(scanned, measure))});
+    }
+    add_caveats(table, input, traffic::kSource);
+    return table;
+}
+
+Table answer_interfaces(const QueryInput& input) {
+    const auto& dataset = interfaces::dataset();
+    const auto scanned = select(input.history, selection_for(input.query, dataset, {"host", "interface"}));
+    auto table = tabulate(scanned, input.query.limit, byte_and_packet_columns(dataset, true));
+    add_caveats(table, input, traffic::kSource);
+    return table;
+}
+
+}  // namespace
+
+QueryKind who_query() {
+    return {
+        .name = "who",
+        .summary = "Who used the network: bytes by user, program, job and site",
+        .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol",
+                   "port", "opened"},
+        .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
+        .answer = answer_who};
+}
+
+QueryKind interfaces_query() {
+    return {.name = "interfaces",
+            .summary = "What each uplink carried, and what its own queue dropped",
+            .fields = {"host", "interface"},
+            .answer = answer_interfaces};
+}
+
+}  // namespace inquest

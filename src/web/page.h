@@ -1,0 +1,35 @@
+// The page of web/, as a listener serves it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "http/message.h"
+#include "core/config.h"
+
+namespace inquest {
+
+namespace embedded {
+std::string_view page_html();
+}  // namespace embedded
+
+// What the page must know besides the answers to queries.
+struct PageSetup {
+    std::vector<std::string> links;
+    std::vector<SlaConfig> slas;
+
+    // The options that make a command read what the page reads. Nothing on a hub, which the page names itself.
+    std::optional<std::vector<std::string>> source;
+};
+
+PageSetup page_setup(const Config& config, std::optional<std::vector<std::string>> source = {});
+
+std::string setup_json(const PageSetup& setup, Seconds now);
+
+std::string json_strings(const std::vector<std::string>& texts);
+
+// GET / and GET /api/v1/setup. The page also needs the routes of the queries. `setup` is called from several threads.
+std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& readers);
+
+}  // namespace inquest

@@ -1,0 +1,106 @@
+#include "web/report.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "format/table/json.h"
+
+namespace inquest {
+namespace {
+
+// As in web/src/api.ts and web/src/views/. A browser test checks that no panel of a report lacks its answer.
+constexpr auto kChartSteps =
+    std::to_array<Seconds>({1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400});
+constexpr Seconds kMostChartSteps = 150;
+constexpr std::size_t kChartRows = 7;
+constexpr std::size_t kOverviewRows = 10;
+constexpr std::size_t kFindingRows = 200;
+constexpr std::string_view kRecordingTag = R"(<script type="application/json" id="recording">)";
+
+Seconds chart_step(TimeRange range) {
+    const Seconds least = round_up(range.length(), kMostChartSteps) / kMostChartSteps;
+    const auto* step = std::lower_bound(kChartSteps.begin(), kChartSteps.end(), least);
+    return step != kChartSteps.end() ? *step : round_up(least, kDay);
+}
+
+std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) {
+    std::vector<Query> all{
+        {.command = "findings", .limit = kFindingRows},
+        {.command = "who", .by = {"user"}, .limit = kChartRows, .every = step},
+        {.command = "who", .by = {"program"}, .limit = kChartRows, .every = step},
+        {.command = "who", .by = {"user"}, .limit = kOverviewRows},
+        {.command = "who", .by = {"site"}, .limit = kOverviewRows},
+        {.command = "nfs", .by = {"tenant"}, .limit = kChartRows, .every = step},
+        {.command = "nfs", .by = {"none"}, .every = step},
+        {.command = "latency", .every = step},
+        {.command = "nfs", .by = {"tenant"}},
+        {.command = "nfs", .by = {"server"}},
+        {.command = "nfs", .by = {"file"}},
+        {.command = "rpc", .by = {"host", "server", "state"}},
+        {.command = "sla", .where = {{"link", ""}}},
+    };
+    for (const auto& link : setup.links) {
+        all.push_back({.command = "explain", .subject = link, .by = {"user"}, .limit = kChartRows, .every = step});
+        all.push_back({.command = "explain", .subject = link, .by = {"user"}});
+        all.push_back({.command = "explain", .subject = link, .by = {"service"}, .where = {{"service", "", true}}});
+        all.push_back({.command = "explain", .subject = link, .by = {"user", "job", "program", "host"}});
+        all.push_back({.command = "sla", .where = {{"link", link}}});
+    }
+    return all;
+}
+
+std::string recorded_answer(const Query& query, const Table& table) {
+    std::vector<std::string> conditions(query.where.size());
+    std::transform(query.where.begin(), query.where.end(), conditions.begin(), std::mem_fn(&Condition::text));
+    return fmt::format(
+        R"({{"query": {{"command": {}, "subject": {}, "by": {}, "where": {}, "series": {}}}, "answer": {}}})",
+        json_string(query.command), json_string(query.subject), json_string(join(query.by, ",")),
+        json_strings(conditions), query.every > 0, to_json(table));
+}
+
+// In JSON a "<" can stand only inside a string. Without any, no name can end the element that holds it.
+std::string without_tags(std::string_view json) {
+    std::string out;
+    for (const char letter : json) {
+        out.append(letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1));
+    }
+    return out;
+}
+
+}  // namespace
+
+std::string report_html(ReportRequest request, const Answers& answers) {
+    std::vector<std::string> recorded;
+    const auto record = [&](Query query) {
+        query.range = request.range;
+        query.now = request.now;
+        auto table = answers(query);
+        recorded.push_back(recorded_answer(query, table));
+        return table;
+    };
+    const auto links = record({.command = "links", .limit = 0});
+    request.setup.links.clear();
+    for (std::size_t row = 0; row < links.rows.size(); ++row) {
+        request.setup.links.push_back(std::get<std::string>(links.at(row, "link")));
+    }
+    const Seconds step = chart_step(request.range);
+    for (const auto& query : questions_of_the_views(request.setup, step)) {
+        record(query);
+    }
+
+    const auto recording =
+        fmt::format(R"({{"title": {}, "since": {}, "until": {}, "step": {}, "setup": {}, "answers": [{}]}})",
+                    json_string(request.title), request.range.since, request.range.until, step,
+                    setup_json(request.setup, request.now), join(recorded, ", "));
+    std::string html(embedded::page_html());
+    const auto at = html.find(kRecordingTag);
+    if (at == std::string::npos) {
+        throw Error("the built-in page has no place for a report's data");
+    }
+    return html.insert(at + kRecordingTag.size(), without_tags(recording));
+}
+
+}  // namespace inquest
