@@ -1,6 +1,6 @@
 """How often the detectors and `compare` are right: on NAB's labelled series, and on simulated latency.
 
-Time is counted in samples, one a second. The recorded runs are replayed in src/watch/storage_rules_test.cpp.
+Time is counted in samples, one a second. The recorded runs are replayed in src/io/rules/rules_test.cpp.
 """
 
 import json

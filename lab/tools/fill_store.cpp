@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/catalog.h"
+#include "product/modules.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {
@@ -30,7 +30,7 @@ std::int64_t number_in(std::string_view text) {
 }
 
 void add_row(Frame& frame, const Fields& fields) {
-    const auto* dataset = find_dataset(fields.at(1));
+    const auto* dataset = product().catalog().find(fields.at(1));
     if (dataset == nullptr) {
         throw bad_input("there is no dataset " + std::string(fields[1]));
     }
@@ -61,7 +61,7 @@ void add_row(Frame& frame, const Fields& fields) {
 }
 
 void fill(const std::string& folder) {
-    const auto store = SqliteStore::open_for_writing(folder);
+    const auto store = SqliteStore::open_for_writing(folder, product().catalog());
     const auto run = random_id();
     std::string host;
     std::vector<Frame> frames;

@@ -9,14 +9,17 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <algorithm>
 
 #include <fmt/core.h>
 
+#include "alerting/simulation.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/query_kind.h"
-#include "alerting/simulation.h"
+#include "io/query/compare.h"
+#include "io/rules/made_up_requests.h"
+#include "io/rules/rules.h"
 
 namespace inquest {
 namespace {
@@ -100,7 +103,7 @@ MadeUpRequests requests_at(double factor, std::string user = "acme") {
 }
 
 void watch_agent(std::vector<Noise>& tenants, Seconds seconds) {
-    Simulation agent({.storage_of = "a"});
+    Simulation agent({storage_rule()}, {.own_host = "a"});
     agent.look_every = kMinute;
     agent.keep = 0;
     agent.live(seconds, [&] {
@@ -123,7 +126,8 @@ void compare_halves(Noise& noise, Seconds seconds, double second_half) {
         requests_at(noise.next() * (2 * time < seconds ? 1 : second_half)).add_requests_to(frame);
         history.add("a", std::move(frame));
     }
-    const auto table = answer({.command = "compare", .range = range, .now = range.until}, history, {});
+    const auto table =
+        answer({compare_query()}, {.command = "compare", .range = range, .now = range.until}, history, {});
     fmt::print("{:d} {:d}\n", table.figure("changed") == Cell(std::int64_t{1}),
                table.at(1, "verdict") == Cell("higher"));
 }

@@ -1,1 +1,1 @@
-inquest_folder(watch USES query)
+inquest_folder(alerting USES detect)

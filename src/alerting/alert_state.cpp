@@ -26,7 +26,7 @@ void conclude(Finding& finding) {
     finding.ended_at = last.last_heard;
     finding.witnesses.clear();
     if (!last.is_over) {
-        add_sentence(finding, kWentOutOfSight);
+        add_remark(finding, Remark::went_out_of_sight);
     }
 }
 

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "base/log.h"
 #include "alerting/detect/saving.h"
+#include "base/log.h"
 
 namespace inquest {
 namespace {

@@ -8,16 +8,6 @@
 
 namespace inquest {
 
-// The rules of each kind of series. Latencies are in nanoseconds, rates in bits a second.
-constexpr BaselineRule kLatencyRule{{.negligible = 20'000, .max_gap = kMinute, .accept_fall_after = 15 * kMinute},
-                                    kMinute};
-constexpr BaselineRule kIopsRule{{.negligible = 1, .max_gap = kMinute}, kMinute};
-constexpr BaselineRule kRateRule{{.negligible = 10'000, .max_gap = 5 * kMinute}, kMinute};
-constexpr BaselineRule kLinkTotalRule{
-    {.negligible = 100'000, .max_gap = 5 * kMinute, .accept_rise_after = kHour, .accept_fall_after = kHour}, kMinute};
-constexpr BaselineRule kLinkRoomRule{{.negligible = 0.05, .max_gap = 5 * kMinute, .accept_rise_after = kMinute},
-                                     kMinute};
-
 // What went with a series' samples: it tells a shift's cause. NaN is unknown.
 struct Circumstances {
     enum Figure { ops, bytes, busy_ns, latency_ns, queue_ns, network_ns, server_ns, figure_count };

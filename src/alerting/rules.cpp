@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "traffic/model/datasets.h"
 #include "alerting/evidence.h"
 
 namespace inquest {
@@ -54,11 +53,19 @@ Record Progress::record(Seconds now) const {
 Seconds Round::settled() const {
     Seconds resolution = 1;
     for (const auto& stretch : history.coverage({now - 2 * kMinute, now})) {
-        if (stretch.source == traffic::kSource && stretch.range.until > now - kLongestCatchUp) {
+        if (stretch.range.until > now - kLongestCatchUp) {
             resolution = std::lcm(resolution, stretch.resolution);
         }
     }
     return round_down(now - kFramesArriveIn, resolution);
+}
+
+void Round::attempt(const std::function<void()>& work) {
+    try {
+        work();
+    } catch (const std::exception&) {
+        failure = std::current_exception();
+    }
 }
 
 Finding& keep_open(Round& round, Finding finding) {

@@ -1,9 +1,13 @@
-// The rules that turn history into findings. Each picks up where it left off.
+// What a rule works with. Rules turn history into findings, and each picks up where it left off.
 #pragma once
 
-#include "core/config.h"
-#include "alerting/baselines.h"
+#include <exception>
+#include <functional>
+#include <span>
+
 #include "alerting/alert_state.h"
+#include "alerting/baselines.h"
+#include "core/config.h"
 
 namespace inquest {
 
@@ -21,6 +25,22 @@ private:
     std::map<std::string, Seconds> reached_;
 };
 
+// What one process looks after.
+struct Duties {
+    std::string own_host;    // An agent's: the rules about one host look at it. Empty for a hub.
+    bool all_hosts = false;  // The store has every host's history, which some rules need.
+    bool agents = false;     // Agents report to this process.
+};
+
+struct Round;
+
+struct Rule {
+    void (*evaluate)(Round& round) = nullptr;
+    // On a hub: adds what the agent could not see to the finding that its report opens.
+    void (*add_to_report)(Round& round, Finding& finding, const Finding& report, const std::string& host) = nullptr;
+};
+
+// One evaluation of all the rules.
 struct Round {
     const History& history;
     const Config& config;
@@ -28,27 +48,21 @@ struct Round {
     Casebook& cases;
     Baselines& baselines;
     Progress& progress;
+    const Duties& duties;
+    std::span<const Rule> rules;
+    Seconds listened_for;          // Since this process last could not take agents' batches.
+    std::vector<Record>& records;  // To be stored with the findings of this round.
+    std::exception_ptr failure;
 
     // After a pause, a rule reads at most this far back.
     static constexpr Seconds kLongestCatchUp = 10 * kMinute;
 
     // The time before which the agents' frames have arrived, at the coarsest resolution that any of them sends.
     Seconds settled() const;
+
+    // A failure is kept for the end of the round, so that the other work is still done.
+    void attempt(const std::function<void()>& work);
 };
-
-// Of the one host whose history this is.
-void watch_storage(Round& round, const std::string& host);
-
-void watch_link(Round& round, const LinkConfig& link);
-void watch_sla(Round& round, const SlaConfig& sla);
-
-// Silence counts only with `expects_agents`: while no hub listened, none could be heard.
-void watch_agents(Round& round, bool expects_agents);
-
-constexpr std::string_view kStoreKeys = "store\n";
-
-// `host` is empty for a hub's store.
-void watch_store(Round& round, const std::string& host);
 
 // For a state that is looked at anew in each round: opens its finding, or brings the open one's evidence up to date.
 Finding& keep_open(Round& round, Finding finding);

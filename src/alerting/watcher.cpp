@@ -1,16 +1,10 @@
 #include "alerting/watcher.h"
 
-#include "fleet/reports.h"
-
 namespace inquest {
-namespace {
 
-constexpr Seconds kAgentsReturnIn = 20;
-
-}  // namespace
-
-Watcher::Watcher(Store& store, Seconds now, Announce announce, OnChange on_change)
+Watcher::Watcher(Store& store, std::vector<Rule> rules, Seconds now, Announce announce, OnChange on_change)
     : store_(store),
+      rules_(std::move(rules)),
       announce_(std::move(announce)),
       on_change_(std::move(on_change)),
       listening_since_(now),
@@ -28,34 +22,18 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
     if (!unstored_.empty()) {
         commit(now, false);
     }
-    Round round{store_, config, now, cases_, baselines_, progress_};
-    std::exception_ptr failure;
-    const auto attempt = [&](bool is_duty, auto rule) {
-        try {
-            if (is_duty) {
-                rule();
-            }
-        } catch (const std::exception&) {
-            failure = std::current_exception();
-        }
-    };
-    attempt(!duties.storage_of.empty(), [&] { watch_storage(round, duties.storage_of); });
-    attempt(duties.agents, [&] { keep(merge_reports(round)); });
-    attempt(duties.agents, [&] { watch_agents(round, std::abs(now - listening_since_) >= kAgentsReturnIn); });
-    attempt(true, [&] { watch_store(round, duties.storage_of); });
-    for (const auto& link : config.links) {
-        attempt(duties.links, [&] { watch_link(round, link); });
-    }
-    for (const auto& sla : config.slas) {
-        attempt(duties.links, [&] { watch_sla(round, sla); });
+    Round round{store_,   config, now, cases_, baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
+                unstored_};
+    for (const auto& rule : rules_) {
+        round.attempt([&] { rule.evaluate(round); });
     }
     // Those that no rule looks after any more, such as a link's that has left the configuration.
-    if (!failure) {
+    if (!round.failure) {
         cases_.close_lapsed({}, now - Round::kLongestCatchUp);
     }
     commit(now, false);
-    if (failure) {
-        std::rethrow_exception(failure);
+    if (round.failure) {
+        std::rethrow_exception(round.failure);
     }
 }
 

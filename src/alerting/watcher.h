@@ -6,13 +6,6 @@
 
 namespace inquest {
 
-// What one process looks after.
-struct Duties {
-    std::string storage_of;  // An agent's host: it finds shifts in its own requests.
-    bool links = false;      // Links and SLAs, which take every host's history.
-    bool agents = false;     // A hub's agents: their findings, and their silence.
-};
-
 // Turns a store's history into findings. All that it knows is in that store too, so another watcher can go on
 // where it stopped.
 class Watcher {
@@ -23,7 +16,7 @@ public:
     // Hears of each revision of a finding.
     using OnChange = std::function<void(const Finding&, bool is_new)>;
 
-    Watcher(Store& store, Seconds now, Announce announce = {}, OnChange on_change = {});
+    Watcher(Store& store, std::vector<Rule> rules, Seconds now, Announce announce = {}, OnChange on_change = {});
 
     // Reads what has come since the last step. If a rule fails, the others still run before it throws.
     void step(const Config& config, const Duties& duties, Seconds now);
@@ -36,6 +29,7 @@ private:
     void commit(Seconds now, bool everything);
 
     Store& store_;
+    std::vector<Rule> rules_;
     Announce announce_;
     OnChange on_change_;
     Seconds listening_since_;

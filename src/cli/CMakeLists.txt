@@ -1,29 +1,8 @@
 find_package(CLI11 REQUIRED)
-inquest_folder(app ALONE parse_arguments.cpp USES
-  CLI11::CLI11
-  alerts
-  api
-  clickhouse_store
-  config
-  metrics
-  nfs_source
-  owner
-  push
-  query
-  retention
-  service_source
-  snmp_source
-  sqlite_store
-  table
-  top
-  trace
-  traffic_source
-  watch
-  web
-)
+inquest_folder(cli ALONE parse_arguments.cpp USES CLI11::CLI11 memory_store product trace tui web)
 
 add_executable(inquest main.cpp)
-target_link_libraries(inquest PRIVATE app)
+target_link_libraries(inquest PRIVATE cli)
 install(TARGETS inquest)
 
 file(GLOB_RECURSE demo_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -34,4 +13,4 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E tar cf ${CMAKE_CURRENT_BINARY_DIR}/demo.zip --format=zip --mtime=2000-01-01 ${demo_files}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   DEPENDS ${demo_paths})
-inquest_embed(app demo_archive ${CMAKE_CURRENT_BINARY_DIR}/demo.zip)
+inquest_embed(cli demo_archive ${CMAKE_CURRENT_BINARY_DIR}/demo.zip)

@@ -5,28 +5,31 @@
 
 #include "cli/commands.h"
 #include "cli/daemon.h"
-#include "daemon/frame_writer.h"
-#include "daemon/rule_evaluator.h"
-#include "daemon/metrics_listener.h"
 #include "cli/options.h"
-#include "daemon/repeated_time.h"
-#include "daemon/systemd.h"
+#include "daemon/frame_writer.h"
 #include "daemon/maintenance.h"
+#include "daemon/metrics_listener.h"
 #include "daemon/push/pusher.h"
+#include "daemon/repeated_time.h"
+#include "daemon/rule_evaluator.h"
+#include "daemon/systemd.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {
 namespace {
 
 SourcePlan agent_plan(const Config& config, const Arguments& arguments) {
-    return {
-        .capture = true, .switches = config.hub.urls.empty(), .services = true, .cgroup = arguments.value("cgroup")};
+    return {.capture = true,
+            .remote = config.get<HubConfig>().urls.empty(),
+            .local = true,
+            .cgroup = arguments.value("cgroup")};
 }
 
 // With a hub, an agent whose disk is full or read-only can send from memory.
 std::unique_ptr<SqliteStore> open_agent_store(const std::string& folder, const Config& config) {
     const SlowStart slow_start;
-    return config.hub.urls.empty() ? SqliteStore::open_for_writing(folder) : SqliteStore::open_when_possible(folder);
+    return config.get<HubConfig>().urls.empty() ? SqliteStore::open_for_writing(folder, product().catalog())
+                                                : SqliteStore::open_when_possible(folder, product().catalog());
 }
 
 // Only one agent at a time can have a folder, so one that has the same in the same boot is the other's successor.
@@ -86,12 +89,12 @@ int run_agent(const Arguments& arguments) {
     const auto store = open_agent_store(folder, config);
     Journal journal(*store, host, sender_id(folder), Instant::now());
     Pusher pusher(journal);
-    auto first_hubs = pusher.hubs_of(config.hub);
+    auto first_hubs = pusher.hubs_of(config.get<HubConfig>());
     std::optional<MetricsListener> metrics;
     if (arguments.has("listen")) {
-        metrics.emplace(arguments.value("listen"), config, *store);
+        metrics.emplace(product(), arguments.value("listen"), config, *store);
     }
-    RunningSources sources(config, agent_plan(config, arguments));
+    Ticker sources(product().source_makers(config, agent_plan(config, arguments)));
     Seams seams(*store, host);
     FrameWriter writer([&](std::vector<Frame>& frames) {
         seams.note(frames);
@@ -100,8 +103,8 @@ int run_agent(const Arguments& arguments) {
         const Handle<Pusher, wake_pusher> afterwards(&pusher);
         journal.flush();
     });
-    Upkeep upkeep(*store, config.store.retention);
-    Lookout lookout(*store, config, {host, [&](Frame frame) { writer.add({std::move(frame)}); }});
+    Upkeep upkeep(*store, config.get<StoreConfig>().retention);
+    Lookout lookout(*store, product().rules, config, {host, [&](Frame frame) { writer.add({std::move(frame)}); }});
     pusher.use(std::move(first_hubs));
 
     const auto take_frames = [&](std::vector<Frame> frames) {
@@ -112,11 +115,11 @@ int run_agent(const Arguments& arguments) {
         writer.add(std::move(frames));
     };
     const auto reconfigure = [&](const Config& next) {
-        auto hubs = pusher.hubs_of(next.hub);
+        auto hubs = pusher.hubs_of(next.get<HubConfig>());
         auto access = metrics ? metrics->check(next) : nullptr;
         lookout.check(next);
-        sources.reconfigure(next, agent_plan(next, arguments));
-        upkeep.use(next.store.retention);
+        sources.reconfigure(next, product().source_makers(next, agent_plan(next, arguments)));
+        upkeep.use(next.get<StoreConfig>().retention);
         pusher.use(std::move(hubs));
         lookout.use(next);
         if (metrics) {

@@ -2,14 +2,14 @@
 
 #include "cli/live_query.h"
 #include "cli/query_command.h"
+#include "product/modules.h"
 
 namespace inquest {
 
 std::vector<Command> all_commands() {
     std::vector<Command> commands{top_command()};
-    for (const auto& kind : query_kinds()) {
-        const bool can_be_live = kind.name == "nfs" || kind.name == "rpc";
-        commands.push_back(can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind));
+    for (const auto& kind : product().queries) {
+        commands.push_back(kind.can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind));
     }
     commands.push_back(agent_command());
     commands.push_back(hub_command());

@@ -1,13 +1,12 @@
 #include "cli/daemon.h"
 
+#include "base/text.h"
 #include "cli/options.h"
 #include "daemon/systemd.h"
-#include "base/text.h"
 
 namespace inquest {
 
-void run_until_stopped(Signals& signals, const Arguments& arguments, RunningSources& sources,
-                       const DaemonSteps& steps) {
+void run_until_stopped(Signals& signals, const Arguments& arguments, Ticker& sources, const DaemonSteps& steps) {
     tell_systemd("READY=1");
     for (auto event = sources.wait(signals); event != Signals::Event::stop; event = sources.wait(signals)) {
         if (event == Signals::Event::timeout) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "daemon/running_sources.h"
+#include "daemon/ticker.h"
 
 namespace inquest {
 
@@ -14,6 +14,6 @@ struct DaemonSteps {
 };
 
 // Ticks until SIGTERM or SIGINT, and leaves the last tick to the caller. SIGHUP reads the configuration again.
-void run_until_stopped(Signals& signals, const Arguments& arguments, RunningSources& sources, const DaemonSteps& steps);
+void run_until_stopped(Signals& signals, const Arguments& arguments, Ticker& sources, const DaemonSteps& steps);
 
 }  // namespace inquest

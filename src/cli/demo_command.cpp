@@ -12,6 +12,8 @@
 #include "base/handle.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cli/commands.h"
+#include "cli/storage_demo.h"
 
 namespace inquest {
 namespace embedded {

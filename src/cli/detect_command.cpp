@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "alerting/detect/series_csv.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "alerting/detect/series_csv.h"
+#include "cli/commands.h"
+#include "cli/options.h"
 
 namespace inquest {
 namespace {

@@ -4,9 +4,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "daemon/hub_checks.h"
 #include "cli/options.h"
-#include "daemon/sources.h"
+#include "daemon/hub_checks.h"
 
 namespace inquest {
 namespace {
@@ -38,9 +37,9 @@ std::string checks_text(const Checks& checks) {
 
 int run_doctor(const Arguments& arguments) {
     const auto config = config_from(arguments);
-    auto checks = check_sources(
-        config, {.capture = true, .switches = true, .services = true, .cgroup = arguments.value("cgroup")});
-    std::ranges::move(check_hubs(config.hub), std::back_inserter(checks));
+    auto checks = product().check_sources(
+        config, {.capture = true, .remote = true, .local = true, .cgroup = arguments.value("cgroup")});
+    std::ranges::move(check_hubs(config.get<HubConfig>()), std::back_inserter(checks));
     if (arguments.has("json")) {
         print_table(checks_table(checks), arguments);
     } else {

@@ -1,22 +1,23 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <algorithm>
 
 #include <fmt/core.h>
 
-#include "daemon/api/receiver.h"
-#include "daemon/api/routes.h"
 #include "cli/commands.h"
 #include "cli/daemon.h"
+#include "cli/options.h"
+#include "core/query_kind.h"
+#include "daemon/api/receiver.h"
+#include "daemon/api/routes.h"
 #include "daemon/frame_writer.h"
 #include "daemon/hub_store.h"
 #include "daemon/listener.h"
-#include "daemon/rule_evaluator.h"
-#include "cli/options.h"
 #include "daemon/maintenance.h"
 #include "daemon/metrics/metrics.h"
+#include "daemon/rule_evaluator.h"
 #include "web/page.h"
-#include "core/query_kind.h"
 
 namespace inquest {
 namespace {
@@ -30,18 +31,20 @@ class Hub {
 public:
     Hub(const Arguments& arguments, const Config& config)
         : config_(std::make_shared<const Config>(config)),
-          listener_(config.hub, arguments.value("listen", listen_address(config)), Access::Serves::readers_and_agents),
-          store_(
-              open_hub_store(config.store, arguments.value("data", kDefaultHubFolder), lease_name(arguments, config))),
-          metrics_(answers(), Sight::everything),
-          lookout_(*store_.store, config, {.leads = store_.leads}),
-          upkeep_(*store_.store, config.store.retention, store_.leads),
-          receiver_(*store_.store,
+          listener_(config.get<HubConfig>(), arguments.value("listen", listen_address(config)),
+                    Access::Serves::readers_and_agents),
+          store_(open_hub_store(config.get<StoreConfig>(), product().catalog(),
+                                arguments.value("data", kDefaultHubFolder), lease_name(arguments, config))),
+          metrics_(
+              product(), [this](const auto& look) { look(*store_.reader(), *config_.load()); }, Sight::everything),
+          lookout_(*store_.store, product().rules, config, {.leads = store_.leads}),
+          upkeep_(*store_.store, config.get<StoreConfig>().retention, store_.leads),
+          receiver_(*store_.store, product().catalog(),
                     {.on_arrival = [this](const auto& host, const Frame& frame) { lookout_.take_reports(host, frame); },
                      .on_stored = [this](const auto& host,
                                          const Frame& frame) { metrics_.count(host, frame, *config_.load()); }},
                     store_.is_shared ? kBacklogInOneInsert : 1),
-          sources_(config, {.switches = true}) {}
+          sources_(product().source_makers(config, {.remote = true})) {}
 
     // Handlers use the other members.
     ~Hub() { listener_.stop(); }
@@ -68,7 +71,7 @@ public:
 
 private:
     static std::string listen_address(const Config& config) {
-        return config.hub.listen.empty() ? kDefaultHubAddress : config.hub.listen;
+        return config.get<HubConfig>().listen.empty() ? kDefaultHubAddress : config.get<HubConfig>().listen;
     }
 
     // The same at each start, unless the kernel chooses the port.
@@ -83,11 +86,12 @@ private:
     }
 
     Answers answers() const {
-        return [this](const Query& query) { return answer(query, *store_.reader(), *config_.load()); };
+        return
+            [this](const Query& query) { return answer(product().queries, query, *store_.reader(), *config_.load()); };
     }
 
     std::vector<Route> routes() {
-        auto all = query_routes(answers(), listener_.readers());
+        auto all = query_routes(product().queries, answers(), listener_.readers());
         std::ranges::move(page_routes([this] { return page_setup(*config_.load()); }, listener_.readers()),
                           std::back_inserter(all));
         all.push_back(metrics_.route(listener_.readers()));
@@ -97,13 +101,14 @@ private:
 
     void reconfigure(const Config& next) {
         const auto old = config_.load();
-        auto access = listener_.check(next.hub);
+        auto access = listener_.check(next.get<HubConfig>());
         lookout_.check(next);
-        sources_.reconfigure(next, {.switches = true});
-        if (next.store.clickhouse != old->store.clickhouse || next.hub.listen != old->hub.listen) {
+        sources_.reconfigure(next, product().source_makers(next, {.remote = true}));
+        if (next.get<StoreConfig>().clickhouse != old->get<StoreConfig>().clickhouse ||
+            next.get<HubConfig>().listen != old->get<HubConfig>().listen) {
             log_warning("another store or another address to listen on takes a restart");
         }
-        upkeep_.use(next.store.retention);
+        upkeep_.use(next.get<StoreConfig>().retention);
         config_ = std::make_shared<const Config>(next);
         lookout_.use(next);
         listener_.use(std::move(access));
@@ -116,7 +121,7 @@ private:
     Lookout lookout_;
     Upkeep upkeep_;
     Receiver receiver_;
-    RunningSources sources_;
+    Ticker sources_;
 };
 
 int run_hub(const Arguments& arguments) {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "base/log.h"
 #include "store/clickhouse/importer.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -14,15 +14,15 @@ namespace {
 constexpr std::int64_t kTellProgressEveryNs = 10 * kNsPerSecond;
 
 int run_import(const Arguments& arguments) {
-    const auto config = config_from(arguments).store;
+    const auto config = config_from(arguments).get<StoreConfig>();
     if (config.clickhouse.urls.empty()) {
         throw bad_input("the configuration names no ClickHouse to import into", "set [store] clickhouse");
     }
     const auto folder = arguments.value("data", kDefaultHubFolder);
-    const auto store_id = SqliteStore::open_for_reading(folder)->id();
+    const auto store_id = SqliteStore::open_for_reading(folder, product().catalog())->id();
     // As its writer, so that no hub changes it meanwhile.
-    const auto source = SqliteStore::open_for_writing(folder);
-    clickhouse::Importer importer(config.clickhouse, store_id, source->coverage(kAllTime));
+    const auto source = SqliteStore::open_for_writing(folder, product().catalog());
+    clickhouse::Importer importer(config.clickhouse, product().catalog(), store_id, source->coverage(kAllTime));
 
     std::set<std::string> hosts;
     std::uint64_t rows = 0;

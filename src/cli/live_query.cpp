@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "cli/options.h"
 #include "cli/query_command.h"
-#include "daemon/sources.h"
-#include "base/error.h"
-#include "store/memory/memory_history.h"
+#include "daemon/ticker.h"
 #include "format/table/csv.h"
 #include "format/table/json.h"
 #include "format/table/text.h"
+#include "store/memory/memory_history.h"
+#include "traffic/model/settings.h"
 
 namespace inquest {
 namespace {
@@ -82,16 +83,16 @@ void follow_history(const Arguments& arguments, LivePrinter& printer, Signals& s
 
 void follow_kernel(const Arguments& arguments, LivePrinter& printer, Signals& signals, Seconds step) {
     auto config = config_from(arguments);
-    config.capture.traffic = false;
+    config.edit<CaptureConfig>().traffic = false;
     const auto host = host_from(arguments);
-    auto ticker = make_ticker(config, {.capture = true, .cgroup = arguments.value("cgroup")});
+    Ticker ticker(product().source_makers(config, {.capture = true, .cgroup = arguments.value("cgroup")}));
     MemoryHistory history;
     while (ticker.wait(signals) != Signals::Event::stop) {
         const Seconds now = wall_seconds();
         for (auto& frame : ticker.tick()) {
             history.add(host, std::move(frame));
         }
-        printer.print_until(now, [&](const Query& query) { return answer(query, history, config); });
+        printer.print_until(now, [&](const Query& query) { return answer(product().queries, query, history, config); });
         history.forget_before(now - 2 * (step + kPatience));
     }
 }

@@ -1,8 +1,8 @@
 #include <csignal>
 
-#include "cli/commands.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "cli/commands.h"
 
 int main(int argc, char** argv) {
     using namespace inquest;

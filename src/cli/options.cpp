@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "core/config_reader/load.h"
-#include "http/url.h"
 #include "format/table/csv.h"
 #include "format/table/json.h"
 #include "format/table/text.h"
+#include "http/url.h"
 
 namespace inquest {
 namespace {
@@ -45,12 +45,12 @@ CommandOption csv_option() {
 }
 
 Config config_from(const Arguments& arguments) {
-    auto config = load_config(arguments.value("config"));
+    auto config = load_config(product().sections, arguments.value("config"));
     if (arguments.has("hub")) {
-        config.hub.urls.clear();
+        config.edit<HubConfig>().urls.clear();
         for (const auto& given : arguments.options.at("hub")) {
             for (const auto url : split(given, ',')) {
-                Url::parse(config.hub.urls.emplace_back(trim(url)));
+                Url::parse(config.edit<HubConfig>().urls.emplace_back(trim(url)));
             }
         }
     }

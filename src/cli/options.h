@@ -2,8 +2,10 @@
 #pragma once
 
 #include "cli/command.h"
-#include "core/config.h"
 #include "core/table.h"
+#include "daemon/config/hub_config.h"
+#include "daemon/config/store_config.h"
+#include "product/modules.h"
 
 namespace inquest {
 

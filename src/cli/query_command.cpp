@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "daemon/api/remote.h"
 #include "cli/options.h"
+#include "daemon/api/remote.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {
@@ -44,11 +44,12 @@ Answers answers_from(const Arguments& arguments) {
         throw bad_input("choose one of --data and --hub");
     }
     const bool has_own_store = arguments.has("data") || ::access(data_folder_from(arguments).c_str(), R_OK) == 0;
-    if (arguments.has("hub") || (!has_own_store && !config->hub.urls.empty())) {
-        return hub_answers(config->hub);
+    if (arguments.has("hub") || (!has_own_store && !config->get<HubConfig>().urls.empty())) {
+        return hub_answers(config->get<HubConfig>());
     }
-    const std::shared_ptr<const History> history = SqliteStore::open_for_reading(data_folder_from(arguments));
-    return [config, history](const Query& query) { return answer(query, *history, *config); };
+    const std::shared_ptr<const History> history =
+        SqliteStore::open_for_reading(data_folder_from(arguments), product().catalog());
+    return [config, history](const Query& query) { return answer(product().queries, query, *history, *config); };
 }
 
 Command query_command(const QueryKind& kind) {

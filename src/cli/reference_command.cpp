@@ -1,12 +1,15 @@
 // The manual page and the shell's completion, written from the commands themselves so that they never fall behind.
 #include <fmt/core.h>
 
-#include "cli/commands.h"
-#include "cli/options.h"
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "cli/commands.h"
+#include "cli/options.h"
 #include "core/query_kind.h"
+#include "product/modules.h"
 
 namespace inquest {
 namespace {
@@ -96,9 +99,9 @@ std::string bash_completion() {
         for (const auto& option : command.options) {
             options.push_back("--" + option.name);
         }
-        const auto kind = std::ranges::find(query_kinds(), command.name, &QueryKind::name);
+        const auto kind = std::ranges::find(product().queries, command.name, &QueryKind::name);
         cases += fmt::format("    {}) options='{}' fields='{}' ;;\n", command.name, join(options, " "),
-                             kind == query_kinds().end() ? "" : join(kind->fields, " "));
+                             kind == product().queries.end() ? "" : join(kind->fields, " "));
     }
     return fmt::format(
         "# shellcheck shell=bash\n"

@@ -1,16 +1,17 @@
 // backup, restore and expire: commands on a store that its agent or hub may be writing meanwhile.
 #include <filesystem>
 #include <thread>
+#include <algorithm>
 
 #include <fmt/core.h>
 
-#include "cli/commands.h"
-#include "cli/options.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "store/retention/enforcer.h"
+#include "cli/commands.h"
+#include "cli/options.h"
 #include "store/clickhouse/clickhouse_store.h"
+#include "store/retention/enforcer.h"
 #include "store/sqlite/backup.h"
 #include "store/sqlite/files.h"
 #include "store/sqlite/schema.h"
@@ -48,7 +49,7 @@ std::string store_folder_from(const Arguments& arguments) {
 
 // An agent's store is in SQLite whatever the configuration says.
 bool means_clickhouse(const Arguments& arguments, const Config& config) {
-    return !config.store.clickhouse.urls.empty() && !arguments.has("data");
+    return !config.get<StoreConfig>().clickhouse.urls.empty() && !arguments.has("data");
 }
 
 std::string sqlite_folder_from(const Arguments& arguments) {
@@ -83,7 +84,7 @@ std::string describe_span(const History& history) {
 
 int run_backup(const Arguments& arguments) {
     const auto folder = sqlite_folder_from(arguments);
-    const auto store = SqliteStore::open_for_reading(folder);
+    const auto store = SqliteStore::open_for_reading(folder, product().catalog());
     const auto& file = arguments.subject;
     if (std::error_code absent; std::filesystem::equivalent(file, store_path(folder), absent)) {
         throw bad_input(file + " is the store itself", "name another file");
@@ -131,12 +132,12 @@ bool is_carried_out(const DurableStore& store, const Confirmation& confirmation)
 }
 
 bool expire_in_sqlite(const std::string& folder, const Retention& retention) {
-    const auto reader = SqliteStore::open_for_reading(folder);
+    const auto reader = SqliteStore::open_for_reading(folder, product().catalog());
     const auto confirmation = next_confirmation(*reader, retention);
     SqliteStore::leave_record(folder, confirmation.record());
     return wait_for_daemon([&] {
         if (const bool is_free = static_cast<bool>(try_lock_folder(folder)); is_free) {
-            const auto store = SqliteStore::open_for_writing(folder);
+            const auto store = SqliteStore::open_for_writing(folder, product().catalog());
             for (RetentionEnforcer enforcer(*store); !enforcer.step(retention, Instant::now());) {
             }
         }
@@ -145,7 +146,7 @@ bool expire_in_sqlite(const std::string& folder, const Retention& retention) {
 }
 
 bool expire_in_clickhouse(const StoreConfig& config) {
-    ClickHouseStore store(config.clickhouse, std::nullopt);
+    ClickHouseStore store(config.clickhouse, product().catalog(), std::nullopt);
     const auto confirmation = next_confirmation(store, config.retention);
     store.put(std::array{confirmation.record()});
     return wait_for_daemon([&] { return is_carried_out(store, confirmation); });
@@ -153,9 +154,9 @@ bool expire_in_clickhouse(const StoreConfig& config) {
 
 int run_expire(const Arguments& arguments) {
     const auto config = config_from(arguments);
-    const auto& retention = config.store.retention;
+    const auto& retention = config.get<StoreConfig>().retention;
     const bool is_done = means_clickhouse(arguments, config)
-                             ? expire_in_clickhouse(config.store)
+                             ? expire_in_clickhouse(config.get<StoreConfig>())
                              : expire_in_sqlite(store_folder_from(arguments), retention);
     if (!is_done) {
         throw Error("the agent or hub has not applied this retention yet",

@@ -2,14 +2,14 @@
 
 #include <numeric>
 
-#include "daemon/api/remote.h"
 #include "cli/commands.h"
 #include "cli/live_query.h"
 #include "cli/options.h"
-#include "daemon/sources.h"
+#include "core/query_kind.h"
+#include "daemon/api/remote.h"
+#include "daemon/ticker.h"
 #include "store/memory/memory_history.h"
 #include "tui/terminal.h"
-#include "core/query_kind.h"
 
 namespace inquest {
 namespace {
@@ -25,25 +25,21 @@ public:
         : config_(std::move(config)),
           remote_(arguments.has("hub")),
           host_(remote_ ? "the hub" : host_from(arguments)),
-          ticker_(make_ticker(config_, {.capture = !remote_, .cgroup = arguments.value("cgroup")})),
+          ticker_(product().source_makers(config_, {.capture = !remote_, .cgroup = arguments.value("cgroup")})),
           began_ns_(wall_ns()) {}
 
     Dashboard dashboard() {
-        std::vector<LiveView> views{traffic_view(remote_), storage_view()};
         if (!remote_) {
-            return {host_, [this](const Query& query) { return answer(query, history_, config_); }, views};
+            return {host_, [this](const Query& query) { return answer(product().queries, query, history_, config_); },
+                    views(nullptr)};
         }
-        const auto answers = hub_answers(config_.hub);
-        const auto links = answers(parse_query("links", {{"since", "1s"}, {"limit", "0"}}, wall_seconds()));
-        for (std::size_t row = 0; row < links.rows.size(); ++row) {
-            views.insert(views.begin() + row, link_view(std::get<std::string>(links.at(row, "link"))));
-        }
+        const auto answers = hub_answers(config_.get<HubConfig>());
         const auto hosts = answers(parse_query("hosts", {{"limit", "0"}}, wall_seconds()));
         for (std::size_t row = 0; row < hosts.rows.size(); ++row) {
             const auto seconds = number_of(hosts.at(row, "resolution_seconds")).value_or(1);
             hub_resolution_ = std::lcm(hub_resolution_, std::max<Seconds>(1, static_cast<Seconds>(seconds)));
         }
-        return {host_, answers, views};
+        return {host_, answers, views(&answers)};
     }
 
     Signals::Event wait(Signals& signals, int input_fd) const { return ticker_.wait(signals, input_fd); }
@@ -72,6 +68,14 @@ public:
     }
 
 private:
+    static std::vector<LiveView> views(const Answers* hub) {
+        std::vector<LiveView> all;
+        for (const auto& add : product().views) {
+            add(all, hub);
+        }
+        return all;
+    }
+
     Config config_;
     bool remote_;
     std::string host_;

@@ -2,16 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "daemon/api/routes.h"
-#include "cli/commands.h"
-#include "cli/options.h"
-#include "cli/query_command.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "base/signals.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/query_command.h"
+#include "daemon/api/routes.h"
 #include "http/access.h"
-#include "web/report.h"
 #include "store/sqlite/sqlite_store.h"
+#include "web/report.h"
 
 namespace inquest {
 namespace {
@@ -28,7 +28,7 @@ std::vector<std::string> source_options(const Arguments& arguments) {
         }
     }
     if (arguments.has("hub")) {
-        words.insert(words.end(), {"--hub", Url::parse(config_from(arguments).hub.urls.front()).shown});
+        words.insert(words.end(), {"--hub", Url::parse(config_from(arguments).get<HubConfig>().urls.front()).shown});
     }
     return words;
 }
@@ -37,12 +37,14 @@ int run_web(const Arguments& arguments) {
     Signals signals;
     std::signal(SIGPIPE, SIG_IGN);
     const auto config = config_from(arguments);
-    Access access(config.hub, arguments.value("listen", kDefaultWebAddress));
+    Access access(config.get<HubConfig>(), arguments.value("listen", kDefaultWebAddress));
     const auto page_path = access.invite_reader();
     const auto folder = data_folder_from(arguments);
-    const auto store = SqliteStore::open_for_reading(folder);
+    const auto store = SqliteStore::open_for_reading(folder, product().catalog());
 
-    auto routes = query_routes([&](const Query& query) { return answer(query, *store, config); }, access.readers());
+    auto routes = query_routes(
+        product().queries, [&](const Query& query) { return answer(product().queries, query, *store, config); },
+        access.readers());
     const auto page = page_routes([&] { return page_setup(config, source_options(arguments)); }, access.readers());
     routes.insert(routes.end(), page.begin(), page.end());
     const HttpServer server(access.server_options(), std::move(routes));

@@ -1,1 +1,1 @@
-inquest_folder(model USES base)
+inquest_folder(core USES base)

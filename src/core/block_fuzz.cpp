@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "io/nfs/datasets.h"
+#include "core/sample_dataset_test.h"
 
 namespace {
 
@@ -27,14 +27,14 @@ bool accepts(auto decode) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view bytes(reinterpret_cast<const char*>(data), size);
     accepts([&] { decode_coverage(bytes); });
-    Rows some(nfs::dataset(), {"host", "op"});
+    Rows some(sample_dataset(), {"host", "op"});
     accepts([&] { merge_block(some, bytes, "a", std::array{Filter{"user", {"", "a"}}}); });
 
-    Rows rows(nfs::dataset());
+    Rows rows(sample_dataset());
     if (accepts([&] { merge_block(rows, bytes); })) {
-        Rows again(nfs::dataset());
+        Rows again(sample_dataset());
         merge_block(again, encode_block(capped(rows, 4)));
-        if (again.total(nfs::ops) != rows.total(nfs::ops)) {
+        if (again.total(0) != rows.total(0)) {
             std::abort();
         }
     }

@@ -40,6 +40,12 @@ struct Dataset {
 
     // The key whose every value keeps some detailed rows, however light, so that no one crowds the others out.
     std::string fair_to;
+
+    // For a store that can use them. Stored data depends on both.
+    // At most two keys that filters often name. Rows are grouped by them, so that a filter skips whole blocks.
+    std::vector<std::string> lead_keys;
+    // The same counts by fewer keys, stored beside these for the scans that need no others.
+    const Dataset* digest = nullptr;
 };
 
 }  // namespace inquest

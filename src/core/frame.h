@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <string>
@@ -48,6 +49,13 @@ struct Tick {
     TimeRange range;    // Since the round before: one second, unless the process was held up.
     bool last = false;  // The process is stopping: hold nothing back.
     std::map<Seconds, Frame> frames;
+
+    // Work on the rows of several sources. A source asks for it, and it runs once all have reported.
+    struct Step {
+        std::string name;
+        std::function<void(Tick&)> run;
+    };
+    std::vector<Step> steps;
 
     // The frame of the range's last second.
     Frame& frame() { return frame_at(range.until - 1); }

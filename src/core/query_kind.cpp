@@ -5,28 +5,10 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "io/query/compare.h"
-#include "fleet/findings.h"
-#include "fleet/hosts.h"
-#include "io/query/latency.h"
-#include "links/query/links.h"
-#include "slo/sla.h"
-#include "io/query/storage.h"
-#include "traffic/who.h"
-#include "io/query/why.h"
 
 namespace inquest {
 
-const std::vector<QueryKind>& query_kinds() {
-    static const std::vector<QueryKind> kinds{
-        who_query(), links_query(), explain_query(), interfaces_query(), nfs_query(), latency_query(),
-        rpc_query(), why_query(),   hosts_query(),   findings_query(),   sla_query(), compare_query(),
-    };
-    return kinds;
-}
-
-Table answer(const Query& query, const History& history, const Config& config) {
-    const auto& kinds = query_kinds();
+Table answer(const std::vector<QueryKind>& kinds, const Query& query, const History& history, const Config& config) {
     const auto kind = std::find_if(kinds.begin(), kinds.end(), [&](const auto& k) { return k.name == query.command; });
     if (kind == kinds.end()) {
         throw bad_input(fmt::format("there is no query '{}'", query.command));

@@ -28,12 +28,11 @@ struct QueryKind {
     std::string subject;              // What its positional argument is called, if it needs one.
     std::vector<std::string> fields;  // For --by and --where, as the help lists them.
     std::vector<Option> options;
-    Table (*answer)(const QueryInput& input) = nullptr;
+    bool can_be_live = false;  // Its command takes --live.
+    std::function<Table(const QueryInput& input)> answer;
 };
 
-const std::vector<QueryKind>& query_kinds();
-
 // An unknown command or option, or a missing subject, is bad input.
-Table answer(const Query& query, const History& history, const Config& config);
+Table answer(const std::vector<QueryKind>& kinds, const Query& query, const History& history, const Config& config);
 
 }  // namespace inquest

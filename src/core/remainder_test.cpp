@@ -1,9 +1,8 @@
 #include "core/remainder.h"
+#include "core/sample_dataset_test.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
-
-#include "io/nfs/datasets.h"
 
 namespace inquest {
 namespace {
@@ -12,7 +11,7 @@ using Requests = std::vector<std::pair<std::uint8_t, std::uint32_t>>;  // File, 
 
 Frame frame_of_requests(const Requests& requests) {
     Frame frame;
-    Rows& rows = frame.rows(nfs::dataset());
+    Rows& rows = frame.rows(sample_dataset());
     for (const auto& [file, ns] : requests) {
         const auto row = rows.add({"u", "1", "p", "j", "/", "s", "/m", std::to_string(file % 8), "read"}, {1, ns});
         rows.histogram(row).record(ns);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "core/config.h"
 #include "core/frame.h"
@@ -19,6 +20,21 @@ public:
 
     // The configuration no longer has this source. Its last collect() follows, and must not hold up the others.
     virtual void retire() {}
+};
+
+struct SourceMaker {
+    std::string name;      // Under which a failure becomes a gap.
+    std::string settings;  // Changes whenever the source's part of the configuration does.
+    std::function<std::unique_ptr<ReloadableSource>()> make;  // It keeps its own copy of the settings that it needs.
+    bool essential = false;  // Failing to make it is fatal at the start, and refuses a new configuration.
+};
+
+// Which kinds of source a command runs.
+struct SourcePlan {
+    bool capture = false;  // Probes in this kernel.
+    bool remote = false;   // Polls of other machines, which one process makes for all.
+    bool local = false;    // What programs on this host say of themselves.
+    std::string cgroup;    // Empty for the whole host.
 };
 
 }  // namespace inquest

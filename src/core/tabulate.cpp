@@ -26,7 +26,7 @@ void refuse_oversized(const Scanned& scanned, std::size_t limit, std::size_t col
     }
 }
 
-std::vector<std::string_view> keys_of(const Rows& rows, std::size_t row) {
+std::vector<std::string_view> key_texts(const Rows& rows, std::size_t row) {
     std::vector<std::string_view> texts(rows.keys().size());
     for (std::size_t column = 0; column < texts.size(); ++column) {
         texts[column] = rows.key(row, column);
@@ -53,14 +53,14 @@ std::vector<std::size_t> ranked(const Rows& rows, std::size_t count) {
     std::iota(order.begin(), order.end(), 0);
     count = std::min(count, order.size());
     std::partial_sort(order.begin(), order.begin() + count, order.end(), [&](std::size_t a, std::size_t b) {
-        return weights[a] != weights[b] ? weights[a] > weights[b] : keys_of(rows, a) < keys_of(rows, b);
+        return weights[a] != weights[b] ? weights[a] > weights[b] : key_texts(rows, a) < key_texts(rows, b);
     });
     order.resize(count);
     return order;
 }
 
 // The keys that stay named, as rows in the order of their rank.
-Rows leading_keys(const Scanned& scanned, std::size_t limit) {
+Rows heaviest_keys(const Scanned& scanned, std::size_t limit) {
     const Rows& first = scanned.steps.begin()->second;
     Rows sum(first.dataset(), first.keys());
     if (scanned.steps.size() > 1) {
@@ -69,19 +69,19 @@ Rows leading_keys(const Scanned& scanned, std::size_t limit) {
         }
     }
     const Rows& whole = scanned.steps.size() > 1 ? sum : first;
-    Rows leaders(first.dataset(), first.keys());
+    Rows top_keys(first.dataset(), first.keys());
     for (const auto row : ranked(whole, limit)) {
-        leaders.row(keys_of(whole, row));
+        top_keys.row(key_texts(whole, row));
     }
-    return leaders;
+    return top_keys;
 }
 
-Rows with_the_rest_as_other(const Rows& rows, Rows& leaders, std::size_t leader_count) {
+Rows with_the_rest_as_other(const Rows& rows, Rows& top_keys, std::size_t top_count) {
     Rows result(rows.dataset(), rows.keys());
     const std::vector<std::string_view> other(rows.keys().size(), kOther);
     for (std::size_t row = 0; row < rows.size(); ++row) {
-        const auto texts = keys_of(rows, row);
-        result.add(result.row(leaders.row(texts) < leader_count ? texts : other), rows, row);
+        const auto texts = key_texts(rows, row);
+        result.add(result.row(top_keys.row(texts) < top_count ? texts : other), rows, row);
     }
     return result;
 }
@@ -105,6 +105,19 @@ MeasureColumn stored_measure(const Dataset& dataset, std::size_t measure, Column
             }};
 }
 
+Rows heaviest(const Rows& rows, std::size_t limit) {
+    Rows top(rows.dataset(), rows.keys());
+    for (const auto row : ranked(rows, limit)) {
+        top.row(key_texts(rows, row));
+    }
+    const auto limited = with_the_rest_as_other(rows, top, top.size());
+    Rows ordered(rows.dataset(), rows.keys());
+    for (const auto row : ranked(limited, limited.size())) {
+        ordered.add(ordered.row(key_texts(limited, row)), limited, row);
+    }
+    return ordered;
+}
+
 Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures) {
     Table table{.range = scanned.range};
     const bool series = scanned.step > 0;
@@ -123,11 +136,10 @@ Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<Meas
     }
 
     refuse_oversized(scanned, limit, table.columns.size());
-    auto leaders = leading_keys(scanned, limit);
-    const auto leader_count = leaders.size();
+    auto top_keys = heaviest_keys(scanned, limit);
+    const auto top_count = top_keys.size();
     for (const auto& [start, all] : scanned.steps) {
-        const auto limited =
-            limit > 0 ? std::optional(with_the_rest_as_other(all, leaders, leader_count)) : std::nullopt;
+        const auto limited = limit > 0 ? std::optional(with_the_rest_as_other(all, top_keys, top_count)) : std::nullopt;
         const Rows& rows = limited ? *limited : all;
         const TimeRange stretch{std::max(start, scanned.range.since),
                                 series ? std::min(start + scanned.step, scanned.range.until) : scanned.range.until};

@@ -19,6 +19,9 @@ Cell key_cell(const Column& column, std::string_view text);
 // The dataset's measure as it is, under its own name.
 MeasureColumn stored_measure(const Dataset& dataset, std::size_t measure, Column::Kind kind, bool detail = false);
 
+// The `limit` heaviest rows, the heaviest first, and then the rest as one (other) row.
+Rows heaviest(const Rows& rows, std::size_t limit);
+
 // Heaviest rows first. Past the limit, the rest is one (other) row. A series gets a first column "time", and
 // keeps the same keys in every step: the heaviest over the whole range.
 Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures);

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "daemon/api/routes.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "daemon/api/routes.h"
+#include "daemon/push/hub_link.h"
 #include "http/access.h"
 #include "http/client.h"
-#include "daemon/push/hub_link.h"
 
 namespace inquest {
 namespace {

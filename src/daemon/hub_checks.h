@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/checkup.h"
-#include "core/config.h"
+#include "daemon/config/hub_config.h"
 
 namespace inquest {
 

@@ -8,17 +8,18 @@
 
 namespace inquest {
 
-HubStore open_hub_store(const StoreConfig& config, const std::string& folder, const std::string& hub_name) {
+HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const std::string& folder,
+                        const std::string& hub_name) {
     const SlowStart slow_start;
     if (!config.clickhouse.urls.empty()) {
-        const auto store = std::make_shared<ClickHouseStore>(config.clickhouse, hub_name);
+        const auto store = std::make_shared<ClickHouseStore>(config.clickhouse, catalog, hub_name);
         return {.store = store,
                 .reader = [store] { return store->reader(); },
                 .place = fmt::format("the ClickHouse database '{}'", config.clickhouse.database),
                 .is_shared = true,
                 .leads = [store] { return store->leads(); }};
     }
-    const std::shared_ptr<SqliteStore> store = SqliteStore::open_for_writing(folder);
+    const std::shared_ptr<SqliteStore> store = SqliteStore::open_for_writing(folder, catalog);
     return {.store = store, .reader = [store] { return std::shared_ptr<const History>(store); }, .place = folder};
 }
 

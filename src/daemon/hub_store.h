@@ -3,7 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "core/config.h"
+#include "core/catalog.h"
+#include "daemon/config/store_config.h"
 #include "store/durable_store.h"
 
 namespace inquest {
@@ -20,7 +21,8 @@ struct HubStore {
 };
 
 // `hub_name` tells this hub from others that share the store.
-HubStore open_hub_store(const StoreConfig& config, const std::string& folder, const std::string& hub_name);
+HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const std::string& folder,
+                        const std::string& hub_name);
 
 // Stores a hub's own frames, the switches' counts, as if an agent had sent them.
 class OwnFrames {

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "daemon/config/hub_config.h"
 #include "http/access.h"
 
 namespace inquest {

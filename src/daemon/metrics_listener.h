@@ -10,12 +10,12 @@ namespace inquest {
 // An agent's --listen, which serves /metrics and nothing else.
 class MetricsListener {
 public:
-    MetricsListener(const std::string& listen, const Config& config, const History& history);
+    MetricsListener(const Module& module, const std::string& listen, const Config& config, const History& history);
 
     void count(std::span<const Frame> frames) { metrics_.count(frames, *config_.load()); }
 
     // A new configuration in two steps, as for a Listener.
-    std::shared_ptr<const Access> check(const Config& next) const { return listener_.check(next.hub); }
+    std::shared_ptr<const Access> check(const Config& next) const { return listener_.check(next.get<HubConfig>()); }
     void use(const Config& next, std::shared_ptr<const Access> access);
 
 private:

@@ -2,20 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "fleet/reports.h"
 
 namespace inquest {
-namespace {
 
-std::string receivers_fingerprint(const Config& config) {
-    const auto found = config.fingerprints.find("alert");
-    return found == config.fingerprints.end() ? "" : found->second;
-}
-
-}  // namespace
-
-Lookout::Lookout(Store& store, const Config& config, Post post)
+Lookout::Lookout(Store& store, std::vector<Rule> rules, const Config& config, Post post)
     : store_(store),
+      rules_(std::move(rules)),
       post_(std::move(post)),
       thread_("looking for trouble", std::chrono::seconds(2), [this] { look(); }) {
     use(config);
@@ -23,7 +18,7 @@ Lookout::Lookout(Store& store, const Config& config, Post post)
 
 void Lookout::check(const Config& config) const {
     if (sends_alerts(config)) {
-        std::ranges::for_each(config.alerts, request_for);
+        std::ranges::for_each(config.get<Receivers>(), request_for);
     }
 }
 
@@ -31,12 +26,13 @@ void Lookout::use(const Config& config) {
     check(config);
     const auto old = config_.exchange(std::make_shared<const Config>(config));
     if (old && sends_alerts(*old) == sends_alerts(config) &&
-        receivers_fingerprint(*old) == receivers_fingerprint(config)) {
+        old->fingerprint({"alert"}) == config.fingerprint({"alert"})) {
         return;
     }
     const std::lock_guard lock(senders_mutex_);
     senders_.clear();
-    for (const auto& receiver : sends_alerts(config) ? std::span(config.alerts) : std::span<const AlertConfig>()) {
+    for (const auto& receiver :
+         sends_alerts(config) ? std::span(config.get<Receivers>()) : std::span<const AlertConfig>()) {
         senders_.emplace_back(store_, receiver, post_.leads);
     }
 }
@@ -73,12 +69,12 @@ void Lookout::look() {
     if (!watcher_) {
         const auto announce = [this](const Finding& finding) {
             const auto current = config_.load();
-            return sends_alerts(*current) ? alerts_due(current->alerts, finding) : std::vector<Record>{};
+            return sends_alerts(*current) ? alerts_due(current->get<Receivers>(), finding) : std::vector<Record>{};
         };
-        watcher_.emplace(store_, wall_seconds(), announce,
+        watcher_.emplace(store_, rules_, wall_seconds(), announce,
                          [this](const Finding& finding, bool is_new) { tell(finding, is_new); });
     }
-    watcher_->step(*config, {.storage_of = post_.host, .links = sends_alerts(*config), .agents = post_.host.empty()},
+    watcher_->step(*config, {.own_host = post_.host, .all_hosts = sends_alerts(*config), .agents = post_.host.empty()},
                    wall_seconds());
     if (std::exchange(has_news_, false)) {
         const std::lock_guard senders_lock(senders_mutex_);

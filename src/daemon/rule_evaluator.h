@@ -5,6 +5,7 @@
 
 #include "alerting/notify/sender.h"
 #include "alerting/watcher.h"
+#include "daemon/config/hub_config.h"
 
 namespace inquest {
 
@@ -20,7 +21,7 @@ public:
         std::function<bool()> leads = [] { return true; };
     };
 
-    Lookout(Store& store, const Config& config, Post post);
+    Lookout(Store& store, std::vector<Rule> rules, const Config& config, Post post);
 
     // Throws if `use` would refuse the configuration.
     void check(const Config& config) const;
@@ -33,11 +34,12 @@ public:
     void finish();
 
 private:
-    bool sends_alerts(const Config& config) const { return post_.host.empty() || config.hub.urls.empty(); }
+    bool sends_alerts(const Config& config) const { return post_.host.empty() || config.get<HubConfig>().urls.empty(); }
     void look();
     void tell(const Finding& finding, bool is_new);
 
     Store& store_;
+    std::vector<Rule> rules_;
     Post post_;
     std::mutex senders_mutex_;
     std::list<AlertSender> senders_;

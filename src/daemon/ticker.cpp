@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <utility>
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -12,6 +14,16 @@ constexpr std::int64_t kRetrySourceNs = 10 * kNsPerSecond;
 
 // A tick that is later than this no longer vouches for its seconds one by one.
 constexpr Seconds kLongestOrdinaryTick = 3;
+
+void run_steps(Tick& tick) {
+    for (const auto& step : std::exchange(tick.steps, {})) {
+        try {
+            step.run(tick);
+        } catch (const std::exception& error) {
+            log_warning(fmt::format("{}: {}", step.name, error.what()));
+        }
+    }
+}
 
 }  // namespace
 
@@ -134,6 +146,7 @@ std::vector<Frame> Ticker::tick(bool last) {
         collect(slot, tick);
     }
     slots_.remove_if([](const Slot& slot) { return slot.is_retired; });
+    run_steps(tick);
 
     auto& coverage = tick.frame().coverage;
     for (std::size_t i = 0, count = coverage.size(); i < count; ++i) {

@@ -10,13 +10,6 @@
 
 namespace inquest {
 
-struct SourceMaker {
-    std::string name;      // Under which a failure becomes a gap.
-    std::string settings;  // Changes whenever the source's part of the configuration does.
-    std::function<std::unique_ptr<ReloadableSource>()> make;
-    bool essential = false;  // Failing to make it is fatal at the start, and refuses a new configuration.
-};
-
 // Asks each source for its counts once a second, on the caller's thread. A source that fails becomes a gap with
 // its reason, and is made anew a little later.
 class Ticker {

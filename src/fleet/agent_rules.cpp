@@ -1,12 +1,10 @@
-// Agents that a hub no longer hears from, that share a name, or that cannot write their store.
-// Those that fall silent together make one finding.
 #include <algorithm>
 
 #include <fmt/core.h>
 
-#include "core/agents.h"
 #include "alerting/evidence.h"
-#include "alerting/rules.h"
+#include "core/agents.h"
+#include "fleet/rules.h"
 
 namespace inquest {
 namespace {
@@ -14,6 +12,7 @@ namespace {
 constexpr std::string_view kAgentKeys = "agents\n";
 constexpr std::string_view kHealthKeys = "agent health\n";
 constexpr Seconds kAgentsCheckedEvery = 5;
+constexpr Seconds kAgentsReturnIn = 20;
 constexpr Seconds kSilenceBeforePage = 30;
 
 // A host that was switched off for good must not page for ever.
@@ -65,7 +64,10 @@ void watch_health(Round& round, const std::vector<AgentReport>& reports) {
 
 }  // namespace
 
-void watch_agents(Round& round, bool expects_agents) {
+void watch_agents(Round& round) {
+    if (!round.duties.agents) {
+        return;
+    }
     Seconds& due = round.progress.of(std::string(kAgentKeys), 0, round.now + kAgentsCheckedEvery);
     if (round.now < due) {
         return;
@@ -73,7 +75,8 @@ void watch_agents(Round& round, bool expects_agents) {
     due = round.now + kAgentsCheckedEvery;
     auto reports = AgentReport::all_in(round.history);
     watch_health(round, reports);
-    if (!expects_agents) {
+    // While no hub listened, no agent could be heard.
+    if (round.listened_for < kAgentsReturnIn) {
         return;
     }
     std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);

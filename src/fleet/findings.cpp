@@ -4,10 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "alerting/detect/finding.h"
-#include "io/nfs/datasets.h"
-#include "traffic/model/datasets.h"
+#include "base/error.h"
 #include "core/select.h"
 #include "core/tabulate.h"
 
@@ -44,7 +42,7 @@ Table count_findings(const std::vector<Finding>& findings, const std::vector<std
     return table;
 }
 
-Table answer_findings(const QueryInput& input) {
+Table answer_findings(const QueryInput& input, const HostSources& sources) {
     const Query& query = input.query;
     check_fields(query.by, query.where, finding_fields());
     if (query.every > 0) {
@@ -75,22 +73,23 @@ Table answer_findings(const QueryInput& input) {
     count("pages", [](const Finding& finding) { return finding.severity == kPage; });
     count("notices", [](const Finding& finding) { return finding.severity == kNotice; });
 
-    add_caveats(table, input, traffic::kSource);
-    // A host that has never had NFS is not blind to it.
+    // A fleet that has never had one of the further sources is not blind to it.
     const auto coverage = input.history.coverage(query.range);
-    if (watched_seconds(coverage, nfs::kSource, query.range) > 0) {
-        add_caveats(table, input, nfs::kSource);
+    for (const auto& source : sources) {
+        if (source == sources.front() || watched_seconds(coverage, source, query.range) > 0) {
+            add_caveats(table, input, source);
+        }
     }
     return table;
 }
 
 }  // namespace
 
-QueryKind findings_query() {
+QueryKind findings_query(const HostSources& sources) {
     return {.name = "findings",
             .summary = "Trouble that was noticed unasked, with its evidence",
             .fields = finding_fields(),
-            .answer = answer_findings};
+            .answer = [sources](const QueryInput& input) { return answer_findings(input, sources); }};
 }
 
 }  // namespace inquest

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "core/query_kind.h"
+#include "fleet/host_sources.h"
 
 namespace inquest {
 
-QueryKind findings_query();
+QueryKind findings_query(const HostSources& sources);
 
 }  // namespace inquest

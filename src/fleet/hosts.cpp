@@ -7,9 +7,8 @@
 #include "base/error.h"
 #include "core/agents.h"
 #include "core/health_data.h"
-#include "store/store_notices.h"
-#include "traffic/model/datasets.h"
 #include "core/select.h"
+#include "store/store_notices.h"
 
 namespace inquest {
 namespace {
@@ -59,13 +58,26 @@ std::string state_of(const HostHealth& host, Seconds now) {
     return due + kSilentAfter < now ? "silent" : "reporting";
 }
 
-std::map<std::string, HostHealth> known_hosts(const History& history, Seconds now) {
-    std::map<std::string, HostHealth> hosts;
-    for (const auto& stretch : history.coverage({now, kAllTime.until})) {
-        if (stretch.source == traffic::kSource) {
-            auto& until = hosts[stretch.host].data_until;
-            until = std::max(until.value_or(0), stretch.range.until);
+// Each host's coverage by the first of `sources` that it has.
+std::vector<Coverage> agents_coverage(const History& history, const HostSources& sources, TimeRange range) {
+    const auto all = history.coverage(range);
+    std::map<std::string, std::string> chosen;
+    std::vector<Coverage> kept;
+    for (const auto& source : sources) {
+        for (const auto& stretch : all) {
+            if (stretch.source == source && chosen.try_emplace(stretch.host, source).first->second == source) {
+                kept.push_back(stretch);
+            }
         }
+    }
+    return kept;
+}
+
+std::map<std::string, HostHealth> known_hosts(const History& history, const HostSources& sources, Seconds now) {
+    std::map<std::string, HostHealth> hosts;
+    for (const auto& stretch : agents_coverage(history, sources, {now, kAllTime.until})) {
+        auto& until = hosts[stretch.host].data_until;
+        until = std::max(until.value_or(0), stretch.range.until);
     }
     for (const auto& report : AgentReport::all_in(history)) {
         hosts[report.host].report = report;
@@ -97,9 +109,11 @@ Table losses_of(std::map<std::string, HostHealth>& hosts, const QueryInput& inpu
     return table;
 }
 
-std::vector<Gap> gaps_of(std::map<std::string, HostHealth>& hosts, const QueryInput& input) {
+std::vector<Gap> gaps_of(std::map<std::string, HostHealth>& hosts, const QueryInput& input,
+                         const HostSources& sources) {
     const auto& query = input.query;
-    auto gaps = find_gaps(input.history.coverage(query.range), traffic::kSource, query.range, query.now);
+    const auto coverage = agents_coverage(input.history, sources, query.range);
+    auto gaps = find_gaps(coverage, coverage.empty() ? sources.front() : "*", query.range, query.now);
     std::erase_if(gaps, [&](const Gap& gap) { return !gap.host.empty() && !hosts.contains(gap.host); });
     for (const auto& gap : gaps) {
         if (!gap.host.empty()) {
@@ -147,13 +161,13 @@ void note_troubles(Table& table, std::span<const HostHealth> hosts) {
     }
 }
 
-Table answer_hosts(const QueryInput& input) {
+Table answer_hosts(const QueryInput& input, const HostSources& sources) {
     const auto& query = input.query;
     check_fields(query.by, query.where, host_fields());
     if (query.every > 0 || (!query.by.empty() && query.by != std::vector<std::string>{"host"})) {
         throw bad_input("hosts has one row for each host, and takes neither --by nor --every");
     }
-    auto hosts = known_hosts(input.history, query.now);
+    auto hosts = known_hosts(input.history, sources, query.now);
     std::erase_if(hosts, [&](const auto& entry) {
         return !std::ranges::all_of(query.where, [&](const auto& c) { return c.accepts(entry.second.field(c.field)); });
     });
@@ -172,7 +186,7 @@ Table answer_hosts(const QueryInput& input) {
                             {"resolution_seconds", seconds, true},
                             {"address", text, true},
                             {"commit"}},
-                .gaps = gaps_of(hosts, input)};
+                .gaps = gaps_of(hosts, input, sources)};
     if (auto lost = losses_of(hosts, input); !lost.rows.empty()) {
         table.sections.push_back(std::move(lost));
     }
@@ -204,11 +218,19 @@ Table answer_hosts(const QueryInput& input) {
 
 }  // namespace
 
-QueryKind hosts_query() {
+std::map<std::string, std::size_t> count_agents(const History& history, const HostSources& sources, Seconds now) {
+    std::map<std::string, std::size_t> counts{{"silent", 0}};
+    for (const auto& [name, host] : known_hosts(history, sources, now)) {
+        ++counts[host.state];
+    }
+    return counts;
+}
+
+QueryKind hosts_query(const HostSources& sources) {
     return {.name = "hosts",
             .summary = "Each agent's version, last report, clock skew and losses, those in trouble first",
             .fields = host_fields(),
-            .answer = answer_hosts};
+            .answer = [sources](const QueryInput& input) { return answer_hosts(input, sources); }};
 }
 
 }  // namespace inquest

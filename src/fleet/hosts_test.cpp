@@ -24,7 +24,7 @@ struct HostsOfAHub : testing::Test {
     }
 
     Table hosts(const Parameters& parameters = {}) {
-        return answer(parse_query("hosts", parameters, kNow), history, {});
+        return answer({hosts_query({"traffic", "nfs"})}, parse_query("hosts", parameters, kNow), history, {});
     }
 
     void SetUp() override {

@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "fleet/finding_data.h"
 #include "alerting/evidence.h"
+#include "fleet/finding_data.h"
+#include "fleet/rules.h"
 
 namespace inquest {
 namespace {
@@ -38,13 +39,10 @@ Finding& open_reported(Round& round, const std::string& key, const Finding& repo
                     .detected_at = std::max(report.detected_at, not_before),
                     .evidence = report.evidence};
     finding.concerns("cause", report.only("cause"));
-    // The agent could not see the server's other clients.
-    if (const auto server = report.only("server"); (report.kind == "latency" || report.kind == "iops") &&
-                                                   !server.empty() && report.only("cause") != "queue" &&
-                                                   report.detected_at - report.started_at < kHour) {
-        name_neighbours(finding, round.history, round.config, server,
-                        {report.started_at, std::max(report.started_at, report.detected_at) + 1},
-                        {{"host", host, true}});
+    for (const auto& rule : round.rules) {
+        if (rule.add_to_report != nullptr) {
+            rule.add_to_report(round, finding, report, host);
+        }
     }
     return round.cases.open(std::move(finding));
 }
@@ -74,10 +72,8 @@ void merge_report(Round& round, const Finding& report, const std::string& host) 
     }
     if (report.ended_at) {
         finding->witnesses[witness] = {*report.ended_at, 0, true};
-        for (const auto sentence : {kBecameUsual, kWentOutOfSight}) {
-            if (finding->witnesses.size() == 1 && report.evidence.find(sentence) != std::string::npos) {
-                add_sentence(*finding, sentence);
-            }
+        for (const auto remark : finding->witnesses.size() == 1 ? report.remarks : std::set<Remark>{}) {
+            add_remark(*finding, remark);
         }
     } else {
         Casebook::confirm(*finding, witness, round.now, kReportPatience);
@@ -118,7 +114,10 @@ std::vector<Record> records_of_reports(const std::string& host, const Frame& fra
     return records;
 }
 
-std::vector<Record> merge_reports(Round& round) {
+void merge_reports(Round& round) {
+    if (!round.duties.agents) {
+        return;
+    }
     auto records = round.history.records(kReportRecords, kStillOpen);
     std::multimap<Seconds, std::pair<std::string, Finding>> by_start;
     for (auto& record : records) {
@@ -134,7 +133,7 @@ std::vector<Record> merge_reports(Round& round) {
         round.cases.close_lapsed(kReportedKeys, 0);
     }
     round.cases.close_lapsed(kReportedKeys, round.now);
-    return records;
+    round.records.insert(round.records.end(), records.begin(), records.end());
 }
 
 }  // namespace inquest

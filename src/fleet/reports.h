@@ -10,7 +10,7 @@ Frame frame_of_report(Finding finding, Seconds now);
 // The records that keep the reports in a frame. Storing them twice changes nothing.
 std::vector<Record> records_of_reports(const std::string& host, const Frame& frame);
 
-// Hosts that report the same trouble with the same server make one finding. Returns records that mark what was read.
-std::vector<Record> merge_reports(Round& round);
+// Hosts that report the same trouble with the same server make one finding.
+void merge_reports(Round& round);
 
 }  // namespace inquest

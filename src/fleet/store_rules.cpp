@@ -1,11 +1,11 @@
-// What retention has to say of the store itself.
-#include "store/store_notices.h"
 #include "alerting/evidence.h"
-#include "alerting/rules.h"
+#include "fleet/rules.h"
+#include "store/store_notices.h"
 
 namespace inquest {
 
-void watch_store(Round& round, const std::string& host) {
+void watch_store(Round& round) {
+    const auto& host = round.duties.own_host;
     for (const auto& notice : read_notices(round.history)) {
         Finding& finding = keep_open(round, {.key = std::string(kStoreKeys) + host + "\n" + notice.key,
                                              .kind = notice.kind,

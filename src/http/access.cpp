@@ -113,7 +113,7 @@ void require_encryption(const Url& url, bool allow_plaintext) {
     }
 }
 
-Access::Access(const HubConfig& config, std::string_view listen, Serves serves)
+Access::Access(const AccessConfig& config, std::string_view listen, Serves serves)
     : options_{.listen = ListenAddress::parse(listen)} {
     const bool takes_agents = serves == Serves::readers_and_agents;
     const bool on_loopback = options_.listen.address.is_loopback();

@@ -3,9 +3,16 @@
 #include <memory>
 
 #include "http/server.h"
-#include "core/config.h"
 
 namespace inquest {
+
+struct AccessConfig {
+    std::string token_file;
+    std::string read_token_file;
+    bool allow_plaintext = false;
+    std::string certificate_file;
+    std::string key_file;
+};
 
 // Who may use a listener, as [hub] says. Reads the tokens and the certificate when it is made.
 // A token that is configured admits its holders alone. Without one, the peer's uid decides: see `is_trusted_user`.
@@ -14,7 +21,7 @@ public:
     enum class Serves { readers, readers_and_agents };
 
     // Off loopback, a missing token or missing TLS is bad input.
-    Access(const HubConfig& config, std::string_view listen, Serves serves = Serves::readers);
+    Access(const AccessConfig& config, std::string_view listen, Serves serves = Serves::readers);
 
     // Unless there is a read token, makes one that lasts as long as the guards do. Gives what to add to the
     // listener's URL so that it carries the new token.

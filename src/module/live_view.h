@@ -31,8 +31,18 @@ struct LiveView {
     std::function<Table(const Answers& answers, Query query, const LiveClock& clock)> load;
 };
 
-LiveView traffic_view(bool many_hosts);
-LiveView storage_view();
-LiveView link_view(const std::string& link);
+// 0 if the cell is unknown.
+double number_at(const Table& table, std::size_t row, std::string_view column);
+
+Table ask(const Answers& answers, Query query, std::string command, TimeRange range);
+
+struct RateAndTotal {
+    std::string measure;
+    std::string rate_name;
+};
+
+// Each key of the whole time that `command` gives, with its recent rates and then its totals.
+Table rates_and_totals(const Answers& answers, const std::string& command, const Query& query, const LiveClock& clock,
+                       const std::vector<RateAndTotal>& measures);
 
 }  // namespace inquest

@@ -1,1 +1,1 @@
-inquest_folder(owner USES bpf_support identity model)
+inquest_folder(owner USES bpf_support identity core)

@@ -3,9 +3,9 @@
 #include <bpf/bpf.h>
 
 #include "base/text.h"
+#include "core/health_data.h"
 #include "identity/job.h"
 #include "identity/program.h"
-#include "core/health_data.h"
 
 namespace inquest {
 namespace {

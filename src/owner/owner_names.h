@@ -5,8 +5,8 @@
 
 #include <bpf/libbpf.h>
 
-#include "identity/directory.h"
 #include "core/frame.h"
+#include "identity/directory.h"
 #include "owner/owner_abi.h"
 
 namespace inquest {

@@ -7,7 +7,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "core/health_data.h"
-#include "io/nfs/datasets.h"
+#include "io/query/protocols.h"
+#include "product/modules.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
@@ -49,7 +50,7 @@ auto is_refused_with(const std::string& words) {
 }
 
 TEST(Batch, OfFormat1IsStillRead) {
-    const auto batch = decode_batch(read_file("tests/fixtures/batch-format-1.bin", 1000));
+    const auto batch = decode_batch(read_file("tests/fixtures/batch-format-1.bin", 1000), product().catalog());
     EXPECT_EQ(batch.delivery.origin.host, "ny-1");
     EXPECT_EQ(batch.delivery.origin.run, "00c0ffee00c0ffee");
     EXPECT_EQ(batch.status, (AgentStatus{"0.1.0", 10}));
@@ -62,33 +63,33 @@ TEST(Batch, OfFormat1IsStillRead) {
 }
 
 RC_GTEST_PROP(Batch, KeepsEveryCountAndMakesAnyTextPrintable, (const std::string& user, std::uint32_t bytes)) {
-    const auto batch = decode_batch(batch_of({piece_of(1, user, bytes)}));
+    const auto batch = decode_batch(batch_of({piece_of(1, user, bytes)}), product().catalog());
     RC_ASSERT(traffic_in(batch).key(0, "user") == printable(user));
     RC_ASSERT(traffic_in(batch).total(traffic::sent_bytes) == bytes);
 }
 
 RC_GTEST_PROP(Batch, CarriesTheAgentsStatus, (std::int32_t ahead_ns, std::uint32_t error_ns, bool stopping)) {
     const AgentStatus status{"1.2.3", 60, ClockSkew{ahead_ns, error_ns}, stopping, "653ea21", "the disk is full"};
-    RC_ASSERT(decode_batch(batch_of({}, "a", status)).status == status);
+    RC_ASSERT(decode_batch(batch_of({}, "a", status), product().catalog()).status == status);
 }
 
 TEST(Batch, KeepsHistogramsAlsoWhereATextIsMended) {
     Piece sent{RangeSet({1, 2}), {.start = kNine}};
-    auto& rows = sent.frame.rows(nfs::dataset());
+    auto& rows = sent.frame.rows(io::requests());
     rows.histogram(add_row(rows, "\x1b[2J", 3)).record(5'000'000, 3);
-    const auto batch = decode_batch(batch_of({sent}));
-    EXPECT_EQ(frame_in(batch).find(nfs::dataset())->histogram(0), rows.histogram(0));
+    const auto batch = decode_batch(batch_of({sent}), product().catalog());
+    EXPECT_EQ(frame_in(batch).find(io::requests())->histogram(0), rows.histogram(0));
 }
 
 TEST(Batch, IsRefusedWhereverItIsCutShort) {
     const auto whole = batch_of({piece_of(1, "alice", 5)});
     for (std::size_t size = 0; size < whole.size(); ++size) {
-        EXPECT_THROW(decode_batch(whole.substr(0, size)), Error) << size;
+        EXPECT_THROW(decode_batch(whole.substr(0, size), product().catalog()), Error) << size;
     }
 }
 
 TEST(Batch, IsRefusedWithTheReason) {
-    const auto decoding = [](const std::string& bytes) { return [=] { decode_batch(bytes); }; };
+    const auto decoding = [](const std::string& bytes) { return [=] { decode_batch(bytes, product().catalog()); }; };
     auto crooked = piece_of(1, "a", 1);
     crooked.frame.span = 7;
     auto backwards = piece_of(1, "a", 1);
@@ -109,7 +110,7 @@ TEST(Batch, CountsWhatTheHubCannotKeepAsALossAndKeepsTheRest) {
     auto sent = piece_of(1, "alice", 5);
     add_row(sent.frame.rows(traffic::dataset()), "bob", UINT64_MAX);
     add_row(sent.frame.rows(later), "x", 1);
-    const auto batch = decode_batch(batch_of({sent}));
+    const auto batch = decode_batch(batch_of({sent}), product().catalog());
     EXPECT_EQ(traffic_in(batch).total(traffic::sent_bytes), 5U);
     EXPECT_EQ(frame_in(batch).find(losses::dataset())->total(0), 2U);
 }
@@ -119,14 +120,14 @@ TEST(Batch, IsSplitAndCoarsenedUntilAHubTakesItWithTheSameTotal) {
     for (int user = 0; user < 600; ++user) {
         add_row(frames[0].frame.rows(traffic::dataset()), std::to_string(user) + std::string(30'000, 'x'), 1);
     }
-    const auto batch = decode_batch(batch_of(frames));
+    const auto batch = decode_batch(batch_of(frames), product().catalog());
     EXPECT_EQ(traffic_in(batch).total(traffic::sent_bytes), 601U);
     EXPECT_EQ(batch.delivery.pieces.size(), 1U) << "the next waits for another batch";
 }
 
 TEST(Batch, OfFormat2IsStillRead) {
     const auto bytes = read_file("tests/fixtures/batch-format-2.bin", 1000);
-    const auto batch = decode_batch(bytes);
+    const auto batch = decode_batch(bytes, product().catalog());
     EXPECT_TRUE(is_backlog(bytes));
     EXPECT_EQ(std::tie(batch.host, batch.sender, batch.status.commit), std::tuple("ny-2", "5e4de4", "653ea21"));
     EXPECT_EQ(batch.delivery.origin, (Origin{"ny-1", "r00c0ffee00c0ffee"}));

@@ -1,26 +1,28 @@
-#include "core/config_reader/load.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "daemon/config/hub_config.h"
+#include "daemon/config/store_config.h"
+#include "links/model/settings.h"
+#include "product/modules.h"
 
 namespace inquest {
 namespace {
 
 std::string sample_text() {
-    return read_file("src/config/load_seeds/everything.toml", 10'000);
+    return read_file("src/product/config_seeds/everything.toml", 10'000);
 }
 
 Config sample_config(const std::string& text = sample_text()) {
-    return parse_config(text, "/etc/inquest/a.toml");
+    return parse_config(product().sections, text, "/etc/inquest/a.toml");
 }
 
 // The message and its advice.
 std::string complaint_about(const std::string& text) {
     try {
-        parse_config(text, "a.toml");
+        parse_config(product().sections, text, "a.toml");
     } catch (const Error& error) {
         EXPECT_TRUE(error.is_bad_input());
         return std::string(error.what()) + " | " + error.advice();
@@ -37,17 +39,17 @@ std::string with_replaced(std::string text, std::string_view old, std::string_vi
 
 TEST(Configuration, GivesEachValueInItsUnit) {
     const auto config = sample_config();
-    EXPECT_EQ(config.sites.site_of(*Address::parse("10.5.2.127")), "ny");
-    EXPECT_EQ(config.sites.site_of(*Address::parse("10.5.2.128")), "ny-dmz");
-    EXPECT_EQ(config.sites.site_of(*Address::parse("fd00:5:1::9")), "chi");
-    EXPECT_EQ(config.sites.site_of(*Address::parse("10.5.3.1")), "");
-    EXPECT_EQ(config.hub.token_file, "/etc/inquest/token");
-    EXPECT_EQ(config.hub.resolution, 10);
-    EXPECT_EQ(config.store.retention.seconds, 7200);
-    EXPECT_EQ(config.store.retention.max_bytes, 1'500'000'000U);
-    EXPECT_EQ(config.links.at(0).capacity_bits_per_second, 80e6);
-    EXPECT_EQ(config.links.at(0).carries, (std::vector<SitePair>{{"ny", "chi"}}));
-    EXPECT_TRUE(config.services.at(0).match.accepts([](const std::string&) { return "5101"; }));
+    EXPECT_EQ(config.get<Network>().sites.site_of(*Address::parse("10.5.2.127")), "ny");
+    EXPECT_EQ(config.get<Network>().sites.site_of(*Address::parse("10.5.2.128")), "ny-dmz");
+    EXPECT_EQ(config.get<Network>().sites.site_of(*Address::parse("fd00:5:1::9")), "chi");
+    EXPECT_EQ(config.get<Network>().sites.site_of(*Address::parse("10.5.3.1")), "");
+    EXPECT_EQ(config.get<HubConfig>().token_file, "/etc/inquest/token");
+    EXPECT_EQ(config.get<HubConfig>().resolution, 10);
+    EXPECT_EQ(config.get<StoreConfig>().retention.seconds, 7200);
+    EXPECT_EQ(config.get<StoreConfig>().retention.max_bytes, 1'500'000'000U);
+    EXPECT_EQ(config.get<Network>().links.at(0).capacity_bits_per_second, 80e6);
+    EXPECT_EQ(config.get<Network>().links.at(0).carries, (std::vector<SitePair>{{"ny", "chi"}}));
+    EXPECT_TRUE(config.get<Network>().services.at(0).match.accepts([](const std::string&) { return "5101"; }));
 }
 
 TEST(Configuration, ReadsTheSameWithABomAndCrlf) {
@@ -66,7 +68,7 @@ TEST(Configuration, HasAFingerprintThatChangesWithItsOwnSectionAlone) {
 
 TEST(Configuration, FitsTheDefaultRetentionToWhatItSays) {
     const auto kept = [](const std::string& line) {
-        const auto retention = sample_config("[store]\n" + line).store.retention;
+        const auto retention = sample_config("[store]\n" + line).get<StoreConfig>().retention;
         return std::array{retention.seconds / kHour, retention.minutes / kHour, retention.hours / kHour};
     };
     EXPECT_THAT(kept(""), testing::ElementsAre(24, 720, 9600));
@@ -109,7 +111,7 @@ TEST(Configuration, IsRefusedWithFileLineCauseAndAdvice) {
 }
 
 TEST(Configuration, CopiedFromAPageIsReadOrToldWhatToRetype) {
-    EXPECT_EQ(sample_config("store.max_size = '1.5\u00a0GB'").store.retention.max_bytes, 1'500'000'000U);
+    EXPECT_EQ(sample_config("store.max_size = '1.5\u00a0GB'").get<StoreConfig>().retention.max_bytes, 1'500'000'000U);
     EXPECT_THAT(complaint_about("[hub]\nspread\u00a0= true"), testing::HasSubstr("no-break spaces"));
     EXPECT_THAT(complaint_about("[hub]\nlisten = \u201ca\u201d"), testing::HasSubstr("straight quotes"));
     EXPECT_THAT(complaint_about("```toml\n[hub]"), testing::HasSubstr("Markdown"));
@@ -135,7 +137,7 @@ TEST(Configuration, ThatThePackageShipsIsSoundWithAllItsExamples) {
     for (const auto line : split(shipped, '\n')) {
         text.append(line.substr(line.starts_with('#') && !line.starts_with("# ") ? 1 : 0)).append("\n");
     }
-    EXPECT_FALSE(sample_config(text).links.empty());
+    EXPECT_FALSE(sample_config(text).get<Network>().links.empty());
 }
 
 }  // namespace

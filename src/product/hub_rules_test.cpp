@@ -2,7 +2,9 @@
 
 #include "core/agents.h"
 #include "fleet/reports.h"
-#include "alerting/simulation.h"
+#include "io/rules/made_up_requests.h"
+#include "product/modules.h"
+#include "slo/settings.h"
 
 namespace inquest {
 namespace {
@@ -11,9 +13,9 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-class WatchingHub : public testing::Test, public Simulation {
+class WatchingHub : public testing::Test, public StorageSimulation {
 protected:
-    WatchingHub() : Simulation({.links = true, .agents = true}) { look_every = 2; }
+    WatchingHub() : StorageSimulation(product().rules, {.all_hosts = true, .agents = true}) { look_every = 2; }
 
     void hear(Seconds seconds, const std::vector<std::string>& hosts, bool stopping = false) {
         live(seconds, [&] {
@@ -29,7 +31,7 @@ protected:
 
     // What an agent makes of a slow-down from kStart + 70 on: its finding while open, and once it has closed.
     static std::pair<Finding, Finding> seen_by_an_agent(const MadeUpRequests& slow, Seconds length = 20) {
-        Simulation agent({.storage_of = "a"});
+        StorageSimulation agent(product().rules, {.own_host = "a"});
         agent.serve(70, {{.user = slow.user}});
         agent.serve(length, {slow});
         const auto open = agent.findings().at(0);
@@ -105,7 +107,7 @@ TEST_F(WatchingHub, EachClientsQueueIsItsOwnTrouble) {
 }
 
 TEST_F(WatchingHub, ABreachThatComesAndGoesIsOnePageWithItsCause) {
-    config.slas = {{.name = "gold", .window = 10, .latencies = {{"p99", 0.99, 10'000'000}}}};
+    config.edit<Slas>() = {{.name = "gold", .window = 10, .latencies = {{"p99", 0.99, 10'000'000}}}};
     for (const double network_ms : {1, 30, 1, 30, 1, 1, 1, 1}) {
         serve(10, {{.network_ms = network_ms}, {.user = "globex"}});
     }

@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 #include "core/health_data.h"
-#include "io/nfs/datasets.h"
+#include "io/query/protocols.h"
+#include "product/modules.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
@@ -25,49 +26,14 @@ Frame frame_of(std::string_view user, std::uint64_t sent_bytes, std::string_view
     return frame;
 }
 
-Table no_store(const Query& /*query*/) {
+void no_store(const std::function<void(const History&, const Config&)>& /*look*/) {
     throw Error("the store is down");
 }
 
 std::string page_after(const std::vector<Frame>& frames) {
-    Metrics metrics(no_store, Sight::own_host);
+    Metrics metrics(product(), no_store, Sight::own_host);
     metrics.count(frames, {});
     return metrics.page(1000);
-}
-
-RC_GTEST_PROP(Leaders, StayBoundedNeverFallAndLoseNothing,
-              (const std::vector<std::vector<std::pair<std::uint8_t, std::uint32_t>>>& rounds)) {
-    Leaders leaders(3);
-    Leaders::Counters before;
-    for (const auto& round : rounds) {
-        std::uint64_t added = 0;
-        for (const auto& [name, amount] : round) {
-            leaders.add(std::to_string(name % 16), amount, std::vector<std::uint64_t>{amount});
-            added += amount;
-        }
-        const auto after = leaders.settle();
-        RC_ASSERT(after.size() <= 4U);
-        std::uint64_t risen = 0;
-        for (const auto& [name, values] : after) {
-            const auto earlier = before.contains(name) ? before[name][0] : 0;
-            RC_ASSERT(values[0] >= earlier);
-            risen += values[0] - earlier;
-        }
-        RC_ASSERT(risen == added);
-        before = after;
-    }
-}
-
-TEST(Leaders, AHeavyLatecomerTakesTheLightestPlaceWithAllItsBytes) {
-    Leaders leaders(2);
-    const auto add = [&](std::string_view name, std::uint64_t amount) { leaders.add(name, amount, {&amount, 1}); };
-    add("alice", 100);
-    add("bob", 10);
-    leaders.settle();
-    add("carol", 12);
-    add("mallory", 5000);
-
-    EXPECT_EQ(leaders.settle(), (Leaders::Counters{{"(other)", {12}}, {"alice", {100}}, {"mallory", {5000}}}));
 }
 
 TEST(Metrics, ANameStaysInsideItsLabel) {
@@ -88,7 +54,7 @@ Frame at_second(Seconds start, Frame frame = {}) {
 }
 
 TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
-    Metrics metrics(no_store, Sight::own_host);
+    Metrics metrics(product(), no_store, Sight::own_host);
     const auto send = [&](const std::string& host, const Frame& frame) { metrics.count(host, frame, {}); };
     auto naming = at_second(11);
     naming.rows(aliases::dataset()).add({"user", "5001", "alice"}, {1});
@@ -108,9 +74,9 @@ TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
 
 TEST(Metrics, ALatencyIsUnderTheFirstBoundThatExceedsIt) {
     Frame frame;
-    std::vector<std::string_view> keys(nfs::dataset().keys.size());
-    keys[nfs::user] = "alice";
-    auto& rows = frame.rows(nfs::dataset());
+    std::vector<std::string_view> keys(io::requests().keys.size());
+    keys[io::user] = "alice";
+    auto& rows = frame.rows(io::requests());
     auto& histogram = rows.histogram(rows.row(keys));
     for (const std::uint64_t ns : {5ULL, (1ULL << 20) - 1, (1ULL << 20) + 1, 1ULL << 50}) {
         histogram.record(ns);
@@ -138,7 +104,7 @@ TEST(Metrics, LossesAndMissedSecondsAreCounted) {
 }
 
 TEST(Metrics, AFailingStoreIsSaidAndItsGaugesAreLeftOut) {
-    const auto page = Metrics(no_store, Sight::everything).page(1000);
+    const auto page = Metrics(product(), no_store, Sight::everything).page(1000);
     EXPECT_THAT(page, HasSubstr("inquest_query_success{query=\"links\"} 0\n"));
     EXPECT_THAT(page, Not(HasSubstr("inquest_link_")));
 }

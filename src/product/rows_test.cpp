@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "core/block.h"
-#include "core/catalog.h"
+#include "product/modules.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
@@ -56,7 +56,8 @@ Rows any_rows(const Dataset& dataset) {
 }
 
 const Dataset& any_dataset() {
-    return *all_datasets()[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, all_datasets().size()))];
+    const auto all = product().catalog().all();
+    return *all[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, all.size()))];
 }
 
 TEST(Rows, SumOrMaximiseAsEachMeasureSays) {

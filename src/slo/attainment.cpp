@@ -6,10 +6,11 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
-#include "io/nfs/datasets.h"
-#include "traffic/model/datasets.h"
-#include "links/query/link_load.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "links/model/settings.h"
+#include "links/query/link_load.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -72,7 +73,7 @@ class TenantJudge {
 public:
     TenantJudge(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome, Seconds now)
         : history_(history), config_(config), sla_(sla), outcome_(outcome), coverage_(history.coverage(outcome.range)) {
-        for (const auto& gap : find_gaps(coverage_, nfs::kSource, outcome.range, now)) {
+        for (const auto& gap : find_gaps(coverage_, io::source(), outcome.range, now)) {
             gaps_[gap.host].push_back(gap.range);
         }
     }
@@ -119,7 +120,7 @@ private:
         }
         return select(
             history_,
-            {.dataset = &nfs::dataset(), .range = range, .step = step, .by = by, .derived = {tenant_field(config_)}});
+            {.dataset = &io::requests(), .range = range, .step = step, .by = by, .derived = {tenant_field(config_)}});
     }
 
     std::map<std::string, Use> uses_in(const Rows& rows) const {
@@ -128,9 +129,9 @@ private:
             if (sla_.match.accepts([&](const std::string& field) { return rows.key(row, field); })) {
                 auto& use = uses[std::string(rows.key(row, 1))];
                 use.hosts.emplace(rows.key(row, 0));
-                use.total_ns += rows.value(row, nfs::total_ns);
-                use.window.ops += rows.value(row, nfs::ops);
-                use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, nfs::oldest_ns));
+                use.total_ns += rows.value(row, io::total_ns);
+                use.window.ops += rows.value(row, io::ops);
+                use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, io::oldest_ns));
                 use.window.latencies.merge(rows.histogram(row));
             }
         }
@@ -140,7 +141,7 @@ private:
     // A tenant's time is unknown while any host that it was seen on just before or after is not watched.
     Seconds unknown_seconds(const HostNames& hosts, TimeRange range) const {
         if (hosts.empty()) {
-            return range.length() - watched_seconds(coverage_, nfs::kSource, range);
+            return range.length() - watched_seconds(coverage_, io::source(), range);
         }
         std::vector<Coverage> blind;
         for (const auto& host : hosts) {
@@ -217,7 +218,7 @@ private:
 
 void judge_services(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome,
                     Seconds now) {
-    for (const auto& service : config.services) {
+    for (const auto& service : config.get<Network>().services) {
         if (sla.match.accepts([&](const std::string&) { return service.name; })) {
             outcome.subjects[service.name];
         }

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "slo/objective.h"
 #include "core/query_kind.h"
+#include "slo/objective.h"
 
 namespace inquest {
 

@@ -1,8 +1,8 @@
 // Whether an SLA was kept in one window.
 #pragma once
 
-#include "core/config.h"
 #include "core/histogram.h"
+#include "slo/settings.h"
 
 namespace inquest {
 

@@ -1,26 +1,26 @@
-// One finding for each SLA, open from a window with a breach to one without.
+#include "slo/rules.h"
+
 #include <fmt/core.h>
 
-#include "io/nfs/datasets.h"
-#include "slo/attainment.h"
-#include "io/query/storage.h"
 #include "alerting/evidence.h"
-#include "alerting/rules.h"
+#include "io/query/protocols.h"
+#include "io/query/storage.h"
+#include "io/rules/neighbours.h"
+#include "links/rules/growth.h"
+#include "slo/attainment.h"
 
 namespace inquest {
 namespace {
 
 // The part that the tenant waited in longest, on the server that it waited for longest.
 void name_storage_cause(Finding& finding, const Round& round, const std::string& tenant, TimeRange range) {
-    const auto rows = select(round.history, {.dataset = &nfs::dataset(),
+    const auto rows = select(round.history, {.dataset = &io::requests(),
                                              .range = range,
                                              .by = {"server"},
                                              .where = {{"tenant", tenant}},
                                              .derived = {tenant_field(round.config)}})
                           .rows();
-    const auto waited = [&](std::size_t row) {
-        return rows.value(row, nfs::total_ns) + rows.value(row, nfs::oldest_ns);
-    };
+    const auto waited = [&](std::size_t row) { return rows.value(row, io::total_ns) + rows.value(row, io::oldest_ns); };
     std::size_t worst = 0;
     for (std::size_t row = 1; row < rows.size(); ++row) {
         worst = waited(row) > waited(worst) ? row : worst;
@@ -30,10 +30,10 @@ void name_storage_cause(Finding& finding, const Round& round, const std::string&
     }
     const std::string server(rows.key(worst, 0));
     finding.concerns("server", server);
-    if (rows.value(worst, nfs::split_ops) > 0) {
-        const char* cause = std::max({std::pair(rows.value(worst, nfs::queue_ns), "queue"),
-                                      std::pair(rows.value(worst, nfs::network_ns), "network"),
-                                      std::pair(rows.value(worst, nfs::server_ns), "server")},
+    if (rows.value(worst, io::split_ops) > 0) {
+        const char* cause = std::max({std::pair(rows.value(worst, io::queue_ns), "queue"),
+                                      std::pair(rows.value(worst, io::network_ns), "network"),
+                                      std::pair(rows.value(worst, io::server_ns), "server")},
                                      [](const auto& a, const auto& b) { return a.first < b.first; })
                                 .second;
         auto evidence = Evidence::parse(finding.evidence);
@@ -69,8 +69,6 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
     return round.cases.open(std::move(finding));
 }
 
-}  // namespace
-
 void watch_sla(Round& round, const SlaConfig& sla) {
     const auto key = fmt::format("sla\n{}\n", sla.name);
     Seconds& reached =
@@ -96,6 +94,16 @@ void watch_sla(Round& round, const SlaConfig& sla) {
         }
         reached = window.until;
         round.cases.close_lapsed(key, reached);
+    }
+}
+
+}  // namespace
+
+void watch_slas(Round& round) {
+    for (const auto& sla : round.config.get<Slas>()) {
+        if (round.duties.all_hosts) {
+            round.attempt([&] { watch_sla(round, sla); });
+        }
     }
 }
 

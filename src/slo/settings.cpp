@@ -1,4 +1,7 @@
-#include "core/config_reader/names.h"
+#include "slo/settings.h"
+
+#include "core/config_reader/checks.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 namespace {
@@ -7,12 +10,12 @@ void read_link_promise(const Section& section, const Config& config, SlaConfig& 
     section.allow({"name", "match", "window", "link", "min_rate"});
     sla.match = section.match("match", {"service"});
     section.required_text("link");
-    sla.link = *section.one_of("link", names_of(config.links));
+    sla.link = *section.one_of("link", names_of(config.get<Network>().links));
     if (!section.has("min_rate")) {
         throw section.error("min_rate", "an SLA on a link needs a rate", "write min_rate = \"20 Mbit/s\"");
     }
     sla.min_bits_per_second = *section.bits_per_second("min_rate");
-    for (const auto& link : config.links) {
+    for (const auto& link : config.get<Network>().links) {
         if (link.name == sla.link && !link.capacity_bits_per_second) {
             throw section.error("link", "only a link's capacity tells a squeezed service from an idle one",
                                 "give the [[link]] a capacity");
@@ -38,13 +41,11 @@ void read_storage_promise(const Section& section, SlaConfig& sla) {
     }
 }
 
-}  // namespace
-
 void read_slas(const Section& file, Config& config) {
     for (const auto& section : file.sections("sla")) {
         section.allow({"name", "match", "window", "p50", "p90", "p95", "p99", "p999", "min_iops", "max_iops", "link",
                        "min_rate"});
-        SlaConfig sla{.name = unique_name(section, config.slas)};
+        SlaConfig sla{.name = unique_name(section, config.edit<Slas>())};
         if (section.has("link") || section.has("min_rate")) {
             read_link_promise(section, config, sla);
         } else {
@@ -55,8 +56,14 @@ void read_slas(const Section& file, Config& config) {
             throw section.error("window", "a window must be whole seconds and divide a day", "write 10s, 1m, 5m or 1h");
         }
         sla.window = window_ns / kNsPerSecond;
-        config.slas.push_back(std::move(sla));
+        config.edit<Slas>().push_back(std::move(sla));
     }
+}
+
+}  // namespace
+
+SectionReader sla_section() {
+    return {{"sla"}, read_slas};
 }
 
 }  // namespace inquest

@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "io/nfs/datasets.h"
-#include "traffic/model/datasets.h"
-#include "slo/attainment.h"
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "io/query/protocols.h"
+#include "slo/attainment.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -103,7 +103,7 @@ Table answer_sla(const QueryInput& input) {
 
     std::map<std::vector<std::string>, Attainment> sums;
     Attainment total;
-    for (const auto& sla : input.config.slas) {
+    for (const auto& sla : input.config.get<Slas>()) {
         const auto outcome = judge_sla(input.history, input.config, sla, query.range, query.now);
         table.notes.insert(table.notes.end(), outcome.notes.begin(), outcome.notes.end());
         for (const auto& [subject, attainment] : outcome.subjects) {
@@ -130,10 +130,10 @@ Table answer_sla(const QueryInput& input) {
         table.sections.push_back(std::move(breaches));
     }
 
-    const auto& slas = input.config.slas;
+    const auto& slas = input.config.get<Slas>();
     const auto on_links = std::count_if(slas.begin(), slas.end(), [](const auto& sla) { return !sla.link.empty(); });
     if (on_links < std::ssize(slas)) {
-        add_caveats(table, input, nfs::kSource);
+        add_caveats(table, input, io::source());
     }
     if (on_links > 0) {
         add_caveats(table, input, traffic::kSource);

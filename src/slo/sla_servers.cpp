@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/nfs/datasets.h"
-#include "slo/sla.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "slo/settings.h"
+#include "slo/sla.h"
 
 namespace inquest {
 namespace {
@@ -75,14 +76,14 @@ Cell known(std::optional<double> value, double factor = 1) {
 
 Table rank_servers(const QueryInput& input) {
     const Query& query = input.query;
-    Selection selection{.dataset = &nfs::dataset(),
+    Selection selection{.dataset = &io::requests(),
                         .range = query.range,
                         .by = {"server", "tenant"},
                         .where = query.where,
                         .derived = {tenant_field(input.config)}};
     const auto coverage = storage_coverage(input.history, query.range, query.where);
     const Seconds rough_step =
-        std::max<Seconds>(1, watched_seconds(coverage, nfs::kSource, query.range) / kStepsOfLoad);
+        std::max<Seconds>(1, watched_seconds(coverage, io::source(), query.range) / kStepsOfLoad);
     selection.step = round_up(rough_step, rough_step > kHour / 2 ? kHour : rough_step > kMinute / 2 ? kMinute : 1);
     const auto scanned = select(input.history, selection);
 
@@ -92,19 +93,19 @@ Table rank_servers(const QueryInput& input) {
             servers[std::string(rows.key(row, 0))].tenants[std::string(rows.key(row, 1))].merge(rows.histogram(row));
         }
         const TimeRange step{std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)};
-        const auto seconds = static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, nfs::kSource, step)));
+        const auto seconds = static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, io::source(), step)));
         const auto sums = regroup(rows, {"server"}, {});
         for (std::size_t row = 0; row < sums.size(); ++row) {
             auto& server = servers[std::string(sums.key(row, 0))];
-            const auto ops = sums.value(row, nfs::ops);
+            const auto ops = sums.value(row, io::ops);
             server.ops += ops;
-            server.bytes += sums.value(row, nfs::bytes);
-            server.total_ns += sums.value(row, nfs::total_ns);
-            server.oldest_ns = std::max(server.oldest_ns, sums.value(row, nfs::oldest_ns));
+            server.bytes += sums.value(row, io::bytes);
+            server.total_ns += sums.value(row, io::total_ns);
+            server.oldest_ns = std::max(server.oldest_ns, sums.value(row, io::oldest_ns));
             server.latencies.merge(sums.histogram(row));
             server.peak_iops = std::max(server.peak_iops, static_cast<double>(ops) / seconds);
-            if (ops >= kLeastOpsInStep && sums.value(row, nfs::total_ns) > 0) {
-                server.step_means_ns.push_back(static_cast<double>(sums.value(row, nfs::total_ns)) / ops);
+            if (ops >= kLeastOpsInStep && sums.value(row, io::total_ns) > 0) {
+                server.step_means_ns.push_back(static_cast<double>(sums.value(row, io::total_ns)) / ops);
             }
         }
     }
@@ -113,7 +114,7 @@ Table rank_servers(const QueryInput& input) {
     for (auto& [name, server] : servers) {
         server.name = name;
         server.queueing_headroom = headroom_by_queueing(server);
-        server.sla_headroom = headroom_by_slas(server, input.config.slas);
+        server.sla_headroom = headroom_by_slas(server, input.config.get<Slas>());
         if (!name.empty() && name.front() != '(') {
             ranking.push_back(&server);
         }
@@ -141,7 +142,7 @@ Table rank_servers(const QueryInput& input) {
                             {"queueing_headroom", share, true},
                             {"sla_headroom", share, true}}};
     const auto watched =
-        static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, nfs::kSource, table.range)));
+        static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, io::source(), table.range)));
     for (const auto* server : ranking) {
         if (query.limit > 0 && table.rows.size() == query.limit) {
             table.notes.emplace_back("servers with less room are left out; --limit 0 lists all");
@@ -155,7 +156,7 @@ Table rank_servers(const QueryInput& input) {
                               static_cast<std::int64_t>(server->tenants.size()), known(server->queueing_headroom),
                               known(server->sla_headroom)});
     }
-    add_caveats(table, input, nfs::kSource);
+    add_caveats(table, input, io::source());
     return table;
 }
 

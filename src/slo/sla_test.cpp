@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "io/query/compare.h"
+#include "io/query/protocols.h"
+#include "slo/settings.h"
+#include "slo/sla.h"
 #include "store/memory/memory_history.h"
-#include "io/nfs/datasets.h"
-#include "core/query_kind.h"
 
 namespace inquest {
 namespace {
@@ -22,11 +24,11 @@ protected:
     };
 
     Tenancy() {
-        config.slas = {{.name = "gold",
-                        .match = {{{"tenant", {"acme"}}}},
-                        .latencies = {{"p99", 0.99, 10'000'000}},
-                        .min_iops = 200,
-                        .max_iops = 5000}};
+        config.edit<Slas>() = {{.name = "gold",
+                                .match = {{{"tenant", {"acme"}}}},
+                                .latencies = {{"p99", 0.99, 10'000'000}},
+                                .min_iops = 200,
+                                .max_iops = 5000}};
     }
 
     void serve(Seconds seconds, const std::vector<Load>& loads) {
@@ -36,7 +38,7 @@ protected:
                 const auto ops = load.ops + load.slow_ops;
                 const auto total_ns = (load.ops * load.latency_ms + load.slow_ops * 50) * 1'000'000;
                 const auto network_ns = ops * 500'000;
-                Rows& rows = frame.rows(nfs::dataset());
+                Rows& rows = frame.rows(io::requests());
                 const auto row = rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", "read"},
                                           {ops, ops * 4096, 0, 0, total_ns, ops, 0, network_ns, total_ns - network_ns,
                                            0, static_cast<std::uint64_t>(load.oldest * kNsPerSecond)});
@@ -49,7 +51,7 @@ protected:
 
     Table ask(const std::string& command, Parameters more = {}) const {
         more.insert(more.begin(), {{"since", std::to_string(kStart)}, {"until", std::to_string(now)}});
-        return answer(parse_query(command, more, now + kHour), history, config);
+        return answer({sla_query(), compare_query()}, parse_query(command, more, now + kHour), history, config);
     }
 
     double minutes(const std::string& verdict) const {

@@ -1,9 +1,8 @@
 #include "traffic/who.h"
 
-#include "traffic/model/datasets.h"
-#include "links/query/links.h"
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -26,9 +25,6 @@ std::uint64_t sum_of(const Scanned& scanned, std::size_t measure) {
 }
 
 Table answer_who(const QueryInput& input) {
-    if (input.query.options.contains("link")) {
-        return who_on_link(input);
-    }
     const auto& dataset = traffic::dataset();
     const auto scanned = select(input.history, selection_for(input.query, dataset, {"user", "program", "job"}));
     auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
@@ -52,14 +48,16 @@ Table answer_interfaces(const QueryInput& input) {
 
 }  // namespace
 
-QueryKind who_query() {
+QueryKind who_query(Table (*on_link)(const QueryInput&)) {
     return {
         .name = "who",
         .summary = "Who used the network: bytes by user, program, job and site",
         .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol",
                    "port", "opened"},
         .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
-        .answer = answer_who};
+        .answer = [on_link](const QueryInput& input) {
+            return input.query.options.contains("link") ? on_link(input) : answer_who(input);
+        }};
 }
 
 QueryKind interfaces_query() {

@@ -4,7 +4,8 @@
 
 namespace inquest {
 
-QueryKind who_query();
+// `on_link` answers `who --link`.
+QueryKind who_query(Table (*on_link)(const QueryInput&));
 QueryKind interfaces_query();
 
 }  // namespace inquest

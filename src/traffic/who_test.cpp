@@ -25,7 +25,7 @@ struct Who : testing::Test {
     Table ask(Parameters parameters) {
         parameters.insert(parameters.begin(),
                           {{"since", std::to_string(kStart)}, {"until", std::to_string(kStart + 60)}});
-        return answer(parse_query("who", parameters, kStart + kHour), history, {});
+        return answer({who_query(nullptr)}, parse_query("who", parameters, kStart + kHour), history, {});
     }
 
     Sent by_user(Parameters parameters = {}) {

@@ -1,1 +1,1 @@
-inquest_folder(top USES table PACKAGES ncursesw ALONE terminal.cpp)
+inquest_folder(tui USES module table PACKAGES ncursesw ALONE terminal.cpp)

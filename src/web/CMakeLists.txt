@@ -1,4 +1,4 @@
-inquest_folder(web USES http table)
+inquest_folder(web USES http slo table)
 
 set(page_folder ${PROJECT_SOURCE_DIR}/web)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)

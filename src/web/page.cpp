@@ -5,8 +5,9 @@
 #include <fmt/core.h>
 
 #include "base/version.h"
-#include "io/model/tenants.h"
 #include "format/table/json.h"
+#include "io/model/tenants.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 namespace {
@@ -45,8 +46,8 @@ std::string json_strings(const std::vector<std::string>& texts) {
 }
 
 PageSetup page_setup(const Config& config, std::optional<std::vector<std::string>> source) {
-    PageSetup setup{.slas = config.slas, .source = std::move(source)};
-    for (const auto& link : config.links) {
+    PageSetup setup{.slas = config.get<Slas>(), .source = std::move(source)};
+    for (const auto& link : config.get<Network>().links) {
         setup.links.push_back(link.name);
     }
     return setup;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "http/message.h"
-#include "core/config.h"
+#include "slo/settings.h"
 
 namespace inquest {
 

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <filesystem>
 
-#include "daemon/api/receiver.h"
 #include "core/health_data.h"
+#include "daemon/api/receiver.h"
 #include "daemon/push/outbox.h"
 #include "store/retention/enforcer.h"
 
@@ -86,10 +86,10 @@ struct Hub : Machine {
     void start(Seconds now) {
         kill();
         with_disk([&] {
-            store = SqliteStore::open_for_writing(folder);
+            store = SqliteStore::open_for_writing(folder, {});
             enforcer.emplace(*store);
             const auto ignore = [](const std::string&, const Frame&) {};
-            receiver.emplace(*store, Receiver::Observers{ignore, ignore}, 1);
+            receiver.emplace(*store, Catalog(), Receiver::Observers{ignore, ignore}, 1);
         });
         maintain(now);
     }
@@ -116,7 +116,7 @@ struct Agent : Machine {
     void start(Seconds now, std::size_t hubs) {
         kill();
         with_disk([&] {
-            store = SqliteStore::open_when_possible(folder);
+            store = SqliteStore::open_when_possible(folder, {});
             journal.emplace(*store, host, at(now).boot_id, at(now));
             enforcer.emplace(*store);
         });

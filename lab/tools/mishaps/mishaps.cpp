@@ -4,6 +4,7 @@
 // The truth is a diary of what was counted.
 #include <deque>
 #include <random>
+#include <algorithm>
 
 #include <fmt/core.h>
 

@@ -6,9 +6,9 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "alerting/detect/series.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "alerting/detect/series.h"
 
 namespace inquest {
 namespace {

@@ -1,6 +1,7 @@
 #include "alerting/detect/finding.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -24,7 +25,33 @@ Cell text_or_unknown(std::string text) {
     return text.empty() ? Cell{} : Cell(std::move(text));
 }
 
+struct RemarkText {
+    Remark remark;
+    const char* stored_name;
+    std::string_view sentence;
+};
+
+constexpr std::array kRemarks{
+    RemarkText{Remark::became_usual, "became-usual", "It lasted so long that it now counts as usual."},
+    RemarkText{Remark::went_out_of_sight, "out-of-sight", "It went out of sight; no recovery was seen."}};
+
+// A record without the member "remarks" has only their sentences.
+std::set<Remark> read_remarks(const FindingJson& json, const std::string& evidence) {
+    std::set<Remark> remarks;
+    for (const auto& [remark, stored_name, sentence] : kRemarks) {
+        if (json.contains("remarks") ? std::count(json["remarks"].begin(), json["remarks"].end(), stored_name) > 0
+                                     : evidence.find(sentence) != std::string::npos) {
+            remarks.insert(remark);
+        }
+    }
+    return remarks;
+}
+
 }  // namespace
+
+std::string_view sentence_of(Remark remark) {
+    return kRemarks.at(static_cast<std::size_t>(remark)).sentence;
+}
 
 void Finding::concerns(const std::string& field, std::string_view name) {
     if (name.empty()) {
@@ -58,7 +85,11 @@ Record to_record(const Finding& finding) {
                      {"revision", finding.revision},
                      {"about", finding.about},
                      {"evidence", FindingJson::parse(finding.evidence)},
-                     {"witnesses", FindingJson::array()}};
+                     {"witnesses", FindingJson::array()},
+                     {"remarks", FindingJson::array()}};
+    for (const auto remark : finding.remarks) {
+        json["remarks"].push_back(kRemarks.at(static_cast<std::size_t>(remark)).stored_name);
+    }
     if (finding.ended_at) {
         json["ended_at"] = *finding.ended_at;
     }
@@ -100,6 +131,7 @@ std::optional<Finding> parse_finding(std::string_view body) {
         for (const auto& witness : json.at("witnesses")) {
             finding.witnesses[witness.at(0)] = {time(witness.at(1)), time(witness.at(2)), witness.at(3)};
         }
+        finding.remarks = read_remarks(json, finding.evidence);
         return finding;
     } catch (const FindingJson::exception&) {
         return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
@@ -26,6 +27,12 @@ struct Witness {
     bool operator==(const Witness&) const = default;
 };
 
+// How a trouble ended, if not by a recovery.
+enum class Remark { became_usual, went_out_of_sight };
+
+// What the evidence says of it.
+std::string_view sentence_of(Remark remark);
+
 struct Finding {
     static constexpr std::size_t kMaxNames = 50;
 
@@ -43,6 +50,7 @@ struct Finding {
     std::map<std::string, std::vector<std::string>> about;
     std::string evidence = "{}";  // A JSON object with a member "text".
     std::map<std::string, Witness> witnesses;
+    std::set<Remark> remarks;
 
     // Adds a name to `about`, up to kMaxNames for each field.
     void concerns(const std::string& field, std::string_view name);

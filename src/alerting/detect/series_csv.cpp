@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/dates.h"
+#include "alerting/detect/spelling.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "alerting/detect/spelling.h"
 
 namespace inquest {
 namespace {

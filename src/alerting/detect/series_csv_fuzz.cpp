@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "base/error.h"
 #include "alerting/detect/series_csv.h"
+#include "base/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace inquest;

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/config.h"
 #include "alerting/notify/payload.h"
+#include "alerting/notify/settings.h"
 
 namespace inquest {
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "alerting/notify/notifier.h"
 #include "base/log.h"
 #include "base/periodic.h"
 #include "http/client.h"
-#include "alerting/notify/notifier.h"
 
 namespace inquest {
 

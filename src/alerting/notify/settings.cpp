@@ -1,9 +1,12 @@
+#include "alerting/notify/settings.h"
+
 #include <algorithm>
 #include <array>
 
-#include "core/config_reader/names.h"
+#include "core/config_reader/checks.h"
 
 namespace inquest {
+namespace {
 
 void read_alerts(const Section& file, Config& config) {
     for (const auto& section : file.sections("alert")) {
@@ -32,14 +35,20 @@ void read_alerts(const Section& file, Config& config) {
         if (alert.url_file.empty() && !alert.url.starts_with("http://") && !alert.url.starts_with("https://")) {
             throw section.error(key, "the URL must begin with http:// or https://");
         }
-        for (const auto& other : config.alerts) {
+        for (const auto& other : config.edit<Receivers>()) {
             if (other.name == alert.name) {
                 throw section.error("name", "two receivers are called '" + alert.name + "'", "give each a name");
             }
         }
         alert.hold = section.duration_ns("hold", 0).value_or(alert.hold * kNsPerSecond) / kNsPerSecond;
-        config.alerts.push_back(std::move(alert));
+        config.edit<Receivers>().push_back(std::move(alert));
     }
+}
+
+}  // namespace
+
+SectionReader alert_section() {
+    return {{"alert"}, read_alerts};
 }
 
 }  // namespace inquest

@@ -42,8 +42,9 @@ public:
 
 }  // namespace
 
-Receiver::Receiver(DurableStore& store, Observers observers, std::ptrdiff_t backlog_at_once)
+Receiver::Receiver(DurableStore& store, Catalog catalog, Observers observers, std::ptrdiff_t backlog_at_once)
     : store_(store),
+      catalog_(std::move(catalog)),
       observers_(std::move(observers)),
       roster_(store),
       unpacking_(batches_unpacked_at_once()),
@@ -92,7 +93,7 @@ Receipt Receiver::receive_once_named(const Request& request, const Instant& now)
 Batch Receiver::unpack(std::string_view body) {
     unpacking_.acquire();
     const Turn turn(&unpacking_);
-    return decode_batch(body);
+    return decode_batch(body, catalog_);
 }
 
 Receipt Receiver::receive(std::string_view body, const std::string& address, const Instant& now) {

@@ -2,10 +2,10 @@
 
 #include <semaphore>
 
-#include "daemon/api/roster.h"
 #include "base/log.h"
-#include "http/message.h"
+#include "daemon/api/roster.h"
 #include "format/batch/batch.h"
+#include "http/message.h"
 
 namespace inquest {
 
@@ -21,7 +21,7 @@ public:
     };
 
     // The store takes so many batches of backlog at once. Live data never waits for more than these.
-    Receiver(DurableStore& store, Observers observers, std::ptrdiff_t backlog_at_once);
+    Receiver(DurableStore& store, Catalog catalog, Observers observers, std::ptrdiff_t backlog_at_once);
 
     // It must not outlive this object.
     Route route(Guard agents);
@@ -40,6 +40,7 @@ private:
     Receipt::State store_delivery(Batch batch, const std::string& host, const Instant& now);
 
     DurableStore& store_;
+    Catalog catalog_;
     Observers observers_;
     Roster roster_;
     std::counting_semaphore<> unpacking_;

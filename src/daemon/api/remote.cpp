@@ -5,13 +5,13 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "daemon/api/routes.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/api/routes.h"
+#include "format/table/json.h"
 #include "http/access.h"
 #include "http/client.h"
-#include "format/table/json.h"
 
 namespace inquest {
 namespace {

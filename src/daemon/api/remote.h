@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/config.h"
 #include "core/query.h"
+#include "daemon/config/hub_config.h"
 
 namespace inquest {
 

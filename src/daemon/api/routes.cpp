@@ -9,7 +9,6 @@
 #include "base/handle.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "core/query_kind.h"
 #include "format/table/csv.h"
 #include "format/table/json.h"
 
@@ -44,9 +43,9 @@ std::string describe_kind(const QueryKind& kind) {
                        json_list(kind.options, [](const auto& option) { return json_string(option.name); }));
 }
 
-Response list_kinds(const Request& /*request*/) {
+Response list_kinds(const std::vector<QueryKind>& kinds) {
     return uncached("application/json", fmt::format("{{\"version\": {}, \"queries\": {}}}\n", json_string(version()),
-                                                    json_list(query_kinds(), describe_kind)));
+                                                    json_list(kinds, describe_kind)));
 }
 
 Response answer_request(const Answers& answers, const std::string& command, const Request& request) {
@@ -74,11 +73,12 @@ Response answer_request(const Answers& answers, const std::string& command, cons
 
 }  // namespace
 
-std::vector<Route> query_routes(Answers answers, const Guard& readers) {
+std::vector<Route> query_routes(const std::vector<QueryKind>& kinds, Answers answers, const Guard& readers) {
     const auto shared = std::make_shared<const Answers>(std::move(answers));
     const auto turns = std::make_shared<Turns>(kQueriesAtOnce);
-    std::vector<Route> routes{{"GET", std::string(kApiPath), readers, list_kinds}};
-    for (const auto& kind : query_kinds()) {
+    std::vector<Route> routes{
+        {"GET", std::string(kApiPath), readers, [&kinds](const Request&) { return list_kinds(kinds); }}};
+    for (const auto& kind : kinds) {
         const auto handle = [shared, turns, &kind](const Request& request) {
             if (!turns->try_acquire_for(kLongestWaitForATurn)) {
                 return error_response(503, "too many queries are running", "ask again in a moment");

@@ -1,7 +1,9 @@
+#include "daemon/config/hub_config.h"
+
 #include "base/text.h"
-#include "core/config_reader/names.h"
 
 namespace inquest {
+namespace {
 
 void read_hub(const Section& file, Config& config) {
     const auto section = file.section("hub");
@@ -10,7 +12,7 @@ void read_hub(const Section& file, Config& config) {
     }
     section->allow({"url", "spread", "listen", "resolution", "token_file", "read_token_file", "allow_plaintext",
                     "certificate_file", "key_file", "ca_file"});
-    auto& hub = config.hub;
+    auto& hub = config.edit<HubConfig>();
     section->each_text("url", [&](const std::string& url) {
         if (!lowercase(url).starts_with("http://") && !lowercase(url).starts_with("https://")) {
             throw bad_input("a hub's URL must begin with https:// or http://");
@@ -35,6 +37,12 @@ void read_hub(const Section& file, Config& config) {
         throw section->error(hub.key_file.empty() ? "certificate_file" : "key_file",
                              "'certificate_file' and 'key_file' go together");
     }
+}
+
+}  // namespace
+
+SectionReader hub_section() {
+    return {{"hub"}, read_hub};
 }
 
 }  // namespace inquest

@@ -1,7 +1,10 @@
+#include "daemon/config/store_config.h"
+
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
-#include "core/config_reader/names.h"
 
 namespace inquest {
 namespace {
@@ -42,8 +45,6 @@ ClickHouseConfig read_clickhouse(const Section& store) {
     return clickhouse;
 }
 
-}  // namespace
-
 void read_store(const Section& file, Config& config) {
     const auto store = file.section("store");
     if (!store) {
@@ -51,7 +52,7 @@ void read_store(const Section& file, Config& config) {
     }
     store->allow({"keep_seconds", "keep_minutes", "keep_hours", "max_size", "clickhouse", "cluster", "database", "user",
                   "password_file", "ca_file", "allow_plaintext"});
-    auto& retention = config.store.retention;
+    auto& retention = config.edit<StoreConfig>().retention;
     const auto keep = [&](const char* key, Seconds fallback) {
         const auto given_ns = store->duration_ns(key, kMinute * kNsPerSecond);
         return given_ns ? *given_ns / kNsPerSecond : fallback;
@@ -71,7 +72,13 @@ void read_store(const Section& file, Config& config) {
     if (retention.max_bytes < 1'000'000) {
         throw store->error("max_size", "'max_size' must be at least 1 MB");
     }
-    config.store.clickhouse = read_clickhouse(*store);
+    config.edit<StoreConfig>().clickhouse = read_clickhouse(*store);
+}
+
+}  // namespace
+
+SectionReader store_section() {
+    return {{"store"}, read_store};
 }
 
 }  // namespace inquest

@@ -1,1 +1,1 @@
-inquest_folder(metrics USES http)
+inquest_folder(metrics USES module)

@@ -1,36 +1,30 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 
-#include "core/config.h"
-#include "core/frame.h"
-#include "module/top_k.h"
 #include "daemon/metrics/pending_names.h"
-#include "format/prometheus/writer.h"
+#include "module/module.h"
+#include "module/top_k.h"
 
 namespace inquest {
 
 // Running totals of the frames that passed through this process. Safe to call from several threads.
 class FrameCounters {
 public:
-    static constexpr std::size_t kPlaces = 50;
-    static constexpr std::size_t kHealthPlaces = 200;
+    explicit FrameCounters(const Module& module);
 
-    void count(const std::string& host, const Frame& frame, const std::vector<TenantConfig>& tenants);
+    void count(const std::string& host, const Frame& frame, const Config& config);
     void write(MetricsWriter& out);
 
 private:
-    void count_traffic(const Rows& rows);
-    void count_requests(const Rows& rows, const std::vector<TenantConfig>& tenants);
-    void write_requests(MetricsWriter& out);
+    static constexpr std::size_t kHealthSeries = 200;
 
     std::mutex mutex_;
     WaitingRoom waiting_room_;
-    Leaders users_{kPlaces};
-    Leaders sites_{kPlaces};
-    Leaders tenants_{kPlaces};
-    Leaders losses_{kHealthPlaces};
-    Leaders sources_{kHealthPlaces};
+    std::vector<std::unique_ptr<DatasetCounters>> of_datasets_;
+    Leaders losses_{kHealthSeries};
+    Leaders sources_{kHealthSeries};
     std::uint64_t frames_ = 0;
     Seconds newest_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/version.h"
 
 namespace inquest {
@@ -33,12 +34,32 @@ void write_process(MetricsWriter& out, Seconds started) {
 
 void Metrics::count(std::span<const Frame> frames, const Config& config) {
     for (const auto& frame : frames) {
-        counters_.count("", frame, config.tenants);
+        counters_.count("", frame, config);
     }
 }
 
 void Metrics::count(const std::string& host, const Frame& frame, const Config& config) {
-    counters_.count(host, frame, config.tenants);
+    counters_.count(host, frame, config);
+}
+
+void Metrics::write_gauges(MetricsWriter& out, Seconds now) const {
+    std::map<std::string_view, bool> succeeded;
+    for (const auto& kind : kinds_) {
+        if (kind.needs_all_hosts && sight_ != Sight::everything) {
+            continue;
+        }
+        try {
+            read_([&](const History& history, const Config& config) { kind.write(out, history, config, now); });
+            succeeded[kind.name] = true;
+        } catch (const std::exception& error) {
+            log_debug(error.what());
+            succeeded[kind.name] = false;
+        }
+    }
+    out.family("query_success", "gauge", "Whether the query behind some of the gauges was answered.");
+    for (const auto& [query, success] : succeeded) {
+        out.sample({{"query", query}}, success ? 1 : 0);
+    }
 }
 
 std::string Metrics::page(Seconds now) {
@@ -49,7 +70,7 @@ std::string Metrics::page(Seconds now) {
     const std::lock_guard lock(gauges_mutex_);
     if (!TimeRange{gauges_at_, gauges_at_ + kGaugesLast}.contains(now)) {
         MetricsWriter fresh;
-        write_gauges(fresh, answers_, sight_, now);
+        write_gauges(fresh, now);
         gauges_ = fresh.text();
         gauges_at_ = now;
     }

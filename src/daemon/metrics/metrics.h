@@ -2,17 +2,23 @@
 
 #include <atomic>
 
-#include "http/message.h"
 #include "core/history.h"
 #include "daemon/metrics/frame_counters.h"
-#include "daemon/metrics/gauges.h"
+#include "http/message.h"
 
 namespace inquest {
+
+// An agent that sends to a hub sees neither the switch nor the other agents.
+enum class Sight { own_host, everything };
 
 // The /metrics page of an agent or a hub, which docs/reference/metrics.md describes. Safe to call from several threads.
 class Metrics {
 public:
-    Metrics(Answers answers, Sight sight) : answers_(std::move(answers)), sight_(sight) {}
+    // Calls `look` with the store and the configuration as they are now.
+    using Read = std::function<void(const std::function<void(const History&, const Config&)>& look)>;
+
+    Metrics(const Module& module, Read read, Sight sight)
+        : kinds_(module.gauges), read_(std::move(read)), sight_(sight), counters_(module) {}
 
     void count(std::span<const Frame> frames, const Config& config);
 
@@ -27,7 +33,10 @@ public:
     Route route(Guard readers);
 
 private:
-    Answers answers_;
+    void write_gauges(MetricsWriter& out, Seconds now) const;
+
+    std::vector<Gauges> kinds_;
+    Read read_;
     std::atomic<Sight> sight_;
     Seconds started_ = wall_seconds();
     FrameCounters counters_;

@@ -1,1 +1,1 @@
-inquest_folder(push USES http protocol sqlite_store TEST_USES api)
+inquest_folder(push USES batch daemon_config sqlite_store TEST_USES api)

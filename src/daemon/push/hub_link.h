@@ -1,8 +1,8 @@
 #pragma once
 
-#include "http/client.h"
-#include "core/config.h"
+#include "daemon/config/hub_config.h"
 #include "daemon/push/skew_meter.h"
+#include "http/client.h"
 
 namespace inquest {
 

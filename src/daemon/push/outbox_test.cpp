@@ -36,7 +36,7 @@ struct Sending : testing::Test {
         const auto count = [this](const std::string&, const Frame& frame) {
             observed += frame.row_count() > 0 ? frame.data.front().total(0) : 0;
         };
-        receiver.emplace(*hub.store, Receiver::Observers{ignore, count}, 1);
+        receiver.emplace(*hub.store, Catalog(), Receiver::Observers{ignore, count}, 1);
     }
 
     void start_agent() {

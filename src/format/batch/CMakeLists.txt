@@ -1,1 +1,1 @@
-inquest_folder(protocol USES model)
+inquest_folder(batch USES core)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/agents.h"
+#include "core/catalog.h"
 #include "core/delivery.h"
 
 namespace inquest {
@@ -33,7 +34,7 @@ std::string encode_batch(const Batch& batch);
 
 // Damage, a later format or a passed limit is bad input. Content that a faulty source could cause is not, since a
 // refusal would hold up all that follows it: texts are made printable, and rows that cannot be kept count as losses.
-Batch decode_batch(std::string_view bytes);
+Batch decode_batch(std::string_view bytes, const Catalog& catalog);
 
 // Whether it has pieces of a run that has ended, which can wait for live data. This unpacks nothing.
 bool is_backlog(std::string_view bytes);

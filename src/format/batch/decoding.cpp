@@ -104,6 +104,8 @@ std::size_t tidy_rows(Rows& rows) {
 // Reads the frames of one batch, within the batch's limits.
 class FrameDecoder {
 public:
+    explicit FrameDecoder(const Catalog& catalog) : catalog_(catalog) {}
+
     NumberedFrame read_numbered(ByteReader in) {
         const auto number = in.number();
         if (number <= last_number_ || number > kMaxWireNumber) {
@@ -179,7 +181,7 @@ private:
     void read_block(Frame& frame, const std::string& name, std::string_view block) {
         const auto row_count = block_row_count(block);
         admit(row_count);
-        const Dataset* dataset = find_dataset(name);
+        const Dataset* dataset = catalog_.find(name);
         if (dataset == nullptr) {
             frame.count_loss(losses::kHubSource,
                              fmt::format("rows of '{}' were not kept: the hub is older than the agent", name),
@@ -197,19 +199,20 @@ private:
 
     std::uint64_t last_number_ = 0;
     std::size_t frames_ = 0;
+    const Catalog& catalog_;
     std::size_t rows_ = 0;
 };
 
 }  // namespace
 
-Batch decode_batch(std::string_view bytes) {
+Batch decode_batch(std::string_view bytes, const Catalog& catalog) {
     ByteReader in;
     const bool is_format_1 = read_format(in, bytes, kBatchMagic, "batch") == 1;
     const auto flags = is_format_1 ? 0 : in.number();
     const auto content = decompress(bytes.substr(bytes.size() - in.left()), kMaxUnpackedBatchBytes);
     in = ByteReader(content);
     Batch batch{read_name(in, "host's name"), read_name(in, "sender's id"), AgentStatus::decode(in.text())};
-    FrameDecoder decoder;
+    FrameDecoder decoder(catalog);
     if (is_format_1) {
         batch.delivery.origin = {batch.host, batch.sender};
         for (batch.frames.emplace(); in.left() > 0;) {

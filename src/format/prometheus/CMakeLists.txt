@@ -1,1 +1,1 @@
-inquest_folder(exposition USES http)
+inquest_folder(prometheus USES core http)

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "format/prometheus/page.h"
+#include "format/prometheus/scrape_config.h"
 #include "http/client.h"
-#include "core/config.h"
 
 namespace inquest {
 

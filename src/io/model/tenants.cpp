@@ -9,7 +9,20 @@ std::string key_of_rule_field(const std::string& field) {
     return field == "path" ? "file" : field;
 }
 
+void read_tenants(const Section& file, Config& config) {
+    for (const auto& section : file.sections("tenant")) {
+        section.allow({"name", "match"});
+        config.edit<Tenants>().push_back(
+            {.name = printable(section.required_text("name")),
+             .match = section.match("match", {"job", "user", "uid", "program", "mount", "path"})});
+    }
+}
+
 }  // namespace
+
+SectionReader tenant_section() {
+    return {{"tenant"}, read_tenants};
+}
 
 std::vector<std::string> tenant_keys(const std::vector<TenantConfig>& rules) {
     std::vector<std::string> keys{"user", "job"};

@@ -3,14 +3,24 @@
 #include <string>
 #include <vector>
 
-#include "core/config.h"
+#include "core/config_reader/load.h"
 #include "core/rows.h"
 
 namespace inquest {
 
+struct TenantConfig {
+    std::string name;
+    Match match;
+};
+
+using Tenants = std::vector<TenantConfig>;
+
+// [[tenant]].
+SectionReader tenant_section();
+
 constexpr std::string_view kTenantField = "tenant";
 
-// The keys of the `nfs` dataset that tenant_of reads under these rules.
+// The keys of the requests that tenant_of reads under these rules.
 std::vector<std::string> tenant_keys(const std::vector<TenantConfig>& rules);
 
 // The first rule that matches. Without one, a virtual machine is its own tenant ("vm:NAME"), and so is any other user.

@@ -1,1 +1,1 @@
-inquest_folder(nfs_source USES bpf_support model owner)
+inquest_folder(nfs USES bpf_support io_model module owner traffic_model)

@@ -166,7 +166,7 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
             diagnosis.socket_events = {};
         }
         if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{}) {
-            add_connection_row(frame.rows(rpc::dataset()), row, diagnosis);
+            add_connection_row(frame.rows(nfs::connections()), row, diagnosis);
         }
         if (row.program == RPC_PROGRAM_NFS) {
             add_to_server(splits[server_key.second], row, diagnosis);

@@ -6,10 +6,10 @@
 #include <string>
 #include <tuple>
 
-#include "core/config.h"
 #include "core/frame.h"
 #include "io/nfs/connection.h"
 #include "io/nfs/handshakes.h"
+#include "io/nfs/settings.h"
 #include "io/nfs/socket_sampler.h"
 
 namespace inquest {

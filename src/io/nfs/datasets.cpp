@@ -2,7 +2,7 @@
 
 namespace inquest {
 
-const Dataset& nfs::dataset() {
+const Dataset& nfs::requests() {
     static const Dataset shape{
         .name = "nfs",
         .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op"},
@@ -20,26 +20,26 @@ const Dataset& nfs::dataset() {
         .has_histogram = true,
         .max_rows = 2048,
         .give_up = {{"file"}, {"cgroup"}, {"program"}, {"job", "mount"}, {"user", "uid"}, {"op", "server"}},
-        .weight = {ops, in_flight},
+        .weight = {io::ops, io::in_flight},
         .fair_to = "user",
     };
     return shape;
 }
 
-const Dataset& slow_requests::dataset() {
+const Dataset& nfs::slow_requests() {
     static const Dataset shape{
         .name = "slow",
         .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"},
         .measures = {{"requests"}, {"total_ns"}, {"round_trip_ns"}, {"bytes"}},
         .max_rows = 1024,
         .give_up = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"}},
-        .weight = {total_ns},
+        .weight = {inquest::slow_requests::total_ns},
         .fair_to = "user",
     };
     return shape;
 }
 
-const Dataset& rpc::dataset() {
+const Dataset& nfs::connections() {
     static const Dataset shape{
         .name = "rpc",
         .keys = {"server", "program", "connection", "state", "reason", "method"},
@@ -62,7 +62,7 @@ const Dataset& rpc::dataset() {
                      {"oldest_ns", Measure::Merge::max}},
         .max_rows = 2048,
         .give_up = {{"connection"}, {"reason", "method"}, {"server", "program"}},
-        .weight = {calls, in_flight},
+        .weight = {rpc::calls, rpc::in_flight},
         .fair_to = "server",
     };
     return shape;

@@ -96,7 +96,7 @@ Subjects::Subject Subjects::find(std::uint64_t subject) {
     const auto number = static_cast<std::uint32_t>(subject);
     if (const Name* file = use(number)) {
         found.file = is_placed(*party) && is_placed(*file) ? or_root(party->path + file->path)
-                                                           : std::string(nfs::kInExport) + or_root(file->path);
+                                                           : std::string(io::kInExport) + or_root(file->path);
     } else if (number != NFS_NO_FILE) {
         found.file = kOverflow;
     }

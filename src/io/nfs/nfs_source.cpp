@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "io/nfs/datasets.h"
 #include "io/nfs/connections.h"
+#include "io/nfs/datasets.h"
 #include "io/nfs/names.h"
 #include "io/nfs/probe.h"
 #include "io/nfs/requesters.h"
@@ -43,7 +43,7 @@ public:
     Capture(NfsSupport support, const StorageConfig& config, const std::string& cgroup)
         : probe_(support.nfs, cgroup, config.slow_request_ns),
           connections_(probe_, config),
-          requesters_(!cgroup.empty()) {}
+          requesters_(std::make_shared<Requesters>(!cgroup.empty())) {}
 
     void reconfigure(const StorageConfig& config) {
         probe_.report_requests_from(config.slow_request_ns);
@@ -60,10 +60,11 @@ public:
         add_slowest(std::move(slow), frame);
         for (const auto& [server, split] : splits) {
             for (const auto port : split.ports) {
-                requesters_.add_port(server, port);
+                requesters_->add_port(server, port);
             }
         }
-        requesters_.charge(frame);
+        tick.steps.push_back({"charging NFS bytes to their requesters",
+                              [requesters = requesters_](Tick& whole) { requesters->charge(whole.frame()); }});
         subjects_.finish_tick();
         probe_.owner_names().finish_tick(tick);
         if (!probe_.limitation().empty()) {
@@ -104,10 +105,10 @@ private:
         const auto server = server_name(counted.server);
         const auto operation = server == kOverflow ? server : operation_name(field_text(counted.operation));
 
-        std::array<std::uint64_t, nfs::value_count> values{ops, counted.bytes, counted.errors, counted.retransmits,
-                                                           counted.total_ns};
-        values[nfs::in_flight] = counted.in_flight;
-        values[nfs::oldest_ns] = counted.oldest_ns;
+        std::array<std::uint64_t, io::value_count> values{ops, counted.bytes, counted.errors, counted.retransmits,
+                                                          counted.total_ns};
+        values[io::in_flight] = counted.in_flight;
+        values[io::oldest_ns] = counted.oldest_ns;
         const auto split = splits.find(server);
         if (const auto answered = static_cast<double>(ops - counted.unanswered);
             answered > 0 && split != splits.end() && split->second.calls > 0) {
@@ -115,12 +116,12 @@ private:
             const auto round_trip_ns = std::min(counted.round_trip_ns, total_ns);
             const double network_ns =
                 answered * split->second.network_part_ns(static_cast<double>(round_trip_ns) / answered);
-            values[nfs::split_ops] = ops - counted.unanswered;
-            values[nfs::queue_ns] = total_ns - round_trip_ns;
-            values[nfs::network_ns] = std::min<std::uint64_t>(round_trip_ns, std::llround(network_ns));
-            values[nfs::server_ns] = round_trip_ns - values[nfs::network_ns];
+            values[io::split_ops] = ops - counted.unanswered;
+            values[io::queue_ns] = total_ns - round_trip_ns;
+            values[io::network_ns] = std::min<std::uint64_t>(round_trip_ns, std::llround(network_ns));
+            values[io::server_ns] = round_trip_ns - values[io::network_ns];
         }
-        Rows& rows = frame.rows(nfs::dataset());
+        Rows& rows = frame.rows(nfs::requests());
         const auto row = rows.row(
             {who.user, who.uid, who.program, who.job, who.cgroup, server, subject.mount, subject.file, operation});
         rows.add(row, values);
@@ -129,7 +130,7 @@ private:
             frame.count_loss(nfs::kSource, "requests are under (overflow): too many files or owners in one second",
                              ops);
         }
-        requesters_.add(server, who, usage_of(counted, ops, operation == "write"));
+        requesters_->add(server, who, usage_of(counted, ops, operation == "write"));
     }
 
     void add_slowest(std::vector<nfs_slow_event> slow, Frame& frame) {
@@ -140,7 +141,7 @@ private:
             const auto subject = subjects_.find(request.subject);
             const auto& who = name_owner(subject);
             const auto ended_us = (boot_ns + static_cast<std::int64_t>(request.ended_ns)) / 1000;
-            frame.rows(slow_requests::dataset())
+            frame.rows(nfs::slow_requests())
                 .add({who.user, who.uid, who.program, who.job, who.cgroup, server_name(request.server), subject.mount,
                       subject.file, operation_name(field_text(request.operation)), std::to_string(ended_us),
                       error_name(request.status)},
@@ -151,7 +152,7 @@ private:
     NfsProbe probe_;
     Connections connections_;
     Subjects subjects_;
-    Requesters requesters_;
+    std::shared_ptr<Requesters> requesters_;  // The step may outlive this capture.
 };
 
 class NfsSource : public ReloadableSource {
@@ -161,7 +162,7 @@ public:
     }
 
     Change prepare(const Config& config) override {
-        return [this, storage = config.storage] {
+        return [this, storage = config.get<StorageConfig>()] {
             config_ = storage;
             if (capture_) {
                 capture_->reconfigure(storage);
@@ -183,7 +184,7 @@ public:
             return !is_there ? absence : is_loading_ || was_loading ? "tracing was being set up" : std::string_view{};
         };
         tick.cover(nfs::kSource, problem(support_.nfs, kNoNfs));
-        tick.cover(rpc::kSource, problem(support_.rpc, kNoRpc));
+        tick.cover(nfs::kRpcSource, problem(support_.rpc, kNoRpc));
     }
 
 private:

@@ -5,11 +5,12 @@
 
 #include "core/checkup.h"
 #include "core/source.h"
+#include "io/nfs/settings.h"
 
 namespace inquest {
 
-// Fills the storage datasets, once the kernel has an RPC client. Collect it after the traffic source, whose NFS
-// bytes it hands to their requesters. `cgroup` is a folder, or empty for the whole host.
+// Fills the storage datasets, once the kernel has an RPC client.
+// `cgroup` is a folder, or empty for the whole host.
 std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, const std::string& cgroup);
 
 // Loads the probe for a moment if there is anything to attach it to.

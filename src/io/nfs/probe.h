@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "bpf/handles.h"
-#include "owner/owner_names.h"
 #include "io/nfs/nfs_abi.h"
+#include "owner/owner_names.h"
 
 struct nfs_bpf;
 

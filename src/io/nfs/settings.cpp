@@ -1,9 +1,10 @@
-#include "core/config_reader/names.h"
+#include "io/nfs/settings.h"
 
 namespace inquest {
+namespace {
 
 void read_storage(const Section& file, Config& config) {
-    auto& storage = config.storage;
+    auto& storage = config.edit<StorageConfig>();
     if (const auto nfs = file.section("nfs")) {
         nfs->allow({"slow"});
         storage.slow_request_ns = nfs->duration_ns("slow").value_or(storage.slow_request_ns);
@@ -16,12 +17,10 @@ void read_storage(const Section& file, Config& config) {
     }
 }
 
-void read_tenants(const Section& file, Config& config) {
-    for (const auto& section : file.sections("tenant")) {
-        section.allow({"name", "match"});
-        config.tenants.push_back({.name = printable(section.required_text("name")),
-                                  .match = section.match("match", {"job", "user", "uid", "program", "mount", "path"})});
-    }
+}  // namespace
+
+SectionReader nfs_sections() {
+    return {{"nfs", "rpc"}, read_storage};
 }
 
 }  // namespace inquest

@@ -2,9 +2,9 @@
 // This is the slow path: a steady reader or writer comes here once a second.
 #pragma once
 
-#include "owner/owner.bpf.h"
 #include "io/nfs/kernel_types.bpf.h"
 #include "io/nfs/nfs_abi.h"
+#include "owner/owner.bpf.h"
 
 enum {
     NFS_MAGIC = 0x6969,

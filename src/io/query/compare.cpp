@@ -7,15 +7,14 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "alerting/detect/difference.h"
-#include "io/nfs/datasets.h"
+#include "base/error.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
 
 namespace inquest {
 namespace {
 
-constexpr const char* kUnsteady = "too unsteady to tell";
 constexpr Seconds kBatches = 12;
 
 // The chance that an answer about unchanged storage reports any change is meant to be at most 5%. The intervals are
@@ -31,6 +30,24 @@ constexpr std::size_t kFirstPart = 4;
 
 using Measured = std::array<std::optional<double>, kCompared.size()>;
 using GroupKey = std::vector<std::string>;
+
+struct Comparison {
+    enum class Outcome { too_little_data, unsteady, unchanged, higher, lower };
+
+    std::string_view measure;
+    std::optional<double> before;
+    std::optional<double> after;
+    // Shares of `before`: the change and its interval.
+    std::optional<double> change;
+    std::optional<double> change_low;
+    std::optional<double> change_high;
+    Outcome outcome = Outcome::too_little_data;
+
+    const char* verdict() const {
+        return std::array{"too little data", "too unsteady to tell", "no detectable change", "higher", "lower"}.at(
+            static_cast<std::size_t>(outcome));
+    }
+};
 
 struct Side {
     TimeRange range;
@@ -62,13 +79,13 @@ Measured measure_row(const Rows& rows, std::size_t row, Seconds seconds) {
         const auto divisor = static_cast<double>(rows.value(row, count));
         return divisor > 0 ? std::optional(static_cast<double>(rows.value(row, sum)) / divisor / 1e6) : std::nullopt;
     };
-    return {static_cast<double>(rows.value(row, nfs::ops)) / static_cast<double>(seconds),
-            mean_ms(nfs::total_ns, nfs::ops),
+    return {static_cast<double>(rows.value(row, io::ops)) / static_cast<double>(seconds),
+            mean_ms(io::total_ns, io::ops),
             interpolated_quantile_ms(rows.histogram(row), 0.5),
             interpolated_quantile_ms(rows.histogram(row), 0.99),
-            mean_ms(nfs::queue_ns, nfs::split_ops),
-            mean_ms(nfs::network_ns, nfs::split_ops),
-            mean_ms(nfs::server_ns, nfs::split_ops)};
+            mean_ms(io::queue_ns, io::split_ops),
+            mean_ms(io::network_ns, io::split_ops),
+            mean_ms(io::server_ns, io::split_ops)};
 }
 
 GroupKey group_of(const Rows& rows, std::size_t row) {
@@ -100,7 +117,7 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
     const auto range = watched_part(input.history, side);
     const auto coverage = side_coverage(input.history, side);
     const Seconds rough = std::max<Seconds>(1, range.length() / kBatches);
-    const auto scanned = select(input.history, {.dataset = &nfs::dataset(),
+    const auto scanned = select(input.history, {.dataset = &io::requests(),
                                                 .range = range,
                                                 .step = round_down(rough, rough >= kHour     ? kHour
                                                                           : rough >= kMinute ? kMinute
@@ -108,19 +125,19 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
                                                 .by = input.query.by,
                                                 .where = side.where,
                                                 .derived = {tenant_field(input.config)}});
-    Rows whole(nfs::dataset(), input.query.by);
+    Rows whole(io::requests(), input.query.by);
     for (const auto& [start, rows] : scanned.steps) {
         whole.merge(rows);
     }
     std::map<GroupKey, Sampled> groups;
-    const Seconds watched = watched_seconds(coverage, nfs::kSource, scanned.range);
+    const Seconds watched = watched_seconds(coverage, io::source(), scanned.range);
     for (std::size_t row = 0; row < whole.size() && watched > 0; ++row) {
-        groups[group_of(whole, row)] = {.whole = measure_row(whole, row, watched), .ops = whole.value(row, nfs::ops)};
+        groups[group_of(whole, row)] = {.whole = measure_row(whole, row, watched), .ops = whole.value(row, io::ops)};
     }
     for (Seconds start = round_down(scanned.range.since, scanned.step); start < scanned.range.until && !groups.empty();
          start += scanned.step) {
         const Seconds seconds = watched_seconds(
-            coverage, nfs::kSource,
+            coverage, io::source(),
             {std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)});
         if (2 * seconds <= scanned.step) {
             continue;
@@ -191,18 +208,16 @@ double mean_of(const std::vector<double>& values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-// before, after, change, its interval, and the verdict.
-std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability) {
+Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability) {
     const auto before = a.whole[measure];
     const auto after = b.whole[measure];
-    std::vector<Cell> cells{
-        before ? Cell(*before) : Cell{}, after ? Cell(*after) : Cell{}, {}, {}, {}, "too little data"};
+    Comparison result{kCompared[measure], before, after};
     if (!before || !after) {
-        return cells;
+        return result;
     }
     const double difference = *after - *before;
-    const auto as_share = [&](double value) { return *before > 0 ? Cell(value / *before) : Cell{}; };
-    cells[2] = as_share(difference);
+    const auto as_share = [&](double value) { return *before > 0 ? std::optional(value / *before) : std::nullopt; };
+    result.change = as_share(difference);
     const auto batches_before = batch_values(a, measure);
     const auto batches_after = batch_values(b, measure);
     if (auto margin = margin_of_difference(batches_before, batches_after, error_probability)) {
@@ -211,13 +226,14 @@ std::vector<Cell> compare_measure(const Sampled& a, const Sampled& b, std::size_
         const double least = measure >= kFirstPart ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before;
         margin = std::max(*margin, least);
         const bool is_double = std::abs(difference) > std::max(std::min(*before, *after), least);
-        cells[3] = as_share(std::max(difference - *margin, -*before));
-        cells[4] = as_share(difference + *margin);
-        cells[5] = std::abs(difference) > *margin ? (difference > 0 ? "higher" : "lower")
-                   : is_double                    ? kUnsteady
-                                                  : "no detectable change";
+        result.change_low = as_share(std::max(difference - *margin, -*before));
+        result.change_high = as_share(difference + *margin);
+        using enum Comparison::Outcome;
+        result.outcome = std::abs(difference) > *margin ? (difference > 0 ? higher : lower)
+                         : is_double                    ? unsteady
+                                                        : unchanged;
     }
-    return cells;
+    return result;
 }
 
 std::string side_text(const Side& side) {
@@ -228,18 +244,17 @@ std::string side_text(const Side& side) {
     return text;
 }
 
-void sum_up(Table& table, std::size_t key_columns) {
+void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_t key_columns) {
+    using enum Comparison::Outcome;
     std::vector<std::string> changes;
     bool any_judged = false;
     bool any_unsteady = false;
-    for (std::size_t row = 0; row < table.rows.size(); ++row) {
-        const auto& verdict = std::get<std::string>(table.at(row, "verdict"));
-        any_judged = any_judged || verdict != "too little data";
-        any_unsteady = any_unsteady || verdict == kUnsteady;
-        if (verdict == "higher" || verdict == "lower") {
-            const auto change = number_of(table.at(row, "change"));
-            changes.push_back(fmt::format("{} {}", std::get<std::string>(table.at(row, "measure")),
-                                          change ? fmt::format("{:+.1f}%", *change * 100) : verdict));
+    for (const auto& each : comparisons) {
+        any_judged = any_judged || each.outcome != too_little_data;
+        any_unsteady = any_unsteady || each.outcome == unsteady;
+        if (each.outcome == higher || each.outcome == lower) {
+            changes.push_back(fmt::format("{} {}", each.measure,
+                                          each.change ? fmt::format("{:+.1f}%", *each.change * 100) : each.verdict()));
         }
     }
     const bool is_open = changes.empty() && any_unsteady;
@@ -286,6 +301,7 @@ Table answer_compare(const QueryInput& input) {
                                                {"change_low", share},
                                                {"change_high", share},
                                                {"verdict"}});
+    std::vector<Comparison> comparisons;
     for (const auto& key : keys) {
         for (std::size_t measure = 0; measure < kCompared.size(); ++measure) {
             auto& cells = table.rows.emplace_back();
@@ -293,19 +309,23 @@ Table answer_compare(const QueryInput& input) {
                 cells.push_back(name.empty() ? Cell{} : Cell(name));
             }
             cells.emplace_back(std::string(kCompared[measure]));
-            const auto figures = compare_measure(before.at(key), after.at(key), measure,
-                                                 kFalseChange / static_cast<double>(keys.size() * kCompared.size()));
-            cells.insert(cells.end(), figures.begin(), figures.end());
+            const auto& found = comparisons.emplace_back(
+                compare_measure(before.at(key), after.at(key), measure,
+                                kFalseChange / static_cast<double>(keys.size() * kCompared.size())));
+            for (const auto& figure : {found.before, found.after, found.change, found.change_low, found.change_high}) {
+                cells.push_back(figure ? Cell(*figure) : Cell{});
+            }
+            cells.emplace_back(found.verdict());
         }
     }
     table.summary = {{{"before"}, side_text(first)}, {{"after"}, side_text(second)}};
-    sum_up(table, query.by.size());
+    sum_up(table, comparisons, query.by.size());
 
     for (const Side& side : {first, second}) {
         auto part = query;
         part.where = side.where;
         Table caveats{.range = part.range = side.range};
-        add_caveats(caveats, {part, input.history, input.config}, nfs::kSource);
+        add_caveats(caveats, {part, input.history, input.config}, io::source());
         std::copy_if(caveats.gaps.begin(), caveats.gaps.end(), std::back_inserter(table.gaps),
                      [&](const Gap& gap) { return std::count(table.gaps.begin(), table.gaps.end(), gap) == 0; });
         table.notes.insert(table.notes.end(), caveats.notes.begin(), caveats.notes.end());

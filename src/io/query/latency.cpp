@@ -1,7 +1,7 @@
 #include "io/query/latency.h"
 
 #include "base/error.h"
-#include "io/nfs/datasets.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
 
 namespace inquest {
@@ -32,7 +32,7 @@ Table answer_latency(const QueryInput& input) {
     if (!input.query.by.empty()) {
         throw bad_input("latency has one row for each band, so it takes no --by", "narrow it with --where");
     }
-    auto selection = selection_for(input.query, nfs::dataset(), {});
+    auto selection = selection_for(input.query, io::requests(), {});
     selection.derived = {tenant_field(input.config)};
     const auto scanned = select(input.history, selection);
 
@@ -48,7 +48,7 @@ Table answer_latency(const QueryInput& input) {
             add_bands(table, rows.histogram(0), scanned.step > 0 ? std::optional(start) : std::nullopt);
         }
     }
-    add_caveats(table, input, nfs::kSource);
+    add_caveats(table, input, io::source());
     return table;
 }
 

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "io/nfs/datasets.h"
 #include "io/model/tenants.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
 
 namespace inquest {
@@ -41,7 +41,7 @@ MeasureColumn per_second_column(Column column, std::size_t measure, const std::v
                 std::string host(rows.has_key(kHostKey) ? rows.key(row, kHostKey) : "");
                 if (const std::pair wanted(by_host.contains(host) ? host : "", stretch);
                     std::exchange(known, wanted) != wanted) {
-                    seconds = watched_seconds(by_host.at(wanted.first), nfs::kSource, stretch);
+                    seconds = watched_seconds(by_host.at(wanted.first), io::source(), stretch);
                 }
                 return seconds > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(seconds))
                                    : Cell{};
@@ -51,7 +51,7 @@ MeasureColumn per_second_column(Column column, std::size_t measure, const std::v
 bool any_stuck(const Scanned& scanned) {
     return std::any_of(scanned.steps.begin(), scanned.steps.end(), [](const auto& step) {
         for (std::size_t row = 0; row < step.second.size(); ++row) {
-            if (step.second.value(row, nfs::oldest_ns) >= kNsPerSecond) {
+            if (step.second.value(row, io::oldest_ns) >= kNsPerSecond) {
                 return true;
             }
         }
@@ -63,8 +63,8 @@ void note_unsplit(Table& table, const Scanned& scanned) {
     std::uint64_t ops = 0;
     std::uint64_t split_ops = 0;
     for (const auto& [start, rows] : scanned.steps) {
-        ops += rows.total(nfs::ops);
-        split_ops += rows.total(nfs::split_ops);
+        ops += rows.total(io::ops);
+        split_ops += rows.total(io::split_ops);
     }
     if (split_ops < ops - ops / 20) {
         table.notes.push_back(fmt::format(
@@ -73,7 +73,7 @@ void note_unsplit(Table& table, const Scanned& scanned) {
 }
 
 Table sum_of_requests(const QueryInput& input) {
-    const auto& dataset = nfs::dataset();
+    const auto& dataset = io::requests();
     auto selection = selection_for(input.query, dataset, {"tenant", "file", "op"});
     selection.derived = {tenant_field(input.config)};
     const auto scanned = select(input.history, selection);
@@ -82,21 +82,21 @@ Table sum_of_requests(const QueryInput& input) {
 
     using enum Column::Kind;
     auto table = tabulate(scanned, input.query.limit,
-                          {stored_measure(dataset, nfs::ops, count),
-                           stored_measure(dataset, nfs::bytes, bytes),
-                           stored_measure(dataset, nfs::errors, count),
-                           per_second_column({"iops", count}, nfs::ops, coverage),
-                           mean_ms_column("mean_ms", nfs::total_ns, nfs::ops),
+                          {stored_measure(dataset, io::ops, count),
+                           stored_measure(dataset, io::bytes, bytes),
+                           stored_measure(dataset, io::errors, count),
+                           per_second_column({"iops", count}, io::ops, coverage),
+                           mean_ms_column("mean_ms", io::total_ns, io::ops),
                            percentile_column("p50_ms", 0.5),
                            percentile_column("p99_ms", 0.99),
-                           mean_ms_column("queue_ms", nfs::queue_ns, nfs::split_ops),
-                           mean_ms_column("network_ms", nfs::network_ns, nfs::split_ops),
-                           mean_ms_column("server_ms", nfs::server_ns, nfs::split_ops),
-                           stored_measure(dataset, nfs::retransmits, count, true),
-                           per_second_column({"in_flight", count, is_calm}, nfs::in_flight, coverage),
+                           mean_ms_column("queue_ms", io::queue_ns, io::split_ops),
+                           mean_ms_column("network_ms", io::network_ns, io::split_ops),
+                           mean_ms_column("server_ms", io::server_ns, io::split_ops),
+                           stored_measure(dataset, io::retransmits, count, true),
+                           per_second_column({"in_flight", count, is_calm}, io::in_flight, coverage),
                            {{"oldest_ms", milliseconds, is_calm}, [](const Rows& rows, std::size_t row, TimeRange) {
-                                return rows.value(row, nfs::in_flight) > 0
-                                           ? Cell(static_cast<double>(rows.value(row, nfs::oldest_ns)) / kNsPerMs)
+                                return rows.value(row, io::in_flight) > 0
+                                           ? Cell(static_cast<double>(rows.value(row, io::oldest_ns)) / kNsPerMs)
                                            : Cell{};
                             }}});
     note_unsplit(table, scanned);
@@ -105,7 +105,7 @@ Table sum_of_requests(const QueryInput& input) {
 
 // Counts only buckets that lie wholly above the threshold, so the truth is no less.
 std::uint64_t requests_slower_than(const QueryInput& input, std::uint64_t threshold_ns) {
-    const auto all = select(input.history, {.dataset = &nfs::dataset(),
+    const auto all = select(input.history, {.dataset = &io::requests(),
                                             .range = input.query.range,
                                             .where = input.query.where,
                                             .derived = {tenant_field(input.config)}})
@@ -147,7 +147,7 @@ Table single_slow_requests(const QueryInput& input, std::uint64_t threshold_ns) 
     check_fields(query.by, query.where, nfs_fields());
     auto keys = nfs_fields();
     keys.insert(keys.end(), {"ended", "error"});
-    auto scanned = select(input.history, {.dataset = &slow_requests::dataset(),
+    auto scanned = select(input.history, {.dataset = &io::slowest(),
                                           .range = query.range,
                                           .by = keys,
                                           .where = query.where,
@@ -205,7 +205,7 @@ Table answer_nfs(const QueryInput& input) {
         throw bad_input(fmt::format("--slow: '{}' is not a duration", slow), "write it like 50ms");
     }
     auto table = threshold_ns ? single_slow_requests(input, *threshold_ns) : sum_of_requests(input);
-    add_caveats(table, input, nfs::kSource);
+    add_caveats(table, input, io::source());
     return table;
 }
 
@@ -214,7 +214,7 @@ Table answer_nfs(const QueryInput& input) {
 std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where) {
     auto coverage = history.coverage(range);
     std::erase_if(coverage, [&](const Coverage& stretch) {
-        return stretch.source != nfs::kSource || !stretch.problem.empty() ||
+        return stretch.source != io::source() || !stretch.problem.empty() ||
                std::any_of(where.begin(), where.end(), [&](const Condition& condition) {
                    return condition.field == kHostKey && !condition.accepts(stretch.host);
                });
@@ -223,8 +223,10 @@ std::vector<Coverage> storage_coverage(const History& history, TimeRange range, 
 }
 
 DerivedField tenant_field(const Config& config) {
-    return {std::string(kTenantField), tenant_keys(config.tenants),
-            [&config](const Rows& rows, std::size_t row) { return tenant_of(config.tenants, rows, row); }};
+    return {std::string(kTenantField), tenant_keys(config.get<Tenants>()),
+            [&tenants = config.get<Tenants>()](const Rows& rows, std::size_t row) {
+                return tenant_of(tenants, rows, row);
+            }};
 }
 
 MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t count, bool detail) {
@@ -239,6 +241,7 @@ QueryKind nfs_query() {
             .summary = "NFS operations and their latency, by tenant, user, file and operation",
             .fields = nfs_fields(),
             .options = {{"slow", "DURATION", "List the single requests that took this long or longer, such as 50ms"}},
+            .can_be_live = true,
             .answer = answer_nfs};
 }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "io/nfs/datasets.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
 
 namespace inquest {
@@ -40,7 +40,7 @@ MeasureColumn tally_column(Column column, auto tallies_of, auto cell_of) {
 
 std::vector<MeasureColumn> call_columns() {
     using enum Column::Kind;
-    const auto& dataset = rpc::dataset();
+    const auto& dataset = io::connections();
     return {stored_measure(dataset, rpc::calls, count),
             mean_ms_column("queue_ms", rpc::queue_ns, rpc::split_calls),
             mean_ms_column("network_ms", rpc::network_ns, rpc::split_calls),
@@ -68,7 +68,7 @@ std::vector<MeasureColumn> call_columns() {
 }
 
 Table answer_rpc(const QueryInput& input) {
-    auto selection = selection_for(input.query, rpc::dataset(), {"server", "program", "connection"});
+    auto selection = selection_for(input.query, io::connections(), {"server", "program", "connection"});
     const auto by = selection.by;
     const auto is_key = [&](std::string_view name) { return std::find(by.begin(), by.end(), name) != by.end(); };
     for (const auto* key : {"state", "reason", "method"}) {
@@ -110,7 +110,7 @@ Table answer_rpc(const QueryInput& input) {
     add_unless_key({"reason"}, [](const StateTally& tally) { return tally.reason_for(tally.state()); });
 
     auto table = tabulate(scanned, input.query.limit, measures);
-    add_caveats(table, input, rpc::kSource);
+    add_caveats(table, input, io::connection_source());
     return table;
 }
 
@@ -170,6 +170,7 @@ QueryKind rpc_query() {
     return {.name = "rpc",
             .summary = "Network or server? The time of RPC calls in the client's queue, the network and the server",
             .fields = {"host", "server", "program", "connection", "state", "reason", "method"},
+            .can_be_live = true,
             .answer = answer_rpc};
 }
 

@@ -3,13 +3,14 @@
 
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "io/query/protocols.h"
 
 namespace inquest {
 
 QueryKind nfs_query();
 QueryKind rpc_query();
 
-// For selections of the `nfs` and `slow` datasets. It refers to the configuration.
+// For selections of requests. It refers to the configuration.
 DerivedField tenant_field(const Config& config);
 
 // `sum_ns` over `count` in milliseconds, or unknown if the count is 0. Both are measures.
@@ -18,7 +19,7 @@ MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t c
 // How many seconds of some connections had each state, and why.
 class StateTally {
 public:
-    // `rows` are of the `rpc` dataset and have the keys state, reason and method.
+    // `rows` are of connections and have the keys state, reason and method.
     void add(const Rows& rows, std::size_t row);
     void add(const Rows& rows);
 
@@ -33,7 +34,7 @@ private:
     bool used_probe_ = false;
 };
 
-// When the hosts that `where` admits were watching their NFS requests.
+// When the hosts that `where` admits were watching their requests.
 std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where);
 
 }  // namespace inquest

@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "io/query/latency.h"
+#include "io/query/protocols.h"
+#include "io/query/why.h"
 #include "store/memory/memory_history.h"
-#include "io/nfs/datasets.h"
 
 namespace inquest {
 namespace {
@@ -19,12 +21,12 @@ protected:
         for (const Seconds end = now + seconds; now < end; ++now) {
             Frame frame{.start = now, .coverage = {{"nfs", {now, now + 1}}, {"rpc", {now, now + 1}}}};
             const std::uint64_t total_ns = ops * latency_ms * 1'000'000;
-            Rows& requests = frame.rows(nfs::dataset());
+            Rows& requests = frame.rows(io::requests());
             const auto row =
                 requests.add({user, "1", "cat", "", "/", "10.0.0.9", "/mnt", "/mnt/" + user + "/f", "read"},
                              {ops, ops * 4096, 0, 0, total_ns, ops, 0, 0, total_ns});
             requests.histogram(row).record(latency_ms * 1'000'000, ops);
-            frame.rows(rpc::dataset())
+            frame.rows(io::connections())
                 .add({"10.0.0.9", "nfs", "tcp/700", state, "", "passive"}, {ops, 1, ops, 0, 0, total_ns});
             history.add(host, std::move(frame));
         }
@@ -33,10 +35,12 @@ protected:
     Table ask(const std::string& command, const std::string& subject = {},
               std::map<std::string, std::string> options = {}) {
         return answer(
+            kinds,
             {.command = command, .subject = subject, .range = {kStart, now}, .now = now, .options = std::move(options)},
             history, {});
     }
 
+    std::vector<QueryKind> kinds{nfs_query(), latency_query(), rpc_query(), why_query()};
     MemoryHistory history;
     Seconds now = kStart;
 };
@@ -61,12 +65,12 @@ TEST_F(StorageHistory, AHostsGapDoesNotLowerItsIopsWhileAnotherIsWatched) {
     now = kStart;
     live(50, rpc::kOk, 1, 10, "bob", "b");
     const Query query{.command = "nfs", .range = {kStart, now}, .now = now, .by = {"host"}};
-    const auto table = answer(query, history, {});
+    const auto table = answer(kinds, query, history, {});
     EXPECT_EQ(table.at(0, "iops"), Cell(110.0));
     EXPECT_EQ(table.at(1, "iops"), Cell(10.0));
 
     const Query of_one{.command = "nfs", .range = query.range, .now = now, .where = {{"host", "a"}}};
-    EXPECT_EQ(answer(of_one, history, {}).at(0, "iops"), Cell(110.0));
+    EXPECT_EQ(answer(kinds, of_one, history, {}).at(0, "iops"), Cell(110.0));
 }
 
 TEST_F(StorageHistory, RpcShowsFreshTroubleBesideTheCommonestState) {

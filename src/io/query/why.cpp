@@ -8,10 +8,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "io/nfs/datasets.h"
 #include "io/model/tenants.h"
-#include "traffic/model/datasets.h"
+#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "links/query/link_load.h"
+#include "links/query/link_tables.h"
+#include "links/query/links.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -19,7 +22,6 @@ namespace {
 constexpr Seconds kMostStepsOfWhy = 900;
 constexpr Seconds kShortestEpisode = 3;
 constexpr Seconds kShortestDoubt = 10;
-constexpr double kFullLinkShare = 0.85;
 constexpr std::size_t kFillersShown = 5;
 
 // The requests that the question is about, on the host and server where they waited longest.
@@ -45,13 +47,13 @@ struct Episode {
 Scanned select_requests(const QueryInput& input, TimeRange range, std::vector<std::string> by,
                         std::vector<Condition> where, Seconds step = 0) {
     return select(input.history,
-                  {&nfs::dataset(), range, step, std::move(by), std::move(where), {tenant_field(input.config)}});
+                  {&io::requests(), range, step, std::move(by), std::move(where), {tenant_field(input.config)}});
 }
 
 Scanned select_calls(const QueryInput& input, const Asked& asked, TimeRange range, Seconds step = 0) {
     return select(
         input.history,
-        {&rpc::dataset(), range, step, {"state", "reason", "method"}, asked.with_place({{"program", "nfs"}})});
+        {&io::connections(), range, step, {"state", "reason", "method"}, asked.with_place({{"program", "nfs"}})});
 }
 
 StateTally tally_of(const Rows& calls) {
@@ -66,7 +68,7 @@ bool is_active(const Scanned& requests, Seconds step) {
 
 std::optional<Asked> find_asked(const QueryInput& input) {
     const auto& subject = input.query.subject;
-    const bool is_path = subject.starts_with('/') || subject.starts_with(nfs::kInExport);
+    const bool is_path = subject.starts_with('/') || subject.starts_with(io::kInExport);
     const auto readings =
         is_path ? std::vector<Condition>{{"file", subject}, {"file", subject + (subject.ends_with('/') ? "*" : "/*")}}
                 : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
@@ -77,7 +79,7 @@ std::optional<Asked> find_asked(const QueryInput& input) {
         where.push_back(reading);
         const auto places = select_requests(input, input.query.range, {"host", "server"}, where).rows();
         for (std::size_t row = 0; row < places.size(); ++row) {
-            const auto waited_ns = places.value(row, nfs::total_ns) + places.value(row, nfs::oldest_ns);
+            const auto waited_ns = places.value(row, io::total_ns) + places.value(row, io::oldest_ns);
             if (!best || waited_ns > longest_ns) {
                 best = {where, std::string(places.key(row, 0)), std::string(places.key(row, 1)), places.size() - 1};
                 longest_ns = waited_ns;
@@ -167,23 +169,23 @@ std::string blame(const std::string& state, const std::string& server) {
 }
 
 std::string evidence(const Rows& own) {
-    const auto mean = [&](nfs::Value sum, nfs::Value count) {
+    const auto mean = [&](io::Value sum, io::Value count) {
         return format_duration_ns(static_cast<double>(own.total(sum)) / static_cast<double>(own.total(count)));
     };
     std::string text = "No request ended";
-    if (own.total(nfs::ops) > 0) {
-        text = fmt::format("{} requests took {} each", own.total(nfs::ops), mean(nfs::total_ns, nfs::ops));
+    if (own.total(io::ops) > 0) {
+        text = fmt::format("{} requests took {} each", own.total(io::ops), mean(io::total_ns, io::ops));
     }
-    if (own.total(nfs::split_ops) > 0) {
-        const auto split_ops = own.total(nfs::split_ops);
-        text += split_ops == own.total(nfs::ops) ? ":" : fmt::format("; {} of them could be split, into", split_ops);
+    if (own.total(io::split_ops) > 0) {
+        const auto split_ops = own.total(io::split_ops);
+        text += split_ops == own.total(io::ops) ? ":" : fmt::format("; {} of them could be split, into", split_ops);
         text += fmt::format(" {} in the client's queue, {} on the network and {} in the server",
-                            mean(nfs::queue_ns, nfs::split_ops), mean(nfs::network_ns, nfs::split_ops),
-                            mean(nfs::server_ns, nfs::split_ops));
+                            mean(io::queue_ns, io::split_ops), mean(io::network_ns, io::split_ops),
+                            mean(io::server_ns, io::split_ops));
     }
-    if (own.total(nfs::oldest_ns) >= kNsPerSecond) {
+    if (own.total(io::oldest_ns) >= kNsPerSecond) {
         text +=
-            "; the oldest in flight had waited " + format_duration_ns(static_cast<double>(own.total(nfs::oldest_ns)));
+            "; the oldest in flight had waited " + format_duration_ns(static_cast<double>(own.total(io::oldest_ns)));
     }
     return text + ".";
 }
@@ -193,7 +195,7 @@ Table neighbours(const QueryInput& input, const Asked& asked, TimeRange range) {
     auto scanned = select_requests(input, range,
                                    input.query.by.empty() ? std::vector<std::string>{"host", "tenant"} : input.query.by,
                                    {{"server", asked.server}});
-    const auto all_ops = static_cast<double>(scanned.rows().total(nfs::ops));
+    const auto all_ops = static_cast<double>(scanned.rows().total(io::ops));
     using enum Column::Kind;
     return tabulate(scanned, input.query.limit,
                     {{{"shares"},
@@ -202,28 +204,28 @@ Table neighbours(const QueryInput& input, const Asked& asked, TimeRange range) {
                           return is_known ? Cell(rows.key(row, kHostKey) == asked.host ? "connection" : "server")
                                           : Cell{};
                       }},
-                     stored_measure(nfs::dataset(), nfs::ops, count),
+                     stored_measure(io::requests(), io::ops, count),
                      {{"ops_share", share},
                       [&](const Rows& rows, std::size_t row, TimeRange) {
-                          return all_ops > 0 ? Cell(static_cast<double>(rows.value(row, nfs::ops)) / all_ops) : Cell{};
+                          return all_ops > 0 ? Cell(static_cast<double>(rows.value(row, io::ops)) / all_ops) : Cell{};
                       }},
-                     stored_measure(nfs::dataset(), nfs::bytes, bytes),
-                     mean_ms_column("mean_ms", nfs::total_ns, nfs::ops)});
+                     stored_measure(io::requests(), io::bytes, bytes),
+                     mean_ms_column("mean_ms", io::total_ns, io::ops)});
 }
 
 std::vector<const LinkConfig*> links_between(const QueryInput& input, const Asked& asked, TimeRange range) {
     const auto address = Address::parse(asked.server);
-    const std::string far(address ? input.config.sites.site_of(*address) : "");
+    const std::string far(address ? input.config.get<Network>().sites.site_of(*address) : "");
     const auto own = input.history.scan({&addresses::dataset(), range, {"address"}, {{"host", {asked.host}}}}).rows();
     std::set<SitePair> pairs;
     for (std::size_t row = 0; row < own.size(); ++row) {
         if (const auto local = Address::parse(own.key(row, 0))) {
-            const std::string near(input.config.sites.site_of(*local));
+            const std::string near(input.config.get<Network>().sites.site_of(*local));
             pairs.insert({{near, far}, {far, near}});
         }
     }
     std::vector<const LinkConfig*> links;
-    for (const auto& link : input.config.links) {
+    for (const auto& link : input.config.get<Network>().links) {
         if (std::any_of(link.carries.begin(), link.carries.end(),
                         [&](const auto& pair) { return pairs.contains(pair); })) {
             links.push_back(&link);
@@ -241,23 +243,25 @@ std::string name_link_fillers(const QueryInput& input, const Asked& asked, TimeR
                           .range = range,
                           .now = input.query.now,
                           .limit = kFillersShown};
-        auto ledger = answer(query, input.history, input.config);
-        const double carried = std::max(number_of(ledger.figure("switch_bytes")).value_or(0),
-                                        number_of(ledger.figure("attributed_bytes")).value_or(0) +
-                                            number_of(ledger.figure("framing_bytes")).value_or(0));
-        const double room = link->capacity_bits_per_second.value_or(0) / 8 * static_cast<double>(ledger.range.length());
-        if (room <= 0 || carried < kFullLinkShare * room) {
+        const auto report = report_on(link_input(input), *link, range, 0, LinkSeconds::counted);
+        const auto total = report.total();
+        const auto& balance = total.balance;
+        const auto carried = static_cast<double>(
+            std::max(balance.switch_bytes.value_or(0), balance.attributed_bytes + balance.framing_bytes));
+        const double room = link->capacity_bits_per_second.value_or(0) / 8 * static_cast<double>(total.range.length());
+        if (room <= 0 || carried < kFullLink * room) {
             continue;
         }
         text += fmt::format(" The link {} on the way was {:.0f}% full", link->name, 100 * carried / room);
-        if (const auto* user = ledger.rows.empty() ? nullptr : std::get_if<std::string>(&ledger.at(0, "user"))) {
-            text += fmt::format("; its largest user was {}, with {}", *user,
-                                format_bytes(number_of(ledger.at(0, "bytes")).value_or(0)));
+        if (const auto top = heaviest(regroup(total.entries, link_fields(query, report), {}), 1);
+            !top.empty() && !top.key(0, "user").empty()) {
+            text += fmt::format("; its largest user was {}, with {}", top.key(0, "user"),
+                                format_bytes(static_cast<double>(top.value(0, ledger::bytes))));
         }
         text += ".";
-        ledger.name = "link:" + link->name;
-        ledger.title = "Who filled " + link->name;
-        table.sections.push_back(std::move(ledger));
+        auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
+        section.name = "link:" + link->name;
+        section.title = "Who filled " + link->name;
     }
     return text;
 }
@@ -275,11 +279,11 @@ void add_figures(Table& table, const Asked& asked, const Episode& episode, const
     add("server", text, asked.server);
     add("state_since", time, episode.range.since);
     add("state_until", time, episode.range.until);
-    add("ops", count, static_cast<std::int64_t>(own.total(nfs::ops)));
+    add("ops", count, static_cast<std::int64_t>(own.total(io::ops)));
     for (const auto& part :
-         {mean_ms_column("mean_ms", nfs::total_ns, nfs::ops), mean_ms_column("queue_ms", nfs::queue_ns, nfs::split_ops),
-          mean_ms_column("network_ms", nfs::network_ns, nfs::split_ops),
-          mean_ms_column("server_ms", nfs::server_ns, nfs::split_ops)}) {
+         {mean_ms_column("mean_ms", io::total_ns, io::ops), mean_ms_column("queue_ms", io::queue_ns, io::split_ops),
+          mean_ms_column("network_ms", io::network_ns, io::split_ops),
+          mean_ms_column("server_ms", io::server_ns, io::split_ops)}) {
         add(part.column.name, milliseconds, own.empty() ? Cell{} : part.cell(own, 0, episode.range));
     }
 }
@@ -328,7 +332,7 @@ Table answer_why(const QueryInput& input) {
                          {{"state", Column::Kind::text, true}, {}}};
         table.notes.emplace_back("`inquest nfs --by tenant,file` lists those that are");
     }
-    add_caveats(table, input, nfs::kSource);
+    add_caveats(table, input, io::source());
     return table;
 }
 

@@ -1,19 +1,22 @@
-// Latency and IOps of each tenant on each server, the three parts of each server's calls, and stuck requests.
+#include "io/rules/rules.h"
+
 #include <cmath>
+#include <algorithm>
 
 #include <fmt/core.h>
 
-#include "base/units.h"
-#include "io/nfs/datasets.h"
-#include "io/query/storage.h"
 #include "alerting/evidence.h"
-#include "alerting/rules.h"
+#include "base/units.h"
+#include "io/query/protocols.h"
+#include "io/query/storage.h"
+#include "io/rules/neighbours.h"
 
 namespace inquest {
 namespace {
 
 using enum Circumstances::Figure;
 
+constexpr BaselineRule kIopsRule{{.negligible = 1, .max_gap = kMinute}, kMinute};
 constexpr std::string_view kStorageKeys = "storage\n";
 
 // A second is a sample if it has this many requests, or fewer that took most of it.
@@ -58,17 +61,17 @@ double throughput_ratio(const WatchedSeries& series) {
 
 Circumstances circumstances_of(const Rows& rows, std::size_t row) {
     const auto value = [&](std::size_t measure) { return static_cast<double>(rows.value(row, measure)); };
-    const bool is_nfs = &rows.dataset() == &nfs::dataset();
+    const bool of_requests = &rows.dataset() == &io::requests();
     Circumstances with;
-    if (const double split = is_nfs ? value(nfs::split_ops) : value(rpc::split_calls); split > 0) {
-        with[queue_ns] = (is_nfs ? value(nfs::queue_ns) : value(rpc::queue_ns)) / split;
-        with[network_ns] = (is_nfs ? value(nfs::network_ns) : value(rpc::network_ns)) / split;
-        with[server_ns] = (is_nfs ? value(nfs::server_ns) : value(rpc::server_ns)) / split;
+    if (const double split = of_requests ? value(io::split_ops) : value(rpc::split_calls); split > 0) {
+        with[queue_ns] = (of_requests ? value(io::queue_ns) : value(rpc::queue_ns)) / split;
+        with[network_ns] = (of_requests ? value(io::network_ns) : value(rpc::network_ns)) / split;
+        with[server_ns] = (of_requests ? value(io::server_ns) : value(rpc::server_ns)) / split;
     }
-    with[ops] = is_nfs ? value(nfs::ops) : value(rpc::split_calls);
-    with[bytes] = is_nfs ? value(nfs::bytes) : value(rpc::sent_bytes) + value(rpc::received_bytes);
+    with[ops] = of_requests ? value(io::ops) : value(rpc::split_calls);
+    with[bytes] = of_requests ? value(io::bytes) : value(rpc::sent_bytes) + value(rpc::received_bytes);
     with[busy_ns] =
-        is_nfs ? value(nfs::total_ns) : value(rpc::queue_ns) + value(rpc::network_ns) + value(rpc::server_ns);
+        of_requests ? value(io::total_ns) : value(rpc::queue_ns) + value(rpc::network_ns) + value(rpc::server_ns);
     with[latency_ns] = with[busy_ns] / with[ops];
     return with;
 }
@@ -214,7 +217,7 @@ private:
         if (seen.shift && seen.shift->became_usual) {
             for (const auto severity : {kPage, kNotice}) {
                 if (const auto key = of.key(severity); round_.cases.has_witness(key, of.name)) {
-                    add_sentence(*round_.cases.find(key), kBecameUsual);
+                    add_remark(*round_.cases.find(key), Remark::became_usual);
                 }
             }
         }
@@ -308,7 +311,8 @@ private:
         StateTally tally;
         tally.add(
             round_.history
-                .scan({&rpc::dataset(), {time_ - 2, time_ + 1}, {"state", "reason", "method"}, {{"server", {server}}}})
+                .scan(
+                    {&io::connections(), {time_ - 2, time_ + 1}, {"state", "reason", "method"}, {{"server", {server}}}})
                 .rows());
         const auto state = tally.state();
         const auto reason = tally.reason_for(state);
@@ -339,18 +343,18 @@ private:
         for (std::size_t row = 0; row < by_server.size(); ++row) {
             const std::string server(by_server.key(row, 0));
             const auto key = Suspect{server}.key("stuck");
-            const auto oldest_ns = by_server.value(row, nfs::oldest_ns);
+            const auto oldest_ns = by_server.value(row, io::oldest_ns);
             Finding* finding = round_.cases.find(key);
-            const bool answers = by_server.value(row, nfs::ops) > 0;
+            const bool answers = by_server.value(row, io::ops) > 0;
             if (oldest_ns < (answers && finding == nullptr ? kStuckAmongAnsweredNs : kStuckNs)) {
                 round_.cases.release(key, server, time_, kStuckLingers);
                 continue;
             }
             for (std::size_t at = 0; at < by_tenant.size(); ++at) {
-                if (by_tenant.key(at, 0) == server && by_tenant.value(at, nfs::oldest_ns) >= kStuckNs) {
+                if (by_tenant.key(at, 0) == server && by_tenant.value(at, io::oldest_ns) >= kStuckNs) {
                     const std::string tenant(by_tenant.key(at, 1));
                     if (finding == nullptr) {
-                        finding = &open_stuck(key, server, tenant, oldest_ns, by_server.value(row, nfs::in_flight));
+                        finding = &open_stuck(key, server, tenant, oldest_ns, by_server.value(row, io::in_flight));
                     }
                     name_place(*finding, server, tenant);
                     Casebook::confirm(*finding, server, time_, kStoragePatience);
@@ -364,15 +368,17 @@ private:
     Seconds time_;
 };
 
-}  // namespace
-
-void watch_storage(Round& round, const std::string& host) {
+void watch_storage(Round& round) {
+    const auto& host = round.duties.own_host;
+    if (host.empty()) {
+        return;
+    }
     Seconds& reached = round.progress.of("storage", round.now - Round::kLongestCatchUp, round.now);
     const auto coverage = round.history.coverage({reached, round.now + 1});
     TimeRange range{reached, reached};
     bool is_watched = false;
     for (const auto& stretch : coverage) {
-        if (stretch.source == rpc::kSource || stretch.source == nfs::kSource) {
+        if (stretch.source == io::connection_source() || stretch.source == io::source()) {
             range.until = std::clamp(stretch.range.until, range.until, round.now);
             is_watched = is_watched || (stretch.problem.empty() && stretch.range.until > reached);
         }
@@ -381,13 +387,13 @@ void watch_storage(Round& round, const std::string& host) {
         reached = range.until;
         return;
     }
-    auto requests = select(round.history, {.dataset = &nfs::dataset(),
+    auto requests = select(round.history, {.dataset = &io::requests(),
                                            .range = range,
                                            .step = 1,
                                            .by = {"server", "tenant", "op"},
                                            .where = {{"server", "(*", true}},
                                            .derived = {tenant_field(round.config)}});
-    auto calls = select(round.history, {.dataset = &rpc::dataset(),
+    auto calls = select(round.history, {.dataset = &io::connections(),
                                         .range = range,
                                         .step = 1,
                                         .by = {"server", "program"},
@@ -400,8 +406,26 @@ void watch_storage(Round& round, const std::string& host) {
             return scanned.steps.try_emplace(reached, dataset, scanned.keys).first->second;
         };
         StorageSecond(round, host, reached)
-            .judge(rows_of(requests, nfs::dataset(), nfs::kSource), rows_of(calls, rpc::dataset(), rpc::kSource));
+            .judge(rows_of(requests, io::requests(), io::source()),
+                   rows_of(calls, io::connections(), io::connection_source()));
     }
+}
+
+void add_other_clients(Round& round, Finding& finding, const Finding& report, const std::string& host) {
+    // The agent could not see the server's other clients.
+    if (const auto server = report.only("server"); (report.kind == "latency" || report.kind == "iops") &&
+                                                   !server.empty() && report.only("cause") != "queue" &&
+                                                   report.detected_at - report.started_at < kHour) {
+        name_neighbours(finding, round.history, round.config, server,
+                        {report.started_at, std::max(report.started_at, report.detected_at) + 1},
+                        {{"host", host, true}});
+    }
+}
+
+}  // namespace
+
+Rule storage_rule() {
+    return {watch_storage, add_other_clients};
 }
 
 }  // namespace inquest

@@ -1,12 +1,14 @@
 #include <fstream>
 #include <sstream>
+#include <algorithm>
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "core/query_kind.h"
 #include "alerting/evidence.h"
-#include "alerting/simulation.h"
+#include "io/query/compare.h"
+#include "io/rules/made_up_requests.h"
+#include "io/rules/rules.h"
 
 namespace inquest {
 namespace {
@@ -16,9 +18,9 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-class WatchedStorage : public testing::Test, public Simulation {
+class WatchedStorage : public testing::Test, public StorageSimulation {
 protected:
-    WatchedStorage() : Simulation({.storage_of = "a"}) {}
+    WatchedStorage() : StorageSimulation({storage_rule()}, {.own_host = "a"}) {}
 };
 
 TEST_F(WatchedStorage, ASlowServerIsOnePageThatOpensLastsAndCloses) {
@@ -141,7 +143,7 @@ TEST_F(WatchedStorage, APageWhoseTenantLeavesClosesWithoutClaimingARecovery) {
     serve(70, {});
     ASSERT_THAT(findings(), SizeIs(1));
     EXPECT_EQ(findings()[0].ended_at, kStart + 44);
-    EXPECT_THAT(findings()[0].evidence, HasSubstr(kWentOutOfSight));
+    EXPECT_THAT(findings()[0].evidence, HasSubstr(sentence_of(Remark::went_out_of_sight)));
 }
 
 TEST_F(WatchedStorage, StuckRequestsPageWhileTheyAreStuckAndNeedNoBaseline) {
@@ -253,7 +255,8 @@ TEST(RecordedStretches, HaveHalvesThatCompareAsUnchanged) {
         for (Seconds time = range.since; time < range.until; ++time) {
             history.add("a", run.frames.at(time));
         }
-        const auto table = answer({.command = "compare", .range = range, .now = range.until}, history, {});
+        const auto table =
+            answer({compare_query()}, {.command = "compare", .range = range, .now = range.until}, history, {});
         unchanged += table.title == "No detectable change." ? 1 : 0;
     }
     fmt::print("{} of {} recorded stretches compare as unchanged\n", unchanged, run.changes.size() - 1);

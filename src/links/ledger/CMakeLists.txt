@@ -1,1 +1,1 @@
-inquest_folder(ledger USES model)
+inquest_folder(ledger USES links_model traffic_model)

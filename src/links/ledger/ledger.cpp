@@ -51,12 +51,12 @@ Payer payer_by_opening(const Sighting* sender, const Sighting* receiver) {
 }
 
 // Whether a packet of this pair of sites may be lost on another link than this one.
-bool crosses_other_links(const SitePair& pair, const LinkConfig& link, const Config& config) {
+bool crosses_other_links(const SitePair& pair, const LinkConfig& link, const Network& network) {
     const auto carried_by = [&](const LinkConfig& each) {
         return each.name != link.name && std::count(each.carries.begin(), each.carries.end(), pair) > 0;
     };
     const auto names_the_link = [&](const SitePair& each) { return each.from + ":" + each.to == link.name; };
-    return std::any_of(config.links.begin(), config.links.end(), carried_by) ||
+    return std::any_of(network.links.begin(), network.links.end(), carried_by) ||
            (!names_the_link(pair) && std::any_of(link.carries.begin(), link.carries.end(), names_the_link));
 }
 
@@ -157,15 +157,15 @@ const Dataset& entries() {
 }
 
 std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, const Places& places,
-                         const Config& config) {
-    const auto shares = service_shares(slices, places, config);
+                         const Network& network) {
+    const auto shares = service_shares(slices, places, network);
     const std::set<SitePair> pairs(link.carries.begin(), link.carries.end());
     std::vector<Rows> result(slices.size(), Rows(entries()));
     for_each_in_parallel(slices.size(), [&](std::size_t i) {
         Bookkeeper bookkeeper(result[i], shares[i]);
         for (const auto& pair : pairs) {
-            const auto sightings = sightings_of(slices[i].traffic, pair, places, slices[i].watched, config);
-            const bool several_links = crosses_other_links(pair, link, config);
+            const auto sightings = sightings_of(slices[i].traffic, pair, places, slices[i].watched, network);
+            const bool several_links = crosses_other_links(pair, link, network);
             for (const auto& transfer : join_ends(sightings)) {
                 bookkeeper.enter(transfer, several_links);
             }
@@ -195,6 +195,11 @@ std::optional<std::int64_t> Balance::unexplained_bytes() const {
         return std::nullopt;
     }
     return static_cast<std::int64_t>(*switch_bytes - attributed_bytes - framing_bytes);
+}
+
+std::optional<double> Balance::use_of(std::optional<double> capacity) const {
+    const auto rate = bits_per_second();
+    return rate && capacity > 0 ? std::optional(*rate / *capacity) : std::nullopt;
 }
 
 std::optional<double> Balance::explained_share() const {

@@ -25,7 +25,7 @@ const Dataset& entries();
 
 // The entries of each slice. Slices are in the order of time; a service's counters reach into those nearby.
 std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, const Places& places,
-                         const Config& config);
+                         const Network& network);
 
 // A link's sum: switch = attributed + framing + unexplained.
 struct Balance {
@@ -42,6 +42,8 @@ struct Balance {
 
     // 0 to 1. Unknown without a switch, or if it counted nothing.
     std::optional<double> explained_share() const;
+    // The share of a capacity, in bits a second, that was used.
+    std::optional<double> use_of(std::optional<double> capacity) const;
 
     // Of frames: by the switch if there is one, else by the agents.
     std::optional<double> bits_per_second() const;

@@ -33,18 +33,18 @@ std::string address_of(const std::string& host) {
 }
 
 struct World {
-    Config config;
+    Network network;
     Rows addresses{addresses::dataset(), {"host", "address", "site"}};
     std::vector<Slice> slices{{.range = {0, 60}}};
 
     explicit World(const std::vector<std::string>& agents) {
-        config.sites.add("chi", Prefix::parse("10.5.1.0/24"));
-        config.sites.add("ny", Prefix::parse("10.5.2.0/24"));
-        config.sites.add("oslo", Prefix::parse("10.5.3.0/24"));
-        config.links = {{.name = "ny:chi", .carries = {{"ny", "chi"}, {"oslo", "chi"}}, .framing_bytes = 14}};
-        config.services = {{.name = "replicator", .match = {{{"user", {"repl"}}}}}};
+        network.sites.add("chi", Prefix::parse("10.5.1.0/24"));
+        network.sites.add("ny", Prefix::parse("10.5.2.0/24"));
+        network.sites.add("oslo", Prefix::parse("10.5.3.0/24"));
+        network.links = {{.name = "ny:chi", .carries = {{"ny", "chi"}, {"oslo", "chi"}}, .framing_bytes = 14}};
+        network.services = {{.name = "replicator", .match = {{{"user", {"repl"}}}}}};
         for (const auto& host : agents) {
-            addresses.add({host, address_of(host), config.sites.site_of(*Address::parse(address_of(host)))}, {1});
+            addresses.add({host, address_of(host), network.sites.site_of(*Address::parse(address_of(host)))}, {1});
             slices[0].watched.insert(host);
         }
     }
@@ -52,8 +52,8 @@ struct World {
     void saw(const Socket& at, std::uint64_t sent, std::uint64_t received, std::uint64_t sent_again = 0) {
         const auto own = address_of(at.host);
         const auto peer = Address::parse(at.peer);
-        const auto own_site = config.sites.site_of(*Address::parse(own));
-        const auto site = peer ? config.sites.site_of(*peer) : own_site == "chi" ? "ny" : "chi";
+        const auto own_site = network.sites.site_of(*Address::parse(own));
+        const auto site = peer ? network.sites.site_of(*peer) : own_site == "chi" ? "ny" : "chi";
         for (Rows* rows : {&slices.back().traffic, &slices.back().service_traffic}) {
             rows->add({at.host, at.user, "7", "program", "", site, own_site, at.local.empty() ? own : at.local, at.peer,
                        at.protocol, at.port, at.opened},
@@ -73,7 +73,7 @@ struct World {
         slices.push_back({.range = {since, since + length}, .watched = slices.back().watched});
     }
 
-    Rows charged() const { return charge(config.links[0], slices, Places(config.sites, addresses), config).back(); }
+    Rows charged() const { return charge(network.links[0], slices, Places(network.sites, addresses), network).back(); }
 
     // By "USER BASIS", or by another key.
     Totals totals(Value measure = bytes, std::string_view key = {}) const {
@@ -255,7 +255,7 @@ TEST(Ledger, PutsTheNfsRequesterBeforeAServicesEndUser) {
 TEST(Balance, HasNoUnexplainedBytesWithoutASwitchAndMayHaveNegativeOnes) {
     const auto world = replicating(100);
     Balance balance;
-    balance.add(world.charged(), world.config.links[0]);
+    balance.add(world.charged(), world.network.links[0]);
     EXPECT_EQ(balance.unexplained_bytes(), std::nullopt);
     balance.switch_bytes = 100 * kPacketBytes;
     EXPECT_EQ(balance.unexplained_bytes(), -1400);

@@ -42,9 +42,9 @@ double payload_of(const Usage& usage, traffic::Value bytes, traffic::Value packe
                                std::min(usage.values[bytes], usage.values[packets] * header_bytes));
 }
 
-void add_payload(Accounts& accounts, const Rows& traffic, const Places& places, const Config& config) {
+void add_payload(Accounts& accounts, const Rows& traffic, const Places& places, const Network& network) {
     for (std::size_t row = 0; row < traffic.size(); ++row) {
-        const auto usage = usage_at(traffic, row, places, config);
+        const auto usage = usage_at(traffic, row, places, network);
         if (usage.service == nullptr || traffic::stays_on_host(usage.site) || usage.site == usage.local_site) {
             continue;
         }
@@ -145,10 +145,10 @@ Shares shares_of(const Account& account) {
 }  // namespace
 
 std::vector<std::map<Dealing, Shares>> service_shares(std::span<const Slice> slices, const Places& places,
-                                                      const Config& config) {
+                                                      const Network& network) {
     std::vector<Accounts> accounts(slices.size());
     for (std::size_t i = 0; i < slices.size(); ++i) {
-        add_payload(accounts[i], slices[i].service_traffic, places, config);
+        add_payload(accounts[i], slices[i].service_traffic, places, network);
         add_counters(accounts[i], slices[i].counters, places);
     }
     even_out(accounts, slices, -1);

@@ -27,6 +27,6 @@ struct Shares {
 
 // For each slice, in the order of time, the dealings for which counters exist.
 std::vector<std::map<Dealing, Shares>> service_shares(std::span<const Slice> slices, const Places& places,
-                                                      const Config& config);
+                                                      const Network& network);
 
 }  // namespace inquest::ledger

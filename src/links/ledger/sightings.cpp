@@ -9,13 +9,13 @@
 namespace inquest::ledger {
 namespace {
 
-const ServiceConfig* service_of(const Usage& usage, const Config& config) {
+const ServiceConfig* service_of(const Usage& usage, const Network& network) {
     const auto text_of = [&](std::string_view field) {
         return field == "user" ? usage.user : field == "uid" ? usage.uid : field == "job" ? usage.job : usage.program;
     };
-    const auto found = std::find_if(config.services.begin(), config.services.end(),
+    const auto found = std::find_if(network.services.begin(), network.services.end(),
                                     [&](const ServiceConfig& service) { return service.match.accepts(text_of); });
-    return found == config.services.end() ? nullptr : &*found;
+    return found == network.services.end() ? nullptr : &*found;
 }
 
 bool is_address(std::string_view text) {
@@ -23,10 +23,10 @@ bool is_address(std::string_view text) {
 }
 
 // A hypervisor or a router also sees the packets of hosts that count for themselves.
-bool only_passes_through(const Usage& usage, const Places& places, const Names& watched, const Config& config) {
+bool only_passes_through(const Usage& usage, const Places& places, const Names& watched, const Network& network) {
     const auto owner = places.host_of(usage.local);
     return !owner.empty() && owner != usage.host && watched.contains(owner) &&
-           config.sites.has(places.site(usage.local, {}));
+           network.sites.has(places.site(usage.local, {}));
 }
 
 void name_the_ends(std::vector<Sighting>& sightings, const Places& places, const Names& watched) {
@@ -66,7 +66,7 @@ const std::vector<std::string>& usage_keys() {
     return keys;
 }
 
-Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Config& config) {
+Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Network& network) {
     const auto key = [&](std::size_t column) { return traffic.key(row, column); };
     Usage usage{key(0),
                 key(1),
@@ -83,16 +83,16 @@ Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const
                 traffic.values(row)};
     usage.site = places.site(usage.peer, usage.site);
     usage.local_site = places.own_site(usage.host, usage.local, usage.local_site);
-    usage.service = service_of(usage, config);
+    usage.service = service_of(usage, network);
     return usage;
 }
 
 std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
-                                   const Names& watched, const Config& config) {
+                                   const Names& watched, const Network& network) {
     std::vector<Sighting> sightings;
     for (std::size_t row = 0; row < traffic.size(); ++row) {
-        const auto usage = usage_at(traffic, row, places, config);
-        if (only_passes_through(usage, places, watched, config)) {
+        const auto usage = usage_at(traffic, row, places, network);
+        if (only_passes_through(usage, places, watched, network)) {
             continue;
         }
         const auto& values = usage.values;

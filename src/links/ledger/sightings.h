@@ -1,7 +1,7 @@
 #pragma once
 
 #include "links/ledger/places.h"
-#include "core/config.h"
+#include "links/model/settings.h"
 
 namespace inquest::ledger {
 
@@ -18,7 +18,7 @@ struct Usage {
 // The keys that rows of `traffic` must have here, in this order.
 const std::vector<std::string>& usage_keys();
 
-Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Config& config);
+Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Network& network);
 
 // What the far end of a sighting is.
 enum class Far {
@@ -43,6 +43,6 @@ struct Sighting {
 
 // `watched` are the hosts whose agents vouch for all the time that `traffic` is about.
 std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
-                                   const Names& watched, const Config& config);
+                                   const Names& watched, const Network& network);
 
 }  // namespace inquest::ledger

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "core/config_reader/names.h"
+#include "links/model/readers.h"
 
 namespace inquest {
 namespace {
@@ -20,25 +20,25 @@ SitePair parse_site_pair(const std::string& text, const Sites& sites) {
 
 }  // namespace
 
-void read_links(const Section& file, Config& config) {
+void read_links(const Section& file, Network& network) {
     for (const auto& section : file.sections("link")) {
         section.allow({"name", "capacity", "carries", "switch", "interface", "direction", "framing_bytes"});
-        LinkConfig link{.name = unique_name(section, config.links)};
+        LinkConfig link{.name = unique_name(section, network.links)};
         link.capacity_bits_per_second = section.bits_per_second("capacity");
         section.each_text(section.has("carries") ? "carries" : "name", [&](const std::string& text) {
-            link.carries.push_back(parse_site_pair(text, config.sites));
+            link.carries.push_back(parse_site_pair(text, network.sites));
         });
         if (link.carries.empty()) {
             throw section.error("carries", "'carries' is an empty list", "write carries = [\"FROM:TO\"]");
         }
         if (section.has("switch") || section.has("interface")) {
             section.required_text("switch");
-            link.switch_name = *section.one_of("switch", names_of(config.switches));
+            link.switch_name = *section.one_of("switch", names_of(network.switches));
             link.interface = section.required_text("interface");
         }
         link.outbound = section.one_of("direction", {"out", "in"}) != "in";
         link.framing_bytes = section.integer("framing_bytes", 0, 200).value_or(link.framing_bytes);
-        config.links.push_back(std::move(link));
+        network.links.push_back(std::move(link));
     }
 }
 

@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "core/config_reader/names.h"
+#include "links/model/readers.h"
 
 namespace inquest {
 namespace {
@@ -30,39 +30,10 @@ ServiceLogConfig read_service_log(const Section& section) {
 
 }  // namespace
 
-void check_login(const Section& section) {
-    if (section.has("user") != section.has("password_file")) {
-        throw section.error(section.has("user") ? "user" : "password_file", "'user' and 'password_file' go together");
-    }
-    if (section.has("user") && section.has("token_file")) {
-        throw section.error("token_file", "'token_file' has no meaning beside 'password_file'", "remove one of them");
-    }
-}
-
-PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys) {
-    own_keys.insert(own_keys.begin(),
-                    {"url", "token_file", "user", "password_file", "ca_file", "allow_plaintext", "labels"});
-    metrics.allow(own_keys);
-    check_login(metrics);
-    PageConfig page{.url = metrics.required_text("url"),
-                    .token_file = metrics.path("token_file").value_or(""),
-                    .user = metrics.text("user").value_or(""),
-                    .password_file = metrics.path("password_file").value_or(""),
-                    .ca_file = metrics.path("ca_file").value_or(""),
-                    .allow_plaintext = metrics.flag("allow_plaintext").value_or(false)};
-    if (const auto url = lowercase(page.url); !url.starts_with("http://") && !url.starts_with("https://")) {
-        throw metrics.error("url", "'url' must begin with http:// or https://");
-    }
-    if (const auto labels = metrics.section("labels"); labels && !labels->keys().empty()) {
-        page.labels = metrics.match("labels", labels->keys());
-    }
-    return page;
-}
-
-void read_services(const Section& file, Config& config) {
+void read_services(const Section& file, Network& network) {
     for (const auto& section : file.sections("service")) {
         section.allow({"name", "match", "metrics", "log"});
-        ServiceConfig service{.name = unique_name(section, config.services)};
+        ServiceConfig service{.name = unique_name(section, network.services)};
         service.match = section.match("match", {"uid", "user", "program", "job"});
         if (const auto metrics = section.section("metrics")) {
             service.metrics = read_service_metrics(*metrics);
@@ -73,7 +44,7 @@ void read_services(const Section& file, Config& config) {
             }
             service.log = read_service_log(*log);
         }
-        config.services.push_back(std::move(service));
+        network.services.push_back(std::move(service));
     }
 }
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "core/config_reader/names.h"
+#include "links/model/readers.h"
 
 namespace inquest {
 namespace {
@@ -45,7 +45,7 @@ SwitchMetricsConfig read_switch_metrics(const Section& metrics) {
 
 }  // namespace
 
-void read_switches(const Section& file, Config& config) {
+void read_switches(const Section& file, Network& network) {
     const std::vector<std::string> user_keys{"user",   "auth", "auth_password_file", "privacy", "privacy_password_file",
                                              "context"};
     std::vector<std::string> known{"name", "address", "community_file", "metrics", "poll", "refresh"};
@@ -53,7 +53,7 @@ void read_switches(const Section& file, Config& config) {
 
     for (const auto& section : file.sections("switch")) {
         section.allow(known);
-        SwitchConfig device{.name = unique_name(section, config.switches)};
+        SwitchConfig device{.name = unique_name(section, network.switches)};
         if (const auto metrics = section.section("metrics")) {
             refuse_beside(section, "metrics", {"address", "community_file"});
             refuse_beside(section, "metrics", user_keys);
@@ -77,7 +77,7 @@ void read_switches(const Section& file, Config& config) {
                 throw section.error(key, fmt::format("'{}' must be at most 10m", key));
             }
         }
-        config.switches.push_back(std::move(device));
+        network.switches.push_back(std::move(device));
     }
 }
 

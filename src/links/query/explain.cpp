@@ -4,11 +4,11 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
+#include "core/select.h"
+#include "core/tabulate.h"
 #include "links/ledger/changes.h"
 #include "links/query/link_tables.h"
 #include "links/query/links.h"
-#include "core/select.h"
-#include "core/tabulate.h"
 
 namespace inquest {
 namespace {
@@ -113,7 +113,7 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
     if (earlier.length() <= 0) {
         return;
     }
-    const auto before = report_on(input, link, earlier, 0, LinkSeconds::all);
+    const auto before = report_on(link_input(input), link, earlier, 0, LinkSeconds::all);
     const auto then = before.total();
     if (then.balance.seconds == 0) {
         table.notes.emplace_back("no agent watched the period before, so nothing says what changed");
@@ -161,8 +161,14 @@ void add_uncounted(Table& table, const Query& query, const LinkReport& report, c
 
 Table answer_explain(const QueryInput& input) {
     const Query& query = input.query;
-    const auto& link = link_named(input.config, query.subject);
-    const auto report = report_on(input, link, query.range, query.every, LinkSeconds::counted);
+    const auto& link = link_named(input.config.get<Network>(), query.subject);
+    return explanation(input, link, report_on(link_input(input), link, query.range, query.every, LinkSeconds::counted));
+}
+
+}  // namespace
+
+Table explanation(const QueryInput& input, const LinkConfig& link, const LinkReport& report) {
+    const Query& query = input.query;
     const auto total = report.total();
     const auto by = link_fields(query, report);
 
@@ -187,8 +193,6 @@ Table answer_explain(const QueryInput& input) {
     add_link_caveats(table, query, report);
     return table;
 }
-
-}  // namespace
 
 QueryKind explain_query() {
     return {.name = "explain",

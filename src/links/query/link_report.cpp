@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "links/ledger/service_shares.h"
 #include "core/select.h"
+#include "links/ledger/service_shares.h"
 #include "links/query/service_caveats.h"
 
 namespace inquest {
@@ -39,14 +39,14 @@ Names distinct_keys(const Rows& rows, std::string_view key) {
 // Scans with every host's history moved to the hub's time, into the slices that a segment is cut into.
 class SliceReader {
 public:
-    SliceReader(const QueryInput& input, const LinkConfig& link, const LinkWatch& watch)
+    SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch)
         : history_(input.history), watch_(watch) {
         for (const auto& stretch : watch.coverage) {
             const auto clock = watch.clocks.find(stretch.host);
             hosts_by_shift_[clock == watch.clocks.end() ? 0 : clock->second.shift].insert(stretch.host);
         }
         choose_traffic(link);
-        if (!input.config.services.empty()) {
+        if (!input.network.services.empty()) {
             Rows counters(services::dataset(), {"host"});
             read({&services::dataset(), around(watch.range), 0, counters.keys()},
                  [&](Seconds) -> Rows& { return counters; });
@@ -307,9 +307,9 @@ LinkPeriod LinkReport::total() const {
     return sum;
 }
 
-const LinkConfig& link_named(const Config& config, const std::string& name) {
+const LinkConfig& link_named(const Network& network, const std::string& name) {
     std::vector<std::string> names;
-    for (const auto& link : config.links) {
+    for (const auto& link : network.links) {
         if (link.name == name) {
             return link;
         }
@@ -319,7 +319,7 @@ const LinkConfig& link_named(const Config& config, const std::string& name) {
                     names.empty() ? "describe it in a [[link]] section of the configuration" : suggest(name, names));
 }
 
-LinkReport report_on(const QueryInput& input, const LinkConfig& link, TimeRange range, Seconds step,
+LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step,
                      LinkSeconds seconds) {
     LinkReport report{.watch = watch_of(input, link, range, step),
                       .capacity_bits_per_second = link.capacity_bits_per_second};
@@ -344,14 +344,14 @@ LinkReport report_on(const QueryInput& input, const LinkConfig& link, TimeRange 
     }
     reader.add_margin(slices, {watch.range.until, margins.until});
 
-    const auto charged = ledger::charge(link, slices, watch.places, input.config);
+    const auto charged = ledger::charge(link, slices, watch.places, input.network);
     const auto inner = [](const auto& all) { return std::span(all).subspan(1, all.size() - 2); };
     add_periods(report, link, inner(slices), inner(charged), counts);
 
     if (with_switch) {
-        report.gaps = switch_gaps(watch, link, input.config, input.query.now);
+        report.gaps = switch_gaps(watch, link, input.network, input.now);
     }
-    const auto silences = agent_gaps(watch, input.query.now);
+    const auto silences = agent_gaps(watch, input.now);
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
     add_service_caveats(report, input, inner(slices), inner(charged));
     return report;

@@ -34,10 +34,10 @@ struct LinkReport {
 enum class LinkSeconds { all, counted };
 
 // An unknown name is bad input.
-const LinkConfig& link_named(const Config& config, const std::string& name);
+const LinkConfig& link_named(const Network& network, const std::string& name);
 
 // Reads a link's history, and has the ledger charge it.
-LinkReport report_on(const QueryInput& input, const LinkConfig& link, TimeRange range, Seconds step,
+LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step,
                      LinkSeconds seconds);
 
 }  // namespace inquest

@@ -117,10 +117,9 @@ std::vector<Figure> sum_figures(const ledger::Balance& balance) {
 std::vector<Figure> load_figures(const ledger::Balance& balance, std::optional<double> capacity_bits_per_second) {
     using enum Column::Kind;
     const auto rate = balance.bits_per_second();
-    const bool use_known = rate && capacity_bits_per_second > 0;
     return {{{"capacity_bits_per_second", bits_per_second}, fraction_cell(capacity_bits_per_second)},
             {{"bits_per_second", bits_per_second}, fraction_cell(rate)},
-            {{"use", share}, use_known ? Cell(*rate / *capacity_bits_per_second) : Cell{}},
+            {{"use", share}, fraction_cell(balance.use_of(capacity_bits_per_second))},
             {{"explained", share}, fraction_cell(balance.explained_share())}};
 }
 

@@ -117,9 +117,9 @@ void sort_out_coverage(LinkWatch& watch, const LinkConfig& link, Seconds now) {
 
 }  // namespace
 
-LinkWatch watch_of(const QueryInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
+LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
     const History& history = input.history;
-    LinkWatch watch{.places = {input.config.sites, Rows(addresses::dataset())}};
+    LinkWatch watch{.places = {input.network.sites, Rows(addresses::dataset())}};
     for (const auto& pair : link.carries) {
         watch.sites.insert({pair.from, pair.to});
     }
@@ -140,8 +140,8 @@ LinkWatch watch_of(const QueryInput& input, const LinkConfig& link, TimeRange ra
     // Moving a host within a long step would mean reading all its seconds.
     watch.clocks = clocks_of(history, watch.range, watch.step > kMinute ? watch.step : watch.unit);
     watch.coverage = coverage_in_hub_time(history, watch);
-    watch.places = {input.config.sites, addresses_of_hosts(history, watch)};
-    sort_out_coverage(watch, link, input.query.now);
+    watch.places = {input.network.sites, addresses_of_hosts(history, watch)};
+    sort_out_coverage(watch, link, input.now);
     return watch;
 }
 
@@ -152,10 +152,10 @@ std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
     return find_gaps(relevant, traffic::kSource, watch.range, now);
 }
 
-std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Config& config, Seconds now) {
-    const auto device = std::find_if(config.switches.begin(), config.switches.end(),
+std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Network& network, Seconds now) {
+    const auto device = std::find_if(network.switches.begin(), network.switches.end(),
                                      [&](const SwitchConfig& each) { return each.name == link.switch_name; });
-    if (device == config.switches.end()) {
+    if (device == network.switches.end()) {
         return {};
     }
     ledger::TimeSet counted;

@@ -1,10 +1,21 @@
 #pragma once
 
+#include "core/query_kind.h"
 #include "links/ledger/places.h"
 #include "links/ledger/timeline.h"
-#include "core/query_kind.h"
+#include "links/model/settings.h"
 
 namespace inquest {
+
+struct LinkInput {
+    const History& history;
+    const Network& network;
+    Seconds now;
+};
+
+inline LinkInput link_input(const QueryInput& input) {
+    return {input.history, input.config.get<Network>(), input.query.now};
+}
 
 // A host's clock against the hub's.
 struct HostClock {
@@ -29,11 +40,11 @@ struct LinkWatch {
     std::map<std::string, HostClock, std::less<>> clocks;
 };
 
-LinkWatch watch_of(const QueryInput& input, const LinkConfig& link, TimeRange range, Seconds step);
+LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step);
 
 std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now);
 
 // The time that no poller counted, but for the last moments, whose counts are still to come.
-std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Config& config, Seconds now);
+std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Network& network, Seconds now);
 
 }  // namespace inquest

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "links/query/link_tables.h"
 #include "core/select.h"
+#include "links/query/link_tables.h"
 
 namespace inquest {
 namespace {
@@ -39,12 +39,12 @@ Table answer_links(const QueryInput& input) {
     const Query& query = input.query;
     check_fields(query.by, query.where, {"link"});
     Table table{.range = query.range, .columns = {{"link"}}};
-    for (const auto& link : input.config.links) {
+    for (const auto& link : input.config.get<Network>().links) {
         if (!std::all_of(query.where.begin(), query.where.end(),
                          [&](const Condition& condition) { return condition.accepts(link.name); })) {
             continue;
         }
-        const auto report = report_on(input, link, query.range, query.every, LinkSeconds::counted);
+        const auto report = report_on(link_input(input), link, query.range, query.every, LinkSeconds::counted);
         for (const auto& [start, period] : report.periods) {
             add_row(table, link_row(link, report, start, period));
         }
@@ -58,7 +58,7 @@ Table answer_links(const QueryInput& input) {
         std::stable_sort(table.rows.begin(), table.rows.end(),
                          [](const auto& a, const auto& b) { return a[0] < b[0]; });
     }
-    if (input.config.links.empty()) {
+    if (input.config.get<Network>().links.empty()) {
         table.notes.emplace_back("the configuration has no [[link]] section");
     }
     return table;
@@ -68,8 +68,8 @@ Table answer_links(const QueryInput& input) {
 
 Table who_on_link(const QueryInput& input) {
     const Query& query = input.query;
-    const auto& link = link_named(input.config, query.option("link"));
-    const auto report = report_on(input, link, query.range, query.every, LinkSeconds::all);
+    const auto& link = link_named(input.config.get<Network>(), query.option("link"));
+    const auto report = report_on(link_input(input), link, query.range, query.every, LinkSeconds::all);
     auto table = entry_table(query, link_fields(query, report), report);
     const auto shown = regroup(report.total().entries, {}, query.where);
     for (const auto measure : {ledger::bytes, ledger::offered_bytes}) {

@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "core/agents.h"
 #include "links/model/datasets.h"
+#include "links/query/links.h"
 #include "store/memory/memory_history.h"
 #include "traffic/model/datasets.h"
-#include "core/query_kind.h"
 
 namespace inquest {
 namespace {
@@ -25,10 +25,10 @@ protected:
     static constexpr std::int64_t kFrame = 1014;
 
     Incident() {
-        config.sites.add("chi", Prefix::parse("10.5.1.0/24"));
-        config.sites.add("ny", Prefix::parse("10.5.2.0/24"));
-        config.switches = {{.name = "edge"}};
-        config.links = {{"ny:chi", 8.0 * 200 * kFrame, {{"ny", "chi"}}, "edge", "wan0", true, 14}};
+        network.sites.add("chi", Prefix::parse("10.5.1.0/24"));
+        network.sites.add("ny", Prefix::parse("10.5.2.0/24"));
+        network.switches = {{.name = "edge"}};
+        network.links = {{"ny:chi", 8.0 * 200 * kFrame, {{"ny", "chi"}}, "edge", "wan0", true, 14}};
     }
 
     struct Recording {
@@ -89,7 +89,8 @@ protected:
             parameters.emplace_back(command == "who" ? "link" : "subject", "ny:chi");
         }
         parameters.insert(parameters.end(), more.begin(), more.end());
-        return answer(parse_query(command, parameters, now), history, config);
+        return answer({links_query(), explain_query(), {.name = "who", .options = {{"link"}}, .answer = who_on_link}},
+                      parse_query(command, parameters, now), history, config);
     }
 
     static std::map<std::string, std::int64_t> by_user(const Table& table) {
@@ -105,6 +106,7 @@ protected:
     }
 
     Config config;
+    Network& network = config.edit<Network>();
     MemoryHistory history;
 };
 
@@ -187,7 +189,7 @@ TEST_F(Incident, UsesTheSendersCountWhileTheReceiverIsSilent) {
 }
 
 TEST_F(Incident, IgnoresASilentHostOfAnotherSite) {
-    config.sites.add("oslo", Prefix::parse("10.5.3.0/24"));
+    network.sites.add("oslo", Prefix::parse("10.5.3.0/24"));
     record_agents();
     Frame frame{.start = kStart - kDay, .coverage = {{"traffic", {kStart - kDay, kStart - kDay + 1}}}};
     frame.rows(addresses::dataset()).add({"10.5.3.1", "oslo"}, {1});
@@ -234,7 +236,7 @@ TEST_F(Incident, IsNoLessCertainOfASumForCuttingItIntoSteps) {
 }
 
 TEST_F(Incident, NamesASilentServiceOnlyWhereItMovesBytes) {
-    config.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .metrics = ServiceMetricsConfig{}}};
+    network.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .metrics = ServiceMetricsConfig{}}};
     record_agents();
     for (const auto* host : {"ny-1", "chi-1"}) {
         history.add(host, {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}, "refused"}}});
@@ -243,7 +245,7 @@ TEST_F(Incident, NamesASilentServiceOnlyWhereItMovesBytes) {
 }
 
 TEST_F(Incident, MissesNoCountersAtAnEndWhoseBytesTheOtherEndHasSplit) {
-    config.services = {{.name = "copy", .match = {{{"uid", {"7"}}}}, .metrics = ServiceMetricsConfig{}}};
+    network.services = {{.name = "copy", .match = {{{"uid", {"7"}}}}, .metrics = ServiceMetricsConfig{}}};
     record_agents();
     history.add("chi-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}, "refused"}}});
     history.add("ny-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}}}});
@@ -259,7 +261,7 @@ TEST_F(Incident, MissesNoCountersAtAnEndWhoseBytesTheOtherEndHasSplit) {
 }
 
 TEST_F(Incident, SaysSoIfAServiceAnswersButCountsNothing) {
-    config.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .log = ServiceLogConfig{}}};
+    network.services = {{.name = "copy", .match = {{{"user", {"alice"}}}}, .log = ServiceLogConfig{}}};
     record_agents();
     history.add("ny-1", {.start = kEnd - 1, .coverage = {{"service:copy", {kStart, kEnd}}}});
     EXPECT_THAT(ask("who").notes, ElementsAre(HasSubstr("copy names no end user for 3.00 MB on ny-1: it may log")));

@@ -36,11 +36,11 @@ std::set<SplitTransfer> split_transfers(std::span<const Rows> charged, const led
 // Every agent tries every service. Its silence matters only where it moves bytes that the other end has not split.
 ledger::Names hosts_that_matter(const ServiceConfig& service, std::span<const ledger::Slice> slices,
                                 const std::set<SplitTransfer>& split, const ledger::Places& places,
-                                const Config& config) {
+                                const Network& network) {
     ledger::Names hosts;
     for (const auto& slice : slices) {
         for (std::size_t row = 0; row < slice.traffic.size(); ++row) {
-            const auto usage = ledger::usage_at(slice.traffic, row, places, config);
+            const auto usage = ledger::usage_at(slice.traffic, row, places, network);
             if (usage.service == &service &&
                 !split.contains({places.host_of(usage.peer), usage.host, usage.protocol, usage.port})) {
                 hosts.emplace(usage.host);
@@ -105,15 +105,15 @@ void note_unknown_sites(LinkReport& report, std::span<const ledger::Slice> slice
 
 }  // namespace
 
-void add_service_caveats(LinkReport& report, const QueryInput& input, std::span<const ledger::Slice> slices,
+void add_service_caveats(LinkReport& report, const LinkInput& input, std::span<const ledger::Slice> slices,
                          std::span<const Rows> charged) {
-    if (input.config.services.empty()) {
+    if (input.network.services.empty()) {
         return;
     }
     const LinkWatch& watch = report.watch;
     const auto split = split_transfers(charged, watch.places);
-    for (const auto& service : input.config.services) {
-        const auto hosts = hosts_that_matter(service, slices, split, watch.places, input.config);
+    for (const auto& service : input.network.services) {
+        const auto hosts = hosts_that_matter(service, slices, split, watch.places, input.network);
         if (!service.has_telemetry() || hosts.empty()) {
             continue;
         }
@@ -121,13 +121,13 @@ void add_service_caveats(LinkReport& report, const QueryInput& input, std::span<
         std::vector<Coverage> relevant;
         std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
                      [&](const Coverage& stretch) { return stretch.source == source && hosts.contains(stretch.host); });
-        const auto gaps = find_gaps(relevant, source, watch.range, input.query.now);
+        const auto gaps = find_gaps(relevant, source, watch.range, input.now);
         report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
         if (gaps.empty()) {
-            note_unsplit(report, service, charged, input.query.now);
+            note_unsplit(report, service, charged, input.now);
         }
     }
-    note_unknown_sites(report, slices, input.config.sites);
+    note_unknown_sites(report, slices, input.network.sites);
 }
 
 }  // namespace inquest

@@ -1,14 +1,23 @@
-// A link's rate, the rates of its users and services, and the share of it that no agent explains.
+#include "links/rules/rules.h"
+
 #include <fmt/core.h>
 
+#include "alerting/evidence.h"
 #include "base/units.h"
 #include "links/model/datasets.h"
+#include "links/model/settings.h"
 #include "links/query/link_load.h"
-#include "alerting/evidence.h"
-#include "alerting/rules.h"
+#include "links/rules/growth.h"
 
 namespace inquest {
 namespace {
+
+// Rates are in bits a second.
+constexpr BaselineRule kRateRule{{.negligible = 10'000, .max_gap = 5 * kMinute}, kMinute};
+constexpr BaselineRule kLinkTotalRule{
+    {.negligible = 100'000, .max_gap = 5 * kMinute, .accept_rise_after = kHour, .accept_fall_after = kHour}, kMinute};
+constexpr BaselineRule kLinkRoomRule{{.negligible = 0.05, .max_gap = 5 * kMinute, .accept_rise_after = kMinute},
+                                     kMinute};
 
 // A link's ledger is costly to draw up, so it is read in stretches.
 constexpr Seconds kLinkStretch = 4;
@@ -157,7 +166,7 @@ private:
         is_full_ = series->shifts().is_ready() && series->shifts().lately() <= 1 - kFullLink;
         if (!is_full_ || !shift || shift->rise || shift->ended_at) {
             if (shift && shift->became_usual && round_.cases.has_witness(congestion_key(), "room")) {
-                add_sentence(*round_.cases.find(congestion_key()), kBecameUsual);
+                add_remark(*round_.cases.find(congestion_key()), Remark::became_usual);
             }
             round_.cases.release(congestion_key(), "room", time_, kCongestionLingers);
         } else if (round_.cases.find(congestion_key()) != nullptr ||
@@ -247,8 +256,6 @@ Seconds counted_until(const Round& round, const LinkConfig& link) {
     return counted == 0 ? settled : std::min(settled, std::max(counted, round.now - kWaitForSwitch));
 }
 
-}  // namespace
-
 void watch_link(Round& round, const LinkConfig& link) {
     const auto read = [&](const char* rule, Seconds until, Seconds step, void (LinkStep::*judge)()) {
         Seconds& reached = round.progress.of(link_keys(link) + rule, round.now - Round::kLongestCatchUp, round.now);
@@ -270,6 +277,16 @@ void watch_link(Round& round, const LinkConfig& link) {
         read("rates", until, 1, &LinkStep::judge);
         if (!link.switch_name.empty()) {
             read("balance", round_down(until, kBalanceStep), kBalanceStep, &LinkStep::judge_balance);
+        }
+    }
+}
+
+}  // namespace
+
+void watch_links(Round& round) {
+    for (const auto& link : round.config.get<Network>().links) {
+        if (round.duties.all_hosts) {
+            round.attempt([&] { watch_link(round, link); });
         }
     }
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/backfill.h"
-#include "core/config.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 

@@ -5,7 +5,7 @@
 
 #include "core/backfill.h"
 #include "core/checkup.h"
-#include "core/config.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 

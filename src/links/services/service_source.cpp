@@ -33,7 +33,8 @@ public:
     ~ServiceSource() override { interrupt(); }
 
     Change prepare(const Config& config) override {
-        const auto& service = *std::ranges::find(config.services, name_, &ServiceConfig::name);
+        const auto& network = config.get<Network>();
+        const auto& service = *std::ranges::find(network.services, name_, &ServiceConfig::name);
         return [this, service, next = std::shared_ptr(make_meter(service))] {
             interrupt();
             if (!next->resume_from(*meter_)) {
@@ -135,9 +136,9 @@ std::unique_ptr<ReloadableSource> make_service_source(const ServiceConfig& servi
     return std::make_unique<ServiceSource>(service);
 }
 
-Checks check_services(const Config& config) {
+Checks check_services(const Network& network) {
     Checks checks;
-    for (const auto& service : config.services) {
+    for (const auto& service : network.services) {
         checks.emplace_back(check_service(service)).subject = "service " + service.name;
     }
     return checks;

@@ -4,12 +4,13 @@
 
 #include "core/checkup.h"
 #include "core/source.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 
 // Reads the page or the log of a service that has one, on a thread of its own.
 std::unique_ptr<ReloadableSource> make_service_source(const ServiceConfig& service);
 
-Checks check_services(const Config& config);
+Checks check_services(const Network& network);
 
 }  // namespace inquest

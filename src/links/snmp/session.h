@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/config.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 

@@ -59,9 +59,10 @@ public:
     ~SwitchSource() override { stop(); }
 
     Change prepare(const Config& config) override {
-        const auto& device = *std::ranges::find(config.switches, name_, &SwitchConfig::name);
+        const auto& network = config.get<Network>();
+        const auto& device = *std::ranges::find(network.switches, name_, &SwitchConfig::name);
         return
-            [this, device, watched = watched_on(device, config.links), reader = std::shared_ptr(make_reader(device))] {
+            [this, device, watched = watched_on(device, network.links), reader = std::shared_ptr(make_reader(device))] {
                 // A poll that is cut short loses nothing, since the counters carry on.
                 stop();
                 start(device, watched, reader);
@@ -233,11 +234,11 @@ std::unique_ptr<ReloadableSource> make_switch_source(const SwitchConfig& device,
     return std::make_unique<SwitchSource>(device, watched_on(device, links));
 }
 
-Checks check_switches(const Config& config) {
+Checks check_switches(const Network& network) {
     // Side by side, since each silent switch takes seconds.
     std::list<std::future<Checks>> running;
-    for (const auto& device : config.switches) {
-        running.push_back(std::async(std::launch::async, check_switch, std::cref(device), std::cref(config.links)));
+    for (const auto& device : network.switches) {
+        running.push_back(std::async(std::launch::async, check_switch, std::cref(device), std::cref(network.links)));
     }
     Checks checks;
     for (auto& one : running) {

@@ -4,6 +4,7 @@
 
 #include "core/checkup.h"
 #include "core/source.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 
@@ -11,6 +12,6 @@ namespace inquest {
 std::unique_ptr<ReloadableSource> make_switch_source(const SwitchConfig& device, const std::vector<LinkConfig>& links);
 
 // Lists each switch's interfaces, and reads those of the links once.
-Checks check_switches(const Config& config);
+Checks check_switches(const Network& network);
 
 }  // namespace inquest

@@ -1,1 +1,1 @@
-inquest_folder(clickhouse_store USES http model)
+inquest_folder(clickhouse_store USES http store)

@@ -1,9 +1,11 @@
 #include "store/clickhouse/clickhouse_store.h"
 
+#include <algorithm>
+
 #include "base/log.h"
+#include "store/clickhouse/maintenance.h"
 #include "store/clickhouse/reading.h"
 #include "store/clickhouse/schema.h"
-#include "store/clickhouse/maintenance.h"
 
 namespace inquest {
 namespace {
@@ -13,11 +15,12 @@ constexpr std::chrono::seconds kUpkeepTriedEvery{3};
 
 }  // namespace
 
-ClickHouseStore::ClickHouseStore(const ClickHouseConfig& config, const std::optional<std::string>& hub_name)
-    : client_(config),
+ClickHouseStore::ClickHouseStore(const ClickHouseConfig& config, const Catalog& catalog,
+                                 const std::optional<std::string>& hub_name)
+    : client_(config, catalog),
       writer_(client_),
       deliveries_(client_, writer_),
-      upkeep_client_(config),
+      upkeep_client_(config, catalog),
       lease_(*this, hub_name.value_or("")) {
     if (!hub_name) {
         return;
@@ -135,7 +138,7 @@ void ClickHouseStore::keep_up() {
     }
     upkeep_client_.set_replicated(client_.is_replicated());
     const auto progress = clickhouse::read_progress(upkeep_client_);
-    if (progress.fields > clickhouse::known_fields()) {
+    if (progress.fields > clickhouse::known_fields(client_.catalog())) {
         throw Error("a later release shares the store, and this one would lose its new fields", "upgrade this hub");
     }
     // One wrong clock must not expire the fleet's history.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/periodic.h"
+#include "store/clickhouse/deliveries.h"
 #include "store/durable_store.h"
 #include "store/lease.h"
-#include "store/clickhouse/deliveries.h"
 
 namespace inquest {
 
@@ -13,7 +13,7 @@ class ClickHouseStore : public DurableStore {
 public:
     // A configuration that ClickHouse refuses is bad input. If ClickHouse is merely away, every call tries anew.
     // Without a hub's name it never leads.
-    ClickHouseStore(const ClickHouseConfig& config, const std::optional<std::string>& hub_name);
+    ClickHouseStore(const ClickHouseConfig& config, const Catalog& catalog, const std::optional<std::string>& hub_name);
     ~ClickHouseStore() override;
 
     // Whether this hub is the one to do what must be done once.

@@ -2,6 +2,7 @@
 
 #include <random>
 #include <thread>
+#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -74,7 +75,7 @@ bool Refusal::is_about_login() const {
     return (code_ >= unknown_user && code_ <= address_not_allowed) || code_ == authentication_failed;
 }
 
-Client::Client(ClickHouseConfig config) : config_(std::move(config)) {
+Client::Client(ClickHouseConfig config, Catalog catalog) : config_(std::move(config)), catalog_(std::move(catalog)) {
     for (const auto& text : config_.urls) {
         if (const auto url = Url::parse(text); !config_.password_file.empty() || url.has_credentials) {
             require_encryption(url, config_.allow_plaintext);

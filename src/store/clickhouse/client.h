@@ -5,8 +5,9 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "core/catalog.h"
 #include "http/client.h"
-#include "core/config.h"
+#include "store/clickhouse/settings.h"
 #include "store/clickhouse/wire.h"
 
 namespace inquest::clickhouse {
@@ -30,9 +31,11 @@ constexpr std::chrono::seconds kLong{300};
 // Runs statements on whichever server answers, from any thread. Every statement must be safe to run twice.
 class Client {
 public:
-    explicit Client(ClickHouseConfig config);
+    Client(ClickHouseConfig config, Catalog catalog);
 
     const ClickHouseConfig& config() const { return config_; }
+    // The datasets that the tables have room for.
+    const Catalog& catalog() const { return catalog_; }
 
     // A table across the shards, and the part of it that each server holds. Without a cluster they are the same.
     std::string table(std::string_view name) const;
@@ -72,6 +75,7 @@ private:
     Fetch request_for(std::string body, std::chrono::seconds patience) const;
 
     ClickHouseConfig config_;
+    Catalog catalog_;
     NamedValues login_;
     std::atomic<std::size_t> current_ = 0;
     std::atomic<bool> replicated_ = false;

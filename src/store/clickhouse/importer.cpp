@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/range_set.h"
 #include "store/clickhouse/reading.h"
 #include "store/clickhouse/schema.h"
@@ -32,8 +34,9 @@ void refuse_overlap(const std::vector<Coverage>& incoming, const std::vector<Cov
 
 }  // namespace
 
-Importer::Importer(const ClickHouseConfig& config, const std::string& store_id, const std::vector<Coverage>& coverage)
-    : client_(config), origin_(std::string(kImportPrefix) + store_id) {
+Importer::Importer(const ClickHouseConfig& config, const Catalog& catalog, const std::string& store_id,
+                   const std::vector<Coverage>& coverage)
+    : client_(config, catalog), origin_(std::string(kImportPrefix) + store_id) {
     prepare_schema(client_);
     const auto imported = Reader(client_).records(kImportedCollection, kAllTime);
     if (std::ranges::count(imported, origin_, &Record::id) > 0) {
@@ -49,7 +52,7 @@ void Importer::add(const std::string& host, const NumberedFrame& numbered) {
     blocks_.add({host, origin_}, numbered);
     if (blocks_.bytes() >= kImportBytesAtOnce) {
         insert_blocks(client_, blocks_, progress_);
-        blocks_ = {};
+        blocks_ = BlockParcel(client_.catalog());
     }
 }
 

@@ -9,7 +9,8 @@ namespace inquest::clickhouse {
 class Importer {
 public:
     // A store that has been imported in full before is bad input. So is one with time that ClickHouse has already.
-    Importer(const ClickHouseConfig& config, const std::string& store_id, const std::vector<Coverage>& coverage);
+    Importer(const ClickHouseConfig& config, const Catalog& catalog, const std::string& store_id,
+             const std::vector<Coverage>& coverage);
 
     // Frames of a second, a minute or an hour, which add up to all the history.
     void add(const std::string& host, const NumberedFrame& numbered);
@@ -22,7 +23,7 @@ private:
     Client client_;
     std::string origin_;
     Progress progress_;
-    BlockParcel blocks_;
+    BlockParcel blocks_{client_.catalog()};
 };
 
 }  // namespace inquest::clickhouse

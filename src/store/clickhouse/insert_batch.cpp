@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <array>
 
-#include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 
 namespace inquest::clickhouse {
 
-BlockParcel::BlockParcel() : columns_(columns_of(kBlocks)) {}
+BlockParcel::BlockParcel(const Catalog& catalog)
+    : columns_(block_columns(catalog)), first_value_(block::first_value(catalog)) {}
 
 void BlockParcel::add(const Origin& origin, const NumberedFrame& numbered) {
     for (const auto& rows : numbered.frame.data) {
         add_blocks(origin, numbered, rows);
-        if (const Dataset* shape = digest_of(rows.dataset())) {
+        if (const Dataset* shape = rows.dataset().digest) {
             Rows digest(*shape);
             digest.merge(rows);
             add_blocks(origin, numbered, digest);
@@ -24,7 +24,7 @@ void BlockParcel::add(const Origin& origin, const NumberedFrame& numbered) {
 void BlockParcel::add_blocks(const Origin& origin, const NumberedFrame& numbered, const Rows& rows) {
     const Frame& frame = numbered.frame;
     std::vector<std::size_t> leads;
-    for (const auto& key : lead_keys(rows.dataset())) {
+    for (const auto& key : rows.dataset().lead_keys) {
         leads.push_back(rows.column(key));
     }
     std::map<std::array<Rows::TextId, block::kLeads>, std::vector<std::size_t>> groups;
@@ -64,8 +64,7 @@ void BlockParcel::add_arrays(const Rows& rows, const std::vector<std::size_t>& l
         }
     }
     for (std::size_t measure = 0; measure < rows.dataset().measures.size(); ++measure) {
-        add_unless_blank(columns_[block::first_value() + measure],
-                         [&](std::size_t row) { return rows.value(row, measure); });
+        add_unless_blank(columns_[first_value_ + measure], [&](std::size_t row) { return rows.value(row, measure); });
     }
     for (auto& column : std::span(columns_).subspan(block::first_key)) {
         column.end_array();

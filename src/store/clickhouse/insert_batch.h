@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/catalog.h"
 #include "core/history.h"
 #include "store/clickhouse/wire.h"
 
@@ -8,7 +9,7 @@ namespace inquest::clickhouse {
 // The blocks of one insert: a row for each frame, dataset and value of its lead keys.
 class BlockParcel {
 public:
-    BlockParcel();
+    explicit BlockParcel(const Catalog& catalog);
 
     // A span of an hour is taken too.
     void add(const Origin& origin, const NumberedFrame& numbered);
@@ -26,6 +27,7 @@ private:
     void add_arrays(const Rows& rows, const std::vector<std::size_t>& leads, const std::vector<std::size_t>& chosen);
 
     std::vector<Column> columns_;
+    std::size_t first_value_;
     std::vector<Seconds> starts_;
 };
 

@@ -1,8 +1,8 @@
 // Work that one hub does for all. It may be cut off anywhere, and two hubs may do it at once.
 #pragma once
 
-#include "store/durable_store.h"
 #include "store/clickhouse/progress.h"
+#include "store/durable_store.h"
 
 namespace inquest::clickhouse {
 

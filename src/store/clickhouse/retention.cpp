@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "store/clickhouse/schema.h"
 #include "store/clickhouse/maintenance.h"
+#include "store/clickhouse/schema.h"
 
 namespace inquest::clickhouse {
 namespace {

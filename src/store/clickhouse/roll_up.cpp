@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "store/clickhouse/layout.h"
+#include "store/clickhouse/maintenance.h"
 #include "store/clickhouse/schema.h"
 #include "store/clickhouse/sums.h"
-#include "store/clickhouse/maintenance.h"
 
 namespace inquest::clickhouse {
 namespace {
@@ -74,7 +74,7 @@ private:
     }
 
     std::string sum_sql(const Share& share) const {
-        const Dataset* dataset = find_stored(share.dataset);
+        const Dataset* dataset = find_stored(client_.catalog(), share.dataset);
         if (dataset == nullptr) {
             throw Error(fmt::format("a later release has stored '{}', and must roll it up", share.dataset));
         }

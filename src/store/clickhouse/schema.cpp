@@ -36,9 +36,9 @@ std::vector<Shape> shapes() {
             {kRecords, "revision", "ORDER BY (collection, id) SETTINGS index_granularity = 256", "collection"}};
 }
 
-std::size_t most(auto Dataset::* list) {
+std::size_t most(const Catalog& catalog, auto Dataset::* list) {
     std::size_t widest = 0;
-    for (const auto* dataset : all_datasets()) {
+    for (const auto* dataset : catalog.all()) {
         widest = std::max(widest, (dataset->*list).size());
     }
     return widest;
@@ -80,7 +80,7 @@ struct Change {
 void add_changes(std::vector<Change>& changes, const Client& client, const std::set<std::string>& present,
                  const Shape& shape, const std::string& name, const std::string& engine) {
     std::vector<std::string> missing;
-    for (const auto& column : columns_of(shape.name)) {
+    for (const auto& column : shape.name == kBlocks ? block_columns(client.catalog()) : columns_of(shape.name)) {
         if (!present.contains(name + "." + column.name())) {
             missing.push_back(column.name() + " " + column.type());
         }
@@ -161,9 +161,8 @@ void migrate(Client& client) {
 
 }  // namespace
 
-std::size_t block::first_value() {
-    static const std::size_t place = first_key + most(&Dataset::keys);
-    return place;
+std::size_t block::first_value(const Catalog& catalog) {
+    return first_key + most(catalog, &Dataset::keys);
 }
 
 std::vector<Column> columns_of(std::string_view table) {
@@ -175,10 +174,11 @@ std::vector<Column> columns_of(std::string_view table) {
         return {{"host", "String"},      {"source", "String"}, {"problem", "String"},
                 {"resolution", "Int64"}, {"since", "Int64"},   {"until", "UInt64"}};
     }
-    if (table == kRecords) {
-        return {{"collection", "String"}, {"id", "String"},       {"since", "Int64"},
-                {"until", "Int64"},       {"revision", "UInt64"}, {"body", "String"}};
-    }
+    return {{"collection", "String"}, {"id", "String"},       {"since", "Int64"},
+            {"until", "Int64"},       {"revision", "UInt64"}, {"body", "String"}};
+}
+
+std::vector<Column> block_columns(const Catalog& catalog) {
     std::vector<Column> columns{{"unit", "UInt64"},
                                 {"dataset", "String"},
                                 {"lead_0", "String"},
@@ -191,10 +191,10 @@ std::vector<Column> columns_of(std::string_view table) {
                                 {"size", "UInt64"},
                                 {"buckets", "Array(Array(UInt64))"},
                                 {"counts", "Array(Array(UInt64))"}};
-    for (std::size_t key = 0; key < most(&Dataset::keys); ++key) {
+    for (std::size_t key = 0; key < most(catalog, &Dataset::keys); ++key) {
         columns.emplace_back(fmt::format("key_{}", key), "Array(String)");
     }
-    for (std::size_t measure = 0; measure < most(&Dataset::measures); ++measure) {
+    for (std::size_t measure = 0; measure < most(catalog, &Dataset::measures); ++measure) {
         columns.emplace_back(fmt::format("value_{}", measure), "Array(UInt64)");
     }
     return columns;
@@ -204,9 +204,9 @@ Seconds partition_span(Seconds unit) {
     return unit == 1 ? kHour : unit == kMinute ? kDay : 7 * kDay;
 }
 
-std::int64_t known_fields() {
+std::int64_t known_fields(const Catalog& catalog) {
     std::size_t fields = 0;
-    for (const auto* dataset : all_datasets()) {
+    for (const auto* dataset : catalog.all()) {
         fields += dataset->keys.size() + dataset->measures.size();
     }
     return static_cast<std::int64_t>(fields);
@@ -225,9 +225,10 @@ void prepare_schema(Client& client) {
         throw;
     }
     const auto progress = read_progress(client);
-    advance(
-        client, progress,
-        {.format = kFormat, .fields = known_fields(), .instance = progress.instance == 0 ? INT64_MAX - wall_ns() : 0});
+    advance(client, progress,
+            {.format = kFormat,
+             .fields = known_fields(client.catalog()),
+             .instance = progress.instance == 0 ? INT64_MAX - wall_ns() : 0});
 }
 
 }  // namespace inquest::clickhouse

@@ -18,11 +18,13 @@ enum Place { unit, dataset, lead_0, lead_1, start, host, origin, number, era, si
 
 constexpr std::size_t kLeads = 2;
 
-std::size_t first_value();
+std::size_t first_value(const Catalog& catalog);
 
 }  // namespace block
 
 // Empty, in the order of the table.
+std::vector<Column> block_columns(const Catalog& catalog);
+// The same for one of the other tables.
 std::vector<Column> columns_of(std::string_view table);
 
 // The eras that one partition of this unit's blocks holds.
@@ -33,6 +35,6 @@ Seconds partition_span(Seconds unit);
 void prepare_schema(Client& client);
 
 // Grows with every dataset, key and measure that a release adds.
-std::int64_t known_fields();
+std::int64_t known_fields(const Catalog& catalog);
 
 }  // namespace inquest::clickhouse

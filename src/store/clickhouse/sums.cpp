@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
 
 namespace inquest::clickhouse {
@@ -19,14 +18,14 @@ std::string not_rolled_before(const Client& client, Seconds unit, Seconds era, c
 }
 
 bool Unfolding::is_of_block(const std::string& key) const {
-    return key == kHostKey || std::ranges::count(lead_keys(dataset_), key) > 0;
+    return key == kHostKey || std::ranges::count(dataset_.lead_keys, key) > 0;
 }
 
 std::string Unfolding::key(const std::string& name) {
     if (name == kHostKey) {
         return "host";
     }
-    const auto leads = lead_keys(dataset_);
+    const auto& leads = dataset_.lead_keys;
     if (const auto lead = std::ranges::find(leads, name); lead != leads.end()) {
         return fmt::format("lead_{}", lead - leads.begin());
     }

@@ -92,7 +92,7 @@ void Writer::send_open_group(std::unique_lock<std::mutex>& lock) {
     sending_ = true;
     group_grew_.wait_until(lock, send_at_, [&] { return open_->blocks.bytes() >= kLargeInsertBytes; });
     send_at_ = std::chrono::steady_clock::now() + kBetweenSmallInserts;
-    const auto group = std::exchange(open_, std::make_shared<Group>());
+    const auto group = std::exchange(open_, std::make_shared<Group>(client_.catalog()));
     group_done_.notify_all();
     lock.unlock();
     try {

@@ -37,6 +37,8 @@ public:
 
 private:
     struct Group {
+        explicit Group(const Catalog& catalog) : blocks(catalog) {}
+
         BlockParcel blocks;
         std::vector<std::pair<std::string, Coverage>> coverage;  // Each after its run.
         std::vector<Record> before_rows;
@@ -53,7 +55,7 @@ private:
     std::mutex mutex_;
     std::condition_variable group_done_;
     std::condition_variable group_grew_;
-    std::shared_ptr<Group> open_ = std::make_shared<Group>();
+    std::shared_ptr<Group> open_ = std::make_shared<Group>(client_.catalog());
     bool sending_ = false;
     std::chrono::steady_clock::time_point send_at_;
     std::map<std::string, std::uint64_t> imported_;

@@ -1,1 +1,1 @@
-inquest_folder(retention USES model TEST_USES sqlite_store)
+inquest_folder(retention USES store TEST_USES sqlite_store)

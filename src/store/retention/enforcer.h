@@ -1,7 +1,7 @@
 #pragma once
 
-#include "store/store_notices.h"
 #include "store/retention/state.h"
+#include "store/store_notices.h"
 
 namespace inquest {
 

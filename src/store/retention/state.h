@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "core/config.h"
 #include "store/durable_store.h"
 #include "store/retention/age_clock.h"
+#include "store/retention_config.h"
 
 namespace inquest {
 

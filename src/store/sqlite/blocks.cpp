@@ -3,7 +3,6 @@
 #include "base/bytes.h"
 #include "base/identifier.h"
 #include "core/block.h"
-#include "core/catalog.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/schema.h"
 
@@ -35,7 +34,7 @@ void add_block(Database& database, Rows& sum, std::string_view data) {
     cap_loosely(sum);
 }
 
-void roll_up_slot(Database& database, Seconds unit, TimeRange slot) {
+void roll_up_slot(Database& database, const Catalog& catalog, Seconds unit, TimeRange slot) {
     Database::Transaction transaction(database, true);
     std::map<std::pair<std::string, BlockOwner>, std::vector<std::pair<Seconds, std::int64_t>>> groups;
     for (auto found = database.query("SELECT dataset, host, run, u.start, block FROM unrolled u "
@@ -48,7 +47,7 @@ void roll_up_slot(Database& database, Seconds unit, TimeRange slot) {
     }
     const auto stop_at_ns = monotonic_ns() + kLongestRollUpNs;
     for (const auto& [group, blocks] : groups) {
-        if (const Dataset* dataset = find_dataset(group.first)) {
+        if (const Dataset* dataset = catalog.find(group.first)) {
             Rows sum(*dataset);
             for (const auto& [start, id] : blocks) {
                 if (auto block = database.query("SELECT data FROM blocks WHERE id = ?", id); block.next()) {
@@ -108,17 +107,17 @@ void merge_stored_block(const Database& database, Rows& target, std::string_view
 }
 
 // A run is known by its key alone, since a hub may have stored it under another name before.
-Frame sum_blocks(Database& database, const BlockOwner& owner, TimeRange interval) {
+Frame sum_blocks(Database& database, const Catalog& catalog, const BlockOwner& owner, TimeRange interval) {
     Frame sum{.start = interval.since, .span = interval.length()};
     const auto add_all = [&](Database::Cursor block) {
         while (block.next()) {
-            if (const Dataset* dataset = find_dataset(block.text(0))) {
+            if (const Dataset* dataset = catalog.find(block.text(0))) {
                 add_block(database, sum.rows(*dataset), block.text(1));
             }
         }
     };
     for (const auto& [range, unit] : split_into_units(interval, 0)) {
-        for (const auto* dataset : all_datasets()) {
+        for (const auto* dataset : catalog.all()) {
             add_all(database.query(
                 "SELECT dataset, data FROM blocks WHERE unit = ?1 AND dataset = ?6 AND start >= ?2 AND start < ?3 "
                 "AND run = ?4 AND (run != 0 OR host = ?5)",
@@ -134,7 +133,7 @@ Frame sum_blocks(Database& database, const BlockOwner& owner, TimeRange interval
     return sum;
 }
 
-bool roll_up_some(Database& database, Seconds unit, TimeRange range) {
+bool roll_up_some(Database& database, const Catalog& catalog, Seconds unit, TimeRange range) {
     const Seconds coarser = unit * 60;
     TimeRange slot;
     if (auto first = database.query("SELECT start FROM unrolled WHERE unit = ? AND start >= ? AND start < ? "
@@ -145,14 +144,14 @@ bool roll_up_some(Database& database, Seconds unit, TimeRange range) {
         slot.until = slot.since + coarser;
     }
     if (slot.length() > 0) {
-        roll_up_slot(database, unit, slot);
+        roll_up_slot(database, catalog, unit, slot);
     }
     return slot.length() > 0;
 }
 
-void delete_blocks(Database& database, Seconds unit, TimeRange range) {
+void delete_blocks(Database& database, const Catalog& catalog, Seconds unit, TimeRange range) {
     std::int64_t bytes = 0;
-    for (const auto* dataset : all_datasets()) {
+    for (const auto* dataset : catalog.all()) {
         bytes += database.number(
             "SELECT sum(length(data) + ?) FROM blocks WHERE unit = ? AND dataset = ? AND start >= ? AND start < ?",
             kBlockOverheadBytes, unit, dataset->name, range.since, range.until);

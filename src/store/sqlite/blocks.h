@@ -2,6 +2,7 @@
 // summed into a coarser one, so the total of any hour is its hour blocks plus its unrolled finer ones.
 #pragma once
 
+#include "core/catalog.h"
 #include "core/delivery.h"
 #include "store/sqlite/database.h"
 
@@ -28,13 +29,13 @@ void merge_stored_block(const Database& database, Rows& target, std::string_view
                         std::span<const Filter> filters = {});
 
 // All of one owner's rows in an interval, from the coarsest units that fit into it.
-Frame sum_blocks(Database& database, const BlockOwner& owner, TimeRange interval);
+Frame sum_blocks(Database& database, const Catalog& catalog, const BlockOwner& owner, TimeRange interval);
 
 // Sums some of the unrolled blocks of `unit` into blocks of the next unit. Returns false if no minute or hour that
 // lies wholly in the range has any.
-bool roll_up_some(Database& database, Seconds unit, TimeRange range);
+bool roll_up_some(Database& database, const Catalog& catalog, Seconds unit, TimeRange range);
 
 // They must have been rolled up.
-void delete_blocks(Database& database, Seconds unit, TimeRange range);
+void delete_blocks(Database& database, const Catalog& catalog, Seconds unit, TimeRange range);
 
 }  // namespace inquest

@@ -61,7 +61,7 @@ void doubt_unknown_runs(Database& database, const RangeSet& hours) {
 
 }  // namespace
 
-Delivered store_delivery(Database& database, Delivery delivery) {
+Delivered store_delivery(Database& database, const Catalog& catalog, Delivery delivery) {
     const Origin origin = delivery.origin;
     const auto stored = read_cursor(database, origin);
     auto cursor = stored ? *stored : first_cursor(database, delivery);
@@ -70,7 +70,7 @@ Delivered store_delivery(Database& database, Delivery delivery) {
     const bool has_pieces = !delivery.pieces.empty();
     const auto owner = BlockOwner::of(cursor.host, origin);
     auto delivered = admit(cursor, std::move(delivery), [&](const Frame& frame) {
-        return StoredPart{sum_blocks(database, owner, {frame.start, frame.start + frame.span})};
+        return StoredPart{sum_blocks(database, catalog, owner, {frame.start, frame.start + frame.span})};
     });
     const Seconds mendable_until = read_fact(database, kMendableUntilFact);
     for (const auto& [number, frame] : delivered.frames) {

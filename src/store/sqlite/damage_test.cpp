@@ -1,4 +1,5 @@
 #include <fstream>
+#include <algorithm>
 
 #include <gmock/gmock.h>
 
@@ -101,7 +102,7 @@ TEST_F(Damage, ToOneBlockCostsThatSecondAlone) {
     sql("UPDATE blocks SET data = substr(data, 1, length(data) - 1) || 'x' WHERE id = 350");
     const Seconds lost = kCounted.since + 349;
     open();
-    const auto elsewhere = SqliteStore::open_for_reading(folder);
+    const auto elsewhere = SqliteStore::open_for_reading(folder, {});
     EXPECT_THROW(elsewhere->scan({&losses::dataset(), kCounted}), DamagedStore);
     maintain(kCounted.until - 1);
 
@@ -172,7 +173,7 @@ TEST_F(Damage, IsNotWhatALaterFormatOrAnotherProgramsFileIs) {
         write_file(folder + "/damage-found", "");
         const auto before = bytes_of(path()) + bytes_of(path() + "-wal");
         EXPECT_THAT([&] { open(); }, testing::ThrowsMessage<Error>(testing::HasSubstr(complaint)));
-        EXPECT_THROW(SqliteStore::open_for_reading(folder), Error);
+        EXPECT_THROW(SqliteStore::open_for_reading(folder, {}), Error);
         EXPECT_TRUE(bytes_of(path()) + bytes_of(path() + "-wal") == before);
         EXPECT_THAT(set_aside(), testing::IsEmpty());
     }

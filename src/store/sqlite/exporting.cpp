@@ -1,4 +1,3 @@
-#include "core/catalog.h"
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"
@@ -18,7 +17,7 @@ SqliteStore::Contents SqliteStore::export_contents(const BlockVisitor& visit) co
                  "(SELECT 1 FROM unrolled u WHERE (u.unit, u.start, u.block) = (b.unit, b.start, b.id)) ORDER BY id",
                  seconds, minutes);
              block.next();) {
-            const Dataset* dataset = find_dataset(block.text(4));
+            const Dataset* dataset = catalog_.find(block.text(4));
             if (dataset == nullptr) {
                 throw Error(database.path() + " holds data of a later release", "use that release, or a later one");
             }

@@ -49,7 +49,7 @@ TEST_F(StoreFiles, AreClosedToOthersAndOpenToTheGroupOfAFolderThatIsOpenOnlyToIt
         EXPECT_THAT(modes(), testing::Each(of_files));
         ::chmod(path().c_str(), 0644);
     }
-    SqliteStore::open_for_writing(folder + "/new");
+    SqliteStore::open_for_writing(folder + "/new", {});
     EXPECT_EQ(fs::status(folder + "/new").permissions(), fs::perms::owner_all);
     ::umask(old_mask);
 }
@@ -75,7 +75,7 @@ TEST_F(StoreFiles, ABackupBesideAnOldLogOpensAsItWasTaken) {
         ASSERT_GT(fs::file_size(place.path() + "-wal"), 0U);
         fs::copy_file(backup, place.path(), fs::copy_options::overwrite_existing);
 
-        place.store = SqliteStore::open_for_reading(place.folder);
+        place.store = SqliteStore::open_for_reading(place.folder, {});
         EXPECT_EQ(place.total(), 7U);
         place.open();
         EXPECT_EQ(place.total(), 7U);
@@ -104,7 +104,7 @@ TEST_F(StoreFiles, ARestoreReplacesARunningStoreAndKeepsTheEarlierOne) {
 
     EXPECT_EQ(total(), 7U);
     EXPECT_NE(store->instance_id(), instance);
-    const auto earlier = SqliteStore::open_for_reading(store->set_aside().at(0));
+    const auto earlier = SqliteStore::open_for_reading(store->set_aside().at(0), {});
     EXPECT_EQ(earlier->scan({&losses::dataset(), kAlways}).rows().total(0), 37U);
 }
 

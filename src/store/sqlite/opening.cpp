@@ -22,14 +22,14 @@ void read_small_tables(Database& database) {
 
 }  // namespace
 
-std::unique_ptr<SqliteStore> SqliteStore::open_for_writing(const std::string& folder) {
-    std::unique_ptr<SqliteStore> store(new SqliteStore(folder));
+std::unique_ptr<SqliteStore> SqliteStore::open_for_writing(const std::string& folder, Catalog catalog) {
+    std::unique_ptr<SqliteStore> store(new SqliteStore(folder, std::move(catalog)));
     store->check_at_start();
     return store;
 }
 
-std::unique_ptr<SqliteStore> SqliteStore::open_when_possible(const std::string& folder) {
-    std::unique_ptr<SqliteStore> store(new SqliteStore(folder));
+std::unique_ptr<SqliteStore> SqliteStore::open_when_possible(const std::string& folder, Catalog catalog) {
+    std::unique_ptr<SqliteStore> store(new SqliteStore(folder, std::move(catalog)));
     try {
         store->check_at_start();
     } catch (const UnwritableStore& error) {

@@ -170,14 +170,14 @@ void SqliteStore::read_at_once(const std::function<void(Database&)>& look) const
     }
 }
 
-std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& folder) {
+std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& folder, Catalog catalog) {
     if (const auto path = store_path(folder); ::access(path.c_str(), R_OK) != 0) {
         const int code = errno;
         throw code == ENOENT
             ? Error("there is no history in " + folder, "start `inquest agent`, or name its folder with --data")
             : system_error("read " + path, code, "run as root, or as a member of the folder's group");
     }
-    std::unique_ptr<SqliteStore> store(new SqliteStore(folder));
+    std::unique_ptr<SqliteStore> store(new SqliteStore(folder, std::move(catalog)));
     store->reads_file_alone_ = is_bare_copy(folder);
     store->read([](Database&) {});
     return store;
@@ -215,7 +215,7 @@ std::optional<Record> SqliteStore::record(std::string_view collection, std::stri
 
 std::optional<Seconds> SqliteStore::oldest(Seconds unit) const {
     std::optional<Seconds> result;
-    read([&](Database& database) { result = first_start(database, unit, kAllTime); });
+    read([&](Database& database) { result = first_start(database, catalog_, unit, kAllTime); });
     return result;
 }
 
@@ -246,7 +246,7 @@ std::vector<Origin> SqliteStore::runs() const {
 }
 
 void SqliteStore::read_run(const Origin& origin, const std::function<void(const RunLog&)>& look) const {
-    read_at_once([&](Database& database) { look(StoredRunLog(database, origin)); });
+    read_at_once([&](Database& database) { look(StoredRunLog(database, catalog_, origin)); });
 }
 
 }  // namespace inquest

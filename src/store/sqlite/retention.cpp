@@ -1,6 +1,7 @@
 #include "store/sqlite/retention.h"
 
-#include "core/catalog.h"
+#include <algorithm>
+
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/run_log.h"
@@ -30,27 +31,27 @@ void move_horizon(Database& database, Seconds unit, Seconds horizon) {
 
 // One step towards having nothing of this unit or a finer one in the range. Returns false once that is so.
 // A range that does not begin at 0 lies after time that stays, so no horizon can stand for it.
-bool delete_some(Database& database, Seconds unit, TimeRange range) {
-    if (unit > 1 && delete_some(database, unit / 60, range)) {
+bool delete_some(Database& database, const Catalog& catalog, Seconds unit, TimeRange range) {
+    if (unit > 1 && delete_some(database, catalog, unit / 60, range)) {
         return true;
     }
-    const auto first = first_start(database, unit, range);
+    const auto first = first_start(database, catalog, unit, range);
     if (!first) {
         return false;
     }
     const Seconds at_once = unit == kHour ? kDay : horizon_step(unit);
     TimeRange slice{range.since, std::min(round_down(*first, at_once) + at_once, range.until)};
-    if (unit < kHour && roll_up_some(database, unit, slice)) {
+    if (unit < kHour && roll_up_some(database, catalog, unit, slice)) {
         return true;
     }
     Database::Transaction transaction(database, true);
-    delete_blocks(database, unit, slice);
+    delete_blocks(database, catalog, unit, slice);
     retire_entries(database, unit, slice);
     raise_fact(database, unit_fact(kDeletedFact, unit), slice.until);
     if (range.since > 0) {
         coarsen_coverage(database, {round_down(*first, at_once), slice.until}, horizon_step(unit));
     } else {
-        move_horizon(database, unit, first_start(database, unit, range) ? slice.until : range.until);
+        move_horizon(database, unit, first_start(database, catalog, unit, range) ? slice.until : range.until);
     }
     transaction.commit();
     return true;
@@ -74,26 +75,26 @@ bool bring_horizons_back(Database& database, Seconds now) {
 }
 
 // The running minute and hour stay. The step goes by the data, so that no clock can make it larger.
-bool cut_oldest(Database& database, Seconds unit, Seconds now) {
+bool cut_oldest(Database& database, const Catalog& catalog, Seconds unit, Seconds now) {
     const Seconds step = horizon_step(unit);
-    const auto first = first_start(database, unit, {0, round_down(now, step)});
+    const auto first = first_start(database, catalog, unit, {0, round_down(now, step)});
     if (!first) {
         return false;
     }
     const Seconds horizon = round_down(*first, step) + step;
-    delete_some(database, unit, {0, horizon});
+    delete_some(database, catalog, unit, {0, horizon});
     // A frame of a minute is also stored among the seconds, and loses nothing when it goes from there.
     const bool has_lost_detail =
         database.number("SELECT count(*) FROM coverage WHERE resolution < ? AND since < ?", unit * 60, horizon) > 0;
-    if (has_lost_detail && !first_start(database, unit, {0, horizon})) {
+    if (has_lost_detail && !first_start(database, catalog, unit, {0, horizon})) {
         raise_fact(database, unit_fact(kCutFact, unit), horizon);
     }
     return true;
 }
 
-bool make_some_room(Database& database, Seconds now) {
+bool make_some_room(Database& database, const Catalog& catalog, Seconds now) {
     // A host whose clock is far ahead must not push out everyone's past with seconds that never grow old.
-    if (delete_some(database, kMinute, {round_up(now + kDay, kHour), kAllTime.until})) {
+    if (delete_some(database, catalog, kMinute, {round_up(now + kDay, kHour), kAllTime.until})) {
         return true;
     }
     PerUnit<std::int64_t> bytes;
@@ -101,7 +102,7 @@ bool make_some_room(Database& database, Seconds now) {
         bytes[unit] = read_fact(database, unit_fact(kBytesFact, unit));
     }
     const auto share = (bytes.seconds + bytes.minutes + bytes.hours) / kSharesOfSize;
-    const auto cut = [&](Seconds unit) { return cut_oldest(database, unit, now); };
+    const auto cut = [&](Seconds unit) { return cut_oldest(database, catalog, unit, now); };
     const auto cut_to_share = [&](Seconds unit) { return bytes[unit] > share && cut(unit); };
     return std::ranges::any_of(kUnits, cut_to_share) || std::ranges::any_of(kUnits, cut);
 }
@@ -116,14 +117,14 @@ std::uint64_t used_bytes(Database& database) {
     return file_bytes(database) - database.number("PRAGMA freelist_count") * database.number("PRAGMA page_size");
 }
 
-std::optional<Seconds> first_start(Database& database, Seconds unit, TimeRange range) {
+std::optional<Seconds> first_start(Database& database, const Catalog& catalog, Seconds unit, TimeRange range) {
     std::optional<Seconds> first;
     const auto consider = [&](Database::Cursor row) {
         if (row.next()) {
             first = std::min(first.value_or(row.number(0)), row.number(0));
         }
     };
-    for (const auto* dataset : all_datasets()) {
+    for (const auto* dataset : catalog.all()) {
         consider(
             database.query("SELECT start FROM blocks WHERE unit = ? AND dataset = ? AND start >= ? AND start < ? ORDER "
                            "BY start LIMIT 1",
@@ -137,16 +138,17 @@ std::optional<Seconds> first_start(Database& database, Seconds unit, TimeRange r
     return first;
 }
 
-bool expire_some(Database& database, const Expiry& expiry, Seconds now) {
+bool expire_some(Database& database, const Catalog& catalog, const Expiry& expiry, Seconds now) {
     if (bring_horizons_back(database, now)) {
         return true;
     }
     for (const Seconds unit : kUnits) {
-        if (delete_some(database, unit, {0, round_down(std::min(expiry.before[unit], now), horizon_step(unit))})) {
+        if (delete_some(database, catalog, unit,
+                        {0, round_down(std::min(expiry.before[unit], now), horizon_step(unit))})) {
             return true;
         }
     }
-    if (used_bytes(database) > expiry.max_bytes && make_some_room(database, now)) {
+    if (used_bytes(database) > expiry.max_bytes && make_some_room(database, catalog, now)) {
         return true;
     }
     // Free pages are used again, so they go back to the file system only when the file is too large.

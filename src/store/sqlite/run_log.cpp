@@ -1,7 +1,6 @@
 #include "store/sqlite/run_log.h"
 
 #include "core/block.h"
-#include "core/catalog.h"
 #include "store/durable_store.h"
 #include "store/sqlite/coverage.h"
 #include "store/sqlite/schema.h"
@@ -71,7 +70,7 @@ std::optional<Frame> StoredRunLog::frame_of(const Entry& entry) const {
     for (auto block = database_.query("SELECT dataset, data FROM blocks WHERE id >= ? AND id < ?", entry.blocks.since,
                                       entry.blocks.until);
          block.next(); --missing) {
-        if (const Dataset* dataset = find_dataset(block.text(0))) {
+        if (const Dataset* dataset = catalog_.find(block.text(0))) {
             merge_stored_block(database_, frame.rows(*dataset), block.text(1));
         }
     }
@@ -80,7 +79,7 @@ std::optional<Frame> StoredRunLog::frame_of(const Entry& entry) const {
 
 // The hub must learn of what damage has taken from a sum.
 Frame StoredRunLog::rows_in(TimeRange interval) const {
-    auto sum = sum_blocks(database_, owner_, interval);
+    auto sum = sum_blocks(database_, catalog_, owner_, interval);
     if (interval.since < read_fact(database_, kMendableUntilFact)) {
         for (const auto& stretch : read_coverage(database_, interval)) {
             if (stretch.problem == kDamageProblem && stretch.host == owner_.host && stretch.range.overlaps(interval)) {

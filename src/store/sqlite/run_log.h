@@ -8,8 +8,8 @@ namespace inquest {
 
 class StoredRunLog : public RunLog {
 public:
-    StoredRunLog(Database& database, const Origin& origin)
-        : database_(database), owner_(BlockOwner::of(origin.host, origin)), run_(run_key(origin)) {}
+    StoredRunLog(Database& database, const Catalog& catalog, const Origin& origin)
+        : database_(database), catalog_(catalog), owner_(BlockOwner::of(origin.host, origin)), run_(run_key(origin)) {}
 
     void visit_from(std::int64_t number, const std::function<bool(const Entry&)>& visit) const override;
     std::vector<Entry> overlapping(TimeRange interval) const override;
@@ -18,6 +18,7 @@ public:
 
 private:
     Database& database_;
+    const Catalog& catalog_;
     BlockOwner owner_;
     std::int64_t run_;
 };

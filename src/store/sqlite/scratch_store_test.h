@@ -5,9 +5,9 @@
 
 #include <gtest/gtest.h>
 
-#include "core/config.h"
 #include "core/gaps.h"
 #include "core/health_data.h"
+#include "store/retention_config.h"
 #include "store/sqlite/schema.h"
 #include "store/sqlite/sqlite_store.h"
 
@@ -29,7 +29,7 @@ struct ScratchStore {
 
     void open() {
         store.reset();
-        store = SqliteStore::open_for_writing(folder);
+        store = SqliteStore::open_for_writing(folder, {});
     }
 
     void maintain(Seconds now) const {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/identifier.h"
+#include "core/catalog.h"
 #include "store/durable_store.h"
 #include "store/run_log.h"
 #include "store/sqlite/log_limit.h"
@@ -17,12 +18,12 @@ namespace inquest {
 class SqliteStore : public DurableStore {
 public:
     // Makes the folder and the store if need be. A folder has one writer at a time.
-    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& folder);
+    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& folder, Catalog catalog);
 
     // The same, but on a disk that is full or read-only each write tries anew.
-    static std::unique_ptr<SqliteStore> open_when_possible(const std::string& folder);
+    static std::unique_ptr<SqliteStore> open_when_possible(const std::string& folder, Catalog catalog);
 
-    static std::unique_ptr<SqliteStore> open_for_reading(const std::string& folder);
+    static std::unique_ptr<SqliteStore> open_for_reading(const std::string& folder, Catalog catalog);
 
     // Stores a record for the writer, which may be another process, to find.
     static void leave_record(const std::string& folder, const Record& record);
@@ -75,7 +76,7 @@ public:
 private:
     class Reader;
 
-    explicit SqliteStore(std::string folder) : folder_(std::move(folder)) {}
+    SqliteStore(std::string folder, Catalog catalog) : folder_(std::move(folder)), catalog_(std::move(catalog)) {}
 
     // Runs `look` on one state of the store.
     void read(const std::function<void(Database&)>& look) const;
@@ -98,6 +99,7 @@ private:
     void flush_log();
 
     std::string folder_;
+    Catalog catalog_;
     bool is_writer_ = false;
     Fd folder_lock_;
     std::atomic<int> waiting_writers_{0};

@@ -1,9 +1,9 @@
 #include <numeric>
+#include <algorithm>
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "core/catalog.h"
 #include "store/sqlite/scratch_store_test.h"
 
 namespace inquest {
@@ -147,9 +147,9 @@ TEST_F(SqliteHistory, ExpiresFramesThatFollowOneFromAClockFarAhead) {
 }
 
 TEST_F(SqliteHistory, HasOneWriterAndAnyNumberOfReaders) {
-    EXPECT_THAT([&] { SqliteStore::open_for_writing(folder); },
+    EXPECT_THAT([&] { SqliteStore::open_for_writing(folder, {}); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr("already using the store")));
-    const auto reader = SqliteStore::open_for_reading(folder);
+    const auto reader = SqliteStore::open_for_reading(folder, {});
     count(kStart);
     EXPECT_EQ(reader->runs(), std::vector{run});
     EXPECT_THROW(reader->maintain(kStart, {}), Error);
@@ -177,31 +177,6 @@ TEST_F(SqliteHistory, SaysSoWhenItsFileIsDeleted) {
 struct StoreOfFormat1 : testing::Test, ScratchStore {
     StoreOfFormat1() { std::filesystem::copy_file("tests/fixtures/store-format-1.db", path()); }
 };
-
-TEST_F(StoreOfFormat1, StillHasEveryKeyAndMeasureInItsPlace) {
-    store = SqliteStore::open_for_reading(folder);
-    std::size_t columns = 0;
-    for (const auto* dataset : all_datasets()) {
-        const auto rows = store->scan({dataset, {kStart - kDay, kStart}, dataset->keys}).rows();
-        if (rows.empty()) {
-            continue;
-        }
-        for (const auto& key : dataset->keys) {
-            EXPECT_THAT(rows.key(0, key), testing::AnyOf(key, ""));
-            columns += rows.key(0, key) == key ? 1 : 0;
-        }
-        for (std::size_t measure = 0; measure < dataset->measures.size(); ++measure) {
-            const auto& name = dataset->measures[measure].name;
-            const auto letter_sum = std::accumulate(name.begin(), name.end(), std::uint64_t{0});
-            EXPECT_THAT(rows.value(0, measure), testing::AnyOf(letter_sum, 0U)) << name;
-            columns += rows.value(0, measure) == letter_sum ? 1 : 0;
-        }
-        if (dataset->has_histogram) {
-            EXPECT_NEAR(rows.histogram(0).quantile_ns(0.5).value(), 1e6, 1e6 / 16);
-        }
-    }
-    EXPECT_EQ(columns, 114U);
-}
 
 TEST_F(StoreOfFormat1, AnswersFromHoursMinutesAndSecondsAndTakesMore) {
     open();

@@ -85,7 +85,7 @@ Delivered SqliteStore::deliver(Delivery delivery) {
         auto pieces = std::exchange(delivery.pieces, {});
         auto attempt = delivery;
         attempt.pieces = std::move(pieces);
-        delivered = store_delivery(database, std::move(attempt));
+        delivered = store_delivery(database, catalog_, std::move(attempt));
     });
     // Also for a mere question: its answer may confirm an earlier batch whose flush failed.
     flush_log();
@@ -141,8 +141,8 @@ bool SqliteStore::maintain(Seconds now, const Expiry& expiry) {
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
         write([&](Database& database) {
-            has_more = expire_some(database, expiry, now) || roll_up_some(database, 1, over) ||
-                       roll_up_some(database, kMinute, over);
+            has_more = expire_some(database, catalog_, expiry, now) || roll_up_some(database, catalog_, 1, over) ||
+                       roll_up_some(database, catalog_, kMinute, over);
         });
     }
     return !has_more;

@@ -1,1 +1,1 @@
-inquest_folder(traffic_source USES owner PACKAGES libmnl)
+inquest_folder(traffic_probe USES owner traffic_model PACKAGES libmnl)

@@ -14,7 +14,7 @@ namespace {
 
 void check_probe(Checks& checks, const Config& config, const std::string& cgroup_folder) {
     try {
-        const TrafficProbe probe(config.capture, config.sites.names().size(), cgroup_folder);
+        const TrafficProbe probe(config.get<CaptureConfig>(), config.get<Sites>().names().size(), cgroup_folder);
         checks.push_back({"traffic", Check::Status::ok,
                           fmt::format("Linux {} loads the probe, with these privileges, for {}", kernel_release(),
                                       cgroup_folder.empty() ? "the whole host" : cgroup_folder)});
@@ -34,7 +34,7 @@ void check_probe(Checks& checks, const Config& config, const std::string& cgroup
 }
 
 void check_devices(Checks& checks, const Config& config) {
-    const Topology topology(read_network(), config.sites, config.capture.uplinks);
+    const Topology topology(read_network(), config.get<Sites>(), config.get<CaptureConfig>().uplinks);
     std::vector<std::string> uplinks;
     for (const int index : topology.uplinks()) {
         uplinks.push_back(topology.devices().at(index).name);
@@ -49,7 +49,7 @@ void check_devices(Checks& checks, const Config& config) {
         checks.push_back({"site", Check::Status::ok, fmt::format("this host is in {}", topology.own_site())});
     } else {
         checks.push_back({"site", Check::Status::limited,
-                          config.sites.names().empty()
+                          config.get<Sites>().names().empty()
                               ? "no sites are configured, so traffic is told apart by peer only"
                               : "no address of this host is in a site, so its traffic reaches no link",
                           "list each site's prefixes under [sites]"});

@@ -4,9 +4,10 @@
 
 #include "bpf/handles.h"
 #include "core/checkup.h"
-#include "core/config.h"
-#include "traffic/probe/traffic_abi.h"
+#include "core/sites.h"
 #include "traffic.skel.h"
+#include "traffic/model/settings.h"
+#include "traffic/probe/traffic_abi.h"
 
 namespace inquest {
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "traffic/model/datasets.h"
 #include "owner/owner_names.h"
+#include "traffic/model/datasets.h"
 #include "traffic/probe/device_watcher.h"
 
 namespace inquest {

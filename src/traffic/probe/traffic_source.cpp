@@ -16,11 +16,11 @@ constexpr std::size_t kMaxTunnelPeers = 16384;
 class TrafficSource : public ReloadableSource {
 public:
     TrafficSource(const Config& config, const std::string& cgroup_folder)
-        : sites_(config.sites),
+        : sites_(config.get<Sites>()),
           site_names_(sites_.names()),
-          probe_(config.capture, site_names_.size(), cgroup_folder),
+          probe_(config.get<CaptureConfig>(), site_names_.size(), cgroup_folder),
           owners_(probe_.skeleton()),
-          devices_(probe_, {sites_, site_names_, config.capture.uplinks}, cgroup_folder),
+          devices_(probe_, {sites_, site_names_, config.get<CaptureConfig>().uplinks}, cgroup_folder),
           trains_(libbpf_num_possible_cpus()) {
         probe_.attach_to_sockets();
         // What the uplinks counted while the sockets' hooks were not yet there would pass for unattributed.
@@ -28,12 +28,12 @@ public:
     }
 
     Change prepare(const Config& config) override {
-        const auto site_count = config.sites.names().size();
+        const auto site_count = config.get<Sites>().names().size();
         auto successor = std::make_shared<Skeleton<traffic_bpf>>();
-        if (!probe_.fits(config.capture, site_count)) {
-            *successor = probe_.load_successor(config.capture, site_count);
+        if (!probe_.fits(config.get<CaptureConfig>(), site_count)) {
+            *successor = probe_.load_successor(config.get<CaptureConfig>(), site_count);
         }
-        return [this, successor, sites = config.sites, uplinks = config.capture.uplinks] {
+        return [this, successor, sites = config.get<Sites>(), uplinks = config.get<CaptureConfig>().uplinks] {
             devices_.pause();
             if (*successor) {
                 hand_over(std::move(*successor));

@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "links/model/datasets.h"
-#include "traffic/model/datasets.h"
-#include "core/query_kind.h"
 #include "alerting/simulation.h"
+#include "links/model/datasets.h"
+#include "links/model/settings.h"
+#include "product/modules.h"
+#include "slo/settings.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -17,12 +19,13 @@ class WatchedLink : public testing::Test, public Simulation {
 protected:
     using Mbits = std::map<std::string, std::uint64_t>;
 
-    WatchedLink() : Simulation({.links = true}) {
-        config.sites.add("chi", Prefix::parse("10.5.1.0/24"));
-        config.sites.add("ny", Prefix::parse("10.5.2.0/24"));
-        config.switches = {{.name = "edge"}};
-        config.links = {{"ny:chi", 80e6, {{"ny", "chi"}}, "edge", "wan0", true, 0}};
-        config.services = {{.name = "replicator", .match = {{{"user", {"replicator"}}}}}};
+    WatchedLink() : Simulation(product().rules, {.all_hosts = true}) {
+        auto& network = config.edit<Network>();
+        network.sites.add("chi", Prefix::parse("10.5.1.0/24"));
+        network.sites.add("ny", Prefix::parse("10.5.2.0/24"));
+        network.switches = {{.name = "edge"}};
+        network.links = {{"ny:chi", 80e6, {{"ny", "chi"}}, "edge", "wan0", true, 0}};
+        network.services = {{.name = "replicator", .match = {{{"user", {"replicator"}}}}}};
     }
 
     void carry(Seconds seconds, const Mbits& users, std::uint64_t strangers_mbit = 0) {
@@ -45,11 +48,11 @@ protected:
     }
 
     void promise_replicator(double bits_per_second) {
-        config.slas = {{.name = "copies",
-                        .match = {{{"service", {"replicator"}}}},
-                        .window = 10,
-                        .link = "ny:chi",
-                        .min_bits_per_second = bits_per_second}};
+        config.edit<Slas>() = {{.name = "copies",
+                                .match = {{{"service", {"replicator"}}}},
+                                .window = 10,
+                                .link = "ny:chi",
+                                .min_bits_per_second = bits_per_second}};
     }
 
     std::vector<Finding> of_kind(std::string_view kind) const {
@@ -119,7 +122,8 @@ TEST_F(WatchedLink, AServicesLeastRateIsOwedOnlyWhileItAsksOnAFullLink) {
     carry(20, {{"replicator", 10}, {"mallory", 69}});
     carry(50, {{"replicator", 30}});
 
-    const auto report = answer({.command = "sla", .range = {kStart, now}, .now = now}, store, config);
+    const auto report =
+        answer(product().queries, {.command = "sla", .range = {kStart, now}, .now = now}, store, config);
     EXPECT_EQ(report.at(0, "breach_minutes"), Cell(20.0 / 60));
     EXPECT_EQ(report.at(0, "idle_minutes"), Cell(20.0 / 60));
     EXPECT_EQ(report.at(0, "attainment"), Cell(0.8));

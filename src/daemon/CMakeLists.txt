@@ -1,0 +1,1 @@
+inquest_folder(daemon USES api clickhouse_store fleet metrics notify push retention)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fleet/host_sources.h"
+#include "module/module.h"
+
+namespace inquest {
+
+// Agents, their health, and the findings of all hosts.
+Module fleet_module(const HostSources& sources);
+
+}  // namespace inquest

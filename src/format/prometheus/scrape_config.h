@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/match.h"
+
+namespace inquest {
+
+// A page of metrics.
+struct PageConfig {
+    std::string url;
+    std::string token_file;
+    std::string user;  // With `password_file`, for HTTP Basic authentication.
+    std::string password_file;
+    std::string ca_file;
+    bool allow_plaintext = false;
+    Match labels;  // Series without these are passed over.
+};
+
+}  // namespace inquest

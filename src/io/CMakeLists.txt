@@ -1,0 +1,1 @@
+inquest_folder(io USES io_rules module)

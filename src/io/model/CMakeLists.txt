@@ -1,0 +1,1 @@
+inquest_folder(io_model USES config_reader)

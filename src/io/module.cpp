@@ -1,0 +1,42 @@
+#include "io/module.h"
+
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "io/counters.h"
+#include "io/model/tenants.h"
+#include "io/query/compare.h"
+#include "io/query/latency.h"
+#include "io/query/storage.h"
+#include "io/query/why.h"
+#include "io/rules/rules.h"
+
+namespace inquest {
+namespace {
+
+LiveView storage_view() {
+    return {.name = "storage",
+            .groupings = {{"tenant"}, {"user", "program"}, {"job"}, {"server"}, {"mount"}, {"file"}, {"op"}},
+            .drill_steps = {{"tenant"}, {"file"}, {"user", "program", "op"}},
+            .load = [](const Answers& answers, const Query& query, const LiveClock& clock) {
+                auto table = ask(answers, query, "nfs", clock.recent);
+                table.title = fmt::format("NFS requests of the last {}", format_seconds(table.range.length()));
+                return table;
+            }};
+}
+
+void add_storage_view(std::vector<LiveView>& views, const Answers* /*hub*/) {
+    views.push_back(storage_view());
+}
+
+}  // namespace
+
+Module io_module() {
+    return {.sections = {tenant_section()},
+            .queries = {nfs_query(), latency_query(), rpc_query(), why_query(), compare_query()},
+            .rules = {storage_rule()},
+            .counters = {make_request_counters},
+            .views = {add_storage_view}};
+}
+
+}  // namespace inquest

@@ -1,0 +1,1 @@
+inquest_folder(io_rules USES alerting io_query TEST_USES memory_store)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "alerting/rules.h"
+
+namespace inquest {
+
+// Latencies are in nanoseconds.
+constexpr BaselineRule kLatencyRule{{.negligible = 20'000, .max_gap = kMinute, .accept_fall_after = 15 * kMinute},
+                                    kMinute};
+
+// On an agent: latency and IOps of each tenant on each server, the three parts of each server's calls, and stuck
+// requests.
+Rule storage_rule();
+
+}  // namespace inquest

@@ -1,0 +1,69 @@
+#include "links/gauges.h"
+
+#include "core/select.h"
+#include "core/tabulate.h"
+#include "links/query/link_report.h"
+
+namespace inquest {
+namespace {
+
+// A switch's count reaches the history up to this late.
+constexpr Seconds kSwitchDelay = 15;
+constexpr std::size_t kUsersOfALink = 10;
+constexpr std::size_t kMostLinksWithUsers = 50;
+
+struct LinkNow {
+    std::string name;
+    std::optional<double> capacity;  // Bits a second.
+    ledger::Balance balance;
+    Rows users;
+};
+
+void write_link_users(MetricsWriter& out, std::span<const LinkNow> links) {
+    out.family("link_user_bytes_per_second", "gauge", "IP bytes that a link delivered for its heaviest users.");
+    for (const auto& link : links.first(std::min(links.size(), kMostLinksWithUsers))) {
+        for (std::size_t row = 0; link.balance.seconds > 0 && row < link.users.size(); ++row) {
+            out.sample(
+                {{"link", link.name}, {"user", label_of(link.users.key(row, 0))}},
+                static_cast<double>(link.users.value(row, ledger::bytes)) / static_cast<double>(link.balance.seconds));
+        }
+    }
+}
+
+void write_links(MetricsWriter& out, const History& history, const Config& config, Seconds now) {
+    const auto& network = config.get<Network>();
+    const TimeRange minute{now - kSwitchDelay - kMinute, now - kSwitchDelay};
+    std::vector<LinkNow> links;
+    for (const auto& link : network.links) {
+        const auto report = report_on({history, network, now}, link, minute, 0, LinkSeconds::counted);
+        const auto total = report.total();
+        links.push_back({link.name, report.capacity_bits_per_second, total.balance,
+                         heaviest(regroup(total.entries, {"user"}, {}), kUsersOfALink)});
+    }
+    const auto gauge = [&](std::string_view name, std::string_view help, double unit, auto value_of) {
+        out.family(name, "gauge", help);
+        for (const auto& link : links) {
+            // What is unknown has no sample.
+            if (const std::optional<double> value = value_of(link)) {
+                out.sample({{"link", link.name}}, *value / unit);
+            }
+        }
+    };
+    gauge("link_capacity_bytes_per_second", "What a link can carry.", 8,
+          [](const LinkNow& link) { return link.capacity; });
+    gauge("link_bytes_per_second", "What a link carried over a minute.", 8,
+          [](const LinkNow& link) { return link.balance.bits_per_second(); });
+    gauge("link_use_ratio", "The share of a link's capacity in use.", 1,
+          [](const LinkNow& link) { return link.balance.use_of(link.capacity); });
+    gauge("link_explained_ratio", "The share of the switch's count that the agents account for.", 1,
+          [](const LinkNow& link) { return link.balance.explained_share(); });
+    write_link_users(out, links);
+}
+
+}  // namespace
+
+Gauges link_gauges() {
+    return {"links", true, write_links};
+}
+
+}  // namespace inquest

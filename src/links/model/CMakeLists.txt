@@ -1,0 +1,1 @@
+inquest_folder(links_model USES config_reader)

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+#include "core/config_reader/load.h"
+#include "core/sites.h"
+#include "format/prometheus/scrape_config.h"
+
+namespace inquest {
+
+struct SnmpUser {
+    std::string name;
+    std::string auth;  // "sha-256"...
+    std::string auth_password_file;
+    std::string privacy;  // "aes"...
+    std::string privacy_password_file;
+    std::string context;
+};
+
+struct SwitchMetricsConfig {
+    PageConfig page;
+    std::string interface_label;  // This and the two counters: empty for those of the known exporters.
+    std::string in_counter;
+    std::string out_counter;
+};
+
+struct SwitchConfig {
+    std::string name;
+    std::string address;
+    std::string community_file;
+    std::optional<SnmpUser> user;                // SNMPv3 in place of the community.
+    std::optional<SwitchMetricsConfig> metrics;  // A page in place of SNMP.
+    std::int64_t poll_ns = kNsPerSecond;
+    std::int64_t refresh_ns = 10 * kNsPerSecond;  // The longest that the counters may stand still under load.
+};
+
+struct SitePair {
+    std::string from;
+    std::string to;
+
+    auto operator<=>(const SitePair&) const = default;
+};
+
+struct LinkConfig {
+    std::string name;
+    std::optional<double> capacity_bits_per_second;
+    std::vector<SitePair> carries;
+    std::string switch_name;  // Empty if no switch counts this link.
+    std::string interface;
+    bool outbound = true;
+    std::uint32_t framing_bytes = 18;
+};
+
+struct ServiceMetricsConfig {
+    PageConfig page;
+    std::string counter;
+    std::string user_label;
+    std::string site_label;
+    std::int64_t every_ns = kNsPerSecond;
+};
+
+// The fields are members of each line's object; "a.b" may name a nested one.
+struct ServiceLogConfig {
+    std::string path;
+    std::string user_field = "user";
+    std::string bytes_field = "bytes";
+    std::string site_field;
+    std::string time_field;  // The transfer's end. Empty: when the line is read.
+    std::string start_field;
+    std::string duration_field;
+    std::int64_t duration_unit_ns = kNsPerSecond;
+};
+
+struct ServiceConfig {
+    std::string name;
+    Match match;
+    std::optional<ServiceMetricsConfig> metrics;
+    std::optional<ServiceLogConfig> log;
+
+    bool has_telemetry() const { return metrics || log; }
+};
+
+// The network as the configuration describes it.
+struct Network {
+    Sites sites;
+    std::vector<SwitchConfig> switches;
+    std::vector<LinkConfig> links;
+    std::vector<ServiceConfig> services;
+};
+
+// [[switch]], [[link]] and [[service]].
+SectionReader network_sections();
+
+}  // namespace inquest

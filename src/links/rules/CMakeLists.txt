@@ -1,0 +1,1 @@
+inquest_folder(links_rules USES alerting links_query)

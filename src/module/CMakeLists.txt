@@ -1,0 +1,1 @@
+inquest_folder(module USES alerting config_reader prometheus)

@@ -1,0 +1,1 @@
+inquest_folder(store USES core)

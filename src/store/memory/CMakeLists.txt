@@ -1,0 +1,1 @@
+inquest_folder(memory_store USES core)

@@ -1,0 +1,1 @@
+inquest_folder(traffic_model USES config_reader)
