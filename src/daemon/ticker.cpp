@@ -27,17 +27,17 @@ void run_steps(Tick& tick) {
 
 }  // namespace
 
-Ticker::Ticker(const std::vector<SourceMaker>& makers) {
+Ticker::Ticker(const std::vector<SourceMaker>& makers, TickerClocks clocks) : clocks_(std::move(clocks)) {
     for (const auto& maker : makers) {
         slots_.push_back(start(maker));
     }
     // Loading probes reads the kernel's types, whose megabytes would otherwise stay with the process.
     ::malloc_trim(0);
-    reached_ = wall_seconds();
-    ticked_at_ns_ = monotonic_ns();
+    reached_ = clocks_.wall_ns() / kNsPerSecond;
+    ticked_at_ns_ = clocks_.monotonic_ns();
 }
 
-Ticker::Slot Ticker::start(const SourceMaker& maker) {
+Ticker::Slot Ticker::start(const SourceMaker& maker) const {
     Slot slot{maker, TroubleLog(maker.name)};
     try {
         slot.source = maker.make();
@@ -90,14 +90,14 @@ void Ticker::reconfigure(const Config& config, const std::vector<SourceMaker>& m
     ::malloc_trim(0);
 }
 
-void Ticker::fail(Slot& slot, const std::exception& error) {
+void Ticker::fail(Slot& slot, const std::exception& error) const {
     slot.source.reset();
     slot.problem = printable(error.what());
     slot.log.failed(slot.problem);
-    slot.retry_at_ns = monotonic_ns() + kRetrySourceNs;
+    slot.retry_at_ns = clocks_.monotonic_ns() + kRetrySourceNs;
 }
 
-void Ticker::collect(Slot& slot, Tick& tick) {
+void Ticker::collect(Slot& slot, Tick& tick) const {
     try {
         if (slot.source) {
             if (slot.is_retired) {
@@ -107,7 +107,7 @@ void Ticker::collect(Slot& slot, Tick& tick) {
             slot.log.succeeded();
             return;
         }
-        if (!tick.last && monotonic_ns() >= slot.retry_at_ns) {
+        if (!tick.last && clocks_.monotonic_ns() >= slot.retry_at_ns) {
             slot.source = slot.maker.make();
         }
     } catch (const std::exception& error) {
@@ -118,7 +118,7 @@ void Ticker::collect(Slot& slot, Tick& tick) {
 
 Signals::Event Ticker::wait(Signals& signals, int input_fd) const {
     for (;;) {
-        const auto now_ns = wall_ns();
+        const auto now_ns = clocks_.wall_ns();
         if (now_ns / kNsPerSecond != reached_) {
             return signals.wait(0);
         }
@@ -130,16 +130,16 @@ Signals::Event Ticker::wait(Signals& signals, int input_fd) const {
 }
 
 std::vector<Frame> Ticker::tick(bool last) {
-    const Seconds now = wall_seconds();
+    const Seconds now = clocks_.wall_ns() / kNsPerSecond;
     const Seconds until = last ? now + 1 : now;
-    const Seconds elapsed = (monotonic_ns() - ticked_at_ns_) / kNsPerSecond + 1;
+    const Seconds elapsed = (clocks_.monotonic_ns() - ticked_at_ns_) / kNsPerSecond + 1;
     // After a step of the clock, the seconds that never happened are left as a gap, and those that happen twice
     // hold the counts of both times, which Seams notes.
     const bool stepped = until <= reached_ || until - reached_ > elapsed + 1;
     Tick tick{.range = {stepped ? until - std::max<Seconds>(elapsed - 1, 1) : reached_, until}, .last = last};
     const Seconds step = tick.range.since - reached_;
     reached_ = now;
-    ticked_at_ns_ = monotonic_ns();
+    ticked_at_ns_ = clocks_.monotonic_ns();
 
     for (auto& slot : slots_) {
         tick.last = last || slot.is_retired;

@@ -10,11 +10,16 @@
 
 namespace inquest {
 
+struct TickerClocks {
+    std::function<std::int64_t()> wall_ns = inquest::wall_ns;
+    std::function<std::int64_t()> monotonic_ns = inquest::monotonic_ns;
+};
+
 // Asks each source for its counts once a second, on the caller's thread. A source that fails becomes a gap with
 // its reason, and is made anew a little later.
 class Ticker {
 public:
-    explicit Ticker(const std::vector<SourceMaker>& makers);
+    explicit Ticker(const std::vector<SourceMaker>& makers, TickerClocks clocks = {});
 
     // Sources that `makers` still name run on, and take on `config`. The others end with the next tick.
     // If a source refuses `config`, this throws, and nothing has changed.
@@ -36,10 +41,11 @@ private:
         bool is_retired = false;
     };
 
-    static Slot start(const SourceMaker& maker);
-    static void fail(Slot& slot, const std::exception& error);
-    static void collect(Slot& slot, Tick& tick);
+    Slot start(const SourceMaker& maker) const;
+    void fail(Slot& slot, const std::exception& error) const;
+    void collect(Slot& slot, Tick& tick) const;
 
+    TickerClocks clocks_;
     std::list<Slot> slots_;
     Seconds reached_ = 0;
     std::int64_t ticked_at_ns_ = 0;
