@@ -29,6 +29,11 @@ public:
         }
     }
 
+    void step_clock(Seconds forward) {
+        now += forward;
+        watcher_->note_clock_step(now);
+    }
+
     // Another watcher takes over, with nothing but the store.
     void restart(bool cleanly = true) {
         if (cleanly) {

@@ -21,6 +21,9 @@ public:
     // Reads what has come since the last step. If a rule fails, the others still run before it throws.
     void step(const Config& config, const Duties& duties, Seconds now);
 
+    // What was heard before a step of the clock only seems old.
+    void note_clock_step(Seconds now) { listening_since_ = now; }
+
     // Stores every baseline, before a stop.
     void save(Seconds now) { commit(now, true); }
 

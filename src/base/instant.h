@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <cstdlib>
 
 #include "base/clock.h"
 
@@ -16,6 +17,11 @@ struct Instant {
 
     Seconds wall() const { return wall_ns / kNsPerSecond; }
     Seconds since_boot() const { return boot_ns / kNsPerSecond; }
+
+    // NTP slews by less than a second between two readings that are seconds apart.
+    bool clock_was_stepped_since(const Instant& earlier) const {
+        return std::abs((wall_ns - boot_ns) - (earlier.wall_ns - earlier.boot_ns)) > kNsPerSecond;
+    }
 };
 
 }  // namespace inquest

@@ -27,7 +27,6 @@ SourcePlan agent_plan(const Config& config, const Arguments& arguments) {
 
 // With a hub, an agent whose disk is full or read-only can send from memory.
 std::unique_ptr<SqliteStore> open_agent_store(const std::string& folder, const Config& config) {
-    const SlowStart slow_start;
     return config.get<HubConfig>().urls.empty() ? SqliteStore::open_for_writing(folder, product().catalog())
                                                 : SqliteStore::open_when_possible(folder, product().catalog());
 }
@@ -86,8 +85,10 @@ int run_agent(const Arguments& arguments) {
     const auto config = config_from(arguments);
     const auto host = host_from(arguments);
     const auto folder = data_folder_from(arguments);
+    std::optional<SlowStart> slow_start(std::in_place);
     const auto store = open_agent_store(folder, config);
     Journal journal(*store, host, sender_id(folder), Instant::now());
+    slow_start.reset();
     Pusher pusher(journal);
     auto first_hubs = pusher.hubs_of(config.get<HubConfig>());
     std::optional<MetricsListener> metrics;

@@ -98,9 +98,11 @@ int run_backup(const Arguments& arguments) {
 
 int run_restore(const Arguments& arguments) {
     const auto folder = sqlite_folder_from(arguments);
+    const bool had_store = ::access(store_path(folder).c_str(), F_OK) == 0;
     try_lock_folder(folder);  // Makes the folder, or says why it cannot be written.
     const auto set_aside_before = stores_set_aside(folder);
     stage_restore(arguments.subject, folder);
+    const ActingAsOwner owner(folder);
     const bool is_installed = wait_for_daemon([&] {
         if (const auto lock = try_lock_folder(folder); lock && has_staged_restore(folder)) {
             install_staged_restore(folder);
@@ -113,6 +115,9 @@ int run_restore(const Arguments& arguments) {
     }
     auto text = fmt::format("Restored {} into {}. Agents send again what they hold of the time since the backup.\n",
                             printable(arguments.subject), printable(folder));
+    if (!had_store) {
+        text += "There was no store there before. If that is a surprise, check the name of the folder.\n";
+    }
     for (const auto& aside : stores_set_aside(folder)) {
         if (std::ranges::count(set_aside_before, aside) == 0) {
             text += fmt::format("The earlier store is kept for now in {}.\n", printable(aside));
@@ -122,7 +127,15 @@ int run_restore(const Arguments& arguments) {
     return 0;
 }
 
-Confirmation next_confirmation(const DurableStore& store, const Retention& retention) {
+// The store's daemon may have run with another file than the default one, which this command would then apply.
+Confirmation next_confirmation(const DurableStore& store, const Retention& retention, const Arguments& arguments) {
+    const auto state = RetentionState::read(store);
+    const bool is_known = state && (same_retention(state->applied, retention) ||
+                                    (state->pending && same_retention(state->pending->retention, retention)));
+    if (!is_known && !arguments.has("config")) {
+        throw bad_input("the store has not run with the retention of the default configuration; nothing was deleted",
+                        "name the configuration to apply with --config");
+    }
     return {Confirmation::read(store).value_or(Confirmation{}).serial + 1, wall_seconds(), retention};
 }
 
@@ -131,9 +144,11 @@ bool is_carried_out(const DurableStore& store, const Confirmation& confirmation)
     return state && state->confirmed >= confirmation.serial;
 }
 
-bool expire_in_sqlite(const std::string& folder, const Retention& retention) {
+bool expire_in_sqlite(const Arguments& arguments, const Retention& retention) {
+    const auto folder = store_folder_from(arguments);
+    const ActingAsOwner owner(folder);
     const auto reader = SqliteStore::open_for_reading(folder, product().catalog());
-    const auto confirmation = next_confirmation(*reader, retention);
+    const auto confirmation = next_confirmation(*reader, retention, arguments);
     SqliteStore::leave_record(folder, confirmation.record());
     return wait_for_daemon([&] {
         if (const bool is_free = static_cast<bool>(try_lock_folder(folder)); is_free) {
@@ -145,9 +160,9 @@ bool expire_in_sqlite(const std::string& folder, const Retention& retention) {
     });
 }
 
-bool expire_in_clickhouse(const StoreConfig& config) {
+bool expire_in_clickhouse(const Arguments& arguments, const StoreConfig& config) {
     ClickHouseStore store(config.clickhouse, product().catalog(), std::nullopt);
-    const auto confirmation = next_confirmation(store, config.retention);
+    const auto confirmation = next_confirmation(store, config.retention, arguments);
     store.put(std::array{confirmation.record()});
     return wait_for_daemon([&] { return is_carried_out(store, confirmation); });
 }
@@ -156,8 +171,8 @@ int run_expire(const Arguments& arguments) {
     const auto config = config_from(arguments);
     const auto& retention = config.get<StoreConfig>().retention;
     const bool is_done = means_clickhouse(arguments, config)
-                             ? expire_in_clickhouse(config.get<StoreConfig>())
-                             : expire_in_sqlite(store_folder_from(arguments), retention);
+                             ? expire_in_clickhouse(arguments, config.get<StoreConfig>())
+                             : expire_in_sqlite(arguments, retention);
     if (!is_done) {
         throw Error("the agent or hub has not applied this retention yet",
                     "it must run with the same [store] settings: reload it within the hour, and it will");

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "base/text.h"
 
@@ -76,6 +78,13 @@ AgentStatus AgentStatus::decode(std::string_view bytes) {
         status.store_problem = printable(in.text().substr(0, kMaxProblemBytes));
     }
     return status;
+}
+
+bool AgentReport::shares_a_name(std::span<const AgentReport> all, Seconds now) const {
+    return !claimed_host.empty() && claimed_host != host && is_reporting(now) &&
+           std::ranges::any_of(all, [&](const AgentReport& other) {
+               return other.host != host && other.claimed_host == claimed_host && other.is_reporting(now);
+           });
 }
 
 std::string AgentReport::describe_shared_name() const {

@@ -66,7 +66,11 @@ struct AgentReport {
     std::string claimed_host;  // The name that the agent gives itself. `host` differs if another had it first.
     std::uint64_t revision = 0;
 
-    bool shares_a_name() const { return !claimed_host.empty() && claimed_host != host; }
+    bool is_reporting(Seconds now) const {
+        return !status.stopping && heard_ns / kNsPerSecond + status.resolution + kSilentAfter >= now;
+    }
+    // Whether it is kept apart from another agent that reports under its name now.
+    bool shares_a_name(std::span<const AgentReport> all, Seconds now) const;
     std::string describe_shared_name() const;
     std::string describe_store_problem() const;
 

@@ -65,6 +65,12 @@ struct Cursor {
     bool operator==(const Cursor&) const = default;
 };
 
+// What the sender knows of a run that has ended. Either may be empty.
+struct RunPast {
+    std::string given_name;  // NAME#2, if a hub has stored the run so.
+    std::string store_id;    // Of kFormat1Run: under which its batches of format 1 were sent.
+};
+
 // Pieces of one run on their way into a store. Without any, it asks for the cursor.
 struct Delivery {
     Origin origin;
@@ -73,6 +79,7 @@ struct Delivery {
     std::int64_t known = 0;    // How many numbers the sender believes that the store has.
     std::int64_t offered = 0;  // The highest number that the sender has put in any earlier delivery of a live run.
     std::vector<Piece> pieces;
+    RunPast past;
 };
 
 struct Delivered {

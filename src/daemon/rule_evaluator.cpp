@@ -74,8 +74,12 @@ void Lookout::look() {
         watcher_.emplace(store_, rules_, wall_seconds(), announce,
                          [this](const Finding& finding, bool is_new) { tell(finding, is_new); });
     }
+    const auto now = Instant::now();
+    if (now.clock_was_stepped_since(std::exchange(looked_at_, now))) {
+        watcher_->note_clock_step(now.wall());
+    }
     watcher_->step(*config, {.own_host = post_.host, .all_hosts = sends_alerts(*config), .agents = post_.host.empty()},
-                   wall_seconds());
+                   now.wall());
     if (std::exchange(has_news_, false)) {
         const std::lock_guard senders_lock(senders_mutex_);
         std::ranges::for_each(senders_, &AlertSender::wake);

@@ -6,6 +6,7 @@
 #include "alerting/notify/sender.h"
 #include "alerting/watcher.h"
 #include "daemon/config/hub_config.h"
+#include "base/instant.h"
 
 namespace inquest {
 
@@ -46,6 +47,7 @@ private:
     std::atomic<std::shared_ptr<const Config>> config_;
     std::mutex watcher_mutex_;
     std::optional<Watcher> watcher_;
+    Instant looked_at_ = Instant::now();
     bool has_news_ = false;
     bool is_finished_ = false;
     Periodic thread_;

@@ -50,7 +50,7 @@ void watch_health(Round& round, const std::vector<AgentReport>& reports) {
         if (report.status.stopping || round.now > due + kSilenceBeforePage) {
             continue;
         }
-        if (report.shares_a_name()) {
+        if (report.shares_a_name(reports, round.now)) {
             auto& finding = raise("name\n" + report.claimed_host, "duplicate-host", report.describe_shared_name());
             finding.concerns("host", report.claimed_host);
             finding.concerns("host", report.host);
@@ -75,13 +75,13 @@ void watch_agents(Round& round) {
     due = round.now + kAgentsCheckedEvery;
     auto reports = AgentReport::all_in(round.history);
     watch_health(round, reports);
-    // While no hub listened, no agent could be heard.
-    if (round.listened_for < kAgentsReturnIn) {
-        return;
-    }
     std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);
     for (const auto& report : reports) {
         const Seconds heard = report.heard_ns / kNsPerSecond;
+        // While no hub listened, no agent could be heard.
+        if (round.listened_for < kAgentsReturnIn + report.status.resolution - 1) {
+            continue;
+        }
         if (report.status.stopping || round.now < heard + report.status.resolution + kSilenceBeforePage) {
             for (const Finding* finding : round.cases.starting_with(kAgentKeys)) {
                 round.cases.release(finding->key, report.host, heard);
@@ -92,7 +92,9 @@ void watch_agents(Round& round) {
             Casebook::confirm(finding, report.host, round.now, kMinute);
         }
     }
-    round.cases.close_lapsed(kAgentKeys, round.now);
+    if (round.listened_for >= kAgentsReturnIn) {
+        round.cases.close_lapsed(kAgentKeys, round.now);
+    }
 }
 
 }  // namespace inquest

@@ -27,6 +27,7 @@ struct HostHealth {
     std::uint64_t losses = 0;
     Seconds gap_seconds = 0;
     std::string state;
+    bool shares_a_name = false;
 
     std::string field(std::string_view which) const {
         if (which == "host" || which == "state") {
@@ -43,8 +44,7 @@ struct HostHealth {
     bool has_wrong_clock() const { return report && report->status.skew && report->status.skew->is_troublesome(); }
 
     bool is_well() const {
-        return state == "reporting" && losses == 0 && !has_wrong_clock() &&
-               (!report || (!report->shares_a_name() && report->status.store_problem.empty()));
+        return state == "reporting" && losses == 0 && !has_wrong_clock() && !shares_a_name && (!report || report->status.store_problem.empty());
     }
 };
 
@@ -79,8 +79,10 @@ std::map<std::string, HostHealth> known_hosts(const History& history, const Host
         auto& until = hosts[stretch.host].data_until;
         until = std::max(until.value_or(0), stretch.range.until);
     }
-    for (const auto& report : AgentReport::all_in(history)) {
+    const auto reports = AgentReport::all_in(history);
+    for (const auto& report : reports) {
         hosts[report.host].report = report;
+        hosts[report.host].shares_a_name = report.shares_a_name(reports, now);
     }
     for (auto& [name, host] : hosts) {
         host.name = name;
@@ -152,7 +154,7 @@ HostHealth sum_of_hosts(std::span<const HostHealth> rest) {
 
 void note_troubles(Table& table, std::span<const HostHealth> hosts) {
     for (const auto& host : hosts) {
-        if (host.report && host.report->shares_a_name()) {
+        if (host.report && host.shares_a_name) {
             table.notes.push_back(host.report->describe_shared_name());
         }
         if (host.report && !host.report->status.store_problem.empty()) {

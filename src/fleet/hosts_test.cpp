@@ -64,5 +64,16 @@ TEST_F(HostsOfAHub, HaveASkewAlsoForARangeBetweenTwoMeasurements) {
     EXPECT_EQ(clocks::largest_skews(history, {kNow - 9, kNow - 8}), expected);
 }
 
+TEST_F(HostsOfAHub, AreToldOfASharedNameOnlyWhileBothReport) {
+    const auto notes_with_first = [&](AgentStatus first, std::uint64_t revision) {
+        const auto heard_ns = kNow * kNsPerSecond;
+        history.put(std::array{AgentReport{"n", heard_ns, "10.0.0.1", std::move(first), "x", "n", revision}.record(),
+                               AgentReport{"n#2", heard_ns, "10.0.0.2", {}, "y", "n", revision}.record()});
+        return hosts({{"where", "host=n*"}}).notes;
+    };
+    EXPECT_EQ(notes_with_first({}, 1).size(), 1U);
+    EXPECT_TRUE(notes_with_first({.stopping = true}, 2).empty());
+}
+
 }  // namespace
 }  // namespace inquest

@@ -63,6 +63,14 @@ TEST_F(WatchingHub, NeitherAnAgentThatSaidGoodbyeNorTheHubsOwnAbsenceIsASilence)
     EXPECT_THAT(findings(), IsEmpty());
 }
 
+TEST_F(WatchingHub, AStepOfItsOwnClockIsNoSilence) {
+    hear(30, {"a"});
+    step_clock(2 * kHour);
+    hear(6, {});
+    hear(40, {"a"});
+    EXPECT_THAT(findings(), IsEmpty());
+}
+
 TEST_F(WatchingHub, HostsThatReportOneServerMakeOneFindingWhichNamesALoadThatNoneOfThemSaw) {
     const auto [a_open, a_closed] = seen_by_an_agent({.server_ms = 9});
     const auto [b_open, b_closed] = seen_by_an_agent({.user = "globex", .server_ms = 9}, 30);

@@ -36,6 +36,9 @@ public:
 
     virtual std::optional<Record> record(std::string_view collection, std::string_view id) const = 0;
 
+    // Whether batches of format 1 were stored under this host and id of a store.
+    virtual bool has_appended(const Origin& origin) const = 0;
+
     // Rolls up and deletes. Call it every few seconds, and again at once if it returns false: it has more to do.
     virtual bool maintain(Seconds now, const Expiry& expiry) = 0;
 

@@ -140,11 +140,30 @@ void Receiver::store_format_1(const Origin& origin, std::span<const NumberedFram
     }
 }
 
+// For a run that the store does not know yet.
+std::string Receiver::name_of_run(const Batch& batch, const std::string& senders_name, const Instant& now) {
+    const auto& [given_name, store_id] = batch.delivery.past;
+    const auto& own = batch.delivery.origin.host;
+    // Its batches of format 1 may stand under another number of the name than the sender has now.
+    if (const auto names = store_id.empty() ? std::vector<std::string>{} : roster_.names_like(own, now);
+        names.size() > 1) {
+        const auto found = std::ranges::find_if(names, [&](const auto& name) { return store_.has_appended({name, store_id}); });
+        if (found != names.end()) {
+            return *found;
+        }
+    }
+    // A store keeps the runs of its host's earlier names, and of the image that it was cloned from.
+    return own == batch.host ? senders_name : given_name.starts_with(own + "#") ? given_name : own;
+}
+
 Receipt::State Receiver::store_delivery(Batch batch, const std::string& host, const Instant& now) {
     auto& delivery = batch.delivery;
-    // A store keeps the runs of its host's earlier names, and of the image that it was cloned from.
     const bool is_inherited = delivery.origin.host != batch.host;
-    delivery.host = is_inherited ? delivery.origin.host : host;
+    delivery.host = name_of_run(batch, host, now);
+    // Two hosts of one name each have a history of format 1.
+    if (!delivery.past.store_id.empty()) {
+        delivery.origin.host += "\n" + delivery.past.store_id;
+    }
     const bool is_of_live_host = is_inherited && !delivery.pieces.empty() && roster_.is_live(delivery.host, now);
     for (auto& piece : delivery.pieces) {
         if (is_of_live_host) {

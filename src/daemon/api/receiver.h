@@ -37,6 +37,7 @@ private:
     Receipt receive_once_named(const Request& request, const Instant& now);
     Batch unpack(std::string_view body);
     void store_format_1(const Origin& origin, std::span<const NumberedFrame> frames);
+    std::string name_of_run(const Batch& batch, const std::string& senders_name, const Instant& now);
     Receipt::State store_delivery(Batch batch, const std::string& host, const Instant& now);
 
     DurableStore& store_;

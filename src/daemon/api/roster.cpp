@@ -112,6 +112,14 @@ bool Roster::is_live(const std::string& host, const Instant& now) {
     return seat && was_heard_within(*seat, kSilentAfter, now);
 }
 
+std::vector<std::string> Roster::names_like(const std::string& name, const Instant& now) {
+    std::vector<std::string> names;
+    while (const auto seat = seat_of(numbered(name, std::ssize(names) + 1), now)) {
+        names.push_back(seat->report.host);
+    }
+    return names;
+}
+
 void Roster::store_reports() {
     std::unique_lock lock(mutex_);
     std::vector<Record> records;

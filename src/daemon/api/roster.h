@@ -23,6 +23,9 @@ public:
 
     bool is_live(const std::string& host, const Instant& now);
 
+    // NAME, NAME#2 and so on, as far as they have been given out.
+    std::vector<std::string> names_like(const std::string& name, const Instant& now);
+
     // Stores the reports that have come since the last call.
     void store_reports();
 

@@ -11,8 +11,7 @@ constexpr std::size_t kMaxUnstoredPieces = 600;
 constexpr std::size_t kMaxUnstoredRows = 100'000;
 constexpr std::size_t kFewestRowsOfAnHour = 64;
 
-// NTP slews by less than this between two ticks.
-constexpr std::int64_t kLeastClockStepNs = kNsPerSecond;
+constexpr std::string_view kGivenNameRecords = "given names";
 
 constexpr std::string_view kForkProblem =
     "the host was copied or rolled back while it ran: counts of this time may be stored twice";
@@ -67,6 +66,14 @@ private:
     std::span<const Piece> unstored_;
 };
 
+std::int64_t highest_but(const std::map<std::string, std::int64_t>& numbers, std::string_view left_out) {
+    std::int64_t highest = 0;
+    for (const auto& [name, number] : numbers) {
+        highest = name == left_out ? highest : std::max(highest, number);
+    }
+    return highest;
+}
+
 // Sums the first pieces by minute or by hour, as the store would have done in time.
 void roll_up_first(std::vector<Piece>& pieces, std::size_t count, Seconds unit) {
     std::map<std::pair<Seconds, Seconds>, Piece> sums;
@@ -97,7 +104,8 @@ Journal::Journal(SqliteStore& store, std::string host, std::string sender, const
 
 void Journal::begin_run() {
     state_.live.run = kRunPrefix + random_id();
-    last_number_ = offered_ = 0;
+    last_number_ = confirmed_ = 0;
+    offered_.clear();
     began_ = latest_.since_boot();
 }
 
@@ -113,10 +121,8 @@ void Journal::append(Frame frame) {
 
 void Journal::add(std::vector<Frame> frames, const Instant& now) {
     const std::lock_guard lock(mutex_);
-    const auto step_ns = (now.wall_ns - now.boot_ns) - (latest_.wall_ns - latest_.boot_ns);
-    latest_ = now;
     // A machine that resumes from a snapshot has its clock set. Its other self may have gone on with the run.
-    if (std::abs(step_ns) > kLeastClockStepNs) {
+    if (now.clock_was_stepped_since(std::exchange(latest_, now))) {
         begin_run();
         state_.sender = random_id();
     }
@@ -212,9 +218,51 @@ void Journal::read(const Origin& origin, const std::function<void(const RunLog&)
     }
 }
 
-std::int64_t Journal::offer(const Origin& origin, std::int64_t number) {
+std::int64_t Journal::offer(const Origin& origin, std::int64_t number, const std::string& outbox) {
     const std::lock_guard lock(mutex_);
-    return origin == state_.live ? std::exchange(offered_, std::max(offered_, number)) : INT64_MAX;
+    if (origin != state_.live) {
+        return INT64_MAX;
+    }
+    const auto before = highest_but(offered_, {});
+    offered_[outbox] = std::max(offered_[outbox], number);
+    return before;
+}
+
+std::int64_t Journal::offered_by_others(const Origin& origin, const std::string& outbox) const {
+    const std::lock_guard lock(mutex_);
+    return origin == state_.live ? highest_but(offered_, outbox) : INT64_MAX;
+}
+
+void Journal::confirm(const Origin& origin, const Cursor& cursor) {
+    const std::lock_guard lock(mutex_);
+    if (origin == state_.live) {
+        confirmed_ = std::max(confirmed_, cursor.numbers.last());
+    }
+    if (cursor.host == origin.host || given_names_[origin] == cursor.host) {
+        return;
+    }
+    try {
+        store_.put(std::array{Record{std::string(kGivenNameRecords), Cursor::record_id(origin), kAllTime, 1, cursor.host}});
+        given_names_[origin] = cursor.host;
+    } catch (const Error& error) {
+        log_debug(error.what());  // The next receipt tries again.
+    }
+}
+
+RunPast Journal::past_of(const Origin& origin) const {
+    if (origin == state().live) {
+        return {};
+    }
+    try {
+        const auto given = store_.record(kGivenNameRecords, Cursor::record_id(origin));
+        return {given ? given->body : "", origin.run == kFormat1Run ? store_.id() : ""};
+    } catch (const Error& error) {
+        if (origin.run == kFormat1Run) {
+            throw;
+        }
+        log_debug(error.what());  // What is in memory must go out all the same.
+        return {};
+    }
 }
 
 bool Journal::end_run(const Origin& origin, Seconds least_age) {
@@ -226,7 +274,10 @@ bool Journal::end_run(const Origin& origin, Seconds least_age) {
 }
 
 // The frames that were made before the copy and not yet confirmed may have come from the other process too.
-void Journal::fork(const Origin& origin, std::int64_t after) {
+void Journal::fork(const Origin& origin, std::optional<std::int64_t> last_own) {
+    std::unique_lock lock(mutex_);
+    const auto after = last_own.value_or(origin == state_.live ? confirmed_ : 0);
+    lock.unlock();
     Frame note;
     read(origin, [&](const RunLog& log) {
         log.visit_from(after + 1, [&](const RunLog::Entry& entry) {
@@ -237,7 +288,7 @@ void Journal::fork(const Origin& origin, std::int64_t after) {
             return true;
         });
     });
-    const std::lock_guard lock(mutex_);
+    lock.lock();
     const Origin heir{origin.host, kRunPrefix + random_id()};
     if (never_stored_.contains(origin)) {
         never_stored_.insert(heir);

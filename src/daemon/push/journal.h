@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <set>
+#include <map>
 
 #include "base/instant.h"
 #include "store/sqlite/sqlite_store.h"
@@ -33,14 +34,24 @@ public:
 
     void read(const Origin& origin, const std::function<void(const RunLog&)>& look) const;
 
-    // Notes that a number of the live run is about to be sent, and returns the highest one before.
-    std::int64_t offer(const Origin& origin, std::int64_t number);
+    // Notes that an outbox is about to send a number of the live run, and returns the highest one sent before.
+    std::int64_t offer(const Origin& origin, std::int64_t number, const std::string& outbox);
+
+    // The highest number of the live run that any other outbox has sent.
+    std::int64_t offered_by_others(const Origin& origin, const std::string& outbox) const;
+
+    // Notes what a store has said that it holds of a run.
+    void confirm(const Origin& origin, const Cursor& cursor);
+
+    // What a hub must know of a run that it may not have met.
+    RunPast past_of(const Origin& origin) const;
 
     // Ends the run if it is still the live one, and has lasted so long. Returns whether it has ended.
     bool end_run(const Origin& origin, Seconds least_age = 0);
 
     // A copy of this process has used the live run's numbers after this one. Gives those frames to a new run.
-    void fork(const Origin& origin, std::int64_t after);
+    // Without a number, it is the last that any store has confirmed.
+    void fork(const Origin& origin, std::optional<std::int64_t> last_own);
 
 private:
     struct Unstored {
@@ -56,12 +67,14 @@ private:
     mutable std::mutex mutex_;
     State state_;
     std::int64_t last_number_ = 0;
-    std::int64_t offered_ = 0;
+    std::map<std::string, std::int64_t> offered_;  // By outbox.
+    std::int64_t confirmed_ = 0;
     Instant latest_;
     Seconds began_ = 0;  // Since the boot.
     std::string store_instance_;
     std::vector<Unstored> unstored_;
     std::set<Origin> never_stored_;
+    std::map<Origin, std::string> given_names_;  // Those that this process has stored.
 };
 
 }  // namespace inquest

@@ -97,7 +97,8 @@ std::optional<Batch> Outbox::next(const Wanted& wanted, AgentStatus status) {
     for (const auto& piece : delivery->pieces) {
         highest = std::max(highest, piece.numbers.last());
     }
-    delivery->offered = journal_.offer(sent_, highest);
+    delivery->offered = journal_.offer(sent_, highest, id_);
+    delivery->past = journal_.past_of(sent_);
     const auto& cursor = runs_[sent_].cursor;
     delivery->known = cursor ? cursor->numbers.size() : 0;
     status.store_problem = state.problem;
@@ -110,8 +111,13 @@ void Outbox::take(const Receipt::State& receipt) {
     }
     const auto known = runs_[sent_].cursor;
     if (receipt.verdict == Receipt::Verdict::forked) {
+        // Until two hubs are known to share a store, a batch to one may overtake a batch to the other.
+        if (receipt.cursor.last_live <= journal_.offered_by_others(sent_, id_)) {
+            fail();
+            return;
+        }
         log_warning("this host was copied or rolled back while it ran: it goes on as a new sender");
-        journal_.fork(sent_, known ? known->numbers.last() : 0);
+        journal_.fork(sent_, known ? std::optional(known->numbers.last()) : std::nullopt);
         return;
     }
     const Cursor& cursor = receipt.cursor;
@@ -126,6 +132,7 @@ void Outbox::take(const Receipt::State& receipt) {
     }
     run.cursor = cursor;
     run.must_ask = false;
+    journal_.confirm(sent_, cursor);
     // Another host has taken the name meanwhile, and a run stays under the name that it began with.
     if (sent_live_ && cursor.host != receipt.host) {
         journal_.end_run(sent_);

@@ -43,6 +43,7 @@ private:
     std::optional<Delivery> choose(const Journal::State& state, const Wanted& wanted);
 
     Journal& journal_;
+    std::string id_ = random_id();
     std::string store_;
     std::map<Origin, Run> runs_;
     std::vector<Origin> backlog_;                               // The next to send is the last.

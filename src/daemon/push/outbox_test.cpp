@@ -217,6 +217,50 @@ TEST_F(Sending, AMachineRolledBackWithItsMemoryLosesNothing) {
     EXPECT_THAT(hub.gaps({kNine + 5, kNine + 7}).at(0).reason, HasSubstr("copied or rolled back"));
 }
 
+TEST_F(Sending, AQuestionThatWasOvertakenThroughAnotherHubOfTheStoreIsNoFork) {
+    count(3);
+    send();
+    Outbox slow(*journal);
+    const auto question = slow.next({}, {}).value_or(Batch{});
+    count(2);
+    send();
+    const auto late_answer = post(question);
+    ASSERT_EQ(late_answer.verdict, Receipt::Verdict::forked);
+    slow.take(late_answer);
+    send();
+    EXPECT_EQ(hub.total(), 5U);
+    EXPECT_THAT(hub.gaps({kNine, now}), IsEmpty());
+}
+
+// The agent is the second of its name.
+struct SendingAsNumber2 : Sending {
+    SendingAsNumber2() {
+        const AgentReport first{"a", (kNine + kHour) * kNsPerSecond, "10.0.0.2", {}, "another sender", "a"};
+        const AgentReport second{"a#2", kNine * kNsPerSecond, "10.0.0.1", {}, "sender", "a"};
+        hub.store->put(std::array{first.record(), second.record()});
+    }
+
+    std::uint64_t total_of(const std::string& host) const {
+        return hub.store->scan({&losses::dataset(), kAllTime, {}, {{"host", {host}}}}).rows().total(0);
+    }
+};
+
+TEST_F(SendingAsNumber2, KeepsThatNameForItsPastWhenItIsRenamedAndTheHubHasLostIt) {
+    count(4);
+    send();
+    ASSERT_EQ(total_of("a#2"), 4U);
+    for (const char* sql : {"DELETE FROM blocks", "DELETE FROM unrolled", "DELETE FROM records"}) {
+        hub.sql(sql);
+    }
+    start_hub();
+    outbox.reset();
+    journal.emplace(*agent.store, "b", "sender", instant());
+    outbox.emplace(*journal);
+    send();
+    EXPECT_EQ(total_of("a#2"), 4U);
+    EXPECT_EQ(total_of("a"), 0U);
+}
+
 TEST_F(Sending, HoursOfAFullDiskFitInMemoryAndReachBothStoresOnce) {
     count(1);
     std::signal(SIGXFSZ, SIG_IGN);
@@ -262,6 +306,28 @@ TEST_F(Sending, HistoryOfFormat1GoesToAHubThatLacksItAndNotToOneThatHasIt) {
     start_hub();
     send();
     EXPECT_EQ(hub.total({kNine, now}), 321U);
+}
+
+TEST_F(Sending, TwoHostsOfOneNameEachHaveTheirOwnHistoryOfFormat1) {
+    now = kNine + 4 * kHour;
+    for (const char* new_id : {"UPDATE facts SET value = 1 WHERE name = 'store_id'", "UPDATE facts SET value = 2 WHERE name = 'store_id'"}) {
+        outbox.reset();
+        journal.reset();
+        agent.store.reset();
+        std::filesystem::remove_all(agent.folder);
+        std::filesystem::create_directory(agent.folder);
+        std::filesystem::copy_file("tests/fixtures/store-format-1.db", agent.path());
+        agent.sql(new_id);
+        const auto heard_ns = (now + kHour) * kNsPerSecond;
+        if (hub.total() > 0) {
+            hub.store->put(std::array{AgentReport{"a", heard_ns, "10.0.0.2", {}, "another sender", "a"}.record(),
+                                      AgentReport{"a#2", heard_ns, "10.0.0.1", {}, "sender", "a"}.record()});
+            start_hub();
+        }
+        start_agent();
+        send();
+    }
+    EXPECT_EQ(hub.total({kNine, now}), 2 * 321U);
 }
 
 TEST(HubChoice, FeedsEachStoreThroughOneHubAndReturnsToThePreferredOneLater) {

@@ -224,6 +224,9 @@ Batch decode_batch(std::string_view bytes, const Catalog& catalog) {
                       .is_live = (flags & is_live_run) != 0,
                       .known = read_signed(in),
                       .offered = read_signed(in)};
+    if ((flags & has_past) != 0) {
+        batch.delivery.past = {tidied(in.text()), tidied(in.text())};
+    }
     while (in.left() > 0) {
         batch.delivery.pieces.push_back(decoder.read_piece(ByteReader(in.text())));
     }

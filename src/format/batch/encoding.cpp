@@ -51,13 +51,18 @@ std::string encode_batch(const Batch& batch) {
     }
     put_number(content, delivery.known);
     put_number(content, delivery.offered);
+    const bool tells_past = !delivery.past.given_name.empty() || !delivery.past.store_id.empty();
+    if (tells_past) {
+        put_text(content, delivery.past.given_name);
+        put_text(content, delivery.past.store_id);
+    }
     const auto most = std::min(delivery.pieces.size(), kMaxBatchFrames);
     for (std::size_t i = 0; i < most && content.size() < kUsualBatchBytes; ++i) {
         put_text(content, encode_piece_to_fit(delivery.pieces[i]));
     }
     std::string out(kBatchMagic);
     put_number(out, kProtocolFormat);
-    put_number(out, (delivery.is_live ? is_live_run : 0) | (most > 0 ? has_pieces : 0));
+    put_number(out, (delivery.is_live ? is_live_run : 0) | (most > 0 ? has_pieces : 0) | (tells_past ? has_past : 0));
     return out + compress(content, kBatchCompression);
 }
 

@@ -114,6 +114,10 @@ std::optional<Record> ClickHouseStore::record(std::string_view collection, std::
     return clickhouse::Reader(prepared()).record(collection, id);
 }
 
+bool ClickHouseStore::has_appended(const Origin& origin) const {
+    return std::ranges::count(clickhouse::Reader(prepared()).origins_in(kAllTime, origin.host), origin.run) > 0;
+}
+
 std::optional<Seconds> ClickHouseStore::oldest(Seconds unit) const {
     return clickhouse::Reader(prepared()).oldest(unit);
 }

@@ -104,7 +104,10 @@ std::vector<std::string> RetentionEnforcer::losses_under(const Retention& shorte
 }
 
 void RetentionEnforcer::follow(const Retention& configured, const Instant& now) {
-    auto& [clock, applied, pending, set_aside, confirmed, revision] = *state_;
+    auto& [clock, applied, pending, set_aside, confirmed, revision, cut_by_smaller_size] = *state_;
+    if (configured.max_bytes > applied.max_bytes) {
+        cut_by_smaller_size = store_.cut_for_size();
+    }
     if (const auto given = Confirmation::read(store_); given && given->serial != confirmed &&
                                                        same_retention(given->retention, configured) &&
                                                        std::abs(now.wall() - given->given_at) < kConfirmationLasts) {
@@ -148,7 +151,7 @@ void RetentionEnforcer::tell_of_size(const Instant& now) {
     bool loses_totals = false;
     for (const Seconds unit : kUnits) {
         const Seconds held = std::max<Seconds>(now.wall() - cut[unit], 0);
-        if (cut[unit] > 0 && held < kept(state_->applied, unit)) {
+        if (cut[unit] > state_->cut_by_smaller_size[unit] && held < kept(state_->applied, unit)) {
             const Seconds rounded = round_down(held, held >= kDay ? kHour : held >= kMinute ? kMinute : 1);
             parts.push_back(fmt::format("{} for {} (keep_{} is {})", kUnitNames[unit], format_seconds(rounded),
                                         kUnitNames[unit], format_seconds(kept(state_->applied, unit))));

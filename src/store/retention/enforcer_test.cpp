@@ -188,6 +188,9 @@ TEST_F(Expiring, ASmallerSizeWaitsTooAndThenANoticeSaysWhatIsKept) {
     EXPECT_LE(store->size_bytes(), retention.max_bytes);
     EXPECT_THAT(notices(), AllOf(HasSubstr("store-size: max_size"), HasSubstr("seconds for 1d (keep_seconds is 10d)")));
     EXPECT_EQ(total(), 30U + 600 * 200);
+    retention.max_bytes *= 50;
+    step();
+    EXPECT_THAT(notices(), testing::Not(HasSubstr("store-size")));
 }
 
 TEST_F(Expiring, AStoreThatWasSetAsideIsDeletedAWeekAfterItsNotice) {

@@ -64,6 +64,9 @@ Record RetentionState::record() const {
         put_text(record.body, name);
         put_number(record.body, since);
     }
+    for (const Seconds unit : kUnits) {
+        put_number(record.body, cut_by_smaller_size[unit]);
+    }
     return record;
 }
 
@@ -80,6 +83,7 @@ std::optional<RetentionState> RetentionState::read(const DurableStore& store) {
             const std::string name(in.text());
             state.set_aside[name] = read_seconds(in);
         }
+        state.cut_by_smaller_size = {read_seconds(in), read_seconds(in), read_seconds(in)};
         return state;
     });
 }

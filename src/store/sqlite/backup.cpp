@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "base/bytes.h"
 #include "core/block.h"
 #include "store/sqlite/files.h"
@@ -37,6 +39,31 @@ void check_blocks(const std::string& copy, const std::string& original) {
     }
 }
 
+// A database and its log, in a temporary folder.
+class WritableCopy {
+public:
+    explicit WritableCopy(const std::string& original) : folder_(std::filesystem::temp_directory_path() / "inquest-XXXXXX") {
+        if (::mkdtemp(folder_.data()) == nullptr) {
+            throw system_error("make " + folder_);
+        }
+        removal_.reset(&folder_);
+        for (const char* ending : {"", "-wal"}) {
+            std::filesystem::copy_file(original + ending, path() + ending);
+        }
+    }
+
+    std::string path() const { return store_path(folder_); }
+
+private:
+    static void remove_folder(std::string* folder) {
+        std::error_code ignored;
+        std::filesystem::remove_all(*folder, ignored);
+    }
+
+    std::string folder_;
+    Handle<std::string, remove_folder> removal_;
+};
+
 }  // namespace
 
 void SqliteStore::copy_to(const std::string& path) const {
@@ -56,10 +83,17 @@ void stage_restore(const std::string& backup, const std::string& folder) {
     }
     // A copy of a store's whole folder has its last writes in the log.
     const bool has_log = ::access((backup + "-wal").c_str(), R_OK) == 0;
-    Database from(backup, has_log ? Database::Mode::read : Database::Mode::file_alone);
+    // SQLite reads a log only through its index, which it could not make beside a copy that is read-only.
+    std::optional<WritableCopy> copy;
+    if (has_log && ::access((backup + "-shm").c_str(), R_OK) != 0) {
+        copy.emplace(backup);
+    }
+    Database from(copy ? copy->path() : backup, has_log ? Database::Mode::read : Database::Mode::file_alone);
+    std::optional<ActingAsOwner> owner;
     const auto partial = staged_restore_path(folder) + ".partial";
     try {
         check_format(from);
+        owner.emplace(folder);
         remove_database(partial);
         create_private(partial);
         copy_database(from, partial);
@@ -72,7 +106,6 @@ void stage_restore(const std::string& backup, const std::string& folder) {
         throw bad_input(fmt::format("{}; nothing was restored", error.what()),
                         "name a file that `inquest backup` wrote");
     }
-    give_to_folders_owner(partial);
     if (::rename(partial.c_str(), staged_restore_path(folder).c_str()) != 0) {
         throw system_error("write to " + folder);
     }

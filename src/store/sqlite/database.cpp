@@ -98,8 +98,11 @@ void Database::fail(int code) const {
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
         throw DamagedStore(what);
     }
-    if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY) {
-        throw UnwritableStore(what, "check the folder's permissions");
+    if (code == SQLITE_READONLY) {
+        throw ReadOnlyStore(what, "check the folder's permissions");
+    }
+    if (code == SQLITE_CANTOPEN) {
+        throw UnwritableStore(what, "check the folder's permissions; to read a copy that is read-only, copy it to a writable place");
     }
     if (code == SQLITE_FULL || code == SQLITE_IOERR) {
         throw UnwritableStore(what);

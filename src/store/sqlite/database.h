@@ -24,6 +24,12 @@ public:
     using Error::Error;
 };
 
+// It was opened while its disk was read-only, and stays so until it is opened anew.
+class ReadOnlyStore : public UnwritableStore {
+public:
+    using UnwritableStore::UnwritableStore;
+};
+
 struct Blob {
     std::string_view bytes;
 };

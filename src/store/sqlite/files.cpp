@@ -83,6 +83,21 @@ Fd try_lock_folder(const std::string& folder) {
     return ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Fd();
 }
 
+ActingAsOwner::ActingAsOwner(const std::string& folder) {
+    if (const auto place = status_of(folder); place && ::geteuid() == 0 && place->st_uid != 0) {
+        own_group_ = ::getegid();
+        if (::setegid(place->st_gid) != 0 || ::seteuid(place->st_uid) != 0) {
+            throw system_error("act as the owner of " + folder);
+        }
+    }
+}
+
+ActingAsOwner::~ActingAsOwner() {
+    if (own_group_ && (::seteuid(0) != 0 || ::setegid(*own_group_) != 0)) {
+        std::abort();
+    }
+}
+
 void give_to_folders_owner(const std::string& path) {
     const auto place = status_of(std::filesystem::path(path).parent_path());
     if (place && ::geteuid() == 0 && place->st_uid != 0) {

@@ -3,6 +3,9 @@
 
 #include <string>
 #include <vector>
+#include <optional>
+
+#include <sys/types.h>
 
 #include "base/handle.h"
 
@@ -35,5 +38,17 @@ bool is_bare_copy(const std::string& folder);
 std::string replace_store(const std::string& folder, const std::string& successor, std::string_view prefix);
 
 std::vector<std::string> stores_set_aside(const std::string& folder);
+
+// While it lives, root has only the rights of the folder's owner, who could otherwise redirect its writes by links.
+class ActingAsOwner {
+public:
+    explicit ActingAsOwner(const std::string& folder);
+    ~ActingAsOwner();
+    ActingAsOwner(const ActingAsOwner&) = delete;
+    ActingAsOwner& operator=(const ActingAsOwner&) = delete;
+
+private:
+    std::optional<gid_t> own_group_;
+};
 
 }  // namespace inquest

@@ -213,6 +213,14 @@ std::optional<Record> SqliteStore::record(std::string_view collection, std::stri
     return result;
 }
 
+bool SqliteStore::has_appended(const Origin& origin) const {
+    bool found = false;
+    read_at_once([&](Database& database) {
+        found = database.number("SELECT count(*) FROM origins WHERE host = ? AND store_id = ?", origin.host, origin.run) > 0;
+    });
+    return found;
+}
+
 std::optional<Seconds> SqliteStore::oldest(Seconds unit) const {
     std::optional<Seconds> result;
     read([&](Database& database) { result = first_start(database, catalog_, unit, kAllTime); });

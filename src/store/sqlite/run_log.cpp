@@ -44,6 +44,32 @@ std::int64_t insert_run(Database& database, const Origin& origin) {
     return run_key(origin);
 }
 
+// One entry for each second, minute or hour that has coverage, which is in the order of its start.
+void list_intervals(Database& database, std::int64_t run, std::span<const Coverage> coverage) {
+    const auto horizons = read_horizons(database);
+    std::vector<Coverage> open;
+    for (Seconds time = 0; !open.empty() || !coverage.empty();) {
+        time = open.empty() ? std::max(time, coverage.front().range.since) : time;
+        const Seconds span = time < horizons.minutes ? kHour : time < horizons.seconds ? kMinute : 1;
+        Piece piece{{}, {.start = round_down(time, span), .span = span}, true};
+        time = piece.interval().until;
+        for (; !coverage.empty() && coverage.front().range.since < time; coverage = coverage.subspan(1)) {
+            open.push_back(coverage.front());
+        }
+        for (auto part : open) {
+            part.range = {std::max(part.range.since, piece.frame.start), std::min(part.range.until, time)};
+            if (part.range.length() > 0) {
+                piece.numbers.add(part.range);
+                piece.frame.cover(part);
+            }
+        }
+        if (!piece.numbers.empty()) {
+            insert_entry(database, run, piece, {});
+        }
+        std::erase_if(open, [&](const Coverage& each) { return each.range.until <= time; });
+    }
+}
+
 }  // namespace
 
 void StoredRunLog::visit_from(std::int64_t number, const std::function<bool(const Entry&)>& visit) const {
@@ -110,17 +136,13 @@ void list_format_1(Database& database) {
     if (read_fact(database, kUnlistedFact) == 0) {
         return;
     }
-    const auto horizons = read_horizons(database);
-    for (auto row = database.query("SELECT host, source, problem, since, until FROM coverage"); row.next();) {
-        const auto run = insert_run(database, {std::string(row.text(0)), std::string(kFormat1Run)});
-        for (Seconds since = row.number(3); since < row.number(4);) {
-            const Seconds span = since < horizons.minutes ? kHour : since < horizons.seconds ? kMinute : 1;
-            const Seconds start = round_down(since, span);
-            const TimeRange part{since, std::min(start + span, row.number(4))};
-            const Coverage stretch{std::string(row.text(1)), part, std::string(row.text(2))};
-            add_to_sum(database, run, {RangeSet(part), {.start = start, .span = span, .coverage = {stretch}}, true});
-            since = part.until;
-        }
+    std::map<std::string, std::vector<Coverage>> by_host;
+    for (auto row = database.query("SELECT host, source, problem, since, until FROM coverage ORDER BY since"); row.next();) {
+        by_host[std::string(row.text(0))].push_back(
+            {std::string(row.text(1)), {row.number(3), row.number(4)}, std::string(row.text(2))});
+    }
+    for (const auto& [host, coverage] : by_host) {
+        list_intervals(database, insert_run(database, {host, std::string(kFormat1Run)}), coverage);
     }
     write_fact(database, kUnlistedFact, 0);
 }

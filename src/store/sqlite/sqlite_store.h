@@ -66,6 +66,7 @@ public:
     void put(std::span<const Record> records) override;
     std::string instance_id() const override;
     Delivered deliver(Delivery delivery) override;
+    bool has_appended(const Origin& origin) const override;
     std::optional<Record> record(std::string_view collection, std::string_view id) const override;
     bool maintain(Seconds now, const Expiry& expiry) override;
     std::optional<Seconds> oldest(Seconds unit) const override;

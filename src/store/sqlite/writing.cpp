@@ -40,6 +40,12 @@ void SqliteStore::write(const std::function<void(Database&)>& change) {
         return;
     } catch (const DamagedStore& damage) {
         replace_damaged(damage.what());
+    } catch (const ReadOnlyStore&) {
+        // The connections of one process share their mapping of the log's index, and so whether it can be written.
+        const std::lock_guard readers(readers_mutex_);
+        idle_readers_.clear();
+        writer_.reset();
+        throw;
     }
     change(*writer_);
 }
