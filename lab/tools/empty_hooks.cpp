@@ -1,7 +1,7 @@
 // usage: empty_hooks HOOK...
 // Attaches programs that do nothing, and waits: the floor under any observer that uses the same hooks.
 //   tracepoint:NAME    left out if the kernel has none of this name
-//   cgroup:FOLDER      making a socket, sending and receiving
+//   cgroup:DIRECTORY      making a socket, sending and receiving
 //   device:NAME        both directions
 #include <net/if.h>
 
@@ -33,12 +33,13 @@ int program_returning(int verdict, bpf_prog_type type, bpf_attach_type place = {
     return must(bpf_prog_load(type, "empty", "GPL", code.data(), code.size(), &options), "load an empty program");
 }
 
-void attach_to_cgroup(const std::string& folder) {
-    const Fd cgroup = open_cgroup(folder);
+void attach_to_cgroup(const std::string& directory) {
+    const Fd cgroup = open_cgroup(directory);
     for (const auto& [type, place] : {std::pair{BPF_PROG_TYPE_CGROUP_SOCK, BPF_CGROUP_INET_SOCK_CREATE},
                                       {BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_INGRESS},
                                       {BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_EGRESS}}) {
-        must(bpf_link_create(program_returning(1, type, place), cgroup.get(), place, nullptr), "attach to " + folder);
+        must(bpf_link_create(program_returning(1, type, place), cgroup.get(), place, nullptr),
+             "attach to " + directory);
     }
 }
 

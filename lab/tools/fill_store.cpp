@@ -60,8 +60,8 @@ void add_row(Frame& frame, const Fields& fields) {
     }
 }
 
-void fill(const std::string& folder) {
-    const auto store = SqliteStore::open_for_writing(folder, product().catalog());
+void fill(const std::string& directory) {
+    const auto store = SqliteStore::open_for_writing(directory, product().catalog());
     const auto run = random_id();
     std::string host;
     std::vector<Frame> frames;

@@ -190,7 +190,7 @@ int run(int argc, char** argv) {
     }
     if (verb == "drain") {
         const int fd = bound(SOCK_DGRAM, number(2));
-        // Root gets room for all that arrives while it waits for a processor.
+        // Root gets room for all that arrives while it waits for a CPU.
         constexpr int kRoomBytes = 1 << 26;
         setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &kRoomBytes, sizeof kRoomBytes);
         for (;;) {

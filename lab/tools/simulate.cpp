@@ -6,10 +6,10 @@
 //   slowed   the samples from a slow-down of 3 times, after SECONDS of calm, to its detection; 0 if there was none
 //   agent    the pages and the notices of a whole watcher, for tenants on one server
 //   compare  whether the two halves differ, and whether in mean latency, with the second one PERCENT slower
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <random>
-#include <algorithm>
 
 #include <fmt/core.h>
 

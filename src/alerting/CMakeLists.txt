@@ -1,1 +1,1 @@
-inquest_folder(alerting USES detect)
+inquest_directory(alerting USES detect)

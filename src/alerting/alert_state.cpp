@@ -19,12 +19,12 @@ std::string content_of(const Finding& finding) {
 }
 
 void conclude(Finding& finding) {
-    Witness last{.last_heard = finding.detected_at, .is_over = true};
-    for (const auto& [name, witness] : finding.witnesses) {
-        last = witness.last_heard >= last.last_heard ? witness : last;
+    FindingSource last{.last_heard = finding.detected_at, .is_over = true};
+    for (const auto& [name, source] : finding.sources) {
+        last = source.last_heard >= last.last_heard ? source : last;
     }
     finding.ended_at = last.last_heard;
-    finding.witnesses.clear();
+    finding.sources.clear();
     if (!last.is_over) {
         add_remark(finding, Remark::went_out_of_sight);
     }
@@ -32,10 +32,10 @@ void conclude(Finding& finding) {
 
 }  // namespace
 
-Casebook::Casebook(const History& history, Seconds now) {
+AlertState::AlertState(const History& history, Seconds now) {
     for (auto& finding : read_findings(history, kStillOpen)) {
-        for (auto& [name, witness] : finding.witnesses) {
-            witness.expires_at = std::max(witness.expires_at, witness.is_over ? 0 : now + kGraceAfterStart);
+        for (auto& [name, source] : finding.sources) {
+            source.expires_at = std::max(source.expires_at, source.is_over ? 0 : now + kGraceAfterStart);
         }
         // Two hubs that could not see each other may each have opened one.
         if (open_.contains(finding.key)) {
@@ -47,12 +47,12 @@ Casebook::Casebook(const History& history, Seconds now) {
     }
 }
 
-Finding* Casebook::find(const std::string& key) {
+Finding* AlertState::find(const std::string& key) {
     const auto found = open_.find(key);
     return found == open_.end() ? nullptr : &found->second.finding;
 }
 
-std::vector<Finding*> Casebook::starting_with(std::string_view key_prefix) {
+std::vector<Finding*> AlertState::starting_with(std::string_view key_prefix) {
     std::vector<Finding*> findings;
     for (auto at = open_.lower_bound(key_prefix); at != open_.end() && at->first.starts_with(key_prefix); ++at) {
         findings.push_back(&at->second.finding);
@@ -60,36 +60,35 @@ std::vector<Finding*> Casebook::starting_with(std::string_view key_prefix) {
     return findings;
 }
 
-bool Casebook::has_witness(const std::string& key, const std::string& witness) const {
+bool AlertState::has_source(const std::string& key, const std::string& source) const {
     const auto found = open_.find(key);
-    return found != open_.end() && found->second.finding.witnesses.contains(witness);
+    return found != open_.end() && found->second.finding.sources.contains(source);
 }
 
-Finding& Casebook::open(Finding finding) {
+Finding& AlertState::open(Finding finding) {
     finding.id = finding_id(finding.key, finding.detected_at);
     auto& entry = open_[finding.key];
     return entry.finding = std::move(finding);
 }
 
-void Casebook::confirm(Finding& finding, const std::string& witness, Seconds time, Seconds patience) {
-    finding.witnesses[witness] = {time, time + patience};
+void AlertState::confirm(Finding& finding, const std::string& source, Seconds time, Seconds timeout) {
+    finding.sources[source] = {time, time + timeout};
 }
 
-void Casebook::release(const std::string& key, const std::string& witness, Seconds ended_at, Seconds linger) {
-    if (has_witness(key, witness)) {
-        if (auto& entry = find(key)->witnesses.at(witness); !entry.is_over) {
+void AlertState::release(const std::string& key, const std::string& source, Seconds ended_at, Seconds linger) {
+    if (has_source(key, source)) {
+        if (auto& entry = find(key)->sources.at(source); !entry.is_over) {
             entry = {ended_at, ended_at + linger, true};
         }
     }
 }
 
-void Casebook::close_lapsed(std::string_view key_prefix, Seconds time) {
+void AlertState::close_lapsed(std::string_view key_prefix, Seconds time) {
     const auto has_lapsed = [&](const auto& entry) { return entry.second.expires_at <= time; };
     for (Finding* finding : starting_with(key_prefix)) {
-        if (!std::all_of(finding->witnesses.begin(), finding->witnesses.end(), has_lapsed)) {
+        if (!std::all_of(finding->sources.begin(), finding->sources.end(), has_lapsed)) {
             // Those that come and go must not pile up. One that outlasts them ends later than they did.
-            std::erase_if(finding->witnesses,
-                          [&](const auto& entry) { return entry.second.expires_at <= time - kHour; });
+            std::erase_if(finding->sources, [&](const auto& entry) { return entry.second.expires_at <= time - kHour; });
             continue;
         }
         auto ended = open_.extract(finding->key);
@@ -98,7 +97,7 @@ void Casebook::close_lapsed(std::string_view key_prefix, Seconds time) {
     }
 }
 
-std::optional<Finding> Casebook::find_closed(const History& history, const std::string& key, TimeRange range) const {
+std::optional<Finding> AlertState::find_closed(const History& history, const std::string& key, TimeRange range) const {
     auto candidates = read_findings(history, range);
     for (const auto& [id, change] : closed_) {
         candidates.push_back(change.finding);
@@ -113,12 +112,12 @@ std::optional<Finding> Casebook::find_closed(const History& history, const std::
     return latest;
 }
 
-void Casebook::amend_closed(Finding finding) {
+void AlertState::amend_closed(Finding finding) {
     auto& change = closed_[finding.id];
     change.finding = std::move(finding);
 }
 
-std::vector<Casebook::Change> Casebook::take_changes(Seconds now) {
+std::vector<AlertState::Change> AlertState::take_changes(Seconds now) {
     std::vector<Change> changes;
     const auto revise = [&](Finding& finding, bool is_new) {
         ++finding.revision;

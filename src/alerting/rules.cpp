@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kWatchRecords = "watch";
 constexpr std::string_view kProgressId = "progress";
-constexpr std::string_view kStateWitness = "state";
+constexpr std::string_view kStateSource = "state";
 constexpr std::uint64_t kProgressFormat = 1;
 
 // A tick, a write and a push.
@@ -52,9 +52,9 @@ Record Progress::record(Seconds now) const {
 
 Seconds Round::settled() const {
     Seconds resolution = 1;
-    for (const auto& stretch : history.coverage({now - 2 * kMinute, now})) {
-        if (stretch.range.until > now - kLongestCatchUp) {
-            resolution = std::lcm(resolution, stretch.resolution);
+    for (const auto& interval : history.coverage({now - 2 * kMinute, now})) {
+        if (interval.range.until > now - kLongestCatchUp) {
+            resolution = std::lcm(resolution, interval.resolution);
         }
     }
     return round_down(now - kFramesArriveIn, resolution);
@@ -69,25 +69,25 @@ void Round::attempt(const std::function<void()>& work) {
 }
 
 Finding& keep_open(Round& round, Finding finding) {
-    Finding* open = round.cases.find(finding.key);
+    Finding* open = round.alerts.find(finding.key);
     if (open == nullptr) {
         finding.started_at = finding.detected_at = round.now;
-        open = &round.cases.open(std::move(finding));
+        open = &round.alerts.open(std::move(finding));
     } else {
         open->evidence = std::move(finding.evidence);
     }
-    Casebook::confirm(*open, std::string(kStateWitness), round.now, kMinute);
+    AlertState::confirm(*open, std::string(kStateSource), round.now, kMinute);
     return *open;
 }
 
 void close_unconfirmed(Round& round, std::string_view key_prefix) {
-    const std::string witness(kStateWitness);
-    for (Finding* finding : round.cases.starting_with(key_prefix)) {
-        if (finding->witnesses[witness].last_heard != round.now) {
-            round.cases.release(finding->key, witness, round.now);
+    const std::string source(kStateSource);
+    for (Finding* finding : round.alerts.starting_with(key_prefix)) {
+        if (finding->sources[source].last_heard != round.now) {
+            round.alerts.release(finding->key, source, round.now);
         }
     }
-    round.cases.close_lapsed(key_prefix, round.now);
+    round.alerts.close_lapsed(key_prefix, round.now);
 }
 
 bool is_notable(const Observation& seen, bool only_rises) {
@@ -99,17 +99,17 @@ bool is_notable(const Observation& seen, bool only_rises) {
 Finding& note_novelty(Round& round, const std::string& place_key, const Observation& seen, Seconds time,
                       const std::string& sentence, const Query& command) {
     const auto key = place_key + "novelty";
-    Finding* finding = round.cases.find(key);
+    Finding* finding = round.alerts.find(key);
     if (finding == nullptr) {
         finding =
-            &round.cases.open({.key = key,
-                               .kind = "novelty",
-                               .severity = std::string(kNotice),
-                               .started_at = seen.novel_since,
-                               .detected_at = time,
-                               .evidence = evidence_text({{"text", sentence}, {"command", command_line(command)}})});
+            &round.alerts.open({.key = key,
+                                .kind = "novelty",
+                                .severity = std::string(kNotice),
+                                .started_at = seen.novel_since,
+                                .detected_at = time,
+                                .evidence = evidence_text({{"text", sentence}, {"command", command_line(command)}})});
     }
-    finding->witnesses["latest"] = {time, time + kNoveltiesGatherFor, true};
+    finding->sources["latest"] = {time, time + kNoveltiesGatherFor, true};
     return *finding;
 }
 

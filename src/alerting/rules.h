@@ -45,7 +45,7 @@ struct Round {
     const History& history;
     const Config& config;
     Seconds now;
-    Casebook& cases;
+    AlertState& alerts;
     Baselines& baselines;
     Progress& progress;
     const Duties& duties;

@@ -9,7 +9,7 @@ Watcher::Watcher(Store& store, std::vector<Rule> rules, Seconds now, Announce an
       on_change_(std::move(on_change)),
       listening_since_(now),
       progress_stored_at_(now),
-      cases_(store, now),
+      alerts_(store, now),
       baselines_(store, now),
       progress_(store) {}
 
@@ -22,14 +22,14 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
     if (!unstored_.empty()) {
         commit(now, false);
     }
-    Round round{store_,   config, now, cases_, baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
+    Round round{store_,   config, now, alerts_, baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
                 unstored_};
     for (const auto& rule : rules_) {
         round.attempt([&] { rule.evaluate(round); });
     }
     // Those that no rule looks after any more, such as a link's that has left the configuration.
     if (!round.failure) {
-        cases_.close_lapsed({}, now - Round::kLongestCatchUp);
+        alerts_.close_lapsed({}, now - Round::kLongestCatchUp);
     }
     commit(now, false);
     if (round.failure) {
@@ -38,7 +38,7 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
 }
 
 void Watcher::commit(Seconds now, bool everything) {
-    const auto changes = cases_.take_changes(now);
+    const auto changes = alerts_.take_changes(now);
     for (const auto& [finding, is_new] : changes) {
         unstored_.push_back(to_record(finding));
         if (is_new && announce_) {

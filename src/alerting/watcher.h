@@ -37,7 +37,7 @@ private:
     OnChange on_change_;
     Seconds listening_since_;
     Seconds progress_stored_at_;
-    Casebook cases_;
+    AlertState alerts_;
     Baselines baselines_;
     Progress progress_;
     std::vector<Record> unstored_;

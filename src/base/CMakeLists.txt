@@ -1,5 +1,5 @@
 find_package(date REQUIRED)
-inquest_folder(base USES fmt::fmt Threads::Threads PACKAGES libzstd ALONE dates.cpp)
+inquest_directory(base USES fmt::fmt Threads::Threads PACKAGES libzstd ALONE dates.cpp)
 target_link_libraries(base PRIVATE date::date)
 # Names of months are English in every locale. date 3.0.1 reads an uninitialised variable when seconds do not match.
 set_property(SOURCE dates.cpp PROPERTY COMPILE_OPTIONS -UONLY_C_LOCALE -DONLY_C_LOCALE=1 -ftrivial-auto-var-init=zero)

@@ -116,7 +116,7 @@ void write_file(const std::string& path, std::string_view content) {
     write_all(file.get(), content, path);
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
+std::vector<std::string> list_directory(const std::string& path) {
     std::vector<std::string> names;
     std::error_code error;
     for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
@@ -126,7 +126,7 @@ std::vector<std::string> list_folder(const std::string& path) {
     return names;
 }
 
-void make_folders(const std::string& path, unsigned mode) {
+void make_directories(const std::string& path, unsigned mode) {
     for (std::size_t end = 0; end != std::string::npos;) {
         end = path.find('/', end + 1);
         if (::mkdir(path.substr(0, end).c_str(), end == std::string::npos ? mode : 0755) != 0 && errno != EEXIST) {

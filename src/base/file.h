@@ -29,9 +29,9 @@ void write_all(int descriptor, std::string_view content, const std::string& path
 void write_file(const std::string& path, std::string_view content);
 
 // The names in a directory, sorted. Empty if it cannot be read.
-std::vector<std::string> list_folder(const std::string& path);
+std::vector<std::string> list_directory(const std::string& path);
 
-void make_folders(const std::string& path, unsigned mode = 0755);
+void make_directories(const std::string& path, unsigned mode = 0755);
 
 // Looks in PATH and the sbin directories.
 std::optional<std::string> find_program(std::string_view name);

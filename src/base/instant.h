@@ -1,7 +1,7 @@
 #pragma once
 
-#include <string>
 #include <cstdlib>
+#include <string>
 
 #include "base/clock.h"
 

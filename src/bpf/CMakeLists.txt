@@ -1,1 +1,1 @@
-inquest_folder(bpf_support USES base PACKAGES libbpf)
+inquest_directory(bpf_support USES base PACKAGES libbpf)

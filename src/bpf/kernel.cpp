@@ -62,22 +62,22 @@ std::string cgroup_mount() {
                 "mount -t cgroup2 none /sys/fs/cgroup; `ip netns exec` hides it, `nsenter --net` does not");
 }
 
-Fd open_cgroup(const std::string& folder) {
-    const auto path = folder.empty() ? cgroup_mount() : folder;
+Fd open_cgroup(const std::string& directory) {
+    const auto path = directory.empty() ? cgroup_mount() : directory;
     Fd fd(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!fd) {
         const int code = errno;
         throw bad_input(system_error("open the cgroup " + path, code).what());
     }
     if (struct statfs about{}; ::fstatfs(fd.get(), &about) != 0 || about.f_type != CGROUP2_SUPER_MAGIC) {
-        throw bad_input(path + " is not a cgroup v2 folder", "`findmnt -t cgroup2` shows where they are");
+        throw bad_input(path + " is not a cgroup v2 directory", "`findmnt -t cgroup2` shows where they are");
     }
     return fd;
 }
 
-std::uint64_t cgroup_id(const Fd& folder) {
+std::uint64_t cgroup_id(const Fd& directory) {
     struct stat about{};
-    if (::fstat(folder.get(), &about) != 0) {
+    if (::fstat(directory.get(), &about) != 0) {
         throw system_error("identify a cgroup");
     }
     return about.st_ino;

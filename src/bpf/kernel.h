@@ -29,11 +29,11 @@ std::string kernel_release();
 // Where cgroup v2 is mounted.
 std::string cgroup_mount();
 
-// The folder of a --cgroup option; the root for the empty text. One that is not cgroup v2 is bad input.
-Fd open_cgroup(const std::string& folder);
+// The directory of a --cgroup option; the root for the empty text. One that is not cgroup v2 is bad input.
+Fd open_cgroup(const std::string& directory);
 
 // The id by which BPF programs know that cgroup.
-std::uint64_t cgroup_id(const Fd& folder);
+std::uint64_t cgroup_id(const Fd& directory);
 
 bool has_capability(int capability);
 

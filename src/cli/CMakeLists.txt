@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-inquest_folder(cli ALONE parse_arguments.cpp USES CLI11::CLI11 memory_store product trace tui web)
+inquest_directory(cli ALONE parse_arguments.cpp USES CLI11::CLI11 memory_store product trace tui web)
 
 add_executable(inquest main.cpp)
 target_link_libraries(inquest PRIVATE cli)

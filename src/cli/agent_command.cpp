@@ -26,15 +26,15 @@ SourcePlan agent_plan(const Config& config, const Arguments& arguments) {
 }
 
 // With a hub, an agent whose disk is full or read-only can send from memory.
-std::unique_ptr<SqliteStore> open_agent_store(const std::string& folder, const Config& config) {
-    return config.get<HubConfig>().urls.empty() ? SqliteStore::open_for_writing(folder, product().catalog())
-                                                : SqliteStore::open_when_possible(folder, product().catalog());
+std::unique_ptr<SqliteStore> open_agent_store(const std::string& directory, const Config& config) {
+    return config.get<HubConfig>().urls.empty() ? SqliteStore::open_for_writing(directory, product().catalog())
+                                                : SqliteStore::open_when_possible(directory, product().catalog());
 }
 
-// Only one agent at a time can have a folder, so one that has the same in the same boot is the other's successor.
-std::string sender_id(const std::string& folder) {
+// Only one agent at a time can have a directory, so one that has the same in the same boot is the other's successor.
+std::string sender_id(const std::string& directory) {
     struct stat place{};
-    return ::stat(folder.c_str(), &place) != 0
+    return ::stat(directory.c_str(), &place) != 0
                ? random_id()
                : fmt::format("{:016x}",
                              stable_hash(fmt::format("{} {} {}", Instant::now().boot_id, place.st_dev, place.st_ino)));
@@ -48,13 +48,13 @@ Seconds wait_for_next_second() {
 
 std::vector<Frame> vouching_within(std::vector<Frame> frames, TimeRange watched) {
     for (auto& frame : frames) {
-        for (auto& stretch : frame.coverage) {
-            if (stretch.problem.empty()) {
-                stretch.range = {std::max(stretch.range.since, watched.since),
-                                 std::min(stretch.range.until, watched.until)};
+        for (auto& interval : frame.coverage) {
+            if (interval.problem.empty()) {
+                interval.range = {std::max(interval.range.since, watched.since),
+                                  std::min(interval.range.until, watched.until)};
             }
         }
-        std::erase_if(frame.coverage, [](const Coverage& stretch) { return stretch.range.length() <= 0; });
+        std::erase_if(frame.coverage, [](const Coverage& interval) { return interval.range.length() <= 0; });
     }
     return frames;
 }
@@ -84,10 +84,10 @@ int run_agent(const Arguments& arguments) {
     std::signal(SIGPIPE, SIG_IGN);
     const auto config = config_from(arguments);
     const auto host = host_from(arguments);
-    const auto folder = data_folder_from(arguments);
+    const auto directory = data_directory_from(arguments);
     std::optional<SlowStart> slow_start(std::in_place);
-    const auto store = open_agent_store(folder, config);
-    Journal journal(*store, host, sender_id(folder), Instant::now());
+    const auto store = open_agent_store(directory, config);
+    Journal journal(*store, host, sender_id(directory), Instant::now());
     slow_start.reset();
     Pusher pusher(journal);
     auto first_hubs = pusher.hubs_of(config.get<HubConfig>());
@@ -96,16 +96,17 @@ int run_agent(const Arguments& arguments) {
         metrics.emplace(product(), arguments.value("listen"), config, *store);
     }
     Ticker sources(product().source_makers(config, agent_plan(config, arguments)));
-    Seams seams(*store, host);
+    RepeatedTime repeated_time(*store, host);
     FrameWriter writer([&](std::vector<Frame>& frames) {
-        seams.note(frames);
+        repeated_time.note(frames);
         journal.add(std::exchange(frames, {}), Instant::now());
         // After the attempt, so that a hub hears of its failure with the frames that it concerns.
         const Handle<Pusher, wake_pusher> afterwards(&pusher);
         journal.flush();
     });
-    Upkeep upkeep(*store, config.get<StoreConfig>().retention);
-    Lookout lookout(*store, product().rules, config, {host, [&](Frame frame) { writer.add({std::move(frame)}); }});
+    Maintenance maintenance(*store, config.get<StoreConfig>().retention);
+    RuleEvaluator evaluator(*store, product().rules, config,
+                            {host, [&](Frame frame) { writer.add({std::move(frame)}); }});
     pusher.use(std::move(first_hubs));
 
     const auto take_frames = [&](std::vector<Frame> frames) {
@@ -118,11 +119,11 @@ int run_agent(const Arguments& arguments) {
     const auto reconfigure = [&](const Config& next) {
         auto hubs = pusher.hubs_of(next.get<HubConfig>());
         auto access = metrics ? metrics->check(next) : nullptr;
-        lookout.check(next);
+        evaluator.check(next);
         sources.reconfigure(next, product().source_makers(next, agent_plan(next, arguments)));
-        upkeep.use(next.get<StoreConfig>().retention);
+        maintenance.use(next.get<StoreConfig>().retention);
         pusher.use(std::move(hubs));
-        lookout.use(next);
+        evaluator.use(next);
         if (metrics) {
             metrics->use(next, std::move(access));
         }
@@ -131,12 +132,12 @@ int run_agent(const Arguments& arguments) {
     // once the first has ended, and stops only after the running one has.
     const Seconds first_whole = wait_for_next_second();
     take_frames(vouching_within(sources.tick(), {first_whole, kAllTime.until}));
-    log_info(fmt::format("ready: keeping the history of {} in {}", host, folder));
+    log_info(fmt::format("ready: keeping the history of {} in {}", host, directory));
     run_until_stopped(signals, arguments, sources, {take_frames, reconfigure});
     const Seconds last_partial = wait_for_next_second();
     take_frames(sources.tick());
     take_frames(vouching_within(sources.tick(true), {0, last_partial}));
-    lookout.finish();
+    evaluator.finish();
     hand_over(writer, pusher);
     return 0;
 }

@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "cli/commands.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/handle.h"

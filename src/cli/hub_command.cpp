@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include <atomic>
 #include <algorithm>
+#include <atomic>
 
 #include <fmt/core.h>
 
@@ -34,16 +34,17 @@ public:
           listener_(config.get<HubConfig>(), arguments.value("listen", listen_address(config)),
                     Access::Serves::readers_and_agents),
           store_(open_hub_store(config.get<StoreConfig>(), product().catalog(),
-                                arguments.value("data", kDefaultHubFolder), lease_name(arguments, config))),
+                                arguments.value("data", kDefaultHubDirectory), lease_name(arguments, config))),
           metrics_(
               product(), [this](const auto& look) { look(*store_.reader(), *config_.load()); }, Sight::everything),
-          lookout_(*store_.store, product().rules, config, {.leads = store_.leads}),
-          upkeep_(*store_.store, config.get<StoreConfig>().retention, store_.leads),
-          receiver_(*store_.store, product().catalog(),
-                    {.on_arrival = [this](const auto& host, const Frame& frame) { lookout_.take_reports(host, frame); },
-                     .on_stored = [this](const auto& host,
-                                         const Frame& frame) { metrics_.count(host, frame, *config_.load()); }},
-                    store_.is_shared ? kBacklogInOneInsert : 1),
+          evaluator_(*store_.store, product().rules, config, {.leads = store_.leads}),
+          maintenance_(*store_.store, config.get<StoreConfig>().retention, store_.leads),
+          receiver_(
+              *store_.store, product().catalog(),
+              {.on_arrival = [this](const auto& host, const Frame& frame) { evaluator_.take_reports(host, frame); },
+               .on_stored = [this](const auto& host,
+                                   const Frame& frame) { metrics_.count(host, frame, *config_.load()); }},
+              store_.is_shared ? kBacklogInOneInsert : 1),
           sources_(product().source_makers(config, {.remote = true})) {}
 
     // Handlers use the other members.
@@ -64,7 +65,7 @@ public:
         run_until_stopped(signals, arguments, sources_, {take_frames, [&](const Config& next) { reconfigure(next); }});
         take_frames(sources_.tick(true));
         listener_.stop();
-        lookout_.finish();
+        evaluator_.finish();
         writer.flush();
         receiver_.store_reports();
     }
@@ -102,15 +103,15 @@ private:
     void reconfigure(const Config& next) {
         const auto old = config_.load();
         auto access = listener_.check(next.get<HubConfig>());
-        lookout_.check(next);
+        evaluator_.check(next);
         sources_.reconfigure(next, product().source_makers(next, {.remote = true}));
         if (next.get<StoreConfig>().clickhouse != old->get<StoreConfig>().clickhouse ||
             next.get<HubConfig>().listen != old->get<HubConfig>().listen) {
             log_warning("another store or another address to listen on takes a restart");
         }
-        upkeep_.use(next.get<StoreConfig>().retention);
+        maintenance_.use(next.get<StoreConfig>().retention);
         config_ = std::make_shared<const Config>(next);
-        lookout_.use(next);
+        evaluator_.use(next);
         listener_.use(std::move(access));
     }
 
@@ -118,8 +119,8 @@ private:
     Listener listener_;
     HubStore store_;
     Metrics metrics_;
-    Lookout lookout_;
-    Upkeep upkeep_;
+    RuleEvaluator evaluator_;
+    Maintenance maintenance_;
     Receiver receiver_;
     Ticker sources_;
 };
@@ -137,7 +138,7 @@ Command hub_command() {
     return {.name = "hub",
             .summary = "Receive from agents, poll switches, and serve queries, the page and /metrics",
             .options = {config_option(),
-                        {"data", "DIR", fmt::format("The folder of the history (default {})", kDefaultHubFolder)},
+                        {"data", "DIR", fmt::format("The directory of the history (default {})", kDefaultHubDirectory)},
                         {"listen", "ADDR:PORT", fmt::format("Default: [hub] listen, or {}", kDefaultHubAddress)},
                         {"host", "NAME", "This hub's name as a poller of switches (default: its host name)"}},
             .footer = "It needs no privileges. SIGHUP reloads the configuration; a bad one keeps the old.",

@@ -18,10 +18,10 @@ int run_import(const Arguments& arguments) {
     if (config.clickhouse.urls.empty()) {
         throw bad_input("the configuration names no ClickHouse to import into", "set [store] clickhouse");
     }
-    const auto folder = arguments.value("data", kDefaultHubFolder);
-    const auto store_id = SqliteStore::open_for_reading(folder, product().catalog())->id();
+    const auto directory = arguments.value("data", kDefaultHubDirectory);
+    const auto store_id = SqliteStore::open_for_reading(directory, product().catalog())->id();
     // As its writer, so that no hub changes it meanwhile.
-    const auto source = SqliteStore::open_for_writing(folder, product().catalog());
+    const auto source = SqliteStore::open_for_writing(directory, product().catalog());
     clickhouse::Importer importer(config.clickhouse, product().catalog(), store_id, source->coverage(kAllTime));
 
     std::set<std::string> hosts;
@@ -38,21 +38,21 @@ int run_import(const Arguments& arguments) {
     });
     importer.finish(contents.coverage, std::move(contents.records), contents.horizons, contents.last_numbers);
     print_output(fmt::format("Imported {} rows of {} hosts. {} is as it was, and no longer needed.\n", rows,
-                             hosts.size(), printable(folder)));
+                             hosts.size(), printable(directory)));
     return 0;
 }
 
 }  // namespace
 
 Command import_command() {
-    return {
-        .name = "import",
-        .summary = "Copy a SQLite hub's history into the ClickHouse of [store]",
-        .options = {config_option(), {"data", "DIR", fmt::format("The hub's folder (default {})", kDefaultHubFolder)}},
-        .footer =
-            "Stop the hub, import, then start the hubs on ClickHouse; agents keep their history meanwhile.\n"
-            "An import that was cut off can be run again.",
-        .run = run_import};
+    return {.name = "import",
+            .summary = "Copy a SQLite hub's history into the ClickHouse of [store]",
+            .options = {config_option(),
+                        {"data", "DIR", fmt::format("The hub's directory (default {})", kDefaultHubDirectory)}},
+            .footer =
+                "Stop the hub, import, then start the hubs on ClickHouse; agents keep their history meanwhile.\n"
+                "An import that was cut off can be run again.",
+            .run = run_import};
 }
 
 }  // namespace inquest

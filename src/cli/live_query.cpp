@@ -18,7 +18,7 @@ namespace {
 
 // How long a second takes to reach a store, and how long a late one is waited for.
 constexpr Seconds kStoreDelay = 1;
-constexpr Seconds kPatience = 10;
+constexpr Seconds kLateRowsTimeout = 10;
 
 // Prints a series piece by piece: a JSON document on each line, one CSV file, or blocks of aligned rows.
 class LivePrinter {
@@ -38,7 +38,7 @@ public:
         }
         const auto table = answers(query_);
         print(table);
-        next_ = table.rows.empty() ? std::max(next_, round_down(until - kPatience, step())) : table.range.until;
+        next_ = table.rows.empty() ? std::max(next_, round_down(until - kLateRowsTimeout, step())) : table.range.until;
     }
 
 private:
@@ -93,7 +93,7 @@ void follow_kernel(const Arguments& arguments, LivePrinter& printer, Signals& si
             history.add(host, std::move(frame));
         }
         printer.print_until(now, [&](const Query& query) { return answer(product().queries, query, history, config); });
-        history.forget_before(now - 2 * (step + kPatience));
+        history.forget_before(now - 2 * (step + kLateRowsTimeout));
     }
 }
 

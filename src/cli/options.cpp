@@ -16,7 +16,7 @@
 namespace inquest {
 namespace {
 
-constexpr const char* kDefaultDataFolder = "/var/lib/inquest";
+constexpr const char* kDefaultDataDirectory = "/var/lib/inquest";
 
 }  // namespace
 
@@ -25,7 +25,7 @@ CommandOption config_option() {
 }
 
 CommandOption data_option() {
-    return {"data", "DIR", std::string("The folder of the history (default ") + kDefaultDataFolder + ")"};
+    return {"data", "DIR", std::string("The directory of the history (default ") + kDefaultDataDirectory + ")"};
 }
 
 CommandOption cgroup_option() {
@@ -57,8 +57,8 @@ Config config_from(const Arguments& arguments) {
     return config;
 }
 
-std::string data_folder_from(const Arguments& arguments) {
-    return arguments.value("data", kDefaultDataFolder);
+std::string data_directory_from(const Arguments& arguments) {
+    return arguments.value("data", kDefaultDataDirectory);
 }
 
 std::string host_from(const Arguments& arguments) {

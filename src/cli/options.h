@@ -9,7 +9,7 @@
 
 namespace inquest {
 
-constexpr const char* kDefaultHubFolder = "/var/lib/inquest-hub";
+constexpr const char* kDefaultHubDirectory = "/var/lib/inquest-hub";
 
 CommandOption config_option();
 CommandOption data_option();
@@ -20,7 +20,7 @@ CommandOption csv_option();
 
 // With the URLs of --hub in place of those of [hub].
 Config config_from(const Arguments& arguments);
-std::string data_folder_from(const Arguments& arguments);
+std::string data_directory_from(const Arguments& arguments);
 
 // --host, or this machine's name.
 std::string host_from(const Arguments& arguments);

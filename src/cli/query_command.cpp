@@ -43,12 +43,12 @@ Answers answers_from(const Arguments& arguments) {
     if (arguments.has("hub") && arguments.has("data")) {
         throw bad_input("choose one of --data and --hub");
     }
-    const bool has_own_store = arguments.has("data") || ::access(data_folder_from(arguments).c_str(), R_OK) == 0;
+    const bool has_own_store = arguments.has("data") || ::access(data_directory_from(arguments).c_str(), R_OK) == 0;
     if (arguments.has("hub") || (!has_own_store && !config->get<HubConfig>().urls.empty())) {
         return hub_answers(config->get<HubConfig>());
     }
     const std::shared_ptr<const History> history =
-        SqliteStore::open_for_reading(data_folder_from(arguments), product().catalog());
+        SqliteStore::open_for_reading(data_directory_from(arguments), product().catalog());
     return [config, history](const Query& query) { return answer(product().queries, query, *history, *config); };
 }
 

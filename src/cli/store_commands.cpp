@@ -1,7 +1,7 @@
 // backup, restore and expire: commands on a store that its agent or hub may be writing meanwhile.
+#include <algorithm>
 #include <filesystem>
 #include <thread>
-#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -23,28 +23,28 @@ namespace {
 // A daemon looks every five seconds, unless it is in the middle of long work.
 constexpr Seconds kLongestWaitForDaemon = 2 * kMinute;
 
-CommandOption store_folder_option() {
+CommandOption store_directory_option() {
     return {"data", "DIR",
-            fmt::format("The folder of the history (default: {} or {}, whichever has one)", kDefaultHubFolder,
-                        data_folder_from({}))};
+            fmt::format("The directory of the history (default: {} or {}, whichever has one)", kDefaultHubDirectory,
+                        data_directory_from({}))};
 }
 
-std::string store_folder_from(const Arguments& arguments) {
+std::string store_directory_from(const Arguments& arguments) {
     if (arguments.has("data")) {
         return arguments.value("data");
     }
-    // A folder that this user may not look into counts as having one.
-    const auto has_store = [](const std::string& folder) {
+    // A directory that this user may not look into counts as having one.
+    const auto has_store = [](const std::string& directory) {
         std::error_code failure;
-        return std::filesystem::exists(store_path(folder), failure) || failure;
+        return std::filesystem::exists(store_path(directory), failure) || failure;
     };
-    const auto agents = data_folder_from(arguments);
-    if (has_store(agents) == has_store(kDefaultHubFolder)) {
-        throw bad_input(has_store(agents) ? fmt::format("both {} and {} have a store", kDefaultHubFolder, agents)
-                                          : fmt::format("neither {} nor {} has a store", kDefaultHubFolder, agents),
-                        "name the folder with --data");
+    const auto agents = data_directory_from(arguments);
+    if (has_store(agents) == has_store(kDefaultHubDirectory)) {
+        throw bad_input(has_store(agents) ? fmt::format("both {} and {} have a store", kDefaultHubDirectory, agents)
+                                          : fmt::format("neither {} nor {} has a store", kDefaultHubDirectory, agents),
+                        "name the directory with --data");
     }
-    return has_store(agents) ? agents : kDefaultHubFolder;
+    return has_store(agents) ? agents : kDefaultHubDirectory;
 }
 
 // An agent's store is in SQLite whatever the configuration says.
@@ -52,17 +52,17 @@ bool means_clickhouse(const Arguments& arguments, const Config& config) {
     return !config.get<StoreConfig>().clickhouse.urls.empty() && !arguments.has("data");
 }
 
-std::string sqlite_folder_from(const Arguments& arguments) {
+std::string sqlite_directory_from(const Arguments& arguments) {
     if (means_clickhouse(arguments, config_from(arguments))) {
         throw bad_input("the hubs keep their history in ClickHouse, which has its own tools for backups",
-                        "see 'Backup and restore' in the manual; for an agent's store, name its folder with --data");
+                        "see 'Backup and restore' in the manual; for an agent's store, name its directory with --data");
     }
-    return store_folder_from(arguments);
+    return store_directory_from(arguments);
 }
 
 bool wait_for_daemon(const std::function<bool()>& has_done_it) {
-    for (const auto give_up_at_ns = monotonic_ns() + kLongestWaitForDaemon * kNsPerSecond; !has_done_it();) {
-        if (monotonic_ns() > give_up_at_ns) {
+    for (const auto deadline_ns = monotonic_ns() + kLongestWaitForDaemon * kNsPerSecond; !has_done_it();) {
+        if (monotonic_ns() > deadline_ns) {
             return false;
         }
         std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -72,9 +72,9 @@ bool wait_for_daemon(const std::function<bool()>& has_done_it) {
 
 std::string describe_span(const History& history) {
     TimeRange span{kAllTime.until, 0};
-    for (const auto& stretch : history.coverage(kAllTime)) {
-        if (stretch.problem.empty()) {
-            span = {std::min(span.since, stretch.range.since), std::max(span.until, stretch.range.until)};
+    for (const auto& interval : history.coverage(kAllTime)) {
+        if (interval.problem.empty()) {
+            span = {std::min(span.since, interval.range.since), std::max(span.until, interval.range.until)};
         }
     }
     return span.length() > 0
@@ -83,10 +83,10 @@ std::string describe_span(const History& history) {
 }
 
 int run_backup(const Arguments& arguments) {
-    const auto folder = sqlite_folder_from(arguments);
-    const auto store = SqliteStore::open_for_reading(folder, product().catalog());
+    const auto directory = sqlite_directory_from(arguments);
+    const auto store = SqliteStore::open_for_reading(directory, product().catalog());
     const auto& file = arguments.subject;
-    if (std::error_code absent; std::filesystem::equivalent(file, store_path(folder), absent)) {
+    if (std::error_code absent; std::filesystem::equivalent(file, store_path(directory), absent)) {
         throw bad_input(file + " is the store itself", "name another file");
     }
     const auto span = describe_span(*store);
@@ -97,28 +97,28 @@ int run_backup(const Arguments& arguments) {
 }
 
 int run_restore(const Arguments& arguments) {
-    const auto folder = sqlite_folder_from(arguments);
-    const bool had_store = ::access(store_path(folder).c_str(), F_OK) == 0;
-    try_lock_folder(folder);  // Makes the folder, or says why it cannot be written.
-    const auto set_aside_before = stores_set_aside(folder);
-    stage_restore(arguments.subject, folder);
-    const ActingAsOwner owner(folder);
+    const auto directory = sqlite_directory_from(arguments);
+    const bool had_store = ::access(store_path(directory).c_str(), F_OK) == 0;
+    try_lock_directory(directory);  // Makes the directory, or says why it cannot be written.
+    const auto set_aside_before = stores_set_aside(directory);
+    stage_restore(arguments.subject, directory);
+    const ActingAsOwner owner(directory);
     const bool is_installed = wait_for_daemon([&] {
-        if (const auto lock = try_lock_folder(folder); lock && has_staged_restore(folder)) {
-            install_staged_restore(folder);
+        if (const auto lock = try_lock_directory(directory); lock && has_staged_restore(directory)) {
+            install_staged_restore(directory);
         }
-        return !has_staged_restore(folder);
+        return !has_staged_restore(directory);
     });
     if (!is_installed) {
-        throw Error(fmt::format("the agent or hub that has {} has not taken the backup yet", folder),
+        throw Error(fmt::format("the agent or hub that has {} has not taken the backup yet", directory),
                     "restart it, and it will");
     }
     auto text = fmt::format("Restored {} into {}. Agents send again what they hold of the time since the backup.\n",
-                            printable(arguments.subject), printable(folder));
+                            printable(arguments.subject), printable(directory));
     if (!had_store) {
-        text += "There was no store there before. If that is a surprise, check the name of the folder.\n";
+        text += "There was no store there before. If that is a surprise, check the name of the directory.\n";
     }
-    for (const auto& aside : stores_set_aside(folder)) {
+    for (const auto& aside : stores_set_aside(directory)) {
         if (std::ranges::count(set_aside_before, aside) == 0) {
             text += fmt::format("The earlier store is kept for now in {}.\n", printable(aside));
         }
@@ -145,14 +145,14 @@ bool is_carried_out(const DurableStore& store, const Confirmation& confirmation)
 }
 
 bool expire_in_sqlite(const Arguments& arguments, const Retention& retention) {
-    const auto folder = store_folder_from(arguments);
-    const ActingAsOwner owner(folder);
-    const auto reader = SqliteStore::open_for_reading(folder, product().catalog());
+    const auto directory = store_directory_from(arguments);
+    const ActingAsOwner owner(directory);
+    const auto reader = SqliteStore::open_for_reading(directory, product().catalog());
     const auto confirmation = next_confirmation(*reader, retention, arguments);
-    SqliteStore::leave_record(folder, confirmation.record());
+    SqliteStore::leave_record(directory, confirmation.record());
     return wait_for_daemon([&] {
-        if (const bool is_free = static_cast<bool>(try_lock_folder(folder)); is_free) {
-            const auto store = SqliteStore::open_for_writing(folder, product().catalog());
+        if (const bool is_free = static_cast<bool>(try_lock_directory(directory)); is_free) {
+            const auto store = SqliteStore::open_for_writing(directory, product().catalog());
             for (RetentionEnforcer enforcer(*store); !enforcer.step(retention, Instant::now());) {
             }
         }
@@ -190,7 +190,7 @@ Command backup_command() {
     return {.name = "backup",
             .summary = "Copy an agent's or a hub's history to one file, while it runs",
             .subject = "FILE",
-            .options = {config_option(), store_folder_option()},
+            .options = {config_option(), store_directory_option()},
             .run = run_backup};
 }
 
@@ -198,8 +198,8 @@ Command restore_command() {
     return {.name = "restore",
             .summary = "Put a backup in place of an agent's or a hub's history",
             .subject = "FILE",
-            .options = {config_option(), store_folder_option()},
-            .footer = "The agent or hub may be running. The earlier store is set aside in its folder.",
+            .options = {config_option(), store_directory_option()},
+            .footer = "The agent or hub may be running. The earlier store is set aside in its directory.",
             .run = run_restore};
 }
 
@@ -207,7 +207,7 @@ Command expire_command() {
     return {
         .name = "expire",
         .summary = "Delete at once the history that the configured retention does not keep",
-        .options = {config_option(), store_folder_option()},
+        .options = {config_option(), store_directory_option()},
         .footer = "Without this, a shorter retention waits a day. It goes by this host's clock, and cannot be undone.",
         .run = run_expire};
 }

@@ -106,7 +106,7 @@ Command trace_command() {
         .options = {{"pid", "N", "Trace this process, its threads and its children, in place of a command"},
                     {"cgroup", "DIR", "Trace every process in this cgroup v2 subtree, in place of a command"},
                     {"out", "DIR", "Write report.html, summary.json, graph.dot and trace.json here"},
-                    {"baseline", "DIR", "Judge calls by an earlier run's --out folder, and show what changed"},
+                    {"baseline", "DIR", "Judge calls by an earlier run's --out directory, and show what changed"},
                     {"duration", "TIME", "Stop after this long"},
                     {"list", "", "Show the subsystems and their sizes"},
                     {"dry-run", "", "Show the functions that would be traced"},

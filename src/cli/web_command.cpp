@@ -19,7 +19,7 @@ namespace {
 constexpr const char* kDefaultWebAddress = "127.0.0.1:9472";
 constexpr const char* kDefaultReportLookBack = "1h";
 
-// The options that make a command, run from any folder, read what this one reads.
+// The options that make a command, run from any directory, read what this one reads.
 std::vector<std::string> source_options(const Arguments& arguments) {
     std::vector<std::string> words;
     for (const std::string name : {"config", "data"}) {
@@ -39,8 +39,8 @@ int run_web(const Arguments& arguments) {
     const auto config = config_from(arguments);
     Access access(config.get<HubConfig>(), arguments.value("listen", kDefaultWebAddress));
     const auto page_path = access.invite_reader();
-    const auto folder = data_folder_from(arguments);
-    const auto store = SqliteStore::open_for_reading(folder, product().catalog());
+    const auto directory = data_directory_from(arguments);
+    const auto store = SqliteStore::open_for_reading(directory, product().catalog());
 
     auto routes = query_routes(
         product().queries, [&](const Query& query) { return answer(product().queries, query, *store, config); },
@@ -48,7 +48,7 @@ int run_web(const Arguments& arguments) {
     const auto page = page_routes([&] { return page_setup(config, source_options(arguments)); }, access.readers());
     routes.insert(routes.end(), page.begin(), page.end());
     const HttpServer server(access.server_options(), std::move(routes));
-    log_info(fmt::format("ready: showing {} at {}{}", folder, server.url(), page_path));
+    log_info(fmt::format("ready: showing {} at {}{}", directory, server.url(), page_path));
 
     // It is run by hand, so SIGHUP means that its terminal is gone.
     while (signals.wait(kHour * kNsPerSecond) == Signals::Event::timeout) {

@@ -1,1 +1,1 @@
-inquest_folder(core USES base)
+inquest_directory(core USES base)

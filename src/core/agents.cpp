@@ -23,7 +23,7 @@ const Dataset& clocks::dataset() {
     static const Dataset shape{.name = "clocks",
                                .keys = {"against"},
                                .measures = {{"samples"}, {"ahead_us", max}, {"behind_us", max}, {"error_us", max}},
-                               .give_up = {{"against"}}};
+                               .drop_order = {{"against"}}};
     return shape;
 }
 

@@ -39,8 +39,8 @@ void Backfill::move_to(Tick& tick) {
     for (const auto& [start, frame] : std::exchange(rows_.frames, {})) {
         tick.frame_at(start).merge(frame);
     }
-    for (const auto& stretch : std::exchange(coverage_.coverage, {})) {
-        tick.frame().cover(stretch);
+    for (const auto& interval : std::exchange(coverage_.coverage, {})) {
+        tick.frame().cover(interval);
     }
 }
 

@@ -140,11 +140,11 @@ std::size_t block_row_count(std::string_view block) {
 
 std::string encode_coverage(const std::vector<Coverage>& coverage) {
     std::string out;
-    for (const auto& stretch : coverage) {
-        put_text(out, stretch.source);
-        put_number(out, stretch.range.since);
-        put_number(out, stretch.range.until);
-        put_text(out, stretch.problem);
+    for (const auto& interval : coverage) {
+        put_text(out, interval.source);
+        put_number(out, interval.range.since);
+        put_number(out, interval.range.until);
+        put_text(out, interval.problem);
     }
     return out;
 }
@@ -152,11 +152,11 @@ std::string encode_coverage(const std::vector<Coverage>& coverage) {
 std::vector<Coverage> decode_coverage(std::string_view bytes) {
     std::vector<Coverage> coverage;
     for (ByteReader in(bytes); in.left() > 0;) {
-        auto& stretch = coverage.emplace_back();
-        stretch.source = in.text();
-        stretch.range.since = static_cast<Seconds>(in.number());
-        stretch.range.until = static_cast<Seconds>(in.number());
-        stretch.problem = in.text();
+        auto& interval = coverage.emplace_back();
+        interval.source = in.text();
+        interval.range.since = static_cast<Seconds>(in.number());
+        interval.range.until = static_cast<Seconds>(in.number());
+        interval.problem = in.text();
     }
     return coverage;
 }

@@ -77,7 +77,7 @@ Rows capped(Rows rows, std::size_t max_rows) {
     }
     // Each step keeps half of the room that is left in the detail it has, and coarsens the rest.
     Rows kept(rows.dataset());
-    for (const auto& step : rows.dataset().give_up) {
+    for (const auto& step : rows.dataset().drop_order) {
         const std::size_t room = max_rows - kept.size();
         if (rows.size() <= room) {
             break;

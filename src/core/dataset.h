@@ -7,7 +7,7 @@
 
 namespace inquest {
 
-// Names of rows that have no owner, or whose detail was given up. The empty text means unknown.
+// Names of rows that have no owner, or whose detail was dropped. The empty text means unknown.
 constexpr std::string_view kKernel = "(kernel)";
 constexpr std::string_view kUnattributed = "(unattributed)";
 constexpr std::string_view kOverflow = "(overflow)";  // The kernel's table was full.
@@ -31,9 +31,9 @@ struct Dataset {
     std::vector<Measure> measures;
     bool has_histogram = false;
 
-    // An interval keeps this many rows. Past it, light rows give up the keys of each step in turn.
+    // An interval keeps this many rows. Past it, light rows drop the keys of each step in turn.
     std::size_t max_rows = 4096;
-    std::vector<std::vector<std::string>> give_up;
+    std::vector<std::vector<std::string>> drop_order;
 
     // The measures whose sum says how heavy a row is.
     std::vector<std::size_t> weight{0};

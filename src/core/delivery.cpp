@@ -19,8 +19,8 @@ constexpr std::string_view kUncertainOverlap =
 NumberedFrame remainder_of(Piece piece, std::int64_t number, const StoredPart& stored) {
     const bool is_exact = subtract(piece.frame, stored.frame) && !stored.has_other_runs;
     if (!is_exact) {
-        for (const auto& stretch : std::vector(piece.frame.coverage)) {
-            piece.frame.cover({stretch.source, piece.interval(), std::string(kUncertainOverlap)});
+        for (const auto& covered : std::vector(piece.frame.coverage)) {
+            piece.frame.cover({covered.source, piece.interval(), std::string(kUncertainOverlap)});
         }
     }
     // Coverage alone must not make the store's seconds look coarser than they are.
@@ -32,7 +32,7 @@ NumberedFrame remainder_of(Piece piece, std::int64_t number, const StoredPart& s
 
 // A coarse frame's rows are stored at its start. Coverage there makes a query for that second widen to the frame.
 void vouch_for_start(Frame& frame) {
-    const auto has_start = [&](const Coverage& stretch) { return stretch.range.contains(frame.start); };
+    const auto has_start = [&](const Coverage& covered) { return covered.range.contains(frame.start); };
     if (frame.span > 1 && std::ranges::none_of(frame.coverage, has_start)) {
         frame.cover({std::string(losses::kHubSource), {frame.start, frame.start + 1}});
     }
@@ -91,12 +91,12 @@ Record Cursor::record(const Origin& origin) const {
 
 Cursor Cursor::of_coverage(const std::string& host, const std::vector<Coverage>& coverage) {
     Cursor cursor{host};
-    for (const auto& stretch : coverage) {
-        if (stretch.host == host) {
-            cursor.numbers.add(stretch.problem.empty() ? stretch.range : TimeRange{});
-            cursor.times.add(stretch.range);
-            cursor.raise_horizons({stretch.resolution > 1 ? stretch.range.until : 0,
-                                   stretch.resolution > kMinute ? stretch.range.until : 0});
+    for (const auto& covered : coverage) {
+        if (covered.host == host) {
+            cursor.numbers.add(covered.problem.empty() ? covered.range : TimeRange{});
+            cursor.times.add(covered.range);
+            cursor.raise_horizons({covered.resolution > 1 ? covered.range.until : 0,
+                                   covered.resolution > kMinute ? covered.range.until : 0});
         }
     }
     // Services and switches report a second some time after it has ended.

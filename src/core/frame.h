@@ -11,7 +11,7 @@
 
 namespace inquest {
 
-// A source's word on a stretch of time: it was watching, or why it was not. Time without a word is a gap too.
+// A source's word on an interval: it was watching, or why it was not. Time without a word is a gap too.
 struct Coverage {
     std::string source;  // "traffic", "nfs", "switch:NAME/INTERFACE", "service:NAME".
     TimeRange range;
@@ -36,7 +36,7 @@ struct Frame {
 
     void count_loss(std::string_view source, std::string_view what, std::uint64_t count);
 
-    // Extends a matching stretch if there is one.
+    // Extends a matching interval if there is one.
     void cover(const Coverage& more);
     void merge(const Frame& other);
 

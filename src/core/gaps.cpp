@@ -12,21 +12,21 @@ namespace {
 // A tick, a write and a push.
 constexpr Seconds kSettlingTime = 5;
 
-TimeRange clipped(TimeRange stretch, TimeRange range) {
-    return {std::max(stretch.since, range.since), std::min(stretch.until, range.until)};
+TimeRange clipped(TimeRange interval, TimeRange range) {
+    return {std::max(interval.since, range.since), std::min(interval.until, range.until)};
 }
 
-// The parts of `range` that no stretch touches.
-std::vector<TimeRange> uncovered(std::vector<TimeRange> stretches, TimeRange range) {
-    std::sort(stretches.begin(), stretches.end(), [](TimeRange a, TimeRange b) { return a.since < b.since; });
-    stretches.push_back({range.until, range.until});
+// The parts of `range` that no interval touches.
+std::vector<TimeRange> uncovered(std::vector<TimeRange> intervals, TimeRange range) {
+    std::sort(intervals.begin(), intervals.end(), [](TimeRange a, TimeRange b) { return a.since < b.since; });
+    intervals.push_back({range.until, range.until});
     std::vector<TimeRange> holes;
     Seconds reached = range.since;
-    for (const auto stretch : stretches) {
-        if (const TimeRange hole = clipped({reached, stretch.since}, range); hole.length() > 0) {
+    for (const auto interval : intervals) {
+        if (const TimeRange hole = clipped({reached, interval.since}, range); hole.length() > 0) {
             holes.push_back(hole);
         }
-        reached = std::max(reached, stretch.until);
+        reached = std::max(reached, interval.until);
     }
     return holes;
 }
@@ -39,9 +39,9 @@ std::vector<Gap> find_gaps(const std::vector<Coverage>& coverage, std::string_vi
                            Seconds now) {
     range.until = std::min(range.until, now);
     std::map<HostAndSource, std::vector<const Coverage*>> by_host;
-    for (const auto& stretch : coverage) {
-        if (glob_matches(source, stretch.source)) {
-            by_host[{stretch.host, stretch.source}].push_back(&stretch);
+    for (const auto& interval : coverage) {
+        if (glob_matches(source, interval.source)) {
+            by_host[{interval.host, interval.source}].push_back(&interval);
         }
     }
     if (by_host.empty() && range.length() > 0) {
@@ -49,16 +49,16 @@ std::vector<Gap> find_gaps(const std::vector<Coverage>& coverage, std::string_vi
     }
 
     std::vector<Gap> gaps;
-    for (const auto& [who, stretches] : by_host) {
+    for (const auto& [who, intervals] : by_host) {
         std::vector<TimeRange> spoken_for;
-        for (const auto* stretch : stretches) {
-            if (const auto part = clipped(stretch->range, range); !stretch->problem.empty() && part.length() > 0) {
-                gaps.push_back({who.first, who.second, part, stretch->problem});
+        for (const auto* interval : intervals) {
+            if (const auto part = clipped(interval->range, range); !interval->problem.empty() && part.length() > 0) {
+                gaps.push_back({who.first, who.second, part, interval->problem});
             }
-            spoken_for.push_back(stretch->range);
+            spoken_for.push_back(interval->range);
         }
         const Coverage* latest =
-            *std::max_element(stretches.begin(), stretches.end(),
+            *std::max_element(intervals.begin(), intervals.end(),
                               [](const auto* a, const auto* b) { return a->range.until < b->range.until; });
         if (latest->range.until + latest->resolution + kSettlingTime > now) {
             spoken_for.push_back({latest->range.until, now});
@@ -78,28 +78,28 @@ std::vector<Coverage> coverage_around(std::vector<Coverage> all, TimeRange range
         return kind(a) != kind(b) ? kind(a) < kind(b) : a.range.since < b.range.since;
     });
     std::map<HostAndSource, std::vector<Coverage>> by_host;
-    for (auto& stretch : all) {
-        auto& joined = by_host[{stretch.host, stretch.source}];
-        if (!joined.empty() && kind(joined.back()) == kind(stretch) &&
-            stretch.range.since <= joined.back().range.until) {
-            joined.back().range.until = std::max(joined.back().range.until, stretch.range.until);
+    for (auto& interval : all) {
+        auto& joined = by_host[{interval.host, interval.source}];
+        if (!joined.empty() && kind(joined.back()) == kind(interval) &&
+            interval.range.since <= joined.back().range.until) {
+            joined.back().range.until = std::max(joined.back().range.until, interval.range.until);
         } else {
-            joined.push_back(std::move(stretch));
+            joined.push_back(std::move(interval));
         }
     }
 
     std::vector<Coverage> result;
-    for (auto& [who, stretches] : by_host) {
+    for (auto& [who, intervals] : by_host) {
         const Coverage* before = nullptr;
         const Coverage* after = nullptr;
         const auto first = result.size();
-        for (const auto& stretch : stretches) {
-            if (stretch.range.overlaps(range)) {
-                result.push_back(stretch);
-            } else if (stretch.range.until <= range.since) {
-                before = before == nullptr || stretch.range.until > before->range.until ? &stretch : before;
+        for (const auto& interval : intervals) {
+            if (interval.range.overlaps(range)) {
+                result.push_back(interval);
+            } else if (interval.range.until <= range.since) {
+                before = before == nullptr || interval.range.until > before->range.until ? &interval : before;
             } else {
-                after = after == nullptr || stretch.range.since < after->range.since ? &stretch : after;
+                after = after == nullptr || interval.range.since < after->range.since ? &interval : after;
             }
         }
         if (before != nullptr) {
@@ -113,9 +113,9 @@ std::vector<Coverage> coverage_around(std::vector<Coverage> all, TimeRange range
 
 Seconds watched_seconds(const std::vector<Coverage>& coverage, std::string_view source, TimeRange range) {
     std::vector<TimeRange> watched;
-    for (const auto& stretch : coverage) {
-        if (stretch.problem.empty() && glob_matches(source, stretch.source)) {
-            watched.push_back(stretch.range);
+    for (const auto& interval : coverage) {
+        if (interval.problem.empty() && glob_matches(source, interval.source)) {
+            watched.push_back(interval.range);
         }
     }
     Seconds seconds = range.length();

@@ -22,7 +22,7 @@ struct Gap {
 std::vector<Gap> find_gaps(const std::vector<Coverage>& coverage, std::string_view source, TimeRange range,
                            Seconds now);
 
-// Joins stretches that touch and say the same, and keeps those that History::coverage promises, in a fixed order.
+// Joins intervals that touch and say the same, and keeps those that History::coverage returns, in a fixed order.
 std::vector<Coverage> coverage_around(std::vector<Coverage> all, TimeRange range);
 
 // For how many seconds of the range at least one host vouches for `source`. Rates divide by this.

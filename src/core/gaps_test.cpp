@@ -40,8 +40,8 @@ RC_GTEST_PROP(Gaps, AreExactlyTheSecondsWithAProblemOrWithoutAWord, ()) {
         return TimeRange{since, since + *rc::gen::inRange<Seconds>(1, 30)};
     };
     std::vector<Coverage> all(*rc::gen::inRange(1, 8));
-    for (auto& stretch : all) {
-        stretch = {"traffic", any_range(), *rc::gen::element<std::string>("", "", "broken"), "a"};
+    for (auto& interval : all) {
+        interval = {"traffic", any_range(), *rc::gen::element<std::string>("", "", "broken"), "a"};
     }
     const auto range = any_range();
     const auto around = coverage_around(all, range);

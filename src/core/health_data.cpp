@@ -7,13 +7,13 @@ const Dataset& aliases::dataset() {
                                .keys = {"field", "provisional", "name"},
                                .measures = {{"count"}},
                                .max_rows = 65536,
-                               .give_up = {{"provisional", "name"}}};
+                               .drop_order = {{"provisional", "name"}}};
     return shape;
 }
 
 const Dataset& losses::dataset() {
     static const Dataset shape{
-        .name = "losses", .keys = {"source", "what"}, .measures = {{"count"}}, .give_up = {{"source", "what"}}};
+        .name = "losses", .keys = {"source", "what"}, .measures = {{"count"}}, .drop_order = {{"source", "what"}}};
     return shape;
 }
 

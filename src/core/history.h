@@ -54,7 +54,7 @@ public:
 
     virtual Scanned scan(const Scan& scan) const = 0;
 
-    // Every stretch that overlaps the range, not cut to it, and each host's and source's latest one before it.
+    // Every interval that overlaps the range, not cut to it, and each host's and source's latest one before it.
     // If a host and source has neither, its first one after: one that is silent must still be known.
     virtual std::vector<Coverage> coverage(TimeRange range) const = 0;
 

@@ -91,7 +91,7 @@ private:
     HashIndex index_;
 };
 
-// The same totals in no more rows than the limit, as far as the dataset's `give_up` steps allow.
+// The same totals in no more rows than the limit, as far as the dataset's `drop_order` steps allow.
 // `rows` has all the dataset's keys.
 Rows capped(Rows rows, std::size_t max_rows);
 

@@ -11,7 +11,7 @@ inline const Dataset& sample_dataset() {
                      .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op"},
                      .measures = std::vector<Measure>(11),
                      .has_histogram = true,
-                     .give_up = {{"file"}, {"user", "uid", "program", "job", "cgroup", "server", "mount", "op"}}};
+                     .drop_order = {{"file"}, {"user", "uid", "program", "job", "cgroup", "server", "mount", "op"}}};
         made.measures.back().merge = Measure::Merge::max;
         return made;
     }();

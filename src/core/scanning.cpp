@@ -15,7 +15,7 @@ Seconds unit_at(Seconds time, Horizons horizons) {
     return time < horizons.minutes ? kHour : time < horizons.seconds ? kMinute : 1;
 }
 
-void split_from_unit(TimeRange range, Seconds step, Seconds unit, std::vector<Stretch>& out) {
+void split_from_unit(TimeRange range, Seconds step, Seconds unit, std::vector<UnitRange>& out) {
     if (range.length() <= 0) {
         return;
     }
@@ -33,9 +33,9 @@ void split_from_unit(TimeRange range, Seconds step, Seconds unit, std::vector<St
 
 Scanned empty_result(const Scan& scan, const std::vector<Coverage>& coverage, Horizons horizons) {
     Seconds resolution = 1;
-    for (const auto& stretch : coverage) {
-        if (stretch.range.overlaps(scan.range)) {
-            resolution = std::lcm(resolution, stretch.resolution);
+    for (const auto& interval : coverage) {
+        if (interval.range.overlaps(scan.range)) {
+            resolution = std::lcm(resolution, interval.resolution);
         }
     }
     const Seconds first_unit = std::max(resolution, unit_at(scan.range.since, horizons));
@@ -72,10 +72,10 @@ void drop_empty_steps(Scanned& result) {
     }
 }
 
-std::vector<Stretch> split_into_units(TimeRange range, Seconds step) {
-    std::vector<Stretch> stretches;
-    split_from_unit(range, step, kHour, stretches);
-    return stretches;
+std::vector<UnitRange> split_into_units(TimeRange range, Seconds step) {
+    std::vector<UnitRange> intervals;
+    split_from_unit(range, step, kHour, intervals);
+    return intervals;
 }
 
 }  // namespace inquest

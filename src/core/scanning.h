@@ -34,12 +34,12 @@ private:
 void drop_empty_steps(Scanned& result);
 
 // A part of a range, and the coarsest unit (a second, a minute or an hour) that it can be read in.
-struct Stretch {
+struct UnitRange {
     TimeRange range;
     Seconds unit;
 };
 
 // Whole hours, then whole minutes, then the seconds at the edges; no unit straddles two steps.
-std::vector<Stretch> split_into_units(TimeRange range, Seconds step);
+std::vector<UnitRange> split_into_units(TimeRange range, Seconds step);
 
 }  // namespace inquest

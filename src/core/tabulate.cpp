@@ -141,8 +141,8 @@ Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<Meas
     for (const auto& [start, all] : scanned.steps) {
         const auto limited = limit > 0 ? std::optional(with_the_rest_as_other(all, top_keys, top_count)) : std::nullopt;
         const Rows& rows = limited ? *limited : all;
-        const TimeRange stretch{std::max(start, scanned.range.since),
-                                series ? std::min(start + scanned.step, scanned.range.until) : scanned.range.until};
+        const TimeRange interval{std::max(start, scanned.range.since),
+                                 series ? std::min(start + scanned.step, scanned.range.until) : scanned.range.until};
         for (const auto row : ranked(rows, rows.size())) {
             auto& cells = table.rows.emplace_back();
             if (series) {
@@ -152,7 +152,7 @@ Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<Meas
                 cells.push_back(key_cell(table.columns[cells.size()], rows.key(row, column)));
             }
             for (const auto& measure : measures) {
-                cells.push_back(measure.cell(rows, row, stretch));
+                cells.push_back(measure.cell(rows, row, interval));
             }
         }
     }

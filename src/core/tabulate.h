@@ -9,8 +9,8 @@ namespace inquest {
 struct MeasureColumn {
     Column column;
 
-    // `stretch` is the time that the row is about.
-    std::function<Cell(const Rows& rows, std::size_t row, TimeRange stretch)> cell;
+    // `interval` is the time that the row is about.
+    std::function<Cell(const Rows& rows, std::size_t row, TimeRange interval)> cell;
 };
 
 Column key_column(const std::string& name);

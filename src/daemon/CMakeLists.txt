@@ -1,1 +1,1 @@
-inquest_folder(daemon USES api clickhouse_store fleet metrics notify push retention)
+inquest_directory(daemon USES api clickhouse_store fleet metrics notify push retention)

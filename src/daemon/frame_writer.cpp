@@ -21,9 +21,9 @@ void keep_within_limits(std::vector<Frame>& frames) {
     const auto older = std::span(frames).first(frames.size() / 2);
     Frame sum{.start = older.back().start};
     for (auto& frame : older) {
-        for (auto& stretch : frame.coverage) {
-            if (stretch.problem.empty()) {
-                stretch.problem =
+        for (auto& interval : frame.coverage) {
+            if (interval.problem.empty()) {
+                interval.problem =
                     "the store could not be written: what happened meanwhile is counted in the last second";
             }
         }

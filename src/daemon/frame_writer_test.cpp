@@ -1,5 +1,5 @@
-#include <atomic>
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include <gmock/gmock.h>
@@ -41,7 +41,8 @@ TEST(FrameWriter, KeepsTheTotalsOfALongFailureAndMarksTheSecondsThatItMerged) {
         sum.merge(frame);
     }
     EXPECT_EQ(sum.data.front().total(0), 3U * kSeconds);
-    const auto whole_seconds = std::ranges::count_if(written, [](const Frame& frame) { return frame.data.front().total(0) == 3; });
+    const auto whole_seconds =
+        std::ranges::count_if(written, [](const Frame& frame) { return frame.data.front().total(0) == 3; });
     EXPECT_EQ(watched_seconds(sum.coverage, "test", {0, kSeconds}), whole_seconds);
 }
 

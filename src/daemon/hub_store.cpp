@@ -8,7 +8,7 @@
 
 namespace inquest {
 
-HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const std::string& folder,
+HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const std::string& directory,
                         const std::string& hub_name) {
     const SlowStart slow_start;
     if (!config.clickhouse.urls.empty()) {
@@ -19,8 +19,8 @@ HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const
                 .is_shared = true,
                 .leads = [store] { return store->leads(); }};
     }
-    const std::shared_ptr<SqliteStore> store = SqliteStore::open_for_writing(folder, catalog);
-    return {.store = store, .reader = [store] { return std::shared_ptr<const History>(store); }, .place = folder};
+    const std::shared_ptr<SqliteStore> store = SqliteStore::open_for_writing(directory, catalog);
+    return {.store = store, .reader = [store] { return std::shared_ptr<const History>(store); }, .place = directory};
 }
 
 OwnFrames::OwnFrames(Store& store, std::string host) : store_(store), origin_{std::move(host), random_id()} {}

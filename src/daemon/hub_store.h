@@ -21,7 +21,7 @@ struct HubStore {
 };
 
 // `hub_name` tells this hub from others that share the store.
-HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const std::string& folder,
+HubStore open_hub_store(const StoreConfig& config, const Catalog& catalog, const std::string& directory,
                         const std::string& hub_name);
 
 // Stores a hub's own frames, the switches' counts, as if an agent had sent them.

@@ -4,20 +4,20 @@
 
 namespace inquest {
 
-Upkeep::Upkeep(DurableStore& store, const Retention& retention, std::function<bool()> leads)
+Maintenance::Maintenance(DurableStore& store, const Retention& retention, std::function<bool()> leads)
     : store_(store),
       leads_(std::move(leads)),
       enforcer_(store),
       retention_(retention),
       thread_("maintaining the store", std::chrono::seconds(5), [this] { work(); }) {}
 
-void Upkeep::use(const Retention& retention) {
+void Maintenance::use(const Retention& retention) {
     const std::lock_guard lock(mutex_);
     retention_ = retention;
     thread_.wake();
 }
 
-void Upkeep::work() {
+void Maintenance::work() {
     std::unique_lock lock(mutex_);
     const auto retention = retention_;
     lock.unlock();

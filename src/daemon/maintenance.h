@@ -6,10 +6,10 @@
 namespace inquest {
 
 // Keeps a store rolled up and within its retention, on a thread of its own.
-class Upkeep {
+class Maintenance {
 public:
     // Of several hubs on one store, only the one that `leads` decides what expires.
-    Upkeep(DurableStore& store, const Retention& retention, std::function<bool()> leads = [] { return true; });
+    Maintenance(DurableStore& store, const Retention& retention, std::function<bool()> leads = [] { return true; });
 
     void use(const Retention& retention);
 

@@ -7,19 +7,19 @@
 
 namespace inquest {
 
-void Seams::note(std::vector<Frame>& frames) {
+void RepeatedTime::note(std::vector<Frame>& frames) {
     Frame note;
     for (const auto& frame : frames) {
-        for (const auto& stretch : frame.coverage) {
-            if (!stretch.problem.empty()) {
+        for (const auto& interval : frame.coverage) {
+            if (!interval.problem.empty()) {
                 continue;
             }
-            const auto [known, is_first] = reached_.try_emplace(stretch.source);
-            if (is_first || stretch.range.since < known->second - 1) {
+            const auto [known, is_first] = reached_.try_emplace(interval.source);
+            if (is_first || interval.range.since < known->second - 1) {
                 note.start = frame.start;
-                add_gaps(note, stretch);
+                add_gaps(note, interval);
             }
-            known->second = stretch.range.until;
+            known->second = interval.range.until;
         }
     }
     if (!note.coverage.empty()) {
@@ -27,7 +27,7 @@ void Seams::note(std::vector<Frame>& frames) {
     }
 }
 
-void Seams::add_gaps(Frame& note, const Coverage& first) const {
+void RepeatedTime::add_gaps(Frame& note, const Coverage& first) const {
     const Seconds since = first.range.since;
     std::vector<Coverage> stored;
     try {

@@ -5,11 +5,11 @@
 namespace inquest {
 
 // Finds the time that passes twice after the clock was set back, which only the stored history can show.
-class Seams {
+class RepeatedTime {
 public:
-    Seams(const History& history, std::string host) : history_(history), host_(std::move(host)) {}
+    RepeatedTime(const History& history, std::string host) : history_(history), host_(std::move(host)) {}
 
-    // Call it before `frames` are stored. If they begin at a seam, it puts a frame with only its gaps before them.
+    // Call it before `frames` are stored. If they begin in such time, it puts a frame with only its gaps before them.
     void note(std::vector<Frame>& frames);
 
 private:

@@ -8,7 +8,7 @@
 
 namespace inquest {
 
-Lookout::Lookout(Store& store, std::vector<Rule> rules, const Config& config, Post post)
+RuleEvaluator::RuleEvaluator(Store& store, std::vector<Rule> rules, const Config& config, Post post)
     : store_(store),
       rules_(std::move(rules)),
       post_(std::move(post)),
@@ -16,13 +16,13 @@ Lookout::Lookout(Store& store, std::vector<Rule> rules, const Config& config, Po
     use(config);
 }
 
-void Lookout::check(const Config& config) const {
+void RuleEvaluator::check(const Config& config) const {
     if (sends_alerts(config)) {
         std::ranges::for_each(config.get<Receivers>(), request_for);
     }
 }
 
-void Lookout::use(const Config& config) {
+void RuleEvaluator::use(const Config& config) {
     check(config);
     const auto old = config_.exchange(std::make_shared<const Config>(config));
     if (old && sends_alerts(*old) == sends_alerts(config) &&
@@ -37,14 +37,14 @@ void Lookout::use(const Config& config) {
     }
 }
 
-void Lookout::take_reports(const std::string& host, const Frame& frame) {
+void RuleEvaluator::take_reports(const std::string& host, const Frame& frame) {
     if (const auto records = records_of_reports(host, frame); !records.empty()) {
         store_.put(records);
         thread_.wake();
     }
 }
 
-void Lookout::tell(const Finding& finding, bool is_new) {
+void RuleEvaluator::tell(const Finding& finding, bool is_new) {
     if (is_new) {
         log_info(
             fmt::format("finding {} opened: {}, {}: {}", finding.id, finding.severity, finding.kind, finding.subject));
@@ -58,7 +58,7 @@ void Lookout::tell(const Finding& finding, bool is_new) {
     has_news_ = true;
 }
 
-void Lookout::look() {
+void RuleEvaluator::look() {
     const std::lock_guard lock(watcher_mutex_);
     const auto config = config_.load();
     // Whoever leads meanwhile changes the store's findings and baselines.
@@ -86,7 +86,7 @@ void Lookout::look() {
     }
 }
 
-void Lookout::finish() {
+void RuleEvaluator::finish() {
     try {
         const std::lock_guard lock(watcher_mutex_);
         is_finished_ = true;

@@ -5,13 +5,13 @@
 
 #include "alerting/notify/sender.h"
 #include "alerting/watcher.h"
-#include "daemon/config/hub_config.h"
 #include "base/instant.h"
+#include "daemon/config/hub_config.h"
 
 namespace inquest {
 
 // Runs the watcher and the senders of alerts for an agent or a hub.
-class Lookout {
+class RuleEvaluator {
 public:
     struct Post {
         // An agent's host, and its way to a hub. Both are empty for a hub.
@@ -22,7 +22,7 @@ public:
         std::function<bool()> leads = [] { return true; };
     };
 
-    Lookout(Store& store, std::vector<Rule> rules, const Config& config, Post post);
+    RuleEvaluator(Store& store, std::vector<Rule> rules, const Config& config, Post post);
 
     // Throws if `use` would refuse the configuration.
     void check(const Config& config) const;

@@ -134,7 +134,7 @@ std::vector<Frame> Ticker::tick(bool last) {
     const Seconds until = last ? now + 1 : now;
     const Seconds elapsed = (clocks_.monotonic_ns() - ticked_at_ns_) / kNsPerSecond + 1;
     // After a step of the clock, the seconds that never happened are left as a gap, and those that happen twice
-    // hold the counts of both times, which Seams notes.
+    // hold the counts of both times, which RepeatedTime notes.
     const bool stepped = until <= reached_ || until - reached_ > elapsed + 1;
     Tick tick{.range = {stepped ? until - std::max<Seconds>(elapsed - 1, 1) : reached_, until}, .last = last};
     const Seconds step = tick.range.since - reached_;

@@ -35,7 +35,8 @@ struct Ticking : testing::Test {
     }
 
     void start(const std::vector<SourceMaker>& makers = {source("a", [](Tick& tick) { tick.cover("a"); })}) {
-        ticker.emplace(makers, TickerClocks{[this] { return wall * kNsPerSecond; }, [this] { return running * kNsPerSecond; }});
+        ticker.emplace(makers,
+                       TickerClocks{[this] { return wall * kNsPerSecond; }, [this] { return running * kNsPerSecond; }});
     }
 
     Frame tick_after(Seconds seconds, Seconds clock_step = 0) {

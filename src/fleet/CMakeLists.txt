@@ -1,1 +1,1 @@
-inquest_folder(fleet USES module store TEST_USES memory_store)
+inquest_directory(fleet USES module store TEST_USES memory_store)

@@ -20,15 +20,15 @@ constexpr Seconds kNoLongerExpectedAfter = kDay;
 
 Finding& silence_of(Round& round, const AgentReport& report) {
     const Seconds heard = report.heard_ns / kNsPerSecond;
-    for (Finding* finding : round.cases.starting_with(kAgentKeys)) {
-        if (finding->witnesses.contains(report.host) ||
+    for (Finding* finding : round.alerts.starting_with(kAgentKeys)) {
+        if (finding->sources.contains(report.host) ||
             std::abs(finding->started_at - heard) <= kSilenceBeforePage + report.status.resolution) {
             return *finding;
         }
     }
     const auto text = fmt::format("Nothing has come from {} since {}, and it did not say that it stops.", report.host,
                                   format_time(heard));
-    return round.cases.open(
+    return round.alerts.open(
         {.key = fmt::format("{}{}", kAgentKeys, heard),
          .kind = "silent-agent",
          .severity = std::string(kPage),
@@ -83,17 +83,17 @@ void watch_agents(Round& round) {
             continue;
         }
         if (report.status.stopping || round.now < heard + report.status.resolution + kSilenceBeforePage) {
-            for (const Finding* finding : round.cases.starting_with(kAgentKeys)) {
-                round.cases.release(finding->key, report.host, heard);
+            for (const Finding* finding : round.alerts.starting_with(kAgentKeys)) {
+                round.alerts.release(finding->key, report.host, heard);
             }
         } else if (round.now < heard + kNoLongerExpectedAfter) {
             auto& finding = silence_of(round, report);
             finding.concerns("host", report.host);
-            Casebook::confirm(finding, report.host, round.now, kMinute);
+            AlertState::confirm(finding, report.host, round.now, kMinute);
         }
     }
     if (round.listened_for >= kAgentsReturnIn) {
-        round.cases.close_lapsed(kAgentKeys, round.now);
+        round.alerts.close_lapsed(kAgentKeys, round.now);
     }
 }
 

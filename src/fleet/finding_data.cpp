@@ -3,7 +3,8 @@
 namespace inquest {
 
 const Dataset& finding_reports::dataset() {
-    static const Dataset shape{.name = "findings", .keys = {"body"}, .measures = {{"reports"}}, .give_up = {{"body"}}};
+    static const Dataset shape{
+        .name = "findings", .keys = {"body"}, .measures = {{"reports"}}, .drop_order = {{"body"}}};
     return shape;
 }
 

@@ -44,7 +44,8 @@ struct HostHealth {
     bool has_wrong_clock() const { return report && report->status.skew && report->status.skew->is_troublesome(); }
 
     bool is_well() const {
-        return state == "reporting" && losses == 0 && !has_wrong_clock() && !shares_a_name && (!report || report->status.store_problem.empty());
+        return state == "reporting" && losses == 0 && !has_wrong_clock() && !shares_a_name &&
+               (!report || report->status.store_problem.empty());
     }
 };
 
@@ -64,9 +65,9 @@ std::vector<Coverage> agents_coverage(const History& history, const HostSources&
     std::map<std::string, std::string> chosen;
     std::vector<Coverage> kept;
     for (const auto& source : sources) {
-        for (const auto& stretch : all) {
-            if (stretch.source == source && chosen.try_emplace(stretch.host, source).first->second == source) {
-                kept.push_back(stretch);
+        for (const auto& interval : all) {
+            if (interval.source == source && chosen.try_emplace(interval.host, source).first->second == source) {
+                kept.push_back(interval);
             }
         }
     }
@@ -75,9 +76,9 @@ std::vector<Coverage> agents_coverage(const History& history, const HostSources&
 
 std::map<std::string, HostHealth> known_hosts(const History& history, const HostSources& sources, Seconds now) {
     std::map<std::string, HostHealth> hosts;
-    for (const auto& stretch : agents_coverage(history, sources, {now, kAllTime.until})) {
-        auto& until = hosts[stretch.host].data_until;
-        until = std::max(until.value_or(0), stretch.range.until);
+    for (const auto& interval : agents_coverage(history, sources, {now, kAllTime.until})) {
+        auto& until = hosts[interval.host].data_until;
+        until = std::max(until.value_or(0), interval.range.until);
     }
     const auto reports = AgentReport::all_in(history);
     for (const auto& report : reports) {

@@ -13,7 +13,7 @@ constexpr std::string_view kReportRecords = "reports";
 constexpr std::string_view kReportedKeys = "reported\n";
 
 // An agent repeats an open finding every minute, and may send a minute's frames at once.
-constexpr Seconds kReportPatience = 5 * kMinute;
+constexpr Seconds kReportTimeout = 5 * kMinute;
 
 // Hosts' clocks and detectors differ by a little.
 constexpr Seconds kSameTrouble = 10;
@@ -44,25 +44,25 @@ Finding& open_reported(Round& round, const std::string& key, const Finding& repo
             rule.add_to_report(round, finding, report, host);
         }
     }
-    return round.cases.open(std::move(finding));
+    return round.alerts.open(std::move(finding));
 }
 
 void merge_report(Round& round, const Finding& report, const std::string& host) {
     // A client's queue is its own.
     const auto key = fmt::format("{}{}\n{}", kReportedKeys, report.key, report.only("cause") == "queue" ? host : "");
-    const auto witness = fmt::format("{}\n{}", host, report.id);
-    Finding* finding = round.cases.find(key);
+    const auto source = fmt::format("{}\n{}", host, report.id);
+    Finding* finding = round.alerts.find(key);
     // After an outage, a report may be about a trouble that the other hosts have long told of.
     if (finding == nullptr || (report.ended_at && *report.ended_at + kSameTrouble < finding->started_at)) {
         const TimeRange span{report.started_at, report.ended_at.value_or(kStillOpen.since) + 1};
-        auto earlier = round.cases.find_closed(round.history, key, span);
+        auto earlier = round.alerts.find_closed(round.history, key, span);
         if (earlier && report.ended_at) {
             take_names(*earlier, report, host);
             earlier->ended_at = std::max(earlier->ended_at, report.ended_at);
-            round.cases.amend_closed(std::move(*earlier));
+            round.alerts.amend_closed(std::move(*earlier));
             return;
         }
-        finding = &open_reported(round, finding == nullptr ? key : key + witness, report, host,
+        finding = &open_reported(round, finding == nullptr ? key : key + source, report, host,
                                  earlier ? earlier->ended_at.value_or(0) + 1 : 0);
     }
     take_names(*finding, report, host);
@@ -71,19 +71,19 @@ void merge_report(Round& round, const Finding& report, const std::string& host) 
         finding->evidence = report.evidence;
     }
     if (report.ended_at) {
-        finding->witnesses[witness] = {*report.ended_at, 0, true};
-        for (const auto remark : finding->witnesses.size() == 1 ? report.remarks : std::set<Remark>{}) {
+        finding->sources[source] = {*report.ended_at, 0, true};
+        for (const auto remark : finding->sources.size() == 1 ? report.remarks : std::set<Remark>{}) {
             add_remark(*finding, remark);
         }
     } else {
-        Casebook::confirm(*finding, witness, round.now, kReportPatience);
+        AlertState::confirm(*finding, source, round.now, kReportTimeout);
     }
 }
 
 }  // namespace
 
 Frame frame_of_report(Finding finding, Seconds now) {
-    finding.witnesses.clear();
+    finding.sources.clear();
     while (to_record(finding).body.size() > kMaxReportBytes && finding.about["tenant"].size() > 1) {
         finding.about["tenant"].pop_back();
     }
@@ -130,9 +130,9 @@ void merge_reports(Round& round) {
     for (const auto& [start, entry] : by_start) {
         // Each ends before the next is read, or a backlog of several troubles would become one.
         merge_report(round, entry.second, entry.first);
-        round.cases.close_lapsed(kReportedKeys, 0);
+        round.alerts.close_lapsed(kReportedKeys, 0);
     }
-    round.cases.close_lapsed(kReportedKeys, round.now);
+    round.alerts.close_lapsed(kReportedKeys, round.now);
     round.records.insert(round.records.end(), records.begin(), records.end());
 }
 

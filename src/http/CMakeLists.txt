@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-inquest_folder(http USES base nlohmann_json::nlohmann_json PACKAGES libcurl libmicrohttpd libmnl zlib)
+inquest_directory(http USES base nlohmann_json::nlohmann_json PACKAGES libcurl libmicrohttpd libmnl zlib)

@@ -58,7 +58,7 @@ void set_up_transfer(CURL* easy, const Fetch& request, const Url& url) {
     ::curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
     ::curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     ::curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    ::curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Do not wait for a name look-up that was given up.
+    ::curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // Do not wait for a name look-up that was abandoned.
     ::curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
     ::curl_easy_setopt(easy, CURLOPT_USERAGENT, fmt::format("inquest/{}", version()).c_str());
     ::curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.connect_timeout.count()));

@@ -23,8 +23,8 @@
 namespace inquest {
 namespace {
 
-// Between the requests of one connection, in units of the server's patience.
-constexpr int kIdlePatiences = 3;
+// Between the requests of one connection, in units of the server's timeout.
+constexpr int kIdleTimeouts = 3;
 
 union SocketAddress {
     sockaddr any;
@@ -145,7 +145,7 @@ struct HttpServer::State {
     Deadlines deadlines;
     Handle<MHD_Daemon, MHD_stop_daemon> daemon;
 
-    std::int64_t patience_ns() const { return std::chrono::nanoseconds(options.patience).count(); }
+    std::int64_t timeout_ns() const { return std::chrono::nanoseconds(options.timeout).count(); }
     std::int64_t allowance_ns(std::size_t bytes) const { return bytes * (kNsPerSecond / options.min_bytes_per_second); }
 
     std::optional<Response> refusal(Exchange& exchange) {
@@ -176,7 +176,7 @@ struct HttpServer::State {
     }
 
     MHD_Result send(MHD_Connection* connection, Response response) {
-        deadlines.set(socket_of(connection), patience_ns() + allowance_ns(response.body.size()));
+        deadlines.set(socket_of(connection), timeout_ns() + allowance_ns(response.body.size()));
         const Handle<MHD_Response, MHD_destroy_response> reply(
             ::MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY));
         response.headers.emplace_back("Content-Type", response.content_type);
@@ -192,7 +192,7 @@ struct HttpServer::State {
         if (auto refused = refusal(exchange)) {
             return send(connection, std::move(*refused));
         }
-        deadlines.set(socket_of(connection), patience_ns());
+        deadlines.set(socket_of(connection), timeout_ns());
         return MHD_YES;
     }
 
@@ -230,14 +230,14 @@ struct HttpServer::State {
         auto& self = *static_cast<State*>(context);
         const std::unique_ptr<Exchange> exchange(static_cast<Exchange*>(std::exchange(*slot, nullptr)));
         self.buffered_bytes -= exchange ? exchange->request.body.size() : 0;
-        self.deadlines.set(socket_of(connection), kIdlePatiences * self.patience_ns());
+        self.deadlines.set(socket_of(connection), kIdleTimeouts * self.timeout_ns());
     }
 
     static void on_connection(void* context, MHD_Connection* connection, void** /*slot*/,
                               MHD_ConnectionNotificationCode event) noexcept {
         auto& self = *static_cast<State*>(context);
         if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-            self.deadlines.set(socket_of(connection), self.patience_ns());
+            self.deadlines.set(socket_of(connection), self.timeout_ns());
         } else {
             self.deadlines.clear(socket_of(connection));
         }

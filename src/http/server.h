@@ -16,7 +16,7 @@ struct ServerOptions {
 
     // A client has this long for a request's head. A body or an answer gets as much again, and then has to keep up
     // `min_bytes_per_second`.
-    std::chrono::milliseconds patience{5000};
+    std::chrono::milliseconds timeout{5000};
     std::size_t min_bytes_per_second = 4000;
 
     unsigned max_connections = 16'384;             // One address off loopback may have a quarter of them.

@@ -1,1 +1,1 @@
-inquest_folder(identity USES base)
+inquest_directory(identity USES base)

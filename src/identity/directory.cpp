@@ -109,9 +109,9 @@ std::string Directory::look_up_on_this_host(const std::string& field, const std:
     return found != nullptr ? found->pw_name : "";
 }
 
-std::string pod_name(const std::string& log_folder, std::string_view uid) {
-    for (const auto& folder : list_folder(log_folder)) {
-        if (const auto parts = split(folder, '_'); parts.size() == 3 && parts[2] == uid) {
+std::string pod_name(const std::string& log_directory, std::string_view uid) {
+    for (const auto& directory : list_directory(log_directory)) {
+        if (const auto parts = split(directory, '_'); parts.size() == 3 && parts[2] == uid) {
             return "pod:" + std::string(parts[0]) + "/" + std::string(parts[1]);
         }
     }

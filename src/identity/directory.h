@@ -8,7 +8,7 @@
 
 namespace inquest {
 
-// Names that take a look-up which may hang: users through NSS, and pods from the kubelet's log folders.
+// Names that take a look-up which may hang: users through NSS, and pods from the kubelet's log directories.
 // Asking never waits. Until the name is there, the answer is the number or the id itself.
 class Directory {
 public:
@@ -45,7 +45,7 @@ private:
     std::shared_ptr<State> state_;
 };
 
-// The name of the pod with this UID, from folders named NAMESPACE_NAME_UID. Empty if there is none.
-std::string pod_name(const std::string& log_folder, std::string_view uid);
+// The name of the pod with this UID, from directories named NAMESPACE_NAME_UID. Empty if there is none.
+std::string pod_name(const std::string& log_directory, std::string_view uid);
 
 }  // namespace inquest

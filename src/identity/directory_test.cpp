@@ -34,12 +34,12 @@ TEST(Directory, AnswersAtOnceWhileOneNameHangsAndReportsLateNames) {
     directory.settle();
 }
 
-TEST(Directory, NamesAPodAfterItsLogFolder) {
-    auto folder = testing::TempDir() + "inquest-pods-XXXXXX";
-    std::filesystem::create_directory(std::string(::mkdtemp(folder.data())) + "/prod_web-0_12ab-34cd");
-    EXPECT_EQ(pod_name(folder, "12ab-34cd"), "pod:prod/web-0");
-    EXPECT_EQ(pod_name(folder, "12ab"), "");
-    std::filesystem::remove_all(folder);
+TEST(Directory, NamesAPodAfterItsLogDirectory) {
+    auto directory = testing::TempDir() + "inquest-pods-XXXXXX";
+    std::filesystem::create_directory(std::string(::mkdtemp(directory.data())) + "/prod_web-0_12ab-34cd");
+    EXPECT_EQ(pod_name(directory, "12ab-34cd"), "pod:prod/web-0");
+    EXPECT_EQ(pod_name(directory, "12ab"), "");
+    std::filesystem::remove_all(directory);
 }
 
 }  // namespace

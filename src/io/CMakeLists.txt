@@ -1,1 +1,1 @@
-inquest_folder(io USES io_rules module)
+inquest_directory(io USES io_rules module)

@@ -81,7 +81,7 @@ public:
     }
 
 private:
-    Leaders tenants_{kSeriesOfALabel};
+    TopK tenants_{kSeriesOfALabel};
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace inquest {
 
-// The two stretches of time that a live view looks at.
+// The two intervals that a live view looks at.
 struct LiveClock {
     TimeRange recent;           // For rates.
     double recent_seconds = 0;  // Less than its length if watching began inside it.

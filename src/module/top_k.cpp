@@ -21,7 +21,7 @@ void add_each(std::vector<std::uint64_t>& sums, std::span<const std::uint64_t> v
 
 }  // namespace
 
-void Leaders::add(std::string_view name, std::uint64_t weight, std::span<const std::uint64_t> values) {
+void TopK::add(std::string_view name, std::uint64_t weight, std::span<const std::uint64_t> values) {
     auto entry = waiting_.find(name);
     if (entry == waiting_.end()) {
         const bool fits = waiting_.size() < kMostWaitingNames || counters_.contains(name);
@@ -31,7 +31,7 @@ void Leaders::add(std::string_view name, std::uint64_t weight, std::span<const s
     add_each(entry->second.values, values);
 }
 
-void Leaders::make_room_for(const std::string& name, std::uint64_t weight) {
+void TopK::make_room_for(const std::string& name, std::uint64_t weight) {
     if (recent_weights_.size() >= places_) {
         const auto lightest = std::min_element(recent_weights_.begin(), recent_weights_.end(),
                                                [](const auto& a, const auto& b) { return a.second < b.second; });
@@ -44,7 +44,7 @@ void Leaders::make_room_for(const std::string& name, std::uint64_t weight) {
     recent_weights_[name] = static_cast<double>(weight);
 }
 
-const Leaders::Counters& Leaders::settle() {
+const TopK::Counters& TopK::settle() {
     for (auto& [name, weight] : recent_weights_) {
         const auto entry = waiting_.find(name);
         weight =

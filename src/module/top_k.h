@@ -10,11 +10,11 @@ namespace inquest {
 
 // Counters for a bounded number of names; the rest count as (other). No counter ever falls, and whatever is added
 // raises exactly one of them. A name that is much heavier of late takes the place of the lightest one.
-class Leaders {
+class TopK {
 public:
     using Counters = std::map<std::string, std::vector<std::uint64_t>, std::less<>>;
 
-    explicit Leaders(std::size_t places) : places_(places) {}
+    explicit TopK(std::size_t places) : places_(places) {}
 
     // `values` has the same length in every call.
     void add(std::string_view name, std::uint64_t weight, std::span<const std::uint64_t> values);

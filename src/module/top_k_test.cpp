@@ -6,17 +6,17 @@
 namespace inquest {
 namespace {
 
-RC_GTEST_PROP(Leaders, StayBoundedNeverFallAndLoseNothing,
+RC_GTEST_PROP(TopK, StayBoundedNeverFallAndLoseNothing,
               (const std::vector<std::vector<std::pair<std::uint8_t, std::uint32_t>>>& rounds)) {
-    Leaders leaders(3);
-    Leaders::Counters before;
+    TopK top(3);
+    TopK::Counters before;
     for (const auto& round : rounds) {
         std::uint64_t added = 0;
         for (const auto& [name, amount] : round) {
-            leaders.add(std::to_string(name % 16), amount, std::vector<std::uint64_t>{amount});
+            top.add(std::to_string(name % 16), amount, std::vector<std::uint64_t>{amount});
             added += amount;
         }
-        const auto after = leaders.settle();
+        const auto after = top.settle();
         RC_ASSERT(after.size() <= 4U);
         std::uint64_t risen = 0;
         for (const auto& [name, values] : after) {
@@ -29,16 +29,16 @@ RC_GTEST_PROP(Leaders, StayBoundedNeverFallAndLoseNothing,
     }
 }
 
-TEST(Leaders, AHeavyLatecomerTakesTheLightestPlaceWithAllItsBytes) {
-    Leaders leaders(2);
-    const auto add = [&](std::string_view name, std::uint64_t amount) { leaders.add(name, amount, {&amount, 1}); };
+TEST(TopK, AHeavyLatecomerTakesTheLightestPlaceWithAllItsBytes) {
+    TopK top(2);
+    const auto add = [&](std::string_view name, std::uint64_t amount) { top.add(name, amount, {&amount, 1}); };
     add("alice", 100);
     add("bob", 10);
-    leaders.settle();
+    top.settle();
     add("carol", 12);
     add("mallory", 5000);
 
-    EXPECT_EQ(leaders.settle(), (Leaders::Counters{{"(other)", {12}}, {"alice", {100}}, {"mallory", {5000}}}));
+    EXPECT_EQ(top.settle(), (TopK::Counters{{"(other)", {12}}, {"alice", {100}}, {"mallory", {5000}}}));
 }
 
 }  // namespace

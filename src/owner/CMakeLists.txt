@@ -1,1 +1,1 @@
-inquest_folder(owner USES bpf_support identity core)
+inquest_directory(owner USES bpf_support identity core)

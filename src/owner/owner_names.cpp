@@ -62,7 +62,7 @@ const OwnerName& OwnerNames::name(const owner& who) {
     return known.name;
 }
 
-OwnerName OwnerNames::name_process(std::uint32_t uid, std::string_view program, std::string_view cgroup) {
+OwnerName OwnerNames::identify_process(std::uint32_t uid, std::string_view program, std::string_view cgroup) {
     return {directory_.user(uid), std::to_string(uid), printable(program), directory_.job(printable(job_name(cgroup))),
             printable(cgroup)};
 }

@@ -40,7 +40,7 @@ public:
     const OwnerName& name(const owner& who);
 
     // The same for a process that was found through /proc.
-    OwnerName name_process(std::uint32_t uid, std::string_view program, std::string_view cgroup);
+    OwnerName identify_process(std::uint32_t uid, std::string_view program, std::string_view cgroup);
 
     // Records the names that came too late for earlier rows, and forgets owners that are long gone.
     void finish_tick(Tick& tick);

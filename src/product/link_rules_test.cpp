@@ -47,7 +47,7 @@ protected:
         });
     }
 
-    void promise_replicator(double bits_per_second) {
+    void set_objective(double bits_per_second) {
         config.edit<Slas>() = {{.name = "copies",
                                 .match = {{{"service", {"replicator"}}}},
                                 .window = 10,
@@ -115,7 +115,7 @@ TEST_F(WatchedLink, AnUnexplainedShareIsANoticeForAsLongAsItLasts) {
 }
 
 TEST_F(WatchedLink, AServicesLeastRateIsOwedOnlyWhileItAsksOnAFullLink) {
-    promise_replicator(20e6);
+    set_objective(20e6);
     carry(30, {{"replicator", 30}});
     carry(10, {{"replicator", 5}});
     carry(10, {{"mallory", 79}});

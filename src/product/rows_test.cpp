@@ -117,13 +117,13 @@ RC_GTEST_PROP(Caps, KeepEveryTotalAndHistogram, ()) {
     RC_ASSERT(summed_by(capped(rows, *rc::gen::inRange<std::size_t>(1, 50)), {}) == summed_by(rows, {}));
 }
 
-RC_GTEST_PROP(Caps, NeverGiveUpSitesOrWhoOpened, ()) {
+RC_GTEST_PROP(Caps, NeverDropSitesOrWhoOpened, ()) {
     const auto rows = any_rows(traffic::dataset());
     const std::vector<std::string> keys{"site", "local_site", "opened"};
     RC_ASSERT(summed_by(capped(rows, *rc::gen::inRange<std::size_t>(1, 50)), keys) == summed_by(rows, keys));
 }
 
-TEST(Caps, GiveUpAScannersPortsBeforeItsNameOrALightUsersDetail) {
+TEST(Caps, DropAScannersPortsBeforeItsNameOrALightUsersDetail) {
     Rows rows(traffic::dataset());
     const auto add = [&](const char* user, int port, std::uint64_t bytes) {
         rows.add({user, "1", "p", "", "", "ny", "chi", "l", "peer", "tcp", std::to_string(port), "yes"}, {bytes});

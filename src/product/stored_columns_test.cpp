@@ -14,7 +14,7 @@ struct ReleasedStore : testing::Test, ScratchStore {};
 TEST_F(ReleasedStore, StillHasEveryKeyAndMeasureInItsPlace) {
     std::filesystem::copy_file("tests/fixtures/store-format-1.db", path());
     const auto catalog = product().catalog();
-    store = SqliteStore::open_for_reading(folder, catalog);
+    store = SqliteStore::open_for_reading(directory, catalog);
     std::size_t columns = 0;
     for (const auto* dataset : catalog.all()) {
         const auto rows = store->scan({dataset, {kStart - kDay, kStart}, dataset->keys}).rows();

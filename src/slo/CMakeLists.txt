@@ -1,1 +1,1 @@
-inquest_folder(slo USES io_rules links_rules module TEST_USES memory_store)
+inquest_directory(slo USES io_rules links_rules module TEST_USES memory_store)

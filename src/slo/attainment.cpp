@@ -58,8 +58,8 @@ std::vector<std::string> named_subjects(const SlaConfig& sla) {
 // Pieces that bound the memory of a long report. Their edges are those of windows and of the store's hours.
 std::vector<TimeRange> pieces_of(TimeRange range, Seconds window, const std::vector<Coverage>& coverage) {
     Seconds first_data = range.until;
-    for (const auto& stretch : coverage) {
-        first_data = std::min(first_data, round_down(stretch.range.since, kDay));
+    for (const auto& interval : coverage) {
+        first_data = std::min(first_data, round_down(interval.range.since, kDay));
     }
     const Seconds length = kHour % window == 0 ? (window < kMinute ? kHour : 6 * kHour) : kDay;
     std::vector<TimeRange> pieces;

@@ -53,7 +53,7 @@ Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full) {
                                          format_bits_per_second(sla.min_bits_per_second))};
 }
 
-std::string promise_text(const SlaConfig& sla) {
+std::string objective_text(const SlaConfig& sla) {
     if (!sla.link.empty()) {
         return fmt::format(">= {} on {}", format_bits_per_second(sla.min_bits_per_second), sla.link);
     }

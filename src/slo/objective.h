@@ -34,6 +34,6 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window);
 Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full);
 
 // "p99 <= 10.0 ms, up to 5.00k IOps".
-std::string promise_text(const SlaConfig& sla);
+std::string objective_text(const SlaConfig& sla);
 
 }  // namespace inquest

@@ -13,7 +13,7 @@ namespace inquest {
 namespace {
 
 // The part that the tenant waited in longest, on the server that it waited for longest.
-void name_storage_cause(Finding& finding, const Round& round, const std::string& tenant, TimeRange range) {
+void add_storage_cause(Finding& finding, const Round& round, const std::string& tenant, TimeRange range) {
     const auto rows = select(round.history, {.dataset = &io::requests(),
                                              .range = range,
                                              .by = {"server"},
@@ -42,7 +42,7 @@ void name_storage_cause(Finding& finding, const Round& round, const std::string&
         finding.concerns("cause", cause);
         add_sentence(finding, fmt::format("Its requests to {} spent longest in the {}.", server, cause));
     }
-    name_neighbours(finding, round.history, round.config, server, range);
+    add_neighbours(finding, round.history, round.config, server, range);
 }
 
 Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key, const std::string& subject,
@@ -57,16 +57,16 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
                     .detected_at = breach.range.until - 1,
                     .evidence = evidence_text(
                         {{"text", fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason)},
-                         {"objective", promise_text(sla)},
+                         {"objective", objective_text(sla)},
                          {"command", command_line(command)}})};
     finding.concerns("sla", sla.name);
     finding.concerns("link", sla.link);
     if (sla.link.empty()) {
-        name_storage_cause(finding, round, subject, breach.range);
+        add_storage_cause(finding, round, subject, breach.range);
     } else {
-        name_growers(finding, round.history, round.config, sla.link, breach.range, round.now);
+        add_growing_users(finding, round.history, round.config, sla.link, breach.range, round.now);
     }
-    return round.cases.open(std::move(finding));
+    return round.alerts.open(std::move(finding));
 }
 
 void watch_sla(Round& round, const SlaConfig& sla) {
@@ -83,17 +83,17 @@ void watch_sla(Round& round, const SlaConfig& sla) {
         const auto outcome = judge_sla(round.history, round.config, sla, window, round.now);
         for (const auto& [subject, attainment] : outcome.subjects) {
             if (!attainment.breaches.empty()) {
-                Finding* finding = round.cases.find(key);
+                Finding* finding = round.alerts.find(key);
                 finding =
                     finding != nullptr ? finding : &open_breach(round, sla, key, subject, attainment.breaches.front());
                 finding->concerns(sla.link.empty() ? "tenant" : "service", subject);
-                Casebook::confirm(*finding, subject, window.until, 3 * sla.window);
+                AlertState::confirm(*finding, subject, window.until, 3 * sla.window);
             } else if (attainment.of(Verdict::unknown) < sla.window) {
-                round.cases.release(key, subject, window.since, linger);
+                round.alerts.release(key, subject, window.since, linger);
             }
         }
         reached = window.until;
-        round.cases.close_lapsed(key, reached);
+        round.alerts.close_lapsed(key, reached);
     }
 }
 

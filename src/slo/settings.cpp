@@ -6,7 +6,7 @@
 namespace inquest {
 namespace {
 
-void read_link_promise(const Section& section, const Config& config, SlaConfig& sla) {
+void read_link_objective(const Section& section, const Config& config, SlaConfig& sla) {
     section.allow({"name", "match", "window", "link", "min_rate"});
     sla.match = section.match("match", {"service"});
     section.required_text("link");
@@ -23,7 +23,7 @@ void read_link_promise(const Section& section, const Config& config, SlaConfig& 
     }
 }
 
-void read_storage_promise(const Section& section, SlaConfig& sla) {
+void read_storage_objective(const Section& section, SlaConfig& sla) {
     sla.match = section.match("match", {"tenant", "server", "mount"});
     for (const auto& [key, quantile] :
          {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}}) {
@@ -47,9 +47,9 @@ void read_slas(const Section& file, Config& config) {
                        "min_rate"});
         SlaConfig sla{.name = unique_name(section, config.edit<Slas>())};
         if (section.has("link") || section.has("min_rate")) {
-            read_link_promise(section, config, sla);
+            read_link_objective(section, config, sla);
         } else {
-            read_storage_promise(section, sla);
+            read_storage_objective(section, sla);
         }
         const auto window_ns = section.duration_ns("window", kNsPerSecond).value_or(kMinute * kNsPerSecond);
         if (window_ns % kNsPerSecond != 0 || kDay * kNsPerSecond % window_ns != 0) {

@@ -22,7 +22,7 @@ SlaFields fields_of(const SlaConfig& sla, const std::string& subject) {
             {"tenant", sla.link.empty() ? subject : ""},
             {"service", sla.link.empty() ? "" : subject},
             {"link", sla.link},
-            {"objective", promise_text(sla)}};
+            {"objective", objective_text(sla)}};
 }
 
 std::optional<double> share_met(const Attainment& attainment) {

@@ -46,7 +46,7 @@ std::optional<double> headroom_by_queueing(ServerLoad& server) {
                     means[means.size() / 10] * static_cast<double>(server.ops) / static_cast<double>(server.total_ns));
 }
 
-// How far the tenant that is nearest to a promised latency is from it.
+// How far the tenant that is nearest to its latency objective is from it.
 std::optional<double> headroom_by_slas(const ServerLoad& server, const std::vector<SlaConfig>& slas) {
     std::optional<double> least;
     for (const auto& sla : slas) {
@@ -57,9 +57,9 @@ std::optional<double> headroom_by_slas(const ServerLoad& server, const std::vect
                     [&](const std::string& field) { return field == "tenant" ? tenant.first : server.name; })) {
                 continue;
             }
-            for (const auto& promised : sla.latencies) {
-                if (const auto latency = tenant.second.quantile_ns(promised.quantile)) {
-                    const double room = std::max(0.0, 1 - *latency / static_cast<double>(promised.limit_ns));
+            for (const auto& objective : sla.latencies) {
+                if (const auto latency = tenant.second.quantile_ns(objective.quantile)) {
+                    const double room = std::max(0.0, 1 - *latency / static_cast<double>(objective.limit_ns));
                     least = std::min(least.value_or(room), room);
                 }
             }

@@ -1,1 +1,1 @@
-inquest_folder(store USES core)
+inquest_directory(store USES core)

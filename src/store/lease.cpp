@@ -42,7 +42,7 @@ void Lease::renew(std::int64_t now_ns) {
     held_until_ns_ = confirmed ? now_ns + kLeaseTrustedNs : 0;
 }
 
-void Lease::give_up(std::int64_t now_ns) {
+void Lease::release(std::int64_t now_ns) {
     held_until_ns_ = renewed_ns_ = 0;
     note(now_ns, 0);
 }

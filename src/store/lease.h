@@ -21,7 +21,7 @@ public:
     void renew(std::int64_t now_ns);
 
     // Lets the next hub take over at once.
-    void give_up(std::int64_t now_ns);
+    void release(std::int64_t now_ns);
 
     // From any thread. It ends well before another hub would take over.
     bool is_held(std::int64_t now_ns) const { return now_ns < held_until_ns_; }

@@ -1,1 +1,1 @@
-inquest_folder(trace USES trace_capture trace_report)
+inquest_directory(trace USES trace_capture trace_report)

@@ -1,1 +1,1 @@
-inquest_folder(traffic USES module traffic_probe TEST_USES memory_store)
+inquest_directory(traffic USES module traffic_probe TEST_USES memory_store)

@@ -8,8 +8,8 @@
 namespace inquest {
 namespace {
 
-void write_directions(MetricsWriter& out, Leaders& leaders, std::string_view label) {
-    for (const auto& [name, values] : leaders.settle()) {
+void write_directions(MetricsWriter& out, TopK& top, std::string_view label) {
+    for (const auto& [name, values] : top.settle()) {
         out.sample({{label, name}, {"direction", "sent"}}, static_cast<double>(values[0]));
         out.sample({{label, name}, {"direction", "received"}}, static_cast<double>(values[1]));
     }
@@ -40,8 +40,8 @@ public:
     }
 
 private:
-    Leaders users_{kSeriesOfALabel};
-    Leaders sites_{kSeriesOfALabel};
+    TopK users_{kSeriesOfALabel};
+    TopK sites_{kSeriesOfALabel};
 };
 
 }  // namespace

@@ -1,1 +1,1 @@
-inquest_folder(tui USES module table PACKAGES ncursesw ALONE terminal.cpp)
+inquest_directory(tui USES module table PACKAGES ncursesw ALONE terminal.cpp)

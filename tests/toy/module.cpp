@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kOrchard = "orchard";
 
 const Dataset& fruit() {
-    static const Dataset shape{.name = "fruit", .keys = {"kind"}, .measures = {{"picked"}}, .give_up = {{"kind"}}};
+    static const Dataset shape{.name = "fruit", .keys = {"kind"}, .measures = {{"picked"}}, .drop_order = {{"kind"}}};
     return shape;
 }
 
@@ -69,7 +69,7 @@ public:
     }
 
 private:
-    Leaders kinds_{kSeriesOfALabel};
+    TopK kinds_{kSeriesOfALabel};
 };
 
 }  // namespace
@@ -77,7 +77,8 @@ private:
 Module toy_module() {
     return {.datasets = {&fruit()},
             .sources = {toy_sources},
-            .queries = {{.name = "fruit", .summary = "What was picked", .fields = {"host", "kind"}, .answer = answer_fruit}},
+            .queries =
+                {{.name = "fruit", .summary = "What was picked", .fields = {"host", "kind"}, .answer = answer_fruit}},
             .counters = {[]() -> std::unique_ptr<DatasetCounters> { return std::make_unique<FruitCounters>(); }}};
 }
 

@@ -35,7 +35,7 @@ struct Machine {
     }
 
     Instant at(Seconds now) const {
-        return {(now + clock_ahead) * kNsPerSecond, (now - booted) * kNsPerSecond, folder + std::to_string(boots)};
+        return {(now + clock_ahead) * kNsPerSecond, (now - booted) * kNsPerSecond, directory + std::to_string(boots)};
     }
 
     void reboot(Seconds now) {
@@ -71,7 +71,7 @@ struct Machine {
         return found;
     }
 
-    std::string folder;
+    std::string directory;
     Retention retention;
     Seconds clock_ahead = 0;
     Seconds booted = 0;
@@ -86,7 +86,7 @@ struct Hub : Machine {
     void start(Seconds now) {
         kill();
         with_disk([&] {
-            store = SqliteStore::open_for_writing(folder, {});
+            store = SqliteStore::open_for_writing(directory, {});
             enforcer.emplace(*store);
             const auto ignore = [](const std::string&, const Frame&) {};
             receiver.emplace(*store, Catalog(), Receiver::Observers{ignore, ignore}, 1);
@@ -116,7 +116,7 @@ struct Agent : Machine {
     void start(Seconds now, std::size_t hubs) {
         kill();
         with_disk([&] {
-            store = SqliteStore::open_when_possible(folder, {});
+            store = SqliteStore::open_when_possible(directory, {});
             journal.emplace(*store, host, at(now).boot_id, at(now));
             enforcer.emplace(*store);
         });

@@ -2,9 +2,9 @@
 // Runs agents and hubs through random sequences of mishaps. At the end of each, every count that an agent still holds
 // must be at each hub exactly once, nothing may have expired, and no hub may vouch for time whose counts it lacks.
 // The truth is a diary of what was counted.
+#include <algorithm>
 #include <deque>
 #include <random>
-#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -37,8 +37,8 @@ void require(bool holds, const std::string& complaint) {
 
 class Sequence {
 public:
-    Sequence(unsigned seed, std::string folder) : chance_(seed), folder_(std::move(folder)) {
-        std::filesystem::create_directory(folder_);
+    Sequence(unsigned seed, std::string directory) : chance_(seed), directory_(std::move(directory)) {
+        std::filesystem::create_directory(directory_);
         for (auto left = 1 + pick(3) / 2; left > 0; --left) {
             set_up(hubs_.emplace_back());
             hubs_.back().start(now_);
@@ -51,7 +51,7 @@ public:
     ~Sequence() {
         agents_.clear();
         hubs_.clear();
-        std::filesystem::remove_all(folder_);
+        std::filesystem::remove_all(directory_);
     }
 
     void run() {
@@ -80,7 +80,7 @@ private:
     }
 
     void set_up(Machine& machine) {
-        machine.folder = fmt::format("{}/{}", folder_, agents_.size() + hubs_.size());
+        machine.directory = fmt::format("{}/{}", directory_, agents_.size() + hubs_.size());
         machine.retention = {one_of({kMinute, kDay}), one_of({kDay, 30 * kDay})};
     }
 
@@ -93,17 +93,18 @@ private:
     }
 
     void tell(const Machine& machine, const std::string& event) {
-        story.push_back(fmt::format("{:+}s {}: {}", now_ - kBeginning, machine.folder.substr(folder_.size()), event));
+        story.push_back(
+            fmt::format("{:+}s {}: {}", now_ - kBeginning, machine.directory.substr(directory_.size()), event));
         ++tally[event];
     }
 
-    // No sequence lasts as long as hours are kept, so upkeep must leave every total as it is.
+    // No sequence lasts as long as hours are kept, so maintenance must leave every total as it is.
     void maintain(Machine& machine) {
         if (machine.store && !machine.disk_is_full) {
             machine.with_disk([&] { machine.store->put({}); });
             const auto before = machine.holdings();
             machine.maintain(now_);
-            require(machine.holdings() == before, machine.folder + " lost history to its retention");
+            require(machine.holdings() == before, machine.directory + " lost history to its retention");
         } else {
             machine.maintain(now_);
         }
@@ -133,22 +134,22 @@ private:
         if (befall_machine(agent)) {
             return;
         }
-        const auto snapshot = agent.folder + ".snapshot";
+        const auto snapshot = agent.directory + ".snapshot";
         const auto choice = pick(8);
         if (choice < 2) {
             tell(agent, "snapshot");
-            Machine::copy_files(agent.folder, snapshot);
+            Machine::copy_files(agent.directory, snapshot);
         } else if (choice == 2 && agents_.size() < kMostAgents) {
             tell(agent, "clone");
             Agent& clone = add_agent(pick(2) == 0 ? agent.host : fmt::format("clone-{}", agents_.size()));
-            Machine::copy_files(agent.folder, clone.folder);
+            Machine::copy_files(agent.directory, clone.directory);
             clone.retention = agent.retention;
             clone.start(now_, hubs_.size());
         } else if (choice < 5) {
             // Without a snapshot it boots with an empty disk.
             tell(agent, "roll back");
             agent.kill();
-            Machine::copy_files(snapshot, agent.folder);
+            Machine::copy_files(snapshot, agent.directory);
             agent.reboot(now_);
             agent.start(now_, hubs_.size());
         } else {
@@ -162,7 +163,7 @@ private:
     }
 
     void befall(Hub& hub) {
-        const auto backup = hub.folder + ".backup";
+        const auto backup = hub.directory + ".backup";
         if (befall_machine(hub)) {
             return;
         }
@@ -173,7 +174,7 @@ private:
             hub.store->copy_to(backup);
         } else if (choice < 4 && std::filesystem::exists(backup)) {
             tell(hub, "restore");
-            stage_restore(backup, hub.folder);
+            stage_restore(backup, hub.directory);
             hub.disk_is_full = false;
             hub.store ? hub.maintain(now_) : hub.start(now_);
         } else {
@@ -237,11 +238,11 @@ private:
                 }
                 const auto fate = is_unreliable ? pick(12) : 2;
                 const auto bytes = encode_batch(*batch);
-                const auto receipt = fate == 0 ? std::nullopt : hub.receive(bytes, agent.folder, now_);
+                const auto receipt = fate == 0 ? std::nullopt : hub.receive(bytes, agent.directory, now_);
                 is_done = is_done && receipt && receipt->verdict == Receipt::Verdict::stored &&
                           batch->delivery.pieces.empty();
                 if (fate == 0) {
-                    strays_.emplace_back(&hub, bytes, agent.folder);
+                    strays_.emplace_back(&hub, bytes, agent.directory);
                 }
                 if (!receipt || fate == 1) {
                     agent.outboxes[place].fail();
@@ -287,14 +288,15 @@ private:
         at_hub.erase(kCommonRow);
         std::uint64_t sum = 0;
         for (const auto& [name, amount] : at_hub) {
-            require(amount == diary_.at(name).amount, fmt::format("{} has count {} more than once", hub.folder, name));
+            require(amount == diary_.at(name).amount,
+                    fmt::format("{} has count {} more than once", hub.directory, name));
             sum += amount;
         }
-        require(common == sum, fmt::format("{} has {} in the common row, not {}", hub.folder, common, sum));
+        require(common == sum, fmt::format("{} has {} in the common row, not {}", hub.directory, common, sum));
         for (const auto& agent : agents_) {
             for (const auto& [name, amount] : agent.holdings()) {
                 require(name == kCommonRow || at_hub.contains(name),
-                        fmt::format("{} holds count {}, and {} lacks it", agent.folder, name, hub.folder));
+                        fmt::format("{} holds count {}, and {} lacks it", agent.directory, name, hub.directory));
             }
         }
         check_gaps(hub, at_hub);
@@ -312,19 +314,19 @@ private:
         for (const auto& [place, counts] : present) {
             const auto& [host, source, second] = place;
             std::set<std::string> vouching;
-            for (const auto& stretch : coverage) {
-                if (stretch.source == source && stretch.range.contains(second) && stretch.problem.empty() &&
-                    split(stretch.host, '#').front() == host) {
-                    vouching.insert(stretch.host);
+            for (const auto& interval : coverage) {
+                if (interval.source == source && interval.range.contains(second) && interval.problem.empty() &&
+                    split(interval.host, '#').front() == host) {
+                    vouching.insert(interval.host);
                 }
             }
             require(vouching.size() <= counts,
-                    fmt::format("{} lacks {} at {}, without a gap", hub.folder, host, second));
+                    fmt::format("{} lacks {} at {}, without a gap", hub.directory, host, second));
         }
     }
 
     std::mt19937 chance_;
-    std::string folder_;
+    std::string directory_;
     Seconds now_ = kBeginning;
     std::deque<Agent> agents_;
     std::deque<Hub> hubs_;

@@ -66,7 +66,7 @@ TEST(Detectors, ASpikeInTheLastSampleIsUndecided) {
     EXPECT_EQ(undecided_since, kMidnight + 399);
 }
 
-TEST(Detectors, ANightlyJobPagesUntilItIsAHabitAndTheSameLoadAtNoonStillPages) {
+TEST(Detectors, ANightlyJobPagesUntilItIsSeasonalAndTheSameLoadAtNoonStillPages) {
     const auto pages = pages_in(rippling_series(5 * kDay, kMinute, [](Seconds time) {
         const auto hour = time % kDay / kHour;
         return hour == 2 || (hour == 12 && time > 4 * kDay) ? 5 : 1;

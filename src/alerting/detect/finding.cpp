@@ -93,8 +93,8 @@ Record to_record(const Finding& finding) {
     if (finding.ended_at) {
         json["ended_at"] = *finding.ended_at;
     }
-    for (const auto& [name, witness] : finding.witnesses) {
-        json["witnesses"].push_back({name, witness.last_heard, witness.expires_at, witness.is_over});
+    for (const auto& [name, source] : finding.sources) {
+        json["witnesses"].push_back({name, source.last_heard, source.expires_at, source.is_over});
     }
     const Seconds until = finding.ended_at ? std::max(*finding.ended_at, finding.detected_at + 1) : kAllTime.until;
     return {std::string(kFindingRecords), finding.id, {finding.started_at, until}, finding.revision, dumped(json)};
@@ -128,8 +128,8 @@ std::optional<Finding> parse_finding(std::string_view body) {
         if (json.contains("ended_at")) {
             finding.ended_at = time(json.at("ended_at"));
         }
-        for (const auto& witness : json.at("witnesses")) {
-            finding.witnesses[witness.at(0)] = {time(witness.at(1)), time(witness.at(2)), witness.at(3)};
+        for (const auto& source : json.at("witnesses")) {
+            finding.sources[source.at(0)] = {time(source.at(1)), time(source.at(2)), source.at(3)};
         }
         finding.remarks = read_remarks(json, finding.evidence);
         return finding;

@@ -19,12 +19,12 @@ constexpr std::string_view kNotice = "notice";
 constexpr TimeRange kStillOpen{kAllTime.until - 1, kAllTime.until};
 
 // One reason to keep a finding open: a series, or an agent's report.
-struct Witness {
+struct FindingSource {
     Seconds last_heard = 0;
     Seconds expires_at = 0;
     bool is_over = false;  // It was seen to end, at `last_heard`. Otherwise it may just have gone out of sight.
 
-    bool operator==(const Witness&) const = default;
+    bool operator==(const FindingSource&) const = default;
 };
 
 // How a trouble ended, if not by a recovery.
@@ -49,7 +49,7 @@ struct Finding {
     // What it concerns, by field: host, tenant, server, link, user, service, sla, cause.
     std::map<std::string, std::vector<std::string>> about;
     std::string evidence = "{}";  // A JSON object with a member "text".
-    std::map<std::string, Witness> witnesses;
+    std::map<std::string, FindingSource> sources;
     std::set<Remark> remarks;
 
     // Adds a name to `about`, up to kMaxNames for each field.

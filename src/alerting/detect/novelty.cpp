@@ -18,9 +18,9 @@ constexpr double kSpreadsNearCentre = 3;
 constexpr double kNearBeyondRecord = 0.65;
 constexpr std::uint32_t kCentreSpan = 1000;
 constexpr std::uint32_t kAverageSpan = 24;
-constexpr std::uint32_t kOffHabitSpan = 8;
-constexpr std::uint32_t kHabitSpan = 60;
-constexpr Seconds kHabitsFormIn = 5 * kDay;
+constexpr std::uint32_t kOffProfileSpan = 8;
+constexpr std::uint32_t kProfileSpan = 60;
+constexpr Seconds kProfileFormsIn = 5 * kDay;
 constexpr std::array kViewWeights{1.0, 0.8, 1.33, 0.6};
 
 // A plain mean at first, and an exponential one once there are `span` samples.
@@ -62,31 +62,31 @@ double NoveltyDetector::Memory::visit(double value, std::uint32_t sample, double
     return distance / near / (is_record ? kNearBeyondRecord : 1);
 }
 
-double NoveltyDetector::distance_from_habit(Seconds time, double value) {
-    auto& habit = habits_[(time - round_down(time, kDay)) / kHour];
-    const double distance = habit.samples == 0 ? 0 : value - habit.mean;
-    habit.samples = std::min(habit.samples + 1, kHabitSpan);
-    follow(habit.mean, value, habit.samples, kHabitSpan);
+double NoveltyDetector::distance_from_profile(Seconds time, double value) {
+    auto& profile = profiles_[(time - round_down(time, kDay)) / kHour];
+    const double distance = profile.samples == 0 ? 0 : value - profile.mean;
+    profile.samples = std::min(profile.samples + 1, kProfileSpan);
+    follow(profile.mean, value, profile.samples, kProfileSpan);
     return distance;
 }
 
 std::optional<Novelty> NoveltyDetector::add(Seconds time, double value) {
     first_time_ = ++samples_ == 1 ? time : first_time_;
     follow(average_, value, samples_, kAverageSpan);
-    follow(off_habit_, distance_from_habit(time, value), samples_, kOffHabitSpan);
+    follow(off_profile_, distance_from_profile(time, value), samples_, kOffProfileSpan);
     follow(jitter_, samples_ == 1 ? 0 : std::abs(value - previous_), samples_, kAverageSpan);
     previous_ = value;
 
     const double usual = memories_.front().centre();
     const double rounding = 1e-6 * std::max({std::abs(value), std::abs(usual), 1e-30});
-    const std::array views{value, average_, off_habit_, jitter_};
+    const std::array views{value, average_, off_profile_, jitter_};
     Novelty novelty{.value = value, .usual = usual};
     double furthest = 0;
     double squares = 0;
     for (std::size_t view = 0; view < views.size(); ++view) {
         const auto of = static_cast<Novelty::Of>(view);
         const double distance = kViewWeights[view] * memories_[view].visit(views[view], samples_, rounding);
-        if (of != Novelty::Of::time_of_day || time - first_time_ >= kHabitsFormIn) {
+        if (of != Novelty::Of::time_of_day || time - first_time_ >= kProfileFormsIn) {
             squares += distance * distance;
             novelty.of = distance > furthest ? of : novelty.of;
             furthest = std::max(furthest, distance);
@@ -127,12 +127,12 @@ void NoveltyDetector::save(std::string& out) const {
     put_number(out, samples_);
     put_number(out, quiet_until_);
     put_number(out, first_time_);
-    for (const double value : {previous_, average_, off_habit_, jitter_}) {
+    for (const double value : {previous_, average_, off_profile_, jitter_}) {
         put_real(out, value);
     }
-    for (const auto& habit : habits_) {
-        put_real(out, habit.mean);
-        put_number(out, habit.samples);
+    for (const auto& profile : profiles_) {
+        put_real(out, profile.mean);
+        put_number(out, profile.samples);
     }
     for (const auto& memory : memories_) {
         memory.save(out);
@@ -143,12 +143,12 @@ void NoveltyDetector::load(ByteReader& in) {
     samples_ = in.number();
     quiet_until_ = in.number();
     first_time_ = static_cast<Seconds>(in.number());
-    for (double* value : {&previous_, &average_, &off_habit_, &jitter_}) {
+    for (double* value : {&previous_, &average_, &off_profile_, &jitter_}) {
         *value = read_real(in);
     }
-    for (auto& habit : habits_) {
-        habit.mean = read_real(in);
-        habit.samples = in.number();
+    for (auto& profile : profiles_) {
+        profile.mean = read_real(in);
+        profile.samples = in.number();
     }
     for (auto& memory : memories_) {
         memory.load(in);

@@ -22,7 +22,7 @@ struct Novelty {
 };
 
 // Notices behaviour not seen before. It asks how far a sample is from the nearest of the last 8,000, in four views
-// of the series: its value, its running mean, its distance from this hour's habit, and its jitter.
+// of the series: its value, its running mean, its distance from this hour's seasonal profile, and its jitter.
 class NoveltyDetector {
 public:
     std::optional<Novelty> add(Seconds time, double value);
@@ -52,21 +52,21 @@ private:
         double spread_ = 0;
     };
 
-    struct Habit {
+    struct Profile {
         double mean = 0;
         std::uint32_t samples = 0;
     };
 
-    double distance_from_habit(Seconds time, double value);
+    double distance_from_profile(Seconds time, double value);
 
     std::uint32_t samples_ = 0;
     std::uint32_t quiet_until_ = 0;
     Seconds first_time_ = 0;
     double previous_ = 0;
     double average_ = 0;
-    double off_habit_ = 0;
+    double off_profile_ = 0;
     double jitter_ = 0;
-    std::array<Habit, 24> habits_;
+    std::array<Profile, 24> profiles_;
     std::array<Memory, 4> memories_;  // In the order of Novelty::Of.
 };
 

@@ -12,7 +12,7 @@ constexpr std::size_t kEarlierDays = 7;
 
 }  // namespace
 
-void Rhythm::note(Seconds time, double level) {
+void Seasonality::note(Seconds time, double level) {
     const Seconds start = round_down(time, kDay);
     if (days_.empty() || days_.back().start < start) {
         if (days_.size() > kEarlierDays) {
@@ -28,7 +28,7 @@ void Rhythm::note(Seconds time, double level) {
     }
 }
 
-const Rhythm::Extent* Rhythm::extent_at(Seconds time) const {
+const Seasonality::Extent* Seasonality::extent_at(Seconds time) const {
     for (const auto& day : days_) {
         if (day.start == round_down(time, kDay)) {
             const auto& extent = day.half_hours[(time - day.start) / kHalfHour];
@@ -38,7 +38,7 @@ const Rhythm::Extent* Rhythm::extent_at(Seconds time) const {
     return nullptr;
 }
 
-std::optional<double> Rhythm::habitual_extreme(Seconds time, bool highest) const {
+std::optional<double> Seasonality::seasonal_extreme(Seconds time, bool highest) const {
     std::vector<double> reached;
     for (Seconds back = kDay; back <= static_cast<Seconds>(kEarlierDays) * kDay; back += kDay) {
         std::optional<double> furthest;
@@ -60,7 +60,7 @@ std::optional<double> Rhythm::habitual_extreme(Seconds time, bool highest) const
     return highest ? reached[1] : -reached[1];
 }
 
-void Rhythm::save(std::string& out) const {
+void Seasonality::save(std::string& out) const {
     put_number(out, days_.size());
     for (const auto& day : days_) {
         put_number(out, day.start);
@@ -71,7 +71,7 @@ void Rhythm::save(std::string& out) const {
     }
 }
 
-void Rhythm::load(ByteReader& in) {
+void Seasonality::load(ByteReader& in) {
     days_.resize(std::min(in.count(), kEarlierDays + 1));
     for (auto& day : days_) {
         day.start = static_cast<Seconds>(in.number());

@@ -10,12 +10,12 @@
 namespace inquest {
 
 // The lowest and highest level of each half hour of the last week: what a nightly backup or a working day looks like.
-class Rhythm {
+class Seasonality {
 public:
     void note(Seconds time, double level);
 
     // The highest (or lowest) level that two earlier days reached at about this time. One day is an incident.
-    std::optional<double> habitual_extreme(Seconds time, bool highest) const;
+    std::optional<double> seasonal_extreme(Seconds time, bool highest) const;
 
     void save(std::string& out) const;
     void load(ByteReader& in);

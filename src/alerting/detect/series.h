@@ -26,7 +26,7 @@ struct SeriesVerdict {
     std::optional<Seconds> undecided_since;  // Of a notice that was still waiting at the series' end.
 };
 
-// A notice waits while it may be the start of a shift, whose page then replaces it.
+// A notice waits while it may be the start of a shift, whose paging alert then replaces it.
 SeriesVerdict find_in_series(const Series& series);
 
 }  // namespace inquest

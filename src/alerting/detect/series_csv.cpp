@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "base/dates.h"
 #include "alerting/detect/spelling.h"
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 

@@ -22,8 +22,8 @@ constexpr double kBackWithin = 0.6;
 constexpr double kCautionWhenYoung = 0.22;
 constexpr double kYouth = 300;
 
-// How far past the habit of this time of day a level may lie and still be that habit.
-constexpr double kHabitMargin = 0.4;
+// How far past the seasonal profile a level may lie and still be usual for this time of day.
+constexpr double kProfileMargin = 0.4;
 
 }  // namespace
 
@@ -127,8 +127,8 @@ void ShiftDetector::look_for_shift(Seconds time) {
         return;
     }
     const double level = median_level(window);
-    const auto habit = rhythm_.habitual_extreme(time, rise);
-    if (habit && sign * (*habit - centre_) > 0.75 * limit && sign * (level - *habit) < kHabitMargin) {
+    const auto profile = seasonality_.seasonal_extreme(time, rise);
+    if (profile && sign * (*profile - centre_) > 0.75 * limit && sign * (level - *profile) < kProfileMargin) {
         accept();
         return;
     }
@@ -173,7 +173,7 @@ std::optional<Shift> ShiftDetector::add(Seconds time, double value) {
     }
     recent_.push_back({time, to_level(value)});
     if (recent_.size() >= rule_.window) {
-        rhythm_.note(time, median_level(latest()));
+        seasonality_.note(time, median_level(latest()));
     }
     if (shift_) {
         return follow_shift(time);
@@ -201,7 +201,7 @@ void ShiftDetector::save(std::string& out) const {
         put_real(out, shift_->level);
         put_number(out, shifted_samples_);
     }
-    rhythm_.save(out);
+    seasonality_.save(out);
 }
 
 void ShiftDetector::load(ByteReader& in) {
@@ -223,7 +223,7 @@ void ShiftDetector::load(ByteReader& in) {
                   .level = read_real(in)};
         shifted_samples_ = in.number();
     }
-    rhythm_.load(in);
+    seasonality_.load(in);
 }
 
 }  // namespace inquest

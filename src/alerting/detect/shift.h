@@ -83,7 +83,7 @@ private:
     std::uint64_t shifted_samples_ = 0;
     std::vector<Sample> recent_;  // Up to two windows. While warming up, their levels are plain values.
     std::optional<Shift> shift_;
-    Rhythm rhythm_;
+    Seasonality seasonality_;
 };
 
 }  // namespace inquest

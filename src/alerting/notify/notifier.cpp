@@ -43,7 +43,7 @@ bool is_within(const std::map<std::string, Seconds>& times, const std::string& i
 
 }  // namespace
 
-struct Courier::Errand {
+struct Notifier::Errand {
     Alert alert;
     bool has_fired = false;
     Seconds fired_at = 0;
@@ -51,7 +51,7 @@ struct Courier::Errand {
 
 std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const Finding& finding) {
     auto first = finding;
-    first.witnesses.clear();
+    first.sources.clear();
     std::vector<Record> records;
     for (const auto& receiver : receivers) {
         if (finding.severity == kPage || !receiver.pages_only) {
@@ -61,7 +61,7 @@ std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const 
     return records;
 }
 
-std::vector<Courier::Errand> Courier::read_errands() const {
+std::vector<Notifier::Errand> Notifier::read_errands() const {
     std::vector<Errand> errands;
     TimeRange ends{kAllTime.until, kAllTime.until};
     for (const auto& record : store_.records(errand_collection(receiver_), kStillOpen)) {
@@ -86,7 +86,7 @@ std::vector<Courier::Errand> Courier::read_errands() const {
             errand.alert.latest = found->second;
         }
     }
-    // After an outage, pages come before notices.
+    // After an outage, paging alerts come before notices.
     std::ranges::stable_sort(errands, {}, [](const Errand& errand) {
         return std::pair(errand.alert.first.severity != kPage, errand.alert.first.detected_at);
     });
@@ -94,7 +94,7 @@ std::vector<Courier::Errand> Courier::read_errands() const {
 }
 
 // False if the receiver will not have this one alert, which must not hold up the others.
-bool Courier::send(const Alert& alert, Seconds now) {
+bool Notifier::send(const Alert& alert, Seconds now) {
     const bool is_webhook = receiver_.kind == AlertConfig::Kind::webhook;
     const int status = post_(is_webhook ? webhook_body(alert) : alertmanager_body(alert, now, now + kExpiresIn));
     if (status == 400 || status == 413 || status == 422) {
@@ -112,7 +112,7 @@ bool Courier::send(const Alert& alert, Seconds now) {
     return true;
 }
 
-void Courier::run(Errand& errand, Seconds now) {
+void Notifier::run(Errand& errand, Seconds now) {
     auto& alert = errand.alert;
     const auto& id = alert.first.id;
     const auto note = [&](Stage stage) {
@@ -145,7 +145,7 @@ void Courier::run(Errand& errand, Seconds now) {
     }
 }
 
-void Courier::deliver(Seconds now) {
+void Notifier::deliver(Seconds now) {
     if (is_pausing(now)) {
         return;
     }

@@ -12,12 +12,12 @@ std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const 
 
 // Delivers one receiver's alerts. How far each has come is in the store, so neither a restart nor another hub
 // loses one, and only a crash between an answer and its record repeats one.
-class Courier {
+class Notifier {
 public:
     // Returns the HTTP status, or throws.
     using Post = std::function<int(const std::string& body)>;
 
-    Courier(Store& store, AlertConfig receiver, Post post)
+    Notifier(Store& store, AlertConfig receiver, Post post)
         : store_(store), receiver_(std::move(receiver)), post_(std::move(post)) {}
 
     // Sends what is due. Throws if the receiver fails, and leaves it alone for some seconds.

@@ -35,7 +35,7 @@ protected:
 
     // Each call is a new process.
     void run(Seconds seconds) {
-        Courier courier(store, receiver, [&](const std::string& text) {
+        Notifier notifier(store, receiver, [&](const std::string& text) {
             ++attempts;
             const auto body = nlohmann::json::parse(text);
             const int answer = body.contains("id") && body["id"] == "poison" ? 400 : status;
@@ -46,7 +46,7 @@ protected:
         });
         for (const Seconds end = now + seconds; now < end; ++now) {
             try {
-                courier.deliver(now);
+                notifier.deliver(now);
             } catch (const Error&) {
                 EXPECT_NE(status, 200);
             }

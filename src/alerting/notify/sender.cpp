@@ -43,7 +43,7 @@ Fetch request_for(const AlertConfig& receiver) {
 AlertSender::AlertSender(Store& store, const AlertConfig& receiver, std::function<bool()> may_send)
     : request_(request_for(receiver)),
       may_send_(std::move(may_send)),
-      courier_(store, receiver, [this](const std::string& body) { return post(body); }),
+      notifier_(store, receiver, [this](const std::string& body) { return post(body); }),
       trouble_("sending alerts to " + receiver.name),
       thread_("sending alerts", std::chrono::seconds(2), [this] { work(); }) {}
 
@@ -67,11 +67,11 @@ int AlertSender::post(const std::string& body) {
 
 void AlertSender::work() {
     const Seconds now = wall_seconds();
-    if (!may_send_() || courier_.is_pausing(now)) {
+    if (!may_send_() || notifier_.is_pausing(now)) {
         return;
     }
     try {
-        courier_.deliver(now);
+        notifier_.deliver(now);
         trouble_.succeeded();
     } catch (const std::exception& error) {
         trouble_.failed(error.what());

@@ -26,7 +26,7 @@ private:
     Fetch request_;
     std::function<bool()> may_send_;
     HttpClient client_;
-    Courier courier_;
+    Notifier notifier_;
     TroubleLog trouble_;
     Periodic thread_;
 };

@@ -1,1 +1,1 @@
-inquest_folder(config_reader USES core PACKAGES tomlplusplus ALONE section.cpp)
+inquest_directory(config_reader USES core PACKAGES tomlplusplus ALONE section.cpp)

@@ -28,7 +28,7 @@ public:
     std::string required_text(const std::string& key) const;
     std::optional<std::string> one_of(const std::string& key, const std::vector<std::string>& choices) const;
 
-    // A relative path is taken from the configuration's folder.
+    // A relative path is taken from the configuration's directory.
     std::optional<std::string> path(const std::string& key) const;
 
     // A list, or one text in its place.

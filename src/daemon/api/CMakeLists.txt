@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-inquest_folder(api USES batch daemon_config store table nlohmann_json::nlohmann_json TEST_USES sqlite_store)
+inquest_directory(api USES batch daemon_config store table nlohmann_json::nlohmann_json TEST_USES sqlite_store)

@@ -1,6 +1,7 @@
 #include "daemon/api/receiver.h"
 
 #include <thread>
+#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -147,7 +148,8 @@ std::string Receiver::name_of_run(const Batch& batch, const std::string& senders
     // Its batches of format 1 may stand under another number of the name than the sender has now.
     if (const auto names = store_id.empty() ? std::vector<std::string>{} : roster_.names_like(own, now);
         names.size() > 1) {
-        const auto found = std::ranges::find_if(names, [&](const auto& name) { return store_.has_appended({name, store_id}); });
+        const auto found =
+            std::ranges::find_if(names, [&](const auto& name) { return store_.has_appended({name, store_id}); });
         if (found != names.end()) {
             return *found;
         }

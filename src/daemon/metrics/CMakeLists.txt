@@ -1,1 +1,1 @@
-inquest_folder(metrics USES module)
+inquest_directory(metrics USES module)

@@ -22,7 +22,7 @@ void FrameCounters::count(const std::string& host, const Frame& frame, const Con
         }
     }
     const std::lock_guard lock(mutex_);
-    for (const auto& rows : waiting_room_.pass(host, frame, sums)) {
+    for (const auto& rows : pending_names_.pass(host, frame, sums)) {
         for (const auto& counters : of_datasets_) {
             if (&counters->dataset() == &rows.dataset()) {
                 counters->count(rows, config);
@@ -34,11 +34,11 @@ void FrameCounters::count(const std::string& host, const Frame& frame, const Con
         losses_.add(fmt::format("{}\n{}", lost->key(row, "source"), lost->key(row, "what")), lost->value(row, 0),
                     lost->values(row));
     }
-    for (const auto& stretch : frame.coverage) {
-        const auto length = static_cast<std::uint64_t>(stretch.range.length());
+    for (const auto& covered : frame.coverage) {
+        const auto length = static_cast<std::uint64_t>(covered.range.length());
         std::array<std::uint64_t, 2> seconds{};
-        seconds[stretch.problem.empty() ? 0 : 1] = length;
-        sources_.add(stretch.source, length, seconds);
+        seconds[covered.problem.empty() ? 0 : 1] = length;
+        sources_.add(covered.source, length, seconds);
     }
     ++frames_;
     newest_ = std::max(newest_, frame.start + frame.span);

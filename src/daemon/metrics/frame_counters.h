@@ -21,10 +21,10 @@ private:
     static constexpr std::size_t kHealthSeries = 200;
 
     std::mutex mutex_;
-    WaitingRoom waiting_room_;
+    PendingNames pending_names_;
     std::vector<std::unique_ptr<DatasetCounters>> of_datasets_;
-    Leaders losses_{kHealthSeries};
-    Leaders sources_{kHealthSeries};
+    TopK losses_{kHealthSeries};
+    TopK sources_{kHealthSeries};
     std::uint64_t frames_ = 0;
     Seconds newest_ = 0;
 };

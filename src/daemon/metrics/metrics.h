@@ -11,7 +11,8 @@ namespace inquest {
 // An agent that sends to a hub sees neither the switch nor the other agents.
 enum class Sight { own_host, everything };
 
-// The /metrics page of an agent or a hub, which docs/reference/metrics.md describes. Safe to call from several threads.
+// The /metrics endpoint of an agent or a hub, which docs/reference/metrics.md describes. Safe to call from several
+// threads.
 class Metrics {
 public:
     // Calls `look` with the store and the configuration as they are now.

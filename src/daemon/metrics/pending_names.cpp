@@ -46,15 +46,15 @@ void sort_by_naming(const Rows& rows, const NamesByProvisional& names, Rows& nam
 
 }  // namespace
 
-std::vector<Rows> WaitingRoom::pass(const std::string& host, const Frame& frame, const std::vector<Rows>& sums) {
+std::vector<Rows> PendingNames::pass(const std::string& host, const Frame& frame, const std::vector<Rows>& sums) {
     const auto names = names_arriving_in(frame);
     const Seconds now = frame.start + frame.span;
     std::vector<Rows> ready;
     std::vector<Waiting> staying;
-    const auto admit = [&](const Rows& rows, Seconds frame_end, bool patient) {
+    const auto admit = [&](const Rows& rows, Seconds frame_end, bool may_wait) {
         Rows nameless(rows.dataset(), rows.keys());
         Rows& named = ready.emplace_back(rows.dataset(), rows.keys());
-        sort_by_naming(rows, names, named, patient ? nameless : named);
+        sort_by_naming(rows, names, named, may_wait ? nameless : named);
         if (!nameless.empty()) {
             staying.push_back({frame_end, std::move(nameless)});
         }
@@ -77,7 +77,7 @@ std::vector<Rows> WaitingRoom::pass(const std::string& host, const Frame& frame,
     return ready;
 }
 
-void WaitingRoom::release_those_of_silent_hosts(std::vector<Rows>& ready, Seconds now) {
+void PendingNames::release_those_of_silent_hosts(std::vector<Rows>& ready, Seconds now) {
     swept_at_ = now;
     for (auto host = by_host_.begin(); host != by_host_.end();) {
         if (host->second.back().frame_end + kWaitForHost > now) {

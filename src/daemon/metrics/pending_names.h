@@ -10,7 +10,7 @@ namespace inquest {
 
 // A user's or a pod's name follows its first rows by a frame or so, and a counter cannot be renamed afterwards.
 // So rows under a provisional name wait here for a moment.
-class WaitingRoom {
+class PendingNames {
 public:
     // `sums` are rows of `frame`. Returns those of them, and of earlier ones, that can be counted now.
     std::vector<Rows> pass(const std::string& host, const Frame& frame, const std::vector<Rows>& sums);

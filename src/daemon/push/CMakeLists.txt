@@ -1,1 +1,1 @@
-inquest_folder(push USES batch daemon_config sqlite_store TEST_USES api)
+inquest_directory(push USES batch daemon_config sqlite_store TEST_USES api)

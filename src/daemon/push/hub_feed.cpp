@@ -114,11 +114,11 @@ void HubFeed::work() {
     }
 }
 
-void HubFeed::finish(std::int64_t give_up_at_ns) {
+void HubFeed::finish(std::int64_t deadline_ns) {
     link_.reopen();
     bool is_told = false;
     while (const auto verdict = exchange({.resolution = resolution_, .greeting = !is_told}, true)) {
-        if (monotonic_ns() > give_up_at_ns) {
+        if (monotonic_ns() > deadline_ns) {
             throw Error(link_.shown() + " has not taken everything yet");
         }
         is_told = is_told || verdict == Receipt::Verdict::stored;

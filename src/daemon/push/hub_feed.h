@@ -19,7 +19,7 @@ public:
     void work();
 
     // Sends all that is left, unfinished windows too, and says that the agent stops. Throws if the time is too short.
-    void finish(std::int64_t give_up_at_ns);
+    void finish(std::int64_t deadline_ns);
 
     // From any thread: `work` returns at once, until `finish`.
     void cancel();

@@ -47,7 +47,7 @@ Receipt HubLink::send(const std::string& batch, std::chrono::milliseconds timeou
         if (!answer.ok()) {
             throw Error(answer.describe());
         }
-        // Only a receipt counts: a proxy's or a portal's page has status 200 too.
+        // Only a receipt counts: a proxy's or a portal's web page has status 200 too.
         auto receipt = Receipt::decode(answer.body);
         if (!batch.empty() && !receipt.state) {
             throw Error("its receipt does not say what it has");

@@ -136,7 +136,7 @@ void Journal::add(std::vector<Frame> frames, const Instant& now) {
     }
 }
 
-// Totals survive for weeks: seconds become minutes and hours, and those drop keys, before the oldest is given up.
+// Totals survive for weeks: seconds become minutes and hours, and those drop keys, before the oldest is dropped.
 void Journal::keep_within_limits() {
     const auto is_over = [&] {
         std::size_t pieces = 0;
@@ -242,7 +242,8 @@ void Journal::confirm(const Origin& origin, const Cursor& cursor) {
         return;
     }
     try {
-        store_.put(std::array{Record{std::string(kGivenNameRecords), Cursor::record_id(origin), kAllTime, 1, cursor.host}});
+        store_.put(
+            std::array{Record{std::string(kGivenNameRecords), Cursor::record_id(origin), kAllTime, 1, cursor.host}});
         given_names_[origin] = cursor.host;
     } catch (const Error& error) {
         log_debug(error.what());  // The next receipt tries again.
@@ -282,8 +283,8 @@ void Journal::fork(const Origin& origin, std::optional<std::int64_t> last_own) {
     read(origin, [&](const RunLog& log) {
         log.visit_from(after + 1, [&](const RunLog::Entry& entry) {
             note.start = entry.piece.frame.start;
-            for (const auto& stretch : entry.piece.frame.coverage) {
-                note.cover({stretch.source, stretch.range, std::string(kForkProblem)});
+            for (const auto& covered : entry.piece.frame.coverage) {
+                note.cover({covered.source, covered.range, std::string(kForkProblem)});
             }
             return true;
         });

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <set>
-#include <map>
 
 #include "base/instant.h"
 #include "store/sqlite/sqlite_store.h"

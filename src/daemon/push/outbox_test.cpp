@@ -77,7 +77,7 @@ struct Sending : testing::Test {
     // Which the hub notices, as it would after a query.
     void damage_hub(const char* sql) {
         hub.sql(sql);
-        leave_damage_note(hub.folder, "a test");
+        leave_damage_note(hub.directory, "a test");
         hub.maintain(now);
     }
 
@@ -290,8 +290,8 @@ TEST_F(Sending, HistoryOfFormat1GoesToAHubThatLacksItAndNotToOneThatHasIt) {
     for (const auto* place : {&agent, &hub}) {
         receiver.reset();
         hub.store.reset();
-        std::filesystem::remove_all(place->folder);
-        std::filesystem::create_directory(place->folder);
+        std::filesystem::remove_all(place->directory);
+        std::filesystem::create_directory(place->directory);
         std::filesystem::copy_file("tests/fixtures/store-format-1.db", place->path());
     }
     now = kNine + 4 * kHour;
@@ -302,7 +302,7 @@ TEST_F(Sending, HistoryOfFormat1GoesToAHubThatLacksItAndNotToOneThatHasIt) {
     EXPECT_EQ(hub.total(), total);
 
     hub.store.reset();
-    std::filesystem::remove_all(hub.folder);
+    std::filesystem::remove_all(hub.directory);
     start_hub();
     send();
     EXPECT_EQ(hub.total({kNine, now}), 321U);
@@ -310,12 +310,13 @@ TEST_F(Sending, HistoryOfFormat1GoesToAHubThatLacksItAndNotToOneThatHasIt) {
 
 TEST_F(Sending, TwoHostsOfOneNameEachHaveTheirOwnHistoryOfFormat1) {
     now = kNine + 4 * kHour;
-    for (const char* new_id : {"UPDATE facts SET value = 1 WHERE name = 'store_id'", "UPDATE facts SET value = 2 WHERE name = 'store_id'"}) {
+    for (const char* new_id :
+         {"UPDATE facts SET value = 1 WHERE name = 'store_id'", "UPDATE facts SET value = 2 WHERE name = 'store_id'"}) {
         outbox.reset();
         journal.reset();
         agent.store.reset();
-        std::filesystem::remove_all(agent.folder);
-        std::filesystem::create_directory(agent.folder);
+        std::filesystem::remove_all(agent.directory);
+        std::filesystem::create_directory(agent.directory);
         std::filesystem::copy_file("tests/fixtures/store-format-1.db", agent.path());
         agent.sql(new_id);
         const auto heard_ns = (now + kHour) * kNsPerSecond;

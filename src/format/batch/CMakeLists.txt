@@ -1,1 +1,1 @@
-inquest_folder(batch USES core)
+inquest_directory(batch USES core)

@@ -141,7 +141,7 @@ private:
             throw bad_input("a frame has an impossible time");
         }
         Frame frame{.start = static_cast<Seconds>(start), .span = static_cast<Seconds>(span)};
-        read_stretches(frame, in.text());
+        read_coverage(frame, in.text());
         for (std::size_t blocks = 0; in.left() > 0; ++blocks) {
             if (blocks == kMaxFrameBlocks) {
                 throw bad_input(fmt::format("a frame may have at most {} blocks", kMaxFrameBlocks));
@@ -162,19 +162,19 @@ private:
         }
     }
 
-    void read_stretches(Frame& frame, std::string_view bytes) {
+    void read_coverage(Frame& frame, std::string_view bytes) {
         if (bytes.size() > kMaxFrameCoverageBytes) {
             throw bad_input("a frame has too much coverage");
         }
         frame.coverage = decode_coverage(bytes);
         admit(frame.coverage.size());
-        for (auto& stretch : frame.coverage) {
-            const auto [since, until] = stretch.range;
+        for (auto& interval : frame.coverage) {
+            const auto [since, until] = interval.range;
             if (since < 0 || until < since || until > kAllTime.until) {
                 throw bad_input("a frame covers an impossible time");
             }
-            stretch.source = tidied(stretch.source);
-            stretch.problem = tidied(stretch.problem);
+            interval.source = tidied(interval.source);
+            interval.problem = tidied(interval.problem);
         }
     }
 

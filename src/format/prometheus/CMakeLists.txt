@@ -1,1 +1,1 @@
-inquest_folder(prometheus USES core http)
+inquest_directory(prometheus USES core http)

@@ -93,8 +93,8 @@ struct LineReader {
 
 }  // namespace
 
-std::optional<Metadata> parse_metadata(std::string_view line, PageFormat format) {
-    LineReader reader{line.substr(1), format == PageFormat::open_metrics};
+std::optional<Metadata> parse_metadata(std::string_view line, ExpositionFormat format) {
+    LineReader reader{line.substr(1), format == ExpositionFormat::open_metrics};
     reader.require(reader.skip_blanks() || !reader.strict || reader.take(' '), "a space");
     const auto keyword = reader.next_word();
     if (!reader.strict && keyword != "TYPE") {
@@ -108,8 +108,8 @@ std::optional<Metadata> parse_metadata(std::string_view line, PageFormat format)
     return Metadata{keyword, name, reader.rest};
 }
 
-Sample parse_sample(std::string_view line, PageFormat format) {
-    LineReader reader{line, format == PageFormat::open_metrics};
+Sample parse_sample(std::string_view line, ExpositionFormat format) {
+    LineReader reader{line, format == ExpositionFormat::open_metrics};
     Sample sample{.name = std::string(reader.name(kInMetricName))};
     bool separated = reader.skip_blanks();
     if (reader.take('{')) {

@@ -1,7 +1,7 @@
 // The grammar of a single line.
 #pragma once
 
-#include "format/prometheus/page.h"
+#include "format/prometheus/exposition.h"
 
 namespace inquest {
 
@@ -13,7 +13,7 @@ struct Metadata {
 };
 
 // Each throws bad input that says what it expected. A comment of the text format gives no metadata.
-std::optional<Metadata> parse_metadata(std::string_view line, PageFormat format);
-Sample parse_sample(std::string_view line, PageFormat format);
+std::optional<Metadata> parse_metadata(std::string_view line, ExpositionFormat format);
+Sample parse_sample(std::string_view line, ExpositionFormat format);
 
 }  // namespace inquest

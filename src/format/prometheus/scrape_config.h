@@ -4,8 +4,8 @@
 
 namespace inquest {
 
-// A page of metrics.
-struct PageConfig {
+// A metrics endpoint.
+struct ScrapeConfig {
     std::string url;
     std::string token_file;
     std::string user;  // With `password_file`, for HTTP Basic authentication.

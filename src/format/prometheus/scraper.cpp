@@ -15,7 +15,7 @@ constexpr long double kCounterLimit = 0x1p64L;
 
 }  // namespace
 
-Scraper::Scraper(PageConfig config, std::int64_t every_ns)
+Scraper::Scraper(ScrapeConfig config, std::int64_t every_ns)
     : config_(std::move(config)), shown_url_(Url::parse(config_.url).shown) {
     request_.url = config_.url;
     request_.headers = {{"Accept", "text/plain;version=0.0.4, application/openmetrics-text;version=1.0.0;q=0.5"}};
@@ -29,20 +29,20 @@ Scraper::Scraper(PageConfig config, std::int64_t every_ns)
     request_.timeout = std::chrono::milliseconds(std::clamp<std::int64_t>(every_ns / 1'000'000, 3000, 10'000));
 }
 
-Page Scraper::scrape() {
+Exposition Scraper::scrape() {
     const auto answer = client_.fetch(request_);
     // The body is left out: one that differs each time would make each second a gap of its own.
     if (!answer.ok()) {
         throw Error(fmt::format("{} answers with HTTP {}", shown_url_, answer.status));
     }
     try {
-        return parse_page(answer.body, answer.content_type);
+        return parse_exposition(answer.body, answer.content_type);
     } catch (const Error& error) {
         throw Error(fmt::format("{} is not a metrics endpoint: {}", shown_url_, error.what()));
     }
 }
 
-std::vector<const Sample*> Scraper::counters(const Page& page, std::string_view name) const {
+std::vector<const Sample*> Scraper::counters(const Exposition& page, std::string_view name) const {
     std::vector<const Sample*> found;
     try {
         found = page.latest(name);

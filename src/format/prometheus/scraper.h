@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/prometheus/page.h"
+#include "format/prometheus/exposition.h"
 #include "format/prometheus/scrape_config.h"
 #include "http/client.h"
 
@@ -10,13 +10,13 @@ namespace inquest {
 class Scraper {
 public:
     // A secret that cannot be read, or that would travel in clear, is bad input.
-    Scraper(PageConfig config, std::int64_t every_ns);
+    Scraper(ScrapeConfig config, std::int64_t every_ns);
 
     // Throws with the endpoint's address and the reason.
-    Page scrape();
+    Exposition scrape();
 
     // The series of a counter that have the configured labels. Throws if one of them is no count.
-    std::vector<const Sample*> counters(const Page& page, std::string_view name) const;
+    std::vector<const Sample*> counters(const Exposition& page, std::string_view name) const;
 
     // The endpoint's address without what may be secret in it.
     const std::string& shown_url() const { return shown_url_; }
@@ -25,7 +25,7 @@ public:
     void cancel() { client_.cancel(); }
 
 private:
-    PageConfig config_;
+    ScrapeConfig config_;
     std::string shown_url_;
     Fetch request_;
     HttpClient client_;

@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-inquest_folder(table USES core nlohmann_json::nlohmann_json)
+inquest_directory(table USES core nlohmann_json::nlohmann_json)

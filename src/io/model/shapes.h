@@ -32,7 +32,7 @@ enum Value {
 }  // namespace inquest::io
 
 // The slowest single requests. The keys are those of all requests, then `ended` (Unix microseconds) and `error`.
-// A row that has given up `ended` stands for several.
+// A row that has dropped `ended` stands for several.
 namespace inquest::slow_requests {
 
 enum Value { requests, total_ns, round_trip_ns, bytes, value_count };

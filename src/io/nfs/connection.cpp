@@ -104,7 +104,7 @@ struct Signs {
     bool window_full;
 };
 
-Judgement name_largest_part(const Split& split, const Signs& signs) {
+Judgement find_largest_part(const Split& split, const Signs& signs) {
     const double largest = std::max({split.queue_ns, split.network_ns, split.server_ns});
     const bool is_slow = largest >= signs.slow_ns;
     if (signs.is_lossy && (!is_slow || signs.fills_link || largest == split.network_ns)) {
@@ -334,9 +334,9 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
                       share_of(second.samples, [](const rpc_socket& at) { return at.window_full != 0; }) >= 0.5};
 
     diagnosis.split = split_of(call, delay.likely, extra_ns);
-    const Judgement likely = name_largest_part(*diagnosis.split, signs);
-    const Judgement at_least = name_largest_part(split_of(call, delay.least, extra_ns), signs);
-    const Judgement at_most = name_largest_part(split_of(call, delay.most, most_extra_ns), signs);
+    const Judgement likely = find_largest_part(*diagnosis.split, signs);
+    const Judgement at_least = find_largest_part(split_of(call, delay.least, extra_ns), signs);
+    const Judgement at_most = find_largest_part(split_of(call, delay.most, most_extra_ns), signs);
     // Doubt between "ok" and a part just over the threshold is no doubt about who is to blame.
     const auto contradicts = [&](const Judgement& other) {
         return other.state != likely.state && other.state != rpc::kOk && likely.state != rpc::kOk &&

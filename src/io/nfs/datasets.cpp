@@ -19,7 +19,7 @@ const Dataset& nfs::requests() {
                      {"oldest_ns", Measure::Merge::max}},
         .has_histogram = true,
         .max_rows = 2048,
-        .give_up = {{"file"}, {"cgroup"}, {"program"}, {"job", "mount"}, {"user", "uid"}, {"op", "server"}},
+        .drop_order = {{"file"}, {"cgroup"}, {"program"}, {"job", "mount"}, {"user", "uid"}, {"op", "server"}},
         .weight = {io::ops, io::in_flight},
         .fair_to = "user",
     };
@@ -32,7 +32,7 @@ const Dataset& nfs::slow_requests() {
         .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"},
         .measures = {{"requests"}, {"total_ns"}, {"round_trip_ns"}, {"bytes"}},
         .max_rows = 1024,
-        .give_up = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"}},
+        .drop_order = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"}},
         .weight = {inquest::slow_requests::total_ns},
         .fair_to = "user",
     };
@@ -61,7 +61,7 @@ const Dataset& nfs::connections() {
                      {"in_flight"},
                      {"oldest_ns", Measure::Merge::max}},
         .max_rows = 2048,
-        .give_up = {{"connection"}, {"reason", "method"}, {"server", "program"}},
+        .drop_order = {{"connection"}, {"reason", "method"}, {"server", "program"}},
         .weight = {rpc::calls, rpc::in_flight},
         .fair_to = "server",
     };

@@ -13,7 +13,7 @@ namespace inquest {
 namespace {
 
 constexpr std::size_t kMostAttempts = 16;
-constexpr std::int64_t kGiveUpNs = 7 * kNsPerSecond / 2;  // After the third SYN.
+constexpr std::int64_t kHandshakeTimeoutNs = 7 * kNsPerSecond / 2;  // After the third SYN.
 constexpr std::int64_t kForgetNs = 2 * kHour * kNsPerSecond;
 
 // Gives 0 once the attempt is under way, else the reason.
@@ -62,7 +62,7 @@ void Handshakes::collect(std::int64_t now_ns) {
         if (!server.attempt || getsockopt(server.attempt.get(), IPPROTO_TCP, TCP_INFO, &state, &size) != 0) {
             continue;
         }
-        if (state.tcpi_state == TCP_SYN_SENT && now_ns - server.started_ns < kGiveUpNs) {
+        if (state.tcpi_state == TCP_SYN_SENT && now_ns - server.started_ns < kHandshakeTimeoutNs) {
             continue;
         }
         if (state.tcpi_rtt > 0) {

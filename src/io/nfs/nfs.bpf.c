@@ -21,7 +21,7 @@ static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* h
     const struct nfs_open_context___nfs* context = header->args.context;
     const __u64 task = address_of(header) + OFFSET_OF(nfs_pgio_header___nfs, task);
 
-    // All that decides the subject, cheaply. With the epoch in it, a renamed folder shows within a second.
+    // All that decides the subject, cheaply. With the epoch in it, a renamed directory shows within a second.
     __u64 situation = mix(mix(0, address_of(context)), (__u64)context->dentry->d_name.hash << 32 | epoch);
     const bool for_another = is_writeback || (current->flags & PF_KTHREAD);
     if (for_another) {

@@ -9,7 +9,7 @@
 enum {
     RPC_PROGRAM_NFS = 100003,
 
-    // Each epoch (one tick) has its own rows. A request that finds no room gives up its file, then its owner, then
+    // Each epoch (one tick) has its own rows. A request that finds no room drops its file, then its owner, then
     // its operation and server, but is always counted.
     NFS_FILE_ROWS = 2048,
     NFS_PARTY_ROWS = 1024,

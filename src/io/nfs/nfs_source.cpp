@@ -83,7 +83,7 @@ private:
         }
     }
 
-    const OwnerName& name_owner(const Subjects::Subject& subject) {
+    const OwnerName& owner_of(const Subjects::Subject& subject) {
         static const std::string nobody(kUnattributed);
         static const OwnerName unattributed{.user = nobody, .program = nobody, .job = nobody};
         return subject.who ? probe_.owner_names().name(*subject.who) : unattributed;
@@ -101,7 +101,7 @@ private:
             return;
         }
         const auto subject = subjects_.find(counted.subject);
-        const auto& who = name_owner(subject);
+        const auto& who = owner_of(subject);
         const auto server = server_name(counted.server);
         const auto operation = server == kOverflow ? server : operation_name(field_text(counted.operation));
 
@@ -139,7 +139,7 @@ private:
         const auto boot_ns = wall_ns() - monotonic_ns();
         for (const auto& request : slow) {
             const auto subject = subjects_.find(request.subject);
-            const auto& who = name_owner(subject);
+            const auto& who = owner_of(subject);
             const auto ended_us = (boot_ns + static_cast<std::int64_t>(request.ended_ns)) / 1000;
             frame.rows(nfs::slow_requests())
                 .add({who.user, who.uid, who.program, who.job, who.cgroup, server_name(request.server), subject.mount,

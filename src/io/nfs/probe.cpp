@@ -17,12 +17,12 @@ namespace inquest {
 namespace {
 
 bool is_running(const std::string& module) {
-    const auto folder = "/sys/module/" + module;
-    const auto state = try_read_file(folder + "/initstate");
-    // What is built in has its folder but no state. A module that is still starting may have none either.
+    const auto directory = "/sys/module/" + module;
+    const auto state = try_read_file(directory + "/initstate");
+    // What is built in has its directory but no state. A module that is still starting may have none either.
     return state ? trim(*state) == "live"
-                 : ::access((folder + "/parameters").c_str(), F_OK) == 0 &&
-                       ::access((folder + "/holders").c_str(), F_OK) != 0;
+                 : ::access((directory + "/parameters").c_str(), F_OK) == 0 &&
+                       ::access((directory + "/holders").c_str(), F_OK) != 0;
 }
 
 nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
@@ -82,9 +82,9 @@ NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_re
     : skeleton_(load_probe(has_nfs, cgroup.empty())), owner_names_(*skeleton_) {
     report_requests_from(slow_request_ns);
     if (!cgroup.empty()) {
-        const Fd folder = open_cgroup(cgroup);
+        const Fd directory = open_cgroup(cgroup);
         const __u32 first = 0;
-        const int fd = folder.get();
+        const int fd = directory.get();
         if (const int status = bpf_map_update_elem(bpf_map__fd(skeleton_->maps.watched_cgroup), &first, &fd, BPF_ANY);
             status < 0) {
             throw bpf_error("confine the NFS probe to " + cgroup, -status);

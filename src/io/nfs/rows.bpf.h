@@ -39,7 +39,7 @@ static __always_inline void keep_subject(__u64 task, __u64 subject) {
     const bool is_settled = check != SLOT_IS_BEING_WRITTEN;
     if (is_settled && !(other_task & SLOT_IS_DONE) && other_task && other_task != task)
         displace(other_task, other_subject);
-    // Two processors may want the slot at once. The one that loses must know it.
+    // Two CPUs may want the slot at once. The one that loses must know it.
     if (!is_settled || __sync_val_compare_and_swap(&slot->check, check, SLOT_IS_BEING_WRITTEN) != check) {
         displace(task, subject);
         return;

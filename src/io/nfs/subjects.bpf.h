@@ -280,7 +280,7 @@ __noinline __u32 file_number(__u64 dentry, __u64 top) {
 static __always_inline __u64 subject_of(const struct viewer* viewer, __u64 dentry, __u64 mount) {
     if (!mount)
         mount = mount_showing(dentry, viewer->mount_namespace);
-    // Where the mount point's path ends and the file's begins. A process may be confined to a folder of the mount.
+    // Where the mount point's path ends and the file's begins. A process may be confined to a directory of the mount.
     const __u64 top =
         mount && mount == viewer->root_mount ? viewer->root_dentry : (__u64)READ_AT(mount___nfs, mount, mnt.mnt_root);
     const __u64 party = party_number(viewer, mount, top);

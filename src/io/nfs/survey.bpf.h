@@ -100,11 +100,11 @@ __noinline __u64 sunrpc_state(__u64 net, __u64 index) {
     if (index >= READ_AT(net_generic___nfs, table, s.len))
         return 0;
     const __u64 state = read_word(table + index * sizeof(__u64));
-    const void* folder = READ_AT(sunrpc_net___nfs, state, proc_net_rpc);
-    if (!folder || READ_AT(proc_dir_entry___nfs, folder, parent) != READ_AT(net___nfs, net, proc_net))
+    const void* directory = READ_AT(sunrpc_net___nfs, state, proc_net_rpc);
+    if (!directory || READ_AT(proc_dir_entry___nfs, directory, parent) != READ_AT(net___nfs, net, proc_net))
         return 0;
     char name[4];
-    bpf_probe_read_kernel(name, sizeof name, READ_AT(proc_dir_entry___nfs, folder, name));
+    bpf_probe_read_kernel(name, sizeof name, READ_AT(proc_dir_entry___nfs, directory, name));
     return name[0] == 'r' && name[1] == 'p' && name[2] == 'c' && !name[3] ? state : 0;
 }
 

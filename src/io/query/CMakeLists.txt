@@ -1,1 +1,1 @@
-inquest_folder(io_query USES links_query nfs TEST_USES memory_store)
+inquest_directory(io_query USES links_query nfs TEST_USES memory_store)

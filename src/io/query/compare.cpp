@@ -104,9 +104,9 @@ std::vector<Coverage> side_coverage(const History& history, const Side& side) {
 // From the first watched second to the last.
 TimeRange watched_part(const History& history, const Side& side) {
     TimeRange part{side.range.until, side.range.since};
-    for (const auto& stretch : side_coverage(history, side)) {
-        if (stretch.range.overlaps(side.range)) {
-            part = {std::min(part.since, stretch.range.since), std::max(part.until, stretch.range.until)};
+    for (const auto& interval : side_coverage(history, side)) {
+        if (interval.range.overlaps(side.range)) {
+            part = {std::min(part.since, interval.range.since), std::max(part.until, interval.range.until)};
         }
     }
     return part.length() > 0 ? TimeRange{std::max(part.since, side.range.since), std::min(part.until, side.range.until)}

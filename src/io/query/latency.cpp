@@ -7,7 +7,7 @@
 namespace inquest {
 namespace {
 
-// Two bands to each power of two: enough to see the modes, and few enough for a page on a full link.
+// Two bands to each power of two: enough to see the modes, and few enough for a web page on a full link.
 constexpr unsigned kBucketsInABand = 4;
 
 Cell band_edge_ms(unsigned band) {

@@ -33,15 +33,15 @@ MeasureColumn percentile_column(std::string name, double quantile) {
 MeasureColumn per_second_column(Column column, std::size_t measure, const std::vector<Coverage>& coverage) {
     // A row of several hosts has the time in which any of them watched, under the empty name.
     std::map<std::string, std::vector<Coverage>> by_host{{"", coverage}};
-    for (const auto& stretch : coverage) {
-        by_host[stretch.host].push_back(stretch);
+    for (const auto& interval : coverage) {
+        by_host[interval.host].push_back(interval);
     }
     return {std::move(column), [measure, by_host = std::move(by_host), known = std::pair<std::string, TimeRange>{},
-                                seconds = Seconds{}](const Rows& rows, std::size_t row, TimeRange stretch) mutable {
+                                seconds = Seconds{}](const Rows& rows, std::size_t row, TimeRange interval) mutable {
                 std::string host(rows.has_key(kHostKey) ? rows.key(row, kHostKey) : "");
-                if (const std::pair wanted(by_host.contains(host) ? host : "", stretch);
+                if (const std::pair wanted(by_host.contains(host) ? host : "", interval);
                     std::exchange(known, wanted) != wanted) {
-                    seconds = watched_seconds(by_host.at(wanted.first), io::source(), stretch);
+                    seconds = watched_seconds(by_host.at(wanted.first), io::source(), interval);
                 }
                 return seconds > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(seconds))
                                    : Cell{};
@@ -213,10 +213,10 @@ Table answer_nfs(const QueryInput& input) {
 
 std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where) {
     auto coverage = history.coverage(range);
-    std::erase_if(coverage, [&](const Coverage& stretch) {
-        return stretch.source != io::source() || !stretch.problem.empty() ||
+    std::erase_if(coverage, [&](const Coverage& interval) {
+        return interval.source != io::source() || !interval.problem.empty() ||
                std::any_of(where.begin(), where.end(), [&](const Condition& condition) {
-                   return condition.field == kHostKey && !condition.accepts(stretch.host);
+                   return condition.field == kHostKey && !condition.accepts(interval.host);
                });
     });
     return coverage;

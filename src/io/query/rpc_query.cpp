@@ -28,10 +28,10 @@ Tallies tally_by_leading_keys(const Rows& rows, std::size_t count) {
     return tallies;
 }
 
-// `tallies_of` gives those of a stretch of time, or null. The (other) row has none.
+// `tallies_of` gives those of an interval, or null. The (other) row has none.
 MeasureColumn tally_column(Column column, auto tallies_of, auto cell_of) {
-    return {std::move(column), [=](const Rows& rows, std::size_t row, TimeRange stretch) {
-                const Tallies& tallies = tallies_of(stretch);
+    return {std::move(column), [=](const Rows& rows, std::size_t row, TimeRange interval) {
+                const Tallies& tallies = tallies_of(interval);
                 const auto found = tallies.find(leading_texts(rows, row, rows.keys().size()));
                 const Cell cell = found == tallies.end() ? Cell{} : Cell(cell_of(found->second));
                 return cell == Cell(std::string()) ? Cell{} : cell;
@@ -85,11 +85,11 @@ Table answer_rpc(const QueryInput& input) {
     scanned.keys = by;
 
     using enum Column::Kind;
-    const auto of_stretch = [&](TimeRange stretch) -> const Tallies& { return tallies[stretch.since]; };
+    const auto of_interval = [&](TimeRange interval) -> const Tallies& { return tallies[interval.since]; };
     auto measures = call_columns();
     const auto add_unless_key = [&](const Column& column, auto cell_of) {
         if (!is_key(column.name)) {
-            measures.push_back(tally_column(column, of_stretch, cell_of));
+            measures.push_back(tally_column(column, of_interval, cell_of));
         }
     };
     add_unless_key({"state"}, [](const StateTally& tally) { return tally.state(); });

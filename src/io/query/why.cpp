@@ -37,7 +37,7 @@ struct Asked {
     }
 };
 
-// A stretch of time in which the connection had one state.
+// An interval in which the connection had one state.
 struct Episode {
     std::string state;
     TimeRange range;
@@ -85,7 +85,7 @@ std::optional<Asked> find_asked(const QueryInput& input) {
                 longest_ns = waited_ns;
             }
         }
-        // A folder's own requests are few beside those of its files, so a path is read both ways.
+        // A directory's own requests are few beside those of its files, so a path is read both ways.
         if (best && !is_path) {
             break;
         }
@@ -235,7 +235,7 @@ std::vector<const LinkConfig*> links_between(const QueryInput& input, const Aske
 }
 
 // Adds the ledger of each full link on the way, and gives a sentence about it.
-std::string name_link_fillers(const QueryInput& input, const Asked& asked, TimeRange range, Table& table) {
+std::string add_full_links(const QueryInput& input, const Asked& asked, TimeRange range, Table& table) {
     std::string text;
     for (const auto* link : links_between(input, asked, range)) {
         const Query query{.command = "explain",
@@ -302,7 +302,7 @@ Table explain_waiting(const QueryInput& input, const Asked& asked) {
     if (const auto resent = calls.total(rpc::tcp_retransmits); resent > 0) {
         table.title += fmt::format(" TCP sent {} segments again.", resent);
     }
-    table.title += name_link_fillers(input, asked, episode.range, table);
+    table.title += add_full_links(input, asked, episode.range, table);
     if (episode.range != input.query.range) {
         table.title +=
             fmt::format(" This held from {} to {}{}.", format_time(episode.range.since),

@@ -1,1 +1,1 @@
-inquest_folder(io_rules USES alerting io_query TEST_USES memory_store)
+inquest_directory(io_rules USES alerting io_query TEST_USES memory_store)

@@ -28,12 +28,12 @@ ServerUse use_of_server(const History& history, const Config& config, const std:
                                     .derived = {tenant_field(config)},
                                     .filters = {{"server", {server}}}});
     std::map<std::string, std::vector<Coverage>> coverage;
-    for (const auto& stretch : history.coverage(scanned.range)) {
-        coverage[stretch.host].push_back(stretch);
+    for (const auto& interval : history.coverage(scanned.range)) {
+        coverage[interval.host].push_back(interval);
     }
     ServerUse use;
-    for (const auto& [host, stretches] : coverage) {
-        use.watched[host] = watched_seconds(stretches, io::source(), scanned.range);
+    for (const auto& [host, intervals] : coverage) {
+        use.watched[host] = watched_seconds(intervals, io::source(), scanned.range);
     }
     const Rows& rows = scanned.rows();
     for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -48,8 +48,8 @@ ServerUse use_of_server(const History& history, const Config& config, const std:
 
 }  // namespace
 
-void name_neighbours(Finding& finding, const History& history, const Config& config, const std::string& server,
-                     TimeRange during, const std::vector<Condition>& hosts) {
+void add_neighbours(Finding& finding, const History& history, const Config& config, const std::string& server,
+                    TimeRange during, const std::vector<Condition>& hosts) {
     auto before = use_of_server(history, config, server, just_before(during), hosts);
     auto after = use_of_server(history, config, server, during, hosts);
     // A host that nobody watched before may have been as busy then.

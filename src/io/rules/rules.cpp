@@ -1,7 +1,7 @@
 #include "io/rules/rules.h"
 
-#include <cmath>
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -26,9 +26,9 @@ constexpr std::uint64_t kMostOfASecondNs = 700'000'000;
 constexpr std::uint64_t kStuckNs = 10 * kNsPerSecond;
 constexpr std::uint64_t kStuckAmongAnsweredNs = 30 * kNsPerSecond;
 constexpr Seconds kStuckLingers = 5;
-constexpr Seconds kStoragePatience = kMinute;
+constexpr Seconds kStorageTimeout = kMinute;
 
-// A notice waits for the page that may follow it.
+// A notice waits for the paging alert that may follow it.
 constexpr Seconds kNoticeWaits = 5;
 
 struct Part {
@@ -97,7 +97,7 @@ public:
         for (std::size_t row = 0; row < calls.size(); ++row) {
             judge_parts(calls, row);
         }
-        round_.cases.close_lapsed(kStorageKeys, time_);
+        round_.alerts.close_lapsed(kStorageKeys, time_);
     }
 
 private:
@@ -130,7 +130,7 @@ private:
                 .where = {{"host", host_}, {"server", server}}};
     }
 
-    void name_place(Finding& finding, const std::string& server, const std::string& tenant) const {
+    void add_place(Finding& finding, const std::string& server, const std::string& tenant) const {
         finding.concerns("host", host_);
         finding.concerns("server", server);
         finding.concerns("tenant", tenant);
@@ -170,24 +170,24 @@ private:
                                               format_duration_ns(lately[blamed->figure]),
                                               format_duration_ns(usual[blamed->figure])));
         }
-        name_neighbours(finding, round_.history, round_.config, of.server, {shift.started_at, time_ + 1});
-        return round_.cases.open(std::move(finding));
+        add_neighbours(finding, round_.history, round_.config, of.server, {shift.started_at, time_ + 1});
+        return round_.alerts.open(std::move(finding));
     }
 
     // With an empty severity, the series speaks for no finding.
-    void testify(const Suspect& of, const std::optional<Shift>& shift, std::string_view severity, const char* kind) {
+    void report(const Suspect& of, const std::optional<Shift>& shift, std::string_view severity, const char* kind) {
         for (const auto other : {kPage, kNotice}) {
             if (other != severity) {
-                round_.cases.release(of.key(other), of.name, shift ? shift->ended_at.value_or(time_) : time_);
+                round_.alerts.release(of.key(other), of.name, shift ? shift->ended_at.value_or(time_) : time_);
             }
         }
         if (severity.empty() || !shift) {
             return;
         }
-        Finding* finding = round_.cases.find(of.key(severity));
+        Finding* finding = round_.alerts.find(of.key(severity));
         if (finding == nullptr) {
-            const bool is_overshadowed = round_.cases.find(of.key("stuck")) != nullptr ||
-                                         (severity == kNotice && (round_.cases.find(of.key(kPage)) != nullptr ||
+            const bool is_overshadowed = round_.alerts.find(of.key("stuck")) != nullptr ||
+                                         (severity == kNotice && (round_.alerts.find(of.key(kPage)) != nullptr ||
                                                                   time_ < shift->detected_at + kNoticeWaits));
             // A shift that is ending must not begin a finding.
             if (is_overshadowed || !of.series->shifts().is_far_off()) {
@@ -195,16 +195,16 @@ private:
             }
             finding = &open_shift(of, severity, kind, *shift);
         }
-        name_place(*finding, of.server, of.tenant);
-        Casebook::confirm(*finding, of.name, time_, kStoragePatience);
+        add_place(*finding, of.server, of.tenant);
+        AlertState::confirm(*finding, of.name, time_, kStorageTimeout);
     }
 
     // Latency that was paid for throughput, as with a deeper queue or larger requests, is the tenant's own choice.
     std::string_view severity_of_rise(const Suspect& of, double least_for_page, double least_for_notice) const {
-        if (round_.cases.has_witness(of.key(kPage), of.name)) {
+        if (round_.alerts.has_source(of.key(kPage), of.name)) {
             return kPage;
         }
-        const bool is_noticed = round_.cases.has_witness(of.key(kNotice), of.name);
+        const bool is_noticed = round_.alerts.has_source(of.key(kNotice), of.name);
         const double slower = of.series->ratio(latency_ns) / (is_noticed ? 2 : 1);
         if (slower >= least_for_page && !(throughput_ratio(*of.series) >= slower)) {
             return kPage;
@@ -216,22 +216,22 @@ private:
         const bool is_up = seen.shift && seen.shift->rise && !seen.shift->ended_at;
         if (seen.shift && seen.shift->became_usual) {
             for (const auto severity : {kPage, kNotice}) {
-                if (const auto key = of.key(severity); round_.cases.has_witness(key, of.name)) {
-                    add_remark(*round_.cases.find(key), Remark::became_usual);
+                if (const auto key = of.key(severity); round_.alerts.has_source(key, of.name)) {
+                    add_remark(*round_.alerts.find(key), Remark::became_usual);
                 }
             }
         }
-        testify(of, seen.shift, is_up ? severity_of_rise(of, least_for_page, least_for_notice) : "", "latency");
+        report(of, seen.shift, is_up ? severity_of_rise(of, least_for_page, least_for_notice) : "", "latency");
     }
 
     void note(const Suspect& of, const Observation& seen, std::string (*shown)(double)) {
-        if (!seen.novelty || round_.cases.find(of.key(kPage)) != nullptr) {
+        if (!seen.novelty || round_.alerts.find(of.key(kPage)) != nullptr) {
             return;
         }
         const auto sentence =
             fmt::format("The {} had {} not seen before: {} over a minute, against a mean of {}.", of.label,
                         novelty_words(seen.novelty->of), shown(seen.novelty->value), shown(seen.novelty->usual));
-        name_place(
+        add_place(
             note_novelty(round_, of.key(), seen, time_, sentence, command(of.server, of.tenant, seen.novel_since)),
             of.server, of.tenant);
     }
@@ -295,8 +295,8 @@ private:
                                 of.series->ratio(busy_ns) > 0.7 && of.series->ratio(bytes) < 0.6;
         // While it recovers, the shift lasts for a few more samples.
         const bool recovers =
-            lasts && round_.cases.has_witness(of.key(kPage), of.name) && !of.series->shifts().is_far_off();
-        testify(of, seen.shift, is_starved || recovers ? kPage : "", "iops");
+            lasts && round_.alerts.has_source(of.key(kPage), of.name) && !of.series->shifts().is_far_off();
+        report(of, seen.shift, is_starved || recovers ? kPage : "", "iops");
         if (lasts && !is_starved && !recovers) {
             of.series->accept();
         }
@@ -335,7 +335,7 @@ private:
                                                    {"oldest_ms", rounded(static_cast<double>(oldest_ns) / 1e6)},
                                                    {"command", command_line(command(server, tenant, since))}})};
         finding.concerns("cause", cause);
-        return round_.cases.open(std::move(finding));
+        return round_.alerts.open(std::move(finding));
     }
 
     void judge_stuck(const Rows& by_tenant) {
@@ -344,10 +344,10 @@ private:
             const std::string server(by_server.key(row, 0));
             const auto key = Suspect{server}.key("stuck");
             const auto oldest_ns = by_server.value(row, io::oldest_ns);
-            Finding* finding = round_.cases.find(key);
+            Finding* finding = round_.alerts.find(key);
             const bool answers = by_server.value(row, io::ops) > 0;
             if (oldest_ns < (answers && finding == nullptr ? kStuckAmongAnsweredNs : kStuckNs)) {
-                round_.cases.release(key, server, time_, kStuckLingers);
+                round_.alerts.release(key, server, time_, kStuckLingers);
                 continue;
             }
             for (std::size_t at = 0; at < by_tenant.size(); ++at) {
@@ -356,8 +356,8 @@ private:
                     if (finding == nullptr) {
                         finding = &open_stuck(key, server, tenant, oldest_ns, by_server.value(row, io::in_flight));
                     }
-                    name_place(*finding, server, tenant);
-                    Casebook::confirm(*finding, server, time_, kStoragePatience);
+                    add_place(*finding, server, tenant);
+                    AlertState::confirm(*finding, server, time_, kStorageTimeout);
                 }
             }
         }
@@ -377,10 +377,10 @@ void watch_storage(Round& round) {
     const auto coverage = round.history.coverage({reached, round.now + 1});
     TimeRange range{reached, reached};
     bool is_watched = false;
-    for (const auto& stretch : coverage) {
-        if (stretch.source == io::connection_source() || stretch.source == io::source()) {
-            range.until = std::clamp(stretch.range.until, range.until, round.now);
-            is_watched = is_watched || (stretch.problem.empty() && stretch.range.until > reached);
+    for (const auto& interval : coverage) {
+        if (interval.source == io::connection_source() || interval.source == io::source()) {
+            range.until = std::clamp(interval.range.until, range.until, round.now);
+            is_watched = is_watched || (interval.problem.empty() && interval.range.until > reached);
         }
     }
     if (!is_watched || range.length() <= 0) {
@@ -416,9 +416,9 @@ void add_other_clients(Round& round, Finding& finding, const Finding& report, co
     if (const auto server = report.only("server"); (report.kind == "latency" || report.kind == "iops") &&
                                                    !server.empty() && report.only("cause") != "queue" &&
                                                    report.detected_at - report.started_at < kHour) {
-        name_neighbours(finding, round.history, round.config, server,
-                        {report.started_at, std::max(report.started_at, report.detected_at) + 1},
-                        {{"host", host, true}});
+        add_neighbours(finding, round.history, round.config, server,
+                       {report.started_at, std::max(report.started_at, report.detected_at) + 1},
+                       {{"host", host, true}});
     }
 }
 

@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <fstream>
 #include <sstream>
-#include <algorithm>
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -245,7 +245,7 @@ TEST_F(WatchedStorage, RecordedSlowDownsArePagedInTimeWithTheirCauseAndRecordedC
     EXPECT_THAT(pages, IsEmpty());
 }
 
-TEST(RecordedStretches, HaveHalvesThatCompareAsUnchanged) {
+TEST(RecordedIntervals, HaveHalvesThatCompareAsUnchanged) {
     constexpr Seconds kSettlesIn = 4;
     const RecordedRun run;
     std::size_t unchanged = 0;
@@ -259,7 +259,7 @@ TEST(RecordedStretches, HaveHalvesThatCompareAsUnchanged) {
             answer({compare_query()}, {.command = "compare", .range = range, .now = range.until}, history, {});
         unchanged += table.title == "No detectable change." ? 1 : 0;
     }
-    fmt::print("{} of {} recorded stretches compare as unchanged\n", unchanged, run.changes.size() - 1);
+    fmt::print("{} of {} recorded intervals compare as unchanged\n", unchanged, run.changes.size() - 1);
     EXPECT_GE(100 * unchanged, 95 * (run.changes.size() - 1));
 }
 

@@ -1,1 +1,1 @@
-inquest_folder(ledger USES links_model traffic_model)
+inquest_directory(ledger USES links_model traffic_model)

@@ -51,7 +51,7 @@ constexpr auto kRounds = std::to_array<Round>({
     // NAT on a host chose another of its addresses.
     {kOnHosts | kOnService, inexact, any_end},
     {kOnHosts | kOnService, any_end, inexact},
-    // A port was translated or given up, both ends sent first, or one end had no socket.
+    // A port was translated or dropped, both ends sent first, or one end had no socket.
     {kOnHosts | on_protocol, inexact, inexact},
     {kOnHosts | on_protocol, inexact, any_end},
     {kOnHosts | on_protocol, any_end, inexact},
@@ -60,7 +60,7 @@ constexpr auto kRounds = std::to_array<Round>({
     // NAT between the hosts hides one of them behind a stranger's address.
     {on_from | kOnService, with_stranger, inexact},
     {on_to | kOnService, inexact, with_stranger},
-    // A busy host gave up its peers.
+    // A busy host dropped its peers.
     {on_from | on_protocol, without_peer, any_end},
     {on_to | on_protocol, any_end, without_peer},
     {on_from, without_peer, any_end},
@@ -207,7 +207,7 @@ private:
         if (end.left > 0 && !seen.far_watched) {
             const auto sent_again = std::min(end.left, scaled(seen.bytes, seen.retransmits, seen.packets));
             const auto delivered = end.left - sent_again;
-            // Only TCP learns of its losses, and a peer that was given up may have counted these bytes itself.
+            // Only TCP learns of its losses, and a peer that was dropped may have counted these bytes itself.
             const bool sure = seen.usage.protocol == "tcp" && seen.usage.has_owner() && seen.far != Far::given_up;
             add_alone(end, {.sender = &seen,
                             .bytes = delivered,

@@ -320,7 +320,7 @@ RC_GTEST_PROP(Ledger, ChargesEachFlowOnceToWhoeverTheRulesName, ()) {
     RC_ASSERT(world.totals() == expected);
 }
 
-RC_GTEST_PROP(Ledger, KeepsTheTotalWhenPortsOwnersOrReceiversPeersAreGivenUp, ()) {
+RC_GTEST_PROP(Ledger, KeepsTheTotalWhenPortsOwnersOrReceiversPeersAreDropped, ()) {
     World world(kEveryHost);
     const auto flows = some_flows();
     play(world, flows, [](Socket socket) {

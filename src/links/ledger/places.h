@@ -18,7 +18,7 @@ public:
     // `addresses` has the keys host, address and site.
     Places(const Sites& sites, const Rows& addresses);
 
-    // The configuration's site for the address. If it names none, or the address was given up: the recorded one.
+    // The configuration's site for the address. If it names none, or the address was dropped: the recorded one.
     std::string_view site(std::string_view address, std::string_view recorded) const;
 
     // The site that a service means by a label: its name in any case, or an address in it. Else the label itself.

@@ -29,7 +29,7 @@ bool only_passes_through(const Usage& usage, const Places& places, const Names& 
            network.sites.has(places.site(usage.local, {}));
 }
 
-void name_the_ends(std::vector<Sighting>& sightings, const Places& places, const Names& watched) {
+void identify_ends(std::vector<Sighting>& sightings, const Places& places, const Names& watched) {
     std::unordered_set<std::string_view> peers;
     for (const auto& sighting : sightings) {
         peers.insert(sighting.usage.peer);
@@ -119,7 +119,7 @@ std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, co
         }
         return std::tie(a.sent, a.bytes) < std::tie(b.sent, b.bytes);
     });
-    name_the_ends(sightings, places, watched);
+    identify_ends(sightings, places, watched);
     return sightings;
 }
 

@@ -14,7 +14,7 @@ inline std::vector<std::string> counter_keys() {
     return {"host", "service", "user", "site"};
 }
 
-// What agents recorded in a stretch of time during which the same ones were watching.
+// What agents recorded in an interval during which the same ones were watching.
 struct Slice {
     TimeRange range;
     Names watched;

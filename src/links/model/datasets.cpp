@@ -14,7 +14,7 @@ const Dataset& switches::dataset() {
                      {"edge_bytes", Measure::Merge::max},
                      {"bits_per_second", Measure::Merge::max}},
         .max_rows = 65536,
-        .give_up = {{"switch", "interface"}},
+        .drop_order = {{"switch", "interface"}},
     };
     return shape;
 }
@@ -28,7 +28,7 @@ const Dataset& services::dataset() {
         .name = "services",
         .keys = {"service", "user", "site"},
         .measures = {{"bytes"}, {"estimated_bytes"}},
-        .give_up = {{"user"}, {"site"}},
+        .drop_order = {{"user"}, {"site"}},
         .fair_to = "service",
     };
     return shape;

@@ -6,7 +6,7 @@
 
 // What a switch counted on the interfaces that links name, as frames: IP bytes plus each packet's framing.
 //
-// The host is whoever polled. Two pollers store the same bytes twice, so a query takes each stretch from one of them.
+// The host is whoever polled. Two pollers store the same bytes twice, so a query takes each interval from one of them.
 // A counter's advance is spread evenly between two observed changes, and reaches the store only after the second one.
 // A poller has a row (with `seconds` 1) and coverage for each second that it knows in full, and for no other.
 namespace inquest::switches {

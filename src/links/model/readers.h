@@ -10,6 +10,6 @@ void read_links(const Section& file, Network& network);
 void read_services(const Section& file, Network& network);
 
 // The keys that every `metrics` table has. It may also have `own_keys`.
-PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys);
+ScrapeConfig read_scrape_config(const Section& metrics, std::vector<std::string> own_keys);
 
 }  // namespace inquest

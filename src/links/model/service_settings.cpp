@@ -5,7 +5,7 @@ namespace inquest {
 namespace {
 
 ServiceMetricsConfig read_service_metrics(const Section& metrics) {
-    return {.page = read_page(metrics, {"counter", "user_label", "site_label", "every"}),
+    return {.endpoint = read_scrape_config(metrics, {"counter", "user_label", "site_label", "every"}),
             .counter = metrics.required_text("counter"),
             .user_label = metrics.required_text("user_label"),
             .site_label = metrics.text("site_label").value_or(""),

@@ -4,24 +4,24 @@
 
 namespace inquest {
 
-PageConfig read_page(const Section& metrics, std::vector<std::string> own_keys) {
+ScrapeConfig read_scrape_config(const Section& metrics, std::vector<std::string> own_keys) {
     own_keys.insert(own_keys.begin(),
                     {"url", "token_file", "user", "password_file", "ca_file", "allow_plaintext", "labels"});
     metrics.allow(own_keys);
     check_login(metrics);
-    PageConfig page{.url = metrics.required_text("url"),
-                    .token_file = metrics.path("token_file").value_or(""),
-                    .user = metrics.text("user").value_or(""),
-                    .password_file = metrics.path("password_file").value_or(""),
-                    .ca_file = metrics.path("ca_file").value_or(""),
-                    .allow_plaintext = metrics.flag("allow_plaintext").value_or(false)};
-    if (const auto url = lowercase(page.url); !url.starts_with("http://") && !url.starts_with("https://")) {
+    ScrapeConfig endpoint{.url = metrics.required_text("url"),
+                          .token_file = metrics.path("token_file").value_or(""),
+                          .user = metrics.text("user").value_or(""),
+                          .password_file = metrics.path("password_file").value_or(""),
+                          .ca_file = metrics.path("ca_file").value_or(""),
+                          .allow_plaintext = metrics.flag("allow_plaintext").value_or(false)};
+    if (const auto url = lowercase(endpoint.url); !url.starts_with("http://") && !url.starts_with("https://")) {
         throw metrics.error("url", "'url' must begin with http:// or https://");
     }
     if (const auto labels = metrics.section("labels"); labels && !labels->keys().empty()) {
-        page.labels = metrics.match("labels", labels->keys());
+        endpoint.labels = metrics.match("labels", labels->keys());
     }
-    return page;
+    return endpoint;
 }
 
 SectionReader network_sections() {

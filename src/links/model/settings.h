@@ -19,7 +19,7 @@ struct SnmpUser {
 };
 
 struct SwitchMetricsConfig {
-    PageConfig page;
+    ScrapeConfig endpoint;
     std::string interface_label;  // This and the two counters: empty for those of the known exporters.
     std::string in_counter;
     std::string out_counter;
@@ -30,7 +30,7 @@ struct SwitchConfig {
     std::string address;
     std::string community_file;
     std::optional<SnmpUser> user;                // SNMPv3 in place of the community.
-    std::optional<SwitchMetricsConfig> metrics;  // A page in place of SNMP.
+    std::optional<SwitchMetricsConfig> metrics;  // A metrics endpoint in place of SNMP.
     std::int64_t poll_ns = kNsPerSecond;
     std::int64_t refresh_ns = 10 * kNsPerSecond;  // The longest that the counters may stand still under load.
 };
@@ -53,7 +53,7 @@ struct LinkConfig {
 };
 
 struct ServiceMetricsConfig {
-    PageConfig page;
+    ScrapeConfig endpoint;
     std::string counter;
     std::string user_label;
     std::string site_label;

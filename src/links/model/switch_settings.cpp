@@ -33,7 +33,8 @@ SnmpUser read_snmp_user(const Section& section) {
 }
 
 SwitchMetricsConfig read_switch_metrics(const Section& metrics) {
-    SwitchMetricsConfig config{.page = read_page(metrics, {"interface_label", "in_counter", "out_counter"})};
+    SwitchMetricsConfig config{.endpoint =
+                                   read_scrape_config(metrics, {"interface_label", "in_counter", "out_counter"})};
     if (metrics.has("in_counter") || metrics.has("out_counter")) {
         config.in_counter = metrics.required_text("in_counter");
         config.out_counter = metrics.required_text("out_counter");
@@ -58,7 +59,7 @@ void read_switches(const Section& file, Network& network) {
             refuse_beside(section, "metrics", {"address", "community_file"});
             refuse_beside(section, "metrics", user_keys);
             device.metrics = read_switch_metrics(*metrics);
-            // Prometheus scrapes once a minute unless told otherwise, and its federation page is no fresher.
+            // Prometheus scrapes once a minute unless told otherwise, and its federation endpoint is no fresher.
             device.refresh_ns = kMinute * kNsPerSecond;
         } else {
             device.address = section.required_text("address");

@@ -1,1 +1,1 @@
-inquest_folder(links_query USES ledger TEST_USES memory_store)
+inquest_directory(links_query USES ledger TEST_USES memory_store)

@@ -41,9 +41,9 @@ class SliceReader {
 public:
     SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch)
         : history_(input.history), watch_(watch) {
-        for (const auto& stretch : watch.coverage) {
-            const auto clock = watch.clocks.find(stretch.host);
-            hosts_by_shift_[clock == watch.clocks.end() ? 0 : clock->second.shift].insert(stretch.host);
+        for (const auto& interval : watch.coverage) {
+            const auto clock = watch.clocks.find(interval.host);
+            hosts_by_shift_[clock == watch.clocks.end() ? 0 : clock->second.shift].insert(interval.host);
         }
         choose_traffic(link);
         if (!input.network.services.empty()) {

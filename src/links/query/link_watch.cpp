@@ -56,9 +56,9 @@ std::vector<Coverage> coverage_in_hub_time(const History& history, const LinkWat
                 std::max(wide.until, watch.range.until + clock.shift)};
     }
     auto coverage = history.coverage(wide);
-    for (auto& stretch : coverage) {
-        const Seconds shift = shift_of(stretch.host);
-        stretch.range = {stretch.range.since - shift, stretch.range.until - shift};
+    for (auto& interval : coverage) {
+        const Seconds shift = shift_of(interval.host);
+        interval.range = {interval.range.since - shift, interval.range.until - shift};
     }
     return coverage;
 }
@@ -75,12 +75,12 @@ Rows addresses_of_hosts(const History& history, const LinkWatch& watch) {
     }
     Filter others{std::string(kHostKey)};
     TimeRange around = watch.range;
-    for (const auto& stretch : watch.coverage) {
-        if (stretch.source == traffic::kSource && found.insert(stretch.host).second) {
-            const auto clock = watch.clocks.find(stretch.host);
+    for (const auto& interval : watch.coverage) {
+        if (interval.source == traffic::kSource && found.insert(interval.host).second) {
+            const auto clock = watch.clocks.find(interval.host);
             const Seconds shift = clock == watch.clocks.end() ? 0 : clock->second.shift;
-            const Seconds nearest = std::clamp(watch.range.since, stretch.range.since, stretch.range.until) + shift;
-            others.values.push_back(stretch.host);
+            const Seconds nearest = std::clamp(watch.range.since, interval.range.since, interval.range.until) + shift;
+            others.values.push_back(interval.host);
             around = {std::min(around.since, nearest - kMinute), std::max(around.until, nearest + kMinute)};
         }
     }
@@ -94,16 +94,16 @@ void sort_out_coverage(LinkWatch& watch, const LinkConfig& link, Seconds now) {
     const auto on_link = watch.places.hosts_in(watch.sites);
     const auto switch_source = switches::source(link.switch_name, link.interface);
     std::map<std::string, Coverage> latest;
-    for (const auto& stretch : watch.coverage) {
-        const TimeRange vouched = stretch.problem.empty() ? stretch.range : TimeRange{};
-        if (stretch.source == switch_source) {
-            watch.pollers[stretch.host].add(vouched);
-        } else if (stretch.source == traffic::kSource &&
-                   (on_link.contains(stretch.host) || !watch.places.knows(stretch.host))) {
-            watch.agents[stretch.host].add(vouched);
+    for (const auto& interval : watch.coverage) {
+        const TimeRange vouched = interval.problem.empty() ? interval.range : TimeRange{};
+        if (interval.source == switch_source) {
+            watch.pollers[interval.host].add(vouched);
+        } else if (interval.source == traffic::kSource &&
+                   (on_link.contains(interval.host) || !watch.places.knows(interval.host))) {
+            watch.agents[interval.host].add(vouched);
             watch.any_agent.add(vouched);
-            if (auto& last = latest[stretch.host]; stretch.range.until > last.range.until) {
-                last = stretch;
+            if (auto& last = latest[interval.host]; interval.range.until > last.range.until) {
+                last = interval;
             }
         }
     }
@@ -129,8 +129,8 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
         return history.scan({.dataset = &addresses::dataset(), .range = {time, time + 1}, .step = 1}).step;
     };
     Seconds resolution = 1;
-    for (const auto& stretch : history.coverage(range)) {
-        resolution = stretch.range.overlaps(range) ? std::lcm(resolution, stretch.resolution) : resolution;
+    for (const auto& interval : history.coverage(range)) {
+        resolution = interval.range.overlaps(range) ? std::lcm(resolution, interval.resolution) : resolution;
     }
     watch.unit = std::max(resolution, unit_at(range.since));
     watch.range = {round_down(range.since, watch.unit),
@@ -148,7 +148,7 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
 std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
     std::vector<Coverage> relevant;
     std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
-                 [&](const Coverage& stretch) { return watch.agents.contains(stretch.host); });
+                 [&](const Coverage& interval) { return watch.agents.contains(interval.host); });
     return find_gaps(relevant, traffic::kSource, watch.range, now);
 }
 
@@ -168,8 +168,8 @@ std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, con
     const Seconds delay = kSwitchCacheTime + 2 * device->poll_ns / kNsPerSecond + watch.unit;
     std::vector<Gap> gaps;
     for (const auto hole : counted.holes({watch.range.since, std::min(watch.range.until, now)})) {
-        const auto told = std::find_if(watch.coverage.begin(), watch.coverage.end(), [&](const Coverage& stretch) {
-            return stretch.source == source && !stretch.problem.empty() && stretch.range.overlaps(hole);
+        const auto told = std::find_if(watch.coverage.begin(), watch.coverage.end(), [&](const Coverage& interval) {
+            return interval.source == source && !interval.problem.empty() && interval.range.overlaps(hole);
         });
         if (told != watch.coverage.end()) {
             gaps.push_back({told->host, source, hole, told->problem});

@@ -119,8 +119,9 @@ void add_service_caveats(LinkReport& report, const LinkInput& input, std::span<c
         }
         const auto source = services::source(service.name);
         std::vector<Coverage> relevant;
-        std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
-                     [&](const Coverage& stretch) { return stretch.source == source && hosts.contains(stretch.host); });
+        std::copy_if(
+            watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
+            [&](const Coverage& interval) { return interval.source == source && hosts.contains(interval.host); });
         const auto gaps = find_gaps(relevant, source, watch.range, input.now);
         report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
         if (gaps.empty()) {

@@ -1,1 +1,1 @@
-inquest_folder(links_rules USES alerting links_query)
+inquest_directory(links_rules USES alerting links_query)

@@ -34,8 +34,8 @@ std::optional<Rates> use_of_link(const History& history, const Config& config, c
 
 }  // namespace
 
-void name_growers(Finding& finding, const History& history, const Config& config, const std::string& link,
-                  TimeRange during, Seconds now) {
+void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
+                       TimeRange during, Seconds now) {
     const auto before = use_of_link(history, config, link, just_before(during), now);
     const auto after = use_of_link(history, config, link, during, now);
     std::vector<Evidence> entries;

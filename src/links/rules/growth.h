@@ -6,7 +6,7 @@
 namespace inquest {
 
 // Adds "grew" to the evidence: the users whose rate on a link was higher in `during` than in the minute before.
-void name_growers(Finding& finding, const History& history, const Config& config, const std::string& link,
-                  TimeRange during, Seconds now);
+void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
+                       TimeRange during, Seconds now);
 
 }  // namespace inquest

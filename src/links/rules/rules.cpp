@@ -19,8 +19,8 @@ constexpr BaselineRule kLinkTotalRule{
 constexpr BaselineRule kLinkRoomRule{{.negligible = 0.05, .max_gap = 5 * kMinute, .accept_rise_after = kMinute},
                                      kMinute};
 
-// A link's ledger is costly to draw up, so it is read in stretches.
-constexpr Seconds kLinkStretch = 4;
+// A link's ledger is costly to draw up, so it is read in intervals.
+constexpr Seconds kLinkReadEvery = 4;
 constexpr Seconds kWaitForSwitch = 30;
 
 // A single transfer fills a link for a moment, and hurts nobody.
@@ -28,7 +28,7 @@ constexpr Seconds kLinkShiftLasts = 30;
 constexpr Seconds kCongestionLingers = 15;
 constexpr Seconds kRateNoticeLingers = 5 * kMinute;
 
-// Shares of the link from which a user has a series, and from which its fall is worth a page.
+// Shares of the link from which a user has a series, and from which its fall is worth a paging alert.
 constexpr double kWatchedShare = 0.01;
 constexpr double kNotableShare = 0.05;
 
@@ -65,7 +65,7 @@ public:
         if (link_.switch_name.empty() || load_.unexplained) {
             judge_total();
         }
-        round_.cases.close_lapsed(keys_ + "rates", time_);
+        round_.alerts.close_lapsed(keys_ + "rates", time_);
     }
 
     void judge_balance() {
@@ -73,23 +73,23 @@ public:
             return;
         }
         const auto key = keys_ + "unexplained";
-        Finding* finding = round_.cases.find(key);
+        Finding* finding = round_.alerts.find(key);
         const double off = std::abs(*load_.unexplained);
         const double least = std::max({(finding == nullptr ? kUnexplainedOpens : kUnexplainedCloses) * load_.total,
                                        kWatchedShare * load_.capacity.value_or(0), kLeastUnexplainedRate});
         if (off <= least || (finding == nullptr && off <= load_.uncertainty)) {
-            round_.cases.release(key, "balance", load_.range.since, 2 * kBalanceStep);
+            round_.alerts.release(key, "balance", load_.range.since, 2 * kBalanceStep);
         } else if (finding != nullptr) {
-            Casebook::confirm(*finding, "balance", time_, 5 * kMinute);
-        } else if (!load_.agents_missing || round_.cases.starting_with("agents\n").empty()) {
-            Casebook::confirm(open_unexplained(key), "balance", time_, 5 * kMinute);
+            AlertState::confirm(*finding, "balance", time_, 5 * kMinute);
+        } else if (!load_.agents_missing || round_.alerts.starting_with("agents\n").empty()) {
+            AlertState::confirm(open_unexplained(key), "balance", time_, 5 * kMinute);
         }
-        round_.cases.close_lapsed(key, time_);
+        round_.alerts.close_lapsed(key, time_);
     }
 
 private:
     std::string congestion_key() const { return keys_ + "rates page"; }
-    Seconds patience() const { return kMinute + 3 * load_.range.length(); }
+    Seconds timeout() const { return kMinute + 3 * load_.range.length(); }
     Query command(Seconds since) const {
         return {.command = "explain", .subject = link_.name, .range = {since, time_ + 1}};
     }
@@ -121,20 +121,21 @@ private:
                       "Agents saw {} more on {} than its switch: check the link's interface, direction and "
                       "`carries`.",
                       rate_text(-off), link_.name);
-        return round_.cases.open(draft(key, "unexplained", kNotice, load_.range.since,
-                                       {{"text", text}, {"unexplained_bits_per_second", rounded(off)}}));
+        return round_.alerts.open(draft(key, "unexplained", kNotice, load_.range.since,
+                                        {{"text", text}, {"unexplained_bits_per_second", rounded(off)}}));
     }
 
-    // The link's one page, or its one notice.
+    // The link's one paging alert, or its one notice.
     Finding& finding_for(std::string_view severity, const Shift& shift, const std::string& text) {
         const auto key = fmt::format("{}rates {}", keys_, severity);
-        if (Finding* finding = round_.cases.find(key)) {
+        if (Finding* finding = round_.alerts.find(key)) {
             return *finding;
         }
         auto finding =
             draft(key, severity == kPage ? "congestion" : "rate", severity, shift.started_at, {{"text", text}});
-        name_growers(finding, round_.history, round_.config, link_.name, {shift.started_at, time_ + 1}, round_.now);
-        return round_.cases.open(std::move(finding));
+        add_growing_users(finding, round_.history, round_.config, link_.name, {shift.started_at, time_ + 1},
+                          round_.now);
+        return round_.alerts.open(std::move(finding));
     }
 
     std::string change_text(const std::string& whose, const Shift& shift) const {
@@ -143,7 +144,7 @@ private:
     }
 
     Finding* note(const std::string& whose, const Observation& seen) {
-        if (!seen.novelty || !is_notable(seen, false) || round_.cases.find(congestion_key()) != nullptr ||
+        if (!seen.novelty || !is_notable(seen, false) || round_.alerts.find(congestion_key()) != nullptr ||
             std::abs(seen.novelty->value - seen.novelty->usual) <
                 kNotableShare * load_.capacity.value_or(load_.total)) {
             return nullptr;
@@ -165,16 +166,16 @@ private:
         const auto shift = series->add(time_, std::max(0.0, 1 - load_.total / *load_.capacity)).shift;
         is_full_ = series->shifts().is_ready() && series->shifts().lately() <= 1 - kFullLink;
         if (!is_full_ || !shift || shift->rise || shift->ended_at) {
-            if (shift && shift->became_usual && round_.cases.has_witness(congestion_key(), "room")) {
-                add_remark(*round_.cases.find(congestion_key()), Remark::became_usual);
+            if (shift && shift->became_usual && round_.alerts.has_source(congestion_key(), "room")) {
+                add_remark(*round_.alerts.find(congestion_key()), Remark::became_usual);
             }
-            round_.cases.release(congestion_key(), "room", time_, kCongestionLingers);
-        } else if (round_.cases.find(congestion_key()) != nullptr ||
+            round_.alerts.release(congestion_key(), "room", time_, kCongestionLingers);
+        } else if (round_.alerts.find(congestion_key()) != nullptr ||
                    (load_.is_full() && time_ - shift->started_at >= kLinkShiftLasts)) {
             const auto text =
                 fmt::format("{} is full: it carries {} of its {}, and usually {}.", link_.name, rate_text(load_.total),
                             rate_text(*load_.capacity), rate_text((1 - shift->usual) * *load_.capacity));
-            Casebook::confirm(finding_for(kPage, *shift, text), "room", time_, patience());
+            AlertState::confirm(finding_for(kPage, *shift, text), "room", time_, timeout());
         }
     }
 
@@ -187,25 +188,25 @@ private:
         const auto& shift = seen.shift;
         const auto key = keys_ + "rates notice";
         if (!shift || shift->ended_at) {
-            round_.cases.release(key, "total", shift ? *shift->ended_at : time_, kRateNoticeLingers);
-        } else if (round_.cases.has_witness(key, "total") ||
+            round_.alerts.release(key, "total", shift ? *shift->ended_at : time_, kRateNoticeLingers);
+        } else if (round_.alerts.has_source(key, "total") ||
                    (time_ - shift->started_at >= kLinkShiftLasts && series->shifts().is_far_off() && !is_full_ &&
-                    round_.cases.find(congestion_key()) == nullptr &&
+                    round_.alerts.find(congestion_key()) == nullptr &&
                     std::abs(shift->level - shift->usual) >= kNotableShare * load_.capacity.value_or(0))) {
-            Casebook::confirm(finding_for(kNotice, *shift, change_text("The rate of " + link_.name, *shift) + "."),
-                              "total", time_, patience());
+            AlertState::confirm(finding_for(kNotice, *shift, change_text("The rate of " + link_.name, *shift) + "."),
+                                "total", time_, timeout());
         }
         note(link_.name, seen);
     }
 
     // On a link with room to spare, whoever moves less wants less.
     void judge_share(const std::string& field, const std::string& name, double rate) {
-        const auto witness = fmt::format("{}\n{}", field, name);
+        const auto source = fmt::format("{}\n{}", field, name);
         const double size = load_.capacity.value_or(load_.total);
         const bool is_service = field == "service";
-        const bool is_watched = is_service || rate >= kWatchedShare * size || round_.baselines.knows(keys_ + witness);
+        const bool is_watched = is_service || rate >= kWatchedShare * size || round_.baselines.knows(keys_ + source);
         WatchedSeries* series =
-            is_watched && !name.empty() ? round_.baselines.series(keys_ + witness, kRateRule) : nullptr;
+            is_watched && !name.empty() ? round_.baselines.series(keys_ + source, kRateRule) : nullptr;
         if (series == nullptr) {
             return;
         }
@@ -222,15 +223,15 @@ private:
                 finding_for(kPage, *shift,
                             fmt::format("{} is full, and {}.", link_.name, change_text("the rate of " + name, *shift)));
             finding.concerns(field, name);
-            Casebook::confirm(finding, witness, time_, patience());
+            AlertState::confirm(finding, source, time_, timeout());
             return;
         }
-        round_.cases.release(congestion_key(), witness, time_, kCongestionLingers);
-        if (lasts && !round_.cases.has_witness(congestion_key(), witness)) {
+        round_.alerts.release(congestion_key(), source, time_, kCongestionLingers);
+        if (lasts && !round_.alerts.has_source(congestion_key(), source)) {
             if (matters && is_service && !shift->rise && !load_.agents_missing) {
                 auto& notice = finding_for(kNotice, *shift, change_text("The rate of " + whose, *shift) + ".");
                 notice.concerns(field, name);
-                notice.witnesses[witness] = {time_, time_ + kRateNoticeLingers, true};
+                notice.sources[source] = {time_, time_ + kRateNoticeLingers, true};
             }
             series->accept();
         }
@@ -248,9 +249,9 @@ private:
 Seconds counted_until(const Round& round, const LinkConfig& link) {
     const Seconds settled = round.settled();
     Seconds counted = 0;
-    for (const auto& stretch : round.history.coverage({round.now - 1, round.now})) {
-        if (stretch.source == switches::source(link.switch_name, link.interface)) {
-            counted = std::max(counted, stretch.range.until);
+    for (const auto& interval : round.history.coverage({round.now - 1, round.now})) {
+        if (interval.source == switches::source(link.switch_name, link.interface)) {
+            counted = std::max(counted, interval.range.until);
         }
     }
     return counted == 0 ? settled : std::min(settled, std::max(counted, round.now - kWaitForSwitch));
@@ -271,8 +272,8 @@ void watch_link(Round& round, const LinkConfig& link) {
         // History that is coarser than the step may have a step that is not whole yet.
         reached = std::max(reached, round_down(until, kMinute) - kMinute);
     };
-    if (Seconds& due = round.progress.of(link_keys(link), 0, round.now + kLinkStretch); round.now >= due) {
-        due = round.now + kLinkStretch;
+    if (Seconds& due = round.progress.of(link_keys(link), 0, round.now + kLinkReadEvery); round.now >= due) {
+        due = round.now + kLinkReadEvery;
         const Seconds until = counted_until(round, link);
         read("rates", until, 1, &LinkStep::judge);
         if (!link.switch_name.empty()) {

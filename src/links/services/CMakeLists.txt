@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-inquest_folder(service_source USES links_model prometheus nlohmann_json::nlohmann_json)
+inquest_directory(service_source USES links_model prometheus nlohmann_json::nlohmann_json)

@@ -27,7 +27,7 @@ public:
     virtual Check check() = 0;
 };
 
-std::unique_ptr<Meter> make_page_meter(const ServiceConfig& service);
+std::unique_ptr<Meter> make_scrape_meter(const ServiceConfig& service);
 std::unique_ptr<Meter> make_log_meter(const ServiceConfig& service);
 
 // A user or a site as it is stored: printable, and of bounded length.

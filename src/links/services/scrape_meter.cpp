@@ -13,13 +13,13 @@
 namespace inquest {
 namespace {
 
-// What a counter gained while its page was away for longer than this is left out: it could belong anywhere.
+// What a counter gained while its endpoint was away for longer than this is left out: it could belong anywhere.
 constexpr std::int64_t kLongestBridgeNs = kMinute * kNsPerSecond;
 
-class PageMeter : public Meter {
+class ScrapeMeter : public Meter {
 public:
-    explicit PageMeter(const ServiceConfig& service)
-        : name_(service.name), config_(*service.metrics), scraper_(config_.page, config_.every_ns) {}
+    explicit ScrapeMeter(const ServiceConfig& service)
+        : name_(service.name), config_(*service.metrics), scraper_(config_.endpoint, config_.every_ns) {}
 
     std::string poll(Backfill& out) override {
         const auto page = scraper_.scrape();
@@ -55,9 +55,10 @@ public:
     }
 
     bool resume_from(Meter& earlier) override {
-        auto* const page = dynamic_cast<PageMeter*>(&earlier);
-        // Another page may be another process's, whose counters have nothing to do with these.
-        if (page == nullptr || page->config_.page.url != config_.page.url || page->config_.counter != config_.counter) {
+        auto* const page = dynamic_cast<ScrapeMeter*>(&earlier);
+        // Another endpoint may be another process's, whose counters have nothing to do with these.
+        if (page == nullptr || page->config_.endpoint.url != config_.endpoint.url ||
+            page->config_.counter != config_.counter) {
             return false;
         }
         totals_ = std::move(page->totals_);
@@ -95,7 +96,7 @@ private:
         return std::any_of(samples.begin(), samples.end(), [&](const auto* one) { return !one->label(label).empty(); });
     }
 
-    std::vector<const Sample*> series_on(const Page& page) const {
+    std::vector<const Sample*> series_on(const Exposition& page) const {
         auto samples = scraper_.counters(page, config_.counter);
         if (!samples.empty() && !any_has(samples, config_.user_label)) {
             std::vector<std::string> labels;
@@ -108,7 +109,7 @@ private:
         return samples;
     }
 
-    std::vector<const Sample*> series_beside(std::vector<const Sample*> wanted, const Page& page) const {
+    std::vector<const Sample*> series_beside(std::vector<const Sample*> wanted, const Exposition& page) const {
         std::ranges::sort(wanted);
         auto others = page.latest(config_.counter);
         std::erase_if(others, [&](const Sample* sample) { return std::ranges::binary_search(wanted, sample); });
@@ -125,8 +126,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Meter> make_page_meter(const ServiceConfig& service) {
-    return std::make_unique<PageMeter>(service);
+std::unique_ptr<Meter> make_scrape_meter(const ServiceConfig& service) {
+    return std::make_unique<ScrapeMeter>(service);
 }
 
 }  // namespace inquest

@@ -4,11 +4,11 @@
 #include <span>
 #include <unordered_map>
 
-#include "format/prometheus/page.h"
+#include "format/prometheus/exposition.h"
 
 namespace inquest {
 
-// Follows each series of a counter from page to page. Summing first would turn a series that ends into a reset.
+// Follows each series of a counter from scrape to scrape. Summing first would turn a series that ends into a reset.
 class SeriesTotals {
 public:
     struct Advances {
@@ -16,21 +16,21 @@ public:
         bool reset = false;  // A series fell: what it gained meanwhile is unknown.
     };
 
-    // The first page only sets the marks. A series that appears later has begun at 0.
+    // The first scrape only sets the marks. A series that appears later has begun at 0.
     // Those `left_out` only get their marks, from which they count if a new configuration takes them in.
     Advances advance(std::span<const Sample* const> samples, std::span<const Sample* const> left_out = {});
 
 private:
     struct Mark {
         std::uint64_t value = 0;
-        std::uint64_t page = 0;
+        std::uint64_t scrape = 0;
     };
 
     void forget_oldest(std::size_t present);
 
     // Those that have vanished too: one that comes back with its old total has not moved it all again.
     std::unordered_map<std::string, Mark> marks_;
-    std::uint64_t pages_ = 0;
+    std::uint64_t scrapes_ = 0;
 };
 
 }  // namespace inquest

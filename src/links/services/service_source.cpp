@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kLongestStoredName = 200;
 
 std::unique_ptr<Meter> make_meter(const ServiceConfig& service) {
-    return service.metrics ? make_page_meter(service) : make_log_meter(service);
+    return service.metrics ? make_scrape_meter(service) : make_log_meter(service);
 }
 
 class ServiceSource : public ReloadableSource {
@@ -73,7 +73,7 @@ private:
         std::string problem;
         bool answered = false;
         try {
-            // One more wait for a page that is down would only hold up the exit.
+            // One more wait for an endpoint that is down would only hold up the exit.
             problem = last && !failure_.empty() ? failure_ : meter_->poll(backfill_);
             answered = true;
         } catch (const std::exception& error) {

@@ -8,7 +8,7 @@
 
 namespace inquest {
 
-// Reads the page or the log of a service that has one, on a thread of its own.
+// Reads the metrics endpoint or the log of a service that has one, on a thread of its own.
 std::unique_ptr<ReloadableSource> make_service_source(const ServiceConfig& service);
 
 Checks check_services(const Network& network);

@@ -27,7 +27,7 @@ using testing::IsEmpty;
 constexpr std::int64_t kNowNs = 1'800'000'000 * kNsPerSecond;
 
 std::string gains(SeriesTotals& totals, std::string_view text) {
-    const auto page = parse_page(text, PageFormat::text);
+    const auto page = parse_exposition(text, ExpositionFormat::text);
     const auto advances = totals.advance(page.latest("b"));
     std::string said = advances.reset ? "reset " : "";
     for (const auto& [sample, bytes] : advances.by_series) {
@@ -130,10 +130,10 @@ TEST(LogLine, EscapesItsUser) {
 
 class Log : public testing::Test {
 protected:
-    void SetUp() override { ASSERT_NE(::mkdtemp(folder_.data()), nullptr); }
-    void TearDown() override { std::filesystem::remove_all(folder_); }
+    void SetUp() override { ASSERT_NE(::mkdtemp(directory_.data()), nullptr); }
+    void TearDown() override { std::filesystem::remove_all(directory_); }
 
-    std::string path(const std::string& name = "log") const { return folder_ + "/" + name; }
+    std::string path(const std::string& name = "log") const { return directory_ + "/" + name; }
     void append(std::string_view text, const std::string& name = "log") const {
         std::ofstream(path(name), std::ios::app) << text;
     }
@@ -147,7 +147,7 @@ protected:
     LogTail::Outcome outcome;
 
 private:
-    std::string folder_ = testing::TempDir() + "inquest-log-XXXXXX";
+    std::string directory_ = testing::TempDir() + "inquest-log-XXXXXX";
 };
 
 TEST_F(Log, IsReadFromItsEndInWholeLines) {

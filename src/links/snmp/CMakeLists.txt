@@ -1,1 +1,1 @@
-inquest_folder(snmp_source USES links_model prometheus PACKAGES netsnmp ALONE session.cpp)
+inquest_directory(snmp_source USES links_model prometheus PACKAGES netsnmp ALONE session.cpp)

@@ -46,6 +46,6 @@ public:
 
 // Neither waits for the network. An address or a secret that cannot be used is bad input.
 std::unique_ptr<CounterReader> make_mib_reader(const SwitchConfig& config);
-std::unique_ptr<CounterReader> make_page_reader(const SwitchConfig& config);
+std::unique_ptr<CounterReader> make_scrape_reader(const SwitchConfig& config);
 
 }  // namespace inquest

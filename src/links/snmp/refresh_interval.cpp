@@ -16,12 +16,12 @@ std::int64_t middle_of(Interval interval) {
 
 }  // namespace
 
-RefreshRhythm::RefreshRhythm(std::int64_t poll_ns, std::int64_t longest_refresh_ns)
+RefreshInterval::RefreshInterval(std::int64_t poll_ns, std::int64_t longest_refresh_ns)
     : poll_ns_(poll_ns),
       step_ns_(std::max(poll_ns / kLooksPerPoll, kShortestStepNs)),
       longest_refresh_ns_(longest_refresh_ns) {}
 
-RefreshRhythm::Moment RefreshRhythm::locate(Interval between) {
+RefreshInterval::Moment RefreshInterval::locate(Interval between) {
     const auto before = std::exchange(last_, between);
     const auto expected_ns = last_at_ns_ + beat_ns();
     // Keeping to the beat while the polls allow it gives a steady flow a steady rate.
@@ -31,12 +31,12 @@ RefreshRhythm::Moment RefreshRhythm::locate(Interval between) {
 }
 
 // Switches set their timers in whole seconds, so that is the best guess while the polls allow it.
-std::int64_t RefreshRhythm::beat_ns() const {
+std::int64_t RefreshInterval::beat_ns() const {
     const auto whole_ns = (period_ns_ + kNsPerSecond / 2) / kNsPerSecond * kNsPerSecond;
     return std::abs(whole_ns - period_ns_) <= 2 * period_doubt_ns_ ? whole_ns : period_ns_;
 }
 
-bool RefreshRhythm::learn_period(Interval before, Interval now) {
+bool RefreshInterval::learn_period(Interval before, Interval now) {
     const auto period_ns = middle_of(now) - middle_of(before);
     const auto doubt_ns = (before.length_ns() + now.length_ns()) / 2;
     if (period_ns > longest_refresh_ns_ + doubt_ns) {
@@ -52,7 +52,7 @@ bool RefreshRhythm::learn_period(Interval before, Interval now) {
     return held;
 }
 
-std::optional<std::int64_t> RefreshRhythm::next_look_ns(std::int64_t polled_ns) const {
+std::optional<std::int64_t> RefreshInterval::next_look_ns(std::int64_t polled_ns) const {
     if (!last_) {
         return std::nullopt;
     }

@@ -10,14 +10,14 @@ namespace inquest {
 //
 // A refresh lies somewhere between two polls. At one poll a second that can put a second's bytes on the wrong side
 // of a range's end, which is 1.7% of a minute. So the poller looks more often just when a refresh is due.
-class RefreshRhythm {
+class RefreshInterval {
 public:
     struct Moment {
         std::int64_t at_ns = 0;
         std::int64_t doubt_ns = 0;  // How far it may be off.
     };
 
-    RefreshRhythm(std::int64_t poll_ns, std::int64_t longest_refresh_ns);
+    RefreshInterval(std::int64_t poll_ns, std::int64_t longest_refresh_ns);
 
     // The most likely time of a refresh that happened between two polls.
     Moment locate(Interval between);

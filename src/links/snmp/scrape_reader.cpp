@@ -53,10 +53,10 @@ std::vector<Dialect> dialects_for(const SwitchMetricsConfig& config) {
     return dialects;
 }
 
-class PageReader : public CounterReader {
+class ScrapeReader : public CounterReader {
 public:
-    explicit PageReader(const SwitchConfig& config)
-        : scraper_(config.metrics->page, config.poll_ns), dialects_(dialects_for(*config.metrics)) {}
+    explicit ScrapeReader(const SwitchConfig& config)
+        : scraper_(config.metrics->endpoint, config.poll_ns), dialects_(dialects_for(*config.metrics)) {}
 
     std::vector<std::string> interface_names() override {
         scrape();
@@ -160,15 +160,15 @@ private:
 
     Scraper scraper_;
     std::vector<Dialect> dialects_;
-    Page page_;
+    Exposition page_;
     std::int64_t scraped_at_ns_ = 0;
     std::map<std::string, std::vector<const Sample*>> by_name_;
 };
 
 }  // namespace
 
-std::unique_ptr<CounterReader> make_page_reader(const SwitchConfig& config) {
-    return std::make_unique<PageReader>(config);
+std::unique_ptr<CounterReader> make_scrape_reader(const SwitchConfig& config) {
+    return std::make_unique<ScrapeReader>(config);
 }
 
 }  // namespace inquest

@@ -39,7 +39,7 @@ Watched watched_on(const SwitchConfig& device, const std::vector<LinkConfig>& li
 }
 
 std::unique_ptr<CounterReader> make_reader(const SwitchConfig& device) {
-    return device.metrics ? make_page_reader(device) : make_mib_reader(device);
+    return device.metrics ? make_scrape_reader(device) : make_mib_reader(device);
 }
 
 // Readings of different origins cannot be compared: they may be another device's.
@@ -47,7 +47,8 @@ std::string origin_of(const SwitchConfig& device) {
     if (!device.metrics) {
         return device.address + "\n" + (device.user ? device.user->context : "");
     }
-    return join(std::vector{device.metrics->page.url, device.metrics->in_counter, device.metrics->out_counter}, "\n");
+    return join(std::vector{device.metrics->endpoint.url, device.metrics->in_counter, device.metrics->out_counter},
+                "\n");
 }
 
 class SwitchSource : public ReloadableSource {

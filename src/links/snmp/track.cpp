@@ -62,13 +62,13 @@ CounterTrack::CounterTrack(const SwitchConfig& device, std::string interface, do
       longest_refresh_ns_(device.refresh_ns),
       capacity_bits_per_second_(capacity_bits_per_second),
       out_(out),
-      rhythm_(device.poll_ns, device.refresh_ns),
+      refresh_(device.poll_ns, device.refresh_ns),
       problem_("polling had not yet begun"),
       published_until_(now_ns / kNsPerSecond) {}
 
 void CounterTrack::reconfigure(const SwitchConfig& device, double capacity_bits_per_second) {
     if (device.poll_ns != poll_ns_ || device.refresh_ns != longest_refresh_ns_) {
-        rhythm_ = RefreshRhythm(device.poll_ns, device.refresh_ns);
+        refresh_ = RefreshInterval(device.poll_ns, device.refresh_ns);
     }
     earlier_poll_ns_ = std::max(earlier_poll_ns_, std::exchange(poll_ns_, device.poll_ns));
     longest_refresh_ns_ = device.refresh_ns;
@@ -98,9 +98,9 @@ void CounterTrack::observe(const InterfaceReading& reading) {
     } else {
         // A counter that moves at every poll is live. Any other was refreshed somewhere between two polls.
         const bool cached = before_ns - changed_at_ns_ >= poll_ns_ * 3 / 4 && before_ns != began_ns_;
-        changed(cached ? rhythm_.locate({before_ns, reading.at_ns}) : RefreshRhythm::Moment{reading.at_ns});
+        changed(cached ? refresh_.locate({before_ns, reading.at_ns}) : RefreshInterval::Moment{reading.at_ns});
         if (!cached) {
-            rhythm_.rest();
+            refresh_.rest();
         }
     }
     publish();
@@ -108,7 +108,7 @@ void CounterTrack::observe(const InterfaceReading& reading) {
 
 std::optional<std::int64_t> CounterTrack::next_look_ns() const {
     const bool wanted = last_ && problem_.empty() && last_change_bytes_ >= kWorthTimingBytes;
-    return wanted ? rhythm_.next_look_ns(last_->at_ns) : std::nullopt;
+    return wanted ? refresh_.next_look_ns(last_->at_ns) : std::nullopt;
 }
 
 void CounterTrack::fail(std::int64_t now_ns, const std::string& problem) {
@@ -162,12 +162,12 @@ std::string CounterTrack::doubt_of_narrow_counter(const InterfaceReading& readin
     if (most_bytes_in(std::max(reading.at_ns - last_->at_ns, busy_refresh_ns)) >= kNarrowRange) {
         return "at this speed a 32-bit counter can wrap unseen between two polls or refreshes";
     }
-    const auto stood_ns = std::min(reading.at_ns - changed_at_ns_, patience_ns());
+    const auto stood_ns = std::min(reading.at_ns - changed_at_ns_, timeout_ns());
     const double plausible = speed > 0 ? most_bytes_in(stood_ns + jitter_ns()) : kNarrowRange / 2;
     return fell && advance > std::max(plausible, 2.0 * last_change_bytes_) ? kWasReset : "";
 }
 
-void CounterTrack::changed(RefreshRhythm::Moment moment) {
+void CounterTrack::changed(RefreshInterval::Moment moment) {
     const auto at_ns = moment.at_ns;
     Change change{.amounts = std::exchange(unplaced_, {}),
                   .since_change_ns = changed_at_ns_ == 0 ? 0 : at_ns - changed_at_ns_,
@@ -195,7 +195,7 @@ void CounterTrack::changed(RefreshRhythm::Moment moment) {
 }
 
 void CounterTrack::stood_still(std::int64_t at_ns) {
-    if (const auto quiet_until_ns = at_ns - patience_ns(); quiet_until_ns > changed_at_ns_) {
+    if (const auto quiet_until_ns = at_ns - timeout_ns(); quiet_until_ns > changed_at_ns_) {
         place_held(refresh_ns(), nullptr);
         placed_until_ns_ = std::max(placed_until_ns_, quiet_until_ns);
         missed_a_poll_ = false;
@@ -293,7 +293,7 @@ void CounterTrack::begin(const InterfaceReading& reading) {
     missed_a_poll_ = false;
     began_ns_ = placed_until_ns_ = reading.at_ns;
     changed_at_ns_ = change_doubt_ns_ = last_interval_ns_ = 0;
-    rhythm_.rest();
+    refresh_.rest();
 }
 
 }  // namespace inquest

@@ -51,7 +51,7 @@ private:
 
     std::string add_advance(const InterfaceReading& reading);
     std::string doubt_of_narrow_counter(const InterfaceReading& reading, std::uint64_t advance, bool fell) const;
-    void changed(RefreshRhythm::Moment moment);
+    void changed(RefreshInterval::Moment moment);
     void stood_still(std::int64_t at_ns);
     void place_held(std::int64_t next_interval_ns, const Both* next);
     void place(const Change& change);
@@ -65,7 +65,7 @@ private:
     std::int64_t refresh_ns() const { return seen_refresh_ns_ > 0 ? seen_refresh_ns_ : longest_refresh_ns_; }
 
     // Counters that have not moved for this long have nothing to report of the time before.
-    std::int64_t patience_ns() const { return refresh_ns() * 4 / 3 + jitter_ns(); }
+    std::int64_t timeout_ns() const { return refresh_ns() * 4 / 3 + jitter_ns(); }
 
     std::string switch_name_;
     std::string interface_;
@@ -75,7 +75,7 @@ private:
     std::int64_t longest_refresh_ns_;
     double capacity_bits_per_second_;
     Backfill& out_;
-    RefreshRhythm rhythm_;
+    RefreshInterval refresh_;
 
     std::optional<InterfaceReading> last_;
     std::string problem_;

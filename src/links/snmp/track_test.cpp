@@ -65,9 +65,9 @@ public:
 
     std::vector<std::string> problems() {
         std::vector<std::string> all;
-        for (const auto& stretch : tick_.frame().coverage) {
-            if (!stretch.problem.empty() && stretch.range.since > kStart) {
-                all.push_back(stretch.problem);
+        for (const auto& interval : tick_.frame().coverage) {
+            if (!interval.problem.empty() && interval.range.since > kStart) {
+                all.push_back(interval.problem);
             }
         }
         return all;

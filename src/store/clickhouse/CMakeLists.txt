@@ -1,1 +1,1 @@
-inquest_folder(clickhouse_store USES http store)
+inquest_directory(clickhouse_store USES http store)

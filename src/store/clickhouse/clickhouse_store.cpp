@@ -11,7 +11,7 @@ namespace inquest {
 namespace {
 
 // It is done once a minute, by the hub that leads; this is how soon after a failure or a change of leader.
-constexpr std::chrono::seconds kUpkeepTriedEvery{3};
+constexpr std::chrono::seconds kMaintenanceTriedEvery{3};
 
 }  // namespace
 
@@ -20,7 +20,7 @@ ClickHouseStore::ClickHouseStore(const ClickHouseConfig& config, const Catalog& 
     : client_(config, catalog),
       writer_(client_),
       deliveries_(client_, writer_),
-      upkeep_client_(config, catalog),
+      maintenance_client_(config, catalog),
       lease_(*this, hub_name.value_or("")) {
     if (!hub_name) {
         return;
@@ -35,7 +35,7 @@ ClickHouseStore::ClickHouseStore(const ClickHouseConfig& config, const Catalog& 
     }
     renewer_.emplace("choosing the leading hub", std::chrono::seconds(Lease::kRenewEvery),
                      [this] { lease_.renew(wall_ns()); });
-    upkeep_.emplace("rolling up and expiring history", kUpkeepTriedEvery, [this] {
+    maintenance_.emplace("rolling up and expiring history", kMaintenanceTriedEvery, [this] {
         try {
             keep_up();
         } catch (const Error&) {
@@ -48,13 +48,13 @@ ClickHouseStore::ClickHouseStore(const ClickHouseConfig& config, const Catalog& 
 
 ClickHouseStore::~ClickHouseStore() {
     is_stopping_ = true;
-    upkeep_client_.cancel();
-    upkeep_.reset();
+    maintenance_client_.cancel();
+    maintenance_.reset();
     const bool has_lease = renewer_.has_value();
     renewer_.reset();
     try {
         if (has_lease && is_prepared_) {
-            lease_.give_up(wall_ns());
+            lease_.release(wall_ns());
         }
     } catch (const std::exception& error) {
         log_debug(error.what());  // It lapses by itself.
@@ -140,20 +140,20 @@ void ClickHouseStore::keep_up() {
     if ((minute == kept_up_at_ && std::ranges::none_of(kUnits, has_leapt)) || !leads()) {
         return;
     }
-    upkeep_client_.set_replicated(client_.is_replicated());
-    const auto progress = clickhouse::read_progress(upkeep_client_);
+    maintenance_client_.set_replicated(client_.is_replicated());
+    const auto progress = clickhouse::read_progress(maintenance_client_);
     if (progress.fields > clickhouse::known_fields(client_.catalog())) {
         throw Error("a later release shares the store, and this one would lose its new fields", "upgrade this hub");
     }
     // One wrong clock must not expire the fleet's history.
-    const Seconds now = std::min(own_now, upkeep_client_.select("SELECT toInt64(toUInt32(now()))").number());
+    const Seconds now = std::min(own_now, maintenance_client_.select("SELECT toInt64(toUInt32(now()))").number());
     auto before = wanted;
     for (const Seconds unit : kUnits) {
         before[unit] -= own_now - now;
     }
     // Retention goes first: it may be what makes room.
-    clickhouse::apply_retention(upkeep_client_, progress, before, now);
-    clickhouse::roll_up(upkeep_client_, progress, now);
+    clickhouse::apply_retention(maintenance_client_, progress, before, now);
+    clickhouse::roll_up(maintenance_client_, progress, now);
     kept_up_at_ = minute;
     expired_before_ = wanted;
 }

@@ -46,7 +46,7 @@ private:
     mutable std::mutex preparing_;
     mutable std::atomic<bool> is_prepared_ = false;
 
-    clickhouse::Client upkeep_client_;
+    clickhouse::Client maintenance_client_;
     std::mutex expiry_mutex_;
     Seconds now_ = 0;
     PerUnit<Seconds> expire_before_;
@@ -56,7 +56,7 @@ private:
 
     Lease lease_;
     std::optional<Periodic> renewer_;
-    std::optional<Periodic> upkeep_;
+    std::optional<Periodic> maintenance_;
 };
 
 }  // namespace inquest

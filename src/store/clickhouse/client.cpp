@@ -1,8 +1,8 @@
 #include "store/clickhouse/client.h"
 
+#include <algorithm>
 #include <random>
 #include <thread>
-#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -30,8 +30,8 @@ enum Code {
 };
 
 constexpr std::size_t kMaxAnswerBytes = 1'000'000'000;
-constexpr std::int64_t kQuorumPatienceMs = 3000;
-constexpr std::int64_t kQuorumPatienceNs = kQuorumPatienceMs * 1'000'000;
+constexpr std::int64_t kQuorumTimeoutMs = 3000;
+constexpr std::int64_t kQuorumTimeoutNs = kQuorumTimeoutMs * 1'000'000;
 constexpr std::int64_t kWriteAloneForNs = 5 * kNsPerSecond;
 constexpr std::int64_t kWaitForFreshReplicaNs = 5 * kNsPerSecond;
 
@@ -101,11 +101,11 @@ std::string Client::local_table(std::string_view name) const {
     return table(local_name(name));
 }
 
-Fetch Client::request_for(std::string body, std::chrono::seconds patience) const {
+Fetch Client::request_for(std::string body, std::chrono::seconds timeout) const {
     return {.body = std::move(body),
             .headers = login_,
             .ca_file = config_.ca_file,
-            .timeout = patience + std::chrono::seconds(2),  // The server's own refusal says more.
+            .timeout = timeout + std::chrono::seconds(2),  // The server's own refusal says more.
             .max_bytes = kMaxAnswerBytes};
 }
 
@@ -183,19 +183,19 @@ std::string Client::run(Fetch& request, const NamedValues& settings) {
     throw Error("cannot reach ClickHouse: " + join(silences, "; "));
 }
 
-Answer Client::select(const std::string& sql, std::chrono::seconds patience) {
-    auto request = request_for(sql + " FORMAT RowBinary", patience);
+Answer Client::select(const std::string& sql, std::chrono::seconds timeout) {
+    auto request = request_for(sql + " FORMAT RowBinary", timeout);
     Seconds delay = 1;
-    for (const auto give_up_at_ns = monotonic_ns() + kWaitForFreshReplicaNs;; pause_briefly()) {
+    for (const auto deadline_ns = monotonic_ns() + kWaitForFreshReplicaNs;; pause_briefly()) {
         try {
-            auto bytes = run(request, {{"max_execution_time", std::to_string(patience.count())},
+            auto bytes = run(request, {{"max_execution_time", std::to_string(timeout.count())},
                                        {"max_replica_delay_for_distributed_queries", std::to_string(delay)}});
             // A server that is starting looks cut off for a moment, and may then be truly behind.
             if (delay == 1 || tolerable_delay() > 1) {
                 return Answer(std::move(bytes));
             }
         } catch (const Refusal& refusal) {
-            if (refusal.code() != all_replicas_stale || monotonic_ns() > give_up_at_ns) {
+            if (refusal.code() != all_replicas_stale || monotonic_ns() > deadline_ns) {
                 throw;
             }
         }
@@ -214,17 +214,17 @@ Seconds Client::tolerable_delay() {
 }
 
 void Client::write(Statement statement, bool may_hurry) {
-    auto request = request_for(std::move(statement.body), statement.patience);
+    auto request = request_for(std::move(statement.body), statement.timeout);
     const auto with_quorum = [&](const char* replicas) {
         auto settings = statement.settings;
         settings.emplace_back("insert_quorum", replicas);
-        settings.emplace_back("insert_quorum_timeout", std::to_string(kQuorumPatienceMs * (may_hurry ? 1 : 10)));
+        settings.emplace_back("insert_quorum_timeout", std::to_string(kQuorumTimeoutMs * (may_hurry ? 1 : 10)));
         settings.emplace_back("max_replica_delay_for_distributed_queries", "1");
         const auto began_ns = monotonic_ns();
         run(request, settings);
         written_ns_ = began_ns;
     };
-    const auto give_up_at_ns = monotonic_ns() + kQuorumPatienceNs * (may_hurry ? 1 : 10);
+    const auto deadline_ns = monotonic_ns() + kQuorumTimeoutNs * (may_hurry ? 1 : 10);
     while (replicated_ && (!may_hurry || monotonic_ns() >= alone_until_ns_)) {
         try {
             with_quorum("2");
@@ -232,7 +232,7 @@ void Client::write(Statement statement, bool may_hurry) {
         } catch (const Refusal& refusal) {
             // Old servers take one such insert at a time.
             const bool passes = refusal.code() == earlier_quorum_pending || refusal.code() == all_replicas_stale;
-            if (passes && monotonic_ns() < give_up_at_ns) {
+            if (passes && monotonic_ns() < deadline_ns) {
                 pause_briefly();
                 continue;
             }

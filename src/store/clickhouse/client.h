@@ -43,7 +43,7 @@ public:
     std::string local_name(std::string_view name) const;
 
     // Fails unless every shard has a replica that is up to date.
-    Answer select(const std::string& sql, std::chrono::seconds patience = kLong);
+    Answer select(const std::string& sql, std::chrono::seconds timeout = kLong);
 
     // Returns once a second replica has the rows. If none takes them in time, one is enough.
     void insert(std::string_view name, const std::vector<Column>& columns, std::size_t rows);
@@ -65,14 +65,14 @@ private:
     struct Statement {
         std::string body;
         NamedValues settings;
-        std::chrono::seconds patience;
+        std::chrono::seconds timeout;
     };
 
     Fetched fetch(const Fetch& request);
     std::string run(Fetch& request, const NamedValues& settings);
     void write(Statement statement, bool may_hurry);
     Seconds tolerable_delay();
-    Fetch request_for(std::string body, std::chrono::seconds patience) const;
+    Fetch request_for(std::string body, std::chrono::seconds timeout) const;
 
     ClickHouseConfig config_;
     Catalog catalog_;

@@ -19,14 +19,14 @@ std::string last_step_id(const std::string& origin) {
 
 void refuse_overlap(const std::vector<Coverage>& incoming, const std::vector<Coverage>& stored) {
     std::map<std::string, RangeSet> times;
-    for (const auto& stretch : stored) {
-        times[stretch.host].add(stretch.problem.empty() ? stretch.range : TimeRange{});
+    for (const auto& interval : stored) {
+        times[interval.host].add(interval.problem.empty() ? interval.range : TimeRange{});
     }
-    for (const auto& stretch : incoming) {
-        if (stretch.problem.empty() && times[stretch.host].overlaps(stretch.range)) {
+    for (const auto& interval : incoming) {
+        if (interval.problem.empty() && times[interval.host].overlaps(interval.range)) {
             throw bad_input(fmt::format("ClickHouse already has history of {} that this store has too, and would count "
                                         "it twice",
-                                        stretch.host),
+                                        interval.host),
                             "import into an empty database, before any hub runs on it; agents then send what is newer");
         }
     }
@@ -52,7 +52,7 @@ void Importer::add(const std::string& host, const NumberedFrame& numbered) {
     blocks_.add({host, origin_}, numbered);
     if (blocks_.bytes() >= kImportBytesAtOnce) {
         insert_blocks(client_, blocks_, progress_);
-        blocks_ = BlockParcel(client_.catalog());
+        blocks_ = InsertBatch(client_.catalog());
     }
 }
 

@@ -23,7 +23,7 @@ private:
     Client client_;
     std::string origin_;
     Progress progress_;
-    BlockParcel blocks_{client_.catalog()};
+    InsertBatch blocks_{client_.catalog()};
 };
 
 }  // namespace inquest::clickhouse

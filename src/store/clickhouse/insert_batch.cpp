@@ -7,10 +7,10 @@
 
 namespace inquest::clickhouse {
 
-BlockParcel::BlockParcel(const Catalog& catalog)
+InsertBatch::InsertBatch(const Catalog& catalog)
     : columns_(block_columns(catalog)), first_value_(block::first_value(catalog)) {}
 
-void BlockParcel::add(const Origin& origin, const NumberedFrame& numbered) {
+void InsertBatch::add(const Origin& origin, const NumberedFrame& numbered) {
     for (const auto& rows : numbered.frame.data) {
         add_blocks(origin, numbered, rows);
         if (const Dataset* shape = rows.dataset().digest) {
@@ -21,7 +21,7 @@ void BlockParcel::add(const Origin& origin, const NumberedFrame& numbered) {
     }
 }
 
-void BlockParcel::add_blocks(const Origin& origin, const NumberedFrame& numbered, const Rows& rows) {
+void InsertBatch::add_blocks(const Origin& origin, const NumberedFrame& numbered, const Rows& rows) {
     const Frame& frame = numbered.frame;
     std::vector<std::size_t> leads;
     for (const auto& key : rows.dataset().lead_keys) {
@@ -49,7 +49,7 @@ void BlockParcel::add_blocks(const Origin& origin, const NumberedFrame& numbered
     }
 }
 
-void BlockParcel::add_arrays(const Rows& rows, const std::vector<std::size_t>& leads,
+void InsertBatch::add_arrays(const Rows& rows, const std::vector<std::size_t>& leads,
                              const std::vector<std::size_t>& chosen) {
     const auto add_unless_blank = [&](Column& column, const auto& of_row) {
         if (std::ranges::any_of(chosen, [&](std::size_t row) { return of_row(row) != decltype(of_row(row)){}; })) {
@@ -86,7 +86,7 @@ void BlockParcel::add_arrays(const Rows& rows, const std::vector<std::size_t>& l
     counts.end_outer_array();
 }
 
-std::size_t BlockParcel::bytes() const {
+std::size_t InsertBatch::bytes() const {
     std::size_t sum = 0;
     for (const auto& column : columns_) {
         sum += column.bytes();
@@ -94,14 +94,14 @@ std::size_t BlockParcel::bytes() const {
     return sum;
 }
 
-Seconds BlockParcel::stamp(TimeRange eras) {
+Seconds InsertBatch::stamp(TimeRange windows) {
     Column& column = columns_[block::era];
     column = Column(column.name(), column.type());
     Seconds earliest = kAllTime.until;
     for (const Seconds start : starts_) {
-        const Seconds era = round_down(std::clamp(start, eras.since, eras.until - 1), kMinute);
-        column.add(era);
-        earliest = std::min(earliest, era);
+        const Seconds window = round_down(std::clamp(start, windows.since, windows.until - 1), kMinute);
+        column.add(window);
+        earliest = std::min(earliest, window);
     }
     return earliest;
 }

@@ -7,9 +7,9 @@
 namespace inquest::clickhouse {
 
 // The blocks of one insert: a row for each frame, dataset and value of its lead keys.
-class BlockParcel {
+class InsertBatch {
 public:
-    explicit BlockParcel(const Catalog& catalog);
+    explicit InsertBatch(const Catalog& catalog);
 
     // A span of an hour is taken too.
     void add(const Origin& origin, const NumberedFrame& numbered);
@@ -17,8 +17,9 @@ public:
     std::size_t size() const { return starts_.size(); }
     std::size_t bytes() const;
 
-    // Gives each block its own minute as its era, or the nearest within `eras`. Returns the earliest that it gave.
-    Seconds stamp(TimeRange eras);
+    // Gives each block its own minute as its ingest window, or the nearest within `windows`. Returns the earliest that
+    // it gave.
+    Seconds stamp(TimeRange windows);
 
     const std::vector<Column>& columns() const { return columns_; }
 

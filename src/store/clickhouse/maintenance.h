@@ -6,7 +6,7 @@
 
 namespace inquest::clickhouse {
 
-// Sums the seconds of finished eras into minutes, and the minutes into hours.
+// Sums the seconds of finished ingest windows into minutes, and the minutes into hours.
 void roll_up(Client& client, Progress progress, Seconds now);
 
 // Moves the horizons, and deletes what lay behind them already.

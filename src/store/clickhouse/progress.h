@@ -1,7 +1,7 @@
 // What all the hubs of a store must agree on. Every figure only ever grows, so hubs need no lock to write one.
 //
-// Each block has an era: the minute that it describes or, if it came late, the minute in which it came. Blocks are
-// rolled up and deleted by era, so neither ever races with late data.
+// Each block has an ingest window, in the column `era`: the minute that it describes or, if it came late, the minute in
+// which it came. Blocks are rolled up and deleted by ingest window, so neither ever races with late data.
 #pragma once
 
 #include "core/history.h"
@@ -16,9 +16,9 @@ struct Progress {
     // Names the store to agents. It falls with time, so the first that a hub writes stays.
     std::int64_t instance = 0;
 
-    Seconds sealed = 0;  // No block of an earlier era is confirmed any more.
+    Seconds sealed = 0;  // No block of an earlier ingest window is confirmed any more.
 
-    // Blocks of earlier eras have been summed into the next unit.
+    // Blocks of earlier ingest windows have been summed into the next unit.
     Seconds seconds_rolled = 0;
     Seconds minutes_rolled = 0;
 

@@ -17,9 +17,9 @@ namespace {
 constexpr std::size_t kMaxAnswerRows = 2'000'000;
 constexpr std::size_t kLargestKeptAnswerBytes = 1'000'000;
 
-std::string starts_within(const std::vector<Stretch>& stretches, const auto& takes_unit) {
+std::string starts_within(const std::vector<UnitRange>& intervals, const auto& takes_unit) {
     std::vector<std::string> parts;
-    for (const auto& [range, unit] : stretches) {
+    for (const auto& [range, unit] : intervals) {
         if (takes_unit(unit)) {
             parts.push_back(fmt::format("start >= {} AND start < {}", range.since, range.until));
         }
@@ -27,30 +27,30 @@ std::string starts_within(const std::vector<Stretch>& stretches, const auto& tak
     return parts.empty() ? "" : "(" + join(parts, " OR ") + ")";
 }
 
-// A stretch is its own unit's blocks, and the finer ones that have not been rolled up. Sums, which have no origin,
-// count once their whole era is done. So the answer is the same whatever a roll-up is doing meanwhile.
-std::string blocks_to_read(const Client& client, const std::string& of_dataset, const std::vector<Stretch>& stretches,
+// An interval is its own unit's blocks, and the finer ones that have not been rolled up. Sums, which have no origin,
+// count once their whole ingest window is done. So the answer is the same whatever a roll-up is doing meanwhile.
+std::string blocks_to_read(const Client& client, const std::string& of_dataset, const std::vector<UnitRange>& intervals,
                            const Progress& progress) {
     std::vector<std::string> choices;
     for (const Seconds unit : {Seconds{1}, kMinute, kHour}) {
         const auto of_unit =
             unit == 1 ? "unit = 1"
                       : fmt::format("unit = {} AND (origin != '' OR era < {})", unit, progress.rolled(unit / 60));
-        if (const auto own = starts_within(stretches, [&](Seconds each) { return each == unit; }); !own.empty()) {
+        if (const auto own = starts_within(intervals, [&](Seconds each) { return each == unit; }); !own.empty()) {
             choices.push_back(fmt::format("{} AND {}", of_unit, own));
         }
-        if (const auto coarser = starts_within(stretches, [&](Seconds each) { return each > unit; });
+        if (const auto coarser = starts_within(intervals, [&](Seconds each) { return each > unit; });
             !coarser.empty()) {
-            // Only a block that is older than its era can be the retry of one that has been rolled up.
-            const Seconds era = progress.rolled(unit);
-            const auto late = fmt::format("{} AND {} AND start < {}", of_dataset, coarser, era);
-            choices.push_back(
-                fmt::format("{} AND {} AND era >= {} AND {}", of_unit, coarser, era,
-                            stretches.front().range.since < era ? not_rolled_before(client, unit, era, late) : "1"));
+            // Only a block that is older than its ingest window can be the retry of one that has been rolled up.
+            const Seconds window = progress.rolled(unit);
+            const auto late = fmt::format("{} AND {} AND start < {}", of_dataset, coarser, window);
+            choices.push_back(fmt::format(
+                "{} AND {} AND era >= {} AND {}", of_unit, coarser, window,
+                intervals.front().range.since < window ? not_rolled_before(client, unit, window, late) : "1"));
         }
     }
     // A frame of a minute that vouches for no time has not widened the range.
-    if (const auto seconds = starts_within(stretches, [](Seconds each) { return each == 1; }); !seconds.empty()) {
+    if (const auto seconds = starts_within(intervals, [](Seconds each) { return each == 1; }); !seconds.empty()) {
         choices.push_back(fmt::format("unit = {} AND origin != '' AND {}", kMinute, seconds));
     }
     return fmt::format("{} AND ({})", of_dataset, join(choices, " OR "));
@@ -140,9 +140,9 @@ std::shared_ptr<const Reader::Outlook> Reader::outlook_over(TimeRange range) con
          answer.has_more();) {
         const auto name = answer.text();
         const auto value = answer.number();
-        const TimeRange stretch{answer.number(), answer.number()};
+        const TimeRange covered{answer.number(), answer.number()};
         if (name.empty()) {
-            outlook.coarse.push_back({.range = stretch, .resolution = value});
+            outlook.coarse.push_back({.range = covered, .resolution = value});
         } else {
             outlook.progress.set(name, value);
         }
@@ -178,7 +178,7 @@ Scanned Reader::scan(const Scan& scan) const {
 
 std::vector<Coverage> Reader::coverage(TimeRange range) const {
     const Seconds horizon = outlook_over({range.since, range.since})->progress.hours_horizon;
-    // Of the stretches before the range and of those after it, only each host's and source's nearest is sent.
+    // Of the intervals before the range and of those after it, only each host's and source's nearest is sent.
     const auto sql = fmt::format(
         "WITH multiIf(toInt64(until) < {1}, toInt64(until) - {1}, since > {2}, since - {2}, 0) AS distance "
         "SELECT source, argMin(since, abs(distance)), argMin(until, abs(distance)), argMin(problem, abs(distance)), "

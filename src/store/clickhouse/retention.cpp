@@ -18,8 +18,8 @@ bool has_rows(Client& client, std::string_view table, const std::string& conditi
 }
 
 // `prefix` is what the partition's key has before the number of the span.
-void drop_eras(Client& client, std::string_view table, const std::string& condition, Seconds span, Seconds before,
-               const std::string& prefix) {
+void drop_windows(Client& client, std::string_view table, const std::string& condition, Seconds span, Seconds before,
+                  const std::string& prefix) {
     for (auto answer =
              client.select(fmt::format("SELECT DISTINCT toInt64(intDiv(era, {})) FROM {} WHERE {} AND era < {}", span,
                                        client.table(table), condition, round_down(std::max<Seconds>(before, 0), span)));
@@ -52,8 +52,8 @@ void apply_retention(Client& client, Progress progress, const PerUnit<Seconds>& 
     for (const Seconds unit : kUnits) {
         // By the horizon of the round before, which every scan that is running has seen.
         const Seconds unread = std::min(progress.horizon(unit), unit < kHour ? progress.rolled(unit) : now);
-        drop_eras(client, kBlocks, fmt::format("unit = {}", unit), partition_span(unit), unread,
-                  fmt::format("{}, ", unit));
+        drop_windows(client, kBlocks, fmt::format("unit = {}", unit), partition_span(unit), unread,
+                     fmt::format("{}, ", unit));
 
         // A horizon is a whole number of the next unit. It moves only if there is something behind it.
         const Seconds horizon = round_down(before[unit], std::min(unit * 60, kHour));
@@ -68,8 +68,8 @@ void apply_retention(Client& client, Progress progress, const PerUnit<Seconds>& 
             client.alter("ALTER TABLE " + client.local_table(kCoverage), "DELETE WHERE " + ended);
         }
     }
-    drop_eras(client, kReceipts, "1", kDay,
-              std::min({before.minutes, now - kLeastReceiptLife, progress.minutes_rolled}), "");
+    drop_windows(client, kReceipts, "1", kDay,
+                 std::min({before.minutes, now - kLeastReceiptLife, progress.minutes_rolled}), "");
     advance(client, progress, wanted);
 }
 

@@ -9,7 +9,7 @@
 namespace inquest::clickhouse {
 namespace {
 
-// Long enough that a hub seldom has to insert again because its era was sealed meanwhile.
+// Long enough that a hub seldom has to insert again because its ingest window was sealed meanwhile.
 constexpr Seconds kSealAfter = 3 * kMinute;
 
 // What one statement sums, so that its memory does not grow with the fleet.
@@ -24,32 +24,33 @@ struct Share {
     std::uint64_t rows = 0;
 };
 
-// The roll-up of one unit's blocks of some eras. First it writes a receipt for each frame that has none, and then it
-// sums the frames of those receipts. The sums are named after the eras, so that doing it again replaces them.
+// The roll-up of one unit's blocks of some ingest windows. First it writes a receipt for each frame that has none, and
+// then it sums the frames of those receipts. The sums are named after the ingest windows, so that doing it again
+// replaces them.
 class RollUp {
 public:
-    RollUp(Client& client, Seconds unit, TimeRange eras) : client_(client), unit_(unit), eras_(eras) {}
+    RollUp(Client& client, Seconds unit, TimeRange windows) : client_(client), unit_(unit), windows_(windows) {}
 
     void run() {
-        const auto of_eras = fmt::format("era < {}", eras_.until);
+        const auto of_windows = fmt::format("era < {}", windows_.until);
         client_.derive(fmt::format(
             "INSERT INTO {0} SELECT unit, {1}, toUInt64({2}) FROM {3} WHERE unit = {4} AND era >= {2} AND {5} AND {6} "
             "GROUP BY unit, {1}",
-            client_.table(kReceipts), kFrameName, eras_.since, client_.table(kBlocks), unit_, of_eras,
-            not_rolled_before(client_, unit_, eras_.since, of_eras)));
+            client_.table(kReceipts), kFrameName, windows_.since, client_.table(kBlocks), unit_, of_windows,
+            not_rolled_before(client_, unit_, windows_.since, of_windows)));
         for (const auto& share : shares()) {
             client_.derive(sum_sql(share));
         }
     }
 
 private:
-    // A retry may have moved a frame to a later era since its receipt was written.
-    std::string candidates() const { return fmt::format("unit = {} AND era >= {}", unit_, eras_.since); }
+    // A retry may have moved a frame to a later ingest window since its receipt was written.
+    std::string candidates() const { return fmt::format("unit = {} AND era >= {}", unit_, windows_.since); }
 
     // GLOBAL, because a new shard takes the receipts of hosts whose blocks are still on an old one.
     std::string has_receipt(const std::string& narrowing) const {
         return fmt::format("({0}) GLOBAL IN (SELECT {0} FROM {1} WHERE unit = {2} AND era = {3} AND {4})", kFrameName,
-                           client_.table(kReceipts), unit_, eras_.since, narrowing);
+                           client_.table(kReceipts), unit_, windows_.since, narrowing);
     }
 
     std::vector<Share> shares() {
@@ -105,27 +106,27 @@ private:
         const auto sums = fmt::format(
             "SELECT toInt64(intDiv(start, {0}) * {0}) AS slot, lead_0, lead_1, host{1}, {2} {3} "
             "GROUP BY slot, lead_0, lead_1, host{1}",
-            eras_.length(), keys, join(unfolding.sums(), ", "),
+            windows_.length(), keys, join(unfolding.sums(), ", "),
             unfolding.from(client_, of_blocks, has_receipt(of_share)));
         return fmt::format(
             "INSERT INTO {0} ({1}) SELECT toUInt64({2}) AS new_unit, {3}, lead_0, lead_1, slot, host, "
             "toUInt64({4}) AS new_number, toUInt64({4}) AS new_era, count(){5} FROM ({6}) "
             "GROUP BY slot, lead_0, lead_1, host",
-            client_.table(kBlocks), columns, eras_.length(), literal(dataset->name), eras_.since, arrays, sums);
+            client_.table(kBlocks), columns, windows_.length(), literal(dataset->name), windows_.since, arrays, sums);
     }
 
     Client& client_;
     Seconds unit_;
-    TimeRange eras_;
+    TimeRange windows_;
 };
 
-// The first era in the range that has blocks of this unit, or the range's end.
-Seconds first_era(Client& client, Seconds unit, TimeRange eras) {
+// The first ingest window in the range that has blocks of this unit, or the range's end.
+Seconds first_window(Client& client, Seconds unit, TimeRange windows) {
     auto answer =
         client.select(fmt::format("SELECT min(era) FROM {} WHERE unit = {} AND era >= {} AND era < {} "
                                   "GROUP BY unit",
-                                  client.table(kBlocks), unit, eras.since, eras.until));
-    return answer.has_more() ? answer.number() : eras.until;
+                                  client.table(kBlocks), unit, windows.since, windows.until));
+    return answer.has_more() ? answer.number() : windows.until;
 }
 
 }  // namespace
@@ -136,7 +137,7 @@ void roll_up(Client& client, Progress progress, Seconds now) {
         const Seconds coarser = unit * 60;
         const Seconds end = round_down(unit == 1 ? progress.sealed : progress.seconds_rolled, coarser);
         while (progress.rolled(unit) < end) {
-            const Seconds first = round_down(first_era(client, unit, {progress.rolled(unit), end}), coarser);
+            const Seconds first = round_down(first_window(client, unit, {progress.rolled(unit), end}), coarser);
             if (first < end) {
                 RollUp(client, unit, {first, first + coarser}).run();
             }

@@ -141,7 +141,7 @@ void migrate(Client& client) {
         client.alter(change.before_cluster, change.after_cluster);
     }
     // The last table is the last to appear on each server, and reading it tries every shard.
-    for (const auto give_up_at_ns = monotonic_ns() + kWaitForTablesNs; !changes.empty();) {
+    for (const auto deadline_ns = monotonic_ns() + kWaitForTablesNs; !changes.empty();) {
         try {
             if (!changes_needed(client, present_names(client)).empty()) {
                 throw Error("ClickHouse has not made the tables",
@@ -151,7 +151,7 @@ void migrate(Client& client) {
             read_progress(client);
             return;
         } catch (const Error&) {
-            if (monotonic_ns() > give_up_at_ns) {
+            if (monotonic_ns() > deadline_ns) {
                 throw;
             }
             std::this_thread::sleep_for(std::chrono::milliseconds(200));

@@ -27,7 +27,7 @@ std::vector<Column> block_columns(const Catalog& catalog);
 // The same for one of the other tables.
 std::vector<Column> columns_of(std::string_view table);
 
-// The eras that one partition of this unit's blocks holds.
+// The ingest windows that one partition of this unit's blocks holds.
 Seconds partition_span(Seconds unit);
 
 // Makes what is missing of the schema, and adds the columns that this release needs. An unknown cluster, a refused

@@ -10,11 +10,11 @@
 namespace inquest::clickhouse {
 
 // A host's receipts are on the shard that has its blocks, so each shard decides alone.
-std::string not_rolled_before(const Client& client, Seconds unit, Seconds era, const std::string& candidates) {
+std::string not_rolled_before(const Client& client, Seconds unit, Seconds window, const std::string& candidates) {
     return fmt::format(
         "({0}) NOT IN (SELECT {0} FROM {1} WHERE unit = {3} AND era < {4} AND (start, host) IN "
         "(SELECT start, host FROM {2} WHERE unit = {3} AND era >= {4} AND {5}))",
-        kFrameName, client.local_table(kReceipts), client.local_table(kBlocks), unit, era, candidates);
+        kFrameName, client.local_table(kReceipts), client.local_table(kBlocks), unit, window, candidates);
 }
 
 bool Unfolding::is_of_block(const std::string& key) const {
@@ -62,7 +62,7 @@ std::string Unfolding::from(const Client& client, const std::string& of_blocks, 
     if (dataset_.has_histogram) {
         arrays.emplace_back("buckets AS row_buckets, counts AS row_counts");
     }
-    // Unless WHERE names the era, ClickHouse 18 drops that column before FINAL has used it.
+    // Unless WHERE has `era`, ClickHouse 18 drops that column before FINAL has used it.
     return fmt::format("FROM {} FINAL ARRAY JOIN {} PREWHERE {} WHERE NOT ignore(era) AND {}", client.table(kBlocks),
                        join(arrays, ", "), of_blocks, of_rows);
 }

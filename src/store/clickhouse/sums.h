@@ -11,9 +11,9 @@ namespace inquest::clickhouse {
 // What names a frame, in `blocks` and in `receipts`.
 constexpr std::string_view kFrameName = "start, host, origin, number";
 
-// A condition on blocks of `unit`: no roll-up before this era has summed them. A retry may come in a later era.
-// `candidates` is a condition that narrows down the blocks in question.
-std::string not_rolled_before(const Client& client, Seconds unit, Seconds era, const std::string& candidates);
+// A condition on blocks of `unit`: no roll-up before this ingest window has summed them. A retry may come in a later
+// ingest window. `candidates` is a condition that narrows down the blocks in question.
+std::string not_rolled_before(const Client& client, Seconds unit, Seconds window, const std::string& candidates);
 
 // Unfolds a dataset's blocks into its rows.
 class Unfolding {

@@ -14,11 +14,11 @@ constexpr std::size_t kLargeInsertBytes = 8'000'000;
 constexpr std::size_t kFullInsertBytes = 32'000'000;
 constexpr std::chrono::seconds kLongestWaitForRoom{30};
 
-// A frame of a minute is sent just after its end, and should still get its own era.
+// A frame of a minute is sent just after its end, and should still get its own ingest window.
 constexpr Seconds kOnTime = 90;
 
 // Runs come and go. Forgetting them costs one more row of coverage for each that is live.
-constexpr std::size_t kMostRememberedStretches = 200'000;
+constexpr std::size_t kMostRememberedIntervals = 200'000;
 
 }  // namespace
 
@@ -26,8 +26,9 @@ std::string imported_id(const Origin& origin) {
     return origin.host + "\n" + origin.run;
 }
 
-// A roll-up seals an era before it reads it. So if the era is still open after the insert, the roll-up will see it.
-void insert_blocks(Client& client, BlockParcel& blocks, Progress& progress) {
+// A roll-up seals an ingest window before it reads it. So if the ingest window is still open after the insert, the
+// roll-up will see it.
+void insert_blocks(Client& client, InsertBatch& blocks, Progress& progress) {
     for (Seconds earliest = -1; blocks.size() > 0 && earliest < progress.sealed;) {
         const Seconds first = std::max(wall_seconds() - kOnTime, progress.sealed);
         earliest = blocks.stamp({first, first + kDay});
@@ -38,13 +39,13 @@ void insert_blocks(Client& client, BlockParcel& blocks, Progress& progress) {
 
 void insert_coverage(Client& client, const std::vector<Coverage>& coverage) {
     auto columns = columns_of(kCoverage);
-    for (const auto& stretch : coverage) {
-        columns[0].add(stretch.host);
-        columns[1].add(stretch.source);
-        columns[2].add(stretch.problem);
-        columns[3].add(stretch.resolution);
-        columns[4].add(stretch.range.since);
-        columns[5].add(stretch.range.until);
+    for (const auto& interval : coverage) {
+        columns[0].add(interval.host);
+        columns[1].add(interval.source);
+        columns[2].add(interval.problem);
+        columns[3].add(interval.resolution);
+        columns[4].add(interval.range.since);
+        columns[5].add(interval.range.until);
     }
     client.insert(kCoverage, columns, coverage.size());
 }
@@ -68,8 +69,8 @@ void Writer::append(const Origin& origin, std::span<const NumberedFrame> frames,
     for (const auto& numbered : frames) {
         if (imported == imported_.end() || numbered.number > imported->second) {
             group->blocks.add(origin, numbered);
-            for (const auto& stretch : numbered.frame.coverage) {
-                group->coverage.emplace_back(origin.run, Coverage{stretch.source, stretch.range, stretch.problem,
+            for (const auto& interval : numbered.frame.coverage) {
+                group->coverage.emplace_back(origin.run, Coverage{interval.source, interval.range, interval.problem,
                                                                   origin.host, numbered.frame.span});
             }
         }
@@ -110,30 +111,30 @@ void Writer::send_open_group(std::unique_lock<std::mutex>& lock) {
     group_done_.notify_all();
 }
 
-// A stretch that goes on from a stored one keeps its beginning, and so replaces it.
+// An interval that goes on from a stored one keeps its beginning, and so replaces it.
 // A host's backlog and its live data come in turns, so each run goes on from its own.
 std::vector<Coverage> Writer::extended(const std::vector<std::pair<std::string, Coverage>>& coverage) {
     std::map<std::tuple<std::string, std::string, std::string, Seconds, Seconds>, Coverage> distinct;
-    for (auto [origin, stretch] : coverage) {
-        Coverage& latest = latest_[{origin, stretch.host, stretch.source}];
-        if (latest.problem == stretch.problem && latest.resolution == stretch.resolution &&
-            latest.range.since <= stretch.range.since && stretch.range.since <= latest.range.until) {
-            stretch.range = {latest.range.since, std::max(latest.range.until, stretch.range.until)};
+    for (auto [origin, interval] : coverage) {
+        Coverage& latest = latest_[{origin, interval.host, interval.source}];
+        if (latest.problem == interval.problem && latest.resolution == interval.resolution &&
+            latest.range.since <= interval.range.since && interval.range.since <= latest.range.until) {
+            interval.range = {latest.range.since, std::max(latest.range.until, interval.range.until)};
         }
-        latest = stretch;
+        latest = interval;
         auto& known =
-            distinct[{stretch.host, stretch.source, stretch.problem, stretch.resolution, stretch.range.since}];
-        if (stretch.range.until >= known.range.until) {
-            known = std::move(stretch);
+            distinct[{interval.host, interval.source, interval.problem, interval.resolution, interval.range.since}];
+        if (interval.range.until >= known.range.until) {
+            known = std::move(interval);
         }
     }
-    if (latest_.size() > kMostRememberedStretches) {
+    if (latest_.size() > kMostRememberedIntervals) {
         latest_.clear();
     }
     std::vector<Coverage> result;
     result.reserve(distinct.size());
-    for (auto& [key, stretch] : distinct) {
-        result.push_back(std::move(stretch));
+    for (auto& [key, interval] : distinct) {
+        result.push_back(std::move(interval));
     }
     return result;
 }

@@ -15,8 +15,9 @@ constexpr std::string_view kImportPrefix = "import:";
 constexpr std::string_view kImportedCollection = "imported";
 std::string imported_id(const Origin& origin);
 
-// Returns once the blocks are stored in eras that no roll-up can have begun. `progress` is brought up to date.
-void insert_blocks(Client& client, BlockParcel& blocks, Progress& progress);
+// Returns once the blocks are stored in ingest windows that no roll-up can have begun. `progress` is brought up to
+// date.
+void insert_blocks(Client& client, InsertBatch& blocks, Progress& progress);
 void insert_coverage(Client& client, const std::vector<Coverage>& coverage);
 
 // Joins the frames of many callers into one insert, and lets each go once that is stored.
@@ -39,7 +40,7 @@ private:
     struct Group {
         explicit Group(const Catalog& catalog) : blocks(catalog) {}
 
-        BlockParcel blocks;
+        InsertBatch blocks;
         std::vector<std::pair<std::string, Coverage>> coverage;  // Each after its run.
         std::vector<Record> before_rows;
         std::vector<Record> after_rows;

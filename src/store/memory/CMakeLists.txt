@@ -1,1 +1,1 @@
-inquest_folder(memory_store USES core)
+inquest_directory(memory_store USES core)

@@ -51,8 +51,8 @@ std::vector<Coverage> MemoryHistory::coverage(TimeRange range) const {
     const std::lock_guard lock(mutex_);
     std::vector<Coverage> all;
     for (const auto& [host, frame] : entries_) {
-        for (const auto& stretch : frame.coverage) {
-            all.push_back({stretch.source, stretch.range, stretch.problem, host, frame.span});
+        for (const auto& interval : frame.coverage) {
+            all.push_back({interval.source, interval.range, interval.problem, host, frame.span});
         }
     }
     return coverage_around(std::move(all), range);

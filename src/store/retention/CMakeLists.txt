@@ -1,1 +1,1 @@
-inquest_folder(retention USES store TEST_USES sqlite_store)
+inquest_directory(retention USES store TEST_USES sqlite_store)

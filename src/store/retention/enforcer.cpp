@@ -51,8 +51,8 @@ RetentionState RetentionEnforcer::first_state(const Retention& configured, const
     RetentionState state{.applied = configured};
     state.clock.advance(now);
     Seconds newest = 0;
-    for (const auto& stretch : store_.coverage({now.wall(), now.wall() + 1})) {
-        newest = std::max(newest, std::min(stretch.range.until, now.wall()));
+    for (const auto& interval : store_.coverage({now.wall(), now.wall() + 1})) {
+        newest = std::max(newest, std::min(interval.range.until, now.wall()));
     }
     if (newest == 0) {
         return state;
@@ -227,7 +227,7 @@ void RetentionEnforcer::save(bool is_urgent) {
     saved_at_ = elapsed;
 }
 
-// Maintenance runs whatever else fails: it mends damage, and may be what makes room.
+// Maintenance runs whatever else fails: it repairs damage, and may be what makes room.
 bool RetentionEnforcer::step(const Retention& configured, const Instant& now) {
     Expiry expiry;
     std::exception_ptr failure;

@@ -194,7 +194,7 @@ TEST_F(Expiring, ASmallerSizeWaitsTooAndThenANoticeSaysWhatIsKept) {
 }
 
 TEST_F(Expiring, AStoreThatWasSetAsideIsDeletedAWeekAfterItsNotice) {
-    leave_damage_note(folder, "a test");
+    leave_damage_note(directory, "a test");
     step();
     step();
     const auto aside = store->set_aside().at(0);

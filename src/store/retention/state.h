@@ -26,7 +26,7 @@ struct RetentionState {
     AgeClock clock;
     Retention applied;
     std::optional<Pending> pending;
-    std::map<std::string, Seconds> set_aside;  // By the folder's name: when it was first seen.
+    std::map<std::string, Seconds> set_aside;  // By the directory's name: when it was first seen.
     std::uint64_t confirmed = 0;               // The last Confirmation that was carried out.
     std::uint64_t revision = 0;
     PerUnit<Seconds> cut_by_smaller_size;  // What `max_bytes` had cut when it was last raised.

@@ -1,1 +1,1 @@
-inquest_folder(sqlite_store USES store PACKAGES sqlite3)
+inquest_directory(sqlite_store USES store PACKAGES sqlite3)

@@ -15,8 +15,8 @@
 namespace inquest {
 namespace {
 
-std::string staged_restore_path(const std::string& folder) {
-    return store_path(folder) + ".restore";
+std::string staged_restore_path(const std::string& directory) {
+    return store_path(directory) + ".restore";
 }
 
 // VACUUM INTO reads one snapshot. SQLite's backup API would begin again after each write.
@@ -39,35 +39,36 @@ void check_blocks(const std::string& copy, const std::string& original) {
     }
 }
 
-// A database and its log, in a temporary folder.
+// A database and its log, in a temporary directory.
 class WritableCopy {
 public:
-    explicit WritableCopy(const std::string& original) : folder_(std::filesystem::temp_directory_path() / "inquest-XXXXXX") {
-        if (::mkdtemp(folder_.data()) == nullptr) {
-            throw system_error("make " + folder_);
+    explicit WritableCopy(const std::string& original)
+        : directory_(std::filesystem::temp_directory_path() / "inquest-XXXXXX") {
+        if (::mkdtemp(directory_.data()) == nullptr) {
+            throw system_error("make " + directory_);
         }
-        removal_.reset(&folder_);
+        removal_.reset(&directory_);
         for (const char* ending : {"", "-wal"}) {
             std::filesystem::copy_file(original + ending, path() + ending);
         }
     }
 
-    std::string path() const { return store_path(folder_); }
+    std::string path() const { return store_path(directory_); }
 
 private:
-    static void remove_folder(std::string* folder) {
+    static void remove_directory(std::string* directory) {
         std::error_code ignored;
-        std::filesystem::remove_all(*folder, ignored);
+        std::filesystem::remove_all(*directory, ignored);
     }
 
-    std::string folder_;
-    Handle<std::string, remove_folder> removal_;
+    std::string directory_;
+    Handle<std::string, remove_directory> removal_;
 };
 
 }  // namespace
 
 void SqliteStore::copy_to(const std::string& path) const {
-    Database database(store_path(folder_), reads_file_alone_ ? Database::Mode::file_alone : Database::Mode::read);
+    Database database(store_path(directory_), reads_file_alone_ ? Database::Mode::file_alone : Database::Mode::read);
     try {
         copy_database(database, path);
         check_blocks(path, database.path());
@@ -77,11 +78,11 @@ void SqliteStore::copy_to(const std::string& path) const {
     }
 }
 
-void stage_restore(const std::string& backup, const std::string& folder) {
+void stage_restore(const std::string& backup, const std::string& directory) {
     if (::access(backup.c_str(), R_OK) != 0) {
         throw bad_input(system_error("read " + backup).what());
     }
-    // A copy of a store's whole folder has its last writes in the log.
+    // A copy of a store's whole directory has its last writes in the log.
     const bool has_log = ::access((backup + "-wal").c_str(), R_OK) == 0;
     // SQLite reads a log only through its index, which it could not make beside a copy that is read-only.
     std::optional<WritableCopy> copy;
@@ -90,10 +91,10 @@ void stage_restore(const std::string& backup, const std::string& folder) {
     }
     Database from(copy ? copy->path() : backup, has_log ? Database::Mode::read : Database::Mode::file_alone);
     std::optional<ActingAsOwner> owner;
-    const auto partial = staged_restore_path(folder) + ".partial";
+    const auto partial = staged_restore_path(directory) + ".partial";
     try {
         check_format(from);
-        owner.emplace(folder);
+        owner.emplace(directory);
         remove_database(partial);
         create_private(partial);
         copy_database(from, partial);
@@ -106,17 +107,17 @@ void stage_restore(const std::string& backup, const std::string& folder) {
         throw bad_input(fmt::format("{}; nothing was restored", error.what()),
                         "name a file that `inquest backup` wrote");
     }
-    if (::rename(partial.c_str(), staged_restore_path(folder).c_str()) != 0) {
-        throw system_error("write to " + folder);
+    if (::rename(partial.c_str(), staged_restore_path(directory).c_str()) != 0) {
+        throw system_error("write to " + directory);
     }
 }
 
-bool has_staged_restore(const std::string& folder) {
-    return ::access(staged_restore_path(folder).c_str(), F_OK) == 0;
+bool has_staged_restore(const std::string& directory) {
+    return ::access(staged_restore_path(directory).c_str(), F_OK) == 0;
 }
 
-void install_staged_restore(const std::string& folder) {
-    replace_store(folder, staged_restore_path(folder), kReplacedPrefix);
+void install_staged_restore(const std::string& directory) {
+    replace_store(directory, staged_restore_path(directory), kReplacedPrefix);
 }
 
 }  // namespace inquest

@@ -84,8 +84,8 @@ TimeRange insert_frame(Database& database, const BlockOwner& owner, const Frame&
             ids = {ids.length() == 0 ? id : ids.since, id + 1};
         }
     }
-    for (const auto& stretch : frame.coverage) {
-        extend_coverage(database, owner.host, stretch, frame.span);
+    for (const auto& covered : frame.coverage) {
+        extend_coverage(database, owner.host, covered, frame.span);
     }
     return ids;
 }

@@ -11,22 +11,22 @@ namespace {
 
 std::vector<Coverage> without_mended_gaps(std::vector<Coverage> all) {
     std::map<std::string, RangeSet> mended;
-    for (const auto& stretch : all) {
-        if (stretch.source == kMendedSource) {
-            mended[stretch.host].add(stretch.range);
+    for (const auto& interval : all) {
+        if (interval.source == kRepairedSource) {
+            mended[interval.host].add(interval.range);
         }
     }
     if (mended.empty()) {
         return all;
     }
     std::vector<Coverage> left;
-    for (auto& stretch : all) {
-        RangeSet times(stretch.source == kMendedSource ? TimeRange{} : stretch.range);
-        if (stretch.problem == kDamageProblem) {
-            times.remove(mended[stretch.host]);
+    for (auto& interval : all) {
+        RangeSet times(interval.source == kRepairedSource ? TimeRange{} : interval.range);
+        if (interval.problem == kDamageProblem) {
+            times.remove(mended[interval.host]);
         }
         for (const auto range : times.ranges()) {
-            left.push_back(stretch);
+            left.push_back(interval);
             left.back().range = range;
         }
     }
@@ -35,23 +35,23 @@ std::vector<Coverage> without_mended_gaps(std::vector<Coverage> all) {
 
 }  // namespace
 
-void extend_coverage(Database& database, std::string_view host, const Coverage& stretch, Seconds resolution) {
+void extend_coverage(Database& database, std::string_view host, const Coverage& interval, Seconds resolution) {
     database.run(
         "UPDATE coverage SET until = max(until, ?6) WHERE (host, source, problem, resolution) = (?1, ?2, ?3, ?4) "
         "AND until >= ?5 AND since = (SELECT max(since) FROM coverage "
         "WHERE (host, source, problem, resolution) = (?1, ?2, ?3, ?4) AND since <= ?5)",
-        host, stretch.source, stretch.problem, resolution, stretch.range.since, stretch.range.until);
+        host, interval.source, interval.problem, resolution, interval.range.since, interval.range.until);
     if (database.changes() == 0) {
-        database.run("INSERT INTO coverage VALUES (?, ?, ?, ?, ?, ?)", host, stretch.source, stretch.problem,
-                     resolution, stretch.range.since, stretch.range.until);
+        database.run("INSERT INTO coverage VALUES (?, ?, ?, ?, ?, ?)", host, interval.source, interval.problem,
+                     resolution, interval.range.since, interval.range.until);
     }
 }
 
 void coarsen_coverage(Database& database, TimeRange range, Seconds resolution) {
-    for (auto stretch : read_coverage(database, range)) {
-        if (stretch.problem.empty() && stretch.resolution < resolution && stretch.range.overlaps(range)) {
-            stretch.range = {std::max(stretch.range.since, range.since), std::min(stretch.range.until, range.until)};
-            extend_coverage(database, stretch.host, stretch, resolution);
+    for (auto interval : read_coverage(database, range)) {
+        if (interval.problem.empty() && interval.resolution < resolution && interval.range.overlaps(range)) {
+            interval.range = {std::max(interval.range.since, range.since), std::min(interval.range.until, range.until)};
+            extend_coverage(database, interval.host, interval, resolution);
         }
     }
 }
@@ -75,9 +75,9 @@ std::vector<Coverage> read_coverage(Database& database, TimeRange range) {
     }
     if (const Seconds damaged_until = read_fact(database, kDamagedUntilFact); range.since < damaged_until) {
         std::set<std::pair<std::string, std::string>> watchers;
-        for (const auto& stretch : all) {
-            if (stretch.source != kMendedSource) {
-                watchers.emplace(stretch.host, stretch.source);
+        for (const auto& interval : all) {
+            if (interval.source != kRepairedSource) {
+                watchers.emplace(interval.host, interval.source);
             }
         }
         for (const auto& [host, source] : watchers) {

@@ -6,9 +6,9 @@
 namespace inquest {
 
 // Not a source: time that a host has sent again since the store was damaged, and that is no gap any more.
-constexpr std::string_view kMendedSource = "(mended)";
+constexpr std::string_view kRepairedSource = "(mended)";
 
-void extend_coverage(Database& database, std::string_view host, const Coverage& stretch, Seconds resolution);
+void extend_coverage(Database& database, std::string_view host, const Coverage& interval, Seconds resolution);
 
 // Makes queries read all that was watched in the range in steps of `resolution`.
 void coarsen_coverage(Database& database, TimeRange range, Seconds resolution);

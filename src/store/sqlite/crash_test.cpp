@@ -86,7 +86,7 @@ TEST_F(Crash, WhileAStoreIsSetAsideLosesNothingEither) {
     set_log_muted(true);
     for (int kills = 0; kills < 30; ++kills) {
         kill_during([&] {
-            leave_damage_note(folder, "a false alarm");
+            leave_damage_note(directory, "a false alarm");
             open();
         });
         open();

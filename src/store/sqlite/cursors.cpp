@@ -72,13 +72,13 @@ Delivered store_delivery(Database& database, const Catalog& catalog, Delivery de
     auto delivered = admit(cursor, std::move(delivery), [&](const Frame& frame) {
         return StoredPart{sum_blocks(database, catalog, owner, {frame.start, frame.start + frame.span})};
     });
-    const Seconds mendable_until = read_fact(database, kMendableUntilFact);
+    const Seconds repairable_until = read_fact(database, kRepairableUntilFact);
     for (const auto& [number, frame] : delivered.frames) {
         insert_frame(database, owner, frame);
-        if (frame.start < mendable_until && frame.row_count() > 0) {
-            for (const auto& stretch : frame.coverage) {
-                if (stretch.problem.empty()) {
-                    extend_coverage(database, owner.host, {std::string(kMendedSource), stretch.range}, 1);
+        if (frame.start < repairable_until && frame.row_count() > 0) {
+            for (const auto& interval : frame.coverage) {
+                if (interval.problem.empty()) {
+                    extend_coverage(database, owner.host, {std::string(kRepairedSource), interval.range}, 1);
                 }
             }
         }

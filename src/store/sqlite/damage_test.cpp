@@ -1,5 +1,5 @@
-#include <fstream>
 #include <algorithm>
+#include <fstream>
 
 #include <gmock/gmock.h>
 
@@ -37,10 +37,10 @@ struct Damage : testing::Test, ScratchStore {
     }
 
     std::vector<std::string> set_aside() const {
-        auto names = list_folder(folder);
+        auto names = list_directory(directory);
         std::erase_if(names, [](const std::string& name) { return !name.starts_with("damaged-"); });
         for (auto& name : names) {
-            name = store_path(std::string(folder).append("/").append(name));
+            name = store_path(std::string(directory).append("/").append(name));
         }
         return names;
     }
@@ -82,8 +82,8 @@ TEST_F(Damage, ToAnyOnePageCountsNothingTwiceAndHidesNoLoss) {
     const auto sound = bytes_of(path());
     for (std::size_t page = 0; page < sound.size() / kPageBytes; ++page) {
         SCOPED_TRACE(page);
-        std::filesystem::remove_all(folder);
-        make_folders(folder);
+        std::filesystem::remove_all(directory);
+        make_directories(directory);
         write_file(path(), sound);
         overwrite_page(page);
         const auto damaged = bytes_of(path());
@@ -102,7 +102,7 @@ TEST_F(Damage, ToOneBlockCostsThatSecondAlone) {
     sql("UPDATE blocks SET data = substr(data, 1, length(data) - 1) || 'x' WHERE id = 350");
     const Seconds lost = kCounted.since + 349;
     open();
-    const auto elsewhere = SqliteStore::open_for_reading(folder, {});
+    const auto elsewhere = SqliteStore::open_for_reading(directory, {});
     EXPECT_THROW(elsewhere->scan({&losses::dataset(), kCounted}), DamagedStore);
     maintain(kCounted.until - 1);
 
@@ -170,10 +170,10 @@ TEST_F(Damage, IsNotWhatALaterFormatOrAnotherProgramsFileIs) {
     for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 3", "has format 3"},
                                             {"PRAGMA application_id = 1", "is not a store of inquest's"}}) {
         sql(change);
-        write_file(folder + "/damage-found", "");
+        write_file(directory + "/damage-found", "");
         const auto before = bytes_of(path()) + bytes_of(path() + "-wal");
         EXPECT_THAT([&] { open(); }, testing::ThrowsMessage<Error>(testing::HasSubstr(complaint)));
-        EXPECT_THROW(SqliteStore::open_for_reading(folder, {}), Error);
+        EXPECT_THROW(SqliteStore::open_for_reading(directory, {}), Error);
         EXPECT_TRUE(bytes_of(path()) + bytes_of(path() + "-wal") == before);
         EXPECT_THAT(set_aside(), testing::IsEmpty());
     }

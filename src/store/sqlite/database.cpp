@@ -54,7 +54,7 @@ Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
         fail(code);
     }
     sqlite3_busy_timeout(connection, kBusyTimeoutMs);
-    // A reader who may not write to the folder can open a WAL database only while its two side files exist.
+    // A reader who may not write to the directory can open a WAL database only while its two side files exist.
     int keep = 1;
     sqlite3_file_control(connection, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
     set_checkpoint_on_close(false);
@@ -99,10 +99,11 @@ void Database::fail(int code) const {
         throw DamagedStore(what);
     }
     if (code == SQLITE_READONLY) {
-        throw ReadOnlyStore(what, "check the folder's permissions");
+        throw ReadOnlyStore(what, "check the directory's permissions");
     }
     if (code == SQLITE_CANTOPEN) {
-        throw UnwritableStore(what, "check the folder's permissions; to read a copy that is read-only, copy it to a writable place");
+        throw UnwritableStore(
+            what, "check the directory's permissions; to read a copy that is read-only, copy it to a writable place");
     }
     if (code == SQLITE_FULL || code == SQLITE_IOERR) {
         throw UnwritableStore(what);

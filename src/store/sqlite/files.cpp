@@ -19,7 +19,8 @@ namespace {
 constexpr std::array kFileEndings{"", "-wal", "-shm"};
 
 [[noreturn]] void fail_to_write(const std::string& path, int code) {
-    const auto error = system_error("write to " + path, code, "run as its owner, or name another folder with --data");
+    const auto error =
+        system_error("write to " + path, code, "run as its owner, or name another directory with --data");
     if (code == EROFS || code == ENOSPC || code == EDQUOT || code == EIO) {
         throw UnwritableStore(error.what());
     }
@@ -46,13 +47,13 @@ bool passes_integrity_check(const std::string& path, Database::Mode mode) {
     }
 }
 
-std::string make_aside_folder(const std::string& folder, std::string_view prefix) {
+std::string make_aside_directory(const std::string& directory, std::string_view prefix) {
     auto time = format_time(wall_seconds());
     std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
     for (unsigned number = 1;; ++number) {
-        auto aside = fmt::format("{}/{}{}-{}", folder, prefix, time, number);
+        auto aside = fmt::format("{}/{}{}-{}", directory, prefix, time, number);
         if (::mkdir(aside.c_str(), 0700) == 0) {
-            give_to_folders_owner(aside);
+            give_to_directory_owner(aside);
             return aside;
         }
         if (errno != EEXIST) {
@@ -70,24 +71,24 @@ void move_if_there(const std::string& from, const std::string& to) {
 
 }  // namespace
 
-Fd try_lock_folder(const std::string& folder) {
+Fd try_lock_directory(const std::string& directory) {
     std::error_code failure;
-    if (std::filesystem::create_directories(folder, failure)) {
-        ::chmod(folder.c_str(), 0700);
+    if (std::filesystem::create_directories(directory, failure)) {
+        ::chmod(directory.c_str(), 0700);
     }
-    Fd lock(failure ? -1 : ::open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+    Fd lock(failure ? -1 : ::open((directory + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
     if (!lock) {
-        fail_to_write(folder, failure ? failure.value() : errno);
+        fail_to_write(directory, failure ? failure.value() : errno);
     }
-    give_to_folders_owner(folder + "/lock");
+    give_to_directory_owner(directory + "/lock");
     return ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Fd();
 }
 
-ActingAsOwner::ActingAsOwner(const std::string& folder) {
-    if (const auto place = status_of(folder); place && ::geteuid() == 0 && place->st_uid != 0) {
+ActingAsOwner::ActingAsOwner(const std::string& directory) {
+    if (const auto place = status_of(directory); place && ::geteuid() == 0 && place->st_uid != 0) {
         own_group_ = ::getegid();
         if (::setegid(place->st_gid) != 0 || ::seteuid(place->st_uid) != 0) {
-            throw system_error("act as the owner of " + folder);
+            throw system_error("act as the owner of " + directory);
         }
     }
 }
@@ -98,7 +99,7 @@ ActingAsOwner::~ActingAsOwner() {
     }
 }
 
-void give_to_folders_owner(const std::string& path) {
+void give_to_directory_owner(const std::string& path) {
     const auto place = status_of(std::filesystem::path(path).parent_path());
     if (place && ::geteuid() == 0 && place->st_uid != 0) {
         std::ignore = ::lchown(path.c_str(), place->st_uid, place->st_gid);
@@ -133,8 +134,8 @@ void remove_log(const std::string& path) {
 }
 
 // A database changes after its log only when it is replaced, or when a checkpoint was the last thing to happen.
-bool has_foreign_log(const std::string& folder) {
-    const auto path = store_path(folder);
+bool has_foreign_log(const std::string& directory) {
+    const auto path = store_path(directory);
     const auto file = status_of(path);
     const auto log = status_of(path + "-wal");
     if (!file || file->st_size == 0 || !log || log->st_size == 0) {
@@ -149,28 +150,28 @@ bool has_foreign_log(const std::string& folder) {
            passes_integrity_check(path, Database::Mode::file_alone);
 }
 
-bool is_bare_copy(const std::string& folder) {
-    const auto path = store_path(folder);
+bool is_bare_copy(const std::string& directory) {
+    const auto path = store_path(directory);
     return has_log(path) ? !Database(path, Database::Mode::file_alone).is_in_wal_mode()
-                         : !status_of(path + "-shm") && ::access(folder.c_str(), W_OK) != 0;
+                         : !status_of(path + "-shm") && ::access(directory.c_str(), W_OK) != 0;
 }
 
-std::string replace_store(const std::string& folder, const std::string& successor, std::string_view prefix) {
-    auto aside = make_aside_folder(folder, prefix);
+std::string replace_store(const std::string& directory, const std::string& successor, std::string_view prefix) {
+    auto aside = make_aside_directory(directory, prefix);
     for (const char* ending : kFileEndings) {
-        move_if_there(store_path(folder) + ending, store_path(aside) + ending);
+        move_if_there(store_path(directory) + ending, store_path(aside) + ending);
     }
-    move_if_there(successor, store_path(folder));
+    move_if_there(successor, store_path(directory));
     remove_log(successor);
     // There may have been no store before.
     ::rmdir(aside.c_str());
     return aside;
 }
 
-std::vector<std::string> stores_set_aside(const std::string& folder) {
+std::vector<std::string> stores_set_aside(const std::string& directory) {
     std::vector<std::string> paths;
-    for (const auto& name : list_folder(folder)) {
-        const auto path = fmt::format("{}/{}", folder, name);
+    for (const auto& name : list_directory(directory)) {
+        const auto path = fmt::format("{}/{}", directory, name);
         if ((name.starts_with(kDamagedPrefix) || name.starts_with(kReplacedPrefix)) && status_of(store_path(path))) {
             paths.push_back(path);
         }

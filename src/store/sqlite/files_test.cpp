@@ -37,20 +37,20 @@ struct StoreFiles : testing::Test, ScratchStore {
     }
 
     ScratchStore elsewhere;
-    std::string backup = elsewhere.folder + "/backup.db";
+    std::string backup = elsewhere.directory + "/backup.db";
 };
 
-TEST_F(StoreFiles, AreClosedToOthersAndOpenToTheGroupOfAFolderThatIsOpenOnlyToIt) {
+TEST_F(StoreFiles, AreClosedToOthersAndOpenToTheGroupOfADirectoryThatIsOpenOnlyToIt) {
     const auto old_mask = ::umask(0);
-    for (const auto& [of_folder, of_files] : {std::pair{0755U, 0600U}, {0750U, 0640U}, {0777U, 0600U}}) {
-        ::chmod(folder.c_str(), of_folder);
+    for (const auto& [of_directory, of_files] : {std::pair{0755U, 0600U}, {0750U, 0640U}, {0777U, 0600U}}) {
+        ::chmod(directory.c_str(), of_directory);
         open();
         count(kStart);
         EXPECT_THAT(modes(), testing::Each(of_files));
         ::chmod(path().c_str(), 0644);
     }
-    SqliteStore::open_for_writing(folder + "/new", {});
-    EXPECT_EQ(fs::status(folder + "/new").permissions(), fs::perms::owner_all);
+    SqliteStore::open_for_writing(directory + "/new", {});
+    EXPECT_EQ(fs::status(directory + "/new").permissions(), fs::perms::owner_all);
     ::umask(old_mask);
 }
 
@@ -71,11 +71,11 @@ TEST_F(StoreFiles, ABackupBesideAnOldLogOpensAsItWasTaken) {
             source.count(kStart + at, 1, 50);
         }
         ScratchStore place;
-        fs::copy(source.folder, place.folder, fs::copy_options::recursive);
+        fs::copy(source.directory, place.directory, fs::copy_options::recursive);
         ASSERT_GT(fs::file_size(place.path() + "-wal"), 0U);
         fs::copy_file(backup, place.path(), fs::copy_options::overwrite_existing);
 
-        place.store = SqliteStore::open_for_reading(place.folder, {});
+        place.store = SqliteStore::open_for_reading(place.directory, {});
         EXPECT_EQ(place.total(), 7U);
         place.open();
         EXPECT_EQ(place.total(), 7U);
@@ -99,7 +99,7 @@ TEST_F(StoreFiles, ARestoreReplacesARunningStoreAndKeepsTheEarlierOne) {
     store->copy_to(backup);
     count(kStart + 1, 30);
     const auto instance = store->instance_id();
-    stage_restore(backup, folder);
+    stage_restore(backup, directory);
     maintain(kStart + 2);
 
     EXPECT_EQ(total(), 7U);
@@ -117,7 +117,7 @@ TEST_F(StoreFiles, ABackupThatIsNoneOrIsDamagedRestoresNothing) {
     for (const auto& content :
          {read_file(backup, 10'000'000), sound.substr(0, sound.size() / 2), std::string("text"), std::string()}) {
         write_file(backup, content);
-        EXPECT_THAT([&] { stage_restore(backup, folder); },
+        EXPECT_THAT([&] { stage_restore(backup, directory); },
                     testing::ThrowsMessage<Error>(testing::HasSubstr("nothing was restored")));
         maintain(kStart + 100);
         EXPECT_EQ(total(), 100U * 50);

@@ -42,11 +42,11 @@ void LogLimit::enforce(Database& writer) {
         failures_ = 0;
     } else if (!gate_) {
         gate_ = open_log(writer.path());
-        give_up_at_ns_ = now_ns + wait_ns;
+        deadline_ns_ = now_ns + wait_ns;
         if (::flock(gate_.get(), LOCK_EX | LOCK_NB) != 0) {
             gate_ = {};
         }
-    } else if (now_ns >= give_up_at_ns_) {
+    } else if (now_ns >= deadline_ns_) {
         gate_ = {};
         ++failures_;
         try_at_ns_ = now_ns + kOpenForTimesAsLong * wait_ns;
@@ -54,11 +54,10 @@ void LogLimit::enforce(Database& writer) {
 }
 
 // The writer may be frozen, so the wait has an end.
-void wait_for_log_truncation(const std::string& folder) {
-    const auto log = open_log(store_path(folder));
-    const auto give_up_at_ns = monotonic_ns() + (kFirstWaitNs << kMostDoublings);
-    while (log && ::flock(log.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-           monotonic_ns() < give_up_at_ns) {
+void wait_for_log_truncation(const std::string& directory) {
+    const auto log = open_log(store_path(directory));
+    const auto deadline_ns = monotonic_ns() + (kFirstWaitNs << kMostDoublings);
+    while (log && ::flock(log.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && monotonic_ns() < deadline_ns) {
         std::this_thread::sleep_for(std::chrono::nanoseconds(kPollNs));
     }
 }

@@ -14,11 +14,11 @@ public:
 private:
     Fd gate_;  // The log, locked while readers must wait.
     std::int64_t try_at_ns_ = 0;
-    std::int64_t give_up_at_ns_ = 0;
+    std::int64_t deadline_ns_ = 0;
     int failures_ = 0;
 };
 
 // For a reader, before it begins.
-void wait_for_log_truncation(const std::string& folder);
+void wait_for_log_truncation(const std::string& directory);
 
 }  // namespace inquest

@@ -22,14 +22,14 @@ void read_small_tables(Database& database) {
 
 }  // namespace
 
-std::unique_ptr<SqliteStore> SqliteStore::open_for_writing(const std::string& folder, Catalog catalog) {
-    std::unique_ptr<SqliteStore> store(new SqliteStore(folder, std::move(catalog)));
+std::unique_ptr<SqliteStore> SqliteStore::open_for_writing(const std::string& directory, Catalog catalog) {
+    std::unique_ptr<SqliteStore> store(new SqliteStore(directory, std::move(catalog)));
     store->check_at_start();
     return store;
 }
 
-std::unique_ptr<SqliteStore> SqliteStore::open_when_possible(const std::string& folder, Catalog catalog) {
-    std::unique_ptr<SqliteStore> store(new SqliteStore(folder, std::move(catalog)));
+std::unique_ptr<SqliteStore> SqliteStore::open_when_possible(const std::string& directory, Catalog catalog) {
+    std::unique_ptr<SqliteStore> store(new SqliteStore(directory, std::move(catalog)));
     try {
         store->check_at_start();
     } catch (const UnwritableStore& error) {
@@ -41,7 +41,7 @@ std::unique_ptr<SqliteStore> SqliteStore::open_when_possible(const std::string& 
 void SqliteStore::check_at_start() {
     is_writer_ = true;
     write([&](Database& database) {
-        if (const auto note = read_damage_note(folder_)) {
+        if (const auto note = read_damage_note(directory_)) {
             throw DamagedStore(*note);
         }
         read_small_tables(database);
@@ -50,23 +50,23 @@ void SqliteStore::check_at_start() {
 }
 
 void SqliteStore::open_writer() {
-    if (!folder_lock_) {
-        folder_lock_ = try_lock_folder(folder_);
+    if (!directory_lock_) {
+        directory_lock_ = try_lock_directory(directory_);
     }
-    if (!folder_lock_) {
-        throw Error("another agent or hub is already using the store in " + folder_,
-                    "stop it, or name another folder with --data");
+    if (!directory_lock_) {
+        throw Error("another agent or hub is already using the store in " + directory_,
+                    "stop it, or name another directory with --data");
     }
-    if (has_staged_restore(folder_)) {
-        install_staged_restore(folder_);
-    } else if (successor_is_due(folder_)) {
-        install_successor(folder_);
-    } else if (has_foreign_log(folder_)) {
-        log_warning(store_path(folder_) + " was replaced: the write-ahead log of the earlier file is dropped");
-        remove_log(store_path(folder_));
+    if (has_staged_restore(directory_)) {
+        install_staged_restore(directory_);
+    } else if (successor_is_due(directory_)) {
+        install_successor(directory_);
+    } else if (has_foreign_log(directory_)) {
+        log_warning(store_path(directory_) + " was replaced: the write-ahead log of the earlier file is dropped");
+        remove_log(store_path(directory_));
     }
-    create_private(store_path(folder_));
-    writer_ = std::make_unique<Database>(store_path(folder_), Database::Mode::write);
+    create_private(store_path(directory_));
+    writer_ = std::make_unique<Database>(store_path(directory_), Database::Mode::write);
     try {
         prepare_for_writing(*writer_);
     } catch (const DamagedStore&) {
@@ -88,20 +88,20 @@ void SqliteStore::replace_files(const std::function<void()>& install) {
 }
 
 void SqliteStore::replace_damaged(std::string_view problem) {
-    build_successor(folder_, *writer_, known_id_);
+    build_successor(directory_, *writer_, known_id_);
     replace_files([&] {
         log_warning(
             fmt::format("the store is damaged ({}): it is set aside in {}; what could be read is kept, and the "
                         "rest is a gap",
-                        problem, install_successor(folder_)));
+                        problem, install_successor(directory_)));
     });
 }
 
 void SqliteStore::install_restored() {
     write([&](Database&) {
-        if (has_staged_restore(folder_)) {
+        if (has_staged_restore(directory_)) {
             known_id_.reset();
-            replace_files([&] { install_staged_restore(folder_); });
+            replace_files([&] { install_staged_restore(directory_); });
             log_info("restored the history from a backup");
         }
     });

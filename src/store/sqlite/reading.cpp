@@ -121,9 +121,9 @@ public:
         const std::lock_guard lock(store_.readers_mutex_);
         std::erase_if(store_.idle_readers_, [](const auto& idle) { return idle->has_moved(); });
         if (store_.idle_readers_.empty()) {
-            database_ = std::make_unique<Database>(store_path(store_.folder_), store_.reads_file_alone_
-                                                                                   ? Database::Mode::file_alone
-                                                                                   : Database::Mode::read);
+            database_ = std::make_unique<Database>(store_path(store_.directory_), store_.reads_file_alone_
+                                                                                      ? Database::Mode::file_alone
+                                                                                      : Database::Mode::read);
             check_format(*database_);
             database_->run_script("PRAGMA cache_size = -512");
         } else {
@@ -143,7 +143,7 @@ private:
 };
 
 void SqliteStore::read(const std::function<void(Database&)>& look) const {
-    wait_for_log_truncation(folder_);
+    wait_for_log_truncation(directory_);
     read_at_once(look);
 }
 
@@ -154,7 +154,7 @@ void SqliteStore::read_at_once(const std::function<void(Database&)>& look) const
         const Database::Transaction snapshot(database, false);
         look(database);
     } catch (const DamagedStore& damage) {
-        if (!is_writer_ && !reads_file_alone_ && has_foreign_log(folder_)) {
+        if (!is_writer_ && !reads_file_alone_ && has_foreign_log(directory_)) {
             reads_file_alone_ = true;
             std::unique_lock lock(readers_mutex_);
             idle_readers_.clear();
@@ -162,23 +162,23 @@ void SqliteStore::read_at_once(const std::function<void(Database&)>& look) const
             read_at_once(look);
             return;
         }
-        const bool told = reader.is_outdated() || leave_damage_note(folder_, damage.what());
+        const bool told = reader.is_outdated() || leave_damage_note(directory_, damage.what());
         throw DamagedStore(
             damage.what(),
             fmt::format("{}: the agent or hub, once it runs, sets the file aside and keeps what can be read",
-                        told ? "ask again in a moment" : "ask once as the folder's owner"));
+                        told ? "ask again in a moment" : "ask once as the directory's owner"));
     }
 }
 
-std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& folder, Catalog catalog) {
-    if (const auto path = store_path(folder); ::access(path.c_str(), R_OK) != 0) {
+std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& directory, Catalog catalog) {
+    if (const auto path = store_path(directory); ::access(path.c_str(), R_OK) != 0) {
         const int code = errno;
         throw code == ENOENT
-            ? Error("there is no history in " + folder, "start `inquest agent`, or name its folder with --data")
-            : system_error("read " + path, code, "run as root, or as a member of the folder's group");
+            ? Error("there is no history in " + directory, "start `inquest agent`, or name its directory with --data")
+            : system_error("read " + path, code, "run as root, or as a member of the directory's group");
     }
-    std::unique_ptr<SqliteStore> store(new SqliteStore(folder, std::move(catalog)));
-    store->reads_file_alone_ = is_bare_copy(folder);
+    std::unique_ptr<SqliteStore> store(new SqliteStore(directory, std::move(catalog)));
+    store->reads_file_alone_ = is_bare_copy(directory);
     store->read([](Database&) {});
     return store;
 }
@@ -216,7 +216,8 @@ std::optional<Record> SqliteStore::record(std::string_view collection, std::stri
 bool SqliteStore::has_appended(const Origin& origin) const {
     bool found = false;
     read_at_once([&](Database& database) {
-        found = database.number("SELECT count(*) FROM origins WHERE host = ? AND store_id = ?", origin.host, origin.run) > 0;
+        found = database.number("SELECT count(*) FROM origins WHERE host = ? AND store_id = ?", origin.host,
+                                origin.run) > 0;
     });
     return found;
 }
@@ -244,7 +245,7 @@ PerUnit<Seconds> SqliteStore::cut_for_size() const {
 }
 
 std::vector<std::string> SqliteStore::set_aside() const {
-    return stores_set_aside(folder_);
+    return stores_set_aside(directory_);
 }
 
 std::vector<Origin> SqliteStore::runs() const {

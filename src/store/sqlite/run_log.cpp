@@ -106,10 +106,10 @@ std::optional<Frame> StoredRunLog::frame_of(const Entry& entry) const {
 // The hub must learn of what damage has taken from a sum.
 Frame StoredRunLog::rows_in(TimeRange interval) const {
     auto sum = sum_blocks(database_, catalog_, owner_, interval);
-    if (interval.since < read_fact(database_, kMendableUntilFact)) {
-        for (const auto& stretch : read_coverage(database_, interval)) {
-            if (stretch.problem == kDamageProblem && stretch.host == owner_.host && stretch.range.overlaps(interval)) {
-                sum.cover({stretch.source, interval, stretch.problem});
+    if (interval.since < read_fact(database_, kRepairableUntilFact)) {
+        for (const auto& covered : read_coverage(database_, interval)) {
+            if (covered.problem == kDamageProblem && covered.host == owner_.host && covered.range.overlaps(interval)) {
+                sum.cover({covered.source, interval, covered.problem});
             }
         }
     }
@@ -137,7 +137,8 @@ void list_format_1(Database& database) {
         return;
     }
     std::map<std::string, std::vector<Coverage>> by_host;
-    for (auto row = database.query("SELECT host, source, problem, since, until FROM coverage ORDER BY since"); row.next();) {
+    for (auto row = database.query("SELECT host, source, problem, since, until FROM coverage ORDER BY since");
+         row.next();) {
         by_host[std::string(row.text(0))].push_back(
             {std::string(row.text(1)), {row.number(3), row.number(4)}, std::string(row.text(2))});
     }

@@ -15,7 +15,7 @@ namespace {
 // The copy is committed in parts, so that its write-ahead log stays small.
 constexpr std::int64_t kRowsPerCommit = 1000;
 
-// A table is given up after this many steps in a row that found nothing to read.
+// A table is abandoned after this many steps in a row that found nothing to read.
 constexpr unsigned kLongestSkipBits = 48;
 
 using Row = Database::Cursor;
@@ -204,7 +204,7 @@ DROP TABLE youngest;
 
     // Which host and source a block belonged to may be lost with it, so its time is a gap of all that were watching.
     void note_losses() {
-        fresh_.run("DELETE FROM coverage WHERE source = ?", kMendedSource);
+        fresh_.run("DELETE FROM coverage WHERE source = ?", kRepairedSource);
         for (const auto range : lost_.ranges()) {
             fresh_.run(
                 "INSERT OR IGNORE INTO coverage SELECT DISTINCT host, source, ?1, 1, ?2, ?3 FROM coverage "
@@ -228,7 +228,7 @@ void salvage(Database* damaged, Database& fresh, std::optional<std::int64_t> kno
     } else {
         write_fact(fresh, kDamagedUntilFact, now);
     }
-    write_fact(fresh, kMendableUntilFact, now + 1);
+    write_fact(fresh, kRepairableUntilFact, now + 1);
     if (known_id) {
         write_fact(fresh, kStoreIdFact, *known_id);
     }

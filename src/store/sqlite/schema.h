@@ -5,8 +5,8 @@
 
 namespace inquest {
 
-inline std::string store_path(const std::string& folder) {
-    return folder + "/history.db";
+inline std::string store_path(const std::string& directory) {
+    return directory + "/history.db";
 }
 
 // Makes the tables of a new store, or migrates an old one. One of a later release is refused.
@@ -25,8 +25,8 @@ constexpr std::string_view kStoreIdFact = "store_id";
 constexpr std::string_view kDamagedUntilFact = "damaged_until";
 constexpr std::string_view kDamageProblem = "the store was damaged: counts of this time may be missing";
 
-// Until this time, what an agent sends again mends the gaps of damage.
-constexpr std::string_view kMendableUntilFact = "mendable_until";
+// Until this time, what an agent sends again repairs the gaps of damage.
+constexpr std::string_view kRepairableUntilFact = "mendable_until";
 
 // Not 0 while history of format 1 has no entries in the run log.
 constexpr std::string_view kUnlistedFact = "unlisted";

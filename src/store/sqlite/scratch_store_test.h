@@ -1,4 +1,4 @@
-// What this folder's tests share.
+// What this directory's tests share.
 #pragma once
 
 #include <filesystem>
@@ -13,23 +13,23 @@
 
 namespace inquest {
 
-// A store in a folder of its own, which counts things in the dataset of losses: it has the fewest keys.
+// A store in a directory of its own, which counts things in the dataset of losses: it has the fewest keys.
 struct ScratchStore {
     static constexpr Seconds kStart = 1'699'999'200;  // A whole hour in the past.
     static constexpr TimeRange kAlways{0, kStart + 1000 * kDay};
 
     ScratchStore() {
-        folder = (std::filesystem::exists("/dev/shm") ? "/dev/shm/" : testing::TempDir()) + "inquest-store-XXXXXX";
-        folder = ::mkdtemp(folder.data());
+        directory = (std::filesystem::exists("/dev/shm") ? "/dev/shm/" : testing::TempDir()) + "inquest-store-XXXXXX";
+        directory = ::mkdtemp(directory.data());
     }
     ~ScratchStore() {
         store.reset();
-        std::filesystem::remove_all(folder);
+        std::filesystem::remove_all(directory);
     }
 
     void open() {
         store.reset();
-        store = SqliteStore::open_for_writing(folder, {});
+        store = SqliteStore::open_for_writing(directory, {});
     }
 
     void maintain(Seconds now) const {
@@ -79,12 +79,12 @@ struct ScratchStore {
         return find_gaps(store->coverage(range), "test", range, kAlways.until);
     }
 
-    std::string path() const { return store_path(folder); }
+    std::string path() const { return store_path(directory); }
 
     // Behind the store's back.
     std::int64_t sql(const char* statement) const { return Database(path(), Database::Mode::write).number(statement); }
 
-    std::string folder;
+    std::string directory;
     Retention retention;
     Origin run{"a", "r1"};
     std::int64_t last_number = 0;

@@ -17,16 +17,16 @@ namespace inquest {
 // Whenever the writer learns of damage, it sets the file aside and goes on with what can be read from it.
 class SqliteStore : public DurableStore {
 public:
-    // Makes the folder and the store if need be. A folder has one writer at a time.
-    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& folder, Catalog catalog);
+    // Makes the directory and the store if need be. A directory has one writer at a time.
+    static std::unique_ptr<SqliteStore> open_for_writing(const std::string& directory, Catalog catalog);
 
     // The same, but on a disk that is full or read-only each write tries anew.
-    static std::unique_ptr<SqliteStore> open_when_possible(const std::string& folder, Catalog catalog);
+    static std::unique_ptr<SqliteStore> open_when_possible(const std::string& directory, Catalog catalog);
 
-    static std::unique_ptr<SqliteStore> open_for_reading(const std::string& folder, Catalog catalog);
+    static std::unique_ptr<SqliteStore> open_for_reading(const std::string& directory, Catalog catalog);
 
     // Stores a record for the writer, which may be another process, to find.
-    static void leave_record(const std::string& folder, const Record& record);
+    static void leave_record(const std::string& directory, const Record& record);
 
     // Random, and made with the store.
     std::string id() const;
@@ -77,7 +77,8 @@ public:
 private:
     class Reader;
 
-    SqliteStore(std::string folder, Catalog catalog) : folder_(std::move(folder)), catalog_(std::move(catalog)) {}
+    SqliteStore(std::string directory, Catalog catalog)
+        : directory_(std::move(directory)), catalog_(std::move(catalog)) {}
 
     // Runs `look` on one state of the store.
     void read(const std::function<void(Database&)>& look) const;
@@ -99,10 +100,10 @@ private:
     // Returns once what was committed before the call is on the disk. Callers that wait together share one flush.
     void flush_log();
 
-    std::string folder_;
+    std::string directory_;
     Catalog catalog_;
     bool is_writer_ = false;
-    Fd folder_lock_;
+    Fd directory_lock_;
     std::atomic<int> waiting_writers_{0};
     std::mutex write_mutex_;
     std::optional<std::int64_t> known_id_;

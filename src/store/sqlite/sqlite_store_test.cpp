@@ -1,5 +1,5 @@
-#include <numeric>
 #include <algorithm>
+#include <numeric>
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
@@ -147,9 +147,9 @@ TEST_F(SqliteHistory, ExpiresFramesThatFollowOneFromAClockFarAhead) {
 }
 
 TEST_F(SqliteHistory, HasOneWriterAndAnyNumberOfReaders) {
-    EXPECT_THAT([&] { SqliteStore::open_for_writing(folder, {}); },
+    EXPECT_THAT([&] { SqliteStore::open_for_writing(directory, {}); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr("already using the store")));
-    const auto reader = SqliteStore::open_for_reading(folder, {});
+    const auto reader = SqliteStore::open_for_reading(directory, {});
     count(kStart);
     EXPECT_EQ(reader->runs(), std::vector{run});
     EXPECT_THROW(reader->maintain(kStart, {}), Error);

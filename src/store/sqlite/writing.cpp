@@ -26,7 +26,7 @@ constexpr int kLongestYieldMs = 50;
 
 void SqliteStore::write(const std::function<void(Database&)>& change) {
     if (!is_writer_) {
-        throw Error(store_path(folder_) + " is open for reading only");
+        throw Error(store_path(directory_) + " is open for reading only");
     }
     ++waiting_writers_;
     const std::lock_guard lock(write_mutex_);
@@ -104,7 +104,7 @@ void SqliteStore::flush_log() {
     const std::lock_guard lock(flush_mutex_);
     if (flushes_served_ < ticket) {
         const auto served = flushes_asked_.load();
-        const auto path = store_path(folder_) + "-wal";
+        const auto path = store_path(directory_) + "-wal";
         if (const Fd log(::open(path.c_str(), O_WRONLY | O_CLOEXEC)); !log || ::fdatasync(log.get()) != 0) {
             throw system_error("flush " + path);
         }
@@ -120,14 +120,14 @@ void SqliteStore::put(std::span<const Record> records) {
     });
 }
 
-void SqliteStore::leave_record(const std::string& folder, const Record& record) {
-    Database database(store_path(folder), Database::Mode::write);
+void SqliteStore::leave_record(const std::string& directory, const Record& record) {
+    Database database(store_path(directory), Database::Mode::write);
     check_format(database);
     write_record(database, record);
 }
 
 bool SqliteStore::maintain(Seconds now, const Expiry& expiry) {
-    if (is_writer_ && has_staged_restore(folder_)) {
+    if (is_writer_ && has_staged_restore(directory_)) {
         install_restored();
         return false;  // The expiry was worked out for the other store.
     }
@@ -135,7 +135,7 @@ bool SqliteStore::maintain(Seconds now, const Expiry& expiry) {
         if (database.has_moved()) {
             throw Error(database.path() + " was moved or deleted while in use: restart to begin a new store");
         }
-        if (const auto note = read_damage_note(folder_)) {
+        if (const auto note = read_damage_note(directory_)) {
             throw DamagedStore(*note);
         }
     });

@@ -1,4 +1,4 @@
-inquest_folder(trace_capture USES bpf_support identity trace_graph trace_select)
+inquest_directory(trace_capture USES bpf_support identity trace_graph trace_select)
 
 # The names of this architecture's system calls, from the C library's headers.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -E -dM -include sys/syscall.h -x c++ /dev/null

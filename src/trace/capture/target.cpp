@@ -34,7 +34,7 @@ struct ProcessStatus {
 
 std::vector<ProcessStatus> all_processes() {
     std::vector<ProcessStatus> found;
-    for (const std::string& entry : list_folder("/proc")) {
+    for (const std::string& entry : list_directory("/proc")) {
         const auto pid = parse_number<pid_t>(entry);
         const auto status = pid ? try_read_file("/proc/" + entry + "/stat", 4096).value_or("") : "";
         // The name may itself hold brackets and spaces.
@@ -62,7 +62,7 @@ void add_cgroup_members(const std::string& directory, std::vector<pid_t>& member
             members.push_back(*pid);
         }
     }
-    for (const std::string& entry : list_folder(directory)) {
+    for (const std::string& entry : list_directory(directory)) {
         add_cgroup_members(fmt::format("{}/{}", directory, entry), members);
     }
 }
@@ -217,7 +217,7 @@ int Target::finish() {
 
 std::vector<pid_t> threads_of(pid_t process) {
     std::vector<pid_t> threads;
-    for (const std::string& entry : list_folder(fmt::format("/proc/{}/task", process))) {
+    for (const std::string& entry : list_directory(fmt::format("/proc/{}/task", process))) {
         threads.push_back(parse_number<pid_t>(entry).value_or(process));
     }
     return threads;

@@ -85,7 +85,7 @@ std::vector<Probe> list_tracepoints() {
     }
     std::vector<Probe> found;
     add_tracepoints(*kernel, 1, "", found);
-    for (const std::string& module : list_folder("/sys/kernel/btf")) {
+    for (const std::string& module : list_directory("/sys/kernel/btf")) {
         if (module == "vmlinux") {
             continue;
         }

@@ -1,3 +1,3 @@
-inquest_folder(trace_graph USES base)
+inquest_directory(trace_graph USES base)
 # Unoptimised, this cannot keep up with the kernel, and tests would measure the losses.
 target_compile_options(trace_graph PRIVATE -O2)

@@ -23,7 +23,7 @@ constexpr std::uint64_t kProbeNs = 2'000;
 
 constexpr std::uint64_t kHoldNs = 500'000'000;
 constexpr std::uint64_t kStallMemoryNs = 30'000'000'000;
-constexpr std::size_t kStallWitnesses = 3;
+constexpr std::size_t kStallSamples = 3;
 constexpr std::size_t kMostStalls = 32;
 
 }  // namespace
@@ -143,9 +143,9 @@ void Judge::note_stall(const Anomaly& suspect) {
 }
 
 std::uint64_t Judge::stall_level_ns(std::uint64_t time_ns) const {
-    std::size_t witnesses = 0;
+    std::size_t sources = 0;
     for (const Stall& stall : stalls_) {
-        if (stall.time_ns + kStallMemoryNs >= time_ns && ++witnesses == kStallWitnesses) {
+        if (stall.time_ns + kStallMemoryNs >= time_ns && ++sources == kStallSamples) {
             return stall.duration_ns;
         }
     }

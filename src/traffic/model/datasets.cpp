@@ -15,7 +15,7 @@ const Dataset& traffic::dataset() {
                  "opened"},
         .measures = measures,
         .max_rows = 4096,
-        .give_up = {{"port"}, {"peer", "local"}, {"cgroup"}, {"program", "job"}, {"user", "uid", "protocol"}},
+        .drop_order = {{"port"}, {"peer", "local"}, {"cgroup"}, {"program", "job"}, {"user", "uid", "protocol"}},
         .weight = {sent_bytes, received_bytes},
         .fair_to = "user",
         .lead_keys = sites,
@@ -29,14 +29,14 @@ const Dataset& interfaces::dataset() {
         .name = "interfaces",
         .keys = {"interface"},
         .measures = {{"sent_bytes"}, {"received_bytes"}, {"sent_packets"}, {"received_packets"}, {"dropped_bytes"}},
-        .give_up = {{"interface"}},
+        .drop_order = {{"interface"}},
     };
     return shape;
 }
 
 const Dataset& addresses::dataset() {
     static const Dataset shape{
-        .name = "addresses", .keys = {"address", "site"}, .measures = {{"seconds"}}, .give_up = {{"address"}}};
+        .name = "addresses", .keys = {"address", "site"}, .measures = {{"seconds"}}, .drop_order = {{"address"}}};
     return shape;
 }
 

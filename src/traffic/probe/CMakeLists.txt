@@ -1,1 +1,1 @@
-inquest_folder(traffic_probe USES owner traffic_model PACKAGES libmnl)
+inquest_directory(traffic_probe USES owner traffic_model PACKAGES libmnl)

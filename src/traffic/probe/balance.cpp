@@ -71,7 +71,7 @@ void Balance::offset_sites() {
 }
 
 // Gives what is due and what is held to the peers for which the uplinks counted more than the owners did.
-void Balance::name_peers(Rows& owned, const Rows& fresh_uplinks) {
+void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks) {
     Rows uplinks = std::exchange(held_, Rows(traffic::dataset(), uplink_keys()));
     uplinks.merge(fresh_uplinks);
     // NAT changes the local address between the two hooks, so that is left out of the comparison.
@@ -131,7 +131,7 @@ void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site,
         any_open = any_open || account.due != Amounts{} || account.held != Amounts{};
     }
     if (any_open) {
-        name_peers(owned, uplinks);
+        identify_peers(owned, uplinks);
     }
     for (auto& [site, account] : accounts_) {
         if (account.due != Amounts{}) {

@@ -40,7 +40,7 @@ private:
     static Shares take(Shares& surplus, Amounts& wanted);
     static void settle(Account& account, bool last);
     void offset_sites();
-    void name_peers(Rows& owned, const Rows& fresh_uplinks);
+    void identify_peers(Rows& owned, const Rows& fresh_uplinks);
 
     std::map<std::string, Account, std::less<>> accounts_;
     Rows held_{traffic::dataset(), uplink_keys()};  // The peers of what is held.

@@ -12,12 +12,12 @@
 namespace inquest {
 namespace {
 
-void check_probe(Checks& checks, const Config& config, const std::string& cgroup_folder) {
+void check_probe(Checks& checks, const Config& config, const std::string& cgroup_directory) {
     try {
-        const TrafficProbe probe(config.get<CaptureConfig>(), config.get<Sites>().names().size(), cgroup_folder);
+        const TrafficProbe probe(config.get<CaptureConfig>(), config.get<Sites>().names().size(), cgroup_directory);
         checks.push_back({"traffic", Check::Status::ok,
                           fmt::format("Linux {} loads the probe, with these privileges, for {}", kernel_release(),
-                                      cgroup_folder.empty() ? "the whole host" : cgroup_folder)});
+                                      cgroup_directory.empty() ? "the whole host" : cgroup_directory)});
         checks.insert(checks.end(), probe.limits().begin(), probe.limits().end());
         checks.push_back({"device hooks", Check::Status::ok,
                           probe.has_tcx() ? "tcx, which ends with the process"
@@ -65,9 +65,9 @@ void check_devices(Checks& checks, const Config& config) {
 
 }  // namespace
 
-Checks check_traffic(const Config& config, const std::string& cgroup_folder) {
+Checks check_traffic(const Config& config, const std::string& cgroup_directory) {
     Checks checks;
-    check_probe(checks, config, cgroup_folder);
+    check_probe(checks, config, cgroup_directory);
     check_devices(checks, config);
     return checks;
 }

@@ -31,8 +31,8 @@ site_prefix trie_key(const Prefix& prefix) {
 
 }  // namespace
 
-DeviceWatcher::DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_folder)
-    : probe_(probe), cgroup_folder_(std::move(cgroup_folder)), changes_(watch_network()) {
+DeviceWatcher::DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_directory)
+    : probe_(probe), cgroup_directory_(std::move(cgroup_directory)), changes_(watch_network()) {
     resume(std::move(settings));
 }
 
@@ -132,7 +132,7 @@ void DeviceWatcher::find_holders(View& next, const View* before) const {
             continue;
         }
         if (!found) {
-            found = find_tap_holders(cgroup_folder_);
+            found = find_tap_holders(cgroup_directory_);
         }
         if (const auto holder = found->find(next.topology.devices().at(tap).name); holder != found->end()) {
             next.tap_holders[tap] = holder->second;

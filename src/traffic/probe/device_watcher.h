@@ -31,7 +31,7 @@ public:
         std::vector<std::string> uplink_patterns;
     };
 
-    DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_folder);
+    DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_directory);
     ~DeviceWatcher();
 
     // Between these two the hooks stay, and nothing uses the probe.
@@ -60,7 +60,7 @@ private:
 
     const TrafficProbe& probe_;
     Settings settings_;
-    std::string cgroup_folder_;
+    std::string cgroup_directory_;
     Fd changes_;
     Fd stop_;
     std::optional<FilterSlot> slot_;

@@ -91,8 +91,8 @@ std::array<bpf_program*, 3> cgroup_programs(const traffic_bpf& probe) {
 
 }  // namespace
 
-TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_folder)
-    : cgroup_(open_cgroup(cgroup_folder)) {
+TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_directory)
+    : cgroup_(open_cgroup(cgroup_directory)) {
     require_privileges();
     const auto load = [&](bool use_fentry) {
         return load_skeleton<traffic_bpf>("traffic", [&](traffic_bpf& probe) {
@@ -101,7 +101,7 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
             limits_ = choose_hooks(kernel, probe, use_fentry);
 
             // The root cgroup's id is 1.
-            probe.rodata->scope_id = cgroup_folder.empty() || cgroup_id(cgroup_) == 1 ? 0 : cgroup_id(cgroup_);
+            probe.rodata->scope_id = cgroup_directory.empty() || cgroup_id(cgroup_) == 1 ? 0 : cgroup_id(cgroup_);
             size_tables(probe, config, site_count);
         });
     };
@@ -111,8 +111,8 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
         skeleton_ = load(false);
     }
     const __u32 first = 0;
-    const int folder = cgroup_.get();
-    if (const int status = bpf_map_update_elem(bpf_map__fd(skeleton_->maps.scope), &first, &folder, BPF_ANY);
+    const int directory = cgroup_.get();
+    if (const int status = bpf_map_update_elem(bpf_map__fd(skeleton_->maps.scope), &first, &directory, BPF_ANY);
         status < 0) {
         throw bpf_error("name the cgroup to the traffic probe", -status);
     }

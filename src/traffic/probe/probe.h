@@ -14,8 +14,8 @@ namespace inquest {
 // The traffic programs, loaded into the kernel as far as it can run them.
 class TrafficProbe {
 public:
-    // Attaches nothing. `cgroup_folder` is empty for the whole host.
-    TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_folder);
+    // Attaches nothing. `cgroup_directory` is empty for the whole host.
+    TrafficProbe(const CaptureConfig& config, std::size_t site_count, const std::string& cgroup_directory);
 
     // The cgroup's hooks and the tracepoints. Devices are a DeviceWatcher's.
     void attach_to_sockets();

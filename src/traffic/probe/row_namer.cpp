@@ -88,7 +88,7 @@ std::array<RowNamer::Id, 5> RowNamer::owner_ids(const owner& who) {
     };
     if (who.program == PROGRAM_TAP) {
         const TapHolder& holder = view_.tap_holders.at(static_cast<int>(who.cgroup));
-        return intern(owners_.name_process(holder.uid, holder.program, holder.cgroup));
+        return intern(owners_.identify_process(holder.uid, holder.program, holder.cgroup));
     }
     return intern(owners_.name(who));
 }

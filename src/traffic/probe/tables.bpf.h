@@ -24,10 +24,10 @@ struct table {
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 2 * TRAIN_KINDS * 2);
+    __uint(max_entries, 2 * CPU_CACHE_KINDS * 2);
     __type(key, __u32);
-    __type(value, struct packet_train);
-} trains SEC(".maps");
+    __type(value, struct cpu_cache);
+} cpu_caches SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_LPM_TRIE);
@@ -91,7 +91,7 @@ static __always_inline bool add_to_row(__u32 odd, const struct traffic_key* key,
     return true;
 }
 
-// Gives up the port, then the peer, then the owner. Returns false if nothing is left to give up.
+// Drops the port, then the peer, then the owner. Returns false if nothing is left to drop.
 static __always_inline bool coarsen(struct traffic_key* key) {
     const bool of_uplink = key->owner.program == PROGRAM_UPLINK;
     if (key->flow.detail == DETAIL_FULL && !of_uplink) {
@@ -160,46 +160,46 @@ static __always_inline bool same_key(const struct traffic_key* a, const struct t
     return difference == 0;
 }
 
-// Counts the packets only if this CPU's train is already theirs. Inlined, `key` never leaves the registers.
-static __always_inline bool join_train(__u32 odd, __u32 kind, const struct traffic_key* key, enum direction direction,
-                                       __u32 bytes, __u32 packets) {
-    const __u32 index = (odd * TRAIN_KINDS + kind) * 2 + direction;
-    struct packet_train* train = bpf_map_lookup_elem(&trains, &index);
-    if (!train || __sync_lock_test_and_set(&train->busy, 1) != 0) {
+// Counts the packets only if this CPU's cache is already theirs. Inlined, `key` never leaves the registers.
+static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct traffic_key* key,
+                                           enum direction direction, __u32 bytes, __u32 packets) {
+    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
+    struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
+    if (!cache || __sync_lock_test_and_set(&cache->busy, 1) != 0) {
         return false;
     }
-    const bool joins = train->packets && same_key(&train->key, key);
+    const bool joins = cache->packets && same_key(&cache->key, key);
     if (joins) {
-        train->bytes += bytes;
-        train->packets += packets;
+        cache->bytes += bytes;
+        cache->packets += packets;
     }
     asm volatile("" ::: "memory");
-    train->busy = 0;
+    cache->busy = 0;
     return joins;
 }
 
-// The way of every packet. Packets come in runs, so most end in this CPU's train, with no hashing and no shared
-// cache line. The agent reads the trains with the table.
+// The way of every packet. Packets come in runs, so most end in this CPU's cache, with no hashing and no shared
+// cache line. The agent reads the caches with the table.
 static __always_inline void count_packets(__u32 odd, __u32 kind, const struct traffic_key* key,
                                           enum direction direction, __u32 bytes, __u32 packets) {
-    const __u32 index = (odd * TRAIN_KINDS + kind) * 2 + direction;
-    struct packet_train* train = bpf_map_lookup_elem(&trains, &index);
+    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
+    struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
     // Busy if this program interrupted or preempted another that is using it.
-    if (train && __sync_lock_test_and_set(&train->busy, 1) == 0) {
-        const bool continues = same_key(&train->key, key);
+    if (cache && __sync_lock_test_and_set(&cache->busy, 1) == 0) {
+        const bool continues = same_key(&cache->key, key);
         if (continues) {
-            train->bytes += bytes;
-            train->packets += packets;
+            cache->bytes += bytes;
+            cache->packets += packets;
         } else {
-            if (train->packets) {
-                add_packets(odd, &train->key, direction, train->bytes, train->packets);
+            if (cache->packets) {
+                add_packets(odd, &cache->key, direction, cache->bytes, cache->packets);
             }
-            train->key = *key;
-            train->bytes = 0;
-            train->packets = 0;
+            cache->key = *key;
+            cache->bytes = 0;
+            cache->packets = 0;
         }
         asm volatile("" ::: "memory");
-        train->busy = 0;
+        cache->busy = 0;
         if (continues) {
             return;
         }

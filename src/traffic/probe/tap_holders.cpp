@@ -30,13 +30,13 @@ std::string labelled_line(const std::string& path, std::string_view label) {
     return "";
 }
 
-void add_members(const std::string& cgroup_folder, std::vector<std::string>& pids) {
-    if (const auto members = try_read_file(cgroup_folder + "/cgroup.procs")) {
+void add_members(const std::string& cgroup_directory, std::vector<std::string>& pids) {
+    if (const auto members = try_read_file(cgroup_directory + "/cgroup.procs")) {
         for (const auto pid : split(*members, '\n')) {
             pids.emplace_back(pid);
         }
-        for (const auto& name : list_folder(cgroup_folder)) {
-            add_members(std::string(cgroup_folder).append("/").append(name), pids);
+        for (const auto& name : list_directory(cgroup_directory)) {
+            add_members(std::string(cgroup_directory).append("/").append(name), pids);
         }
     }
 }
@@ -59,12 +59,12 @@ bool TapHolder::still_holds() const {
            now.cgroup == cgroup;
 }
 
-std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_folder) {
+std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_directory) {
     std::vector<std::string> names;
-    if (cgroup_folder.empty()) {
-        names = list_folder("/proc");
+    if (cgroup_directory.empty()) {
+        names = list_directory("/proc");
     } else {
-        add_members(cgroup_folder, names);
+        add_members(cgroup_directory, names);
     }
     // Later ones win: a manager that opened the tap is older than the VM that it handed it to. Names repeat in other
     // namespaces, so a process in ours wins over all of those.
@@ -82,7 +82,7 @@ std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_fold
         const auto process = "/proc/" + std::to_string(pid);
         const auto links = process + "/fd/";
         const auto details = process + "/fdinfo/";
-        for (const auto& fd : list_folder(links)) {
+        for (const auto& fd : list_directory(links)) {
             if (link_target(links + fd).ends_with("/net/tun")) {
                 auto holder = describe_holder(process);
                 holder.fdinfo_path = details + fd;

@@ -11,15 +11,15 @@ struct TapHolder {
     std::uint32_t uid = 0;
     std::string program;
     std::string cgroup;
-    std::string process;      // Its folder in /proc.
+    std::string process;      // Its directory in /proc.
     std::string fdinfo_path;  // Names the tap for as long as the process holds it.
     std::string tap;
 
-    // False also once it has another user, program or cgroup: QEMU may open its tap first and give up root later.
+    // False also once it has another user, program or cgroup: QEMU may open its tap first and drop root later.
     bool still_holds() const;
 };
 
-// By the tap's name. Only processes below `cgroup_folder` count, or any if it is empty. It reads all of /proc.
-std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_folder);
+// By the tap's name. Only processes below `cgroup_directory` count, or any if it is empty. It reads all of /proc.
+std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_directory);
 
 }  // namespace inquest

@@ -89,7 +89,7 @@ static __always_inline void note_unread(__u32 now, struct socket_state* state, s
 static __always_inline void count_on_connection(struct socket_state* state, const struct packet* packet,
                                                 enum direction direction, struct wire_size size, __u32 payload) {
     const __u32 now = epoch;
-    count_packets(now & 1, TRAIN_OF_OWNERS, &state->key, direction, size.bytes, size.packets);
+    count_packets(now & 1, CPU_CACHE_OF_OWNERS, &state->key, direction, size.bytes, size.packets);
     if (direction == RECEIVED && packet->tcp_flags & TCP_FIN) {
         state->peer_has_closed = true;
     }
@@ -118,7 +118,7 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
         const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
         if (packet.tcp_flags & (TCP_SYN | TCP_FIN) ||
             (sends_data && (packet.sequence != state->next_sequence || !owner_stays(state))) ||
-            !join_train(now & 1, TRAIN_OF_OWNERS, &state->key, direction, size.bytes, size.packets)) {
+            !count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &state->key, direction, size.bytes, size.packets)) {
             return false;
         }
         if (sends_data) {
@@ -135,7 +135,7 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
     struct traffic_key key = {.owner = state->key.owner};
     set_ends(&key.flow, &packet, direction);
     set_role(&key.flow, &packet, direction, state->role);
-    return join_train(now & 1, TRAIN_OF_OWNERS, &key, direction, skb->len, 1);
+    return count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &key, direction, skb->len, 1);
 }
 
 static __always_inline void count_at_socket(struct __sk_buff* skb, enum direction direction) {
@@ -202,7 +202,7 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         state->next_sequence = 0;
         count_on_connection(state, &packet, direction, size, payload);
     } else {
-        count_packets(epoch & 1, TRAIN_OF_OWNERS, &key, direction, size.bytes, size.packets);
+        count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, &key, direction, size.bytes, size.packets);
     }
 }
 
@@ -368,12 +368,12 @@ static __always_inline bool may_be_closed(const struct __sk_buff* skb, const str
     return !sk || sk->state != BPF_TCP_ESTABLISHED;
 }
 
-static __always_inline bool join_uplink_train(const struct __sk_buff* skb, const struct packet* packet,
-                                              enum direction direction) {
+static __always_inline bool count_in_uplink_cache(const struct __sk_buff* skb, const struct packet* packet,
+                                                  enum direction direction) {
     struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = skb->ifindex}};
     set_ends(&key.flow, packet, direction);
     const struct wire_size size = size_on_device(skb, AFTER_ETHERNET, packet);
-    return join_train(epoch & 1, TRAIN_OF_UPLINKS, &key, direction, size.bytes, size.packets);
+    return count_in_cache(epoch & 1, CPU_CACHE_OF_UPLINKS, &key, direction, size.bytes, size.packets);
 }
 
 // The short way, for a plain packet between the same two addresses as the last.
@@ -381,16 +381,16 @@ static __always_inline bool count_plain_at_uplink(const struct __sk_buff* skb, e
     struct packet packet;
     if (skb->protocol == bpf_htons(ETHERTYPE_IPV6)) {
         return parse_plain_tcp(skb, AFTER_ETHERNET, true, &packet) && !may_be_closed(skb, &packet, direction) &&
-               join_uplink_train(skb, &packet, direction);
+               count_in_uplink_cache(skb, &packet, direction);
     }
     if (skb->protocol != bpf_htons(ETHERTYPE_IPV4)) {
         return false;
     }
     if (parse_plain_tcp(skb, AFTER_ETHERNET, false, &packet)) {
-        return !may_be_closed(skb, &packet, direction) && join_uplink_train(skb, &packet, direction);
+        return !may_be_closed(skb, &packet, direction) && count_in_uplink_cache(skb, &packet, direction);
     }
     return parse_plain_udp(skb, AFTER_ETHERNET, &packet) && !is_tunnel_port(packet.destination_port) &&
-           join_uplink_train(skb, &packet, direction);
+           count_in_uplink_cache(skb, &packet, direction);
 }
 
 static __always_inline int count_at_uplink(struct __sk_buff* skb, enum reach reach, enum direction direction) {
@@ -425,7 +425,7 @@ static __always_inline int count_at_uplink(struct __sk_buff* skb, enum reach rea
         count_if_closed(odd, &closed, direction, packet.stated_bytes);
     }
     const struct wire_size size = size_on_device(skb, reach, &packet);
-    count_packets(odd, TRAIN_OF_UPLINKS, &key, direction, size.bytes, size.packets);
+    count_packets(odd, CPU_CACHE_OF_UPLINKS, &key, direction, size.bytes, size.packets);
     return NEXT_FILTER;
 }
 
@@ -495,7 +495,7 @@ static __always_inline int count_at_tap(struct __sk_buff* skb, enum direction di
     }
     set_role(&key.flow, &packet, direction, role);
     const struct wire_size size = size_on_device(skb, AFTER_ETHERNET, &packet);
-    count_packets(epoch & 1, TRAIN_OF_OWNERS, &key, direction, size.bytes, size.packets);
+    count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, &key, direction, size.bytes, size.packets);
     return NEXT_FILTER;
 }
 

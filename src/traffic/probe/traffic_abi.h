@@ -57,15 +57,15 @@ struct traffic_counts {
 };
 
 // A run of packets with one key, summed on one CPU without touching the shared table.
-struct packet_train {
+struct cpu_cache {
     struct traffic_key key;
     __s64 bytes;
     __s64 packets;
     __u64 busy;
 };
 
-// A train's index is (table * TRAIN_KINDS + kind) * 2 + direction.
-enum { TRAIN_OF_OWNERS, TRAIN_OF_UPLINKS, TRAIN_KINDS };
+// A per-CPU cache's index is (table * CPU_CACHE_KINDS + kind) * 2 + direction.
+enum { CPU_CACHE_OF_OWNERS, CPU_CACHE_OF_UPLINKS, CPU_CACHE_KINDS };
 
 // How full one of the two tables is. The agent zeroes it when it has emptied the table.
 struct table_use {

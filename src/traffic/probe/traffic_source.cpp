@@ -15,13 +15,13 @@ constexpr std::size_t kMaxTunnelPeers = 16384;
 
 class TrafficSource : public ReloadableSource {
 public:
-    TrafficSource(const Config& config, const std::string& cgroup_folder)
+    TrafficSource(const Config& config, const std::string& cgroup_directory)
         : sites_(config.get<Sites>()),
           site_names_(sites_.names()),
-          probe_(config.get<CaptureConfig>(), site_names_.size(), cgroup_folder),
+          probe_(config.get<CaptureConfig>(), site_names_.size(), cgroup_directory),
           owners_(probe_.skeleton()),
-          devices_(probe_, {sites_, site_names_, config.get<CaptureConfig>().uplinks}, cgroup_folder),
-          trains_(libbpf_num_possible_cpus()) {
+          devices_(probe_, {sites_, site_names_, config.get<CaptureConfig>().uplinks}, cgroup_directory),
+          cpu_caches_(libbpf_num_possible_cpus()) {
         probe_.attach_to_sockets();
         // What the uplinks counted while the sockets' hooks were not yet there would pass for unattributed.
         read_table(switch_tables(*devices_.view()), [](const traffic_key&, const traffic_counts&) {});
@@ -122,22 +122,22 @@ private:
     table_use read_table(unsigned odd, Take take) {
         auto& probe = probe_.skeleton();
         drain_map<traffic_key, traffic_counts>(odd != 0 ? probe.maps.odd_table : probe.maps.even_table, take);
-        const int fd = bpf_map__fd(probe.maps.trains);
-        for (__u32 index = odd * TRAIN_KINDS * 2; index < (odd + 1) * TRAIN_KINDS * 2; ++index) {
-            if (bpf_map_lookup_elem(fd, &index, trains_.data()) < 0) {
+        const int fd = bpf_map__fd(probe.maps.cpu_caches);
+        for (__u32 index = odd * CPU_CACHE_KINDS * 2; index < (odd + 1) * CPU_CACHE_KINDS * 2; ++index) {
+            if (bpf_map_lookup_elem(fd, &index, cpu_caches_.data()) < 0) {
                 throw bpf_error("read the kernel's counts", errno);
             }
             bool any = false;
-            for (auto& train : trains_) {
-                if (train.packets != 0) {
+            for (auto& cache : cpu_caches_) {
+                if (cache.packets != 0) {
                     traffic_counts counts{};
-                    counts.bytes[index & 1] = std::exchange(train.bytes, 0);
-                    counts.packets[index & 1] = std::exchange(train.packets, 0);
-                    take(train.key, counts);
+                    counts.bytes[index & 1] = std::exchange(cache.bytes, 0);
+                    counts.packets[index & 1] = std::exchange(cache.packets, 0);
+                    take(cache.key, counts);
                     any = true;
                 }
             }
-            if (any && bpf_map_update_elem(fd, &index, trains_.data(), BPF_ANY) < 0) {
+            if (any && bpf_map_update_elem(fd, &index, cpu_caches_.data(), BPF_ANY) < 0) {
                 throw bpf_error("reset the kernel's counts", errno);
             }
         }
@@ -176,7 +176,7 @@ private:
     ProgramBarrier barrier_;
     OwnerNames owners_;
     DeviceWatcher devices_;
-    std::vector<packet_train> trains_;
+    std::vector<cpu_cache> cpu_caches_;
     KernelRows handed_over_;  // From the tables of earlier programs.
     Tunnels tunnels_;
     Balance balance_;
@@ -185,8 +185,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<ReloadableSource> make_traffic_source(const Config& config, const std::string& cgroup_folder) {
-    return std::make_unique<TrafficSource>(config, cgroup_folder);
+std::unique_ptr<ReloadableSource> make_traffic_source(const Config& config, const std::string& cgroup_directory) {
+    return std::make_unique<TrafficSource>(config, cgroup_directory);
 }
 
 }  // namespace inquest

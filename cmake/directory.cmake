@@ -1,9 +1,9 @@
-# One target for each folder under src/. A folder's files say by their names what they are:
-#   x.cpp        part of the folder's library
+# One target for each directory under src/. A directory's files say by their names what they are:
+#   x.cpp        part of the directory's library
 #   x.bpf.c      a BPF object; include its skeleton as "x.skel.h"
 #   x_test.cpp   part of the unit test program NAME_test
 #   x_fuzz.cpp   a libFuzzer program, built with INQUEST_SANITIZE
-# Each folder compiles as one unit: parsing the libraries' headers is most of a build's time.
+# Each directory compiles as one unit: parsing the libraries' headers is most of a build's time.
 
 find_program(BPF_CLANG NAMES clang-19 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
@@ -45,9 +45,9 @@ function(inquest_embed target name file)
   set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-# inquest_folder(NAME [USES target...] [PACKAGES pkg-config-name...] [ALONE file...] [TEST_USES target...])
-# ALONE files compile apart from the rest of the folder.
-function(inquest_folder name)
+# inquest_directory(NAME [USES target...] [PACKAGES pkg-config-name...] [ALONE file...] [TEST_USES target...])
+# ALONE files compile apart from the rest of the directory.
+function(inquest_directory name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PACKAGES;ALONE;TEST_USES")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
@@ -83,7 +83,7 @@ function(inquest_folder name)
       cmake_path(GET source STEM fuzzer)
       add_executable(${fuzzer} ${source})
       target_link_libraries(${fuzzer} PRIVATE ${name} -fsanitize=fuzzer)
-      # New inputs go to the first folder; samples to start from may stand in x_seeds/ beside x_fuzz.cpp.
+      # New inputs go to the first directory; samples to start from may stand in x_seeds/ beside x_fuzz.cpp.
       string(REGEX REPLACE "_fuzz\\.cpp$" "_seeds" seeds ${source})
       set(corpus ${CMAKE_CURRENT_BINARY_DIR}/${fuzzer}_corpus)
       file(MAKE_DIRECTORY ${corpus})

@@ -1,13 +1,13 @@
 #include <cstdint>
 
 #include "base/error.h"
-#include "format/prometheus/page.h"
+#include "format/prometheus/exposition.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace inquest;
-    for (const auto format : {PageFormat::text, PageFormat::open_metrics}) {
+    for (const auto format : {ExpositionFormat::text, ExpositionFormat::open_metrics}) {
         try {
-            const auto page = parse_page({reinterpret_cast<const char*>(data), size}, format);
+            const auto page = parse_exposition({reinterpret_cast<const char*>(data), size}, format);
             for (const auto& name : page.sample_names()) {
                 if (page.latest(name).empty()) {
                     __builtin_trap();

@@ -1,4 +1,4 @@
-#include "format/prometheus/page.h"
+#include "format/prometheus/exposition.h"
 
 #include <algorithm>
 #include <array>
@@ -20,7 +20,7 @@ using testing::HasSubstr;
 
 constexpr auto kSuite = "../shared/data/openmetrics/parsers/";
 
-std::map<std::string, long double> by_label(const Page& page, std::string_view name, std::string_view label) {
+std::map<std::string, long double> by_label(const Exposition& page, std::string_view name, std::string_view label) {
     std::map<std::string, long double> values;
     for (const auto* sample : page.latest(name)) {
         values[std::string(sample->label(label))] = sample->value;
@@ -29,9 +29,9 @@ std::map<std::string, long double> by_label(const Page& page, std::string_view n
 }
 
 // Why a page or one of its families is refused, or the empty text.
-std::string refusal(std::string_view text, PageFormat format) {
+std::string refusal(std::string_view text, ExpositionFormat format) {
     try {
-        for (const auto& family : parse_page(text, format).families) {
+        for (const auto& family : parse_exposition(text, format).families) {
             if (!family.problem.empty()) {
                 return family.problem;
             }
@@ -44,7 +44,7 @@ std::string refusal(std::string_view text, PageFormat format) {
 
 std::map<std::string, std::string> suite_pages(bool valid) {
     std::map<std::string, std::string> pages;
-    for (const auto& name : list_folder(kSuite)) {
+    for (const auto& name : list_directory(kSuite)) {
         if (valid == (read_file(kSuite + name + "/test.json", 1000).find("true") != std::string::npos)) {
             pages[name] = try_read_file(kSuite + name + "/metrics").value_or("");
         }
@@ -73,7 +73,7 @@ TEST(PublicSuite, EveryValidPageGivesEachOfItsValuesWhateverItIsServedAs) {
         for (const auto* type : {"application/openmetrics-text; version=1.0.0", "text/plain"}) {
             SCOPED_TRACE(name + " as " + type);
             std::map<std::size_t, Sample> samples;
-            for (const auto& family : parse_page(text, type).families) {
+            for (const auto& family : parse_exposition(text, type).families) {
                 EXPECT_EQ(family.problem, "");
                 for (const auto& sample : family.samples) {
                     samples[sample.line] = sample;
@@ -109,7 +109,7 @@ TEST(PublicSuite, EveryInvalidPageOfCountersOrGaugesIsRefused) {
     EXPECT_EQ(pages.size(), 167U);
     std::size_t refused = 0;
     for (const auto& [name, text] : pages) {
-        const bool is_refused = !refusal(text, PageFormat::open_metrics).empty();
+        const bool is_refused = !refusal(text, ExpositionFormat::open_metrics).empty();
         EXPECT_TRUE(is_refused || is_about_what_is_not_read(name, text)) << name;
         refused += is_refused ? 1 : 0;
     }
@@ -117,51 +117,52 @@ TEST(PublicSuite, EveryInvalidPageOfCountersOrGaugesIsRefused) {
 }
 
 TEST(TextFormat, AllowsBlanksCommentsTrailingCommasAndWindowsFiles) {
-    const auto page = parse_page(
+    const auto page = parse_exposition(
         "\xef\xbb\xbf# a comment\r\n\r\n#TYPE b counter\r\n  b { u = \"x\" , }\t2.5e3  1700000000500 \r\nb{u=\"y\"}+7",
-        PageFormat::text);
+        ExpositionFormat::text);
     EXPECT_EQ(by_label(page, "b", "u"), (std::map<std::string, long double>{{"x", 2500}, {"y", 7}}));
     EXPECT_EQ(page.latest("b")[0]->unix_seconds, 1700000000.5);
 }
 
 TEST(TextFormat, AllowsAFamilyToBeWrittenInPieces) {
-    const auto page = parse_page("a{u=\"x\"} 1\nb 5\n# TYPE a counter\na{u=\"y\"} 2\nb{k=\"v\"} 6\n", PageFormat::text);
+    const auto page =
+        parse_exposition("a{u=\"x\"} 1\nb 5\n# TYPE a counter\na{u=\"y\"} 2\nb{k=\"v\"} 6\n", ExpositionFormat::text);
     EXPECT_EQ(by_label(page, "a", "u"), (std::map<std::string, long double>{{"x", 1}, {"y", 2}}));
 }
 
-TEST(Page, KeepsEveryBitOfA64BitCounter) {
-    const auto page = parse_page("a 18446744073709551615\n", PageFormat::text);
+TEST(Exposition, KeepsEveryBitOfA64BitCounter) {
+    const auto page = parse_exposition("a 18446744073709551615\n", ExpositionFormat::text);
     EXPECT_EQ(static_cast<std::uint64_t>(page.latest("a")[0]->value), UINT64_MAX);
 }
 
-TEST(Page, FindsACounterWithOrWithoutItsSuffixAndTakesTheLatestSample) {
-    const auto page =
-        parse_page("# TYPE a counter\na_total 1 10\na_created 5 10\na_total 2 20\n# EOF\n", PageFormat::open_metrics);
+TEST(Exposition, FindsACounterWithOrWithoutItsSuffixAndTakesTheLatestSample) {
+    const auto page = parse_exposition("# TYPE a counter\na_total 1 10\na_created 5 10\na_total 2 20\n# EOF\n",
+                                       ExpositionFormat::open_metrics);
     for (const auto* name : {"a", "a_total"}) {
         EXPECT_EQ(by_label(page, name, "u"), (std::map<std::string, long double>{{"", 2}}));
         EXPECT_TRUE(page.knows(name));
     }
 }
 
-TEST(Page, RefusesASeriesThatIsGivenTwiceButNotTheRestOfThePage) {
-    const auto page = parse_page("a{u=\"x\"} 1\na{u=\"x\",v=\"\"} 2\nb 3\n", PageFormat::text);
+TEST(Exposition, RefusesASeriesThatIsGivenTwiceButNotTheRestOfThePage) {
+    const auto page = parse_exposition("a{u=\"x\"} 1\na{u=\"x\",v=\"\"} 2\nb 3\n", ExpositionFormat::text);
     EXPECT_THROW(page.latest("a"), Error);
     EXPECT_EQ(page.latest("b").size(), 1U);
 }
 
-TEST(Page, NamesTheLineThatItCannotRead) {
-    EXPECT_THAT(refusal("a 1\n<html>\n", PageFormat::text), HasSubstr("line 2: expected a name at '<html>'"));
-    EXPECT_THAT(refusal("a 1,234\n", PageFormat::text), HasSubstr("line 1: expected a value at '1,234'"));
-    EXPECT_THAT(refusal("a 1\n", PageFormat::open_metrics), HasSubstr("cut short"));
+TEST(Exposition, NamesTheLineThatItCannotRead) {
+    EXPECT_THAT(refusal("a 1\n<html>\n", ExpositionFormat::text), HasSubstr("line 2: expected a name at '<html>'"));
+    EXPECT_THAT(refusal("a 1,234\n", ExpositionFormat::text), HasSubstr("line 1: expected a value at '1,234'"));
+    EXPECT_THAT(refusal("a 1\n", ExpositionFormat::open_metrics), HasSubstr("cut short"));
 }
 
-RC_GTEST_PROP(Page, GivesBackAnyLabelThatWasEscapedAsTheFormatsSay, (const std::string& value)) {
+RC_GTEST_PROP(Exposition, GivesBackAnyLabelThatWasEscapedAsTheFormatsSay, (const std::string& value)) {
     std::string escaped;
     for (const char letter : value) {
         escaped += letter == '\n' ? "\\n" : letter == '"' ? "\\\"" : letter == '\\' ? "\\\\" : std::string(1, letter);
     }
-    for (const auto format : {PageFormat::text, PageFormat::open_metrics}) {
-        RC_ASSERT(parse_page("a{u=\"" + escaped + "\"} 1\n# EOF\n", format).latest("a")[0]->label("u") == value);
+    for (const auto format : {ExpositionFormat::text, ExpositionFormat::open_metrics}) {
+        RC_ASSERT(parse_exposition("a{u=\"" + escaped + "\"} 1\n# EOF\n", format).latest("a")[0]->label("u") == value);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "format/prometheus/page.h"
+#include "format/prometheus/exposition.h"
 
 #include <algorithm>
 #include <map>
@@ -40,9 +40,9 @@ std::vector<std::string_view> sample_suffixes(std::string_view type, bool strict
 }
 
 // Sorts samples into families, and checks the rules that bear on counters and gauges.
-class PageBuilder {
+class ExpositionBuilder {
 public:
-    explicit PageBuilder(PageFormat format) : strict_(format == PageFormat::open_metrics) {}
+    explicit ExpositionBuilder(ExpositionFormat format) : strict_(format == ExpositionFormat::open_metrics) {}
 
     void add(const Metadata& metadata) {
         const bool known = !page.families.empty() && page.families.back().name == metadata.name;
@@ -90,7 +90,7 @@ public:
         }
     }
 
-    Page page;
+    Exposition page;
     std::size_t line = 0;
 
 private:
@@ -151,7 +151,7 @@ std::string Sample::series() const {
     return text;
 }
 
-std::vector<const Sample*> Page::latest(std::string_view name) const {
+std::vector<const Sample*> Exposition::latest(std::string_view name) const {
     std::vector<const Sample*> found;
     for (const auto& family : families) {
         for (const auto& sample : family.samples) {
@@ -163,13 +163,13 @@ std::vector<const Sample*> Page::latest(std::string_view name) const {
     return found.empty() && !name.ends_with("_total") ? latest(std::string(name) + "_total") : found;
 }
 
-bool Page::knows(std::string_view name) const {
+bool Exposition::knows(std::string_view name) const {
     return std::any_of(families.begin(), families.end(), [&](const Family& family) {
         return family.name == name || family.name + "_total" == name || family.name == std::string(name) + "_total";
     });
 }
 
-std::vector<std::string> Page::sample_names() const {
+std::vector<std::string> Exposition::sample_names() const {
     std::set<std::string> names;
     for (const auto& family : families) {
         for (const auto& sample : family.samples) {
@@ -179,9 +179,9 @@ std::vector<std::string> Page::sample_names() const {
     return {names.begin(), names.end()};
 }
 
-Page parse_page(std::string_view text, PageFormat format) {
-    const bool strict = format == PageFormat::open_metrics;
-    PageBuilder builder(format);
+Exposition parse_exposition(std::string_view text, ExpositionFormat format) {
+    const bool strict = format == ExpositionFormat::open_metrics;
+    ExpositionBuilder builder(format);
     text = strict ? text : without_bom(text);
     while (!text.empty()) {
         const auto whole = text.substr(0, text.find('\n'));
@@ -209,18 +209,18 @@ Page parse_page(std::string_view text, PageFormat format) {
                   : std::move(builder.page);
 }
 
-Page parse_page(std::string_view text, std::string_view content_type) {
+Exposition parse_exposition(std::string_view text, std::string_view content_type) {
     if (lowercase(content_type).starts_with("application/openmetrics-text")) {
-        return parse_page(text, PageFormat::open_metrics);
+        return parse_exposition(text, ExpositionFormat::open_metrics);
     }
     try {
-        return parse_page(text, PageFormat::text);
+        return parse_exposition(text, ExpositionFormat::text);
     } catch (const Error&) {
         if (!trim(text).ends_with(kLastLine)) {
             throw;
         }
     }
-    return parse_page(text, PageFormat::open_metrics);
+    return parse_exposition(text, ExpositionFormat::open_metrics);
 }
 
 }  // namespace inquest

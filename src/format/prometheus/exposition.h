@@ -37,9 +37,9 @@ struct Family {
     std::string problem;
 };
 
-enum class PageFormat { text, open_metrics };
+enum class ExpositionFormat { text, open_metrics };
 
-struct Page {
+struct Exposition {
     std::vector<Family> families;
 
     // The latest sample of each series of this name, or else of the counter of this name. Throws the problem of a
@@ -52,9 +52,9 @@ struct Page {
 };
 
 // A line that breaks the format's grammar is bad input, since nothing after it can be trusted.
-Page parse_page(std::string_view text, PageFormat format);
+Exposition parse_exposition(std::string_view text, ExpositionFormat format);
 
 // Chooses the format by the answer's Content-Type and, for OpenMetrics served as plain text, by its last line.
-Page parse_page(std::string_view text, std::string_view content_type);
+Exposition parse_exposition(std::string_view text, std::string_view content_type);
 
 }  // namespace inquest
