@@ -1,30 +1,38 @@
-"""The includes follow the table of folders in docs/architecture.md."""
+"""The includes follow the table of directories in docs/architecture.md."""
+import graphlib
 import re
 from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+SOURCES = {str(file.relative_to(ROOT / "src")): file.read_text() for file in (ROOT / "src").rglob("*")
+           if file.suffix in (".h", ".c", ".cpp")}
+INCLUDES = [(path, included) for path, text in SOURCES.items()
+            for included in re.findall(r'^#include "(.*/.*)"', text, re.MULTILINE)]
 
 
-def test_a_folder_includes_only_folders_above_it():
+def test_a_directory_includes_only_directories_above_it():
     rows = re.findall(r"^\| (`[^|]*)\|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
     layers = {name: depth for depth, row in enumerate(rows) for name in re.findall(r"`(.*?)`", row)}
+    assert set(layers) == {path.split("/")[0] for path in SOURCES}
 
-    def folder_of(path):
-        return next((name for name in layers if path.startswith(name + "/")), None)
+    pairs = [(path, included, path.split("/")[0], included.split("/")[0]) for path, included in INCLUDES]
+    assert pairs and [f"{path} includes {included}" for path, included, own, other in pairs
+                      if own != other and layers[other] >= layers[own]] == []
 
-    wrong = []
-    for file in (ROOT / "src").rglob("*"):
-        if file.suffix not in (".h", ".c", ".cpp") or "node_modules" in file.parts:
-            continue
-        path = str(file.relative_to(ROOT / "src"))
-        own = folder_of(path)
-        assert own, f"{path} is in no folder of the table"
-        for included in re.findall(r'^#include "(.*/.*)"', file.read_text(), re.MULTILINE):
-            other = folder_of(included)
-            if other != own and (other is None or layers[other] >= layers[own]):
-                wrong.append(f"{path} includes {included}")
-    assert wrong == []
+
+def test_subdirectories_include_each_other_in_no_cycle():
+    graph = defaultdict(set)
+    for path, included in INCLUDES:
+        if Path(path).parent != Path(included).parent:
+            graph[str(Path(path).parent)].add(str(Path(included).parent))
+    assert "links/ledger" in list(graphlib.TopologicalSorter(graph).static_order())
+
+
+def test_only_the_list_of_modules_and_one_view_use_the_nfs_datasets():
+    users = {path for path, text in SOURCES.items() if re.search(r'"io/nfs/|\bnfs::', text)}
+    assert {path for path in users if not path.startswith("io/nfs/")} == {"product/modules.cpp",
+                                                                          "io/query/protocols.cpp"}
 
 
 def test_no_two_files_define_a_type_of_one_name():

@@ -5,13 +5,13 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
-const inFolder = (path) => fileURLToPath(new URL(path, import.meta.url));
+const inDirectory = (path) => fileURLToPath(new URL(path, import.meta.url));
 const digest = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
 // A browser hashes a script after it has dropped carriage returns.
-const licence = readFileSync(inFolder("node_modules/uplot/LICENSE"), "utf8").replaceAll("\r", "");
+const licence = readFileSync(inDirectory("node_modules/uplot/LICENSE"), "utf8").replaceAll("\r", "");
 const { outputFiles } = buildSync({
-  entryPoints: [inFolder("src/main.ts")],
+  entryPoints: [inDirectory("src/main.ts")],
   bundle: true,
   minify: true,
   target: "es2022",
@@ -31,7 +31,7 @@ parts.POLICY = [
   "base-uri 'none'",
   "form-action 'none'",
 ].join("; ");
-const template = readFileSync(inFolder("index.html"), "utf8");
+const template = readFileSync(inDirectory("index.html"), "utf8");
 writeFileSync(
   process.argv[2],
   template.replace(/@([A-Z]+)@/g, (_, name) => parts[name]),

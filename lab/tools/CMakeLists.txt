@@ -10,5 +10,5 @@ add_executable(simulate simulate.cpp)
 target_link_libraries(simulate PRIVATE io_rules memory_store)
 add_executable(mishaps mishaps/mishaps.cpp)
 target_link_libraries(mishaps PRIVATE api push retention)
-# The end-to-end tests run a thousand sequences, in the optimised build.
+# The end-to-end tests run more sequences, in the optimised build.
 add_test(NAME mishaps COMMAND mishaps 5000 10)

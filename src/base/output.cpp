@@ -94,7 +94,7 @@ void write_output(const std::string& path, std::string_view content) {
 void write_output_through(const std::string& path, const std::function<void(const std::string&)>& fill) {
     if (struct stat found{};
         path.starts_with("/dev/std") || path == "-" || (::stat(path.c_str(), &found) == 0 && !S_ISREG(found.st_mode))) {
-        throw bad_input(path + " is not a plain file", "name a file to write");
+        throw bad_input(path + " is not a plain file", "give a file to write");
     }
     replace_file(path, [&](const Fd&, const std::string& draft) { fill(draft); });
 }

@@ -54,7 +54,7 @@ int run_doctor(const Arguments& arguments) {
 
 Command doctor_command() {
     return {.name = "doctor",
-            .summary = "What works on this host, what does not, and how to mend it",
+            .summary = "What works on this host, what does not, and how to fix it",
             .options = {config_option(), cgroup_option(), hub_option("Check the way to this hub"), json_option()},
             .footer = "It attaches nothing. The exit status is 1 if a check failed.",
             .run = run_doctor};

@@ -136,7 +136,7 @@ int run_hub(const Arguments& arguments) {
 
 Command hub_command() {
     return {.name = "hub",
-            .summary = "Receive from agents, poll switches, and serve queries, the page and /metrics",
+            .summary = "Receive from agents, poll switches, and serve queries, the web page and /metrics",
             .options = {config_option(),
                         {"data", "DIR", fmt::format("The directory of the history (default {})", kDefaultHubDirectory)},
                         {"listen", "ADDR:PORT", fmt::format("Default: [hub] listen, or {}", kDefaultHubAddress)},

@@ -54,7 +54,7 @@ std::optional<Invocation> parse_arguments(const std::vector<Command>& commands, 
     }
     if (words.empty()) {
         std::fputs(app.help().c_str(), stderr);
-        throw bad_input("name a command");
+        throw bad_input("give a command");
     }
 
     Invocation call{words[0].starts_with('-') ? nullptr : &command_named(commands, words[0])};

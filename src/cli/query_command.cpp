@@ -15,7 +15,7 @@ std::vector<CommandOption> question_options(const QueryKind& kind) {
         {"until", "TIME", "Up to this time, which is not included (default now)"},
         {"by", "FIELD,...", "One row for each value of these fields; none for one sum", true},
         {"where", "FIELD=VALUE", "Only what matches; * and ? are wildcards, and != negates", true},
-        {"limit", "N", "Name this many rows and sum the rest as (other); 0 for every row (default 20)"},
+        {"limit", "N", "Show this many rows and sum the rest as (other); 0 for every row (default 20)"},
         {"every", "STEP", "A series in steps of this length, such as 1s or 5m"},
     };
     for (const auto& option : kind.options) {

@@ -42,7 +42,7 @@ std::string store_directory_from(const Arguments& arguments) {
     if (has_store(agents) == has_store(kDefaultHubDirectory)) {
         throw bad_input(has_store(agents) ? fmt::format("both {} and {} have a store", kDefaultHubDirectory, agents)
                                           : fmt::format("neither {} nor {} has a store", kDefaultHubDirectory, agents),
-                        "name the directory with --data");
+                        "choose the directory with --data");
     }
     return has_store(agents) ? agents : kDefaultHubDirectory;
 }
@@ -55,7 +55,7 @@ bool means_clickhouse(const Arguments& arguments, const Config& config) {
 std::string sqlite_directory_from(const Arguments& arguments) {
     if (means_clickhouse(arguments, config_from(arguments))) {
         throw bad_input("the hubs keep their history in ClickHouse, which has its own tools for backups",
-                        "see 'Backup and restore' in the manual; for an agent's store, name its directory with --data");
+                        "see the manual's page on backups; for an agent's store, give its directory with --data");
     }
     return store_directory_from(arguments);
 }
@@ -87,7 +87,7 @@ int run_backup(const Arguments& arguments) {
     const auto store = SqliteStore::open_for_reading(directory, product().catalog());
     const auto& file = arguments.subject;
     if (std::error_code absent; std::filesystem::equivalent(file, store_path(directory), absent)) {
-        throw bad_input(file + " is the store itself", "name another file");
+        throw bad_input(file + " is the store itself", "choose another file");
     }
     const auto span = describe_span(*store);
     write_output_through(file, [&](const std::string& path) { store->copy_to(path); });
@@ -134,7 +134,7 @@ Confirmation next_confirmation(const DurableStore& store, const Retention& reten
                                     (state->pending && same_retention(state->pending->retention, retention)));
     if (!is_known && !arguments.has("config")) {
         throw bad_input("the store has not run with the retention of the default configuration; nothing was deleted",
-                        "name the configuration to apply with --config");
+                        "give the configuration to apply with --config");
     }
     return {Confirmation::read(store).value_or(Confirmation{}).serial + 1, wall_seconds(), retention};
 }

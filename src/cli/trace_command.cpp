@@ -80,7 +80,7 @@ int run_trace_command(const Arguments& arguments) {
         return 0;
     }
     if (options.request.wanted.empty()) {
-        throw bad_input("name the subsystems to trace", "inquest trace --list shows them");
+        throw bad_input("list the subsystems to trace", "inquest trace --list shows them");
     }
     if (arguments.has("dry-run")) {
         std::fputs(trace::probe_list(options).c_str(), stdout);

@@ -84,7 +84,7 @@ int run_report(const Arguments& arguments) {
 
 Command web_command() {
     return {.name = "web",
-            .summary = "Serve the page over this host's history, read-only",
+            .summary = "Serve the web page over this host's history, read-only",
             .options = {config_option(),
                         data_option(),
                         {"listen", "ADDR:PORT", std::string("Where to listen (default ") + kDefaultWebAddress + ")"}},

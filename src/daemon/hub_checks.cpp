@@ -20,7 +20,7 @@ Check check_pushing(const HubConfig& config, const std::string& url) {
         HubLink link(config, url);
         link.send("", kCheckLateRowsTimeout);
         const auto skew = link.skew().value_or(ClockSkew{});
-        check.detail = fmt::format("takes batches; this clock is {} {} the hub's, give or take {}",
+        check.detail = fmt::format("accepts data; this clock is {} {} the hub's, give or take {}",
                                    format_duration_ns(std::abs(skew.ahead_ns)),
                                    skew.ahead_ns < 0 ? "behind" : "ahead of", format_duration_ns(skew.error_ns));
         if (skew.is_troublesome()) {
@@ -49,7 +49,7 @@ Check check_reading(const HubConfig& config, const std::string& url) {
                                                 .ca_file = config.ca_file,
                                                 .timeout = kCheckLateRowsTimeout});
         if (answer.ok()) {
-            return {.subject = check.subject, .detail = "are answered"};
+            return {.subject = check.subject, .detail = "the hub answers"};
         }
         check.detail = answer.status == 401 ? "the read token is missing or wrong" : answer.describe();
     } catch (const Error& error) {

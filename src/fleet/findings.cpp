@@ -87,7 +87,7 @@ Table answer_findings(const QueryInput& input, const HostSources& sources) {
 
 QueryKind findings_query(const HostSources& sources) {
     return {.name = "findings",
-            .summary = "Trouble that was noticed unasked, with its evidence",
+            .summary = "Problems that inquest detected, with their evidence",
             .fields = finding_fields(),
             .answer = [sources](const QueryInput& input) { return answer_findings(input, sources); }};
 }

@@ -96,7 +96,7 @@ TEST(Configuration, IsRefusedWithFileLineCauseAndAdvice) {
         {"[link]", "a.toml:1: 'link' must be a list of tables | write [[link]] above each"},
         {"[sites]\nny = [\n'10.5.2.0/24',\n'10.5.300.0/24']", "a.toml:4: '10.5.300.0/24' is not an address prefix"},
         {sites + "oslo = '10.5.2.0/24'", "a.toml:4: the prefix 10.5.2.0/24 is in two sites, 'ny' and 'oslo'"},
-        {"[sites]\n'a:b' = '10.5.2.0/24'", "a.toml:2: 'a:b' cannot name a site"},
+        {"[sites]\n'a:b' = '10.5.2.0/24'", "a.toml:2: 'a:b' cannot be the name of a site"},
         {sites + "[[link]]\nname = 'ny:chj'", "a.toml:5: 'chj' is not a site of [sites] | did you mean 'chi'?"},
         {sites + "[[link]]\nname = 'x'\ncarries = []", "a.toml:6: 'carries' is an empty list"},
         {sites + "[[link]]\nname = 'ny:chi'\n[[link]]\nname = 'ny:chi'", "a.toml:7: the name 'ny:chi' is used twice"},

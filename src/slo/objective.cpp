@@ -20,8 +20,8 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
     for (const auto& [name, quantile, limit_ns] : sla.latencies) {
         const auto limit = static_cast<double>(limit_ns);
         if (const auto latency = window.latencies.quantile_ns(quantile); latency && *latency > limit) {
-            return {Verdict::breach, fmt::format("{} was {}, and {} is promised", name, format_duration_ns(*latency),
-                                                 format_duration_ns(limit))};
+            return {Verdict::breach, fmt::format("{} was {}, and the objective is {}", name,
+                                                 format_duration_ns(*latency), format_duration_ns(limit))};
         }
         // A hung server completes few requests or none, so the percentiles do not show it.
         if (const auto oldest = static_cast<double>(window.oldest_ns);
@@ -33,7 +33,7 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
     if (asked) {
         if (const double iops = static_cast<double>(window.busy_ops) / static_cast<double>(window.busy_seconds);
             iops < *sla.min_iops) {
-            return {Verdict::breach, fmt::format("it got {} IOps while it kept asking, and {} are promised",
+            return {Verdict::breach, fmt::format("it got {} IOps while busy, and the objective is {}",
                                                  format_count(iops), format_count(*sla.min_iops))};
         }
     }
@@ -49,8 +49,9 @@ Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full) {
     if (!link_is_full || rate <= kChatter * sla.min_bits_per_second) {
         return {Verdict::idle};
     }
-    return {Verdict::breach, fmt::format("it got {} of a full link, and {} are promised", format_bits_per_second(rate),
-                                         format_bits_per_second(sla.min_bits_per_second))};
+    return {Verdict::breach,
+            fmt::format("it got {} on a full link, and the objective is {}", format_bits_per_second(rate),
+                        format_bits_per_second(sla.min_bits_per_second))};
 }
 
 std::string objective_text(const SlaConfig& sla) {

@@ -34,10 +34,10 @@ void read_storage_objective(const Section& section, SlaConfig& sla) {
     sla.min_iops = section.number("min_iops", 0, 1e12);
     sla.max_iops = section.number("max_iops", 0, 1e12);
     if (sla.latencies.empty() && !sla.min_iops) {
-        throw section.error("name", "this SLA promises nothing", "add p99, min_iops, or link and min_rate");
+        throw section.error("name", "this SLA has no objective", "add p99, min_iops, or link and min_rate");
     }
     if (sla.min_iops && sla.max_iops && *sla.min_iops > *sla.max_iops) {
-        throw section.error("min_iops", "the least IOps promised are above the tenant's own limit, max_iops");
+        throw section.error("min_iops", "min_iops is above max_iops");
     }
 }
 

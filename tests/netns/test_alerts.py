@@ -129,7 +129,7 @@ def test_alertmanager_pages_for_a_breach_and_resolves_it(site):
     name = alert["labels"].pop("finding")
     assert alert["labels"] == {"alertname": "InquestSla", "severity": "page", "kind": "sla", "sla": "gold",
                                "tenant": TENANT, "server": "10.0.0.9", "cause": "server"}
-    assert "10.0 ms is promised" in alert["annotations"]["description"]
+    assert "the objective is 10.0 ms" in alert["annotations"]["description"]
     assert site.hub.query(*shlex.split(alert["annotations"]["command"])[1:])["summary"]["server_ms"] == 50
 
     site.serve_until(1, lambda: name in [each["labels"]["finding"] for each in site.pages("resolved", "sla")], "an end")

@@ -57,7 +57,7 @@ def test_the_demo_names_every_user_and_the_culprit_and_cleans_up(demo):
                           ("carol", "cache.py"), ("dave", "cache.py"), ("erin", "rsync"), ("frank", "curl")]:
         assert re.search(rf"^{user} +{program} ", explanation, re.M), output
     assert re.search(r"^started +mallory +blast.py +slurm:4242 +ny-2", explanation, re.M), output
-    assert "is charged to mallory." in explanation
+    assert "The largest user is mallory," in explanation
     assert re.search(r"^unexplained +-?\d", explanation, re.M), output
     assert not any(path.exists() for path in made)
 

@@ -174,6 +174,19 @@ def test_an_agent_whose_disk_is_full_or_read_only_sends_from_memory(site, option
     assert site.sent() == site.truth and "only the hub has the last counts" in agent.log()
 
 
+def test_an_agent_that_started_on_a_read_only_disk_stores_everything_once_it_is_writable(site):
+    site.start_hub()
+    with mounted(site.lab.directory / "disk", "-t", "tmpfs", "small") as disk:
+        site.net["ny-1"].start_agent(*site.to_hub, data=disk / "data").stop()
+        subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
+        agent = site.net["ny-1"].start_agent(*site.to_hub, data=disk / "data")
+        site.burst("ny-1")
+        site.wait_for_all()
+        subprocess.run(["mount", "-o", "remount,rw", disk], check=True)
+        site.wait_for_all(agent)
+        agent.stop()
+
+
 def history(host, starts, rows=1, span=60):
     traffic = {"traffic": block([traffic_row(1, user=str(row * 0x9E3779B97F4A7C15)) for row in range(rows)])}
     return batch(host, [frame(start, start, traffic, span) for start in starts])
@@ -210,6 +223,16 @@ def test_a_shorter_retention_waits_behind_a_finding_until_it_is_corrected_or_con
     reload(hub.daemon)
     host.run([inquest_binary(), "expire", "--config", hub.config, "--data", hub.data])
     assert total(hub) == 40
+
+
+def test_expire_does_not_apply_a_default_that_the_store_has_never_run_with(host):
+    settings, now = '[store]\nkeep_hours = "1000d"\n', int(time.time()) // 3600 * 3600
+    hub = Hub(host, settings)
+    hub.deliver([history("a", range(now - 900 * DAY + 7200, now, 10 * DAY))])
+    hub.daemon.stop()
+    refused = host.run([inquest_binary(), "expire", "--data", hub.data], check=False)
+    assert refused.returncode == 2 and "--config" in refused.stderr
+    assert total(Hub(host, settings)) == 90
 
 
 def test_a_finding_says_how_much_max_size_leaves_and_recent_seconds_stay(host):
@@ -260,6 +283,17 @@ def test_a_backup_of_a_busy_hub_is_one_moments_history_and_opens_in_a_read_only_
             done = subprocess.run([inquest_binary(), "who", "--data", place, "--since", "1d", "--by", "none", "--csv"],
                                   capture_output=True, text=True, check=True)
         assert least <= int(done.stdout.splitlines()[1].split(",")[0]) - 6 * 300 * 500 <= most
+
+
+def test_a_read_only_copy_of_a_killed_hub_is_restored_with_its_log(host):
+    hub, now = Hub(host, ""), int(time.time())
+    hub.deliver([history("a", range(now - 600, now - 590))])
+    hub.daemon.kill()
+    (hub.data / "history.db-shm").unlink()
+    with mounted(host.lab.directory / "copy", "-o", "bind,ro", hub.data) as place:
+        done = host.run([inquest_binary(), "restore", place / "history.db", "--data", host.lab.directory / "new.data"])
+    assert "There was no store there before" in done.stdout
+    assert total(Hub(host, "", name="new")) == 10
 
 
 def test_the_write_ahead_log_is_emptied_while_readers_overlap(host):

@@ -3,8 +3,22 @@
 import math
 import re
 
-# A release's words, and today's in their place.
-REWORDED: dict[str, str] = {}
+# A pattern of a release's words, and today's in their place. A stored finding keeps the words that it was given.
+REWORDED = {
+    r"The most, (\d+%), is charged to (.*?)\.( |$)": r"The largest user is \2, with \1.\3",
+    "What changed against the (.*) before": r"Changes from the previous \1",
+    "Little changed against the (.*) before": r"Little changed from the previous \1",
+    "--where chose among the rows; the sum is still the whole link's":
+        "--where filters the rows; the sum still covers the whole link",
+    "hosts without one, or for sites that `carries` lacks":
+        "hosts without an agent, or for sites missing from `carries`",
+    "This held from": "This lasted from",
+    ", and (.*) (is|are) promised": r", and the objective is \1",
+    "IOps while it kept asking": "IOps while busy",
+    "of a full link": "on a full link",
+    "Trouble that was noticed unasked, with its evidence": "Problems that inquest detected, with their evidence",
+    "who shares the way": "who shares the connection or server",
+}
 
 # Lists that may gain items, and the member that tells an item, if it is an object. Any other list keeps its length.
 GROWING = {"columns": "name", "summary_columns": "name", "queries": "name", "options": "name", "sections": None,
@@ -13,8 +27,8 @@ GROWING = {"columns": "name", "summary_columns": "name", "queries": "name", "opt
 
 def reworded(text, rewordings=REWORDED):
     for old, new in rewordings.items():
-        assert re.findall(r"\d+", old) == re.findall(r"\d+", new), f"'{new}' changes a figure"
-        text = text.replace(old, new)
+        figures, text = sorted(re.findall(r"\d+", text)), re.sub(old, new, text)
+        assert sorted(re.findall(r"\d+", text)) == figures, f"'{new}' changes a figure"
     return text
 
 
@@ -32,7 +46,7 @@ def differences(pinned, today, path=""):
             return [f"{path} had {len(pinned)} items, and has {len(today)}: {today}"]
         return [line for at, pair in enumerate(zip(pinned, today)) for line in differences(*pair, f"{path}[{at}]")]
     if isinstance(pinned, str):
-        is_same = reworded(pinned) == today
+        is_same = today in (pinned, reworded(pinned))
     elif isinstance(pinned, float) and type(today) in (int, float):
         # Compilers may round the last bits differently.
         is_same = math.isclose(pinned, today, rel_tol=1e-9)

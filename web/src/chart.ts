@@ -1,5 +1,5 @@
 // A chart over time: stacked bands, lines and gaps, with a legend that reads out the step under the cursor.
-// uPlot gives the axes, the cursor and dragging. Each step is drawn over its whole stretch, as it was counted.
+// uPlot gives the axes, the cursor and dragging. Each step is drawn over its whole interval, as it was counted.
 import uPlot from "uplot";
 import type { Range } from "./api";
 import { resolved } from "./colours";
@@ -62,7 +62,7 @@ function strokeSteps({ context, x, y }: Canvas, steps: Steps, values: Values): v
   context.beginPath();
   values.forEach((value, index) => {
     if (value !== null) {
-      const { since, until } = steps.stretch(index);
+      const { since, until } = steps.interval(index);
       context[(values[index - 1] ?? null) === null ? "moveTo" : "lineTo"](x(since), y(value));
       context.lineTo(x(until), y(value));
     }
@@ -76,7 +76,7 @@ function paintBands({ context, x, y }: Canvas, steps: Steps, bands: Trace[]): vo
     context.fillStyle = resolved(band.colour);
     band.values.forEach((value, index) => {
       if (value !== null && value > 0) {
-        const { since, until } = steps.stretch(index);
+        const { since, until } = steps.interval(index);
         const floor = floors[index] ?? 0;
         const height = y(floor) - y(floor + value);
         // A hairline between bands keeps them apart without colour.
@@ -96,7 +96,7 @@ function paintGaps({ context, x }: Canvas, steps: Steps, box: uPlot.BBox): void 
   context.save();
   context.beginPath();
   gaps.forEach((gap) => mark(gap, GAP_STRIP_PIXELS * devicePixelRatio));
-  steps.unknown.forEach((unknown, index) => unknown && mark(steps.stretch(index), box.height));
+  steps.unknown.forEach((unknown, index) => unknown && mark(steps.interval(index), box.height));
   context.clip();
   context.beginPath();
   for (let left = box.left - box.height; gaps.length > 0 && left < box.left + box.width; left += 6 * devicePixelRatio) {
@@ -176,7 +176,7 @@ function legendOf(spec: ChartSpec): { element: HTMLElement; show(index: number |
     if (index === null) {
       fill(when, `Steps of ${duration(spec.steps.step)}.`, spec.onRange && " Drag across the chart to choose a range.");
     } else {
-      const { since, until } = spec.steps.stretch(index);
+      const { since, until } = spec.steps.interval(index);
       fill(when, localRange(since, until), spec.steps.inGap(index) && ": data is missing here");
     }
   };
@@ -201,15 +201,15 @@ function keyboardFor(plot: uPlot, { steps, onRange }: ChartSpec): (event: Keyboa
       anchor = event.shiftKey ? (anchor ?? within(at)) : null;
     }
     at = within(target ?? at);
-    const { since } = steps.stretch(Math.min(at, anchor ?? at));
-    const { until } = steps.stretch(Math.max(at, anchor ?? at));
+    const { since } = steps.interval(Math.min(at, anchor ?? at));
+    const { until } = steps.interval(Math.max(at, anchor ?? at));
     if (target === undefined) {
       onRange?.({ since, until });
       return;
     }
     const x = (time: number) => plot.valToPos(time, "x");
     const height = plot.over.clientHeight;
-    plot.setCursor({ left: (x(steps.stretch(at).since) + x(steps.stretch(at).until)) / 2, top: height / 2 });
+    plot.setCursor({ left: (x(steps.interval(at).since) + x(steps.interval(at).until)) / 2, top: height / 2 });
     plot.setSelect({ left: x(since), width: anchor === null ? 0 : x(until) - x(since), top: 0, height }, false);
   };
 }

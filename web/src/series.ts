@@ -34,7 +34,7 @@ export class Steps {
     return this.edges.length - 1;
   }
 
-  stretch(index: number): Range {
+  interval(index: number): Range {
     return { since: this.edges[index] ?? NaN, until: this.edges[index + 1] ?? NaN };
   }
 
@@ -47,7 +47,7 @@ export class Steps {
   }
 
   inGap(index: number): boolean {
-    const { since, until } = this.stretch(index);
+    const { since, until } = this.interval(index);
     return this.gaps.some((gap) => gap.since < until && since < gap.until);
   }
 
@@ -77,7 +77,7 @@ export class Steps {
 
   bitRates(bytes: Values): Values {
     return bytes.map((value, index) => {
-      const { since, until } = this.stretch(index);
+      const { since, until } = this.interval(index);
       return value === null ? null : (value * 8) / (until - since);
     });
   }

@@ -54,8 +54,8 @@ export function figures(table: Table, names?: string[]): Child {
 }
 
 function gapText({ source, host, since, until, reason }: Gap): string {
-  const stretch = localRange(toSeconds(since), toSeconds(until));
-  return `Gap in ${source}${host ? ` on ${host}` : ""}, ${stretch}: ${reason}`;
+  const interval = localRange(toSeconds(since), toSeconds(until));
+  return `Gap in ${source}${host ? ` on ${host}` : ""}, ${interval}: ${reason}`;
 }
 
 // What is missing from an answer, and its notes. Many gaps fold into one line.

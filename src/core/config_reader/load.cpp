@@ -16,7 +16,7 @@ void read_sites(const Section& file, Sites& all) {
     }
     for (const auto& name : sites->keys()) {
         if (name.empty() || name != printable(name) || name.find(':') != std::string::npos || name[0] == '(') {
-            throw sites->error(name, fmt::format("'{}' cannot name a site", name),
+            throw sites->error(name, fmt::format("'{}' cannot be the name of a site", name),
                                "use a name with no colon that does not start with a bracket");
         }
         sites->each_text(name, [&](const std::string& text) { all.add(name, Prefix::parse(text)); });

@@ -24,7 +24,7 @@ ClickHouseConfig read_clickhouse(const Section& store) {
     store.each_text("clickhouse", [&](const std::string& url) {
         if (!lowercase(url).starts_with("http://") && !lowercase(url).starts_with("https://")) {
             throw bad_input("a ClickHouse server's URL must begin with http:// or https://",
-                            "name its HTTP interface, such as http://127.0.0.1:8123");
+                            "give its HTTP interface, such as http://127.0.0.1:8123");
         }
         clickhouse.urls.push_back(url);
     });

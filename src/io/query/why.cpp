@@ -305,7 +305,7 @@ Table explain_waiting(const QueryInput& input, const Asked& asked) {
     table.title += add_full_links(input, asked, episode.range, table);
     if (episode.range != input.query.range) {
         table.title +=
-            fmt::format(" This held from {} to {}{}.", format_time(episode.range.since),
+            fmt::format(" This lasted from {} to {}{}.", format_time(episode.range.since),
                         format_time(episode.range.until), episode.has_ended ? "; since then all is well" : "");
     }
     if (asked.other_places > 0) {
@@ -340,7 +340,7 @@ Table answer_why(const QueryInput& input) {
 
 QueryKind why_query() {
     return {.name = "why",
-            .summary = "Why storage is slow for a tenant or a file, and who shares the way",
+            .summary = "Why storage is slow for a tenant or a file, and who shares the connection or server",
             .subject = "TENANT|FILE",
             .fields = {"host", "tenant", "user", "uid", "program", "job", "server", "mount", "file", "op"},
             .answer = answer_why};

@@ -166,7 +166,7 @@ private:
                         .evidence = evidence_text(evidence)};
         if (blamed != nullptr) {
             finding.concerns("cause", blamed->name);
-            add_sentence(finding, fmt::format("The cause is {}: {} a request, against {}.", blamed->words,
+            add_sentence(finding, fmt::format("The cause is {}: {} per request, up from {}.", blamed->words,
                                               format_duration_ns(lately[blamed->figure]),
                                               format_duration_ns(usual[blamed->figure])));
         }

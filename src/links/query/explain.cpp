@@ -46,7 +46,7 @@ std::string heaviest_user(const LinkPeriod& total) {
     if (users.size() < 2 || whole == 0) {
         return {};
     }
-    return fmt::format(" The most, {:.0f}%, is charged to {}.",
+    return fmt::format(" The largest user is {1}, with {0:.0f}%.",
                        100 * static_cast<double>(bytes_of(most)) / static_cast<double>(whole), users.key(most, 0));
 }
 
@@ -72,7 +72,7 @@ void add_verdict(Table& table, const ledger::Balance& balance) {
     const auto uncertainty = static_cast<double>(balance.uncertainty_bytes);
     if (unexplained > std::max(negligible, uncertainty)) {
         table.notes.push_back(
-            fmt::format("no agent saw {}: look for hosts without one, or for sites that `carries` lacks",
+            fmt::format("no agent saw {}: look for hosts without an agent, or for sites missing from `carries`",
                         format_bytes(unexplained)));
     } else if (-unexplained > std::max(negligible, uncertainty)) {
         table.notes.push_back(fmt::format(
@@ -128,8 +128,8 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
     changes.resize(query.limit == 0 ? changes.size() : std::min(changes.size(), query.limit));
 
     Table section{.name = "changes", .range = before.watch.range, .gaps = before.gaps};
-    const auto against = fmt::format("against the {} before", format_seconds(before.watch.range.length()));
-    section.title = changes.empty() ? "Little changed " + against + "." : "What changed " + against + ":";
+    const auto against = fmt::format("from the previous {}", format_seconds(before.watch.range.length()));
+    section.title = changes.empty() ? "Little changed " + against + "." : "Changes " + against + ":";
     for (const auto& change : changes) {
         std::vector<Figure> figures{{{"change"}, std::string(ledger::name_of(change.kind))}};
         for (std::size_t i = 0; i < by.size(); ++i) {
@@ -187,7 +187,7 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
                                           format_seconds(total.balance.seconds)));
     }
     if (!query.where.empty()) {
-        table.notes.emplace_back("--where chose among the rows; the sum is still the whole link's");
+        table.notes.emplace_back("--where filters the rows; the sum still covers the whole link");
     }
     add_verdict(table, total.balance);
     add_link_caveats(table, query, report);

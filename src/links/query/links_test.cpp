@@ -121,7 +121,7 @@ TEST_F(Incident, ClosesTheSumAndCountsTwoPollersOnce) {
     EXPECT_EQ(table.figure("framing_bytes"), Cell(200 * (kFrame - kPacket) * 60));
     EXPECT_EQ(table.figure("unexplained_bytes"), Cell(10 * kFrame * 60));
     EXPECT_THAT(table.notes, ElementsAre(HasSubstr("no agent saw 608 kB")));
-    EXPECT_THAT(table.title, HasSubstr("The rows explain 95.2% of that. The most, 70%, is charged to mallory."));
+    EXPECT_THAT(table.title, HasSubstr("The rows explain 95.2% of that. The largest user is mallory, with 70%."));
     EXPECT_TRUE(table.gaps.empty());
 }
 

@@ -112,15 +112,15 @@ private:
     Finding& open_unexplained(const std::string& key) {
         const double off = *load_.unexplained;
         const auto text =
-            off > 0
-                ? fmt::format("No agent saw {} of the {} that the switch counted on {}: {}.", rate_text(off),
-                              rate_text(load_.total), link_.name,
-                              load_.agents_missing ? "some agents sent nothing"
-                                                   : "look for hosts without one, or for sites that `carries` lacks")
-                : fmt::format(
-                      "Agents saw {} more on {} than its switch: check the link's interface, direction and "
-                      "`carries`.",
-                      rate_text(-off), link_.name);
+            off > 0 ? fmt::format("No agent saw {} of the {} that the switch counted on {}: {}.", rate_text(off),
+                                  rate_text(load_.total), link_.name,
+                                  load_.agents_missing
+                                      ? "some agents sent nothing"
+                                      : "look for hosts without an agent, or for sites missing from `carries`")
+                    : fmt::format(
+                          "Agents saw {} more on {} than its switch: check the link's interface, direction and "
+                          "`carries`.",
+                          rate_text(-off), link_.name);
         return round_.alerts.open(draft(key, "unexplained", kNotice, load_.range.since,
                                         {{"text", text}, {"unexplained_bits_per_second", rounded(off)}}));
     }

@@ -29,10 +29,10 @@ public:
         const auto every_ns = std::max(config_.every_ns, std::exchange(earlier_every_ns_, 0));
         const Interval interval{std::exchange(scraped_at_ns_, now_ns), now_ns};
         if (interval.since_ns == 0) {
-            return "the service's page had not yet been read";
+            return "the service's metrics had not yet been read";
         }
         if (interval.length_ns() < 0 || interval.length_ns() > every_ns + kLongestBridgeNs) {
-            return "the service's page had not been read for a long time";
+            return "the service's metrics had not been read for a long time";
         }
         const bool late = interval.length_ns() > 2 * every_ns + kNsPerSecond;
         std::map<std::pair<std::string, std::string>, std::uint64_t> by_user;

@@ -131,7 +131,7 @@ void migrate(Client& client) {
     if (present.contains(records) && present.contains(records + "_local") == client.config().cluster.empty()) {
         throw bad_input(fmt::format("the ClickHouse database '{}' was made {} a cluster", client.config().database,
                                     client.config().cluster.empty() ? "for" : "without"),
-                        "correct [store] cluster, or name another database");
+                        "correct [store] cluster, or choose another database");
     }
     if (present.contains(records)) {
         check_format(client);

@@ -105,7 +105,7 @@ void stage_restore(const std::string& backup, const std::string& directory) {
     } catch (const Error& error) {
         remove_database(partial);
         throw bad_input(fmt::format("{}; nothing was restored", error.what()),
-                        "name a file that `inquest backup` wrote");
+                        "give a file that `inquest backup` wrote");
     }
     if (::rename(partial.c_str(), staged_restore_path(directory).c_str()) != 0) {
         throw system_error("write to " + directory);

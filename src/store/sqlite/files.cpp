@@ -20,7 +20,7 @@ constexpr std::array kFileEndings{"", "-wal", "-shm"};
 
 [[noreturn]] void fail_to_write(const std::string& path, int code) {
     const auto error =
-        system_error("write to " + path, code, "run as its owner, or name another directory with --data");
+        system_error("write to " + path, code, "run as its owner, or choose another directory with --data");
     if (code == EROFS || code == ENOSPC || code == EDQUOT || code == EIO) {
         throw UnwritableStore(error.what());
     }

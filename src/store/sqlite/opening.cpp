@@ -55,7 +55,7 @@ void SqliteStore::open_writer() {
     }
     if (!directory_lock_) {
         throw Error("another agent or hub is already using the store in " + directory_,
-                    "stop it, or name another directory with --data");
+                    "stop it, or choose another directory with --data");
     }
     if (has_staged_restore(directory_)) {
         install_staged_restore(directory_);

@@ -174,7 +174,7 @@ std::unique_ptr<SqliteStore> SqliteStore::open_for_reading(const std::string& di
     if (const auto path = store_path(directory); ::access(path.c_str(), R_OK) != 0) {
         const int code = errno;
         throw code == ENOENT
-            ? Error("there is no history in " + directory, "start `inquest agent`, or name its directory with --data")
+            ? Error("there is no history in " + directory, "start `inquest agent`, or give its directory with --data")
             : system_error("read " + path, code, "run as root, or as a member of the directory's group");
     }
     std::unique_ptr<SqliteStore> store(new SqliteStore(directory, std::move(catalog)));

@@ -52,7 +52,7 @@ void migrate(Database& database) {
 
 void check_format(Database& database) {
     if (database.number("PRAGMA application_id") != kApplicationId) {
-        throw Error(database.path() + " is not a store of inquest's", "name another directory with --data");
+        throw Error(database.path() + " is not a store of inquest's", "choose another directory with --data");
     }
     if (const auto format = database.number("PRAGMA user_version"); format < 1 || format > kStoreFormat) {
         throw Error(

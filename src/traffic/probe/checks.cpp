@@ -42,7 +42,7 @@ void check_devices(Checks& checks, const Config& config) {
     checks.push_back(uplinks.empty()
                          ? Check{"uplinks", Check::Status::limited,
                                  "none found, so bytes without an owner are not counted",
-                                 "name the interfaces that lead off this host: [capture] uplinks = [\"eth0\"]"}
+                                 "list the interfaces that lead off this host: [capture] uplinks = [\"eth0\"]"}
                          : Check{"uplinks", Check::Status::ok, join(uplinks, ", ")});
 
     if (topology.own_site() != traffic::kNoSite) {
@@ -50,7 +50,7 @@ void check_devices(Checks& checks, const Config& config) {
     } else {
         checks.push_back({"site", Check::Status::limited,
                           config.get<Sites>().names().empty()
-                              ? "no sites are configured, so traffic is told apart by peer only"
+                              ? "no sites are configured, so traffic is grouped only by peer"
                               : "no address of this host is in a site, so its traffic reaches no link",
                           "list each site's prefixes under [sites]"});
     }

@@ -1,4 +1,4 @@
-// What was promised: as lines in the charts of storage, and as a table whose breaches open at their time.
+// The objectives: as lines in the charts of storage, and as a table whose breaches open at their time.
 import { type Row, section, type Setup, type Sla } from "../api";
 import type { Limit } from "../chart";
 import { h } from "../dom";
@@ -30,9 +30,9 @@ export function slaLines(place: Place, setup: Setup): SlaLines {
   const mayApply = (sla: Sla) =>
     sla.link === null && (tenant === undefined || (sla.tenants?.some((glob) => globMatches(glob, tenant)) ?? true));
   const slas = setup.slas.filter(mayApply);
-  const lines = (promises: (sla: Sla) => Record<string, number | null | undefined>): Limit[] =>
+  const lines = (objectives: (sla: Sla) => Record<string, number | null | undefined>): Limit[] =>
     (slas.length <= MOST_SLAS_DRAWN ? slas : []).flatMap((sla) =>
-      Object.entries(promises(sla)).flatMap(([what, value]) =>
+      Object.entries(objectives(sla)).flatMap(([what, value]) =>
         value ? [{ name: `SLA ${sla.name}, ${what}`, value }] : [],
       ),
     );

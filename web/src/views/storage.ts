@@ -29,7 +29,7 @@ function heatMap(table: Table, limits: Limit[], place: Place): Child {
   const paint = ({ context, x, y }: Canvas) => {
     const hue = resolved("heat");
     for (const row of table.rows) {
-      const { since, until } = steps.stretch(steps.indexOf(row));
+      const { since, until } = steps.interval(steps.indexOf(row));
       const [bottom, top] = [y(Number(row.from_ms)), y(Number(row.to_ms))];
       // The few slow requests are the ones that matter, so counts shade by their logarithm.
       context.fillStyle = `rgb(${hue} / ${0.12 + (0.88 * Math.log(Number(row.ops))) / Math.log(most + 1)})`;
