@@ -12,7 +12,6 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/storage_demo.h"
 
 namespace inquest {
 namespace embedded {

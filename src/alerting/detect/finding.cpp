@@ -35,7 +35,7 @@ constexpr std::array kRemarks{
     RemarkText{Remark::became_usual, "became-usual", "It lasted so long that it now counts as usual."},
     RemarkText{Remark::went_out_of_sight, "out-of-sight", "It went out of sight; no recovery was seen."}};
 
-// A record without the member "remarks" has only their sentences.
+// Release 0.1.0 wrote no member "remarks", only their sentences.
 std::set<Remark> read_remarks(const FindingJson& json, const std::string& evidence) {
     std::set<Remark> remarks;
     for (const auto& [remark, stored_name, sentence] : kRemarks) {
@@ -85,8 +85,7 @@ Record to_record(const Finding& finding) {
                      {"revision", finding.revision},
                      {"about", finding.about},
                      {"evidence", FindingJson::parse(finding.evidence)},
-                     {"witnesses", FindingJson::array()},
-                     {"remarks", FindingJson::array()}};
+                     {"witnesses", FindingJson::array()}};
     for (const auto remark : finding.remarks) {
         json["remarks"].push_back(kRemarks.at(static_cast<std::size_t>(remark)).stored_name);
     }

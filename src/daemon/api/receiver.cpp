@@ -1,7 +1,7 @@
 #include "daemon/api/receiver.h"
 
-#include <thread>
 #include <algorithm>
+#include <thread>
 
 #include <fmt/core.h>
 
@@ -15,6 +15,7 @@ namespace {
 constexpr std::chrono::milliseconds kLongestWaitOfBacklog{500};
 
 constexpr Seconds kLongestWaitForAName = 7;
+constexpr std::string_view kFormat1Names = "format 1 names";
 
 // Unpacking only computes, so more at once would add memory and no speed.
 std::ptrdiff_t batches_unpacked_at_once() {
@@ -155,7 +156,17 @@ std::string Receiver::name_of_run(const Batch& batch, const std::string& senders
         }
     }
     // A store keeps the runs of its host's earlier names, and of the image that it was cloned from.
-    return own == batch.host ? senders_name : given_name.starts_with(own + "#") ? given_name : own;
+    auto name = own == batch.host ? senders_name : given_name.starts_with(own + "#") ? given_name : own;
+    if (store_id.empty()) {
+        return name;
+    }
+    // What the store has of format 1 is worked out from the name's coverage, so a name can stand for one host only.
+    const auto first = store_.record(kFormat1Names, name);
+    if (!first) {
+        store_.put(std::array{Record{std::string(kFormat1Names), name, kAllTime, 1, store_id}});
+    }
+    const bool is_its_own = !first || first->body == store_id || store_.has_appended({name, store_id});
+    return is_its_own ? name : fmt::format("{}#{}", name, store_id);
 }
 
 Receipt::State Receiver::store_delivery(Batch batch, const std::string& host, const Instant& now) {

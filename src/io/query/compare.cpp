@@ -9,6 +9,7 @@
 
 #include "alerting/detect/difference.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 

@@ -5,9 +5,11 @@
 #include "bpf/handles.h"
 #include "core/checkup.h"
 #include "core/sites.h"
-#include "traffic.skel.h"
 #include "traffic/model/settings.h"
 #include "traffic/probe/traffic_abi.h"
+
+// It uses the types of traffic_abi.h.
+#include "traffic.skel.h"
 
 namespace inquest {
 
