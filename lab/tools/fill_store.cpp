@@ -1,6 +1,6 @@
 // usage: fill_store DIR <FRAMES
-// Writes made-up frames into a SQLite store, for tests and benchmarks. lab/history.py writes its input, whose fields
-// are separated by tabs:
+// Writes made-up frames into a SQLite store, for tests and benchmarks. lab/data/history.py writes its input, whose
+// fields are separated by tabs:
 //   frame HOST START SPAN
 //   record COLLECTION ID SINCE UNTIL BODY
 //   cover SOURCE SINCE UNTIL

@@ -1,7 +1,7 @@
 // usage: simulate calm|slowed|agent SHAPE SEED SERIES SECONDS
 //        simulate compare SHAPE SEED TRIALS SECONDS PERCENT
 // Simulated NFS latency, one sample a second, through the product's own detectors. Prints a line for each series or
-// trial; lab/simulated.py reads them.
+// trial; lab/data/simulated.py reads them.
 //   calm     the rises that an agent's latency detector found. Each page takes one.
 //   slowed   the samples from a slow-down of 3 times, after SECONDS of calm, to its detection; 0 if there was none
 //   agent    the pages and the notices of a whole watcher, for tenants on one server

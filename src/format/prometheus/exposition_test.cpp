@@ -66,7 +66,7 @@ long double value_by_libc(const std::string& line) {
 TEST(PublicSuite, EveryValidPageGivesEachOfItsValuesWhateverItIsServedAs) {
     const auto pages = suite_pages(true);
     if (pages.empty()) {
-        GTEST_SKIP() << "the public test data is not in " << kSuite;
+        FAIL() << "the public test data is not in " << kSuite;
     }
     EXPECT_EQ(pages.size(), 44U);
     for (const auto& [name, text] : pages) {
@@ -104,7 +104,7 @@ bool is_about_what_is_not_read(const std::string& name, const std::string& text)
 TEST(PublicSuite, EveryInvalidPageOfCountersOrGaugesIsRefused) {
     const auto pages = suite_pages(false);
     if (pages.empty()) {
-        GTEST_SKIP() << "the public test data is not in " << kSuite;
+        FAIL() << "the public test data is not in " << kSuite;
     }
     EXPECT_EQ(pages.size(), 167U);
     std::size_t refused = 0;

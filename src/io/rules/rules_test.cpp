@@ -163,7 +163,7 @@ TEST_F(WatchedStorage, StuckRequestsPageWhileTheyAreStuckAndNeedNoBaseline) {
     EXPECT_EQ(findings()[0].ended_at, kStart + 40);
 }
 
-// tests/fixtures/slowdowns.txt, which lab/slowdowns.py recorded.
+// tests/fixtures/slowdowns.txt, which lab/guest/slowdowns.py recorded.
 struct RecordedRun {
     struct Injection {
         TimeRange range;
