@@ -50,10 +50,10 @@ Record Progress::record(Seconds now) const {
     return {std::string(kWatchRecords), std::string(kProgressId), kAllTime, static_cast<std::uint64_t>(now), body};
 }
 
-Seconds Round::settled() const {
+Seconds Round::settled(std::string_view source) const {
     Seconds resolution = 1;
     for (const auto& interval : history.coverage({now - 2 * kMinute, now})) {
-        if (interval.range.until > now - kLongestCatchUp) {
+        if (interval.source == source && interval.range.until > now - kLongestCatchUp) {
             resolution = std::lcm(resolution, interval.resolution);
         }
     }

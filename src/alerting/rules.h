@@ -57,8 +57,8 @@ struct Round {
     // After a pause, a rule reads at most this far back.
     static constexpr Seconds kLongestCatchUp = 10 * kMinute;
 
-    // The time before which the agents' frames have arrived, at the coarsest resolution that any of them sends.
-    Seconds settled() const;
+    // The time before which the agents' frames have arrived, at the coarsest resolution that any sends `source` in.
+    Seconds settled(std::string_view source) const;
 
     // A failure is kept for the end of the round, so that the other work is still done.
     void attempt(const std::function<void()>& work);

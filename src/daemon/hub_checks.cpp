@@ -12,13 +12,13 @@
 namespace inquest {
 namespace {
 
-constexpr std::chrono::seconds kCheckLateRowsTimeout{5};
+constexpr std::chrono::seconds kCheckTimeout{5};
 
 Check check_pushing(const HubConfig& config, const std::string& url) {
     Check check{.subject = "hub " + Url::parse(url).shown};
     try {
         HubLink link(config, url);
-        link.send("", kCheckLateRowsTimeout);
+        link.send("", kCheckTimeout);
         const auto skew = link.skew().value_or(ClockSkew{});
         check.detail = fmt::format("accepts data; this clock is {} {} the hub's, give or take {}",
                                    format_duration_ns(std::abs(skew.ahead_ns)),
@@ -44,10 +44,8 @@ Check check_reading(const HubConfig& config, const std::string& url) {
     try {
         require_encryption(Url::parse(url), config.allow_plaintext);
         const auto token = config.read_token_file.empty() ? "" : read_token(config.read_token_file);
-        const auto answer = HttpClient().fetch({.url = url_below(url, kApiPath),
-                                                .token = token,
-                                                .ca_file = config.ca_file,
-                                                .timeout = kCheckLateRowsTimeout});
+        const auto answer = HttpClient().fetch(
+            {.url = url_below(url, kApiPath), .token = token, .ca_file = config.ca_file, .timeout = kCheckTimeout});
         if (answer.ok()) {
             return {.subject = check.subject, .detail = "the hub answers"};
         }

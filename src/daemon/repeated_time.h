@@ -9,7 +9,8 @@ class RepeatedTime {
 public:
     RepeatedTime(const History& history, std::string host) : history_(history), host_(std::move(host)) {}
 
-    // Call it before `frames` are stored. If they begin in such time, it puts a frame with only its gaps before them.
+    // Call it before `frames` are stored. If they begin in time that passes twice, it puts a frame with only its gaps
+    // before them.
     void note(std::vector<Frame>& frames);
 
 private:

@@ -73,10 +73,15 @@ Table answer_findings(const QueryInput& input, const HostSources& sources) {
     count("pages", [](const Finding& finding) { return finding.severity == kPage; });
     count("notices", [](const Finding& finding) { return finding.severity == kNotice; });
 
-    // A fleet that has never had one of the further sources is not blind to it.
+    // A fleet that has never had one of the sources is not blind to it, as long as it has another.
     const auto coverage = input.history.coverage(query.range);
+    const auto is_watched = [&](const std::string& source) {
+        return watched_seconds(coverage, source, query.range) > 0;
+    };
+    const bool expects_first = std::ranges::none_of(sources, is_watched) ||
+                               std::ranges::count(coverage, sources.front(), &Coverage::source) > 0;
     for (const auto& source : sources) {
-        if (source == sources.front() || watched_seconds(coverage, source, query.range) > 0) {
+        if (is_watched(source) || (source == sources.front() && expects_first)) {
             add_caveats(table, input, source);
         }
     }

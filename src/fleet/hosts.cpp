@@ -59,19 +59,23 @@ std::string state_of(const HostHealth& host, Seconds now) {
     return due + kSilentAfter < now ? "silent" : "reporting";
 }
 
-// Each host's coverage by the first of `sources` that it has.
+// Each host's coverage by the first of `sources` that it has, unless that one has stopped and a later one goes on.
 std::vector<Coverage> agents_coverage(const History& history, const HostSources& sources, TimeRange range) {
-    const auto all = history.coverage(range);
+    auto coverage = history.coverage(range);
+    std::map<std::string, std::map<std::string, Seconds>> reached;  // By source and host.
+    for (const auto& interval : coverage) {
+        auto& until = reached[interval.source][interval.host];
+        until = std::max(until, std::min(interval.range.until, range.until));
+    }
     std::map<std::string, std::string> chosen;
-    std::vector<Coverage> kept;
     for (const auto& source : sources) {
-        for (const auto& interval : all) {
-            if (interval.source == source && chosen.try_emplace(interval.host, source).first->second == source) {
-                kept.push_back(interval);
-            }
+        for (const auto& [host, until] : reached[source]) {
+            auto& choice = chosen.try_emplace(host, source).first->second;
+            choice = until > reached[choice][host] + kSilentAfter ? source : choice;
         }
     }
-    return kept;
+    std::erase_if(coverage, [&](const Coverage& interval) { return chosen[interval.host] != interval.source; });
+    return coverage;
 }
 
 std::map<std::string, HostHealth> known_hosts(const History& history, const HostSources& sources, Seconds now) {

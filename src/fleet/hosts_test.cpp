@@ -64,6 +64,14 @@ TEST_F(HostsOfAHub, HaveASkewAlsoForARangeBetweenTwoMeasurements) {
     EXPECT_EQ(clocks::largest_skews(history, {kNow - 9, kNow - 8}), expected);
 }
 
+TEST_F(HostsOfAHub, ThatHaveTurnedTrafficOffAreKnownByTheirStorage) {
+    history.add(
+        "g", {.start = kNow - 1, .coverage = {{"traffic", {kNow - kDay, kNow - kHour}}, {"nfs", {kNow - kDay, kNow}}}});
+    const auto table = hosts({{"where", "host=g"}});
+    EXPECT_EQ(table.at(0, "state"), Cell("reporting"));
+    EXPECT_EQ(table.at(0, "gap_seconds"), Cell(Seconds{0}));
+}
+
 TEST_F(HostsOfAHub, AreToldOfASharedNameOnlyWhileBothReport) {
     const auto notes_with_first = [&](AgentStatus first, std::uint64_t revision) {
         const auto heard_ns = kNow * kNsPerSecond;

@@ -8,6 +8,7 @@
 #include "io/rules/neighbours.h"
 #include "links/rules/growth.h"
 #include "slo/attainment.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -78,7 +79,8 @@ void watch_sla(Round& round, const SlaConfig& sla) {
     }
     // One bad window between good ones, or the reverse, must not page each time.
     const Seconds linger = std::min(2 * sla.window, 5 * kMinute);
-    for (const Seconds settled = round.settled(); round_down(reached, sla.window) + sla.window <= settled;) {
+    for (const Seconds settled = round.settled(sla.link.empty() ? io::source() : traffic::kSource);
+         round_down(reached, sla.window) + sla.window <= settled;) {
         const TimeRange window{round_down(reached, sla.window), round_down(reached, sla.window) + sla.window};
         const auto outcome = judge_sla(round.history, round.config, sla, window, round.now);
         for (const auto& [subject, attainment] : outcome.subjects) {

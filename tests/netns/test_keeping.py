@@ -287,7 +287,7 @@ def test_a_backup_of_a_busy_hub_is_one_moments_history_and_opens_in_a_read_only_
 
 def test_a_read_only_copy_of_a_killed_hub_is_restored_with_its_log(host):
     hub, now = Hub(host, ""), int(time.time())
-    hub.deliver([history("a", range(now - 600, now - 590))])
+    hub.deliver([history("a", range(now - 600, now - 590), span=1)])
     hub.daemon.kill()
     (hub.data / "history.db-shm").unlink()
     with mounted(host.lab.directory / "copy", "-o", "bind,ro", hub.data) as place:

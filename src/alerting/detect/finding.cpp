@@ -35,7 +35,7 @@ constexpr std::array kRemarks{
     RemarkText{Remark::became_usual, "became-usual", "It lasted so long that it now counts as usual."},
     RemarkText{Remark::went_out_of_sight, "out-of-sight", "It went out of sight; no recovery was seen."}};
 
-// Release 0.1.0 wrote no member "remarks", only their sentences.
+// Release 0.1.0 wrote only the sentences. The member is also absent if there are no remarks, and so no sentences.
 std::set<Remark> read_remarks(const FindingJson& json, const std::string& evidence) {
     std::set<Remark> remarks;
     for (const auto& [remark, stored_name, sentence] : kRemarks) {

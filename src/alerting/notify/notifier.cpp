@@ -10,7 +10,7 @@
 namespace inquest {
 namespace {
 
-constexpr std::uint64_t kErrandFormat = 1;
+constexpr std::uint64_t kNotificationFormat = 1;
 
 // A record's revision says how far its alert has come.
 enum Stage : std::uint64_t { due = 1, fired = 2, resolved = 3 };
@@ -21,19 +21,19 @@ constexpr Seconds kExpiresIn = 15 * kMinute;
 constexpr Seconds kLongestPause = 15;
 constexpr Seconds kRefusedWaits = 5 * kMinute;
 
-std::string errand_collection(const AlertConfig& receiver) {
+std::string notification_collection(const AlertConfig& receiver) {
     return "alerts:" + receiver.name;
 }
 
-Record errand_record(const AlertConfig& receiver, const Finding& first, Stage stage, Seconds fired_at) {
+Record notification_record(const AlertConfig& receiver, const Finding& first, Stage stage, Seconds fired_at) {
     std::string body;
     if (stage != resolved) {
-        put_number(body, kErrandFormat);
+        put_number(body, kNotificationFormat);
         put_number(body, fired_at);
         put_text(body, to_record(first).body);
     }
-    return {errand_collection(receiver), first.id, stage == resolved ? TimeRange{fired_at, fired_at + 1} : kAllTime,
-            stage, body};
+    return {notification_collection(receiver), first.id,
+            stage == resolved ? TimeRange{fired_at, fired_at + 1} : kAllTime, stage, body};
 }
 
 bool is_within(const std::map<std::string, Seconds>& times, const std::string& id, Seconds span, Seconds now) {
@@ -43,7 +43,7 @@ bool is_within(const std::map<std::string, Seconds>& times, const std::string& i
 
 }  // namespace
 
-struct Notifier::Errand {
+struct Notifier::Notification {
     Alert alert;
     bool has_fired = false;
     Seconds fired_at = 0;
@@ -55,22 +55,22 @@ std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const 
     std::vector<Record> records;
     for (const auto& receiver : receivers) {
         if (finding.severity == kPage || !receiver.pages_only) {
-            records.push_back(errand_record(receiver, first, due, 0));
+            records.push_back(notification_record(receiver, first, due, 0));
         }
     }
     return records;
 }
 
-std::vector<Notifier::Errand> Notifier::read_errands() const {
-    std::vector<Errand> errands;
+std::vector<Notifier::Notification> Notifier::read_notifications() const {
+    std::vector<Notification> notifications;
     TimeRange ends{kAllTime.until, kAllTime.until};
-    for (const auto& record : store_.records(errand_collection(receiver_), kStillOpen)) {
+    for (const auto& record : store_.records(notification_collection(receiver_), kStillOpen)) {
         try {
             ByteReader in(record.body);
-            const bool is_known = in.number() == kErrandFormat;
+            const bool is_known = in.number() == kNotificationFormat;
             const auto fired_at = static_cast<Seconds>(in.number());
             if (const auto first = is_known ? parse_finding(in.text()) : std::nullopt) {
-                errands.push_back({{*first, *first}, record.revision >= fired, fired_at});
+                notifications.push_back({{*first, *first}, record.revision >= fired, fired_at});
                 ends.since = std::min(ends.since, first->detected_at);
             }
         } catch (const Error& error) {
@@ -78,19 +78,19 @@ std::vector<Notifier::Errand> Notifier::read_errands() const {
         }
     }
     std::map<std::string, Finding> latest;
-    for (auto& finding : errands.empty() ? std::vector<Finding>{} : read_findings(store_, ends)) {
+    for (auto& finding : notifications.empty() ? std::vector<Finding>{} : read_findings(store_, ends)) {
         latest[finding.id] = finding;
     }
-    for (auto& errand : errands) {
-        if (const auto found = latest.find(errand.alert.first.id); found != latest.end()) {
-            errand.alert.latest = found->second;
+    for (auto& notification : notifications) {
+        if (const auto found = latest.find(notification.alert.first.id); found != latest.end()) {
+            notification.alert.latest = found->second;
         }
     }
     // After an outage, paging alerts come before notices.
-    std::ranges::stable_sort(errands, {}, [](const Errand& errand) {
-        return std::pair(errand.alert.first.severity != kPage, errand.alert.first.detected_at);
+    std::ranges::stable_sort(notifications, {}, [](const Notification& notification) {
+        return std::pair(notification.alert.first.severity != kPage, notification.alert.first.detected_at);
     });
-    return errands;
+    return notifications;
 }
 
 // False if the receiver will not have this one alert, which must not hold up the others.
@@ -112,27 +112,28 @@ bool Notifier::send(const Alert& alert, Seconds now) {
     return true;
 }
 
-void Notifier::run(Errand& errand, Seconds now) {
-    auto& alert = errand.alert;
+void Notifier::run(Notification& notification, Seconds now) {
+    auto& alert = notification.alert;
     const auto& id = alert.first.id;
     const auto note = [&](Stage stage) {
-        const auto record = errand_record(receiver_, alert.first, stage, errand.fired_at);
+        const auto record = notification_record(receiver_, alert.first, stage, notification.fired_at);
         store_.put({&record, 1});
     };
     if (is_within(refused_at_, id, kRefusedWaits, now)) {
         return;
     }
-    if (!errand.has_fired) {
+    if (!notification.has_fired) {
         // If only the record failed last time, the receiver has it already.
         if (!sent_at_.contains(id) && !send(alert, now)) {
             return;
         }
-        errand.fired_at = now;
+        notification.fired_at = now;
         note(fired);
     }
     // Alertmanager tells nobody of an alert that ends within its group_wait.
     const bool is_alertmanager = receiver_.kind == AlertConfig::Kind::alertmanager;
-    const bool is_held = is_alertmanager && TimeRange{errand.fired_at, errand.fired_at + receiver_.hold}.contains(now);
+    const bool is_held =
+        is_alertmanager && TimeRange{notification.fired_at, notification.fired_at + receiver_.hold}.contains(now);
     alert.is_resolved = alert.latest.ended_at && !is_held;
     if (alert.is_resolved) {
         if (send(alert, now)) {
@@ -150,8 +151,8 @@ void Notifier::deliver(Seconds now) {
         return;
     }
     try {
-        for (auto& errand : read_errands()) {
-            run(errand, now);
+        for (auto& notification : read_notifications()) {
+            run(notification, now);
         }
         pause_ = 0;
     } catch (const std::exception&) {

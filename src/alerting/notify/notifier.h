@@ -27,10 +27,10 @@ public:
     bool is_pausing(Seconds now) const { return TimeRange{failed_at_, failed_at_ + pause_}.contains(now); }
 
 private:
-    struct Errand;
+    struct Notification;
 
-    std::vector<Errand> read_errands() const;
-    void run(Errand& errand, Seconds now);
+    std::vector<Notification> read_notifications() const;
+    void run(Notification& notification, Seconds now);
     bool send(const Alert& alert, Seconds now);
 
     Store& store_;

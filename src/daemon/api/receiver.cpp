@@ -161,6 +161,7 @@ std::string Receiver::name_of_run(const Batch& batch, const std::string& senders
         return name;
     }
     // What the store has of format 1 is worked out from the name's coverage, so a name can stand for one host only.
+    const std::lock_guard lock(claim_mutex_);
     const auto first = store_.record(kFormat1Names, name);
     if (!first) {
         store_.put(std::array{Record{std::string(kFormat1Names), name, kAllTime, 1, store_id}});

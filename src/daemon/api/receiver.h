@@ -46,6 +46,7 @@ private:
     Roster roster_;
     std::counting_semaphore<> unpacking_;
     std::counting_semaphore<> backlog_;
+    std::mutex claim_mutex_;
     std::mutex mutex_;
     TroubleLog store_trouble_{"storing batches"};
     std::map<Origin, std::uint64_t> last_observed_;  // For format 1.

@@ -62,7 +62,7 @@ void Metrics::write_gauges(MetricsWriter& out, Seconds now) const {
     }
 }
 
-std::string Metrics::page(Seconds now) {
+std::string Metrics::text(Seconds now) {
     MetricsWriter out;
     write_process(out, started_);
     counters_.write(out);
@@ -80,7 +80,7 @@ std::string Metrics::page(Seconds now) {
 Route Metrics::route(Guard readers) {
     return {"GET", "/metrics", std::move(readers), [this](const Request& /*request*/) {
                 return Response{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                                .body = page(wall_seconds())};
+                                .body = text(wall_seconds())};
             }};
 }
 

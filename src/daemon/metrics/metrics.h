@@ -28,7 +28,7 @@ public:
 
     void set_sight(Sight sight) { sight_ = sight; }
 
-    std::string page(Seconds now);
+    std::string text(Seconds now);
 
     // It refers to this object.
     Route route(Guard readers);

@@ -66,14 +66,6 @@ private:
     std::span<const Piece> unstored_;
 };
 
-std::int64_t highest_but(const std::map<std::string, std::int64_t>& numbers, std::string_view left_out) {
-    std::int64_t highest = 0;
-    for (const auto& [name, number] : numbers) {
-        highest = name == left_out ? highest : std::max(highest, number);
-    }
-    return highest;
-}
-
 // Sums the first pieces by minute or by hour, as the store would have done in time.
 void roll_up_first(std::vector<Piece>& pieces, std::size_t count, Seconds unit) {
     std::map<std::pair<Seconds, Seconds>, Piece> sums;
@@ -223,18 +215,30 @@ std::int64_t Journal::offer(const Origin& origin, std::int64_t number, const std
     if (origin != state_.live) {
         return INT64_MAX;
     }
-    const auto before = highest_but(offered_, {});
+    std::int64_t before = 0;
+    for (const auto& [each, highest] : offered_) {
+        before = std::max(before, highest);
+    }
     offered_[outbox] = std::max(offered_[outbox], number);
     return before;
 }
 
-std::int64_t Journal::offered_by_others(const Origin& origin, const std::string& outbox) const {
+std::int64_t Journal::offered_by_others(const Origin& origin, const std::string& outbox,
+                                        const std::string& store) const {
     const std::lock_guard lock(mutex_);
-    return origin == state_.live ? highest_but(offered_, outbox) : INT64_MAX;
+    std::int64_t most = origin == state_.live ? 0 : INT64_MAX;
+    for (const auto& [other, highest] : offered_) {
+        const auto its = stores_.find(other);
+        if (other != outbox && (store.empty() || (its != stores_.end() && its->second == store))) {
+            most = std::max(most, highest);
+        }
+    }
+    return most;
 }
 
-void Journal::confirm(const Origin& origin, const Cursor& cursor) {
+void Journal::confirm(const Origin& origin, const Cursor& cursor, const std::string& outbox, const std::string& store) {
     const std::lock_guard lock(mutex_);
+    stores_[outbox] = store;
     if (origin == state_.live) {
         confirmed_ = std::max(confirmed_, cursor.numbers.last());
     }

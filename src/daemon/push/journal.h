@@ -37,11 +37,11 @@ public:
     // Notes that an outbox is about to send a number of the live run, and returns the highest one sent before.
     std::int64_t offer(const Origin& origin, std::int64_t number, const std::string& outbox);
 
-    // The highest number of the live run that any other outbox has sent.
-    std::int64_t offered_by_others(const Origin& origin, const std::string& outbox) const;
+    // The highest number of the live run that another outbox has sent to this store, or to any if that is empty.
+    std::int64_t offered_by_others(const Origin& origin, const std::string& outbox, const std::string& store) const;
 
-    // Notes what a store has said that it holds of a run.
-    void confirm(const Origin& origin, const Cursor& cursor);
+    // Notes what an outbox's store has said that it holds of a run.
+    void confirm(const Origin& origin, const Cursor& cursor, const std::string& outbox, const std::string& store);
 
     // What a hub must know of a run that it may not have met.
     RunPast past_of(const Origin& origin) const;
@@ -68,6 +68,7 @@ private:
     State state_;
     std::int64_t last_number_ = 0;
     std::map<std::string, std::int64_t> offered_;  // By outbox.
+    std::map<std::string, std::string> stores_;    // By outbox.
     std::int64_t confirmed_ = 0;
     Instant latest_;
     Seconds began_ = 0;  // Since the boot.

@@ -112,7 +112,7 @@ void Outbox::take(const Receipt::State& receipt) {
     const auto known = runs_[sent_].cursor;
     if (receipt.verdict == Receipt::Verdict::forked) {
         // Until two hubs are known to share a store, a batch to one may overtake a batch to the other.
-        if (receipt.cursor.last_live <= journal_.offered_by_others(sent_, id_)) {
+        if (receipt.cursor.last_live <= journal_.offered_by_others(sent_, id_, receipt.store == store_ ? store_ : "")) {
             fail();
             return;
         }
@@ -132,7 +132,7 @@ void Outbox::take(const Receipt::State& receipt) {
     }
     run.cursor = cursor;
     run.must_ask = false;
-    journal_.confirm(sent_, cursor);
+    journal_.confirm(sent_, cursor, id_, store_);
     // Another host has taken the name meanwhile, and a run stays under the name that it began with.
     if (sent_live_ && cursor.host != receipt.host) {
         journal_.end_run(sent_);

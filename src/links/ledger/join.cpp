@@ -32,7 +32,7 @@ bool with_stranger(const End& end) {
     return !end.exact && end.seen->far == Far::stranger;
 }
 bool without_peer(const End& end) {
-    return end.seen->far == Far::given_up;
+    return end.seen->far == Far::dropped;
 }
 bool without_protocol(const End& end) {
     return end.seen->usage.protocol.empty() || end.seen->usage.protocol.starts_with('(');
@@ -208,7 +208,7 @@ private:
             const auto sent_again = std::min(end.left, scaled(seen.bytes, seen.retransmits, seen.packets));
             const auto delivered = end.left - sent_again;
             // Only TCP learns of its losses, and a peer that was dropped may have counted these bytes itself.
-            const bool sure = seen.usage.protocol == "tcp" && seen.usage.has_owner() && seen.far != Far::given_up;
+            const bool sure = seen.usage.protocol == "tcp" && seen.usage.has_owner() && seen.far != Far::dropped;
             add_alone(end, {.sender = &seen,
                             .bytes = delivered,
                             .packets = scaled(seen.packets, delivered, seen.bytes),

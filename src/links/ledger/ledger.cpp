@@ -133,7 +133,7 @@ private:
         }
         const Usage& usage = end.usage;
         const auto service = usage.service != nullptr ? usage.service->name : std::string_view{};
-        const auto unwatched_peer = end.far == Far::given_up || end.far_watched ? std::string_view{} : usage.peer;
+        const auto unwatched_peer = end.far == Far::dropped || end.far_watched ? std::string_view{} : usage.peer;
         rows_.add(rows_.row({usage.host, user, uid, usage.program, usage.job, usage.site, usage.peer, usage.protocol,
                              usage.port, service, rule, unwatched_peer}),
                   values);

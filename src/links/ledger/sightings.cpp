@@ -52,7 +52,7 @@ void identify_ends(std::vector<Sighting>& sightings, const Places& places, const
         const auto peer = sighting.usage.peer;
         const auto guest = host_of_guest.find(peer);
         const auto host = guest != host_of_guest.end() ? guest->second : places.host_of(peer);
-        sighting.far = !is_address(peer) ? Far::given_up : host.empty() ? Far::stranger : Far::agent;
+        sighting.far = !is_address(peer) ? Far::dropped : host.empty() ? Far::stranger : Far::agent;
         sighting.far_host = sighting.far == Far::agent ? host : peer;
         sighting.far_watched = sighting.far == Far::agent && watched.contains(host);
     }

@@ -24,7 +24,7 @@ Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const
 enum class Far {
     agent,     // An address of a host that has an agent.
     stranger,  // Any other address.
-    given_up,
+    dropped,
 };
 
 // What one end saw of bytes that went in the link's direction.

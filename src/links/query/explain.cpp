@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "core/select.h"
 #include "core/tabulate.h"
@@ -105,6 +106,27 @@ Rows on_hosts_watched(const Rows& entries, const LinkWatch& other_period) {
     return rows;
 }
 
+// The hosts that `on_hosts_watched` drops, of those with rows that the query lets in.
+ledger::Names hosts_unwatched(const Rows& entries, const Query& query, const LinkWatch& other_period) {
+    const auto all = regroup(entries, {std::string(kHostKey)}, query.where);
+    ledger::Names hosts;
+    for (std::size_t row = 0; row < all.size(); ++row) {
+        const auto agent = other_period.agents.find(std::string(all.key(row, 0)));
+        if (agent == other_period.agents.end() || agent->second.seconds_in(other_period.range) == 0) {
+            hosts.emplace(all.key(row, 0));
+        }
+    }
+    hosts.erase("");
+    return hosts;
+}
+
+std::string describe_left_out(const ledger::Names& hosts) {
+    constexpr std::size_t kMostListed = 5;
+    const std::vector<std::string> first(hosts.begin(), std::next(hosts.begin(), std::min(hosts.size(), kMostListed)));
+    return fmt::format("not compared, since they were watched in only one of the two periods: {}{}", join(first, ", "),
+                       hosts.size() > kMostListed ? fmt::format(" and {} more hosts", hosts.size() - kMostListed) : "");
+}
+
 void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, const LinkReport& report,
                  const LinkPeriod& total, std::vector<std::string> by) {
     using enum Column::Kind;
@@ -122,14 +144,22 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
     if (query.by.empty()) {
         std::erase_if(by, [](const std::string& field) { return field == "basis" || field == "unwatched_peer"; });
     }
-    auto changes = ledger::changes_between(
-        regroup(on_hosts_watched(then.entries, report.watch), by, query.where), then.balance.seconds,
-        regroup(on_hosts_watched(total.entries, before.watch), by, query.where), total.balance.seconds);
+    const auto earlier_rows = regroup(on_hosts_watched(then.entries, report.watch), by, query.where);
+    const auto later_rows = regroup(on_hosts_watched(total.entries, before.watch), by, query.where);
+    auto changes = ledger::changes_between(earlier_rows, then.balance.seconds, later_rows, total.balance.seconds);
+    auto left_out = hosts_unwatched(then.entries, query, report.watch);
+    left_out.merge(hosts_unwatched(total.entries, query, before.watch));
     changes.resize(query.limit == 0 ? changes.size() : std::min(changes.size(), query.limit));
 
     Table section{.name = "changes", .range = before.watch.range, .gaps = before.gaps};
     const auto against = fmt::format("from the previous {}", format_seconds(before.watch.range.length()));
     section.title = changes.empty() ? "Little changed " + against + "." : "Changes " + against + ":";
+    if (!left_out.empty()) {
+        section.notes.push_back(describe_left_out(left_out));
+        if (earlier_rows.empty() && later_rows.empty()) {
+            section.title = "What changed " + against + " is unknown.";
+        }
+    }
     for (const auto& change : changes) {
         std::vector<Figure> figures{{{"change"}, std::string(ledger::name_of(change.kind))}};
         for (std::size_t i = 0; i < by.size(); ++i) {

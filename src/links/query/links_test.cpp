@@ -289,5 +289,13 @@ TEST_F(Incident, RefusesAnUnknownLinkOrField) {
     EXPECT_THROW(ask("links", {{"where", "user=alice"}}), Error);
 }
 
+TEST_F(Incident, DoesNotSayThatLittleChangedOnAHostThatWasNotWatchedBefore) {
+    record_agent("ny-1", {.silence = {kStart, kTrouble}});
+    record_agent("chi-1", {});
+    const auto changes = ask("explain", {{"where", "user=mallory"}}).sections.back();
+    EXPECT_EQ(changes.title, "What changed from the previous 1m is unknown.");
+    EXPECT_THAT(changes.notes, ElementsAre(HasSubstr("only one of the two periods: ny-1")));
+}
+
 }  // namespace
 }  // namespace inquest

@@ -50,7 +50,7 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
                                       format_bits_per_second(std::round(rise.before)),
                                       format_bits_per_second(std::round(rise.during))));
     }
-    add_list(finding, "grew", entries, "These users grew", std::move(phrases));
+    add_list(finding, "grew", entries, "Traffic rose", std::move(phrases));
 }
 
 }  // namespace inquest

@@ -8,6 +8,7 @@
 #include "links/model/settings.h"
 #include "links/query/link_load.h"
 #include "links/rules/growth.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
@@ -247,7 +248,7 @@ private:
 
 // A switch's count of a second comes once its cached counter has moved on.
 Seconds counted_until(const Round& round, const LinkConfig& link) {
-    const Seconds settled = round.settled();
+    const Seconds settled = round.settled(traffic::kSource);
     Seconds counted = 0;
     for (const auto& interval : round.history.coverage({round.now - 1, round.now})) {
         if (interval.source == switches::source(link.switch_name, link.interface)) {

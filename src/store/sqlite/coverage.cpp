@@ -9,21 +9,21 @@
 namespace inquest {
 namespace {
 
-std::vector<Coverage> without_mended_gaps(std::vector<Coverage> all) {
-    std::map<std::string, RangeSet> mended;
+std::vector<Coverage> without_repaired_gaps(std::vector<Coverage> all) {
+    std::map<std::string, RangeSet> repaired;
     for (const auto& interval : all) {
         if (interval.source == kRepairedSource) {
-            mended[interval.host].add(interval.range);
+            repaired[interval.host].add(interval.range);
         }
     }
-    if (mended.empty()) {
+    if (repaired.empty()) {
         return all;
     }
     std::vector<Coverage> left;
     for (auto& interval : all) {
         RangeSet times(interval.source == kRepairedSource ? TimeRange{} : interval.range);
         if (interval.problem == kDamageProblem) {
-            times.remove(mended[interval.host]);
+            times.remove(repaired[interval.host]);
         }
         for (const auto range : times.ranges()) {
             left.push_back(interval);
@@ -84,7 +84,7 @@ std::vector<Coverage> read_coverage(Database& database, TimeRange range) {
             all.push_back({source, {0, damaged_until}, std::string(kDamageProblem), host});
         }
     }
-    return coverage_around(without_mended_gaps(std::move(all)), range);
+    return coverage_around(without_repaired_gaps(std::move(all)), range);
 }
 
 }  // namespace inquest

@@ -92,7 +92,7 @@ Address family_address(int family, std::string_view bytes) {
     return Address::from_bytes(raw.data(), family == AF_INET ? 4 : 16);
 }
 
-void add_routes(Network& network, const rtmsg& header, const Attributes& attributes) {
+void add_routes(HostNetwork& network, const rtmsg& header, const Attributes& attributes) {
     if (header.rtm_type != RTN_UNICAST || (header.rtm_family != AF_INET && header.rtm_family != AF_INET6) ||
         (header.rtm_flags & RTM_F_CLONED) != 0) {
         return;
@@ -113,8 +113,8 @@ void add_routes(Network& network, const rtmsg& header, const Attributes& attribu
 
 }  // namespace
 
-Network read_network() {
-    Network network;
+HostNetwork read_network() {
+    HostNetwork network;
     dump<ifinfomsg>(RTM_GETLINK, [&](const ifinfomsg& header, const Attributes& attributes) {
         network.devices[header.ifi_index] = {
             .index = header.ifi_index,

@@ -29,12 +29,12 @@ struct IpRoute {
     bool has_gateway = false;
 };
 
-struct Network {
+struct HostNetwork {
     std::map<int, Device> devices;
     std::vector<IpRoute> routes;
 };
 
-Network read_network();
+HostNetwork read_network();
 
 // Of a device's root qdisc, since that was made. Bytes include the link's header.
 struct QueueCounters {

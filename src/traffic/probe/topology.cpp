@@ -35,7 +35,7 @@ bool is_link_local(const Address& address) {
 
 }  // namespace
 
-Topology::Topology(Network network, Sites sites, const std::vector<std::string>& uplink_patterns)
+Topology::Topology(HostNetwork network, Sites sites, const std::vector<std::string>& uplink_patterns)
     : network_(std::move(network)), sites_(std::move(sites)) {
     for (const auto& [index, device] : devices()) {
         const auto& name = device.name;

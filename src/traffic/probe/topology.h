@@ -11,7 +11,7 @@ namespace inquest {
 class Topology {
 public:
     // `uplink_patterns` are globs of device names; without any, the uplinks are found from the routes.
-    Topology(Network network, Sites sites, const std::vector<std::string>& uplink_patterns);
+    Topology(HostNetwork network, Sites sites, const std::vector<std::string>& uplink_patterns);
 
     const std::map<int, Device>& devices() const { return network_.devices; }
 
@@ -39,7 +39,7 @@ private:
     bool leads_out(int index, int depth = 0) const;
     void classify_routes();
 
-    Network network_;
+    HostNetwork network_;
     Sites sites_;
     Sites routes_;
     std::set<int> uplinks_;

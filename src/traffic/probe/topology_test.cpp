@@ -57,7 +57,7 @@ public:
     }
 
 private:
-    Network network_;
+    HostNetwork network_;
     Sites sites_;
 };
 
