@@ -10,9 +10,9 @@ namespace {
 using testing::ElementsAre;
 
 // A host's devices and routes, written as `ip` would show them.
-class HostNetwork {
+class FakeHost {
 public:
-    HostNetwork() {
+    FakeHost() {
         add("lo").is_loopback = true;
         sites_.add("chi", Prefix::parse("10.5.1.0/24"));
         sites_.add("ny", Prefix::parse("10.5.2.0/24"));
@@ -62,7 +62,7 @@ private:
 };
 
 TEST(Topology, CountsAtThePortsOfABondAndNotAtTheVlanAboveIt) {
-    HostNetwork host;
+    FakeHost host;
     host.add("bond0", "bond");
     host.add("eno1", "", "bond0");
     host.add("eno2", "", "bond0");
@@ -75,7 +75,7 @@ TEST(Topology, CountsAtThePortsOfABondAndNotAtTheVlanAboveIt) {
 }
 
 TEST(Topology, LeavesOutAVirtualFunctionWhosePacketsAlsoShowOnItsMaster) {
-    HostNetwork host;
+    FakeHost host;
     host.add("eth0");
     host.add("enP1s1", "", "eth0");
     host.route("0.0.0.0/0", "eth0", true);
@@ -84,7 +84,7 @@ TEST(Topology, LeavesOutAVirtualFunctionWhosePacketsAlsoShowOnItsMaster) {
 }
 
 TEST(Topology, KeepsAContainersBridgeOnTheHostEvenInsideASitesPrefix) {
-    HostNetwork host;
+    FakeHost host;
     host.add("eth0");
     host.add("docker0", "bridge");
     host.add("veth1", "veth", "docker0");
@@ -102,7 +102,7 @@ TEST(Topology, KeepsAContainersBridgeOnTheHostEvenInsideASitesPrefix) {
 }
 
 TEST(Topology, CountsAVpnAtTheDeviceUnderItAndTellsItFromATap) {
-    HostNetwork host;
+    FakeHost host;
     host.add("eth0");
     host.add("tun0", "tun").is_ethernet = false;
     host.add("vnet0", "tun");
@@ -113,7 +113,7 @@ TEST(Topology, CountsAVpnAtTheDeviceUnderItAndTellsItFromATap) {
 }
 
 TEST(Topology, FindsASecondWayOutByARouteToAnotherSite) {
-    HostNetwork host;
+    FakeHost host;
     host.add("lan", "veth");
     host.add("wan", "veth");
     host.address("lan", "10.5.1.10");
@@ -124,7 +124,7 @@ TEST(Topology, FindsASecondWayOutByARouteToAnotherSite) {
 }
 
 TEST(Topology, TakesOnlyTheConfiguredUplinksIfThereAreAny) {
-    HostNetwork host;
+    FakeHost host;
     host.add("eth0");
     host.add("ib0", "ipoib");
     host.add("ib1", "ipoib");
