@@ -1,7 +1,10 @@
 #include "bpf/handles.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <span>
 
+#include <bpf/btf.h>
 #include <fmt/core.h>
 
 #include "base/log.h"
@@ -19,6 +22,24 @@ void route_libbpf_log() {
     libbpf_set_print([](libbpf_print_level level, const char* format, va_list arguments) {
         return is_verbose() && level != LIBBPF_DEBUG ? std::vfprintf(stderr, format, arguments) : 0;
     });
+}
+
+void make_pointer_functions_static(bpf_object* object) {
+    const btf* types = bpf_object__btf(object);
+    for (__u32 id = 1; id < btf__type_cnt(types); ++id) {
+        const btf_type* function = btf__type_by_id(types, id);
+        if (!btf_is_func(function) || btf_vlen(function) != BTF_FUNC_GLOBAL ||
+            bpf_object__find_program_by_name(object, btf__name_by_offset(types, function->name_off)) != nullptr) {
+            continue;
+        }
+        const btf_type* signature = btf__type_by_id(types, function->type);
+        if (std::ranges::any_of(std::span(btf_params(signature), btf_vlen(signature)), [&](const btf_param& parameter) {
+                return btf_is_ptr(btf__type_by_id(types, btf__resolve_type(types, parameter.type)));
+            })) {
+            // libbpf has no call for this. A function's `vlen` holds its linkage.
+            const_cast<btf_type*>(function)->info = BTF_KIND_FUNC << 24 | BTF_FUNC_STATIC;
+        }
+    }
 }
 
 BpfLink attach(const bpf_program* program) {

@@ -39,6 +39,10 @@ Skeleton<Generated> load_skeleton(const std::string& name, auto configure) {
     return skeleton;
 }
 
+// Before Linux 5.12, a global function cannot take a pointer. This has the verifier check each such function as a part
+// of its callers, which is slower. Call it before the object is loaded.
+void make_pointer_functions_static(bpf_object* object);
+
 // Attaches a program to the hook that its section names.
 BpfLink attach(const bpf_program* program);
 

@@ -80,6 +80,11 @@ struct cgroup {
     struct cgroup* ancestors[1];
 } KERNEL_TYPE;
 
+// Before 6.1.
+struct cgroup___by_id {
+    __u64 ancestor_ids[1];
+} KERNEL_TYPE;
+
 struct cgroup_subsys_state {
     struct cgroup* cgroup;
 } KERNEL_TYPE;
@@ -92,6 +97,7 @@ struct css_set {
 } KERNEL_TYPE;
 
 struct task_struct {
+    void* stack;
     unsigned int flags;
     int pid;
     int tgid;
@@ -113,4 +119,19 @@ static __always_inline __u64 address_of(const void* pointer) {
     __u64 address = (__u64)pointer;
     asm volatile("%0 = be64 %0; %0 = be64 %0" : "+r"(address));
     return address;
+}
+
+// A lock on per-CPU data that never waits: it fails if this program interrupted or preempted the holder. Linux 5.10
+// refuses any object with an atomic exchange, even in code that never runs, so it is made of additions.
+static __always_inline void unlock(__u64* holders) {
+    __sync_fetch_and_add(holders, -1);
+}
+
+static __always_inline bool try_lock(__u64* holders) {
+    __sync_fetch_and_add(holders, 1);
+    if (*(volatile __u64*)holders == 1) {
+        return true;
+    }
+    unlock(holders);
+    return false;
 }

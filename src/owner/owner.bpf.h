@@ -8,6 +8,9 @@
 // The agent raises it now and then, so that descriptions that were evicted are made again.
 __u32 naming_round;
 
+// False before Linux 5.15, where a cgroup's program must read the current task through bpf_probe_read_kernel().
+const volatile bool has_typed_task = true;
+
 // Eviction here loses at worst a name, never a count.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -58,12 +61,29 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
     return hash ^ hash >> 32;
 }
 
+#define LOAD(from, field) (from)->field
+#define STAMP_BY(read, task)                                                                              \
+    ({                                                                                                    \
+        const struct cred* cred = read(task, cred);                                                       \
+        const struct task_struct* leader = read(task, group_leader);                                      \
+        __u64 stamp = mix(read(leader, start_time), (__u64)read(task, tgid) << 32 | read(cred, uid.val)); \
+        stamp = mix(stamp, read(task, self_exec_id) << 32 | naming_round);                                \
+        mix(stamp + read(cred, euid.val), address_of(read(task, cgroups))) | 1;                           \
+    })
+
 // Differs whenever the task's owner may: for another process, also with the same pid, and after exec, setuid or a
 // move to another cgroup. `task` is from bpf_get_current_task_btf(), so these are plain loads.
 static __always_inline __u64 process_stamp(const struct task_struct* task) {
-    __u64 stamp = mix(task->group_leader->start_time, (__u64)task->tgid << 32 | task->cred->uid.val);
-    stamp = mix(stamp, task->self_exec_id << 32 | naming_round);
-    return mix(stamp + task->cred->euid.val, address_of(task->cgroups)) | 1;
+    return STAMP_BY(LOAD, task);
+}
+
+__noinline __u64 probe_current_stamp(void) {
+    const struct task_struct* task = (const void*)bpf_get_current_task();
+    return STAMP_BY(BPF_CORE_READ, task);
+}
+
+static __always_inline __u64 current_stamp(void) {
+    return has_typed_task ? process_stamp(bpf_get_current_task_btf()) : probe_current_stamp();
 }
 
 // True if `cgroup` is the one with this id or lies below it. `level` is that one's depth; 0 is the root.
@@ -75,6 +95,12 @@ static __always_inline bool cgroup_is_under(struct cgroup* cgroup, __u64 id, int
     if (BPF_CORE_READ(cgroup, level) < level) {
         return false;
     }
+    if (!bpf_core_field_exists(struct cgroup, ancestors)) {
+        __u64 found = 0;
+        bpf_probe_read_kernel(&found, 8,
+                              (char*)cgroup + bpf_core_field_offset(struct cgroup___by_id, ancestor_ids) + 8L * level);
+        return found == id;
+    }
     bpf_probe_read_kernel(&ancestor, 8, (char*)cgroup + bpf_core_field_offset(struct cgroup, ancestors) + 8L * level);
     return BPF_CORE_READ(ancestor, kn, id) == id;
 }
@@ -83,7 +109,7 @@ static __always_inline struct owner_scratch* take_scratch(void) {
     for (__u32 level = 0; level < SCRATCH_LEVELS; level++) {
         const __u32 key = level;
         struct owner_scratch* scratch = bpf_map_lookup_elem(&owner_scratches, &key);
-        if (scratch && __sync_lock_test_and_set(&scratch->busy, 1) == 0) {
+        if (scratch && try_lock(&scratch->busy)) {
             return scratch;
         }
     }
@@ -148,51 +174,57 @@ static __always_inline struct kernfs_node* parent_node(struct kernfs_node* node)
     return BPF_CORE_READ(node, parent);
 }
 
-struct path_walk {
-    struct owner_scratch* scratch;
-    struct kernfs_node* node;
-};
-
-// Of a path too long for the record, the names nearest the leaf are kept.
-static long add_cgroup_name(__u32 step, struct path_walk* walk) {
-    struct owner_scratch* scratch = walk->scratch;
-    const __u64 at = scratch->cursor & 0xffff;
-    if (!walk->node || at >= CGROUP_PATH_BYTES) {
-        return 1;
+// Of a path too long for the record, the names nearest the leaf are kept. Returns whether one of them may be a SLUID,
+// which is an "s" and 13 more letters.
+static __always_inline bool copy_cgroup_path(struct owner_scratch* scratch, struct kernfs_node* node) {
+    enum { SAW_SLUID = 0x10000 };
+    scratch->cursor = 0;
+#pragma nounroll
+    for (int depth = 0; depth < 32 && node; depth++) {
+        const __u64 at = *(volatile __u64*)&scratch->cursor & 0xffff;
+        if (at >= CGROUP_PATH_BYTES) {
+            break;
+        }
+        const long size = bpf_probe_read_kernel_str(&scratch->room[at], CGROUP_NAME_BYTES, BPF_CORE_READ(node, name));
+        if (size <= 1) {
+            break;
+        }
+        scratch->cursor = (scratch->cursor + size) | (size == 15 && scratch->room[at] == 's' ? SAW_SLUID : 0);
+        node = parent_node(node);
     }
-    struct kernfs_node* node = walk->node;
-    const long size = bpf_probe_read_kernel_str(&scratch->room[at], CGROUP_NAME_BYTES, BPF_CORE_READ(node, name));
-    if (size <= 1) {
-        return 1;
-    }
-    // A SLUID is an "s" and 13 more letters. The flag rides above the cursor.
-    scratch->cursor = (scratch->cursor + size) | (size == 15 && scratch->room[at] == 's' ? 0x10000 : 0);
-    walk->node = parent_node(node);
-    return 0;
+    return scratch->cursor & SAW_SLUID;
 }
 
-struct environment_walk {
-    struct owner_scratch* scratch;
-    unsigned long end;
-};
-
-// Copies the value of SLURM_JOB_ID. Other variables pass through a small buffer only to find where they end.
-static long find_slurm_job(__u32 step, struct environment_walk* walk) {
-    struct owner_scratch* scratch = walk->scratch;
+// Looks at some of the variables from `at` on. They pass through a small buffer only to find where they end.
+// Returns where to go on, 0 at the end, or the negated address of the value of SLURM_JOB_ID.
+__noinline __s64 find_slurm_job(__u64 at, __u64 end) {
     __u32 start[16] = {};
-    const unsigned long at = scratch->cursor;
-    const long size = at < walk->end ? bpf_probe_read_user_str(start, sizeof start, (void*)at) : -1;
-    if (size < 0) {
-        return 1;
+#pragma nounroll
+    for (int step = 0; step < 16; step++) {
+        const long size = at < end ? bpf_probe_read_user_str(start, sizeof start, (void*)at) : -1;
+        if (size < 0) {
+            return 0;
+        }
+        if (start[0] == LETTERS('S', 'L', 'U', 'R') && start[1] == LETTERS('M', '_', 'J', 'O') &&
+            start[2] == LETTERS('B', '_', 'I', 'D') && (start[3] & 0xff) == '=') {
+            return -(__s64)(at + 13);
+        }
+        // Of an empty rest, some kernels say that it has no byte at all.
+        at += size == sizeof start ? size - 1 : size == 0 ? 1 : size;
     }
-    if (start[0] == LETTERS('S', 'L', 'U', 'R') && start[1] == LETTERS('M', '_', 'J', 'O') &&
-        start[2] == LETTERS('B', '_', 'I', 'D') && (start[3] & 0xff) == '=') {
-        bpf_probe_read_user_str(scratch->cgroup.slurm_job, sizeof scratch->cgroup.slurm_job, (void*)(at + 13));
-        return 1;
+    return (__s64)at;
+}
+
+static __always_inline void copy_slurm_job(struct cgroup_record* record, struct mm_struct* mm) {
+    const __u64 end = BPF_CORE_READ(mm, env_end);
+    __s64 at = (__s64)BPF_CORE_READ(mm, env_start);
+#pragma nounroll
+    for (int step = 0; step < 256 && at > 0; step++) {
+        at = find_slurm_job(at, end);
     }
-    // Of an empty rest, some kernels say that it has no byte at all.
-    scratch->cursor = at + (size == sizeof start ? size - 1 : size == 0 ? 1 : size);
-    return 0;
+    if (at < 0) {
+        bpf_probe_read_user_str(record->slurm_job, sizeof record->slurm_job, (void*)-at);
+    }
 }
 
 // `mm` may be null. `id` need not be the kernel's own, only unique.
@@ -202,14 +234,10 @@ static __always_inline void describe_cgroup(struct owner_scratch* scratch, __u64
         return;
     }
     clear_scratch(scratch);
-    scratch->cursor = 0;
-    struct path_walk path = {scratch, node};
-    bpf_loop(32, add_cgroup_name, &path, 0);
+    const bool has_sluid = copy_cgroup_path(scratch, node);
     __builtin_memset(scratch->cgroup.slurm_job, 0, sizeof scratch->cgroup.slurm_job);
-    if (scratch->cursor >> 16) {
-        struct environment_walk environment = {scratch, BPF_CORE_READ(mm, env_end)};
-        scratch->cursor = BPF_CORE_READ(mm, env_start);
-        bpf_loop(4096, find_slurm_job, &environment, 0);
+    if (has_sluid) {
+        copy_slurm_job(&scratch->cgroup, mm);
     }
     bpf_map_update_elem(&cgroups, &id, &scratch->cgroup, BPF_NOEXIST);
 }
@@ -257,7 +285,7 @@ __noinline int describe_current_process(struct owner* owner) {
     struct kernfs_node* node = legacy ? legacy : BPF_CORE_READ(set, dfl_cgrp, kn);
     owner->cgroup = BPF_CORE_READ(node, id) | (legacy ? 1ULL << 63 : 0);
     describe_cgroup(scratch, owner->cgroup, node, mm);
-    __sync_lock_test_and_set(&scratch->busy, 0);
+    unlock(&scratch->busy);
     return 1;
 }
 

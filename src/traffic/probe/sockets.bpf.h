@@ -102,7 +102,7 @@ __noinline int adopt_socket(struct socket_state* state, __u64 address) {
     struct owner_scratch* scratch = take_scratch();
     if (scratch) {
         describe_cgroup(scratch, state->key.owner.cgroup, cgroup, NULL);
-        __sync_lock_test_and_set(&scratch->busy, 0);
+        unlock(&scratch->busy);
     }
     // Who sent first is history. One that chose its port, and has no one peer, is taken to serve.
     if (type == SOCK_DGRAM && BPF_CORE_READ(sk, sk_protocol) == UDP) {

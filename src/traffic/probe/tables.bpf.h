@@ -165,7 +165,7 @@ static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct t
                                            enum direction direction, __u32 bytes, __u32 packets) {
     const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
     struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
-    if (!cache || __sync_lock_test_and_set(&cache->busy, 1) != 0) {
+    if (!cache || !try_lock(&cache->busy)) {
         return false;
     }
     const bool joins = cache->packets && same_key(&cache->key, key);
@@ -173,8 +173,7 @@ static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct t
         cache->bytes += bytes;
         cache->packets += packets;
     }
-    asm volatile("" ::: "memory");
-    cache->busy = 0;
+    unlock(&cache->busy);
     return joins;
 }
 
@@ -185,7 +184,7 @@ static __always_inline void count_packets(__u32 odd, __u32 kind, const struct tr
     const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
     struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
     // Busy if this program interrupted or preempted another that is using it.
-    if (cache && __sync_lock_test_and_set(&cache->busy, 1) == 0) {
+    if (cache && try_lock(&cache->busy)) {
         const bool continues = same_key(&cache->key, key);
         if (continues) {
             cache->bytes += bytes;
@@ -198,8 +197,7 @@ static __always_inline void count_packets(__u32 odd, __u32 kind, const struct tr
             cache->bytes = 0;
             cache->packets = 0;
         }
-        asm volatile("" ::: "memory");
-        cache->busy = 0;
+        unlock(&cache->busy);
         if (continues) {
             return;
         }
