@@ -20,7 +20,6 @@ from functools import partial
 from typing import NamedTuple
 
 from bench.figures import Figure, interleaved, ratios
-from demo.guest.kernels import SERIES
 from lab.guest.qemu import Guest
 
 ROUNDS = 1  # instructions hardly vary, and a round of bpftrace on 6.1 takes a minute
@@ -123,7 +122,7 @@ def figures(guest: Guest) -> Iterator[Figure]:
 
 def measure() -> list[Figure]:
     found: list[Figure] = []
-    for series in SERIES:
+    for series in ("6.1", "6.12"):
         with Guest(series, icount=True) as guest:
             found += figures(guest)
     return found

@@ -10,7 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from demo.guest import recording
+from demo.guest.kernels import SERIES
 from lab.guest.qemu import Guest
+
+# The NFS probe needs the types of modules, which 5.10 does not have.
+NFS_SERIES = tuple(series for series in SERIES if series != "5.10")
 
 SERVER = "10.9.2.1"
 SERVER_IPV6 = "fd00:9::2"

@@ -15,12 +15,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from demo.guest.kernels import SERIES
-from lab.guest.nfs import Recording, record
+from lab.guest.nfs import NFS_SERIES, Recording, record
 from lab.guest.qemu import Guest
 from lab.paths import REPOSITORY
 
 PAGE = REPOSITORY / "docs/method/rpc.md"
+KERNELS = ("6.1", "6.12")
 VERSIONS = ("3", "4.2")
 NETWORK_MS = (0, 5, 20, 50)
 SERVER_MS = (0, 10, 30, 100)
@@ -139,11 +139,11 @@ def publish(text: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m lab.guest.rpc_grid", description=__doc__.splitlines()[0])
-    parser.add_argument("--kernel", choices=SERIES, action="append", help="default: each")
+    parser.add_argument("--kernel", choices=NFS_SERIES, action="append", help=f"default: {' and '.join(KERNELS)}")
     parser.add_argument("--version", choices=VERSIONS, action="append", help="default: each")
     parser.add_argument("--write", action="store_true", help="also put the tables into docs/method/rpc.md")
     options = parser.parse_args()
-    runs = list(itertools.product(options.kernel or SERIES, options.version or VERSIONS))
+    runs = list(itertools.product(options.kernel or KERNELS, options.version or VERSIONS))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         text = tables(dict(zip(runs, pool.map(lambda run: measure(*run), runs))))
     print(text)

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.full, pytest.mark.parametrize("guest", ["6.1", "6.12"], indirect=True)]
+pytestmark = pytest.mark.kernels()
 
 
 def test_a_command_gives_its_status_and_both_outputs(guest):

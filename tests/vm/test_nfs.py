@@ -8,10 +8,10 @@ import re
 
 import pytest
 
-from lab.guest.nfs import SERVER, SERVER_IPV6, record
+from lab.guest.nfs import NFS_SERIES, SERVER, SERVER_IPV6, record
 
 GUEST_OPTIONS = {"cpus": 2}
-pytestmark = pytest.mark.parametrize("guest", ["6.12", pytest.param("6.1", marks=pytest.mark.full)], indirect=True)
+pytestmark = pytest.mark.kernels("6.12", full=NFS_SERIES)
 
 MOUNTS = ["v3", "v40", "v41", "v42"]
 MIB = 1 << 20

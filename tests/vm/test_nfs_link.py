@@ -7,10 +7,10 @@ import json
 
 import pytest
 
-from lab.guest.nfs import SERVER, record
+from lab.guest.nfs import NFS_SERIES, SERVER, record
 
 GUEST_OPTIONS = {"icount": True}
-pytestmark = pytest.mark.parametrize("guest", ["6.1", pytest.param("6.12", marks=pytest.mark.full)], indirect=True)
+pytestmark = pytest.mark.kernels("6.1", full=NFS_SERIES)
 
 CONFIG = """
 [sites]

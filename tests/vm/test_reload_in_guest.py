@@ -2,10 +2,10 @@
 
 import pytest
 
-from lab.guest.nfs import record
+from lab.guest.nfs import NFS_SERIES, record
 
 GUEST_OPTIONS = {"cpus": 1}
-pytestmark = pytest.mark.parametrize("guest", ["6.1", pytest.param("6.12", marks=pytest.mark.full)], indirect=True)
+pytestmark = pytest.mark.kernels("6.1", full=NFS_SERIES)
 
 SCRIPT = r"""
 rig up; rig file data 2; rig mount /mnt/v3 3; rig disk 2; rig forget

@@ -1,16 +1,17 @@
 """The state of a connection under injected faults. The guest counts instructions, so the host's load does not show."""
 
+import itertools
 import statistics
 
 import pytest
 
-from lab.guest.nfs import SERVER, record
+from lab.guest.nfs import NFS_SERIES, SERVER, record
 
 GUEST_OPTIONS = {"icount": True}
 pytestmark = pytest.mark.parametrize(
     "guest, version",
-    [("6.12", "4.2"),
-     *(pytest.param(*pair, marks=pytest.mark.full) for pair in [("6.1", "3"), ("6.12", "3"), ("6.1", "4.2")])],
+    [pytest.param(*pair, marks=() if pair == ("6.12", "4.2") else pytest.mark.full)
+     for pair in itertools.product(NFS_SERIES, ["3", "4.2"])],
     indirect=True, scope="module")
 
 SCRIPT = r"""

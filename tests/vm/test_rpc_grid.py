@@ -1,14 +1,15 @@
 """The split of latency against knfsd's own time and the injected delay, in every cell of lab/guest/rpc_grid.py."""
 
+import itertools
+
 import pytest
 
-from demo.guest.kernels import SERIES
-from lab.guest.rpc_grid import AGENTS, VERSIONS, measure, whole_grid
+from lab.guest.rpc_grid import AGENTS, KERNELS, VERSIONS, measure, whole_grid
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(3600)]
 
 
-@pytest.fixture(scope="module", params=[(kernel, version) for kernel in SERIES for version in VERSIONS], ids="-".join)
+@pytest.fixture(scope="module", params=itertools.product(KERNELS, VERSIONS), ids="-".join)
 def outcomes(request):
     measured = measure(*request.param)
     assert {agent: len(cells) for agent, cells in measured.items()} == dict.fromkeys(AGENTS, 64)

@@ -7,12 +7,11 @@ import subprocess
 
 import pytest
 
-from demo.guest.kernels import SERIES
 from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
 from lab.guest.trace_workloads import FIRST_SLOW_BLOCK
 from lab.paths import REPOSITORY
 
-pytestmark = pytest.mark.long_file
+pytestmark = [pytest.mark.long_file, pytest.mark.kernels("6.1", "6.12")]
 
 GUEST_OPTIONS = {"icount": True}
 READS = 60
@@ -27,12 +26,6 @@ DD = f"dd if={LOCAL_FILE} of=/dev/null bs=4k status=none"
 @pytest.fixture(scope="module")
 def rig(guest):
     return TraceRig(guest)
-
-
-def by_default_on(*kernels):
-    """The other kernel runs under --full."""
-    return pytest.mark.parametrize(
-        "guest", [pytest.param(one, marks=() if one in kernels else pytest.mark.full) for one in SERIES], indirect=True)
 
 
 def in_background(then):
@@ -60,7 +53,7 @@ def test_calls_and_edges_are_those_of_ftrace_and_of_the_workload(rig, subsystems
     assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
 
 
-@by_default_on("6.1")
+@pytest.mark.kernels("6.1")
 def test_busy_neighbours_add_no_call_and_handed_off_work_is_drawn(rig):
     # The neighbours pause outside the traced command, or the emulator would spend minutes on them.
     def paused(command):
@@ -87,7 +80,7 @@ def test_busy_neighbours_add_no_call_and_handed_off_work_is_drawn(rig):
 @pytest.mark.parametrize("subsystems, file, waits_in", [
     ("ext4", LOCAL_FILE, "ext4_file_read_iter"),
     pytest.param("nfs,sunrpc", NFS_FILE, "nfs_file_direct_read", marks=pytest.mark.full)], ids=["ext4", "nfs"])
-@by_default_on("6.12")
+@pytest.mark.kernels("6.12")
 def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, file, waits_in):
     rig.slow_part(20)
     trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} 500 40")
@@ -102,7 +95,7 @@ def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, fil
     assert f"slow: {waits_in} waited" in trace.stderr
 
 
-@by_default_on("6.12")
+@pytest.mark.kernels("6.12")
 def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
     rig.slow_part(40)
     hostile = shlex.quote("/tmp/busybox<!--<script><img>")
@@ -115,7 +108,7 @@ def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
     subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.directory], check=True)
 
 
-@by_default_on("6.12")
+@pytest.mark.kernels("6.12")
 def test_a_trace_is_the_callers_alone_and_holds_no_argument(rig):
     said = rig.guest.check("""cd /tmp; umask 022; echo 'read -r _ </proc/version' >job.sh
         SUDO_UID=5001 SUDO_GID=5001 $INQUEST trace vfs_read --out traces/a -- sh job.sh --password=hunter2 >said 2>&1
@@ -142,7 +135,7 @@ def test_cache_hits_and_slow_misses_are_both_usual_until_a_baseline_says_otherwi
     assert compared.summary["changes"][0]["function"] == "ext4_file_read_iter"
 
 
-@by_default_on("6.1")
+@pytest.mark.kernels("6.1")
 def test_a_running_process_is_followed_with_its_threads_and_children(rig):
     trace = rig.trace("ext4 --pid $target", f"""rm -f /tmp/go /tmp/said
         {WORKLOAD} threads {LOCAL_FILE} 25 /tmp/go >/tmp/said & target=$!
@@ -152,7 +145,7 @@ def test_a_running_process_is_followed_with_its_threads_and_children(rig):
     assert (trace.status, trace.calls("ext4_file_read_iter")) == (0, 75)
 
 
-@by_default_on("6.12")
+@pytest.mark.kernels("6.12")
 def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(rig):
     before = rig.attached()
     trace = rig.trace(f"vfs,block,mm,sched,ext4 -- sh -c 'echo ran; {DD} count=9 iflag=direct; exit 7'")
@@ -166,7 +159,7 @@ def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(
     subprocess.run(["nop", trace.directory / "graph.dot"], check=True, capture_output=True)
 
 
-@by_default_on("6.1")
+@pytest.mark.kernels("6.1")
 def test_ctrl_c_ends_the_command_and_still_reports(rig):
     before = rig.attached()
     interrupt = in_background("until [ -e /tmp/read ]; do sleep 0.1; done; kill -INT -$job")
@@ -187,7 +180,7 @@ def test_kill_9_leaves_no_probe_attached(rig):
     assert any(rig.attached() == before for _ in range(20))
 
 
-@by_default_on("6.12")
+@pytest.mark.kernels("6.12")
 def test_where_function_probes_are_refused_tracepoints_serve_and_it_says_so(rig):
     rig.slow_part(20)
     trace = rig.trace(f"ext4 -- {WORKLOAD} read {LOCAL_FILE} 400 10", f"""
@@ -201,7 +194,7 @@ def test_where_function_probes_are_refused_tracepoints_serve_and_it_says_so(rig)
     assert sum(one["function"] == "preadv2()" for one in trace.summary["anomalies"]) == 10
 
 
-@by_default_on("6.12")
+@pytest.mark.kernels("6.12")
 def test_a_mistyped_name_gets_a_suggestion_and_the_command_does_not_run(rig):
     refused = rig.guest.run("$INQUEST trace ext4,sunprc -- echo ran")
 

@@ -4,7 +4,7 @@ import pytest
 
 from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, WORKLOAD, TraceRig
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.kernels()
 GUEST_OPTIONS = {"cpus": 2}
 both_file_systems = pytest.mark.parametrize("subsystems, file, reads", [
     ("ext4", LOCAL_FILE, 20_000), ("nfs,sunrpc", NFS_FILE, 1500)], ids=["ext4", "nfs"])

@@ -5,7 +5,7 @@ import pytest
 from lab.guest import kernel_sources
 from lab.guest.trace_rig import TRACING
 
-pytestmark = [pytest.mark.full, pytest.mark.parametrize("guest", ["6.12"], indirect=True)]
+pytestmark = pytest.mark.kernels(full=["6.12"])
 
 
 def test_selection_finds_each_subsystem_as_the_debug_information_has_it(guest):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.long_file
+pytestmark = [pytest.mark.long_file, pytest.mark.kernels("6.1", "6.12")]
 
 GUEST_OPTIONS = {"cpus": 1}
 ROOT = Path(__file__).resolve().parents[2]
