@@ -9,7 +9,7 @@
 __u32 naming_round;
 
 // False before Linux 5.15, where a cgroup's program must read the current task through bpf_probe_read_kernel().
-const volatile bool has_typed_task = true;
+const volatile __u8 has_typed_task = true;
 
 // Eviction here loses at worst a name, never a count.
 struct {
