@@ -1,17 +1,20 @@
 #include "identity/directory.h"
 
-#include <pwd.h>
+#include <sys/stat.h>
 
 #include <condition_variable>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <thread>
+#include <tuple>
+#include <unordered_map>
 #include <utility>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "identity/subordinate_uids.h"
 
 namespace inquest {
 namespace {
@@ -40,6 +43,50 @@ struct Directory::State {
     std::vector<LateName> late;
     std::size_t threads = 0;
 
+    SubordinateUids subordinate_uids;
+    std::unordered_map<std::uint32_t, std::string> range_owners;  // Of the uids asked for since the file changed.
+    std::condition_variable closing;
+    bool is_closed = false;
+
+    void watch_subordinate_uids(const std::string& path) {
+        std::tuple<ino_t, off_t, time_t, long> last_version;
+        while (true) {
+            struct stat file{};
+            ::stat(path.c_str(), &file);
+            const std::tuple version{file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
+            if (std::exchange(last_version, version) != version) {
+                use(SubordinateUids(try_read_file(path, 1 << 26).value_or("")));
+            }
+            std::unique_lock lock(mutex);
+            if (closing.wait_for(lock, std::chrono::seconds(1), [&] { return is_closed; })) {
+                return;
+            }
+        }
+    }
+
+    void use(SubordinateUids ranges) {
+        const std::lock_guard lock(mutex);
+        // A bare uid that was looked up before its range was known here has that range's owner for a name.
+        std::erase_if(entries, [&](const auto& entry) {
+            const auto uid = parse_number<std::uint32_t>(entry.first.second);
+            return uid && !subordinate_uids.owner_of(*uid).empty();
+        });
+        subordinate_uids = std::move(ranges);
+        range_owners.clear();
+    }
+
+    std::string provisional_user(std::uint32_t uid) {
+        const std::lock_guard lock(mutex);
+        if (range_owners.size() >= kMaxNames) {
+            range_owners.clear();
+        }
+        const auto [place, is_new] = range_owners.try_emplace(uid);
+        if (is_new) {
+            place->second = subordinate_uids.owner_of(uid);
+        }
+        return std::to_string(uid) + (place->second.empty() ? "" : "/" + place->second);
+    }
+
     void serve() {
         std::unique_lock lock(mutex);
         while (!waiting.empty()) {
@@ -63,8 +110,19 @@ struct Directory::State {
     }
 };
 
-Directory::Directory(LookUp look_up) : state_(std::make_shared<State>()) {
+Directory::Directory(LookUp look_up, std::string subuid_path) : state_(std::make_shared<State>()) {
     state_->look_up = std::move(look_up);
+    std::thread([state = state_, path = std::move(subuid_path)] { state->watch_subordinate_uids(path); }).detach();
+}
+
+Directory::~Directory() {
+    const std::lock_guard lock(state_->mutex);
+    state_->is_closed = true;
+    state_->closing.notify_all();
+}
+
+std::string Directory::user(std::uint32_t uid) {
+    return name_of("user", state_->provisional_user(uid));
 }
 
 std::string Directory::name_of(const std::string& field, const std::string& provisional) {
@@ -96,26 +154,6 @@ std::vector<Directory::LateName> Directory::take_late_names() {
 void Directory::settle() {
     std::unique_lock lock(state_->mutex);
     state_->idle.wait_for(lock, std::chrono::milliseconds(300), [&] { return state_->threads == 0; });
-}
-
-std::string Directory::look_up_on_this_host(const std::string& field, const std::string& provisional) {
-    if (field == "job") {
-        return pod_name("/var/log/pods", provisional.substr(provisional.find(':') + 1));
-    }
-    passwd entry{};
-    passwd* found = nullptr;
-    std::vector<char> buffer(16384);
-    ::getpwuid_r(parse_number<uid_t>(provisional).value_or(-1), &entry, buffer.data(), buffer.size(), &found);
-    return found != nullptr ? found->pw_name : "";
-}
-
-std::string pod_name(const std::string& log_directory, std::string_view uid) {
-    for (const auto& directory : list_directory(log_directory)) {
-        if (const auto parts = split(directory, '_'); parts.size() == 3 && parts[2] == uid) {
-            return "pod:" + std::string(parts[0]) + "/" + std::string(parts[1]);
-        }
-    }
-    return "";
 }
 
 }  // namespace inquest

@@ -4,12 +4,25 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "identity/look_up.h"
 
 namespace inquest {
 
-// Names that take a look-up which may hang: users through NSS, and pods from the kubelet's log directories.
-// Asking never waits. Until the name is there, the answer is the number or the id itself.
+// Whether a user or a job is one of the texts that a Directory gives until it has the name.
+inline bool is_provisional(std::string_view field, std::string_view text) {
+    const auto slash = text.find('/');
+    if (field == "job") {
+        return text.starts_with(slash == std::string_view::npos ? "pod:" : "vm:");
+    }
+    const auto uid = text.substr(0, slash);
+    return field == "user" && !uid.empty() && uid.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+// Names that take a look-up which may hang: those of users, pods and libvirt's domains. Asking never waits. Until the
+// name is there, the answer is a provisional text that stands for this name alone, so that queries can replace it.
 class Directory {
 public:
     struct LateName {
@@ -21,20 +34,22 @@ public:
     // Gives the name for a field's provisional text, or the empty text. Runs on other threads.
     using LookUp = std::function<std::string(const std::string& field, const std::string& provisional)>;
 
-    explicit Directory(LookUp look_up = look_up_on_this_host);
+    explicit Directory(LookUp look_up = look_up_on_this_host, std::string subuid_path = kSubordinateUidsPath);
+    Directory(const Directory&) = delete;
+    Directory& operator=(const Directory&) = delete;
+    ~Directory();
 
-    std::string user(std::uint32_t uid) { return name_of("user", std::to_string(uid)); }
+    // The provisional text is the uid, or "UID/OWNER" for a subordinate uid, whose range may change hands.
+    std::string user(std::uint32_t uid);
 
-    // "pod:UID" becomes "pod:NAMESPACE/NAME"; other jobs stay as they are.
-    std::string job(const std::string& job) { return job.starts_with("pod:") ? name_of("job", job) : job; }
+    // "pod:UID" becomes "pod:NAMESPACE/NAME", and "vm:ID/NAME" the name that virsh shows. Others stay as they are.
+    std::string job(const std::string& job) { return is_provisional("job", job) ? name_of("job", job) : job; }
 
     // Names found since the last call for which a provisional answer was given.
     std::vector<LateName> take_late_names();
 
     // Gives look-ups under way a moment to end, before the process does.
     void settle();
-
-    static std::string look_up_on_this_host(const std::string& field, const std::string& provisional);
 
 private:
     struct State;
@@ -44,8 +59,5 @@ private:
     // Shared with the threads, which are never joined: one may be stuck in a directory for good.
     std::shared_ptr<State> state_;
 };
-
-// The name of the pod with this UID, from directories named NAMESPACE_NAME_UID. Empty if there is none.
-std::string pod_name(const std::string& log_directory, std::string_view uid);
 
 }  // namespace inquest

@@ -6,6 +6,9 @@
 
 #include <gtest/gtest.h>
 
+#include "base/file.h"
+#include "identity/subordinate_uids.h"
+
 namespace inquest {
 namespace {
 
@@ -32,6 +35,40 @@ TEST(Directory, AnswersAtOnceWhileOneNameHangsAndReportsLateNames) {
     EXPECT_EQ(directory.take_late_names().at(0).name, R"(user\x0a1)");
     EXPECT_TRUE(directory.take_late_names().empty());
     directory.settle();
+}
+
+TEST(Directory, HasAnotherProvisionalTextForEachOwnerOfARange) {
+    const auto path = testing::TempDir() + "inquest-subuid-" + std::to_string(::getpid());
+    write_file(path, "alice:100000:10\n");
+    Directory directory([](const std::string&, const std::string&) { return ""; }, path);
+    const auto wait_for = [&](const std::string& text) {
+        while (directory.user(100001) != text) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+        EXPECT_TRUE(is_provisional("user", text));
+    };
+    wait_for("100001/alice");
+    write_file(path, "bob:100000:10\n");
+    wait_for("100001/bob");
+    std::filesystem::remove(path);
+    wait_for("100001");
+}
+
+TEST(SubordinateUids, HaveAnOwnerOnlyWithinOneOwnersRanges) {
+    const SubordinateUids uids(
+        "# a:0:9\nalice:100:10\nalice:105:10\nbroken:200\n5002:300:10\nlxd:305:1\nall:4294967290:99");
+    for (const auto& [uid, owner] : {std::pair{0U, ""},
+                                     {99, ""},
+                                     {100, "alice"},
+                                     {107, "alice"},
+                                     {114, "alice"},
+                                     {115, ""},
+                                     {200, ""},
+                                     {300, "5002"},
+                                     {305, ""},
+                                     {4294967294, "all"}}) {
+        EXPECT_EQ(uids.owner_of(uid), owner) << uid;
+    }
 }
 
 TEST(Directory, NamesAPodAfterItsLogDirectory) {

@@ -5,8 +5,11 @@
 
 namespace inquest {
 
-// "slurm:J", "pod:UID", "vm:NAME", "container:ID" or "unit:NAME" for a cgroup's path; the first of these that
-// fits. Empty if none does. `slurm_job_id` is SLURM_JOB_ID, for paths that have a SLUID in its place.
+// "slurm:J", "pbs:J", "pod:UID", "vm:NAME" or "container:NAME" for a cgroup's path: the first of these
+// kinds that it holds, and the outermost of that kind. Else "unit:NAME" for the innermost unit, or the empty text.
+// `slurm_job_id` is SLURM_JOB_ID, for paths that have a SLUID in its place.
+//
+// A domain of libvirt is "vm:ID/NAME", since the path has only a part of its name. A Directory finds the whole.
 std::string job_name(std::string_view cgroup_path, std::string_view slurm_job_id = {});
 
 }  // namespace inquest

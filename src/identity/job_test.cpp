@@ -42,6 +42,7 @@ TEST(JobName, OfAContainerHasTwelveDigits) {
     expect_job("/docker/" + id, "container:0123456789ab");
     expect_job("/system.slice/docker-" + id + ".scope", "container:0123456789ab");
     expect_job("/machine.slice/libpod-" + id + ".scope/container", "container:0123456789ab");
+    expect_job("/system.slice/shop.service/libpod-payload-" + id, "container:0123456789ab");
     expect_job("/system.slice/docker.service", "unit:docker.service");
     expect_job("/machine.slice/libpod-conmon-" + id + ".scope", "unit:libpod-conmon-" + id + ".scope");
 }
@@ -49,6 +50,7 @@ TEST(JobName, OfAContainerHasTwelveDigits) {
 TEST(JobName, OfAPodIsItsUidUnderBothCgroupDrivers) {
     const std::string id = kContainerId;
     expect_job("/kubepods/pod12ab-34cd/" + id, "pod:12ab-34cd");
+    expect_job("/system.slice/containerd.service/kubepods-pod12ab_34cd.slice:cri-containerd:" + id, "pod:12ab-34cd");
     expect_job("/kubepods/burstable/pod12ab-34cd/" + id, "pod:12ab-34cd");
     expect_job("/kubepods.slice/kubepods-pod12ab_34cd.slice/crio-" + id + ".scope", "pod:12ab-34cd");
     expect_job("/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod12ab_34cd.slice/cri-containerd-" + id +
@@ -56,9 +58,38 @@ TEST(JobName, OfAPodIsItsUidUnderBothCgroupDrivers) {
                "pod:12ab-34cd");
 }
 
-TEST(JobName, OfAVirtualMachineKeepsTheDashesOfItsName) {
-    expect_job(R"(/machine.slice/machine-qemu\x2d7\x2dacme\x2d1.scope/libvirt/emulator)", "vm:acme-1");
-    expect_job("/machine/qemu-7-acme-1.libvirt-qemu/vcpu0", "vm:acme-1");
+TEST(JobName, OfALibvirtDomainHasItsIdAndKeepsTheDashesOfItsName) {
+    expect_job(R"(/machine.slice/machine-qemu\x2d7\x2dacme\x2d1.scope/libvirt/emulator)", "vm:7/acme-1");
+    expect_job("/machine/qemu-7-acme-1.libvirt-qemu/vcpu0", "vm:7/acme-1");
+    expect_job(R"(/machine.slice/machine-qemu\x2d7.scope)", "vm:7/");
+}
+
+TEST(JobName, OfASystemContainerIsItsName) {
+    expect_job("/lxc.payload.files1/system.slice/smbd.service", "container:files1");
+    expect_job("/lxc.payload/files1/init.scope", "container:files1");
+    expect_job(R"(/machine.slice/machine-lxc\x2d4242\x2dweb\x2d1.scope/libvirt)", "container:web-1");
+    expect_job("/machine.slice/systemd-nspawn@build.service/payload/init.scope", "container:build");
+    expect_job(R"(/machine.slice/machine-build\x2d2.scope/payload)", "container:build-2");
+}
+
+TEST(JobName, OfProxmoxIsTheGuestsNumber) {
+    expect_job("/lxc/204/ns/system.slice/smbd.service", "container:204");
+    expect_job("/qemu.slice/105.scope", "vm:105");
+    expect_job("/system.slice/105.scope", "unit:105.scope");
+}
+
+TEST(JobName, OfPbsIsTheNameOfItsCgroup) {
+    expect_job("/pbs_jobs.service/jobid/12345[2].head/child", "pbs:12345[2].head");
+    expect_job("/pbs_jobs.service/jobs/9025.1/1", "pbs:9025.1");
+    expect_job("/pbs_jobs.service/jobid", "unit:pbs_jobs.service");
+}
+
+TEST(JobName, IsTheOutermostOfTheFirstKind) {
+    const std::string id = kContainerId;
+    expect_job("/lxc.payload.a/system.slice/docker-" + id + ".scope", "container:a");
+    expect_job("/lxc/204/ns/system.slice/slurmstepd.scope/job_42/step_0", "slurm:42");
+    expect_job("/docker/" + id + "/kubepods/pod12ab-34cd", "pod:12ab-34cd");
+    expect_job("/system.slice/slurmstepd.scope/job_42/step_0/libpod-" + id, "slurm:42");
 }
 
 TEST(JobName, IsEmptyForWhatOnlyLooksLikeOne) {

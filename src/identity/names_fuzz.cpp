@@ -4,6 +4,7 @@
 
 #include "identity/job.h"
 #include "identity/program.h"
+#include "identity/subordinate_uids.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view text(reinterpret_cast<const char*>(data), size);
@@ -12,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const auto program = inquest::program_name(executable, text);
     const bool job_has_a_kind = job.empty() || job.find(':') != std::string::npos;
     const bool program_is_one_word = program.find('\0') == std::string::npos && text.find(program) != text.npos;
-    if (!job_has_a_kind || !program_is_one_word) {
+    const bool owner_is_one_field = inquest::SubordinateUids(text).owner_of(100999).find(':') == std::string::npos;
+    if (!job_has_a_kind || !program_is_one_word || !owner_is_one_field) {
         std::abort();
     }
     return 0;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "core/health_data.h"
+#include "identity/directory.h"
 
 namespace inquest {
 namespace {
@@ -11,14 +12,6 @@ constexpr Seconds kWaitForName = 3;
 constexpr Seconds kWaitForHost = 2 * kMinute;
 
 using NamesByProvisional = std::map<std::pair<std::string_view, std::string_view>, std::string_view>;
-
-// A uid, or a pod's id without its namespace.
-bool is_provisional(std::string_view field, std::string_view text) {
-    if (field == "job") {
-        return text.starts_with("pod:") && text.find('/') == std::string_view::npos;
-    }
-    return field == "user" && !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
 
 NamesByProvisional names_arriving_in(const Frame& frame) {
     NamesByProvisional names;
