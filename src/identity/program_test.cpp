@@ -1,17 +1,27 @@
 #include "identity/program.h"
 
 #include <algorithm>
+#include <vector>
 
 #include <gtest/gtest.h>
+
+#include "identity/script.h"
 
 namespace inquest {
 namespace {
 
-// The first word is the executable.
-std::string program_of(std::string line) {
+// The first word is the executable. A ~ stands for a space within a word.
+ExecCommand command_of(std::string line) {
     const auto executable = line.substr(0, line.find(' '));
     std::ranges::replace(line, ' ', '\0');
-    return program_name(executable, line + '\0');
+    std::ranges::replace(line, '~', ' ');
+    return {.executable = executable, .arguments = line + '\0'};
+}
+
+// A process's own command, and then those of its ancestors.
+template <class... Lines>
+std::string program_of(const Lines&... lines) {
+    return program_name(std::vector{command_of(lines)...});
 }
 
 TEST(ProgramName, OfAnInterpreterIsItsScriptOrModule) {
@@ -71,6 +81,59 @@ TEST(ProgramName, IsTheInterpreterOnceATitleHasReplacedTheArguments) {
     using namespace std::string_view_literals;
     EXPECT_EQ(program_name("perl", "worker\0      \0"sv), "perl");
     EXPECT_EQ(program_name("node", "worker\0\0\0\0"sv), "node");
+}
+
+TEST(ProgramName, OfAWrapperIsWhatItCarries) {
+    EXPECT_EQ(program_of("python3 -m cProfile -s time -o out.py train.py secret"), "train.py");
+    EXPECT_EQ(program_of("python3 -m coverage run --source=. -m pytest secret"), "pytest");
+    EXPECT_EQ(program_of("python3 -m cProfile /opt/env/bin/snakemake secret"), "snakemake");
+    EXPECT_EQ(program_of("python3 /env/bin/torchrun --nproc_per_node 8 --nnodes=2 --standalone train.py"), "train.py");
+    EXPECT_EQ(program_of("python3 -m torch.distributed.run -m cProfile train.py"), "train.py");
+    EXPECT_EQ(program_of("python3 -m mpi4py solve.py"), "solve.py");
+}
+
+TEST(ProgramName, IsTheWrapperIfItIsNotClearWhatThatCarries) {
+    EXPECT_EQ(program_of("python3 -m coverage report secret.py"), "coverage");
+    EXPECT_EQ(program_of("python3 -m pdb secret"), "pdb");
+    EXPECT_EQ(program_of("python3 -m pdb -p 4242 secret.py"), "pdb");
+    EXPECT_EQ(program_of("python3 -m cProfile -m -o secret train"), "cProfile");
+    EXPECT_EQ(program_of("python3 ./profile secret.py"), "profile");
+    EXPECT_EQ(program_of("python3 torchrun --new secret.py train.py"), "torchrun");
+    EXPECT_EQ(program_of("perl torchrun secret.py"), "torchrun");
+}
+
+TEST(ProgramName, OfAWorkerIsItsParents) {
+    const char* spawned = "python3 -c from~multiprocessing.spawn~import~spawn_main --multiprocessing-fork";
+    EXPECT_EQ(program_of(spawned, spawned, "python3 train.py", "bash job.sh"), "train.py");
+    EXPECT_EQ(program_of("python3 -c import~sys;~from~multiprocessing.forkserver~import", "python3 -m app"), "app");
+    EXPECT_EQ(program_of("julia --bind-to 127.0.0.1 --worker", "julia -p 4 fit.jl"), "fit.jl");
+    EXPECT_EQ(program_of(spawned), "python3");
+    EXPECT_EQ(program_of(spawned, "bash job.sh"), "python3");
+    EXPECT_EQ(program_of(spawned, "python3 -c secret", "python3 scheduler.py"), "python3");
+    EXPECT_EQ(program_of("python3 -c secret", "python3 scheduler.py"), "python3");
+}
+
+TEST(ProgramName, OfAScriptThatNodeSupervisesIsItsOwn) {
+    auto forked = command_of("node app.js");
+    forked.has_node_channel = true;
+    EXPECT_EQ(program_name(std::vector{forked, command_of("node main.js")}), "main.js");
+    EXPECT_EQ(program_name(std::vector{forked, command_of("node /usr/bin/nodemon app.js")}), "app.js");
+}
+
+TEST(ProgramName, OfSshIsTheToolThatStartedIt) {
+    EXPECT_EQ(program_of("ssh", "sshpass", "rsync"), "rsync");
+    EXPECT_EQ(program_of("ssh", "bash wrapper.sh", "env", "git"), "git");
+    EXPECT_EQ(program_of("ssh", "bash", "dash -c bash", "sftp"), "ssh");
+    EXPECT_EQ(program_of("ssh", "python3 deploy.py", "git"), "ssh");
+}
+
+TEST(JavaMain, IsTheFirstWordOfTheJvmsCommand) {
+    EXPECT_EQ(java_main("org.example.Main secret"), "org.example.Main");
+    EXPECT_EQ(java_main("app/org.example.Main"), "org.example.Main");
+    EXPECT_EQ(java_main("/opt/app.jar secret.jar"), "app.jar");
+    EXPECT_EQ(java_main("jdk.compiler/com.sun.tools.javac.launcher.Main src/Job.java secret"), "Job.java");
+    EXPECT_EQ(java_main("/opt/my apps/app.jar"), "");
+    EXPECT_EQ(java_main(""), "");
 }
 
 TEST(ProgramName, IgnoresAWordThatWasCutShort) {

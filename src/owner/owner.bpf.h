@@ -1,9 +1,13 @@
 // Turns the current process into a `struct owner`, and describes its program and cgroup at that moment, because
 // both may be gone long before the agent looks. OwnerNames reads the two maps of descriptions.
+//
+// Each loop is in a global function that takes only numbers. Linux 5.10 checks any other anew for each call of it.
+// They nest four deep, of the eight frames that a BPF program may have.
 #pragma once
 
-#include "bpf/task_types.bpf.h"
-#include "owner/owner_abi.h"
+#include "owner/cgroup.bpf.h"
+#include "owner/command.bpf.h"
+#include "owner/java.bpf.h"
 
 // The agent raises it now and then, so that descriptions that were evicted are made again.
 __u32 naming_round;
@@ -21,38 +25,18 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 4096);
-    __type(key, __u64);
-    __type(value, struct cgroup_record);
-} cgroups SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
     __type(key, __u64);
     __type(value, struct owner);
 } owners_by_stamp SEC(".maps");
 
-enum { CGROUP_NAME_BYTES = 256, SCRATCH_LEVELS = 4 };
-
-struct owner_scratch {
-    __u64 busy;
-    __u64 cursor;  // In a map, where the verifier does not follow its every possible value.
-    union {
-        struct program_record program;
-        struct cgroup_record cgroup;
-        __u64 words[sizeof(struct program_record) / 8];
-        char room[CGROUP_PATH_BYTES + CGROUP_NAME_BYTES];
-    };
-};
-
-// Several for each CPU: an interrupt or a preempting task may come here while another is in use.
+// OwnerNames puts the map of processes.bpf.c here, which all probes share.
 struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, SCRATCH_LEVELS);
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct owner_scratch);
-} owner_scratches SEC(".maps");
+    __array(values, struct process_map);
+} process_maps SEC(".maps");
 
 // The arguments are joined by XOR, so two that both vary in small steps, as an address and a counter do, can cancel.
 // Pass one of them through mix() first.
@@ -105,188 +89,73 @@ static __always_inline bool cgroup_is_under(struct cgroup* cgroup, __u64 id, int
     return BPF_CORE_READ(ancestor, kn, id) == id;
 }
 
-static __always_inline struct owner_scratch* take_scratch(void) {
-    for (__u32 level = 0; level < SCRATCH_LEVELS; level++) {
-        const __u32 key = level;
-        struct owner_scratch* scratch = bpf_map_lookup_elem(&owner_scratches, &key);
-        if (scratch && try_lock(&scratch->busy)) {
-            return scratch;
+__noinline __u64 hash_program(__u32 level) {
+    const struct owner_scratch* scratch = scratch_at(level);
+    __u64 hash = 0;
+#pragma nounroll
+    for (unsigned i = 0; scratch && i < sizeof(struct program_record) / 8; i++) {
+        hash = mix(hash, ((const __u64*)&scratch->process.program)[i]);
+    }
+    return hash;
+}
+
+// Set in the id of a program whose name is still to come.
+enum { PROGRAM_IS_STARTING = 1 };
+
+// The key of the current process's entry in `programs`, or 0 if there can be none just now.
+__noinline __u64 describe_current_program(void) {
+    const __u32 first = 0;
+    const struct task_struct* task = (const void*)bpf_get_current_task();
+    struct owner_scratch* scratch = take_scratch();
+    if (!scratch) {
+        return 0;
+    }
+    // An exec reads the new program's file, which may be on NFS, before it has put the arguments in their place.
+    const bool is_in_exec = !BPF_CORE_READ(task, mm, env_end);
+    void* processes = is_in_exec ? NULL : bpf_map_lookup_elem(&process_maps, &first);
+    struct process_record* known = processes ? find_process(processes, task, 0) : NULL;
+    struct program_record* program = &scratch->process.program;
+    if (known) {
+        bpf_probe_read_kernel(program, sizeof *program, &known->program);
+    } else {
+        read_current_command(scratch->level);
+    }
+    const bool asks_jvm = is_java(program) && !program->java_command[0];
+    const bool is_starting = is_in_exec || (asks_jvm && !jvm_has_started(task));
+    if (asks_jvm && !is_starting) {
+        copy_java_command(scratch->level);
+        if (known) {
+            // The first letter tells other threads that the rest is there.
+            bpf_probe_read_kernel(known->program.java_command + 1, JAVA_COMMAND_BYTES - 1, program->java_command + 1);
+            known->program.java_command[0] = program->java_command[0];
         }
     }
-    return NULL;
-}
-
-// A failed read zeroes its whole target.
-static __always_inline void clear_scratch(struct owner_scratch* scratch) {
-    bpf_probe_read_kernel(scratch->room, sizeof scratch->room, NULL);
-}
-
-#define LETTERS(a, b, c, d) ((__u32)(a) | (__u32)(b) << 8 | (__u32)(c) << 16 | (__u32)(d) << 24)
-
-// Errs towards yes: the agent decides by the whole name.
-static __always_inline bool may_be_interpreter(__u32 start) {
-    switch (start) {
-        case LETTERS('p', 'y', 't', 'h'):
-        case LETTERS('p', 'y', 'p', 'y'):
-        case LETTERS('p', 'l', 'a', 't'):
-        case LETTERS('p', 'e', 'r', 'l'):
-        case LETTERS('r', 'u', 'b', 'y'):
-        case LETTERS('n', 'o', 'd', 'e'):
-        case LETTERS('j', 'a', 'v', 'a'):
-        case LETTERS('j', 'u', 'l', 'i'):
-        case LETTERS('t', 'c', 'l', 's'):
-        case LETTERS('b', 'a', 's', 'h'):
-        case LETTERS('d', 'a', 's', 'h'):
-        case LETTERS('z', 's', 'h', 0):
-        case LETTERS('s', 'h', 0, 0):
-        case LETTERS('R', 0, 0, 0): return true;
-        default: start &= 0xffffff; return start == LETTERS('p', 'h', 'p', 0) || start == LETTERS('l', 'u', 'a', 0);
-    }
-}
-
-static __always_inline __u64 describe_program(struct owner_scratch* scratch, struct mm_struct* mm) {
-    clear_scratch(scratch);
-    bpf_probe_read_kernel_str(scratch->program.name, PROGRAM_NAME_BYTES,
-                              BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name));
-    if (may_be_interpreter(scratch->words[0])) {
-        const unsigned long start = BPF_CORE_READ(mm, arg_start);
-        __u64 size = BPF_CORE_READ(mm, arg_end) - start;
-        if (size > PROGRAM_ARGUMENT_BYTES) {
-            size = PROGRAM_ARGUMENT_BYTES;
-        }
-        bpf_probe_read_user(scratch->program.arguments, size, (void*)start);
-    }
-    __u64 id = 0;
-    for (unsigned i = 0; i < sizeof(struct program_record) / 8; i++) {
-        id = mix(id, scratch->words[i]);
-    }
-    id |= PROGRAM_FIRST_HASH;
+    const __u64 id = (hash_program(scratch->level) & ~(__u64)PROGRAM_IS_STARTING) | PROGRAM_FIRST_HASH | is_starting;
     if (!bpf_map_lookup_elem(&programs, &id)) {
-        bpf_map_update_elem(&programs, &id, &scratch->program, BPF_NOEXIST);
+        bpf_map_update_elem(&programs, &id, program, BPF_NOEXIST);
     }
+    unlock(&scratch->busy);
     return id;
 }
 
-static __always_inline struct kernfs_node* parent_node(struct kernfs_node* node) {
-    if (bpf_core_field_exists(struct kernfs_node___renamed, __parent)) {
-        return BPF_CORE_READ((struct kernfs_node___renamed*)node, __parent);
-    }
-    return BPF_CORE_READ(node, parent);
-}
-
-// Of a path too long for the record, the names nearest the leaf are kept. Returns whether one of them may be a SLUID,
-// which is an "s" and 13 more letters.
-static __always_inline bool copy_cgroup_path(struct owner_scratch* scratch, struct kernfs_node* node) {
-    enum { SAW_SLUID = 0x10000 };
-    scratch->cursor = 0;
-#pragma nounroll
-    for (int depth = 0; depth < 32 && node; depth++) {
-        const __u64 at = *(volatile __u64*)&scratch->cursor & 0xffff;
-        if (at >= CGROUP_PATH_BYTES) {
-            break;
-        }
-        const long size = bpf_probe_read_kernel_str(&scratch->room[at], CGROUP_NAME_BYTES, BPF_CORE_READ(node, name));
-        if (size <= 1) {
-            break;
-        }
-        scratch->cursor = (scratch->cursor + size) | (size == 15 && scratch->room[at] == 's' ? SAW_SLUID : 0);
-        node = parent_node(node);
-    }
-    return scratch->cursor & SAW_SLUID;
-}
-
-// Looks at some of the variables from `at` on. They pass through a small buffer only to find where they end.
-// Returns where to go on, 0 at the end, or the negated address of the value of SLURM_JOB_ID.
-__noinline __s64 find_slurm_job(__u64 at, __u64 end) {
-    __u32 start[16] = {};
-#pragma nounroll
-    for (int step = 0; step < 16; step++) {
-        const long size = at < end ? bpf_probe_read_user_str(start, sizeof start, (void*)at) : -1;
-        if (size < 0) {
-            return 0;
-        }
-        if (start[0] == LETTERS('S', 'L', 'U', 'R') && start[1] == LETTERS('M', '_', 'J', 'O') &&
-            start[2] == LETTERS('B', '_', 'I', 'D') && (start[3] & 0xff) == '=') {
-            return -(__s64)(at + 13);
-        }
-        // Of an empty rest, some kernels say that it has no byte at all.
-        at += size == sizeof start ? size - 1 : size == 0 ? 1 : size;
-    }
-    return (__s64)at;
-}
-
-static __always_inline void copy_slurm_job(struct cgroup_record* record, struct mm_struct* mm) {
-    const __u64 end = BPF_CORE_READ(mm, env_end);
-    __s64 at = (__s64)BPF_CORE_READ(mm, env_start);
-#pragma nounroll
-    for (int step = 0; step < 256 && at > 0; step++) {
-        at = find_slurm_job(at, end);
-    }
-    if (at < 0) {
-        bpf_probe_read_user_str(record->slurm_job, sizeof record->slurm_job, (void*)-at);
-    }
-}
-
-// `mm` may be null. `id` need not be the kernel's own, only unique.
-static __always_inline void describe_cgroup(struct owner_scratch* scratch, __u64 id, struct kernfs_node* node,
-                                            struct mm_struct* mm) {
-    if (bpf_map_lookup_elem(&cgroups, &id)) {
-        return;
-    }
-    clear_scratch(scratch);
-    const bool has_sluid = copy_cgroup_path(scratch, node);
-    __builtin_memset(scratch->cgroup.slurm_job, 0, sizeof scratch->cgroup.slurm_job);
-    if (has_sluid) {
-        copy_slurm_job(&scratch->cgroup, mm);
-    }
-    bpf_map_update_elem(&cgroups, &id, &scratch->cgroup, BPF_NOEXIST);
-}
-
-// Slurm on cgroup v1 names the job in the freezer's hierarchy, as .../job_J/step_S.
-static __always_inline struct kernfs_node* slurm_v1_node(struct css_set* set) {
-    struct cgroup_subsys_state* state = NULL;
-    __u32 start = 0;
-    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, freezer_cgrp_id)) {
-        return NULL;
-    }
-    bpf_probe_read_kernel(&state, 8,
-                          (char*)set + bpf_core_field_offset(struct css_set, subsys) +
-                              8 * bpf_core_enum_value(enum cgroup_subsys_id, freezer_cgrp_id));
-    struct kernfs_node* node = BPF_CORE_READ(state, cgroup, kn);
-    struct kernfs_node* parent = parent_node(node);
-    bpf_probe_read_kernel(&start, sizeof start, BPF_CORE_READ(parent, name));
-    return start == LETTERS('j', 'o', 'b', '_') ? node : NULL;
-}
-
-// Fills in the current process as the owner. Returns 0 if it cannot just now.
-// Global, so that the verifier checks it once however often it is called.
-__noinline int describe_current_process(struct owner* owner) {
-    struct task_struct* task = (struct task_struct*)bpf_get_current_task();
-    struct mm_struct* mm = BPF_CORE_READ(task, mm);
-    if (!owner) {
-        return 0;
-    }
+// Fills in the current process as the owner. Returns false if it cannot just now.
+static __always_inline bool describe_current_process(struct owner* owner) {
+    const struct task_struct* task = (const void*)bpf_get_current_task();
     if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
         *owner = (struct owner){.program = PROGRAM_KERNEL};
-        return 1;
+        return true;
     }
-    struct owner_scratch* scratch = mm ? take_scratch() : NULL;
-    if (!scratch) {
-        return 0;
+    const __u64 program = BPF_CORE_READ(task, mm) ? describe_current_program() : 0;
+    if (!program) {
+        return false;
     }
     // Either id may be the person: root becomes a user with seteuid, and a user runs setuid-root programs.
     const __u32 real_uid = BPF_CORE_READ(task, cred, uid.val);
     owner->uid = real_uid ? real_uid : BPF_CORE_READ(task, cred, euid.val);
     owner->unused = 0;
-    owner->program = describe_program(scratch, mm);
-
-    struct css_set* set = BPF_CORE_READ(task, cgroups);
-    struct kernfs_node* legacy = slurm_v1_node(set);
-    struct kernfs_node* node = legacy ? legacy : BPF_CORE_READ(set, dfl_cgrp, kn);
-    owner->cgroup = BPF_CORE_READ(node, id) | (legacy ? 1ULL << 63 : 0);
-    describe_cgroup(scratch, owner->cgroup, node, mm);
-    unlock(&scratch->busy);
-    return 1;
+    owner->program = program;
+    owner->cgroup = describe_current_cgroup();
+    return true;
 }
 
 // The same, remembered by `stamp`, which is process_stamp() of the current task. Call it only where the current
@@ -300,6 +169,8 @@ static __always_inline bool current_owner(__u64 stamp, struct owner* owner) {
     if (!describe_current_process(owner)) {
         return false;
     }
-    bpf_map_update_elem(&owners_by_stamp, &stamp, owner, BPF_ANY);
+    if (owner->program == PROGRAM_KERNEL || !(owner->program & PROGRAM_IS_STARTING)) {
+        bpf_map_update_elem(&owners_by_stamp, &stamp, owner, BPF_ANY);
+    }
     return true;
 }

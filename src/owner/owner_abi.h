@@ -1,4 +1,4 @@
-// What owner.bpf.h and the agent exchange. Valid C and C++.
+// What the BPF programs of this directory and the agent exchange. Valid C and C++.
 #pragma once
 
 #include <linux/types.h>
@@ -11,8 +11,11 @@ enum {
     PROGRAM_FIRST_HASH = 16,
 
     PROGRAM_NAME_BYTES = 256,
-    PROGRAM_ARGUMENT_BYTES = 512,
+    LINEAGE_BYTES = 1280,
+    JAVA_COMMAND_BYTES = 256,
     CGROUP_PATH_BYTES = 768,
+
+    MAX_TRACKED_PROCESSES = 65536,
 };
 
 // Who did something. It holds no pid: processes that are alike share their rows.
@@ -23,10 +26,30 @@ struct owner {
     __u32 unused;
 };
 
+enum {
+    COMMAND_HAS_NODE_CHANNEL = 1,
+    COMMAND_IS_FORKED = 2,  // Noted for ssh only.
+    COMMAND_IS_NAMED = 4,   // The agent has put the program's name in place of the arguments.
+};
+
+// After it come the executable's name and, of an interpreter only, its first arguments. A NUL ends each.
+struct command_header {
+    __u16 bytes;  // With this header.
+    __u16 flags;
+};
+
+// The agent finds the program's name in it, and stores nothing else of it.
 struct program_record {
-    char name[PROGRAM_NAME_BYTES];
-    // Of interpreters only, so that the agent can find the script. NULs separate them. They are never stored.
-    char arguments[PROGRAM_ARGUMENT_BYTES];
+    // The process's command. If that may be a worker, the command that started it follows, and so on while they fit.
+    char lineage[LINEAGE_BYTES];
+    char java_command[JAVA_COMMAND_BYTES];  // A JVM's property sun.java.command.
+};
+
+// What a living process was started as. Its key is the pid.
+struct process_record {
+    __u64 start_ticks;  // As in /proc/PID/stat. It tells two processes of one pid apart.
+    __u64 exec_id;      // The task's self_exec_id, or 0 if the agent wrote the record.
+    struct program_record program;
 };
 
 struct cgroup_record {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "core/health_data.h"
 #include "identity/job.h"
-#include "identity/program.h"
+#include "owner/program_record.h"
 
 namespace inquest {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::size_t kMaxIdleOwners = 8192;
 
 std::string cgroup_path(const cgroup_record& record) {
     auto names = split({record.reversed_path, sizeof record.reversed_path}, '\0');
-    names.pop_back();  // Empty, or a name that was cut.
+    names.pop_back();  // What follows the last NUL.
     std::string path;
     for (const auto name : names) {
         if (!name.empty()) {
@@ -27,6 +27,14 @@ std::string cgroup_path(const cgroup_record& record) {
 
 }  // namespace
 
+void OwnerNames::share_processes(const bpf_map* process_maps) const {
+    const __u32 first = 0;
+    const int processes = processes_->map_fd();
+    if (const int status = bpf_map_update_elem(bpf_map__fd(process_maps), &first, &processes, BPF_ANY); status < 0) {
+        throw bpf_error("share the map of processes", -status);
+    }
+}
+
 OwnerNames::Known OwnerNames::describe(const owner& who) const {
     if (who.program == PROGRAM_KERNEL || who.program == PROGRAM_OVERFLOW) {
         const std::string name(who.program == PROGRAM_KERNEL ? kKernel : kOverflow);
@@ -34,8 +42,7 @@ OwnerNames::Known OwnerNames::describe(const owner& who) const {
     }
     Known known{.name = {.uid = std::to_string(who.uid)}};
     if (program_record record{}; bpf_map_lookup_elem(programs_fd_, &who.program, &record) == 0) {
-        known.name.program =
-            printable(program_name(field_text(record.name), {record.arguments, sizeof record.arguments}));
+        known.name.program = printable(program_name(record));
     }
     if (cgroup_record record{}; bpf_map_lookup_elem(cgroups_fd_, &who.cgroup, &record) == 0) {
         const auto path = cgroup_path(record);
@@ -76,6 +83,7 @@ void OwnerNames::finish_tick(Tick& tick) {
     }
     if (++tick_ % kTicksInRound == 0) {
         ++*naming_round_;
+        processes_->sweep();
     }
     if (known_.size() > kMaxIdleOwners) {
         std::erase_if(known_, [&](const auto& entry) { return entry.second.used_in_tick + 2 < tick_; });

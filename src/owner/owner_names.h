@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 
@@ -8,6 +9,7 @@
 #include "core/frame.h"
 #include "identity/directory.h"
 #include "owner/owner_abi.h"
+#include "owner/process_tracker.h"
 
 namespace inquest {
 
@@ -23,8 +25,10 @@ struct OwnerName {
 // Names the owners that a probe built on owner.bpf.h reports. Never waits.
 class OwnerNames {
 public:
+    // `cgroup_directory` is the one that the probe watches, or empty for the whole host.
     template <class Probe>
-    explicit OwnerNames(Probe& probe) {
+    OwnerNames(Probe& probe, const std::string& cgroup_directory) : processes_(ProcessTracker::of(cgroup_directory)) {
+        share_processes(probe.maps.process_maps);
         follow(probe);
     }
 
@@ -60,8 +64,10 @@ private:
         std::uint64_t used_in_tick = 0;
     };
 
+    void share_processes(const bpf_map* process_maps) const;
     Known describe(const owner& who) const;
 
+    std::shared_ptr<ProcessTracker> processes_;
     int programs_fd_ = -1;
     int cgroups_fd_ = -1;
     __u32* naming_round_ = nullptr;

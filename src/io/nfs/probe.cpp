@@ -79,7 +79,7 @@ NfsSupport NfsSupport::of_this_kernel() {
 }
 
 NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_request_ns)
-    : skeleton_(load_probe(has_nfs, cgroup.empty())), owner_names_(*skeleton_) {
+    : skeleton_(load_probe(has_nfs, cgroup.empty())), owner_names_(*skeleton_, cgroup) {
     report_requests_from(slow_request_ns);
     if (!cgroup.empty()) {
         const Fd directory = open_cgroup(cgroup);

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "identity/program.h"
+#include "identity/running_program.h"
 
 namespace inquest {
 namespace {
@@ -30,50 +30,30 @@ std::string labelled_line(const std::string& path, std::string_view label) {
     return "";
 }
 
-void add_members(const std::string& cgroup_directory, std::vector<std::string>& pids) {
-    if (const auto members = try_read_file(cgroup_directory + "/cgroup.procs")) {
-        for (const auto pid : split(*members, '\n')) {
-            pids.emplace_back(pid);
-        }
-        for (const auto& name : list_directory(cgroup_directory)) {
-            add_members(std::string(cgroup_directory).append("/").append(name), pids);
-        }
-    }
-}
-
-TapHolder describe_holder(const std::string& process) {
+TapHolder describe_holder(int pid) {
+    const auto process = "/proc/" + std::to_string(pid);
     const auto uids = labelled_line(process + "/status", "Uid:");
-    const auto executable = link_target(process + "/exe");
     return {.uid = parse_number<std::uint32_t>(split(uids, '\t')[0]).value_or(0),
-            .program = program_name(executable.substr(executable.rfind('/') + 1),
-                                    try_read_file(process + "/cmdline", 4096).value_or("")),
+            .program = running_program(pid).value_or(RunningProgram{}).program,
             .cgroup = labelled_line(process + "/cgroup", "0::"),
-            .process = process};
+            .pid = pid};
 }
 
 }  // namespace
 
 bool TapHolder::still_holds() const {
-    const auto now = describe_holder(process);
+    const auto now = describe_holder(pid);
     return labelled_line(fdinfo_path, "iff:") == tap && now.uid == uid && now.program == program &&
            now.cgroup == cgroup;
 }
 
 std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_directory) {
-    std::vector<std::string> names;
-    if (cgroup_directory.empty()) {
-        names = list_directory("/proc");
-    } else {
-        add_members(cgroup_directory, names);
-    }
     // Later ones win: a manager that opened the tap is older than the VM that it handed it to. Names repeat in other
     // namespaces, so a process in ours wins over all of those.
     const auto our_namespace = link_target("/proc/self/ns/net");
     std::vector<std::pair<bool, int>> processes;
-    for (const auto& name : names) {
-        if (const auto pid = parse_number<int>(name)) {
-            processes.emplace_back(link_target("/proc/" + name + "/ns/net") == our_namespace, *pid);
-        }
+    for (const int pid : pids_in(cgroup_directory)) {
+        processes.emplace_back(link_target("/proc/" + std::to_string(pid) + "/ns/net") == our_namespace, pid);
     }
     std::sort(processes.begin(), processes.end());
 
@@ -84,7 +64,7 @@ std::map<std::string, TapHolder> find_tap_holders(const std::string& cgroup_dire
         const auto details = process + "/fdinfo/";
         for (const auto& fd : list_directory(links)) {
             if (link_target(links + fd).ends_with("/net/tun")) {
-                auto holder = describe_holder(process);
+                auto holder = describe_holder(pid);
                 holder.fdinfo_path = details + fd;
                 holder.tap = labelled_line(holder.fdinfo_path, "iff:");
                 holders[holder.tap] = holder;

@@ -11,7 +11,7 @@ struct TapHolder {
     std::uint32_t uid = 0;
     std::string program;
     std::string cgroup;
-    std::string process;      // Its directory in /proc.
+    int pid = 0;
     std::string fdinfo_path;  // Names the tap for as long as the process holds it.
     std::string tap;
 

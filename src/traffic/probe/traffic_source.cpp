@@ -19,7 +19,7 @@ public:
         : sites_(config.get<Sites>()),
           site_names_(sites_.names()),
           probe_(config.get<CaptureConfig>(), site_names_.size(), cgroup_directory),
-          owners_(probe_.skeleton()),
+          owners_(probe_.skeleton(), cgroup_directory),
           devices_(probe_, {sites_, site_names_, config.get<CaptureConfig>().uplinks}, cgroup_directory),
           cpu_caches_(libbpf_num_possible_cpus()) {
         probe_.attach_to_sockets();

@@ -1,0 +1,58 @@
+"""Names on Debian's kernels, and those of the programs that use NFS."""
+
+import pytest
+
+from lab.guest.nfs import NFS_SERIES, record
+from lab.paths import REPOSITORY
+
+SCRIPT = r"""
+printf 'alice:x:5001:5001::/:\n' >>/etc/passwd
+echo alice:100000:65536 >/etc/subuid
+cat >/tmp/loader.py <<'END'
+import multiprocessing, os, setproctitle, sys, time
+def load(name):
+    setproctitle.setproctitle("worker")
+    open(f"/tmp/started.{name}", "w").close()
+    while not os.path.exists("/tmp/mounted"):
+        time.sleep(0.5)
+    open(f"/mnt/v3/{name}", "rb").read()
+if __name__ == "__main__":
+    multiprocessing.get_context("spawn").Process(target=load, args=sys.argv[1:]).start()
+END
+start_agent agent
+# This worker has lost its arguments before there is an NFS probe.
+as 5001 lxc.payload.files1/smbd.service python3 /tmp/loader.py early & early=$!
+wait_until test -e /tmp/started.early
+rig up
+modprobe nfsv3
+wait_until agent_says agent 'watching NFS'
+rig mount /mnt/v3 3; rig file early late deleted shared 1
+: >/tmp/mounted; wait $early
+as 100999 pbs_jobs.service/jobid/7.head python3 /tmp/loader.py late
+cp /usr/bin/bash /mnt/v3/tool
+as 5001 tool.service /mnt/v3/tool -c 'rm /mnt/v3/tool; read -r _ </mnt/v3/deleted || :'
+# The kernel reads this interpreter from the server before the process has its arguments.
+cp /usr/bin/perl /mnt/v3/perl; sync; echo 1 >/proc/sys/vm/drop_caches
+echo 'open F, "/mnt/v3/shared"; <F>' >/tmp/job.pl
+as 5001 job.service /mnt/v3/perl /tmp/job.pl
+stop_agent agent
+"""
+
+
+@pytest.mark.kernels()
+def test_the_tests_of_names_hold_on_this_kernel(guest):
+    status, output, errors = guest.run(f"cd {REPOSITORY} && /usr/bin/python3 -m pytest -q --tb=short --in-guest "
+                                       "tests/netns/test_names.py -k 'not (java or jvm or ssh or shared)'", timeout=850)
+    assert status == 0 and " passed" in output, output + errors
+
+
+@pytest.mark.kernels(full=NFS_SERIES)
+def test_nfs_requests_have_the_same_names_as_traffic(guest):
+    rows = record(guest, "names", SCRIPT).rows("nfs", "--since", "2h", "--by", "file,user,program,job", "--where",
+                                               "op=read", "--where", "file!=*tool", "--where", "file!=*perl")
+    assert {row["file"]: (row["user"], row["program"], row["job"]) for row in rows} == {
+        "/mnt/v3/early": ("alice", "loader.py", "container:files1"),
+        "/mnt/v3/late": ("alice", "loader.py", "pbs:7.head"),
+        "/mnt/v3/deleted": ("alice", "tool", "unit:tool.service"),
+        "/mnt/v3/shared": ("alice", "job.pl", "unit:job.service"),
+    }
