@@ -15,7 +15,7 @@ enum {
     JAVA_COMMAND_BYTES = 256,
     CGROUP_PATH_BYTES = 768,
 
-    MAX_TRACKED_PROCESSES = 65536,
+    MAX_TRACKED_PROCESSES = 16384,
 };
 
 // Who did something. It holds no pid: processes that are alike share their rows.
