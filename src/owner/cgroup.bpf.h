@@ -68,7 +68,7 @@ __noinline int record_cgroup(__u32 level, __u64 id, __u64 node, int is_current) 
     pass_cgroup_path(level, node, false);
     pass_cgroup_path(level, node, true);
     if (is_current && *(volatile __u64*)&scratch->cursor & PATH_SAW_SLUID) {
-        const __u64 variable = find_variable(EIGHT_LETTERS('S', 'L', 'U', 'R', 'M', '_', 'J', 'O'),
+        const __u64 variable = find_variable(level, EIGHT_LETTERS('S', 'L', 'U', 'R', 'M', '_', 'J', 'O'),
                                              EIGHT_LETTERS('B', '_', 'I', 'D', '=', 0, 0, 0), 5);
         if (variable) {
             bpf_probe_read_user_str(record->slurm_job, sizeof record->slurm_job,

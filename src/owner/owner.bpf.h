@@ -2,7 +2,7 @@
 // both may be gone long before the agent looks. OwnerNames reads the two maps of descriptions.
 //
 // Each loop is in a global function that takes only numbers. Linux 5.10 checks any other anew for each call of it.
-// They nest four deep, of the eight frames that a BPF program may have.
+// They nest four deep, with at most 32 bytes of stack each: a program has eight frames and 512 bytes in all.
 #pragma once
 
 #include "owner/cgroup.bpf.h"
@@ -102,32 +102,54 @@ __noinline __u64 hash_program(__u32 level) {
 // Set in the id of a program whose name is still to come.
 enum { PROGRAM_IS_STARTING = 1 };
 
-// The key of the current process's entry in `programs`, or 0 if there can be none just now.
-__noinline __u64 describe_current_program(void) {
+static __always_inline struct process_record* current_record(void) {
     const __u32 first = 0;
+    void* processes = bpf_map_lookup_elem(&process_maps, &first);
+    return processes ? find_process(processes, (const void*)bpf_get_current_task(), 0) : NULL;
+}
+
+// Copies what the current process was started as into the scratch. Returns false if its start was not seen.
+__noinline int recall_current_command(__u32 level) {
+    const struct process_record* known = current_record();
+    struct owner_scratch* scratch = scratch_at(level);
+    return known && scratch &&
+           bpf_probe_read_kernel(&scratch->process.program, sizeof known->program, &known->program) == 0;
+}
+
+__noinline int remember_java_command(__u32 level) {
+    struct process_record* known = current_record();
+    const struct owner_scratch* scratch = scratch_at(level);
+    if (known && scratch) {
+        // The first letter tells other threads that the rest is there.
+        const char* command = scratch->process.program.java_command;
+        bpf_probe_read_kernel(known->program.java_command + 1, JAVA_COMMAND_BYTES - 1, command + 1);
+        known->program.java_command[0] = command[0];
+    }
+    return 0;
+}
+
+// The key of the current process's entry in `programs`, PROGRAM_KERNEL, or 0 if there can be none just now.
+__noinline __u64 describe_current_program(void) {
     const struct task_struct* task = (const void*)bpf_get_current_task();
-    struct owner_scratch* scratch = take_scratch();
+    if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
+        return PROGRAM_KERNEL;
+    }
+    struct owner_scratch* scratch = BPF_CORE_READ(task, mm) ? take_scratch() : NULL;
     if (!scratch) {
         return 0;
     }
     // An exec reads the new program's file, which may be on NFS, before it has put the arguments in their place.
-    const bool is_in_exec = !BPF_CORE_READ(task, mm, env_end);
-    void* processes = is_in_exec ? NULL : bpf_map_lookup_elem(&process_maps, &first);
-    struct process_record* known = processes ? find_process(processes, task, 0) : NULL;
-    struct program_record* program = &scratch->process.program;
-    if (known) {
-        bpf_probe_read_kernel(program, sizeof *program, &known->program);
-    } else {
+    bool is_starting = !BPF_CORE_READ(task, mm, env_end);
+    if (is_starting || !recall_current_command(scratch->level)) {
         read_current_command(scratch->level);
     }
-    const bool asks_jvm = is_java(program) && !program->java_command[0];
-    const bool is_starting = is_in_exec || (asks_jvm && !jvm_has_started(task));
-    if (asks_jvm && !is_starting) {
-        copy_java_command(scratch->level);
-        if (known) {
-            // The first letter tells other threads that the rest is there.
-            bpf_probe_read_kernel(known->program.java_command + 1, JAVA_COMMAND_BYTES - 1, program->java_command + 1);
-            known->program.java_command[0] = program->java_command[0];
+    struct program_record* program = &scratch->process.program;
+    if (is_java(program) && !program->java_command[0]) {
+        if (jvm_has_started(task)) {
+            copy_java_command(scratch->level);
+            remember_java_command(scratch->level);
+        } else {
+            is_starting = true;
         }
     }
     const __u64 id = (hash_program(scratch->level) & ~(__u64)PROGRAM_IS_STARTING) | PROGRAM_FIRST_HASH | is_starting;
@@ -138,38 +160,31 @@ __noinline __u64 describe_current_program(void) {
     return id;
 }
 
-// Fills in the current process as the owner. Returns false if it cannot just now.
-static __always_inline bool describe_current_process(struct owner* owner) {
+// Either id may be the person: root becomes a user with seteuid, and a user runs setuid-root programs.
+__noinline __u32 current_uid(void) {
     const struct task_struct* task = (const void*)bpf_get_current_task();
-    if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
-        *owner = (struct owner){.program = PROGRAM_KERNEL};
-        return true;
-    }
-    const __u64 program = BPF_CORE_READ(task, mm) ? describe_current_program() : 0;
-    if (!program) {
-        return false;
-    }
-    // Either id may be the person: root becomes a user with seteuid, and a user runs setuid-root programs.
     const __u32 real_uid = BPF_CORE_READ(task, cred, uid.val);
-    owner->uid = real_uid ? real_uid : BPF_CORE_READ(task, cred, euid.val);
-    owner->unused = 0;
-    owner->program = program;
-    owner->cgroup = describe_current_cgroup();
-    return true;
+    return real_uid ? real_uid : BPF_CORE_READ(task, cred, euid.val);
 }
 
-// The same, remembered by `stamp`, which is process_stamp() of the current task. Call it only where the current
-// task is known to be the cause.
+// Fills in the current process as the owner. Returns false if it cannot just now. `stamp` is process_stamp() of the
+// current task. Call it only where that task is known to be the cause.
 static __always_inline bool current_owner(__u64 stamp, struct owner* owner) {
     const struct owner* known = bpf_map_lookup_elem(&owners_by_stamp, &stamp);
     if (known) {
         *owner = *known;
         return true;
     }
-    if (!describe_current_process(owner)) {
+    const __u64 program = describe_current_program();
+    if (!program) {
         return false;
     }
-    if (owner->program == PROGRAM_KERNEL || !(owner->program & PROGRAM_IS_STARTING)) {
+    *owner = (struct owner){.program = program};
+    if (program != PROGRAM_KERNEL) {
+        owner->uid = current_uid();
+        owner->cgroup = describe_current_cgroup();
+    }
+    if (program == PROGRAM_KERNEL || !(program & PROGRAM_IS_STARTING)) {
         bpf_map_update_elem(&owners_by_stamp, &stamp, owner, BPF_ANY);
     }
     return true;

@@ -18,8 +18,8 @@ static __always_inline bool current_is_watched(void) {
     return watches_whole_host || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
 }
 
-__noinline int current_has_node_channel(void) {
-    return find_variable(EIGHT_LETTERS('N', 'O', 'D', 'E', '_', 'C', 'H', 'A'),
+__noinline int current_has_node_channel(__u32 level) {
+    return find_variable(level, EIGHT_LETTERS('N', 'O', 'D', 'E', '_', 'C', 'H', 'A'),
                          EIGHT_LETTERS('N', 'N', 'E', 'L', '_', 'F', 'D', '='), 8) != 0;
 }
 
@@ -32,13 +32,13 @@ int process_executed(void* ctx) {
     const struct task_struct* task = ARGUMENT(ctx, 0, struct task_struct*);
     struct program_record* program = &scratch->process.program;
     read_current_command(scratch->level);
-    if (name_start(program) == LETTERS('n', 'o', 'd', 'e') && current_has_node_channel()) {
+    if (name_start(program) == LETTERS('n', 'o', 'd', 'e') && current_has_node_channel(scratch->level)) {
         own_command(program)->flags = COMMAND_HAS_NODE_CHANNEL;
     }
     // Until this exec, the process had its parent's record.
     const struct process_record* before =
         may_serve_parent(name_start(program)) ? find_process(&processes, task, 1) : NULL;
-    const __u64 used = *(volatile __u64*)&scratch->cursor;
+    const __u64 used = own_command(program)->bytes;
     if (before && used <= LAST_ARGUMENT_AT + ARGUMENT_BYTES) {
         bpf_probe_read_kernel(&program->lineage[used], LINEAGE_BYTES, before->program.lineage);
         zero_out(program->java_command, JAVA_COMMAND_BYTES);

@@ -41,6 +41,7 @@ stop_agent agent
 
 @pytest.mark.kernels()
 def test_the_tests_of_names_hold_on_this_kernel(guest):
+    guest.check("touch /etc/subuid")
     status, output, errors = guest.run(f"cd {REPOSITORY} && /usr/bin/python3 -m pytest -q --tb=short --in-guest "
                                        "tests/netns/test_names.py -k 'not (java or jvm or ssh or shared)'", timeout=850)
     assert status == 0 and " passed" in output, output + errors
