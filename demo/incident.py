@@ -97,7 +97,7 @@ class Incident:
         for name in ("token", "read-token"):
             lab.write(name, secrets.token_hex(16), 0o600)
         lab.write("community", COMMUNITY, 0o600)
-        for name in ("blast.py", "cache.py", "replicator.py"):
+        for name in ("blast.py", "cache.py", "origin.py", "replicator.py"):
             lab.write(name, resources.files("demo").joinpath("actors").joinpath(name).read_text())
         self._cache_log = lab.write("cache.log", "")
         os.chown(self._cache_log, USERS["cache"], -1)
@@ -159,8 +159,7 @@ class Incident:
                                                f"[backup]\npath = {directory}/backup\nread only = no\n")
         self.run_as("backup", net["chi-2"], _unit("rsync"), "rsync", "--daemon", "--no-detach", f"--config={rsyncd}",
                     f"--port={RSYNC_PORT}")
-        self.run_as("www", net["ny-1"], _unit("origin"), sys.executable, "-m", "http.server", "--bind", "::",
-                    "--protocol", "HTTP/1.1", "--directory", directory / "files", ORIGIN_PORT)
+        self.run_as("www", net["ny-1"], _unit("origin"), sys.executable, "origin.py", ORIGIN_PORT, directory / "files")
         self.run_as("replicator", net["chi-1"], _unit("replicator"), sys.executable, "replicator.py", REPLICATION_PORT)
         for host, port in (("chi-2", RSYNC_PORT), ("ny-1", ORIGIN_PORT), ("chi-1", REPLICATION_PORT)):
             net[host].wait_for_port(port)

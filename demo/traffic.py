@@ -1,5 +1,7 @@
 """`inquest demo`: plays the incident of demo/incident.py, and lets inquest explain it. The binary carries this file."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import os

@@ -1,5 +1,7 @@
 """Polling with a timeout."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from typing import TypeVar

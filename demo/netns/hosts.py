@@ -11,6 +11,8 @@
 Nothing is added to the machine's own network namespace. Whatever a Lab made is removed when it ends, even by SIGKILL.
 """
 
+from __future__ import annotations
+
 import itertools
 import os
 import subprocess
@@ -35,8 +37,9 @@ ETHERNET_HEADER_BYTES = 14
 _JANITOR = """
 trap '' INT TERM HUP
 read -r _
-echo 1 >"$1/cgroup.kill"
 for _ in $(seq 600); do
+    # cgroup.kill came with Linux 5.14.
+    { echo 1 >"$1/cgroup.kill" || kill -9 $(find "$1" -name cgroup.procs -exec grep -hvx 0 {} +); } 2>/dev/null
     find "$1" -depth -type d -exec rmdir {} + 2>/dev/null && break
     sleep 0.1
 done
@@ -189,12 +192,13 @@ class Host:
         directory.mkdir(parents=True, exist_ok=True)
         # `ip netns exec` would hide the cgroup mount.
         enter = ["nsenter", f"--net={self.netns}"]
-        if self.lab.mount_namespace:
-            enter += [f"--mount={self.lab.mount_namespace}", f"--wdns={self.lab.directory}"]
-        else:
-            enter += [f"--wd={self.lab.directory}"]
         if uid:
             enter += [f"--setuid={uid}", f"--setgid={uid}"]
+        if self.lab.mount_namespace:
+            # --wd would stay in the old mount namespace, and --wdns needs util-linux 2.38.
+            enter += [f"--mount={self.lab.mount_namespace}", "--", "env", f"--chdir={self.lab.directory}"]
+        else:
+            enter += [f"--wd={self.lab.directory}"]
         return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', str(directory), *enter, "--", *map(str, argv)]
 
     def spawn(self, argv: Argv, uid: int = 0, cgroup: str = "main", **options: Any) -> "subprocess.Popen[str]":

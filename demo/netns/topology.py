@@ -1,5 +1,7 @@
 """Three sites with a router each, and hosts plugged into them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from demo.netns.hosts import Counter, Host, Lab

@@ -25,17 +25,19 @@ constexpr int kLongestAct = 60;
 
 struct RequiredProgram {
     const char* program;
-    const char* package;
+    const char* debian_package;
+    const char* rhel_package = nullptr;  // Where it has another name.
 };
 
 constexpr auto kTrafficPrograms = std::to_array<RequiredProgram>({
     {"python3", "python3"},
-    {"ip", "iproute2"},
-    {"tc", "iproute2"},
+    {"ip", "iproute2", "iproute"},
+    {"tc", "iproute2", "iproute-tc"},
     {"nsenter", "util-linux"},
+    {"find", "findutils"},
     {"rsync", "rsync"},
     {"curl", "curl"},
-    {"snmpd", "snmpd"},
+    {"snmpd", "snmpd", "net-snmp"},
 });
 
 // The guest has no disk image: it runs this machine's programs.
@@ -58,11 +60,18 @@ constexpr auto kStoragePrograms = std::to_array<RequiredProgram>({
     {"fio", "fio"},
 });
 
+// Such as "12.11". Ubuntu has this file too, with a name in place of the number.
+std::optional<std::string> debian_version() {
+    return try_read_file("/etc/debian_version");
+}
+
 void check_demo_programs(std::span<const RequiredProgram> required) {
+    const bool rhel = is_readable("/etc/redhat-release");
     std::vector<std::string> programs;
     std::vector<std::string> packages;
-    for (const auto& [program, package] : required) {
+    for (const auto& [program, debian_package, rhel_package] : required) {
         if (!find_program(program)) {
+            const char* package = rhel && rhel_package != nullptr ? rhel_package : debian_package;
             programs.emplace_back(program);
             if (packages.empty() || packages.back() != package) {
                 packages.emplace_back(package);
@@ -70,8 +79,10 @@ void check_demo_programs(std::span<const RequiredProgram> required) {
         }
     }
     if (!programs.empty()) {
-        throw Error("the demo needs programs that are not installed: " + join(programs, ", "),
-                    "apt-get install " + join(packages, " "));
+        const auto advice = rhel               ? "dnf install " + join(packages, " ")
+                            : debian_version() ? "apt-get install " + join(packages, " ")
+                                               : "install them with this system's package manager";
+        throw Error("the demo needs programs that are not installed: " + join(programs, ", "), advice);
     }
 }
 
@@ -106,6 +117,11 @@ int run_demo(const Arguments& arguments) {
     if (arguments.subject == "storage") {
         if (arguments.has("seconds") || arguments.has("serve") || arguments.has("listen")) {
             throw bad_input("--seconds, --serve and --listen go only with the traffic demo");
+        }
+        if (const auto debian = debian_version().value_or("");
+            !debian.starts_with("12.") && !debian.starts_with("13.")) {
+            throw Error("the storage demo runs only on Debian 12 and 13, whose kernel and NFS server its guest uses",
+                        "`inquest demo` needs neither");
         }
         check_demo_programs(kStoragePrograms);
         return run_demo_module("storage", {});

@@ -100,7 +100,7 @@ def test_the_page_is_served_and_ctrl_c_ends_the_demo_and_leaves_nothing(demo):
 
 def test_a_missing_program_is_named(demo, tmp_path):
     (tmp_path / "bin").mkdir()
-    for name in ("python3", "nsenter", "curl"):
+    for name in ("python3", "nsenter", "find", "curl"):
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
     process = demo(PATH=str(tmp_path / "bin"))
     _, errors = process.communicate()
