@@ -1,5 +1,6 @@
 #include "http/client.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -7,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/handle.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -54,6 +56,20 @@ CurlHeaders curl_headers(const Fetch& request) {
     return owned;
 }
 
+// libcurl knows only where the system that built it keeps its certificate authorities.
+void trust_system_authorities(CURL* easy) {
+    static constexpr std::array kBundles{
+        "/etc/ssl/certs/ca-certificates.crt",                 // Debian and Ubuntu.
+        "/etc/pki/tls/certs/ca-bundle.crt",                   // RHEL.
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora.
+        "/etc/ssl/ca-bundle.pem",                             // SUSE.
+    };
+    if (const auto* bundle = std::ranges::find_if(kBundles, is_readable); bundle != kBundles.end()) {
+        ::curl_easy_setopt(easy, CURLOPT_CAINFO, *bundle);
+        ::curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, *bundle);
+    }
+}
+
 void set_up_transfer(CURL* easy, const Fetch& request, const Url& url) {
     ::curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
     ::curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -66,9 +82,14 @@ void set_up_transfer(CURL* easy, const Fetch& request, const Url& url) {
     if (!request.may_use_proxy || !url.tls || is_loopback_name(url.host)) {
         ::curl_easy_setopt(easy, CURLOPT_PROXY, "");
     }
+    // The packaged binary has no Kerberos, which libcurl would offer to a SOCKS proxy.
+    ::curl_easy_setopt(easy, CURLOPT_SOCKS5_AUTH, CURLAUTH_BASIC);
     if (!request.password.empty()) {
         ::curl_easy_setopt(easy, CURLOPT_USERNAME, request.user.c_str());
         ::curl_easy_setopt(easy, CURLOPT_PASSWORD, request.password.c_str());
+    }
+    if (url.tls) {
+        trust_system_authorities(easy);
     }
     if (!request.ca_file.empty()) {
         ::curl_easy_setopt(easy, CURLOPT_CAINFO, request.ca_file.c_str());
@@ -156,7 +177,8 @@ Fetched HttpClient::fetch(const Fetch& request) {
     const bool about_tls =
         code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CONNECT_ERROR;
     const char* reason = state_->cancelled ? "stopping" : about_tls ? detail.data() : ::curl_easy_strerror(code);
-    const char* advice = code == CURLE_PEER_FAILED_VERIFICATION  ? "check the name, and give its issuer as 'ca_file'"
+    const char* advice = code == CURLE_PEER_FAILED_VERIFICATION ? "check the name, and give its issuer as 'ca_file'"
+                         : code == CURLE_SSL_CACERT_BADFILE ? "give a PEM file as 'ca_file', or install ca-certificates"
                          : code == CURLE_GOT_NOTHING && !url.tls ? "if it has a certificate, use https://"
                                                                  : "";
     throw Error(fmt::format("no answer from {}: {}", url.shown, reason), advice);
