@@ -53,6 +53,8 @@ def checks(build: Path, files: set[Path]) -> list[Check]:
                                  f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]))
         elif file.name.endswith("_fuzz.cpp"):
             result.append(Check([*TIDY, *USED_TEMPLATES_ONLY, str(file), "--", "-std=c++20", "-Isrc"]))
+        elif file.parent.match("packaging/portable"):
+            result.append(Check([*TIDY, str(file), "--"]))
         else:
             sys.exit(f"{file} is in no target of {build}")
     return result

@@ -1,4 +1,4 @@
-"""What an operator installs. tests/vm/test_install.py puts the .deb on a clean system."""
+"""The files that are installed beside the program. tests/test_packages.py tests the packages that hold them."""
 
 import os
 import re
@@ -69,19 +69,6 @@ def test_the_example_configuration_is_valid_as_it_is_and_with_every_example_take
     taken.write_text(re.sub(r"^#(?! )", "", example.read_text(), flags=re.M))
     for config in (example, taken):
         assert "there is no history" in inquest("who", "--config", config, "--data", tmp_path).stderr
-
-
-def test_the_package_script_leaves_one_deb_that_needs_no_compiler(tmp_path):
-    (tmp_path / "inquest_0.0.1_amd64.deb").touch()
-    output(ROOT / "scripts/package", BUILD, tmp_path)
-    [package] = tmp_path.iterdir()
-    files = output("dpkg-deb", "--contents", package)
-    for path in ("usr/bin/inquest", "etc/inquest/inquest.toml", "lib/systemd/system/inquest-hub.service",
-                 "usr/share/man/man1/inquest.1.gz", "usr/share/bash-completion/completions/inquest"):
-        assert f" ./{path}\n" in files
-    depends = output("dpkg-deb", "--field", package, "Depends")
-    assert "libbpf1" in depends and not re.search("clang|llvm|-dev|headers", depends)
-    assert "snmpd" not in output("dpkg-deb", "--field", package, "Depends", "Recommends"), "it would start everywhere"
 
 
 def test_agent_and_hub_work_as_ordinary_users_with_only_their_units_capabilities():

@@ -1,4 +1,4 @@
-"""A minimal Debian 12 with no compiler and no checkout, to install the .deb into. Needs root and apt's mirror."""
+"""A minimal Debian with no compiler and no checkout, to install a package into. Needs root and apt's mirror."""
 
 import fcntl
 import shutil
@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 from demo.guest.kernels import cache_directory
+
+CODENAMES = {11: "bullseye", 13: "trixie"}
 
 # pivot_root and not chroot: a process that joins a mount namespace gets that namespace's root.
 _ENTER = """
@@ -31,15 +33,15 @@ until pgrep -x systemd >/tmp/system/pid; do sleep 1; done
 """
 
 
-def _base() -> Path:
-    base = cache_directory() / "debian-12-base"
-    with open(cache_directory() / "debian-12-base.lock", "w") as lock:
+def _base(release: int) -> Path:
+    base = cache_directory() / f"debian-{release}-base"
+    with open(base.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not base.exists():
             partial = base.with_suffix(".partial")
             subprocess.run(["rm", "-rf", "--one-file-system", partial], check=True)
             subprocess.run(["unshare", "--mount", "debootstrap", "--variant=minbase", "--include=systemd,dbus",
-                            "bookworm", partial], check=True, stdout=subprocess.DEVNULL)
+                            CODENAMES[release], partial], check=True, stdout=subprocess.DEVNULL)
             partial.rename(base)
     return base
 
@@ -47,9 +49,9 @@ def _base() -> Path:
 class CleanRoot:
     """A fresh copy in `directory`. Its mounts exist only while a command runs, and only for that command."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, release: int, directory: Path) -> None:
         self.directory = directory
-        subprocess.run(["cp", "-a", _base(), directory], check=True)
+        subprocess.run(["cp", "-a", _base(release), directory], check=True)
         for name in ("hosts", "resolv.conf"):
             shutil.copy(f"/etc/{name}", directory / "etc")
 
@@ -61,7 +63,7 @@ class CleanRoot:
         return done.stdout
 
     def install(self, *packages: str) -> None:
-        """Starts none of their services."""
+        """Starts none of their services. The option --install-recommends may stand among them."""
         policy = self.directory / "usr/sbin/policy-rc.d"
         policy.write_text("#!/bin/sh\nexit 101\n")
         policy.chmod(0o755)
