@@ -23,10 +23,11 @@ public:
 };
 
 struct SourceMaker {
-    std::string name;      // Under which a failure becomes a gap.
+    std::string name;
     std::string settings;  // Changes whenever the source's part of the configuration does.
     std::function<std::unique_ptr<ReloadableSource>()> make;  // It keeps its own copy of the settings that it needs.
-    bool essential = false;  // Failing to make it is fatal at the start, and refuses a new configuration.
+    bool essential = false;           // Failing to make it is fatal at the start, and refuses a new configuration.
+    std::vector<std::string> covers;  // The names of its Coverage, if not `name` alone. A failure is a gap of each.
 };
 
 // Which kinds of source a command runs.

@@ -113,7 +113,9 @@ void Ticker::collect(Slot& slot, Tick& tick) const {
     } catch (const std::exception& error) {
         fail(slot, error);
     }
-    tick.cover(slot.maker.name, slot.problem);
+    for (const auto& name : slot.maker.covers.empty() ? std::vector{slot.maker.name} : slot.maker.covers) {
+        tick.cover(name, slot.problem);
+    }
 }
 
 Signals::Event Ticker::wait(Signals& signals, int input_fd) const {

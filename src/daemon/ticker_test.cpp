@@ -78,6 +78,14 @@ TEST_F(Ticking, MakesAFailedSourceAnewAndGivesItsReasonMeanwhile) {
     EXPECT_EQ(tick_after(1).coverage.at(0).problem, "");
 }
 
+TEST_F(Ticking, GivesTheReasonUnderEveryNameOfASourceThatCannotBeMade) {
+    start({{.name = "switch:edge/*",
+            .make = []() -> std::unique_ptr<ReloadableSource> { throw Error("no socket"); },
+            .covers = {"switch:edge/up", "switch:edge/down"}}});
+    EXPECT_THAT(tick_after(1).coverage, ElementsAre(Coverage{"switch:edge/up", {kStart, kStart + 1}, "no socket"},
+                                                    Coverage{"switch:edge/down", {kStart, kStart + 1}, "no socket"}));
+}
+
 TEST_F(Ticking, RunsAStepOnceAllSourcesHaveReported) {
     std::size_t rows_seen = 0;
     const Tick::Step look{"looking", [&](Tick& tick) { rows_seen = tick.frame().row_count(); }};

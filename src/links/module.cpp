@@ -1,5 +1,7 @@
 #include "links/module.h"
 
+#include <set>
+
 #include "links/gauges.h"
 #include "links/model/datasets.h"
 #include "links/query/links.h"
@@ -16,9 +18,17 @@ std::vector<SourceMaker> switch_sources(const Config& config, const SourcePlan& 
     const auto settings = config.fingerprint({"switch", "link"});
     std::vector<SourceMaker> makers;
     for (const auto& device : network.switches) {
+        std::set<std::string> interfaces;
+        for (const auto& link : network.links) {
+            if (link.switch_name == device.name) {
+                interfaces.insert(switches::source(device.name, link.interface));
+            }
+        }
         if (plan.remote) {
-            makers.push_back({switches::source(device.name, "*"), settings,
-                              [device, links = network.links] { return make_switch_source(device, links); }});
+            makers.push_back({.name = switches::source(device.name, "*"),
+                              .settings = settings,
+                              .make = [device, links = network.links] { return make_switch_source(device, links); },
+                              .covers = {interfaces.begin(), interfaces.end()}});
         }
     }
     return makers;
