@@ -1,5 +1,7 @@
 #include "bpf/handles.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <span>
@@ -13,9 +15,13 @@
 namespace inquest {
 
 Error bpf_error(std::string_view attempt, int code) {
-    return system_error(attempt, code,
-                        code == EPERM ? "run as root, or grant CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN"
-                                      : "run `inquest doctor`, or add --verbose to see the kernel's own explanation");
+    const std::string advice = code == EPERM ? "run as root, or grant CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN"
+                                             : "add --verbose to see the kernel's own explanation";
+    // Its usual text, "Permission denied", would send root looking for a privilege.
+    if (code == EACCES) {
+        return Error(fmt::format("cannot {}: the kernel's verifier or a security module refuses it", attempt), advice);
+    }
+    return system_error(attempt, code, advice);
 }
 
 void route_libbpf_log() {
@@ -49,6 +55,42 @@ BpfLink attach(const bpf_program* program) {
         throw bpf_error(fmt::format("attach to {}", bpf_program__section_name(program)), code);
     }
     return link;
+}
+
+std::uint32_t run_once(const bpf_program* program, std::span<const __u64> arguments) {
+    bpf_test_run_opts run{.sz = SIZE_UP_TO(bpf_test_run_opts, retval)};
+    run.ctx_in = arguments.empty() ? nullptr : arguments.data();
+    run.ctx_size_in = arguments.size_bytes();
+    if (const int status = bpf_prog_test_run_opts(bpf_program__fd(program), &run); status < 0) {
+        throw bpf_error(fmt::format("run the BPF program {}", bpf_program__name(program)), -status);
+    }
+    return run.retval;
+}
+
+std::uint64_t skipped_runs(int program_fd) {
+    if (program_fd < 0) {
+        return 0;
+    }
+    bpf_prog_info about{};
+    // Without the padding at its end, which an older kernel wants to be zero.
+    std::uint32_t size = SIZE_UP_TO(bpf_prog_info, recursion_misses);
+    if (const int status = bpf_obj_get_info_by_fd(program_fd, &about, &size); status < 0) {
+        throw bpf_error("read a BPF program's statistics", -status);
+    }
+    return about.recursion_misses;
+}
+
+void Unmap::operator()(void* start) const {
+    ::munmap(start, bytes);
+}
+
+MappedArray<void> map_bytes(const bpf_map* array) {
+    const std::size_t bytes = std::size_t{bpf_map__value_size(array)} * bpf_map__max_entries(array);
+    void* const start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(array), 0);
+    if (start == MAP_FAILED) {
+        throw bpf_error("map the kernel's counts", errno);
+    }
+    return {start, Unmap{bytes}};
 }
 
 ProgramBarrier::ProgramBarrier() : inner_(bpf_map_create(BPF_MAP_TYPE_ARRAY, "barrier", 4, 4, 1, nullptr)) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -45,6 +47,30 @@ void make_pointer_functions_static(bpf_object* object);
 
 // Attaches a program to the hook that its section names.
 BpfLink attach(const bpf_program* program);
+
+// Runs a raw_tp program that is attached to nothing, and returns its result.
+std::uint32_t run_once(const bpf_program* program, std::span<const __u64> arguments = {});
+
+// How often the kernel has skipped a program because it was already running on that CPU. Zero for one that is not
+// loaded.
+std::uint64_t skipped_runs(int program_fd);
+
+struct Unmap {
+    std::size_t bytes = 0;
+    void operator()(void* start) const;
+};
+
+// The entries of an array with BPF_F_MMAPABLE, in our own memory.
+template <class Entries>
+using MappedArray = std::unique_ptr<Entries, Unmap>;
+
+MappedArray<void> map_bytes(const bpf_map* array);
+
+template <class Entries>
+MappedArray<Entries> map_array(const bpf_map* array) {
+    auto bytes = map_bytes(array);
+    return {static_cast<std::remove_extent_t<Entries>*>(bytes.release()), bytes.get_deleter()};
+}
 
 // Returns once every BPF program that was running has finished. A source that switches its programs to a second
 // map waits here before it reads the first, so no count is lost.

@@ -17,6 +17,10 @@ public:
 
     bool has_tracepoint(const std::string& name) const;
     bool has_function(const std::string& name) const;
+    // Nothing if there is no such function.
+    std::optional<int> parameter_count(const std::string& function) const;
+    // See bpf/standby.bpf.h.
+    bool preempts_tracepoints() const;
     bool has_tcx() const { return enum_value("bpf_attach_type", "BPF_TCX_INGRESS").has_value(); }
     std::optional<std::uint32_t> enum_value(const std::string& type, std::string_view name) const;
 

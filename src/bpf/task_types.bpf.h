@@ -108,7 +108,7 @@ struct task_struct {
     struct mm_struct* mm;
     struct files_struct* files;
     struct fs_struct* fs;
-    const struct cred* cred;
+    const struct cred* real_cred;  // Unlike `cred`, it stays while a stacked file system acts as its mounter.
     struct css_set* cgroups;
 } KERNEL_TYPE;
 

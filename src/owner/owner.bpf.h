@@ -48,7 +48,7 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
 #define LOAD(from, field) (from)->field
 #define STAMP_BY(read, task)                                                                              \
     ({                                                                                                    \
-        const struct cred* cred = read(task, cred);                                                       \
+        const struct cred* cred = read(task, real_cred);                                                  \
         const struct task_struct* leader = read(task, group_leader);                                      \
         __u64 stamp = mix(read(leader, start_time), (__u64)read(task, tgid) << 32 | read(cred, uid.val)); \
         stamp = mix(stamp, read(task, self_exec_id) << 32 | naming_round);                                \
@@ -163,8 +163,8 @@ __noinline __u64 describe_current_program(void) {
 // Either id may be the person: root becomes a user with seteuid, and a user runs setuid-root programs.
 __noinline __u32 current_uid(void) {
     const struct task_struct* task = (const void*)bpf_get_current_task();
-    const __u32 real_uid = BPF_CORE_READ(task, cred, uid.val);
-    return real_uid ? real_uid : BPF_CORE_READ(task, cred, euid.val);
+    const __u32 real_uid = BPF_CORE_READ(task, real_cred, uid.val);
+    return real_uid ? real_uid : BPF_CORE_READ(task, real_cred, euid.val);
 }
 
 // Fills in the current process as the owner. Returns false if it cannot just now. `stamp` is process_stamp() of the

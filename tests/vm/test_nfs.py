@@ -11,7 +11,7 @@ import pytest
 from lab.guest.nfs import NFS_SERIES, SERVER, SERVER_IPV6, record
 
 GUEST_OPTIONS = {"cpus": 2}
-pytestmark = pytest.mark.kernels("6.12", full=NFS_SERIES)
+pytestmark = pytest.mark.kernels("newest", full=NFS_SERIES)
 
 MOUNTS = ["v3", "v40", "v41", "v42"]
 MIB = 1 << 20
@@ -25,7 +25,8 @@ rig up
 modprobe -a nfsv3 nfsv4
 wait_until agent_says agent 'watching NFS'
 rig mount /mnt/v3 3; rig mount /mnt/v40 4.0 proto=tcp6; rig mount /mnt/v41 4.1 nconnect=4; rig mount /mnt/v42 4.2
-rig file {v3,v40,v41,v42,timed,cached,mapped,ring,shared,both,again,hung,confined} 2
+rig file {v3,v40,v41,v42,timed,cached,mapped,ring,shared,both,again,hung,confined,image,boxed,queued} 2
+mkdir /mnt/later; mount --bind /mnt/v42 /mnt/later
 
 await_tick agent; mark counts; cat /proc/self/mountstats >$OUT/before
 "${FIO[@]}" --rw=randrw --iodepth=4 --io_size=1m --directory=/mnt \
@@ -77,6 +78,11 @@ exec 7>&-
 mkdir -p /mnt/v3/home/deep; echo x >/mnt/v3/home/deep/note
 unshare -m bash -ec 'mkdir -p /data; mount --bind /mnt/v3/home /data; umount /mnt/v3
     dd if=/data/deep/note iflag=direct bs=4k status=none; chmod 644 /data/deep/note' >/dev/null
+mkdir /mnt/merged /tmp/{upper,work}
+mount -t overlay -o lowerdir=/mnt/v3,upperdir=/tmp/upper,workdir=/tmp/work overlay /mnt/merged
+as 5001 overlay.service cat /mnt/merged/image >/dev/null
+unshare -m bash -ec 'umount /mnt/v3; setpriv --reuid 5002 cat /mnt/merged/boxed' >/dev/null
+umount /mnt/merged
 printf 1 >/mnt/v3/$'odd\xff\n"name,'
 exec 7>/mnt/v3/old_name; printf 12 >&7; sync /mnt/v3/old_name; mv /mnt/v3/{old,new}_name; printf 345 >&7; exec 7>&-
 
@@ -99,10 +105,21 @@ wait_until has_been_sent; mark hanging; hanging=$((EPOCHSECONDS + 1)); sleep 5
 "$INQUEST" top --view storage --by uid --config /tmp/storage.toml --count 3 >$OUT/top.txt
 "$INQUEST" nfs --live --by uid,file --where op=read --json >$OUT/live.json & live=$!
 wait_until test -s $OUT/live.json; kill $live; wait $live
-start_agent late --config /tmp/storage.toml; await_tick late; await_tick agent; mark still_hanging
+start_agent late --config /tmp/storage.toml --cgroup /sys/fs/cgroup; await_tick late
+await_tick agent; mark still_hanging
 "$INQUEST" nfs --data $OUT/agent --since $hanging --by user,file --where op=read --json >$OUT/while_hanging.json
 rig thaw; wait $stuck; mark thawed
 stop_agent late
+
+# Most of these reads wait for a slot: the first transport has 4, and a session at most 64.
+echo 4 >/proc/sys/sunrpc/tcp_max_slot_table_entries; rig mount /mnt/few 3 proto=tcp6
+has_submitted_all() { grep -qs 'read_events\|io_getevents' /proc/$1/task/*/stack; }
+rig forget; rig freeze; await_tick agent; mark queueing; loads=
+for mount in few v41; do
+    start_load /mnt/$mount/queued --iodepth=90; wait_until has_submitted_all $workload; loads+=" $workload"
+done
+await_tick agent; mark queued; rig thaw
+for workload in $loads; do end_load; done
 stop_agent agent
 """
 
@@ -228,6 +245,18 @@ def test_a_path_is_the_one_in_its_users_own_namespace(run):
     assert {("/data", "read"), ("/data", "setattr")} <= {(row["mount"], row["op"]) for row in rows}
 
 
+def test_a_read_through_an_overlay_is_its_users_and_has_the_path_below(run):
+    row = one(transfer(run, "*/image", "read", "user,program,mount,file"))
+    assert (row["user"], row["program"], row["bytes"]) == ("alice", "cat", 2 * MIB)
+    assert (row["mount"], row["file"]) == ("/mnt/v3", "/mnt/v3/image")
+    assert {row["user"] for row in run.rows("nfs", "--by", "user", "--where", "file=*/image")} == {"alice"}
+
+
+def test_in_a_container_that_sees_only_the_overlay_the_path_is_that_in_the_export(run):
+    row = one(transfer(run, "*/boxed", "read", "user,file"))
+    assert (row["user"], row["file"], row["bytes"]) == ("bob", "(export)/boxed", 2 * MIB)
+
+
 def test_a_path_is_the_one_at_the_time_of_the_request(run):
     assert one(transfer(run, "/mnt/v3/old_name", "write", "file"))["bytes"] == 2
     assert one(transfer(run, "/mnt/v3/new_name", "write", "file"))["ops"] == 1
@@ -266,6 +295,14 @@ def test_a_hung_request_shows_while_it_hangs(run):
     assert len(ages_ms) >= 3 and ages_ms == sorted(ages_ms)
 
 
+@pytest.mark.parametrize("mount", ["few", "v41"])
+def test_requests_that_wait_for_a_slot_are_in_flight_too(run, mount):
+    seconds = transfer(run, f"/mnt/{mount}/queued", "read", "program", "--every", "1s",
+                       *run.between("queueing", "queued"))
+    assert {second["program"] for second in seconds} == {"fio"}
+    assert max(second["in_flight"] for second in seconds) == 90
+
+
 def test_live_and_top_need_no_agent(run):
     row = json.loads(run.text("live.json").splitlines()[0])["rows"][0]
     assert row["uid"] == ALICE and row["file"].endswith("/hung") and row["oldest_ms"] > 5000
@@ -273,6 +310,7 @@ def test_live_and_top_need_no_agent(run):
 
 
 def test_a_request_older_than_the_agent_has_its_true_age(run):
+    """That agent was given the root cgroup, as a DaemonSet's is, which must hide nothing."""
     assert one(transfer(run, "*/hung", "read", "user", *run.between("hanging", "still_hanging"),
                         store="late"))["oldest_ms"] > 5000
     row = one(transfer(run, "*/hung", "read", "user", store="late"))
@@ -282,7 +320,7 @@ def test_a_request_older_than_the_agent_has_its_true_age(run):
 
 
 def test_single_slow_requests_come_with_owner_and_file(run):
-    row = one(run.rows("nfs", "--slow", "5s", *run.around("hanging", "end")))
+    row = one(run.rows("nfs", "--slow", "5s", *run.around("hanging", "thawed")))
     assert (row["user"], row["program"], row["file"], row["op"], row["bytes"]) == ("alice", "dd", "/mnt/v3/hung",
                                                                                    "read", 4096)
     assert row["latency_ms"] == pytest.approx(one(transfer(run, "/mnt/v3/hung", "read"))["mean_ms"])

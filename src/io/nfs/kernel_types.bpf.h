@@ -24,6 +24,16 @@ struct qstr___nfs {
 struct super_block___nfs {
     unsigned long s_magic;
     struct list_head___nfs s_mounts;
+    void* s_fs_info;
+};
+
+// From 6.18 on, a file system's mounts are a chain that begins with the newest.
+struct super_block___chained {
+    struct mount___chained* s_mounts;
+};
+
+struct mount___chained {
+    struct mount___chained* mnt_next_for_sb;
 };
 
 struct inode___nfs {
@@ -46,6 +56,13 @@ struct dentry___nfs {
             void* next;
         } d_alias;
     } d_u;
+};
+
+// In 7.x the union has no name.
+struct dentry___flat {
+    struct {
+        void* next;
+    } d_alias;
 };
 
 struct vfsmount___nfs {
@@ -106,6 +123,7 @@ struct task_struct___nfs {
     __u64 start_time;
     __u64 self_exec_id;
     const struct cred___nfs* cred;
+    const struct cred___nfs* real_cred;
     struct fs_struct___nfs* fs;
     void* files;
     struct nsproxy___nfs* nsproxy;
@@ -150,8 +168,14 @@ struct sunrpc_net___nfs {
     struct list_head___nfs all_clients;
 };
 
+struct rpc_wait_queue___nfs {
+    struct list_head___nfs tasks[4];
+    unsigned int qlen;
+};
+
 struct rpc_xprt___nfs {
     unsigned int id;
+    struct rpc_wait_queue___nfs backlog;
     struct {
         __u16 ss_family;
     } addr;
@@ -211,6 +235,37 @@ struct rpc_task___nfs {
     struct rpc_rqst___nfs* tk_rqstp;
     __s64 tk_start;
     unsigned short tk_timeouts;
+    union {
+        struct {
+            struct list_head___nfs list, links;
+        } tk_wait;
+    } u;
+};
+
+struct nfs_net___nfs {
+    struct proc_dir_entry___nfs* proc_nfsfs;
+    struct list_head___nfs nfs_client_list;
+};
+
+struct nfs4_slot_table___nfs {
+    struct rpc_wait_queue___nfs slot_tbl_waitq;
+};
+
+struct nfs4_session___nfs {
+    struct nfs4_slot_table___nfs fc_slot_table;
+};
+
+struct nfs_client___nfs {
+    struct list_head___nfs cl_share_link;
+    void* cl_slot_tbl;
+    void* cl_session;
+    struct {
+        void* net;
+    } cl_uuid;
+};
+
+struct nfs_server___nfs {
+    struct nfs_client___nfs* nfs_client;
 };
 
 struct nfs_inode___nfs {
@@ -233,6 +288,7 @@ struct nfs_pgio_header___nfs {
     struct inode___nfs* inode;
     const struct cred___nfs* cred;
     void* dreq;
+    struct nfs_client___nfs* ds_clp;
     struct rpc_task___nfs task;
     struct {
         struct nfs_open_context___nfs* context;
@@ -246,6 +302,7 @@ struct nfs_pgio_header___nfs {
 
 #pragma clang attribute pop
 
+#define HAS(type, field) bpf_core_field_exists(struct type, field)
 #define OFFSET_OF(type, field) __builtin_preserve_field_info(((struct type*)0)->field, BPF_FIELD_BYTE_OFFSET)
 
 // Reads through an address that the verifier knows nothing about. A stale one gives zero or garbage, never a fault.

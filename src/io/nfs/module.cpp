@@ -11,14 +11,16 @@ std::vector<SourceMaker> nfs_sources(const Config& config, const SourcePlan& pla
     if (!plan.capture) {
         return {};
     }
-    const bool is_only_capture = !config.get<CaptureConfig>().traffic;
-    return {{std::string(nfs::kSource), config.fingerprint({"nfs", "rpc"}),
-             [storage = config.get<StorageConfig>(), cgroup = plan.cgroup] { return make_nfs_source(storage, cgroup); },
-             is_only_capture}};
+    return {{.name = std::string(nfs::kSource),
+             .settings = config.fingerprint({"nfs", "rpc"}),
+             .make = [storage = config.get<StorageConfig>(),
+                      cgroup = plan.cgroup] { return make_nfs_source(storage, cgroup); },
+             .essential = !config.get<CaptureConfig>().traffic,
+             .covers = {std::string(nfs::kSource), std::string(nfs::kRpcSource)}}};
 }
 
 Checks nfs_checks(const Config& /*config*/, const SourcePlan& plan) {
-    return plan.capture ? Checks{check_nfs(plan.cgroup)} : Checks{};
+    return plan.capture ? check_nfs(plan.cgroup) : Checks{};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 //
 // A read or write passes three tracepoints: nfs_initiate_* finds its subject, rpc_task_begin lets it by, and
 // rpc_stats_latency, which fires exactly where /proc/self/mountstats counts, adds it up.
+#include "bpf/standby.bpf.h"
 #include "io/nfs/rows.bpf.h"
 #include "io/nfs/subjects.bpf.h"
 #include "io/nfs/survey.bpf.h"
@@ -16,6 +17,21 @@ __u32 slow_reported[64];
 
 struct checked_pair recent_subjects[RECENT_SUBJECTS];
 
+// Set in each epoch in which a read or a write was for a server on this host that offers LOCALIO. The agent clears it.
+__u32 saw_local_io;
+
+// Such a transfer is handed straight to the server's file system, and never becomes a call.
+__noinline int note_local_io(__u64 header) {
+    if (!has_nfs || !HAS(nfs_client___nfs, cl_uuid.net))
+        return 0;
+    const void* server = READ_AT(nfs_pgio_header___nfs, header, inode, i_sb, s_fs_info);
+    const void* client =
+        READ_AT(nfs_pgio_header___nfs, header, ds_clp) ?: READ_AT(nfs_server___nfs, server, nfs_client);
+    if (READ_AT(nfs_client___nfs, client, cl_uuid.net))
+        saw_local_io = true;
+    return 0;
+}
+
 static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* header, bool is_writeback) {
     const struct task_struct___nfs* current = current_task();
     const struct nfs_open_context___nfs* context = header->args.context;
@@ -25,11 +41,11 @@ static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* h
     __u64 situation = mix(mix(0, address_of(context)), (__u64)context->dentry->d_name.hash << 32 | epoch);
     const bool for_another = is_writeback || (current->flags & PF_KTHREAD);
     if (for_another) {
-        situation = mix(mix(situation, (__u64)header->args.lock_context->lockowner), users_version);
+        situation = mix(mix(situation, address_of(header->args.lock_context->lockowner)), users_version);
         situation = mix(situation, header->cred->fsuid.val);
     } else {
         situation = mix(situation, current->start_time + (current->self_exec_id << 48));
-        situation = mix(situation, address_of(current->cgroups) + ((__u64)current->cred->euid.val << 32));
+        situation = mix(situation, address_of(current->cgroups) + ((__u64)current->real_cred->euid.val << 32));
     }
 
     struct checked_pair* recent = &recent_subjects[situation % RECENT_SUBJECTS];
@@ -37,6 +53,8 @@ static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* h
     if ((recent->check ^ subject) != situation) {
         subject = for_another ? identify_request(task | 1, NULL, is_writeback ? AT_WRITEBACK : AT_ITS_START)
                               : identify_own_request(task | 1);
+        if (subject != NOT_WATCHED)
+            note_local_io(address_of(header));
         // A file that found no room may earn it with its next requests.
         if ((__u32)subject) {
             recent->value = subject;
@@ -46,37 +64,31 @@ static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* h
     keep_subject(task, subject);
 }
 
-SEC("tp_btf/nfs_initiate_read")
-int begin_read(void* arguments) {
+PROGRAM_WITH_STANDBYS(begin_read, "tp_btf/nfs_initiate_read") {
     const struct nfs_pgio_header___nfs* header = ARGUMENT(arguments, 0, const struct nfs_pgio_header___nfs*);
     if (header)
         begin_transfer(header, false);
-    return 0;
 }
 
-SEC("tp_btf/nfs_initiate_write")
-int begin_write(void* arguments) {
+PROGRAM_WITH_STANDBYS(begin_write, "tp_btf/nfs_initiate_write") {
     const struct nfs_pgio_header___nfs* header = ARGUMENT(arguments, 0, const struct nfs_pgio_header___nfs*);
     if (header)
         begin_transfer(header, !header->dreq);
-    return 0;
 }
 
-SEC("tp_btf/rpc_task_begin")
-int begin_call(void* arguments) {
+PROGRAM_WITH_STANDBYS(begin_call, "tp_btf/rpc_task_begin") {
     const struct rpc_task___nfs* call = ARGUMENT(arguments, 0, const struct rpc_task___nfs*);
     if (!call)
-        return 0;
+        return;
     const __u64 task = address_of(call);
     if (is_data_request(task, call->tk_calldata, call->tk_msg.rpc_argp))
-        return 0;
+        return;
     if (call->tk_client->cl_prog == RPC_PROGRAM_NFS) {
         const bool by_worker = current_task()->flags & PF_KTHREAD;
         keep_subject(task, by_worker ? identify_request(task, NULL, AT_ITS_START) : identify_own_request(task));
     } else {
         keep_subject(task, current_is_watched() ? 0 : NOT_WATCHED);
     }
-    return 0;
 }
 
 static __always_inline void note_writer(const struct inode___nfs* inode) {
@@ -127,17 +139,16 @@ __noinline int report_slow(__u64 task, __u64 subject, __u64 total_ns, __u64 roun
 
 #define ADD(counter, amount) ((void)__sync_fetch_and_add(&(counter), amount))
 
-SEC("tp_btf/rpc_stats_latency")
-int end_call(void* arguments) {
+PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
     const struct rpc_task___nfs* ended = ARGUMENT(arguments, 0, const struct rpc_task___nfs*);
     const __u64 round_trip_ns = ARGUMENT(arguments, 2, __u64);
     const __u64 total_ns = ARGUMENT(arguments, 3, __u64);
     if (!ended)
-        return 0;
+        return;
     const __u64 task = address_of(ended);
     const __u64 subject = kept_subject(task, true);
     if (subject == NOT_WATCHED)
-        return 0;
+        return;
 
     const struct rpc_rqst___nfs* request = ended->tk_rqstp;
     const struct rpc_xprt___nfs* transport = request->rq_xprt;
@@ -166,7 +177,7 @@ int end_call(void* arguments) {
         ADD(connection->timeouts, ended->tk_timeouts);
     }
     if (program != RPC_PROGRAM_NFS)
-        return 0;
+        return;
 
     const int status = ended->tk_status;
     __u32 bytes = 0;
@@ -174,6 +185,8 @@ int end_call(void* arguments) {
         bytes = READ_AT(nfs_pgio_header___nfs, task - OFFSET_OF(nfs_pgio_header___nfs, task), res.count);
 
     struct nfs_row* row = nfs_row_for(&call, subject);
+    if (!row)
+        return;
     __u64 bucket = (__u64)latency_bucket(total_ns) - NFS_FIRST_BUCKET;
     barrier_var(bucket);
     ADD(row->latency[bucket < NFS_BUCKETS ? bucket : 0], 1);
@@ -193,7 +206,6 @@ int end_call(void* arguments) {
         ADD(row->retransmits, retransmits);
     if (total_ns >= slow_request_ns)
         report_slow(task, subject, total_ns, received ? round_trip_ns : 0, bytes);
-    return 0;
 }
 
 char LICENSE[] SEC("license") = "GPL";

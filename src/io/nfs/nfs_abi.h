@@ -34,6 +34,16 @@ enum {
     RPC_SOCKET_READERS = 2,
 };
 
+// What a kernel may keep the probe from seeing, without stopping it.
+enum nfs_detail {
+    NFS_DETAIL_MOUNTS = 1,
+    NFS_DETAIL_MOUNTS_OF_METADATA = 2,
+    NFS_DETAIL_FILES_OF_METADATA = 4,
+    NFS_DETAIL_IN_FLIGHT = 8,
+    NFS_DETAIL_WAITING = 16,
+    NFS_DETAIL_TCP = 32,
+};
+
 // The head of a sockaddr_in or sockaddr_in6.
 struct rpc_peer {
     __u16 family;

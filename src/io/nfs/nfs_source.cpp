@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "bpf/kernel.h"
 #include "io/nfs/connections.h"
 #include "io/nfs/datasets.h"
 #include "io/nfs/names.h"
@@ -18,6 +19,15 @@ namespace {
 constexpr std::size_t kSlowRequestsATick = 64;
 constexpr std::string_view kNoNfs = "the kernel has no NFS client loaded";
 constexpr std::string_view kNoRpc = "the kernel has no RPC client (sunrpc) loaded";
+constexpr std::string_view kLocalIo =
+    "reads and writes for a server on this host bypassed RPC (LOCALIO) and were not counted; "
+    "the module parameter nfs.localio_enabled=N turns that off";
+
+// The root, as a DaemonSet passes it, is the whole host: kernel workers are in it too.
+std::string confining_cgroup(const std::string& directory) {
+    constexpr std::uint64_t kRootId = 1;
+    return directory.empty() || cgroup_id(open_cgroup(directory)) == kRootId ? "" : directory;
+}
 
 std::string error_name(int status) {
     if (status >= 0) {
@@ -67,10 +77,16 @@ public:
                               [requesters = requesters_](Tick& whole) { requesters->charge(whole.frame()); }});
         subjects_.finish_tick();
         probe_.owner_names().finish_tick(tick);
-        if (!probe_.limitation().empty()) {
-            frame.count_loss(nfs::kSource, "seconds in which " + probe_.limitation(), tick.range.length());
+        for (const auto& limitation : probe_.limitations()) {
+            frame.count_loss(nfs::kSource, "seconds in which " + limitation, tick.range.length());
+        }
+        if (const auto missed = probe_.take_missed_events()) {
+            frame.count_loss(nfs::kSource,
+                             "requests may be missing or have the wrong owner: the kernel skipped the probe", missed);
         }
     }
+
+    bool missed_local_io() { return probe_.take_local_io(); }
 
 private:
     void take_event(std::span<const char> event, std::vector<nfs_slow_event>& slow) {
@@ -183,7 +199,7 @@ public:
         const auto problem = [&](bool is_there, std::string_view absence) {
             return !is_there ? absence : is_loading_ || was_loading ? "tracing was being set up" : std::string_view{};
         };
-        tick.cover(nfs::kSource, problem(support_.nfs, kNoNfs));
+        tick.cover(nfs::kSource, capture_ && capture_->missed_local_io() ? kLocalIo : problem(support_.nfs, kNoNfs));
         tick.cover(nfs::kRpcSource, problem(support_.rpc, kNoRpc));
     }
 
@@ -211,24 +227,26 @@ private:
 }  // namespace
 
 std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, const std::string& cgroup) {
-    return std::make_unique<NfsSource>(config, cgroup);
+    return std::make_unique<NfsSource>(config, confining_cgroup(cgroup));
 }
 
-Check check_nfs(const std::string& cgroup) {
+Checks check_nfs(const std::string& cgroup) {
     const std::string subject = "NFS and RPC";
-    const auto support = NfsSupport::of_this_kernel();
-    if (!support.nfs) {
-        return {subject, Check::Status::limited, std::string(kNoNfs) + "; a running agent notices when it is"};
+    if (!NfsSupport::of_this_kernel().nfs) {
+        return {{subject, Check::Status::limited, std::string(kNoNfs) + "; a running agent notices when it is"}};
     }
     try {
-        NfsProbe probe(true, cgroup, INT64_MAX);
-        probe.drain({[](auto) {}, [](auto) {}, [](const auto&) {}});
-        if (!probe.limitation().empty()) {
-            return {subject, Check::Status::limited, probe.limitation()};
+        const NfsProbe probe(true, confining_cgroup(cgroup), INT64_MAX);
+        Checks checks;
+        for (const auto& limitation : probe.limitations()) {
+            checks.push_back({subject, Check::Status::limited, limitation});
         }
-        return {subject, Check::Status::ok, "requests are timed, with their owners and files"};
+        if (checks.empty()) {
+            checks.push_back({subject, Check::Status::ok, "requests are timed, with their owners and files"});
+        }
+        return checks;
     } catch (const Error& error) {
-        return {subject, Check::Status::failed, error.what(), error.advice()};
+        return {{subject, Check::Status::failed, error.what(), error.advice()}};
     }
 }
 

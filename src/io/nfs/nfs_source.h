@@ -14,6 +14,6 @@ namespace inquest {
 std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, const std::string& cgroup);
 
 // Loads the probe for a moment if there is anything to attach it to.
-Check check_nfs(const std::string& cgroup);
+Checks check_nfs(const std::string& cgroup);
 
 }  // namespace inquest

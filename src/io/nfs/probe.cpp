@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bpf/kernel.h"
-#include "bpf/options.h"
+#include "bpf/standby.h"
 #include "nfs.skel.h"
 
 namespace inquest {
@@ -25,7 +25,67 @@ bool is_running(const std::string& module) {
                        ::access((directory + "/holders").c_str(), F_OK) != 0;
 }
 
+bool has_atomic_exchange() {
+    constexpr std::array<bpf_insn, 4> kProgram{{
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+        {.code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .src_reg = BPF_REG_0, .off = -8},
+        {.code = BPF_STX | BPF_ATOMIC | BPF_DW,
+         .dst_reg = BPF_REG_10,
+         .src_reg = BPF_REG_0,
+         .off = -8,
+         .imm = BPF_XCHG},
+        {.code = BPF_JMP | BPF_EXIT},
+    }};
+    const Fd loaded(
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, nullptr, "GPL", kProgram.data(), kProgram.size(), nullptr));
+    return loaded || errno != EINVAL;
+}
+
+// What is built in has its types in the kernel's own.
+void require_types_of(const std::string& module) {
+    if (is_readable("/sys/module/" + module + "/initstate") && !is_readable("/sys/kernel/btf/" + module)) {
+        throw Error("this kernel has no BTF for its module " + module + ", which NFS and RPC tracing needs",
+                    "boot Linux 5.12 or later, built with CONFIG_DEBUG_INFO_BTF_MODULES, and use its own NFS modules");
+    }
+}
+
+// The loader's own errors would not say what is missing.
+void require_kernel_features(bool has_nfs) {
+    require_types_of("sunrpc");
+    if (has_nfs) {
+        require_types_of("nfs");
+    }
+    if (!has_atomic_exchange()) {
+        throw Error("this kernel's BPF has no atomic exchange, which NFS and RPC tracing needs",
+                    "boot Linux 5.12 or later");
+    }
+}
+
+std::vector<std::string> describe_lost(std::uint32_t details) {
+    constexpr std::array<std::pair<nfs_detail, const char*>, 6> kEffects{{
+        {NFS_DETAIL_MOUNTS, "requests have no mount, and paths begin at the export"},
+        {NFS_DETAIL_MOUNTS_OF_METADATA, "metadata requests have no mount"},
+        {NFS_DETAIL_FILES_OF_METADATA, "metadata requests have no file or mount"},
+        {NFS_DETAIL_IN_FLIGHT, "requests in flight are not seen"},
+        {NFS_DETAIL_WAITING, "requests that wait for a slot may not be seen"},
+        {NFS_DETAIL_TCP, "the state of TCP connections is not seen"},
+    }};
+    std::vector<std::string> sentences;
+    for (const auto& [detail, effect] : kEffects) {
+        if ((details & detail) != 0) {
+            sentences.push_back(std::string("this kernel has moved a field that inquest reads, so ") + effect);
+        }
+    }
+    return sentences;
+}
+
+// In the order in which a request passes them.
+std::array<bpf_program*, 4> tracepoint_programs(const nfs_bpf& probe) {
+    return {probe.progs.begin_read, probe.progs.begin_write, probe.progs.begin_call, probe.progs.end_call};
+}
+
 nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
+    require_kernel_features(has_nfs);
     const auto load = [&](bool follows_writers) {
         return load_skeleton<nfs_bpf>("NFS",
                                       [&](nfs_bpf& probe) {
@@ -35,6 +95,7 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
                                           bpf_program__set_autoload(probe.progs.begin_write, has_nfs);
                                           bpf_program__set_autoload(probe.progs.dirty_by_write, follows_writers);
                                           bpf_program__set_autoload(probe.progs.dirty_by_mapping, follows_writers);
+                                          configure_standbys(probe);
                                       })
             .release();
     };
@@ -49,19 +110,9 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
     return load(false);
 }
 
-std::uint32_t run_once(const bpf_program* program, std::span<const __u64> arguments = {}) {
-    bpf_test_run_opts run{.sz = SIZE_UP_TO(bpf_test_run_opts, retval)};
-    run.ctx_in = arguments.empty() ? nullptr : arguments.data();
-    run.ctx_size_in = arguments.size_bytes();
-    if (const int status = bpf_prog_test_run_opts(bpf_program__fd(program), &run); status < 0) {
-        throw bpf_error("read the RPC client's state", -status);
-    }
-    return run.retval;
-}
-
 // The last row takes what found no room, and has no key.
 template <class Row, std::size_t count>
-void take_rows(__u64 (&keys)[count], Row (&rows)[count], const auto& take) {
+void take_rows(__u64 (&keys)[count], Row* rows, const auto& take) {
     for (std::size_t index = 0; index < count; ++index) {
         if (keys[index] != 0 || index == count - 1) {
             take(rows[index]);
@@ -79,7 +130,9 @@ NfsSupport NfsSupport::of_this_kernel() {
 }
 
 NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_request_ns)
-    : skeleton_(load_probe(has_nfs, cgroup.empty())), owner_names_(*skeleton_, cgroup) {
+    : skeleton_(load_probe(has_nfs, cgroup.empty())),
+      nfs_rows_(map_array<nfs_row>(skeleton_->maps.nfs_rows)),
+      owner_names_(*skeleton_, cgroup) {
     report_requests_from(slow_request_ns);
     if (!cgroup.empty()) {
         const Fd directory = open_cgroup(cgroup);
@@ -101,19 +154,19 @@ NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_re
     }
 
     const auto& programs = skeleton_->progs;
+    limitations_ = describe_lost(run_once(programs.prepare));
     if (has_nfs) {
         for (const auto* program : {programs.dirty_by_write, programs.dirty_by_mapping}) {
-            BpfLink link(bpf_program__autoload(program) ? bpf_program__attach(program) : nullptr);
-            if (!link) {
-                limitation_ = "this kernel refuses fentry, so buffered writes have a user but may lack program and job";
-            }
-            links_.push_back(std::move(link));
+            links_.emplace_back(bpf_program__autoload(program) ? bpf_program__attach(program) : nullptr);
         }
-        links_.push_back(attach(programs.begin_read));
-        links_.push_back(attach(programs.begin_write));
+        if (!links_[0] || !links_[1]) {
+            limitations_.emplace_back(
+                "this kernel refuses fentry, so buffered writes have a user but may lack program and job");
+        }
     }
-    links_.push_back(attach(programs.begin_call));
-    links_.push_back(attach(programs.end_call));
+    for (auto* program : tracepoint_programs(*skeleton_)) {
+        attach_with_standbys(skeleton_->obj, program, links_);
+    }
 }
 
 NfsProbe::~NfsProbe() = default;
@@ -128,16 +181,21 @@ void NfsProbe::report_requests_from(std::int64_t slow_request_ns) {
 
 void NfsProbe::drain(const Readers& readers) {
     auto& shared = *skeleton_->bss;
-    if (run_once(skeleton_->progs.survey) == 0) {
-        limitation_ = "the RPC client's list of calls was not found, so requests in flight are not seen";
-    }
+    run_once(skeleton_->progs.survey);
     const auto half = std::atomic_ref(shared.epoch).fetch_add(1) % 2;
     std::atomic_ref(shared.parties_named) = 0;
     std::atomic_ref(shared.files_named) = 0;
     for (auto& count : shared.slow_reported) {
         std::atomic_ref(count).store(0, std::memory_order_relaxed);
     }
+    std::uint64_t skipped = 0;
+    for (const auto* program : tracepoint_programs(*skeleton_)) {
+        skipped += skipped_runs(bpf_program__fd(program));
+    }
     barrier_.wait();
+    // Read later than the skips, so that a standby has had the time to make up for each.
+    const std::uint64_t made_up = std::atomic_ref(shared.handled_by_standbys);
+    missed_events_ = std::max(missed_events_, skipped - std::min(skipped, made_up));
 
     ring_buffer__consume(events_.get());
     for (const auto& event : std::exchange(received_, {})) {
@@ -146,7 +204,17 @@ void NfsProbe::drain(const Readers& readers) {
     std::vector<rpc_row> connections;
     take_rows(shared.rpc_keys[half], shared.rpc_rows[half], [&](const rpc_row& row) { connections.push_back(row); });
     readers.connections(connections);
-    take_rows(shared.nfs_keys[half], shared.nfs_rows[half], readers.requests);
+    take_rows(shared.nfs_keys[half], nfs_rows_.get() + std::size_t{half} * NFS_ROWS, readers.requests);
+}
+
+std::uint64_t NfsProbe::take_missed_events() {
+    return missed_events_ - std::exchange(reported_missed_events_, missed_events_);
+}
+
+bool NfsProbe::take_local_io() {
+    // The client keeps its mark on a server for a while after LOCALIO is turned off.
+    return std::atomic_ref(skeleton_->bss->saw_local_io).exchange(0) != 0 &&
+           try_read_file("/sys/module/nfs/parameters/localio_enabled") != "N\n";
 }
 
 rpc_socket NfsProbe::read_socket(const rpc_row& connection, Thread thread) const {

@@ -34,6 +34,7 @@ public:
     // Each thread that reads sockets has its own place for the answer.
     enum class Thread { ticking, sampling };
 
+    // An empty `cgroup` is the whole host.
     NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_request_ns);
     ~NfsProbe();
 
@@ -46,19 +47,28 @@ public:
 
     OwnerNames& owner_names() { return owner_names_; }
 
-    // What this kernel keeps the probe from doing, or the empty text.
-    const std::string& limitation() const { return limitation_; }
+    // What this kernel keeps the probe from doing.
+    const std::vector<std::string>& limitations() const { return limitations_; }
+
+    // Since the last call: how many starts and ends of requests the kernel did not show to the probe.
+    std::uint64_t take_missed_events();
+
+    // Since the last call: whether reads or writes went to a server on this host without RPC.
+    bool take_local_io();
 
 private:
     static void destroy(nfs_bpf* skeleton);
 
     Handle<nfs_bpf, destroy> skeleton_;
+    MappedArray<nfs_row> nfs_rows_;
     std::vector<BpfLink> links_;
     OwnerNames owner_names_;
     Handle<ring_buffer, ring_buffer__free> events_;
     std::vector<std::vector<char>> received_;
     ProgramBarrier barrier_;
-    std::string limitation_;
+    std::vector<std::string> limitations_;
+    std::uint64_t missed_events_ = 0;
+    std::uint64_t reported_missed_events_ = 0;
 };
 
 }  // namespace inquest

@@ -8,9 +8,17 @@ enum { MOST_PROBES = 16, SLOT_BITS = 13, SLOT_IS_DONE = 1, SLOT_IS_BEING_WRITTEN
 
 // The agent empties one half while the probe fills the other. A key is a hash of what the row is for, never zero.
 __u64 nfs_keys[2][NFS_ROWS];
-struct nfs_row nfs_rows[2][NFS_ROWS];
 __u64 rpc_keys[2][RPC_ROWS];
 struct rpc_row rpc_rows[2][RPC_ROWS];
+
+// Both halves. Before 6.0, all global variables together cannot be as large.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 2 * NFS_ROWS);
+    __type(key, __u32);
+    __type(value, struct nfs_row);
+} nfs_rows SEC(".maps");
 
 // The subject of each rpc_task. It stays after the task ends, because a short read or a busy server restarts a task.
 struct checked_pair slots[1 << SLOT_BITS];
@@ -100,6 +108,10 @@ static __always_inline void read_operation(char* label, __u64 procedure) {
     bpf_probe_read_kernel_str(label, NFS_LABEL_BYTES, READ_AT(rpc_procinfo___nfs, procedure, p_name));
 }
 
+static __always_inline struct nfs_row* nfs_row_at(__u64 half, __u32 index) {
+    return bpf_map_lookup_elem(&nfs_rows, &(__u32){(half & 1) * NFS_ROWS + index});
+}
+
 enum claim { CLAIM_TAKEN, CLAIM_OURS, CLAIM_NEW };
 
 static __always_inline enum claim claim(__u64* place, __u64 key) {
@@ -117,8 +129,8 @@ __noinline __u32 nfs_row_within(const struct call* call, __u64 subject, __u64 fi
         if (index >= NFS_LAST_ROW)
             break;
         const enum claim outcome = claim(&nfs_keys[call->half & 1][index], key);
-        if (outcome == CLAIM_NEW) {
-            struct nfs_row* row = &nfs_rows[call->half & 1][index];
+        struct nfs_row* row = outcome == CLAIM_NEW ? nfs_row_at(call->half, index) : NULL;
+        if (row) {
             row->subject = subject;
             read_peer(&row->server, call->transport);
             read_operation(row->operation, call->procedure);
@@ -144,9 +156,18 @@ __noinline __u32 find_nfs_row(const struct call* call, __u64 subject) {
 }
 
 // Transports over RDMA have no socket, and a socket may be going away.
-static __always_inline __u64 socket_of(__u64 transport) {
+__noinline __u64 socket_of(__u64 transport) {
+    if (!knows_sockets())
+        return 0;
     const void* socket = READ_AT(sock_xprt___nfs, transport, inet);
     return (__u64)READ_AT(sock___nfs, socket, sk_user_data) == transport ? (__u64)socket : 0;
+}
+
+// Tells a transport from one that had its address before. Before 5.14 they have no number.
+static __always_inline __u32 transport_id(__u64 transport) {
+    if (HAS(rpc_xprt___nfs, id))
+        return READ_AT(rpc_xprt___nfs, transport, id);
+    return (__u16)mix(mix(0, transport), (__u64)READ_AT(rpc_xprt___nfs, transport, address_strings[0]));
 }
 
 __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
@@ -160,10 +181,11 @@ __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
         if (outcome == CLAIM_NEW) {
             struct rpc_row* row = &rpc_rows[call->half & 1][index];
             row->transport = call->transport;
-            row->transport_id = READ_AT(rpc_xprt___nfs, call->transport, id);
+            row->transport_id = transport_id(call->transport);
             row->network_namespace = READ_AT(rpc_xprt___nfs, call->transport, xprt_net, ns.inum);
             row->program = program;
-            row->source_port = READ_AT(sock___nfs, socket_of(call->transport), __sk_common.skc_num);
+            if (knows_sockets())
+                row->source_port = READ_AT(sock___nfs, socket_of(call->transport), __sk_common.skc_num);
             read_peer(&row->server, call->transport);
             bpf_probe_read_kernel_str(row->program_name, sizeof row->program_name,
                                       READ_AT(rpc_clnt___nfs, call->client, cl_program, name));
@@ -182,8 +204,7 @@ static __always_inline struct nfs_row* nfs_row_for(const struct call* call, __u6
     __u64 index = key & (NFS_FILE_ROWS - 1);
     if (nfs_keys[half][index] != key)
         index = find_nfs_row(call, subject);
-    barrier_var(index);
-    return &nfs_rows[half][index < NFS_LAST_ROW ? index : NFS_LAST_ROW];
+    return nfs_row_at(half, index);
 }
 
 static __always_inline struct rpc_row* rpc_row_for(const struct call* call, __u32 program) {

@@ -2,14 +2,12 @@
 // This is the slow path: a steady reader or writer comes here once a second.
 #pragma once
 
-#include "io/nfs/kernel_types.bpf.h"
-#include "io/nfs/nfs_abi.h"
-#include "owner/owner.bpf.h"
+#include "io/nfs/mounts.bpf.h"
 
 enum {
     NFS_MAGIC = 0x6969,
     MOST_PATH_STEPS = 256,
-    MOST_SEARCH_STEPS = 1024,
+    NAME_BUFFERS = 4,
 
     MOST_PARTIES = 1024,
     MOST_NEW_FILES = 1024,
@@ -43,12 +41,22 @@ struct numbered {
     __u32 refusals;
 };
 
+struct walk {
+    __u64 dentry;
+    __u64 mount;  // Zero keeps the walk within one file system.
+    __u64 last_dentry;
+    __u64 last_mount;
+    __u64 flags;
+};
+
 struct name_buffer {
+    __u64 busy;
+    __u64 level;  // Its key.
+    struct walk walk;
     struct nfs_name_event head;
     char path[NFS_PATH_BYTES + NFS_NAME_BYTES];
 };
 
-const volatile __u8 has_nfs;
 const volatile __u8 watches_whole_host;
 
 __u32 epoch;
@@ -78,9 +86,10 @@ struct {
     __type(value, struct numbered);
 } numbers SEC(".maps");
 
+// Several for each CPU: from 7.0 on, a tracepoint's program can be preempted by another.
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
+    __uint(max_entries, NAME_BUFFERS);
     __type(key, __u32);
     __type(value, struct name_buffer);
 } name_buffers SEC(".maps");
@@ -100,17 +109,15 @@ static __always_inline struct task_struct___nfs* current_task(void) {
     return (struct task_struct___nfs*)bpf_get_current_task_btf();
 }
 
-static __always_inline __u64 mount_of(const void* vfsmount) {
-    return vfsmount ? address_of(vfsmount) - OFFSET_OF(mount___nfs, mnt) : 0;
-}
-
 static __always_inline void view_from_current(struct viewer* viewer) {
     struct task_struct___nfs* task = current_task();
     if (!current_owner(process_stamp((const void*)task), &viewer->owner))
-        viewer->owner = (struct owner){.uid = task->cred->uid.val};
-    viewer->mount_namespace = address_of(task->nsproxy->mnt_ns);
-    viewer->root_mount = mount_of(task->fs->root.mnt);
-    viewer->root_dentry = address_of(task->fs->root.dentry);
+        viewer->owner = (struct owner){.uid = task->real_cred->uid.val};
+    if (knows_mounts()) {
+        viewer->mount_namespace = address_of(task->nsproxy->mnt_ns);
+        viewer->root_mount = mount_of(task->fs->root.mnt);
+        viewer->root_dentry = address_of(task->fs->root.dentry);
+    }
     viewer->flags = NFS_HAS_OWNER;
 }
 
@@ -131,126 +138,97 @@ __noinline int remember_user(__u64 inode, __u64 who, const struct viewer* viewer
     return 0;
 }
 
-struct walk {
-    __u64 dentry;
-    __u64 mount;  // Zero keeps the walk within one file system.
-    __u64 last_dentry;
-    __u64 last_mount;
-    struct name_buffer* buffer;
-    __u32 flags;
-};
-
-static long walk_one_step(__u32 step, struct walk* walk) {
+// Returns whether to go on.
+__noinline int walk_one_step(__u32 level) {
+    struct name_buffer* buffer = bpf_map_lookup_elem(&name_buffers, &level);
+    if (!buffer)
+        return false;
+    struct walk* walk = &buffer->walk;
     if (walk->dentry == walk->last_dentry && walk->mount == walk->last_mount) {
         walk->flags = NFS_HAS_PATH;
-        return 1;
+        return false;
     }
-    if (walk->mount && walk->dentry == (__u64)READ_AT(mount___nfs, walk->mount, mnt.mnt_root)) {
+    if (walk->mount && knows_mounts() && walk->dentry == (__u64)READ_AT(mount___nfs, walk->mount, mnt.mnt_root)) {
         const __u64 above = (__u64)READ_AT(mount___nfs, walk->mount, mnt_parent);
         if (above == walk->mount) {
             walk->flags = NFS_HAS_PATH;
-            return 1;
+            return false;
         }
         walk->dentry = (__u64)READ_AT(mount___nfs, walk->mount, mnt_mountpoint);
         walk->mount = above;
-        return 0;
+        return true;
     }
     const __u64 parent = (__u64)READ_AT(dentry___nfs, walk->dentry, d_parent);
     if (!parent || parent == walk->dentry) {
         walk->flags = NFS_HAS_PATH | NFS_PATH_IN_EXPORT;
-        return 1;
+        return false;
     }
     const void* name = READ_AT(dentry___nfs, walk->dentry, d_name.name);
-    __u64 used = walk->buffer->head.path_bytes;
+    __u64 used = buffer->head.path_bytes;
     barrier_var(used);
     if (used >= NFS_PATH_BYTES)
-        return 1;
-    const long length = bpf_probe_read_kernel_str(&walk->buffer->path[used], NFS_NAME_BYTES, name);
+        return false;
+    const long length = bpf_probe_read_kernel_str(&buffer->path[used], NFS_NAME_BYTES, name);
     if (length <= 0)
-        return 1;
-    walk->buffer->head.path_bytes = used + length;
+        return false;
+    buffer->head.path_bytes = used + length;
     walk->dentry = parent;
-    return 0;
+    return true;
 }
 
+// Takes a buffer, which announce() gives back.
 static __always_inline struct name_buffer* begin_name(__u32 kind) {
-    struct name_buffer* buffer = bpf_map_lookup_elem(&name_buffers, &(__u32){0});
-    if (buffer)
-        buffer->head = (struct nfs_name_event){.kind = kind};
-    return buffer;
+#pragma nounroll
+    for (__u32 level = 0; level < NAME_BUFFERS; level++) {
+        struct name_buffer* buffer = bpf_map_lookup_elem(&name_buffers, &(__u32){level});
+        if (buffer && try_lock(&buffer->busy)) {
+            buffer->level = level;
+            buffer->head = (struct nfs_name_event){.kind = kind};
+            return buffer;
+        }
+    }
+    return NULL;
 }
 
 // Completes what begin_name began. Gives the new number, or zero if the agent is too far behind to hear of it.
-__noinline __u32 announce(__u64 dentry, __u64 mount, __u64 last_dentry, __u64 last_mount) {
-    struct name_buffer* buffer = bpf_map_lookup_elem(&name_buffers, &(__u32){0});
+__noinline __u32 announce(__u32 level, __u64 dentry, __u64 mount, __u64 last_dentry, __u64 last_mount) {
+    struct name_buffer* buffer = bpf_map_lookup_elem(&name_buffers, &(__u32){level});
     if (!buffer)
         return 0;
     if (dentry) {
-        struct walk walk = {dentry, mount, last_dentry, last_mount, buffer, NFS_HAS_PATH | NFS_PATH_IS_CUT};
-        bpf_loop(MOST_PATH_STEPS, walk_one_step, &walk, 0);
-        buffer->head.flags |= walk.flags;
+        buffer->walk = (struct walk){dentry, mount, last_dentry, last_mount, NFS_HAS_PATH | NFS_PATH_IS_CUT};
+#pragma nounroll
+        for (int step = 0; step < MOST_PATH_STEPS && walk_one_step(level); step++) {
+        }
+        buffer->head.flags |= buffer->walk.flags;
     }
     buffer->head.number |= __sync_fetch_and_add(&last_number, 1) % (NFS_NO_FILE - 1) + 1;
     __u64 bytes = sizeof buffer->head + buffer->head.path_bytes;
     barrier_var(bytes);
-    if (bytes > sizeof *buffer)
-        return 0;
-    return bpf_ringbuf_output(&events, buffer, bytes, BPF_RB_NO_WAKEUP) ? 0 : buffer->head.number;
-}
-
-struct mount_search {
-    __u64 head;
-    __u64 node;
-    __u64 mount_namespace;
-    __u64 dentry;
-    __u64 climbed_to;  // An ancestor of the dentry, or zero between two mounts.
-};
-
-// Two nested loops in one, because the kernel allows a program only eight frames.
-static long search_one_step(__u32 step, struct mount_search* search) {
-    if (!search->climbed_to)
-        search->node = read_word(search->node);
-    if (!search->node || search->node == search->head)
-        return 1;
-    const __u64 mount = search->node - OFFSET_OF(mount___nfs, mnt_instance);
-    if (!search->climbed_to && (__u64)READ_AT(mount___nfs, mount, mnt_ns) != search->mount_namespace)
-        return 0;
-    const __u64 dentry = search->climbed_to ?: search->dentry;
-    if (dentry == (__u64)READ_AT(mount___nfs, mount, mnt.mnt_root))
-        return 1;
-    const __u64 parent = (__u64)READ_AT(dentry___nfs, dentry, d_parent);
-    search->climbed_to = parent == dentry ? 0 : parent;
-    return 0;
-}
-
-// The NFS client does not pass the mount down with a metadata request. Take the oldest one that shows the file.
-__noinline __u64 mount_showing(__u64 dentry, __u64 mount_namespace) {
-    if (!bpf_core_field_exists(struct mount___nfs, mnt_instance) || !dentry || !mount_namespace)
-        return 0;
-    const __u64 head = (__u64)READ_AT(dentry___nfs, dentry, d_sb) + OFFSET_OF(super_block___nfs, s_mounts);
-    struct mount_search search = {head, head, mount_namespace, dentry, 0};
-    if (bpf_loop(MOST_SEARCH_STEPS, search_one_step, &search, 0) == MOST_SEARCH_STEPS || !search.node ||
-        search.node == head)
-        return 0;
-    return search.node - OFFSET_OF(mount___nfs, mnt_instance);
+    const bool is_told = bytes <= sizeof buffer->head + sizeof buffer->path &&
+                         !bpf_ringbuf_output(&events, &buffer->head, bytes, BPF_RB_NO_WAKEUP);
+    const __u32 number = is_told ? buffer->head.number : 0;
+    unlock(&buffer->busy);
+    return number;
 }
 
 __noinline __u32 party_number(const struct viewer* viewer, __u64 mount, __u64 top) {
     if (!viewer)
         return 0;
-    __u64 identity = mix(mix(1, mount), (__u64)READ_AT(mount___nfs, mount, mnt_mountpoint));
+    __u64 identity = mix(mix(1, mount), READ_MOUNT(mount, mnt_mountpoint));
     for (unsigned i = 0; i < sizeof *viewer / sizeof(__u64); i++)
         identity = mix(identity, ((const __u64*)viewer)[i]);
     const struct numbered* known = bpf_map_lookup_elem(&numbers, &identity);
     if (known && known->epoch == epoch)
         return known->number;
 
-    struct name_buffer* buffer = begin_name(NFS_EVENT_PARTY);
-    if (!buffer || __sync_fetch_and_add(&parties_named, 1) >= MOST_PARTIES)
+    struct name_buffer* buffer =
+        __sync_fetch_and_add(&parties_named, 1) < MOST_PARTIES ? begin_name(NFS_EVENT_PARTY) : NULL;
+    if (!buffer)
         return 0;
     buffer->head.flags = viewer->flags;
     buffer->head.owner = viewer->owner;
-    const struct numbered fresh = {announce(top, mount, viewer->root_dentry, viewer->root_mount), epoch};
+    const struct numbered fresh = {announce(buffer->level, top, mount, viewer->root_dentry, viewer->root_mount), epoch};
     if (fresh.number)
         bpf_map_update_elem(&numbers, &identity, &fresh, BPF_ANY);
     return fresh.number;
@@ -266,11 +244,12 @@ __noinline __u32 file_number(__u64 dentry, __u64 top) {
     const bool busy =
         known && (known->number ? known->epoch + 1 == epoch : ++known->refusals >= REQUESTS_OF_A_BUSY_FILE);
     struct numbered fresh = {0, epoch, 1};
-    struct name_buffer* buffer = begin_name(NFS_EVENT_FILE);
-    if (buffer && files_named < (busy ? MOST_NEW_FILES + MOST_BUSY_FILES : MOST_NEW_FILES)) {
+    const bool has_room = files_named < (busy ? MOST_NEW_FILES + MOST_BUSY_FILES : MOST_NEW_FILES);
+    struct name_buffer* buffer = has_room ? begin_name(NFS_EVENT_FILE) : NULL;
+    if (buffer) {
         __sync_fetch_and_add(&files_named, 1);
         buffer->head.number = busy ? BUSY_FILE : 0;
-        fresh.number = announce(dentry, 0, top, 0);
+        fresh.number = announce(buffer->level, dentry, 0, top, 0);
     }
     if (fresh.number || !known || known->number)
         bpf_map_update_elem(&numbers, &identity, &fresh, BPF_ANY);
@@ -279,22 +258,11 @@ __noinline __u32 file_number(__u64 dentry, __u64 top) {
 
 static __always_inline __u64 subject_of(const struct viewer* viewer, __u64 dentry, __u64 mount) {
     if (!mount)
-        mount = mount_showing(dentry, viewer->mount_namespace);
+        mount = mount_showing(dentry, viewer->mount_namespace, epoch);
     // Where the mount point's path ends and the file's begins. A process may be confined to a directory of the mount.
-    const __u64 top =
-        mount && mount == viewer->root_mount ? viewer->root_dentry : (__u64)READ_AT(mount___nfs, mount, mnt.mnt_root);
+    const __u64 top = mount && mount == viewer->root_mount ? viewer->root_dentry : READ_MOUNT(mount, mnt.mnt_root);
     const __u64 party = party_number(viewer, mount, top);
     return party ? party << 32 | (dentry ? file_number(dentry, top) : NFS_NO_FILE) : 0;
-}
-
-// The mount that a file was opened through. Dirty mapped pages can outlive the file.
-static __always_inline __u64 mount_opened(__u64 context, __u64 dentry) {
-    const void* file = READ_AT(nfs_open_context___nfs, context, flock_owner);
-    if ((__u64)READ_AT(file___nfs, file, private_data) != context)
-        return 0;
-    const __u64 mount = mount_of(READ_AT(file___nfs, file, f_path.mnt));
-    const bool is_mounted = READ_AT(mount___nfs, mount, mnt_ns) != NULL;
-    return is_mounted && READ_AT(mount___nfs, mount, mnt.mnt_sb) == READ_AT(dentry___nfs, dentry, d_sb) ? mount : 0;
 }
 
 static __always_inline __u64 inode_holding(__u64 file_handle) {
@@ -307,7 +275,7 @@ static __always_inline __u64 inode_holding(__u64 file_handle) {
 // Nearly every call's arguments point to a file handle that lies inside its inode. Where the pointer stands differs.
 __noinline __u64 inode_asked_about(__u64 task) {
     enum { AFTER_SEQUENCE = 2 * 8, V4_CREATE_DIRECTORY = 8 * 8, V4_SYMLINK = 24, V4_CREATE = 25 };
-    if (!has_nfs)
+    if (!has_nfs || !knows_files_of_metadata())
         return 0;
     const __u64 arguments = (__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_argp);
     if (READ_AT(rpc_task___nfs, task, tk_client, cl_vers) < 4)
@@ -318,10 +286,23 @@ __noinline __u64 inode_asked_about(__u64 task) {
     return inode_holding(read_word(arguments + (creates ? V4_CREATE_DIRECTORY : AFTER_SEQUENCE)));
 }
 
+// Of several hard links, the one that was looked up last.
+__noinline __u64 dentry_of(__u64 inode) {
+    if (!inode || !knows_files_of_metadata())
+        return 0;
+    const __u64 alias = (__u64)READ_AT(inode___nfs, inode, i_dentry.first);
+    if (!alias)
+        return 0;
+    if (HAS(dentry___flat, d_alias))
+        return alias - OFFSET_OF(dentry___flat, d_alias);
+    return alias - OFFSET_OF(dentry___nfs, d_u.d_alias);
+}
+
 // A read or a write has both its task and its arguments inside an nfs_pgio_header.
 static __always_inline bool is_data_request(__u64 task, const void* calldata, const void* arguments) {
-    return has_nfs && task - (__u64)calldata == OFFSET_OF(nfs_pgio_header___nfs, task) &&
-           (__u64)arguments - (__u64)calldata == OFFSET_OF(nfs_pgio_header___nfs, args);
+    const __u64 header = address_of(calldata);
+    return has_nfs && task - header == OFFSET_OF(nfs_pgio_header___nfs, task) &&
+           address_of(arguments) - header == OFFSET_OF(nfs_pgio_header___nfs, args);
 }
 
 enum occasion {
@@ -347,14 +328,16 @@ __noinline __u64 identify_request(__u64 task, const struct viewer* current, enum
         mount = mount_opened(context, dentry);
     } else {
         inode = inode_asked_about(task);
-        const __u64 alias = inode ? (__u64)READ_AT(inode___nfs, inode, i_dentry.first) : 0;
-        dentry = alias ? alias - OFFSET_OF(dentry___nfs, d_u.d_alias) : 0;
+        dentry = dentry_of(inode);
     }
 
     const __u32 uid = READ_AT(cred___nfs, credential, fsuid.val);
     // A worker may have to commit or retry this transfer.
     if (current && files)
         remember_user(inode, uid, current);
+    // The credential is that of whoever mounted the stack, which says nothing about this request.
+    if (mount == OPENED_BY_STACK)
+        credential = NULL;
 
     struct viewer viewer = {};
     const struct viewer* known = current;
@@ -369,10 +352,10 @@ __noinline __u64 identify_request(__u64 task, const struct viewer* current, enum
     } else if (credential) {
         viewer.owner.uid = uid;
         viewer.flags = NFS_HAS_OWNER;
-    } else if (occasion == AFTER_ITS_START) {
+    } else if (occasion == AFTER_ITS_START || mount == OPENED_BY_STACK) {
         viewer.flags = NFS_BEGAN_UNSEEN;
     }
-    return subject_of(&viewer, dentry, mount);
+    return subject_of(&viewer, dentry, mount == OPENED_BY_STACK ? 0 : mount);
 }
 
 __noinline __u64 identify_own_request(__u64 task) {
