@@ -102,8 +102,9 @@ std::optional<std::string> attach_functions(const Options& options, const Target
         log_info(fmt::format("attaching to {} function{} with {}", attachment.probes.size(),
                              attachment.probes.size() == 1 ? "" : "s", attachment.engine_name));
         try {
-            if (engine == EngineChoice::kprobe_multi && attachment.probes.front().address == 0) {
-                throw Error("this kernel has no kprobe-multi sessions", "leave out --engine");
+            if (!attachment.follower->can_name_addresses()) {
+                throw Error("this kernel hides the addresses of its functions",
+                            "set the sysctl kernel.kptr_restrict to 1");
             }
             attachment.engine = engine == EngineChoice::ftrace
                                     ? attach_ftrace(attachment.probes, target, options.buffer_bytes)
@@ -133,6 +134,7 @@ Attachment attach_from(const Catalog& catalog, const Options& options, const Tar
         attachment.notices.push_back("dropped as very hot and tiny (see --keep-hot): " + some_names(selection.hot));
     }
     attachment.follower = load_follower(options, target, attachment);
+    std::ranges::copy(attachment.follower->notices(), std::back_inserter(attachment.notices));
     if (catalog.tracepoints_only) {
         attachment.engine_name = "tracepoints";
         log_info(fmt::format("attaching to {} tracepoints", attachment.probes.size()));

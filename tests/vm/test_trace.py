@@ -11,7 +11,7 @@ from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRi
 from lab.guest.trace_workloads import FIRST_SLOW_BLOCK
 from lab.paths import REPOSITORY
 
-pytestmark = [pytest.mark.long_file, pytest.mark.kernels("6.1", "6.12")]
+pytestmark = [pytest.mark.long_file, pytest.mark.kernels("5.10", "newest")]
 
 GUEST_OPTIONS = {"icount": True}
 READS = 60
@@ -26,6 +26,10 @@ DD = f"dd if={LOCAL_FILE} of=/dev/null bs=4k status=none"
 @pytest.fixture(scope="module")
 def rig(guest):
     return TraceRig(guest)
+
+
+def has_kprobe_multi(rig):
+    return rig.guest.kernel.has_option("FPROBE")
 
 
 def in_background(then):
@@ -45,7 +49,7 @@ def test_calls_and_edges_are_those_of_ftrace_and_of_the_workload(rig, subsystems
     true_calls, true_edges = rig.function_graph(subsystems, command)
     calls, edges = trace.own_threads()
 
-    assert trace.summary["engine"] == {"6.1": "ftrace", "6.12": "kprobe-multi"}[rig.guest.series]
+    assert trace.summary["engine"] == ("kprobe-multi" if has_kprobe_multi(rig) else "ftrace")
     assert {name: trace.calls(name) for name in expected} == expected
     assert len(true_edges) >= 5
     assert calls == true_calls
@@ -53,7 +57,7 @@ def test_calls_and_edges_are_those_of_ftrace_and_of_the_workload(rig, subsystems
     assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
 
 
-@pytest.mark.kernels("6.1")
+@pytest.mark.kernels("5.10")
 def test_busy_neighbours_add_no_call_and_handed_off_work_is_drawn(rig):
     # The neighbours pause outside the traced command, or the emulator would spend minutes on them.
     def paused(command):
@@ -80,8 +84,11 @@ def test_busy_neighbours_add_no_call_and_handed_off_work_is_drawn(rig):
 @pytest.mark.parametrize("subsystems, file, waits_in", [
     ("ext4", LOCAL_FILE, "ext4_file_read_iter"),
     pytest.param("nfs,sunrpc", NFS_FILE, "nfs_file_direct_read", marks=pytest.mark.full)], ids=["ext4", "nfs"])
-@pytest.mark.kernels("6.12")
+@pytest.mark.kernels("newest")
 def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, file, waits_in):
+    # Most kernels have this one inlined into its caller.
+    if subsystems == "ext4" and rig.guest.run("grep -qw ext4_dio_read_iter /proc/kallsyms").status == 0:
+        waits_in = "ext4_dio_read_iter"
     rig.slow_part(20)
     trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} 500 40")
 
@@ -95,7 +102,7 @@ def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, fil
     assert f"slow: {waits_in} waited" in trace.stderr
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.kernels("newest")
 def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
     rig.slow_part(40)
     hostile = shlex.quote("/tmp/busybox<!--<script><img>")
@@ -108,7 +115,7 @@ def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
     subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.directory], check=True)
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.kernels("newest")
 def test_a_trace_is_the_callers_alone_and_holds_no_argument(rig):
     said = rig.guest.check("""cd /tmp; umask 022; echo 'read -r _ </proc/version' >job.sh
         SUDO_UID=5001 SUDO_GID=5001 $INQUEST trace vfs_read --out traces/a -- sh job.sh --password=hunter2 >said 2>&1
@@ -135,7 +142,7 @@ def test_cache_hits_and_slow_misses_are_both_usual_until_a_baseline_says_otherwi
     assert compared.summary["changes"][0]["function"] == "ext4_file_read_iter"
 
 
-@pytest.mark.kernels("6.1")
+@pytest.mark.kernels("5.10")
 def test_a_running_process_is_followed_with_its_threads_and_children(rig):
     trace = rig.trace("ext4 --pid $target", f"""rm -f /tmp/go /tmp/said
         {WORKLOAD} threads {LOCAL_FILE} 25 /tmp/go >/tmp/said & target=$!
@@ -145,7 +152,7 @@ def test_a_running_process_is_followed_with_its_threads_and_children(rig):
     assert (trace.status, trace.calls("ext4_file_read_iter")) == (0, 75)
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.kernels("newest")
 def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(rig):
     before = rig.attached()
     trace = rig.trace(f"vfs,block,mm,sched,ext4 -- sh -c 'echo ran; {DD} count=9 iflag=direct; exit 7'")
@@ -159,7 +166,7 @@ def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(
     subprocess.run(["nop", trace.directory / "graph.dot"], check=True, capture_output=True)
 
 
-@pytest.mark.kernels("6.1")
+@pytest.mark.kernels("5.10")
 def test_ctrl_c_ends_the_command_and_still_reports(rig):
     before = rig.attached()
     interrupt = in_background("until [ -e /tmp/read ]; do sleep 0.1; done; kill -INT -$job")
@@ -170,6 +177,7 @@ def test_ctrl_c_ends_the_command_and_still_reports(rig):
     assert rig.attached() == before
 
 
+@pytest.mark.kernels("5.10")
 def test_kill_9_leaves_no_probe_attached(rig):
     before = rig.attached()
     script = in_background(f"grep -c ext4 {TRACING}/enabled_functions; kill -9 -$job")
@@ -180,7 +188,7 @@ def test_kill_9_leaves_no_probe_attached(rig):
     assert any(rig.attached() == before for _ in range(20))
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.kernels("newest")
 def test_where_function_probes_are_refused_tracepoints_serve_and_it_says_so(rig):
     rig.slow_part(20)
     trace = rig.trace(f"ext4 -- {WORKLOAD} read {LOCAL_FILE} 400 10", f"""
@@ -194,12 +202,26 @@ def test_where_function_probes_are_refused_tracepoints_serve_and_it_says_so(rig)
     assert sum(one["function"] == "preadv2()" for one in trace.summary["anomalies"]) == 10
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.kernels("newest")
 def test_a_mistyped_name_gets_a_suggestion_and_the_command_does_not_run(rig):
     refused = rig.guest.run("$INQUEST trace ext4,sunprc -- echo ran")
 
     assert (refused.status, refused.stdout) == (2, "")
     assert "did you mean 'sunrpc'" in refused.stderr
+
+
+@pytest.mark.full
+def test_a_target_that_preempts_a_stranger_inside_our_programs_loses_no_system_call(rig):
+    (rig.guest.work / "urgent.sh").write_text("""exec 3<>/tmp/silent 4>/dev/null; kill -CONT $stranger
+        for _ in {1..200}; do read -ru 3 -t 0.001; printf x >&4; done
+        kill $stranger; bpftool -j prog show >$WORK/programs.json""")
+    trace = rig.trace("vfs_write -- chrt --fifo 1 bash $WORK/urgent.sh", """mkfifo /tmp/silent
+        dd if=/dev/zero of=/dev/null bs=1 & export stranger=$!; kill -STOP $stranger; {}""")
+
+    skipped = sum(one.get("recursion_misses", 0) for one in json.loads((rig.guest.work / "programs.json").read_text()))
+    assert skipped > 0 or rig.guest.series != "newest"
+    assert int(re.search(r"(\d+)  write\(\)", trace.stdout)[1]) == trace.calls("vfs_write") > 200
+    assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
 
 
 @pytest.mark.full
@@ -250,8 +272,8 @@ def test_a_cgroup_is_traced_for_a_set_time_even_from_a_pid_namespace_without_tra
     assert by_cgroup.calls("ext4_file_read_iter") == 7
     assert timed.status == 143
     assert 1e9 <= timed.summary["duration_ns"] < 2e9
-    assert contained.summary["engine"] == {"6.1": "tracepoints", "6.12": "kprobe-multi"}[rig.guest.series]
-    assert contained.calls({"6.1": "ext4_es_lookup_extent_enter", "6.12": "ext4_file_read_iter"}[rig.guest.series]) == 7
+    assert contained.summary["engine"] == ("kprobe-multi" if has_kprobe_multi(rig) else "tracepoints")
+    assert contained.calls("ext4_file_read_iter" if has_kprobe_multi(rig) else "ext4_es_lookup_extent_enter") == 7
 
 
 @pytest.mark.full

@@ -1,4 +1,5 @@
 // Keeps track of which threads and interrupts work for the target, and of when they sleep. Every engine uses it.
+#include "bpf/standby.bpf.h"
 #include "lanes.bpf.h"
 
 enum { TASK_DEAD = 0x80, PF_IO_WORKER = 0x10, RPC_TASK_ASYNC = 1 };
@@ -85,7 +86,7 @@ static __always_inline bool is_or_becomes_ours(const struct lane* lane, long sys
     }
     *lane->flags = LANE_TARGET;
     emit(lane, TRACE_JOIN, true);
-    emit_name(lane, bpf_get_current_task_btf());
+    emit_name(lane, (const void*)bpf_get_current_task());
     return true;
 }
 
@@ -94,51 +95,53 @@ static __always_inline void release(const struct lane* lane) {
     *lane->flags = 0;
 }
 
-SEC("raw_tp/sys_enter")
-int BPF_PROG(on_system_call, void* registers, long number) {
+PROGRAM_WITH_STANDBYS(on_system_call, "raw_tp/sys_enter") {
+    const long number = (long)arguments[1];
     struct lane lane;
     if (find_thread_lane(&lane) && is_or_becomes_ours(&lane, number))
         emit(&lane, TRACE_SYSTEM_CALL_ENTER, number);
-    return 0;
 }
 
-SEC("raw_tp/sys_exit")
-int BPF_PROG(on_system_call_end) {
+PROGRAM_WITH_STANDBYS(on_system_call_end, "raw_tp/sys_exit") {
     struct lane lane;
     if (find_thread_lane(&lane) && (*lane.flags & LANE_OURS))
         emit(&lane, TRACE_SYSTEM_CALL_LEAVE, 0);
-    return 0;
 }
 
 // Unlike sched_process_fork, this also fires for io_uring's workers.
-SEC("tp_btf/task_newtask")
-int BPF_PROG(on_new_task, struct task_struct* task) {
+PROGRAM_WITH_STANDBYS(on_new_task, "tp_btf/task_newtask") {
+    const struct task_struct* task = (void*)arguments[0];
     struct lane parent;
     struct lane child;
     if (!find_thread_lane(&parent) || !find_lane(&child, (__u32)task->pid))
-        return 0;
+        return;
     *child.flags = *parent.flags & LANE_TARGET;
     if (*child.flags) {
         emit(&child, TRACE_JOIN, (task->flags & PF_IO_WORKER) != 0);
         emit_name(&child, task);
     }
-    return 0;
 }
 
 // A thread that calls execve takes over its leader's id.
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct* task, int old_id) {
+PROGRAM_WITH_STANDBYS(on_exec, "tp_btf/sched_process_exec") {
+    const struct task_struct* task = (void*)arguments[0];
+    const __u32 old_id = arguments[1];
     struct lane before;
     struct lane after;
-    if (!find_lane(&before, (__u32)old_id) || !find_thread_lane(&after) || !(*before.flags & LANE_TARGET))
-        return 0;
+    if (!find_lane(&before, old_id) || !find_thread_lane(&after) || !(*before.flags & LANE_TARGET))
+        return;
     if (before.id != after.id) {
         release(&before);
         *after.flags = LANE_TARGET;
         emit(&after, TRACE_JOIN, true);
     }
     emit_name(&after, task);
-    return 0;
+}
+
+static __always_inline long state_of(const struct task_struct* task) {
+    if (bpf_core_field_exists(task->__state))
+        return task->__state;
+    return ((const struct task_struct___long_state*)task)->state;
 }
 
 SEC("tp_btf/sched_switch")
@@ -146,10 +149,10 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct tas
     struct lane lane;
     if (find_lane(&lane, (__u32)previous->pid) && is_or_becomes_ours(&lane, -1)) {
         // Files are closed after sched_process_exit, so a thread ends only here.
-        if (previous->__state & TASK_DEAD)
+        if (state_of(previous) & TASK_DEAD)
             release(&lane);
         else
-            emit(&lane, preempted || !previous->__state ? TRACE_PREEMPT : TRACE_SLEEP, 0);
+            emit(&lane, preempted || !state_of(previous) ? TRACE_PREEMPT : TRACE_SLEEP, 0);
     }
     if (find_lane(&lane, (__u32)next->pid) && (*lane.flags & LANE_OURS))
         emit(&lane, TRACE_RUN, 0);
@@ -161,7 +164,7 @@ SEC("tp_btf/sched_wakeup")
 int BPF_PROG(on_wake, struct task_struct* task) {
     struct lane lane;
     if (find_lane(&lane, (__u32)task->pid) && (*lane.flags & LANE_OURS) && !write_record(&lane, TRACE_WAKE, 0))
-        __sync_fetch_and_add(&lane.all->lost_events, 1);
+        count_lost_event();
     return 0;
 }
 
@@ -174,7 +177,7 @@ static __always_inline bool is_live_rpc(const struct handoff* handoff) {
 
 static __always_inline void give(const struct lane* lane, __u64 token, const struct handoff* handoff) {
     if (bpf_map_update_elem(&handoffs, &token, handoff, BPF_ANY))
-        __sync_fetch_and_add(&lane->all->lost_events, 1);
+        count_lost_event();
     else
         emit(lane, TRACE_GIVE, token);
 }
@@ -200,36 +203,37 @@ int BPF_PROG(on_work_queued, int cpu, void* queue, __u64 item) {
     return 0;
 }
 
-SEC("raw_tp/workqueue_execute_start")
-int BPF_PROG(on_work_start, __u64 item) {
-    const __u64 work = item;
+PROGRAM_WITH_STANDBYS(on_work_start, "raw_tp/workqueue_execute_start") {
+    const __u64 work = arguments[0];
     const struct handoff* handoff = bpf_map_lookup_elem(&handoffs, &work);
     struct lane lane;
     if (!handoff || !handoff->ours || !find_thread_lane(&lane) || (*lane.flags & LANE_TARGET))
-        return 0;
+        return;
     if (handoff->rpc_start_address) {
         take(&lane, TRACE_TAKE_RPC, work);
     } else {
         take(&lane, TRACE_TAKE_WORK, work);
         bpf_map_delete_elem(&handoffs, &work);
     }
-    emit_name(&lane, bpf_get_current_task_btf());
-    return 0;
+    emit_name(&lane, (const void*)bpf_get_current_task());
 }
 
-SEC("raw_tp/workqueue_execute_end")
-int BPF_PROG(on_work_end) {
+PROGRAM_WITH_STANDBYS(on_work_end, "raw_tp/workqueue_execute_end") {
     struct lane lane;
     if (find_thread_lane(&lane) && (*lane.flags & LANE_BORROWED))
         release(&lane);
-    return 0;
+}
+
+static __always_inline bool knows_rpc_tasks(void) {
+    return bpf_core_field_exists(struct rpc_task, tk_flags) && bpf_core_field_exists(struct rpc_task, tk_start) &&
+           bpf_core_field_exists(struct rpc_task, u.tk_work);
 }
 
 // Strangers' RPCs are entered too: the target wakes them whenever it unlocks a shared connection.
-SEC("raw_tp/rpc_task_begin")
-int BPF_PROG(on_rpc_begin, struct rpc_task* task) {
-    if (!(BPF_CORE_READ(task, tk_flags) & RPC_TASK_ASYNC))
-        return 0;
+PROGRAM_WITH_STANDBYS(on_rpc_begin, "raw_tp/rpc_task_begin") {
+    const struct rpc_task* task = (void*)arguments[0];
+    if (!knows_rpc_tasks() || !(BPF_CORE_READ(task, tk_flags) & RPC_TASK_ASYNC))
+        return;
     const __u64 work = (__u64)&task->u.tk_work;
     struct handoff handoff = {.rpc_start_address = (__u64)&task->tk_start, .rpc_start = BPF_CORE_READ(task, tk_start)};
     struct lane lane;
@@ -239,7 +243,6 @@ int BPF_PROG(on_rpc_begin, struct rpc_task* task) {
     } else {
         bpf_map_update_elem(&handoffs, &work, &handoff, BPF_ANY);
     }
-    return 0;
 }
 
 // Loopback and veth queue a packet for a software interrupt, which then runs the whole way up to the receiver.
@@ -284,9 +287,15 @@ int on_tracepoint(void* context) {
     return 0;
 }
 
+// Run by the command, not attached. Returns a set of trace_knowledge.
+SEC("raw_tp")
+int knowledge(void* context) {
+    return (knows_context() ? TRACE_KNOWS_CONTEXT : 0) | (knows_rpc_tasks() ? TRACE_KNOWS_RPC_TASKS : 0);
+}
+
 char symbol[256];
 
-// Run by the command, not attached. Naming the few addresses that turn up is far quicker than reading /proc/kallsyms.
+// Likewise. Naming the few addresses that turn up is far quicker than reading /proc/kallsyms.
 SEC("raw_tp")
 int BPF_PROG(name_address, __u64 address) {
     BPF_SNPRINTF(symbol, sizeof symbol, "%ps", address);

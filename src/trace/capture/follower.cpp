@@ -1,12 +1,13 @@
 #include "trace/capture/follower.h"
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
+
+#include <array>
 
 #include <bpf/bpf.h>
 
 #include "base/text.h"
-#include "bpf/options.h"
+#include "bpf/standby.h"
 #include "trace/capture/trace_abi.h"
 
 namespace inquest::trace {
@@ -25,10 +26,22 @@ void put(const bpf_map* map, std::uint32_t key, std::uint32_t value) {
     }
 }
 
+// Whatever ends a state comes before what begins it, so that no lane is left open.
+auto attached_programs(const follow_bpf& probe) {
+    const auto& all = probe.progs;
+    return std::array{all.on_work_end,   all.on_packets_done,    all.on_new_task,      all.on_exec,
+                      all.on_wake,       all.on_system_call_end, all.on_work_start,    all.on_packet_received,
+                      all.on_rpc_begin,  all.on_work_queued,     all.on_packet_queued, all.on_switch,
+                      all.on_system_call};
+}
+
 }  // namespace
 
 Follower::Follower(const Target& target, Options options) {
     const auto processes = target.cgroup() ? std::vector<pid_t>{} : target.processes();
+    if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_snprintf, nullptr) == 0) {
+        symbols_ = KernelSymbols::of_this_kernel();
+    }
     probe_ = load_skeleton<follow_bpf>("trace", [&](follow_bpf& unloaded) {
         const auto pid_namespace = nested_pid_namespace().value_or(PidNamespace{});
         unloaded.rodata->first_system_call = target.is_command() ? SYS_execve : -1;
@@ -41,10 +54,12 @@ Follower::Follower(const Target& target, Options options) {
 
         const auto& programs = unloaded.progs;
         bpf_program__set_autoload(programs.on_rpc_begin, access("/sys/module/sunrpc", F_OK) == 0);
+        bpf_program__set_autoload(programs.name_address, !symbols_);
         bpf_program__set_autoload(programs.on_tracepoint, options.tracepoints);
         for (auto* program : {programs.on_packet_queued, programs.on_packet_received, programs.on_packets_done}) {
             bpf_program__set_autoload(program, options.packets);
         }
+        configure_standbys(unloaded);
     });
     for (const pid_t process : processes) {
         put(probe_->maps.wanted_pids, process, 1);
@@ -57,28 +72,36 @@ Follower::Follower(const Target& target, Options options) {
         return static_cast<Follower*>(self)->take_record(data, size);
     };
     ring_.reset(ring_buffer__new(events_map(), on_record, this, nullptr));
-    void* const mapped =
-        ring_ ? mmap(nullptr, sizeof *state_, PROT_READ | PROT_WRITE, MAP_SHARED, state_map(), 0) : MAP_FAILED;
-    if (mapped == MAP_FAILED) {
+    if (!ring_) {
         throw bpf_error("map the trace's buffers", errno);
     }
-    state_ = static_cast<trace_state*>(mapped);
+    state_ = map_array<trace_state>(probe_->maps.state);
+    make_up_for_missing_types();
 }
 
-Follower::~Follower() {
-    munmap(state_, sizeof *state_);
+void Follower::make_up_for_missing_types() {
+    const auto known = run_once(probe_->progs.knowledge);
+    if ((known & TRACE_KNOWS_CONTEXT) == 0) {
+        const auto locate = [&](const KernelSymbols& symbols) {
+            state_->preempt_count = symbols.address_of("__preempt_count");
+            state_->per_cpu_offsets = state_->preempt_count != 0 ? symbols.address_of("__per_cpu_offset") : 0;
+            return state_->per_cpu_offsets != 0;
+        };
+        if (!(symbols_ ? locate(*symbols_) : locate(KernelSymbols::of_this_kernel()))) {
+            notices_.emplace_back(
+                "this kernel does not say where its count of interrupts is, so an interrupt's work "
+                "may be shown as that of the thread that it hit");
+        }
+    }
+    if ((known & TRACE_KNOWS_RPC_TASKS) == 0 && bpf_program__autoload(probe_->progs.on_rpc_begin)) {
+        notices_.emplace_back(
+            "this kernel does not describe its RPC tasks, so one is followed only if the target wakes it");
+    }
 }
 
 void Follower::attach() {
-    // Whatever ends a state comes before what begins it, so that no lane is left open.
-    const auto& programs = probe_->progs;
-    for (const auto* program :
-         {programs.on_work_end, programs.on_packets_done, programs.on_new_task, programs.on_exec, programs.on_wake,
-          programs.on_system_call_end, programs.on_work_start, programs.on_packet_received, programs.on_rpc_begin,
-          programs.on_work_queued, programs.on_packet_queued, programs.on_switch, programs.on_system_call}) {
-        if (bpf_program__autoload(program)) {
-            links_.push_back(inquest::attach(program));
-        }
+    for (auto* program : attached_programs(*probe_)) {
+        attach_with_standbys(probe_->obj, program, links_);
     }
 }
 
@@ -107,11 +130,10 @@ void Follower::read(std::uint64_t until_ns, std::vector<Event>& events) {
 }
 
 std::string Follower::symbol_at(std::uint64_t address) const {
-    bpf_test_run_opts run{
-        .sz = SIZE_UP_TO(bpf_test_run_opts, retval), .ctx_in = &address, .ctx_size_in = sizeof address};
-    if (bpf_prog_test_run_opts(bpf_program__fd(probe_->progs.name_address), &run) != 0) {
-        throw bpf_error("name a kernel address", errno);
+    if (symbols_) {
+        return symbols_->name_at(address);
     }
+    run_once(probe_->progs.name_address, std::array<__u64, 1>{address});
     return std::string(field_text(probe_->bss->symbol));
 }
 
@@ -120,11 +142,20 @@ void Follower::mute(std::uint64_t address) {
 }
 
 std::uint64_t Follower::lost_events() const {
-    return __atomic_load_n(&state_->lost_events, __ATOMIC_RELAXED);
+    std::uint64_t skipped = 0;
+    for (const auto* program : attached_programs(*probe_)) {
+        skipped += skipped_runs(bpf_program__fd(program));
+    }
+    skipped -= std::min<std::uint64_t>(skipped, __atomic_load_n(&probe_->bss->handled_by_standbys, __ATOMIC_RELAXED));
+    return skipped + __atomic_load_n(&state_->lost_events, __ATOMIC_RELAXED);
 }
 
 int Follower::state_map() const {
     return bpf_map__fd(probe_->maps.state);
+}
+
+int Follower::lanes_map() const {
+    return bpf_map__fd(probe_->maps.lanes);
 }
 
 int Follower::events_map() const {

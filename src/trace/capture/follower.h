@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "follow.skel.h"
 #include "trace/capture/target.h"
 #include "trace/graph/event.h"
+#include "trace/select/symbols.h"
 
 struct trace_state;
 
@@ -31,30 +33,37 @@ public:
     Follower(const Target& target, Options options);
     Follower(const Follower&) = delete;
     Follower& operator=(const Follower&) = delete;
-    ~Follower();
+    ~Follower() = default;
 
     void attach();
     // Appends events until one is later than `until_ns`, or there are no more.
     void read(std::uint64_t until_ns, std::vector<Event>& events);
 
-    // A kernel address as "name" or "name [module]".
+    // A kernel address as "name", perhaps followed by " [module]".
     std::string symbol_at(std::uint64_t address) const;
+    bool can_name_addresses() const { return !symbols_ || symbols_->has_addresses(); }
     // The kprobe-multi engine skips this function from now on.
     void mute(std::uint64_t address);
 
     std::uint64_t lost_events() const;
     const ThreadNames& names() const { return names_; }
+    // What this kernel keeps the follower from doing.
+    const std::vector<std::string>& notices() const { return notices_; }
     int state_map() const;
+    int lanes_map() const;
     int events_map() const;
     const bpf_program& tracepoint_program() const;
 
 private:
+    void make_up_for_missing_types();
     int take_record(const void* data, std::size_t size) noexcept;
 
     Skeleton<follow_bpf> probe_;
     std::vector<BpfLink> links_;
     Handle<ring_buffer, ring_buffer__free> ring_;
-    trace_state* state_ = nullptr;
+    MappedArray<trace_state> state_;
+    std::optional<KernelSymbols> symbols_;  // only where BPF cannot name an address, as before Linux 5.13
+    std::vector<std::string> notices_;
     ThreadNames names_;
     std::vector<Event>* batch_ = nullptr;
     std::uint64_t until_ns_ = 0;

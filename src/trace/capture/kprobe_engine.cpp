@@ -7,7 +7,9 @@
 
 #include <bpf/bpf.h>
 
+#include "bpf/kernel.h"
 #include "calls.skel.h"
+#include "calls_with_context.skel.h"
 #include "trace/capture/engine.h"
 
 namespace inquest::trace {
@@ -26,11 +28,13 @@ struct KprobeLinkInfo {
     std::uint64_t missed;
 };
 
+template <class Calls>
 class KprobeEngine : public Engine {
 public:
     KprobeEngine(const std::vector<Probe>& functions, const Follower& follower)
-        : probe_(load_skeleton<calls_bpf>("function", [&](calls_bpf& unloaded) {
+        : probe_(load_skeleton<Calls>("function", [&](Calls& unloaded) {
               bpf_map__reuse_fd(unloaded.maps.state, follower.state_map());
+              bpf_map__reuse_fd(unloaded.maps.lanes, follower.lanes_map());
               bpf_map__reuse_fd(unloaded.maps.events, follower.events_map());
               bpf_program__set_expected_attach_type(unloaded.progs.on_call, kKprobeSession);
           })) {
@@ -58,14 +62,21 @@ public:
     }
 
 private:
-    Skeleton<calls_bpf> probe_;
+    Skeleton<Calls> probe_;
     Fd link_;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> attach_kprobe_multi(const std::vector<Probe>& functions, const Follower& follower) {
-    return std::make_unique<KprobeEngine>(functions, follower);
+    const auto parameters = KernelTypes().parameter_count("bpf_session_is_return");
+    if (!parameters || functions.front().address == 0) {
+        throw Error("this kernel has no kprobe-multi sessions", "leave out --engine");
+    }
+    if (*parameters == 0) {
+        return std::make_unique<KprobeEngine<calls_bpf>>(functions, follower);
+    }
+    return std::make_unique<KprobeEngine<calls_with_context_bpf>>(functions, follower);
 }
 
 std::size_t possible_cpus() {

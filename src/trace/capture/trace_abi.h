@@ -46,9 +46,14 @@ struct trace_name {
     char name[16];
 };
 
-// Mapped into the command's memory. A byte for each lane makes "is this ours?" one load, for every task of the host.
+// Mapped into the command's memory.
 struct trace_state {
     __u64 lost_events;
     __u64 muted[TRACE_MUTED_SLOTS];  // addresses, each in the slot (address >> 4) % TRACE_MUTED_SLOTS
-    __u8 lanes[TRACE_THREAD_LANES + TRACE_INTERRUPT_LANES];
+    // The addresses of __per_cpu_offset and __preempt_count, for a kernel whose BTF has no variables. Otherwise zero.
+    __u64 per_cpu_offsets;
+    __u64 preempt_count;
 };
+
+// What the kernel's BTF tells the programs.
+enum trace_knowledge { TRACE_KNOWS_CONTEXT = 1, TRACE_KNOWS_RPC_TASKS = 2 };

@@ -12,11 +12,18 @@
 #include "base/log.h"
 #include "trace/capture/engine.h"
 #include "trace/capture/trace_abi.h"
+#include "trace/select/symbols.h"
 
 namespace inquest::trace {
 namespace {
 
 using Btf = Handle<btf, btf__free>;
+
+Probe tracepoint_probe(std::string_view name, const std::string& module) {
+    return {.name = std::string(name),
+            .module = module,
+            .subsystem = module.empty() ? subsystem_of_tracepoint(name) : subsystem_of_module(module)};
+}
 
 // Each tracepoint has a typedef for its handlers.
 void add_tracepoints(const btf& types, std::uint32_t first_id, const std::string& module, std::vector<Probe>& found) {
@@ -25,11 +32,17 @@ void add_tracepoints(const btf& types, std::uint32_t first_id, const std::string
         const btf_type* type = btf__type_by_id(&types, id);
         const std::string_view name = btf_is_typedef(type) ? btf__name_by_offset(&types, type->name_off) : "";
         if (name.starts_with(kPrefix)) {
-            const auto tracepoint = name.substr(kPrefix.size());
-            found.push_back(
-                {.name = std::string(tracepoint),
-                 .module = module,
-                 .subsystem = module.empty() ? subsystem_of_tracepoint(tracepoint) : subsystem_of_module(module)});
+            found.push_back(tracepoint_probe(name.substr(kPrefix.size()), module));
+        }
+    }
+}
+
+// For a kernel that has no BTF for its modules. Each tracepoint that BPF can use has an entry in a table.
+void add_tracepoints_of_modules(const KernelSymbols& symbols, std::vector<Probe>& found) {
+    constexpr std::string_view kPrefix = "__bpf_trace_tp_map_";
+    for (const auto& symbol : symbols.all()) {
+        if (!symbol.module.empty() && symbol.name.starts_with(kPrefix)) {
+            found.push_back(tracepoint_probe(std::string_view(symbol.name).substr(kPrefix.size()), symbol.module));
         }
     }
 }
@@ -52,13 +65,14 @@ public:
                     instruction.imm = static_cast<std::int32_t>(place);
                 }
             }
-            const Fd copy(
+            Fd copy(
                 bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "on_tracepoint", "GPL", code.data(), code.size(), nullptr));
             if (!copy) {
                 throw bpf_error("load a tracepoint's program", errno);
             }
             if (Fd link(bpf_raw_tracepoint_open(tracepoints[place].name.c_str(), copy.get())); link) {
                 links_.push_back(std::move(link));
+                programs_.push_back(std::move(copy));
             } else {
                 refusal = errno;
                 log_warning(system_error(fmt::format("attach to {}", tracepoints[place].name), refusal).what());
@@ -69,9 +83,16 @@ public:
         }
     }
 
-    std::uint64_t lost_events() const override { return 0; }
+    std::uint64_t lost_events() const override {
+        std::uint64_t lost = 0;
+        for (const Fd& program : programs_) {
+            lost += skipped_runs(program.get());
+        }
+        return lost;
+    }
 
 private:
+    std::vector<Fd> programs_;
     std::vector<Fd> links_;
 };
 
@@ -85,7 +106,11 @@ std::vector<Probe> list_tracepoints() {
     }
     std::vector<Probe> found;
     add_tracepoints(*kernel, 1, "", found);
-    for (const std::string& module : list_directory("/sys/kernel/btf")) {
+    const auto described = list_directory("/sys/kernel/btf");
+    if (described.size() <= 1) {
+        add_tracepoints_of_modules(KernelSymbols::of_this_kernel(), found);
+    }
+    for (const std::string& module : described) {
         if (module == "vmlinux") {
             continue;
         }
