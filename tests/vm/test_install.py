@@ -65,7 +65,7 @@ def test_under_systemd_the_units_capture_reload_upgrade_and_go_away(root, kind, 
         eventually("systemctl is-system-running 2>&1 || true", lambda text: text in ("running\n", "degraded\n"))
         before = running()
         inside(install)
-        assert running() - before == {"inquest-agent.service"}
+        assert running() - before == {"inquest-agent.service"}, inside("journalctl -u inquest-agent")
         assert inside("systemctl is-enabled inquest-agent inquest-hub") == "enabled\ndisabled\n"
         assert inside("id -Gn inquest; getent passwd inquest-hub | cut -d: -f6") == (
             "inquest inquest-hub\n/var/lib/inquest-hub\n")
