@@ -196,10 +196,11 @@ class Host:
             enter += [f"--setuid={uid}", f"--setgid={uid}"]
         if self.lab.mount_namespace:
             # --wd would stay in the old mount namespace, and --wdns needs util-linux 2.38.
-            enter += [f"--mount={self.lab.mount_namespace}", "--", "env", f"--chdir={self.lab.directory}"]
+            enter += [f"--mount={self.lab.mount_namespace}", "--", "sh", "-c", 'cd "$0" && exec "$@"',
+                      str(self.lab.directory)]
         else:
-            enter += [f"--wd={self.lab.directory}"]
-        return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', str(directory), *enter, "--", *map(str, argv)]
+            enter += [f"--wd={self.lab.directory}", "--"]
+        return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', str(directory), *enter, *map(str, argv)]
 
     def spawn(self, argv: Argv, uid: int = 0, cgroup: str = "main", **options: Any) -> "subprocess.Popen[str]":
         """Starts `argv` in the lab's directory, in `cgroup` below the host's own. `options` are those of Popen."""
