@@ -2,12 +2,11 @@
 // Attaches programs that do nothing, and waits: the floor under any observer that uses the same hooks.
 //   tracepoint:NAME    left out if the kernel has none of this name
 //   cgroup:DIRECTORY      making a socket, sending and receiving
-//   device:NAME        both directions
+//   device:NAME        both directions, by tcx
 #include <net/if.h>
 
 #include <array>
-
-#include <list>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -45,11 +44,7 @@ void attach_to_cgroup(const std::string& directory) {
 
 void run(const std::vector<std::string>& hooks) {
     Signals signals;
-    std::optional<FilterSlot> slot;
-    if (!KernelTypes().has_tcx()) {
-        slot.emplace(std::vector<int>{});
-    }
-    std::list<DeviceHook> devices;
+    std::vector<Fd> devices;
     for (const auto& hook : hooks) {
         const auto name = hook.substr(hook.find(':') + 1);
         if (hook.starts_with("tracepoint:")) {
@@ -59,8 +54,8 @@ void run(const std::vector<std::string>& hooks) {
             attach_to_cgroup(name);
         } else if (hook.starts_with("device:")) {
             for (const bool egress : {false, true}) {
-                devices.emplace_back(if_nametoindex(name.c_str()), egress,
-                                     program_returning(-1, BPF_PROG_TYPE_SCHED_CLS), slot ? &*slot : nullptr);
+                devices.push_back(attach_to_device(static_cast<int>(if_nametoindex(name.c_str())), egress,
+                                                   program_returning(-1, BPF_PROG_TYPE_SCHED_CLS)));
             }
         } else {
             throw bad_input(hook + " is no hook", "see the top of lab/tools/empty_hooks.cpp");

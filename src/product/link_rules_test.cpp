@@ -35,7 +35,7 @@ protected:
             for (const auto& [user, mbit] : users) {
                 const auto packets = mbit * 125;
                 sender.rows(traffic::dataset())
-                    .add({user, "7", "tool", "", "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "1", "yes"},
+                    .add({user, "7", "tool", "", "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "1", "yes", ""},
                          {packets * 1000, 0, packets});
                 all += packets;
             }

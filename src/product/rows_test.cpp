@@ -126,7 +126,7 @@ RC_GTEST_PROP(Caps, NeverDropSitesOrWhoOpened, ()) {
 TEST(Caps, DropAScannersPortsBeforeItsNameOrALightUsersDetail) {
     Rows rows(traffic::dataset());
     const auto add = [&](const char* user, int port, std::uint64_t bytes) {
-        rows.add({user, "1", "p", "", "", "ny", "chi", "l", "peer", "tcp", std::to_string(port), "yes"}, {bytes});
+        rows.add({user, "1", "p", "", "", "ny", "chi", "l", "peer", "tcp", std::to_string(port), "yes", ""}, {bytes});
     };
     for (int port = 0; port < 1000; ++port) {
         add("scanner", port, 1000);

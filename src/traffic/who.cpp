@@ -53,7 +53,7 @@ QueryKind who_query(Table (*on_link)(const QueryInput&)) {
         .name = "who",
         .summary = "Who used the network: bytes by user, program, job and site",
         .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol",
-                   "port", "opened"},
+                   "port", "opened", "wire_peer"},
         .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
         .answer = [on_link](const QueryInput& input) {
             return input.query.options.contains("link") ? on_link(input) : answer_who(input);

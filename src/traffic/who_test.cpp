@@ -18,7 +18,8 @@ struct Who : testing::Test {
 
     void send(const std::string& user, std::uint64_t bytes, Seconds at = 0, const std::string& host = "a") {
         Frame frame{.start = kStart + at, .coverage = {{"traffic", {kStart, kStart + kMinute}}}};
-        frame.rows(traffic::dataset()).add({user, "7", "curl", "", "", "ny", "chi", "", "", "tcp", "80", ""}, {bytes});
+        frame.rows(traffic::dataset())
+            .add({user, "7", "curl", "", "", "ny", "chi", "", "", "tcp", "80", "", ""}, {bytes});
         history.add(host, frame);
     }
 

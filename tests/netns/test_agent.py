@@ -71,24 +71,16 @@ def test_kill_9_leaves_a_store_that_opens_and_nothing_counts_twice(b):
     assert (total(rows, uid=5001), total(rows, uid=5002), total(rows, site="ny")) == (10_000, 10_000, 20_000)
 
 
-def test_the_next_start_replaces_its_own_filters_and_nobody_elses(b):
-    def ours():
-        return b.host.run(["tc", "filter", "show", "dev", "eth0", "egress"]).stdout.count("inquest_")
-
-    b.host.tc("qdisc add dev eth0 clsact")
-    b.host.run(["tc", "filter", "add", "dev", "eth0", "egress", "pref", 9, "bpf", "bytecode", "1,6 0 0 0,"])
-    neighbour = b.host.start_agent(data=b.lab.directory / "neighbour")
-    each = ours()
-    b.host.start_agent().kill()
-    agent = b.host.start_agent()
-    assert ours() == 2 * each
+def test_two_agents_on_one_host_each_count_everything(b):
+    agents = [b.host.start_agent(data=b.lab.directory / name) for name in ("one", "other")]
     send(b, 5001)
-    for running in (agent, neighbour):
-        running.stop()
-        assert total(rows_of(running), site="ny") == 10_000
-        assert running.query("interfaces")["rows"][0]["sent_bytes"] >= 10_000
-    assert ours() == 0
-    assert "bytecode" in b.host.run(["tc", "filter", "show", "dev", "eth0", "egress"]).stdout
+    for agent in agents:
+        wait_until_stored(agent, 5001)
+    for agent in agents:
+        agent.stop()
+        assert total(rows_of(agent), site="ny") == 10_000
+        assert agent.query("interfaces")["rows"][0]["sent_bytes"] >= 10_000
+        assert "another program" not in agent.ask("who")
 
 
 def test_a_full_disk_is_reported_and_costs_no_bytes_once_it_is_freed(b):

@@ -87,7 +87,7 @@ MeetingPoint meeting_point(const Sighting& seen, unsigned agreement) {
         return (agreement & needed) == 0 ? std::string_view{} : seen.sent ? if_sender : if_receiver;
     };
     const std::string_view far_opened = usage.opened == "yes" ? "no" : usage.opened == "no" ? "yes" : "";
-    return {part(on_from, usage.host, seen.far_host),     part(on_to, seen.far_host, usage.host),
+    return {part(on_from, seen.near_host, seen.far_host), part(on_to, seen.far_host, seen.near_host),
             part(on_addresses, seen.address, usage.peer), part(on_addresses, usage.peer, seen.address),
             part(on_port, usage.port, usage.port),        part(on_protocol, usage.protocol, usage.protocol),
             part(on_opener, usage.opened, far_opened)};

@@ -23,6 +23,7 @@ struct Socket {
     std::string port = "80";
     std::string protocol = "tcp";
     std::string local;  // The host's own address, if empty.
+    std::string wire_peer;
 };
 
 constexpr std::uint64_t kPacketBytes = 1052;  // 1,000 of them are TCP's payload.
@@ -56,7 +57,7 @@ struct World {
         const auto site = peer ? network.sites.site_of(*peer) : own_site == "chi" ? "ny" : "chi";
         for (Rows* rows : {&slices.back().traffic, &slices.back().service_traffic}) {
             rows->add({at.host, at.user, "7", "program", "", site, own_site, at.local.empty() ? own : at.local, at.peer,
-                       at.protocol, at.port, at.opened},
+                       at.protocol, at.port, at.opened, at.wire_peer},
                       {sent, received, sent / kPacketBytes, received / kPacketBytes, 0, sent_again});
         }
     }
@@ -178,6 +179,74 @@ TEST(Ledger, JoinsThroughAGatewaysNatInBothDirections) {
     download.sent({"ny-1", "www", "10.5.1.254", "no"}, 1000);
     download.received({"chi-1", "bob", "10.5.2.1"}, 1000);
     EXPECT_EQ(download.totals(), (Totals{{"bob initiator", 1000}}));
+}
+
+TEST(Ledger, ChargesATunnelToTheLinkOfItsFarEndWhateverIsInside) {
+    World world({"ny-1", "chi-1"});
+    world.sent({"ny-1", "alice", "10.5.3.1", "yes", "80", "tcp", "10.5.3.2", "10.5.1.1"}, 1000);
+    world.received({"chi-1", "www", "10.5.3.2", "no", "80", "tcp", "10.5.3.1", "10.5.2.1"}, 1000);
+    world.sent({"ny-1", "bob", "10.5.1.9", "yes", "80", "tcp", "", "10.5.3.7"}, 500);
+    EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 1000}}));
+}
+
+// Its inner side is recorded only if that is an uplink too.
+void forwarded(World& world, const std::string& gateway, const std::string& behind, const std::string& far,
+               std::uint64_t outwards, std::uint64_t inwards, bool has_inner_leg) {
+    world.saw({gateway, "(unattributed)", address_of(far), "", ""}, outwards, inwards);
+    if (has_inner_leg) {
+        const auto site = [](const std::string& host) { return host.substr(0, host.find('-')); };
+        world.slices.back().traffic.add({gateway, "(unattributed)", "", "", "", site(behind), site(far),
+                                         address_of(far), address_of(behind), "tcp", "", "", ""},
+                                        {inwards, outwards});
+    }
+}
+
+TEST(Ledger, LeavesTheBytesWithTheirUserBehindANatGatewayThatHasAnAgent) {
+    for (const auto& [far_watched, has_inner_leg] : {std::pair{true, true}, {true, false}, {false, true}}) {
+        World upload({"ny-1", "ny-254"});
+        World download({"chi-1", "chi-254"});
+        if (far_watched) {
+            upload = World({"ny-1", "ny-254", "chi-1"});
+            upload.received({"chi-1", "www", "10.5.2.254", "no"}, 1000);
+            download = World({"chi-1", "chi-254", "ny-1"});
+            download.sent({"ny-1", "www", "10.5.1.254", "no"}, 1000);
+        }
+        upload.sent({"ny-1", "alice", "10.5.1.1"}, 1000);
+        forwarded(upload, "ny-254", "ny-1", "chi-1", 1000, 0, has_inner_leg);
+        EXPECT_EQ(upload.totals(offered_bytes), (Totals{{"alice initiator", 1000}})) << far_watched << has_inner_leg;
+        EXPECT_EQ(upload.totals(), (Totals{{"alice initiator", 1000}})) << far_watched << has_inner_leg;
+
+        download.received({"chi-1", "bob", "10.5.2.1"}, 1000);
+        forwarded(download, "chi-254", "chi-1", "ny-1", 0, 1000, has_inner_leg);
+        EXPECT_EQ(download.totals(), (Totals{{"bob initiator", 1000}})) << far_watched << has_inner_leg;
+    }
+}
+
+TEST(Ledger, DoesNotTakeANeighbourOfAGatewayForAHostBehindIt) {
+    World world({"ny-1", "ny-254"});
+    world.sent({"ny-1", "alice", "10.5.1.1"}, 1000);
+    forwarded(world, "ny-254", "ny-7", "chi-1", 700, 0, true);
+    EXPECT_EQ(world.charged().total(bytes), 1700);
+}
+
+TEST(Ledger, LeavesOnlyItsHeadersToATunnelBetweenTwoGateways) {
+    for (const bool receiver_watched : {false, true}) {
+        World world =
+            receiver_watched ? World({"ny-1", "ny-254", "chi-254", "chi-1"}) : World({"ny-1", "ny-254", "chi-254"});
+        world.sent({"ny-1", "alice", "10.5.1.1"}, 1000);
+        if (receiver_watched) {
+            world.received({"chi-1", "www", "10.5.2.1", "no"}, 1000);
+        }
+        world.sent({"ny-254", "(unattributed)", "10.5.1.254", "", "", "udp"}, 1060);
+        world.received({"chi-254", "(unattributed)", "10.5.2.254", "", "", "udp"}, 1060);
+        Rows& rows = world.slices.back().traffic;
+        rows.add({"ny-254", "(unattributed)", "", "", "", "ny", "chi", "10.5.1.1", "10.5.2.1", "tcp", "", "", ""},
+                 {0, 1000});
+        rows.add({"chi-254", "(unattributed)", "", "", "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "", "", ""},
+                 {1000, 0});
+        EXPECT_EQ(world.totals().at("alice initiator"), 1000) << receiver_watched;
+        EXPECT_EQ(world.charged().total(bytes), 1060) << receiver_watched;
+    }
 }
 
 TEST(Ledger, CountsAGuestWithItsOwnAgentOnce) {

@@ -69,6 +69,10 @@ bool Places::has(std::string_view host, std::string_view address) const {
     return std::any_of(own.begin(), own.end(), [&](const Own& each) { return each.address == address; });
 }
 
+bool Places::is_in(std::string_view host, std::string_view site) const {
+    return std::ranges::count(addresses_of(host), site, &Own::site) > 0;
+}
+
 std::string_view Places::translated(std::string_view host, std::string_view local) const {
     for (const auto& own : addresses_of(host)) {
         if (is_ipv6(own.address) == is_ipv6(local)) {

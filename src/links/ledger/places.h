@@ -31,6 +31,7 @@ public:
     std::string_view host_of(std::string_view address) const;
 
     bool has(std::string_view host, std::string_view address) const;
+    bool is_in(std::string_view host, std::string_view site) const;
 
     // The address that NAT gives to `local` on its way out of the host.
     std::string_view translated(std::string_view host, std::string_view local) const;

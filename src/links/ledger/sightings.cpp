@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "links/ledger/gateways.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest::ledger {
@@ -39,6 +40,7 @@ void identify_ends(std::vector<Sighting>& sightings, const Places& places, const
     for (auto& sighting : sightings) {
         const Usage& usage = sighting.usage;
         sighting.address = usage.local;
+        sighting.near_host = usage.host;
         if (!is_address(usage.local) || places.has(usage.host, usage.local)) {
             continue;
         }
@@ -61,8 +63,9 @@ void identify_ends(std::vector<Sighting>& sightings, const Places& places, const
 }  // namespace
 
 const std::vector<std::string>& usage_keys() {
-    static const std::vector<std::string> keys{"host",       "user",  "uid",  "program",  "job",  "site",
-                                               "local_site", "local", "peer", "protocol", "port", "opened"};
+    static const std::vector<std::string> keys{"host", "user",       "uid",      "program", "job",
+                                               "site", "local_site", "local",    "peer",    "protocol",
+                                               "port", "opened",     "wire_peer"};
     return keys;
 }
 
@@ -81,8 +84,11 @@ Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const
                 key(10),
                 key(11),
                 traffic.values(row)};
+    // The socket's own address may be one inside a tunnel too.
+    const auto wire_peer = key(12);
+    usage.peer = wire_peer.empty() ? usage.peer : wire_peer;
     usage.site = places.site(usage.peer, usage.site);
-    usage.local_site = places.own_site(usage.host, usage.local, usage.local_site);
+    usage.local_site = places.own_site(usage.host, wire_peer.empty() ? usage.local : "", usage.local_site);
     usage.service = service_of(usage, network);
     return usage;
 }
@@ -90,9 +96,13 @@ Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const
 std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
                                    const Names& watched, const Network& network) {
     std::vector<Sighting> sightings;
+    std::vector<Usage> ownerless;
     for (std::size_t row = 0; row < traffic.size(); ++row) {
         const auto usage = usage_at(traffic, row, places, network);
-        if (only_passes_through(usage, places, watched, network)) {
+        if (usage.user == kUnattributed) {
+            ownerless.push_back(usage);
+        }
+        if (is_inner_leg(usage, places) || only_passes_through(usage, places, watched, network)) {
             continue;
         }
         const auto& values = usage.values;
@@ -120,6 +130,8 @@ std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, co
         return std::tie(a.sent, a.bytes) < std::tie(b.sent, b.bytes);
     });
     identify_ends(sightings, places, watched);
+    see_through_nat(sightings, ownerless, places);
+    see_through_tunnels(sightings, ownerless, pair, places, watched);
     return sightings;
 }
 

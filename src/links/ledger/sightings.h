@@ -5,7 +5,8 @@
 
 namespace inquest::ledger {
 
-// A row of `traffic`, with its sites by today's configuration. The texts point into the rows and the configuration.
+// A row of `traffic`, with its peer as on the wire and its sites by today's configuration. The texts point into the
+// rows and the configuration.
 struct Usage {
     std::string_view host, user, uid, program, job;
     std::string_view site, local_site, local, peer, protocol, port, opened;
@@ -35,7 +36,10 @@ struct Sighting {
     std::uint64_t packets = 0;
     std::uint64_t retransmits = 0;
 
-    std::string_view address;  // Its own, as the far end sees it.
+    // Its own, as the far end sees them. Behind NAT, they are the gateway's.
+    std::string_view address;
+    std::string_view near_host;
+
     Far far = Far::stranger;
     std::string_view far_host;  // The far end's address, unless it has an agent.
     bool far_watched = false;   // The far end's agent ran all the time, so what it did not see did not arrive.

@@ -144,7 +144,7 @@ private:
         for (Seconds start = since; start < until; start = pieces.back().until) {
             pieces.push_back({start, std::min(until, round_up(start, kHour) + length)});
         }
-        Rows peers(traffic::dataset(), {"site", "peer"});
+        Rows peers(traffic::dataset(), {"site", "peer", "wire_peer"});
         std::vector<Steps> scans(pieces.size());
         for_each_in_parallel(
             pieces.size(), [&](std::size_t i) { scans[i] = scan({&traffic::dataset(), pieces[i], 0, peers.keys()}); });
@@ -159,8 +159,8 @@ private:
         const Rows peers = all_peers();
         std::map<std::string, Names, std::less<>> recorded_as;
         for (std::size_t row = 0; row < peers.size(); ++row) {
-            recorded_as[std::string(watch_.places.site(peers.key(row, 1), peers.key(row, 0)))].emplace(
-                peers.key(row, 0));
+            const auto on_wire = peers.key(row, peers.key(row, 2).empty() ? 1 : 2);
+            recorded_as[std::string(watch_.places.site(on_wire, peers.key(row, 0)))].emplace(peers.key(row, 0));
         }
         // Each row must be read once, so the scans are told apart by the local site.
         std::map<std::string, Names> remote_by_local;

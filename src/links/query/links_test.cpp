@@ -48,9 +48,10 @@ protected:
                 const auto out = sends ? packets + again : 0;
                 const auto in = sends ? 0 : packets;
                 frame.rows(traffic::dataset())
-                    .add({sends ? user : "www", "7", "tool", "", "", there, here, local,
-                          sends ? "10.5.1.1" : "10.5.2.1", "tcp", user == "alice" ? "1" : "2", sends ? "yes" : "no"},
-                         {out * kPacket, in * kPacket, out, in, 0, sends ? again : 0});
+                    .add(
+                        {sends ? user : "www", "7", "tool", "", "", there, here, local, sends ? "10.5.1.1" : "10.5.2.1",
+                         "tcp", user == "alice" ? "1" : "2", sends ? "yes" : "no", ""},
+                        {out * kPacket, in * kPacket, out, in, 0, sends ? again : 0});
             };
             flow("alice", time < kTrouble ? 100 : 50, time < kTrouble ? 0 : 5);
             flow("mallory", time < kTrouble ? 0 : 150, 0);

@@ -7,15 +7,18 @@ const Dataset& traffic::dataset() {
                                                {"received_packets"}, {"dropped_bytes"},  {"retransmits"}};
     static const std::vector<std::string> sites{"local_site", "site"};
     // A link's query begins by asking the whole fleet for its peers, since the configuration may have moved some.
-    static const Dataset peers{
-        .name = "traffic/peers", .keys = {"local_site", "site", "peer"}, .measures = measures, .lead_keys = sites};
+    static const Dataset peers{.name = "traffic/peers",
+                               .keys = {"local_site", "site", "peer", "wire_peer"},
+                               .measures = measures,
+                               .lead_keys = sites};
     static const Dataset shape{
         .name = "traffic",
         .keys = {"user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol", "port",
-                 "opened"},
+                 "opened", "wire_peer"},
         .measures = measures,
         .max_rows = 4096,
-        .drop_order = {{"port"}, {"peer", "local"}, {"cgroup"}, {"program", "job"}, {"user", "uid", "protocol"}},
+        .drop_order =
+            {{"port"}, {"peer", "local", "wire_peer"}, {"cgroup"}, {"program", "job"}, {"user", "uid", "protocol"}},
         .weight = {sent_bytes, received_bytes},
         .fair_to = "user",
         .lead_keys = sites,

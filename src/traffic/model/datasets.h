@@ -4,7 +4,8 @@
 
 // IP bytes of wire-size packets as one host saw them. Rows whose site is not on the host add up to its uplinks' totals.
 //
-// `site` is the peer's and `local_site` the host's. `local` is the socket's address, before any NAT.
+// `local` and `peer` are the socket's addresses. `wire_peer` is empty unless NAT or a tunnel gives the peer another
+// address on the wire. `site` is that of the address on the wire, and `local_site` the host's.
 // `port` is the server's. `opened` is "yes" if this end connected (UDP: sent first), "no", or unknown.
 // (unattributed) rows have the addresses on the wire and the protocol, but no uid, port or `opened`.
 // Sent bytes leave out what the host's own qdisc dropped, where the owner of the drop is known.
@@ -21,7 +22,22 @@ constexpr bool stays_on_host(std::string_view site) {
     return site == kLoopbackSite || site == kOnHostSite;
 }
 
-enum Key { user, uid, program, job, cgroup, site, local_site, local, peer, protocol, port, opened, key_count };
+enum Key {
+    user,
+    uid,
+    program,
+    job,
+    cgroup,
+    site,
+    local_site,
+    local,
+    peer,
+    protocol,
+    port,
+    opened,
+    wire_peer,
+    key_count
+};
 enum Value { sent_bytes, received_bytes, sent_packets, received_packets, dropped_bytes, retransmits, value_count };
 
 const Dataset& dataset();

@@ -15,7 +15,7 @@ constexpr std::array<std::int64_t, 4> kInTransit{0, 512'000, 0, 400};
 std::size_t unattributed_row(Rows& owned, std::string_view site, std::string_view local_site, std::string_view local,
                              std::string_view peer, std::string_view protocol) {
     return owned.row(
-        {kUnattributed, "", kUnattributed, kUnattributed, "", site, local_site, local, peer, protocol, "", ""});
+        {kUnattributed, "", kUnattributed, kUnattributed, "", site, local_site, local, peer, protocol, "", "", ""});
 }
 
 }  // namespace
@@ -75,21 +75,32 @@ void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks) {
     Rows uplinks = std::exchange(held_, Rows(traffic::dataset(), uplink_keys()));
     uplinks.merge(fresh_uplinks);
     // NAT changes the local address between the two hooks, so that is left out of the comparison.
+    // A row that has a wire peer may have had any protocol there.
     Rows known(owned.dataset(), {"site", "peer", "protocol"});
-    known.merge(owned);
+    for (std::size_t row = 0; row < owned.size(); ++row) {
+        const auto key = [&](traffic::Key column) { return owned.key(row, column); };
+        known.add(key(traffic::wire_peer).empty()
+                      ? known.row({key(traffic::site), key(traffic::peer), key(traffic::protocol)})
+                      : known.row({key(traffic::site), key(traffic::wire_peer), ""}),
+                  owned.values(row));
+    }
     for (std::size_t row = 0; row < uplinks.size(); ++row) {
         const auto key = [&](std::size_t column) { return uplinks.key(row, column); };
         auto& account = accounts_.find(key(0))->second;
         if (account.due == Amounts{} && account.held == Amounts{}) {
             continue;
         }
-        const auto of_owners = known.values(known.row({key(0), key(3), key(4)}));
-        const bool has_owner = of_owners[traffic::received_bytes] > 0;
+        bool has_owner = false;
         Shares surplus{};
-        for (std::size_t i = 0; i < kMeasures; ++i) {
-            const auto matched = std::min(of_owners[i], uplinks.value(row, i));
-            of_owners[i] -= matched;
-            surplus[i] = uplinks.value(row, i) - matched;
+        std::copy_n(uplinks.values(row).begin(), kMeasures, surplus.begin());
+        for (const auto protocol : {key(4), std::string_view{}}) {
+            const auto of_owners = known.values(known.row({key(0), key(3), protocol}));
+            has_owner = has_owner || of_owners[traffic::received_bytes] > 0;
+            for (std::size_t i = 0; i < kMeasures; ++i) {
+                const auto matched = std::min(of_owners[i], surplus[i]);
+                of_owners[i] -= matched;
+                surplus[i] -= matched;
+            }
         }
         // A packet that is on its way is most likely one of a peer that has an owner.
         const auto held_first = has_owner ? take(surplus, account.held) : Shares{};

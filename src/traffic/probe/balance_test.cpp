@@ -14,7 +14,7 @@ struct Second {
 
     void at_socket(std::string_view peer, std::uint64_t sent, std::uint64_t received = 0,
                    std::string_view site = "ny") {
-        owned.add({"alice", "5001", "rsync", "", "", site, "chi", "172.17.0.2", peer, "tcp", "22", "yes"},
+        owned.add({"alice", "5001", "rsync", "", "", site, "chi", "172.17.0.2", peer, "tcp", "22", "yes", ""},
                   {sent, received});
     }
 

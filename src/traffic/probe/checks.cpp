@@ -12,7 +12,8 @@
 namespace inquest {
 namespace {
 
-void check_probe(Checks& checks, const Config& config, const std::string& cgroup_directory) {
+// Returns whether the probe uses tcx.
+bool check_probe(Checks& checks, const Config& config, const std::string& cgroup_directory) {
     try {
         const TrafficProbe probe(config.get<CaptureConfig>(), config.get<Sites>().names().size(), cgroup_directory);
         checks.push_back({"traffic", Check::Status::ok,
@@ -20,8 +21,8 @@ void check_probe(Checks& checks, const Config& config, const std::string& cgroup
                                       cgroup_directory.empty() ? "the whole host" : cgroup_directory)});
         checks.insert(checks.end(), probe.limits().begin(), probe.limits().end());
         checks.push_back({"device hooks", Check::Status::ok,
-                          probe.has_tcx() ? "tcx, which ends with the process"
-                                          : "classic tc filters; after a kill -9 they stay until the next start"});
+                          probe.has_tcx() ? "tcx, which needs no qdisc" : "tracepoints, which need no qdisc"});
+        return probe.has_tcx();
     } catch (const Error& error) {
         if (error.is_bad_input()) {
             throw;
@@ -30,11 +31,12 @@ void check_probe(Checks& checks, const Config& config, const std::string& cgroup
             {"traffic", Check::Status::failed,
              fmt::format("{}; `top` and `agent` will not start, but queries and the hub work", error.what()),
              error.advice()});
+        return false;
     }
 }
 
-void check_devices(Checks& checks, const Config& config) {
-    const Topology topology(read_network(), config.get<Sites>(), config.get<CaptureConfig>().uplinks);
+void check_devices(Checks& checks, const Config& config, bool sees_stacked) {
+    const Topology topology(read_network(), config.get<Sites>(), config.get<CaptureConfig>().uplinks, sees_stacked);
     std::vector<std::string> uplinks;
     for (const int index : topology.uplinks()) {
         uplinks.push_back(topology.devices().at(index).name);
@@ -56,10 +58,11 @@ void check_devices(Checks& checks, const Config& config) {
     }
 
     if (!has_capability(CAP_SYS_PTRACE) || !(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE))) {
-        checks.push_back(
-            {"VMs", Check::Status::limited,
-             "other users' open files cannot be seen, so traffic through their tap devices is unattributed",
-             "run as root, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"});
+        checks.push_back({"VMs", Check::Status::limited,
+                          "other users' open files cannot be seen, so traffic through their tap devices is "
+                          "unattributed, and a VPN's "
+                          "is its daemon's",
+                          "run as root, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"});
     }
 }
 
@@ -67,8 +70,8 @@ void check_devices(Checks& checks, const Config& config) {
 
 Checks check_traffic(const Config& config, const std::string& cgroup_directory) {
     Checks checks;
-    check_probe(checks, config, cgroup_directory);
-    check_devices(checks, config);
+    const bool has_tcx = check_probe(checks, config, cgroup_directory);
+    check_devices(checks, config, has_tcx);
     return checks;
 }
 

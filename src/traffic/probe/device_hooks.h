@@ -1,44 +1,58 @@
 #pragma once
 
-#include <optional>
+#include <array>
+#include <map>
+#include <mutex>
+#include <string>
 #include <vector>
 
-#include "bpf/handles.h"
+#include "traffic/probe/probe.h"
 
 namespace inquest {
 
-// The place of this process's classic tc filters, which outlive a process that is killed. Each instance in a network
-// namespace holds a numbered socket name, which does not. So a filter whose number is free is known to be left over.
-class FilterSlot {
-public:
-    // Also removes the filters that dead instances left on these devices.
-    explicit FilterSlot(const std::vector<int>& devices);
+// Puts a program first on one side of a device, by tcx. It lets the others decide, and ends with the descriptor.
+Fd attach_to_device(int device, bool egress, int program_fd);
 
-    std::uint32_t handle() const { return handle_; }
+// Tells the probe which devices to count, and on a kernel with tcx attaches it to them. No qdisc is touched.
+class DeviceHooks {
+public:
+    struct Wanted {
+        std::string name;
+        device_use use = DEVICE_UPLINK;
+        int counted_as = 0;
+        bool is_ethernet = true;
+
+        bool operator==(const Wanted&) const = default;
+    };
+
+    explicit DeviceHooks(const TrafficProbe& probe) : probe_(probe) {}
+
+    // Returns what could not be done.
+    std::vector<std::string> set(const std::map<int, Wanted>& wanted);
+
+    // Moves every hook to the program that the probe has now, so that each packet meets exactly one of the two.
+    void replace_programs();
+
+    // Puts back the hooks that somebody has removed, or has put a program in front of that may hide packets.
+    // Returns what had happened. Any thread may call it.
+    std::vector<std::string> restore();
 
 private:
-    Fd claim_;
-    std::uint32_t handle_ = 0;
-};
+    struct Hook {
+        Fd link;
+        int times_moved = 0;
+    };
+    struct Attached {
+        Wanted wanted;
+        std::array<Hook, 2> hooks;  // In, out.
+    };
 
-// A program on one side of a device, for as long as this lasts. It goes first and lets the other filters decide.
-class DeviceHook {
-public:
-    // Without a slot it uses tcx (6.6 on), which the kernel detaches by itself.
-    DeviceHook(int device, bool egress, int program_fd, const FilterSlot* slot);
-    ~DeviceHook();
-    DeviceHook(const DeviceHook&) = delete;
+    int program_for(const Wanted& wanted, bool egress) const;
+    bool has_hooks(const Wanted& wanted) const { return probe_.has_tcx() && wanted.use != DEVICE_PORT; }
 
-    // In one step, so that each packet meets exactly one of the two. False if the device or the filter has gone.
-    bool replace_program(int program_fd) const;
-
-    // False if someone removed a classic filter, as deleting the qdisc does.
-    bool is_attached() const;
-
-private:
-    bpf_tc_hook hook_;
-    std::optional<bpf_tc_opts> filter_;
-    Fd link_;
+    const TrafficProbe& probe_;
+    std::mutex mutex_;
+    std::map<int, Attached> attached_;
 };
 
 }  // namespace inquest

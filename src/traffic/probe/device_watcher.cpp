@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <functional>
+#include <iterator>
 
 #include <fmt/core.h>
 
@@ -29,10 +29,24 @@ site_prefix trie_key(const Prefix& prefix) {
     return key;
 }
 
+std::vector<int> held_devices(const Topology& topology) {
+    std::vector<int> held(topology.taps().begin(), topology.taps().end());
+    std::ranges::copy_if(topology.opaque_tunnels(), std::back_inserter(held),
+                         [&](int index) { return topology.devices().at(index).kind == "tun"; });
+    return held;
+}
+
+// Behind any other program's tap is a guest.
+bool is_vpn(const TapHolder& holder) {
+    constexpr auto kPrograms = std::to_array<std::string_view>(
+        {"openvpn", "zerotier-one", "tincd", "vpnclient", "vpnserver", "fastd", "vtund", "edge", "socat", "ssh"});
+    return std::ranges::count(kPrograms, holder.program) > 0;
+}
+
 }  // namespace
 
 DeviceWatcher::DeviceWatcher(const TrafficProbe& probe, Settings settings, std::string cgroup_directory)
-    : probe_(probe), cgroup_directory_(std::move(cgroup_directory)), changes_(watch_network()) {
+    : probe_(probe), cgroup_directory_(std::move(cgroup_directory)), changes_(watch_network()), hooks_(probe) {
     resume(std::move(settings));
 }
 
@@ -54,22 +68,6 @@ void DeviceWatcher::resume(Settings settings) {
     thread_ = std::thread(&DeviceWatcher::watch, this);
 }
 
-void DeviceWatcher::replace_programs() {
-    std::erase_if(attached_, [&](const auto& entry) {
-        const auto& hooks = entry.second.hooks;
-        const auto [in, out] = programs_for(entry.second);
-        return !hooks.front().replace_program(in) || !hooks.back().replace_program(out);
-    });
-}
-
-std::pair<int, int> DeviceWatcher::programs_for(const Attached& attached) const {
-    const auto& programs = probe_.skeleton().progs;
-    const auto [in, out] = attached.as_tap        ? std::pair{programs.inquest_tap_in, programs.inquest_tap_out}
-                           : attached.is_ethernet ? std::pair{programs.inquest_eth_in, programs.inquest_eth_out}
-                                                  : std::pair{programs.inquest_any_in, programs.inquest_any_out};
-    return {bpf_program__fd(in), bpf_program__fd(out)};
-}
-
 std::shared_ptr<const DeviceWatcher::View> DeviceWatcher::view() const {
     const std::lock_guard lock(mutex_);
     return view_;
@@ -81,7 +79,7 @@ void DeviceWatcher::watch() {
     bool failed = false;
     for (auto refreshed_at_ns = monotonic_ns();;) {
         const auto seen = view();
-        const auto& taps = seen->topology.taps();
+        const auto taps = held_devices(seen->topology);
         ::poll(fds.data(), fds.size(), taps.empty() && !failed ? -1 : kCheckHoldersMs);
         if (fds[0].revents != 0) {
             return;
@@ -113,8 +111,10 @@ void DeviceWatcher::watch() {
 
 void DeviceWatcher::refresh() {
     const auto before = view();
-    auto next = std::make_shared<View>(View{Topology(read_network(), settings_.sites, settings_.uplink_patterns)});
+    auto next = std::make_shared<View>(
+        View{Topology(read_network(), settings_.sites, settings_.uplink_patterns, probe_.has_tcx())});
     write_sites(next->topology);
+    describe_tunnels(next->topology);
     find_holders(*next, before.get());
     attach_devices(*next);
     if (before) {
@@ -126,7 +126,7 @@ void DeviceWatcher::refresh() {
 
 void DeviceWatcher::find_holders(View& next, const View* before) const {
     std::optional<std::map<std::string, TapHolder>> found;
-    for (const int tap : next.topology.taps()) {
+    for (const int tap : held_devices(next.topology)) {
         if (before != nullptr && before->tap_holders.contains(tap) && before->tap_holders.at(tap).still_holds()) {
             next.tap_holders[tap] = before->tap_holders.at(tap);
             continue;
@@ -142,38 +142,48 @@ void DeviceWatcher::find_holders(View& next, const View* before) const {
 
 void DeviceWatcher::attach_devices(View& next) {
     const Topology& topology = next.topology;
-    std::vector<int> wanted(topology.uplinks().begin(), topology.uplinks().end());
-    wanted.insert(wanted.end(), topology.taps().begin(), topology.taps().end());
-    if (!probe_.has_tcx() && !slot_) {
-        slot_.emplace(wanted);
-    }
-    std::erase_if(attached_, [&](const auto& entry) {
-        const auto& [index, attached] = entry;
-        return !(attached.as_tap ? topology.taps() : topology.uplinks()).contains(index) ||
-               !std::all_of(attached.hooks.begin(), attached.hooks.end(), std::mem_fn(&DeviceHook::is_attached));
-    });
-
-    for (const int index : wanted) {
-        const Device& device = topology.devices().at(index);
-        Attached attached{.as_tap = topology.taps().contains(index), .is_ethernet = device.is_ethernet};
-        if (!attached.as_tap) {
+    std::map<int, DeviceHooks::Wanted> wanted;
+    for (const auto& [index, device] : topology.devices()) {
+        const auto want = [&](device_use use, int counted_as) {
+            wanted[index] = {device.name, use, counted_as, device.is_ethernet};
+        };
+        if (topology.uplinks().contains(index)) {
+            want(DEVICE_UPLINK, index);
             next.uplink_names[index] = device.name;
-        }
-        if (attached_.contains(index)) {
-            continue;
-        }
-        const auto [in, out] = programs_for(attached);
-        try {
-            attached.hooks.emplace_back(index, false, in, slot_ ? &*slot_ : nullptr);
-            attached.hooks.emplace_back(index, true, out, slot_ ? &*slot_ : nullptr);
-            attached_[index] = std::move(attached);
-        } catch (const Error& error) {
-            next.problems.push_back(fmt::format("{} is not counted: {}", device.name, error.what()));
+            if (is_stacked(device) && !probe_.has_tcx()) {
+                next.problems.push_back(fmt::format(
+                    "what {} receives without an owner is not counted: this kernel has no tcx", device.name));
+            }
+        } else if (topology.taps().contains(index)) {
+            const auto holder = next.tap_holders.find(index);
+            want(holder != next.tap_holders.end() && is_vpn(holder->second) ? DEVICE_TUNNEL : DEVICE_TAP, index);
+        } else if (topology.opaque_tunnels().contains(index)) {
+            want(DEVICE_TUNNEL, index);
+        } else if (topology.uplinks().contains(device.master)) {
+            const auto& kind = topology.devices().at(device.master).kind;
+            if (kind.empty() || kind == "bond" || kind == "team") {
+                want(DEVICE_PORT, device.master);
+            }
         }
     }
+    std::ranges::move(hooks_.set(wanted), std::back_inserter(next.problems));
     if (topology.uplinks().empty()) {
         next.problems.emplace_back("no uplink was found, so bytes without an owner are not counted");
     }
+}
+
+void DeviceWatcher::describe_tunnels(const Topology& topology) const {
+    std::uint32_t wireguard_mtu = 0;
+    bool has_ipsec_devices = false;
+    for (const int index : topology.opaque_tunnels()) {
+        const Device& device = topology.devices().at(index);
+        wireguard_mtu = std::max(wireguard_mtu, device.kind == "wireguard" ? device.mtu : 0);
+        has_ipsec_devices = has_ipsec_devices || device.kind == "xfrm" || device.kind.starts_with("vti");
+    }
+    auto& globals = *probe_.skeleton().bss;
+    globals.tunnels.wireguard_mtu = wireguard_mtu;
+    globals.tunnels.has_ipsec_devices = has_ipsec_devices;
+    globals.host.has_wireguard = wireguard_mtu != 0;
 }
 
 void DeviceWatcher::remember_departed(View& next, const View& before) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -12,7 +11,7 @@
 
 namespace inquest {
 
-// Keeps the probe attached to the uplinks and taps as they come and go, on a thread of its own.
+// Keeps the probe attached to the uplinks, taps and tunnels as they come and go, on a thread of its own.
 class DeviceWatcher {
 public:
     struct View {
@@ -20,7 +19,7 @@ public:
 
         // By device. Both also hold devices that went a moment ago, whose last packets are still to be named.
         std::map<int, std::string> uplink_names;
-        std::map<int, TapHolder> tap_holders;
+        std::map<int, TapHolder> tap_holders;  // Of tun devices too.
 
         std::vector<std::string> problems;
     };
@@ -39,23 +38,19 @@ public:
     void resume(Settings settings);
 
     // While paused: moves every hook to the programs that the probe has now.
-    void replace_programs();
+    void replace_programs() { hooks_.replace_programs(); }
+
+    std::vector<std::string> restore_hooks() { return hooks_.restore(); }
 
     std::shared_ptr<const View> view() const;
 
 private:
-    struct Attached {
-        bool as_tap = false;
-        bool is_ethernet = false;
-        std::list<DeviceHook> hooks;  // In, out.
-    };
-
-    std::pair<int, int> programs_for(const Attached& attached) const;
     void watch();
     void refresh();
     void find_holders(View& next, const View* before) const;
     void attach_devices(View& next);
     void remember_departed(View& next, const View& before);
+    void describe_tunnels(const Topology& topology) const;
     void write_sites(const Topology& topology);
 
     const TrafficProbe& probe_;
@@ -63,8 +58,7 @@ private:
     std::string cgroup_directory_;
     Fd changes_;
     Fd stop_;
-    std::optional<FilterSlot> slot_;
-    std::map<int, Attached> attached_;
+    DeviceHooks hooks_;
     std::map<int, std::int64_t> departed_at_ns_;
     std::map<Prefix, std::uint32_t> written_sites_;
     mutable std::mutex mutex_;

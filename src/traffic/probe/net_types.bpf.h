@@ -3,9 +3,27 @@
 
 #include "bpf/task_types.bpf.h"
 
+struct ns_common {
+    unsigned int inum;
+} KERNEL_TYPE;
+
+struct net {
+    struct ns_common ns;
+} KERNEL_TYPE;
+
+typedef struct {
+    struct net* net;
+} KERNEL_TYPE possible_net_t;
+
+struct rtnl_link_ops {
+    const char* kind;
+} KERNEL_TYPE;
+
 struct net_device {
     int ifindex;
     unsigned int mtu;
+    possible_net_t nd_net;
+    const struct rtnl_link_ops* rtnl_link_ops;
 } KERNEL_TYPE;
 
 struct dst_entry {
@@ -16,14 +34,26 @@ struct rtable {
     __u32 rt_pmtu : 31;
 } KERNEL_TYPE;
 
+struct in6_addr {
+} KERNEL_TYPE;
+
 struct sock_common {
+    __be32 skc_daddr;
+    struct in6_addr skc_v6_daddr;
     unsigned short skc_family;
     __u16 skc_num;
     __be16 skc_dport;
+    volatile unsigned char skc_state;
+    possible_net_t skc_net;
 } KERNEL_TYPE;
 
 struct sock_cgroup_data {
     struct cgroup* cgroup;
+} KERNEL_TYPE;
+
+// Before 5.15. With its lowest bit set, it holds a class of cgroup v1 instead of the cgroup's address.
+struct sock_cgroup_data___packed {
+    __u64 val;
 } KERNEL_TYPE;
 
 typedef struct {
@@ -51,7 +81,55 @@ struct udp_sock {
     __u8 encap_type;
 } KERNEL_TYPE;
 
+enum skb_ext_id { SKB_EXT_SEC_PATH };
+
+struct skb_ext {
+    __u8 offset[1];
+} KERNEL_TYPE;
+
+typedef union {
+    __be32 a6[4];
+} KERNEL_TYPE xfrm_address_t;
+
+struct xfrm_state {
+    struct {
+        xfrm_address_t saddr;
+        __u16 family;
+    } KERNEL_TYPE props;
+} KERNEL_TYPE;
+
+struct sec_path {
+    struct xfrm_state* xvec[1];
+} KERNEL_TYPE;
+
+union nf_inet_addr {
+    __u32 all[4];
+} KERNEL_TYPE;
+
+struct nf_conntrack_tuple {
+    struct {
+        union nf_inet_addr u3;
+        union {
+            __be16 all;
+        } KERNEL_TYPE u;
+    } KERNEL_TYPE dst;
+} KERNEL_TYPE;
+
+struct nf_conntrack_tuple_hash {
+    struct nf_conntrack_tuple tuple;
+} KERNEL_TYPE;
+
+struct nf_conn {
+    struct nf_conntrack_tuple_hash tuplehash[2];
+} KERNEL_TYPE;
+
 struct sk_buff {
+    struct sk_buff* next;
+    unsigned long _nfct;
+    __u8 active_extensions;
+    struct skb_ext* extensions;
+    __u8 tc_skip_classify : 1;
+    __u8 ipvs_property : 1;
     int skb_iif;
     struct net_device* dev;
     struct sock* sk;

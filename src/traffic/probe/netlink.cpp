@@ -1,95 +1,33 @@
 #include "traffic/probe/netlink.h"
 
-#include <libmnl/libmnl.h>
 #include <linux/gen_stats.h>
+#include <linux/if_tunnel.h>
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
 #include <net/if_arp.h>
 
-#include <array>
-#include <cstring>
-#include <functional>
+#include <algorithm>
 
 #include "base/error.h"
+#include "traffic/probe/netlink_message.h"
 
 namespace inquest {
 namespace {
 
-// A message's attributes by type. Absent ones read as 0 or empty.
-class Attributes {
-public:
-    Attributes(const void* first, std::size_t size) {
-        mnl_attr_parse_payload(
-            first, size,
-            [](const nlattr* attribute, void* all) {
-                auto& slots = static_cast<Attributes*>(all)->slots_;
-                if (mnl_attr_get_type(attribute) < slots.size()) {
-                    slots[mnl_attr_get_type(attribute)] = attribute;
-                }
-                return MNL_CB_OK;
-            },
-            this);
-    }
-
-    bool has(int type) const { return slots_[type] != nullptr; }
-
-    std::string_view bytes(int type) const {
-        return has(type) ? std::string_view(static_cast<const char*>(mnl_attr_get_payload(slots_[type])),
-                                            mnl_attr_get_payload_len(slots_[type]))
-                         : std::string_view{};
-    }
-
-    std::string text(int type) const { return std::string(bytes(type).substr(0, bytes(type).find('\0'))); }
-    Attributes nested(int type) const { return {bytes(type).data(), bytes(type).size()}; }
-
-    template <class T>
-    T as(int type) const {
-        T value{};
-        bytes(type).copy(reinterpret_cast<char*>(&value), sizeof value);
-        return value;
-    }
-
-private:
-    std::array<const nlattr*, 64> slots_{};
-};
+using netlink::Attributes;
+using netlink::family_address;
 
 template <class Header>
-void dump(std::uint16_t type, const std::function<void(const Header&, const Attributes&)>& take) {
-    const Handle<mnl_socket, mnl_socket_close> socket{mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC)};
-    alignas(nlmsghdr) std::array<char, 32768> buffer;
-    nlmsghdr* request = mnl_nlmsg_put_header(buffer.data());
-    request->nlmsg_type = type;
-    request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
-    mnl_nlmsg_put_extra_header(request, sizeof(Header));
-    if (!socket || mnl_socket_sendto(socket.get(), request, request->nlmsg_len) < 0) {
-        throw system_error("ask the kernel about the network");
-    }
-    // A dump that a change interrupts is taken as it is: that change's notice brings another.
-    for (;;) {
-        int left = static_cast<int>(mnl_socket_recvfrom(socket.get(), buffer.data(), buffer.size()));
-        if (left < 0 && errno != EINTR) {
-            throw system_error("read the kernel's account of the network");
-        }
-        for (auto* message = reinterpret_cast<nlmsghdr*>(buffer.data()); mnl_nlmsg_ok(message, left);
-             message = mnl_nlmsg_next(message, &left)) {
-            if (message->nlmsg_type == NLMSG_DONE) {
-                return;
-            }
-            if (message->nlmsg_type == NLMSG_ERROR) {
-                throw system_error("read the kernel's account of the network",
-                                   -static_cast<nlmsgerr*>(mnl_nlmsg_get_payload(message))->error);
-            }
-            take(*static_cast<const Header*>(mnl_nlmsg_get_payload(message)),
-                 {mnl_nlmsg_get_payload_offset(message, sizeof(Header)),
-                  mnl_nlmsg_get_payload_len(message) - MNL_ALIGN(sizeof(Header))});
-        }
-    }
+void dump(std::uint16_t type, auto take) {
+    netlink::dump<Header>(NETLINK_ROUTE, netlink::Request(type, Header{}), take);
 }
 
-Address family_address(int family, std::string_view bytes) {
-    std::array<char, 16> raw{};
-    bytes.copy(raw.data(), raw.size());
-    return Address::from_bytes(raw.data(), family == AF_INET ? 4 : 16);
+void describe_tunnel(Device& device, const Attributes& details) {
+    if (device.kind == "xfrm") {
+        device.ipsec_id = details.as<std::uint32_t>(IFLA_XFRM_IF_ID);
+    } else if (device.kind.starts_with("vti") && details.has(IFLA_VTI_REMOTE)) {
+        device.far_end = family_address(device.kind == "vti" ? AF_INET : AF_INET6, details.bytes(IFLA_VTI_REMOTE));
+    }
 }
 
 void add_routes(HostNetwork& network, const rtmsg& header, const Attributes& attributes) {
@@ -116,7 +54,7 @@ void add_routes(HostNetwork& network, const rtmsg& header, const Attributes& att
 HostNetwork read_network() {
     HostNetwork network;
     dump<ifinfomsg>(RTM_GETLINK, [&](const ifinfomsg& header, const Attributes& attributes) {
-        network.devices[header.ifi_index] = {
+        Device& device = network.devices[header.ifi_index] = {
             .index = header.ifi_index,
             .name = attributes.text(IFLA_IFNAME),
             .kind = attributes.nested(IFLA_LINKINFO).text(IFLA_INFO_KIND),
@@ -124,7 +62,9 @@ HostNetwork read_network() {
             .is_loopback = header.ifi_type == ARPHRD_LOOPBACK,
             .master = attributes.as<int>(IFLA_MASTER),
             .lower = attributes.has(IFLA_LINK_NETNSID) ? 0 : attributes.as<int>(IFLA_LINK),
-            .has_queue = attributes.text(IFLA_QDISC) != "noqueue" && attributes.text(IFLA_QDISC) != "noop"};
+            .has_queue = attributes.text(IFLA_QDISC) != "noqueue" && attributes.text(IFLA_QDISC) != "noop",
+            .mtu = attributes.as<std::uint32_t>(IFLA_MTU)};
+        describe_tunnel(device, attributes.nested(IFLA_LINKINFO).nested(IFLA_INFO_DATA));
     });
     dump<ifaddrmsg>(RTM_GETADDR, [&](const ifaddrmsg& header, const Attributes& attributes) {
         const auto device = network.devices.find(static_cast<int>(header.ifa_index));

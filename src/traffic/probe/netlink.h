@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,10 @@ struct Device {
     int master = 0;  // Its bridge or bond.
     int lower = 0;   // What it is stacked on, if that is in this namespace.
     bool has_queue = false;
+    std::uint32_t mtu = 0;
     std::vector<Address> addresses;
+    std::uint32_t ipsec_id = 0;      // Of an xfrm device: it names the device's security associations.
+    std::optional<Address> far_end;  // Of a vti device.
 };
 
 struct IpRoute {

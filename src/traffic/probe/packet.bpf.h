@@ -11,6 +11,8 @@ enum {
     ETHERTYPE_IPV4 = 0x0800,
     ETHERTYPE_IPV6 = 0x86dd,
     ETHERTYPE_BRIDGED = 0x6558,
+    ETHERTYPE_VLAN = 0x8100,
+    ETHERTYPE_OUTER_VLAN = 0x88a8,
     IPV4_BYTES = 20,
     IPV6_BYTES = 40,
     UDP_BYTES = 8,
@@ -21,6 +23,7 @@ enum {
     VXLAN_PORT = 4789,
     LINUX_VXLAN_PORT = 8472,
     GENEVE_PORT = 6081,
+    ESP_IN_UDP_PORT = 4500,
 };
 
 enum protocol {
@@ -33,6 +36,8 @@ enum protocol {
     IPV6_ROUTING = 43,
     IPV6_FRAGMENT = 44,
     GRE = 47,
+    ESP = 50,
+    AH = 51,
     ICMPV6 = 58,
     IPV6_OPTIONS = 60,
 };
@@ -43,7 +48,10 @@ enum reach {
     AFTER_ETHERNET,  // A device's hook.
     ASK_KERNEL,      // A device's hook, with any link header.
     IN_MEMORY,       // A tracepoint: `from` is the header's address.
+    IN_COPY,         // A tracepoint: `from` is a copy of the first PLAIN_WORDS words.
 };
+
+enum { PLAIN_WORDS = 14 };
 
 struct packet {
     union ip_address source;
@@ -51,9 +59,9 @@ struct packet {
     __u32 stated_bytes;  // By the IP header; 0 in one too large for it.
     __u32 ip_header_bytes;
     __u32 header_bytes;  // With the transport's.
-    __u32 sequence;
-    __u32 acknowledged;
-    __u16 source_port;  // Of ICMP: type and code.
+    __u32 sequence;      // Of UDP: length and checksum.
+    __u32 acknowledged;  // Of UDP: IPv4's identification or IPv6's flow label.
+    __u16 source_port;   // Of ICMP: type and code.
     __u16 destination_port;
     __u8 protocol;
     __u8 tcp_flags;
@@ -63,6 +71,7 @@ struct packet {
 struct wire_size {
     __u32 bytes;
     __u32 packets;
+    __u32 full_bytes;  // Of each packet but the last.
 };
 
 static __always_inline bool read_words(const void* from, enum reach reach, __u32 offset, __u32* to, const __u32 count) {
@@ -106,6 +115,7 @@ static __always_inline bool parse_packet(const void* from, enum reach reach, __u
         packet->ip_header_bytes = (words[0] & 0x0f) * 4;
         packet->stated_bytes = bpf_ntohs(words[0] >> 16);
         packet->protocol = words[2] >> 8;
+        packet->acknowledged = words[1] & 0xffff;
         has_transport = (words[1] & 0xff1f0000) == 0;
         set_ipv4(&packet->source, words[3]);
         set_ipv4(&packet->destination, words[4]);
@@ -114,6 +124,7 @@ static __always_inline bool parse_packet(const void* from, enum reach reach, __u
         packet->ip_header_bytes = IPV6_BYTES;
         packet->stated_bytes = IPV6_BYTES + bpf_ntohs(words[1]);
         packet->protocol = words[1] >> 16;
+        packet->acknowledged = words[0] & 0xffff0f00;
         __builtin_memcpy(packet->source.words, words + 2, 16);
         __builtin_memcpy(packet->destination.words, words + 6, 16);
         for (int i = 0; i < 2; i++) {
@@ -149,7 +160,11 @@ static __always_inline bool parse_packet(const void* from, enum reach reach, __u
 }
 
 // The first `count` words of the packet, if they can be read in place.
-static __always_inline const __u32* words_in_place(const struct __sk_buff* skb, enum reach reach, __u32 count) {
+static __always_inline const __u32* words_in_place(const void* from, enum reach reach, __u32 count) {
+    if (reach == IN_COPY) {
+        return from;
+    }
+    const struct __sk_buff* skb = from;
     const __u32* words = (const __u32*)((const char*)(long)skb->data + (reach == AFTER_ETHERNET ? ETHERNET_BYTES : 0));
     return (const void*)(words + count) <= (const void*)(long)skb->data_end ? words : NULL;
 }
@@ -161,10 +176,9 @@ static __always_inline bool is_plain_ipv4(const __u32* words, __u8 protocol) {
 
 // Nearly every packet is TCP or UDP with nothing unusual in its headers. These two read such a packet at fixed offsets,
 // in a third of parse_packet()'s instructions, and decline any other.
-static __always_inline bool parse_plain_tcp(const struct __sk_buff* skb, enum reach reach, bool is_v6,
-                                            struct packet* packet) {
+static __always_inline bool parse_plain_tcp(const void* from, enum reach reach, bool is_v6, struct packet* packet) {
     const __u32 ip_bytes = is_v6 ? IPV6_BYTES : IPV4_BYTES;
-    const __u32* words = words_in_place(skb, reach, ip_bytes / 4 + 4);
+    const __u32* words = words_in_place(from, reach, ip_bytes / 4 + 4);
     if (!words || !(is_v6 ? (words[0] & 0xf0) == 0x60 && (__u8)(words[1] >> 16) == TCP : is_plain_ipv4(words, TCP))) {
         return false;
     }
@@ -184,8 +198,8 @@ static __always_inline bool parse_plain_tcp(const struct __sk_buff* skb, enum re
     return true;
 }
 
-static __always_inline bool parse_plain_udp(const struct __sk_buff* skb, enum reach reach, struct packet* packet) {
-    const __u32* words = words_in_place(skb, reach, 6);
+static __always_inline bool parse_plain_udp(const void* from, enum reach reach, struct packet* packet) {
+    const __u32* words = words_in_place(from, reach, 6);
     if (!words || !is_plain_ipv4(words, UDP)) {
         return false;
     }
@@ -199,6 +213,21 @@ static __always_inline bool parse_plain_udp(const struct __sk_buff* skb, enum re
     return true;
 }
 
+static __always_inline bool is_same_address(const union ip_address* a, const union ip_address* b) {
+    return ((a->halves[0] ^ b->halves[0]) | (a->halves[1] ^ b->halves[1])) == 0;
+}
+
+static __always_inline bool is_set(const union ip_address* address) {
+    return (address->halves[0] | address->halves[1]) != 0;
+}
+
+// The kernel keeps an address of either family in four words.
+static __always_inline void widen_address(union ip_address* address, bool is_v6) {
+    if (!is_v6) {
+        set_ipv4(address, address->words[0]);
+    }
+}
+
 static __always_inline bool has_ports(const struct packet* packet) {
     return packet->protocol == TCP || packet->protocol == UDP;
 }
@@ -210,7 +239,7 @@ static __always_inline struct wire_size size_on_wire(__u32 bytes, __u32 header_b
     }
     // A VM's buffers come without the count.
     const __u32 packets = gso_segs ? gso_segs : (bytes - header_bytes + gso_size - 1) / gso_size;
-    return (struct wire_size){bytes + (packets - 1) * header_bytes, packets};
+    return (struct wire_size){bytes + (packets - 1) * header_bytes, packets, header_bytes + gso_size};
 }
 
 // The size of the fragments of a datagram that a socket's hook sees whole, or 0.
@@ -237,7 +266,7 @@ static __always_inline struct wire_size size_in_fragments(const struct packet* p
     }
     const __u32 each_payload = (largest - each_header) & ~7U;
     const __u32 packets = (bytes - packet->ip_header_bytes + each_payload - 1) / each_payload;
-    return (struct wire_size){bytes + added + (packets - 1) * each_header, packets};
+    return (struct wire_size){bytes + added + (packets - 1) * each_header, packets, each_header + each_payload};
 }
 
 static __always_inline bool is_tunnel_port(__u16 port) {
@@ -266,6 +295,12 @@ static __always_inline __u32 tunnel_offset(const void* from, enum reach reach, c
     }
     const __u16 content = read_words(from, reach, offset + 12, &word, 1) ? bpf_ntohs(word) : 0;
     return content == ETHERTYPE_IPV4 || content == ETHERTYPE_IPV6 ? offset + ETHERNET_BYTES : 0;
+}
+
+static __always_inline bool is_ipsec(const struct packet* packet) {
+    return packet->protocol == ESP || packet->protocol == AH ||
+           (packet->protocol == UDP &&
+            (packet->source_port == ESP_IN_UDP_PORT || packet->destination_port == ESP_IN_UDP_PORT));
 }
 
 static __always_inline void set_ends(struct flow* flow, const struct packet* packet, enum direction direction) {

@@ -1,6 +1,7 @@
 #include "traffic/probe/probe.h"
 
 #include <linux/capability.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +12,7 @@
 
 #include "base/text.h"
 #include "bpf/kernel.h"
+#include "traffic/probe/tunnel_config.h"
 
 namespace inquest {
 namespace {
@@ -45,6 +47,15 @@ bool mark_drop_reasons(const KernelTypes& kernel, traffic_bpf& probe) {
 // Leaves out the programs whose hooks are not there, and says what that loses.
 Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fentry) {
     Checks limits;
+    bpf_program* each = nullptr;
+    bpf_object__for_each_program(each, probe.obj) {
+        if (bpf_program__type(each) == BPF_PROG_TYPE_SCHED_CLS) {
+            bpf_program__set_autoload(each, kernel.has_tcx());
+        }
+    }
+    bpf_program__set_autoload(probe.progs.device_sent, !kernel.has_tcx());
+    bpf_program__set_autoload(probe.progs.device_received, !kernel.has_tcx());
+
     const auto choose = [&](bpf_program* program, bool available, const char* hook, const char* loss) {
         bpf_program__set_autoload(program, available);
         if (!available && loss != nullptr) {
@@ -62,16 +73,42 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
            "TCP received on an inherited socket stays with the socket's last sender or its maker");
     choose(probe.progs.connection_changed, kernel.has_tracepoint("inet_sock_set_state"), "inet_sock_set_state",
            "the last packets of closed connections are unattributed");
-    choose(probe.progs.packet_dropped, kernel.has_tracepoint("kfree_skb") && mark_drop_reasons(kernel, probe),
-           "kfree_skb", "what the host's own queue drops is known for each interface only");
+    const bool has_reasons = kernel.has_tracepoint("kfree_skb") && mark_drop_reasons(kernel, probe);
+    const bool has_list = !has_reasons && use_fentry && kernel.has_function("kfree_skb_list");
+    choose(probe.progs.packets_dropped, has_list, "kfree_skb_list", nullptr);
+    choose(probe.progs.packet_dropped, has_reasons, "reasons in kfree_skb",
+           has_list ? nullptr : "what the host's own queue drops is known for each interface only");
     return limits;
+}
+
+// Call it after choose_hooks().
+void suit_kernel(traffic_bpf& probe) {
+    constexpr std::uint32_t kSocketsByAddress = 65536;
+    // It is the last to come of what the programs want of the verifier and the helpers.
+    const bool has_typed_task = libbpf_probe_bpf_helper(BPF_PROG_TYPE_CGROUP_SKB, BPF_FUNC_task_pt_regs, nullptr) == 1;
+    probe.rodata->has_typed_task = has_typed_task;
+    probe.rodata->keeps_states_by_address = !has_typed_task || bpf_program__autoload(probe.progs.packets_dropped);
+    if (probe.rodata->keeps_states_by_address) {
+        bpf_map__set_max_entries(probe.maps.states_by_address, kSocketsByAddress);
+    }
+    if (!has_typed_task) {
+        make_pointer_functions_static(probe.obj);
+    }
+}
+
+std::uint32_t own_network() {
+    struct stat about{};
+    if (::stat("/proc/thread-self/ns/net", &about) != 0) {
+        throw system_error("identify this network namespace");
+    }
+    return about.st_ino;
 }
 
 // So many sites can be added before the tables must be replaced.
 constexpr std::size_t kSpareSites = 32;
 
 std::uint32_t table_rows(const CaptureConfig& config, std::size_t site_count) {
-    // Rows that are never refused: for each site, three without an owner and one for each of a few uplinks.
+    // Rows that are never refused: for each site, three without an owner and one for each of a few devices.
     // The rest is for CPUs that pass a limit at the same moment.
     const std::uint32_t reserve = (site_count + SITE_FIRST_CONFIGURED) * (3 + 8) + 512;
     return config.max_rows + config.max_rows / 8 + reserve;
@@ -79,7 +116,7 @@ std::uint32_t table_rows(const CaptureConfig& config, std::size_t site_count) {
 
 void size_tables(traffic_bpf& probe, const CaptureConfig& config, std::size_t site_count) {
     probe.rodata->max_owner_rows = config.max_rows;
-    probe.rodata->max_uplink_rows = config.max_rows / 8;
+    probe.rodata->max_device_rows = config.max_rows / 8;
     for (auto* table : {probe.maps.even_table, probe.maps.odd_table}) {
         bpf_map__set_max_entries(table, table_rows(config, site_count + kSpareSites));
     }
@@ -99,6 +136,9 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
             const KernelTypes kernel;
             has_tcx_ = kernel.has_tcx();
             limits_ = choose_hooks(kernel, probe, use_fentry);
+            suit_kernel(probe);
+            probe.rodata->own_network = own_network();
+            probe.bss->tunnels.esp_block_bytes = kUsualEspBlockBytes;
 
             // The root cgroup's id is 1.
             probe.rodata->scope_id = cgroup_directory.empty() || cgroup_id(cgroup_) == 1 ? 0 : cgroup_id(cgroup_);
@@ -133,6 +173,7 @@ Skeleton<traffic_bpf> TrafficProbe::load_successor(const CaptureConfig& config, 
             const auto* present = bpf_object__find_program_by_name(skeleton_->obj, bpf_program__name(program));
             bpf_program__set_autoload(program, bpf_program__autoload(present));
         }
+        suit_kernel(next);
         bpf_map* map = nullptr;
         const bpf_map* present = nullptr;
         bpf_object__for_each_map(map, next.obj) {
@@ -164,8 +205,12 @@ Skeleton<traffic_bpf> TrafficProbe::hand_over(Skeleton<traffic_bpf> successor) {
 
 void TrafficProbe::attach_to_tracepoints() {
     const auto& programs = skeleton_->progs;
+    if (!has_tcx_) {
+        tracepoint_links_.push_back(attach(programs.device_sent));
+        tracepoint_links_.push_back(attach(programs.device_received));
+    }
     for (const auto* program : {programs.stream_read, programs.datagram_read, programs.udp_read,
-                                programs.connection_changed, programs.packet_dropped}) {
+                                programs.connection_changed, programs.packet_dropped, programs.packets_dropped}) {
         try {
             if (bpf_program__autoload(program)) {
                 tracepoint_links_.push_back(attach(program));
@@ -184,10 +229,31 @@ void TrafficProbe::attach_to_tracepoints() {
 void TrafficProbe::attach_to_sockets() {
     attach_to_tracepoints();
     for (const auto* program : cgroup_programs(*skeleton_)) {
-        if (!cgroup_links_.emplace_back(bpf_program__attach_cgroup(program, cgroup_.get()))) {
-            throw bpf_error("attach to the cgroup", errno);
+        cgroup_links_.push_back(attach_to_cgroup(program));
+    }
+}
+
+BpfLink TrafficProbe::attach_to_cgroup(const bpf_program* program) const {
+    BpfLink link{bpf_program__attach_cgroup(program, cgroup_.get())};
+    if (!link) {
+        throw bpf_error("attach to the cgroup", errno);
+    }
+    return link;
+}
+
+bool TrafficProbe::restore_cgroup_hooks() {
+    const auto programs = cgroup_programs(*skeleton_);
+    bool any = false;
+    for (std::size_t i = 0; i < programs.size(); ++i) {
+        bpf_link_info info{};
+        __u32 size = sizeof info;
+        if (bpf_obj_get_info_by_fd(bpf_link__fd(cgroup_links_.at(i).get()), &info, &size) == 0 &&
+            info.cgroup.cgroup_id == 0) {
+            cgroup_links_[i] = attach_to_cgroup(programs[i]);
+            any = true;
         }
     }
+    return any;
 }
 
 }  // namespace inquest

@@ -22,6 +22,9 @@ public:
     // The cgroup's hooks and the tracepoints. Devices are a DeviceWatcher's.
     void attach_to_sockets();
 
+    // Puts back those that somebody has detached, and returns whether there were any.
+    bool restore_cgroup_hooks();
+
     // Whether the tables, whose size is fixed once they are loaded, suit these settings.
     bool fits(const CaptureConfig& config, std::size_t site_count) const;
 
@@ -41,6 +44,7 @@ public:
 
 private:
     void attach_to_tracepoints();
+    BpfLink attach_to_cgroup(const bpf_program* program) const;
 
     Fd cgroup_;
     bool has_tcx_ = false;

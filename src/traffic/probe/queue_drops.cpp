@@ -44,9 +44,9 @@ void QueueDrops::report(Frame& frame, const DeviceWatcher::View& view, std::uint
         values[traffic::sent_packets] = std::min<std::uint64_t>(values[traffic::sent_packets], packets);
         values[traffic::dropped_bytes] += dropped;
         frame.rows(traffic::dataset())
-            .add(
-                {kUnattributed, "", kUnattributed, kUnattributed, "", "", view.topology.own_site(), "", "", "", "", ""},
-                {0, 0, 0, 0, dropped});
+            .add({kUnattributed, "", kUnattributed, kUnattributed, "", "", view.topology.own_site(), "", "", "", "", "",
+                  ""},
+                 {0, 0, 0, 0, dropped});
         frame.count_loss(traffic::kSource,
                          "bytes that the host's own queue dropped have no known owner, and still count as sent",
                          dropped);

@@ -23,14 +23,17 @@ std::string protocol_name(int number) {
 }
 
 // Negative counts wrap around, and so still sum correctly with the positive ones of their row.
-std::array<std::uint64_t, traffic::value_count> values_of(const traffic_counts& counts, std::int64_t added_bytes = 0) {
+Relays::Values values_of(const traffic_counts& counts) {
     const auto wrapped = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
-    return {wrapped(counts.bytes[SENT] + added_bytes * counts.packets[SENT]),
-            wrapped(counts.bytes[RECEIVED] + added_bytes * counts.packets[RECEIVED]),
-            wrapped(counts.packets[SENT]),
-            wrapped(counts.packets[RECEIVED]),
-            wrapped(counts.dropped_bytes),
-            wrapped(counts.retransmits)};
+    return {wrapped(counts.bytes[SENT]),       wrapped(counts.bytes[RECEIVED]), wrapped(counts.packets[SENT]),
+            wrapped(counts.packets[RECEIVED]), wrapped(counts.dropped_bytes),   wrapped(counts.retransmits)};
+}
+
+void add_counts(traffic_counts& sum, const traffic_counts& more) {
+    for (const int way : {SENT, RECEIVED}) {
+        sum.bytes[way] += more.bytes[way];
+        sum.packets[way] += more.packets[way];
+    }
 }
 
 // A sum stays negative when a packet was counted in one second and dropped in the next.
@@ -44,33 +47,33 @@ void clear_negative(Rows& rows) {
 
 }  // namespace
 
-Address address_of(const ip_address& raw) {
-    return Address::from_bytes(&raw, sizeof raw);
-}
-
 RowNamer::RowNamer(Frame& frame, const DeviceWatcher::View& view, const std::vector<std::string>& site_names,
-                   OwnerNames& owners, const Tunnels& tunnels)
+                   OwnerNames& owners, const Tunnels& tunnels, const Guests& guests)
     : owned_(frame.rows(traffic::dataset())),
       interfaces_(frame.rows(interfaces::dataset())),
-      uplinks_(traffic::dataset(), Balance::uplink_keys()),
+      rest_{Rows(traffic::dataset(), Balance::uplink_keys())},
       view_(view),
       site_names_(site_names),
       owners_(owners),
-      tunnels_(tunnels) {}
+      tunnels_(tunnels),
+      guests_(guests) {}
 
 void RowNamer::add(const traffic_key& key, const traffic_counts& counts) {
     if (key.owner.program == PROGRAM_UPLINK) {
         add_uplink(key, counts);
+    } else if (key.owner.program == PROGRAM_TUNNEL) {
+        add_to_vpn(key, counts);
     } else if (key.owner.program != PROGRAM_TAP || view_.tap_holders.contains(static_cast<int>(key.owner.cgroup))) {
         add_owned(key, counts);
     }
 }
 
-const Rows& RowNamer::finish() {
+RowNamer::Rest RowNamer::finish() && {
+    claim_for_no_owner();
     clear_negative(owned_);
     clear_negative(interfaces_);
-    clear_negative(uplinks_);
-    return uplinks_;
+    clear_negative(rest_.uplinks);
+    return std::move(rest_);
 }
 
 std::string_view RowNamer::site_name(std::uint16_t id) const {
@@ -93,12 +96,17 @@ std::array<RowNamer::Id, 5> RowNamer::owner_ids(const owner& who) {
     return intern(owners_.name(who));
 }
 
-RowNamer::End RowNamer::peer_end(const ip_address& raw) {
-    const auto address = address_of(raw);
-    const auto found = tunnels_.find(address);
-    const auto way = found != tunnels_.end() ? found->second : Tunnel{address};
-    return {owned_.intern(traffic::peer, address.text()),
-            owned_.intern(traffic::site, view_.topology.site_of_peer(way.far_end)), way.added_bytes};
+std::optional<Relays::Daemon> RowNamer::vpn_on(int device) {
+    const auto [known, is_new] = vpns_.try_emplace(device);
+    if (const auto holder = view_.tap_holders.find(device); is_new && holder != view_.tap_holders.end()) {
+        const auto name = owners_.identify_process(holder->second.uid, holder->second.program, holder->second.cgroup);
+        known->second = {name.uid, name.program, name.job};
+    }
+    return known->second;
+}
+
+RowNamer::End RowNamer::peer_end(const Address& peer, traffic::Key column) {
+    return {owned_.intern(column, peer.text()), owned_.intern(traffic::site, view_.topology.site_of_peer(peer))};
 }
 
 void RowNamer::add_owned(const traffic_key& key, const traffic_counts& counts) {
@@ -110,7 +118,7 @@ void RowNamer::add_owned(const traffic_key& key, const traffic_counts& counts) {
                  owned_.intern(traffic::local_site, view_.topology.own_site())};
         peer = {owned_.intern(traffic::peer, kOverflow), owned_.intern(traffic::site, site_name(path.site))};
     } else {
-        peer = peer_memo_.get(path.peer, [&] { return peer_end(path.peer); });
+        peer = peer_memo_.get(path.peer, [&] { return peer_end(address_of(path.peer), traffic::peer); });
         local = local_memo_.get(path.local, [&] {
             const auto address = address_of(path.local);
             return End{owned_.intern(traffic::local, address.text()),
@@ -130,40 +138,127 @@ void RowNamer::add_owned(const traffic_key& key, const traffic_counts& counts) {
     if (path.port != 0) {
         port = {digits.data(), std::to_chars(digits.begin(), digits.end(), path.port).ptr};
     }
-    const std::array<Id, traffic::key_count> ids{who[0],
-                                                 who[1],
-                                                 who[2],
-                                                 who[3],
-                                                 who[4],
-                                                 peer.site,
-                                                 local.site,
-                                                 local.address,
-                                                 peer.address,
-                                                 protocol,
-                                                 owned_.intern(traffic::port, port),
-                                                 opened};
-    owned_.add(owned_.row_of_ids(ids), values_of(counts, peer.added_bytes));
+    std::array<Id, traffic::key_count> ids{
+        who[0],
+        who[1],
+        who[2],
+        who[3],
+        who[4],
+        peer.site,
+        local.site,
+        local.address,
+        peer.address,
+        protocol,
+        owned_.intern(traffic::port, port),
+        opened,
+        owned_.intern(traffic::wire_peer, path.detail >= DETAIL_NO_PEER ? kOverflow : "")};
+    if (path.detail >= DETAIL_NO_PEER) {
+        owned_.add(owned_.row_of_ids(ids), values_of(counts));
+    } else {
+        add_by_its_way(ids, path, counts);
+    }
+}
+
+void RowNamer::add_by_its_way(std::array<Id, traffic::key_count> ids, const flow& path, traffic_counts counts) {
+    const auto set_site = [&](std::string_view site) { ids[traffic::site] = owned_.intern(traffic::site, site); };
+    const auto set_wire_peer = [&](const Address& address) {
+        if (address != address_of(path.peer)) {
+            const auto end = wire_memo_.get(address, [&] { return peer_end(address, traffic::wire_peer); });
+            ids[traffic::wire_peer] = end.address;
+            ids[traffic::site] = end.site;
+        }
+    };
+    const auto claim = [&](const std::optional<Relays::Daemon>& vpn) {
+        auto& made = rest_.relayed.emplace_back(Relays::Claim{.values = values_of(counts), .vpn = vpn});
+        for (std::size_t column = 0; column < ids.size(); ++column) {
+            made.keys[column] = owned_.text(column, ids[column]);
+        }
+    };
+    const auto peer = outer_peer(path);
+    set_wire_peer(peer);
+    const bool is_encrypted = (path.traits & TRAIT_IPSEC) != 0;
+    const Tunnel* tunnel = is_encrypted ? nullptr : tunnels_.find(peer, path.protocol);
+    if ((path.traits & TRAIT_RELAYED) != 0) {
+        claim(std::nullopt);
+        return;
+    }
+    if (tunnel == nullptr && !is_encrypted) {
+        if (guests_.stays_inside(address_of(path.local), peer) &&
+            owned_.text(traffic::site, ids[traffic::site]) != traffic::kLoopbackSite) {
+            set_site(traffic::kOnHostSite);
+        }
+    } else {
+        // The address inside a tunnel says nothing of where this host is.
+        ids[traffic::local_site] = owned_.intern(traffic::local_site, view_.topology.own_site());
+    }
+    if (tunnel != nullptr && tunnel->far_end) {
+        ids[traffic::wire_peer] = owned_.intern(traffic::wire_peer, "");
+        set_site(view_.topology.site_of_peer(*tunnel->far_end));
+        set_wire_peer(*tunnel->far_end);
+        counts = tunnel->on_wire(counts);
+    } else if (tunnel != nullptr) {
+        if (const auto vpn = vpn_on(tunnel->device)) {
+            set_site(view_.topology.configured_site(peer));
+            add_counts(vpn_surplus_[{tunnel->device, peer, path.protocol}].owned, counts);
+            claim(vpn);
+            return;
+        }
+        set_site(traffic::kOnHostSite);
+        rest_.untraced_bytes += std::max<std::int64_t>(counts.bytes[SENT] + counts.bytes[RECEIVED], 0);
+    }
+    owned_.add(owned_.row_of_ids(ids), values_of(counts));
+}
+
+void RowNamer::add_to_vpn(const traffic_key& key, const traffic_counts& counts) {
+    const int device = static_cast<int>(key.owner.cgroup);
+    if (key.flow.detail == DETAIL_FULL && vpn_on(device)) {
+        add_counts(vpn_surplus_[{device, address_of(key.flow.peer), key.flow.protocol}].on_device, counts);
+    }
+}
+
+// What the host only forwards through a VPN must not pass for the bytes of the VPN's local users.
+void RowNamer::claim_for_no_owner() {
+    for (const auto& [way, seen] : vpn_surplus_) {
+        const auto& [device, peer, protocol] = way;
+        traffic_counts surplus{};
+        for (const int direction : {SENT, RECEIVED}) {
+            // Less than this is a packet that passed its two hooks in different seconds.
+            if (seen.on_device.bytes[direction] > seen.owned.bytes[direction] + seen.owned.bytes[direction] / 50) {
+                surplus.bytes[direction] = seen.on_device.bytes[direction] - seen.owned.bytes[direction];
+                surplus.packets[direction] =
+                    std::max<std::int64_t>(seen.on_device.packets[direction] - seen.owned.packets[direction], 0);
+            }
+        }
+        if (surplus.bytes[SENT] + surplus.bytes[RECEIVED] > 0) {
+            auto& claim =
+                rest_.relayed.emplace_back(Relays::Claim{.values = values_of(surplus), .vpn = vpn_on(device)});
+            claim.keys[traffic::user] = claim.keys[traffic::program] = claim.keys[traffic::job] = kUnattributed;
+            claim.keys[traffic::site] = view_.topology.configured_site(peer);
+            claim.keys[traffic::peer] = peer.text();
+            claim.keys[traffic::protocol] = protocol_name(protocol);
+        }
+    }
 }
 
 void RowNamer::add_uplink(const traffic_key& key, const traffic_counts& counts) {
+    const flow& path = key.flow;
+    const auto peer = outer_peer(path);
+    const auto local = address_of(path.local);
+    // A macvlan hands its neighbour a packet by way of the uplink's receive path.
+    if (path.detail == DETAIL_FULL && guests_.only_passed_uplink(local, peer)) {
+        return;
+    }
     const auto values = values_of(counts);
     const auto name = view_.uplink_names.find(static_cast<int>(key.owner.cgroup));
     interfaces_.add(interfaces_.row({name != view_.uplink_names.end() ? printable(name->second) : ""}), values);
 
-    const flow& path = key.flow;
     const Topology& topology = view_.topology;
-    if (path.detail != DETAIL_FULL) {
-        uplinks_.add(uplinks_.row({site_name(path.site), topology.own_site(), kOverflow, kOverflow, kOverflow}),
-                     values);
-        return;
-    }
-    const auto peer = address_of(path.peer);
-    const auto local = address_of(path.local);
-    const bool tunnelled = path.port != 0;
-    uplinks_.add(
-        uplinks_.row({topology.site_of_peer(peer), tunnelled ? topology.own_site() : topology.site_of_local(local),
-                      tunnelled ? "" : local.text(), peer.text(), protocol_name(path.protocol)}),
-        values);
+    Rows& uplinks = rest_.uplinks;
+    uplinks.add(path.detail != DETAIL_FULL
+                    ? uplinks.row({site_name(path.site), topology.own_site(), kOverflow, kOverflow, kOverflow})
+                    : uplinks.row({topology.site_of_peer(peer), topology.site_of_local(local), local.text(),
+                                   peer.text(), protocol_name(path.port != 0 ? path.wire_protocol : path.protocol)}),
+                values);
 }
 
 }  // namespace inquest

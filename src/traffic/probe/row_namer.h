@@ -7,30 +7,29 @@
 #include "owner/owner_names.h"
 #include "traffic/model/datasets.h"
 #include "traffic/probe/device_watcher.h"
+#include "traffic/probe/guests.h"
+#include "traffic/probe/relays.h"
+#include "traffic/probe/tunnels.h"
 
 namespace inquest {
-
-// Where packets to an address inside a tunnel really go, and what the tunnel adds to each.
-struct Tunnel {
-    Address far_end;
-    std::uint16_t added_bytes = 0;
-};
-
-using Tunnels = std::map<Address, Tunnel>;
-
-Address address_of(const ip_address& raw);
 
 // Turns one tick's rows of the kernel into named rows. An owner, an address or a port is named once, however many
 // rows it has.
 class RowNamer {
 public:
     RowNamer(Frame& frame, const DeviceWatcher::View& view, const std::vector<std::string>& site_names,
-             OwnerNames& owners, const Tunnels& tunnels);
+             OwnerNames& owners, const Tunnels& tunnels, const Guests& guests);
 
     void add(const traffic_key& key, const traffic_counts& counts);
 
-    // Ends the tick, and gives the uplinks' rows by Balance::uplink_keys().
-    const Rows& finish();
+    // What does not go into the frame as it is.
+    struct Rest {
+        Rows uplinks;  // By Balance::uplink_keys().
+        std::vector<Relays::Claim> relayed;
+        std::uint64_t untraced_bytes = 0;  // Of owners, through tunnels whose far end is unknown.
+    };
+
+    Rest finish() &&;
 
 private:
     using Id = Rows::TextId;
@@ -61,25 +60,38 @@ private:
     struct End {
         Id address;
         Id site;
-        std::uint16_t added_bytes = 0;
     };
 
     void add_owned(const traffic_key& key, const traffic_counts& counts);
+    void add_by_its_way(std::array<Id, traffic::key_count> ids, const flow& path, traffic_counts counts);
     void add_uplink(const traffic_key& key, const traffic_counts& counts);
     std::array<Id, 5> owner_ids(const owner& who);
-    End peer_end(const ip_address& raw);
+    void add_to_vpn(const traffic_key& key, const traffic_counts& counts);
+    std::optional<Relays::Daemon> vpn_on(int device);
+    void claim_for_no_owner();
+    End peer_end(const Address& peer, traffic::Key column);
     std::string_view site_name(std::uint16_t id) const;
 
     Rows& owned_;
     Rows& interfaces_;
-    Rows uplinks_;
+    Rest rest_;
     const DeviceWatcher::View& view_;
     const std::vector<std::string>& site_names_;
     OwnerNames& owners_;
     const Tunnels& tunnels_;
+    const Guests& guests_;
+    std::map<int, std::optional<Relays::Daemon>> vpns_;
+
+    // What VPNs' devices carried beyond what has an owner, by device, peer and protocol.
+    struct Surplus {
+        traffic_counts on_device{};
+        traffic_counts owned{};
+    };
+    std::map<std::tuple<int, Address, std::uint8_t>, Surplus> vpn_surplus_;
     Memo<owner, std::array<Id, 5>> owner_memo_;
     Memo<ip_address, End> local_memo_;
     Memo<ip_address, End> peer_memo_;
+    Memo<Address, End> wire_memo_;
     Memo<std::array<std::uint8_t, 2>, std::array<Id, 2>> protocol_memo_;
 };
 

@@ -1,8 +1,24 @@
 // Whose a socket is: the process that last used it, which need not be the one that made it.
 #pragma once
 
-#include "traffic/probe/packet.bpf.h"
 #include "traffic/probe/tables.bpf.h"
+
+// The id of the cgroup to watch, or 0 for the whole host.
+const volatile __u64 scope_id;
+int scope_level;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} scope SEC(".maps");
+
+// The inode of the agent's network namespace.
+const volatile __u32 own_network;
+
+// Older kernels let a tracepoint's program reach no socket's storage, or tell of a drop without a typed socket.
+const volatile __u8 keeps_states_by_address;
 
 struct socket_state {
     struct traffic_key key;  // The flow only of a TCP connection, once it has had a packet.
@@ -10,16 +26,27 @@ struct socket_state {
 
     // What has arrived since the owner last read, within one epoch. It goes to whoever reads next.
     __u64 unread_bytes;
+    __s64 unread_padding;
     __u32 unread_packets;
     __u32 unread_epoch;
 
     __u32 next_sequence;  // Of the first byte not yet sent.
+    __u32 last_peer;      // A hash of where the last datagram went that was checked for NAT.
     __u16 echo_id;        // Of the last ping from a raw socket.
+    __u8 checks_left;     // So many more packets are checked for NAT: of a connection, or of datagrams in one epoch.
+    __u8 checks_epoch;
+    __u8 protocol;
     __u8 role;
+    __u8 traits;
+    bool is_settled;  // A TCP connection whose key is final.
+    bool needs_care;  // None of its datagrams takes the short way.
+    bool is_translated;
+    bool has_sent_plain;
     bool peer_has_closed;
     bool is_raw;
     bool is_kernel;
     bool is_ignored;
+    __u64 address;  // With keeps_states_by_address, the socket's storage holds only this.
 };
 
 // An accepted socket starts with a copy of its listener's. Only the cgroup's hooks make these.
@@ -29,6 +56,94 @@ struct {
     __type(key, int);
     __type(value, struct socket_state);
 } sockets SEC(".maps");
+
+// A socket whose state is evicted is adopted again.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u64);
+    __type(value, struct socket_state);
+} states_by_address SEC(".maps");
+
+static struct socket_state blank_state;
+
+// For a cgroup's programs. The storage ends with its socket, and so tells a new socket from the one before it at the
+// same address. A copy of it names the listener.
+static __always_inline struct socket_state* find_state(void* sk) {
+    struct socket_state* stored = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    if (!keeps_states_by_address || !stored) {
+        return stored;
+    }
+    struct socket_state* state = bpf_map_lookup_elem(&states_by_address, &stored->address);
+    if (!state || stored->address == address_of(sk)) {
+        return state;
+    }
+    stored->address = address_of(sk);
+    bpf_map_update_elem(&states_by_address, &stored->address, state, BPF_ANY);
+    return bpf_map_lookup_elem(&states_by_address, &stored->address);
+}
+
+static __always_inline struct socket_state* make_state(void* sk) {
+    struct socket_state* stored = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+    if (!keeps_states_by_address || !stored) {
+        return stored;
+    }
+    stored->address = address_of(sk);
+    bpf_map_update_elem(&states_by_address, &stored->address, &blank_state, BPF_ANY);
+    return bpf_map_lookup_elem(&states_by_address, &stored->address);
+}
+
+static __always_inline struct socket_state* state_at(__u64 address) {
+    return bpf_map_lookup_elem(&states_by_address, &address);
+}
+
+// For a tracepoint's programs.
+static __always_inline struct socket_state* traced_state(struct sock* sk) {
+    return keeps_states_by_address ? state_at(address_of(sk)) : bpf_sk_storage_get(&sockets, sk, NULL, 0);
+}
+
+static __always_inline struct cgroup* cgroup_of(const struct sock* sk) {
+    if (bpf_core_field_exists(struct sock_cgroup_data___packed, val)) {
+        const void* data = (const char*)address_of(sk) + bpf_core_field_offset(struct sock, sk_cgrp_data);
+        const __u64 packed = BPF_CORE_READ((const struct sock_cgroup_data___packed*)data, val);
+        return packed & 1 ? NULL : (struct cgroup*)(packed & ~3ULL);
+    }
+    return BPF_CORE_READ(sk, sk_cgrp_data.cgroup);
+}
+
+static __always_inline bool task_is_in_scope(void) {
+    return scope_id == 0 || bpf_current_task_under_cgroup(&scope, 0) == 1;
+}
+
+static __always_inline bool socket_is_in_scope(const struct sock* sk) {
+    if (scope_id == 0) {
+        return true;
+    }
+    struct cgroup* cgroup = cgroup_of(sk);
+    if (scope_level) {
+        return cgroup_is_under(cgroup, scope_id, scope_level);
+    }
+    // A cgroup namespace hides the scope's depth from the agent. The first socket inside it tells.
+    const int depth = BPF_CORE_READ(cgroup, level);
+    for (int level = 1; level <= depth && level <= 16; level++) {
+        if (cgroup_is_under(cgroup, scope_id, level)) {
+            scope_level = level;
+            return true;
+        }
+    }
+    return false;
+}
+
+static __always_inline __u32 network_of(__u64 sk) {
+    return BPF_CORE_READ((const struct sock*)sk, __sk_common.skc_net.net, ns.inum);
+}
+
+static __always_inline void describe_socket(struct socket_state* state, __u64 sk, __u16 type, __u8 protocol) {
+    state->protocol = protocol;
+    state->is_raw = type == SOCK_RAW;
+    state->needs_care = state->is_raw;
+    state->traits = network_of(sk) == own_network ? 0 : TRAIT_GUEST;
+}
 
 __noinline int take_ownership(struct socket_state* state, __u64 stamp) {
     struct owner owner = {};
@@ -41,15 +156,25 @@ __noinline int take_ownership(struct socket_state* state, __u64 stamp) {
     const bool moves = changes && state->unread_epoch == now && state->unread_packets;
     const __s64 bytes = (__s64)state->unread_bytes;
     const __s64 packets = state->unread_packets;
+    const __s64 padding = state->unread_padding;
     if (moves) {
-        add_packets(now & 1, &state->key, RECEIVED, -bytes, -packets);
+        add_counts(place(now & 1, RECEIVED), &state->key, -bytes, -packets, -padding);
     }
     state->key.owner = owner;
     if (moves) {
-        add_packets(now & 1, &state->key, RECEIVED, bytes, packets);
+        add_counts(place(now & 1, RECEIVED), &state->key, bytes, packets, padding);
     }
     state->stamp = stamp;
     return 0;
+}
+
+static __always_inline const struct pt_regs* registers_of(const struct task_struct* task) {
+    if (has_typed_task) {
+        return (const void*)address_of((const void*)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    }
+    // They lie at the top of its stack.
+    enum { STACK_BYTES = 16384 };
+    return (const void*)((const char*)BPF_CORE_READ(task, stack) + STACK_BYTES - bpf_core_type_size(struct pt_regs));
 }
 
 // Whether the current task is sending on this TCP socket. TCP also sends from timers and on receiving an ACK, when
@@ -59,18 +184,20 @@ __noinline int current_task_uses(__u64 sk) {
     if (!BPF_CORE_READ((const struct sock*)sk, sk_lock.owned)) {
         return 0;
     }
-    struct task_struct* task = bpf_get_current_task_btf();
-    const struct pt_regs* registers = (const void*)bpf_task_pt_regs(task);
-    if (registers->CALL_NUMBER == CALL_IO_URING_ENTER || task->flags & PF_IO_WORKER) {
+    const struct task_struct* task = (const void*)bpf_get_current_task();
+    const struct pt_regs* registers = registers_of(task);
+    const __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
+    if (call == CALL_IO_URING_ENTER || BPF_CORE_READ(task, flags) & PF_IO_WORKER) {
         return 1;
     }
-    const struct fdtable* open = task->files->fdt;
-    const __u32 fd = registers->CALL_NUMBER == CALL_SPLICE ? registers->THIRD_ARGUMENT : registers->FIRST_ARGUMENT;
+    const struct fdtable* open = BPF_CORE_READ(task, files, fdt);
+    const __u32 fd =
+        call == CALL_SPLICE ? BPF_CORE_READ(registers, THIRD_ARGUMENT) : BPF_CORE_READ(registers, FIRST_ARGUMENT);
     struct file* file = NULL;
-    if (fd >= open->max_fds) {
+    if (fd >= BPF_CORE_READ(open, max_fds)) {
         return 0;
     }
-    bpf_probe_read_kernel(&file, 8, (const void*)(open->fd + fd));
+    bpf_probe_read_kernel(&file, 8, BPF_CORE_READ(open, fd) + fd);
     const struct socket* socket = BPF_CORE_READ(file, private_data);
     return socket && socket == BPF_CORE_READ((const struct sock*)sk, sk_socket);
 }
@@ -83,29 +210,32 @@ __noinline int adopt_socket(struct socket_state* state, __u64 address) {
         return 0;
     }
     const __u16 type = BPF_CORE_READ(sk, sk_type);
-    state->is_raw = type == SOCK_RAW;
+    describe_socket(state, address, type, BPF_CORE_READ(sk, sk_protocol));
     // The kernel makes the subflows of Multipath TCP, but for a user.
     const bool is_subflow = bpf_core_field_exists(struct tcp_sock, is_mptcp) && type == SOCK_STREAM &&
-                            BPF_CORE_READ(sk, sk_protocol) == TCP &&
-                            BPF_CORE_READ((const struct tcp_sock*)sk, is_mptcp);
+                            state->protocol == TCP && BPF_CORE_READ((const struct tcp_sock*)sk, is_mptcp);
     if (BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock) && !is_subflow) {
         state->is_kernel = true;
         state->key.owner.program = PROGRAM_KERNEL;
         // Raw ones send resets and ICMP for no one, and a tunnel's packets are counted inside it.
         state->is_ignored =
             state->is_raw || (type == SOCK_DGRAM && BPF_CORE_READ((const struct udp_sock*)sk, encap_type));
+        state->needs_care = state->is_ignored;
         return 0;
     }
-    struct kernfs_node* cgroup = BPF_CORE_READ(sk, sk_cgrp_data.cgroup, kn);
+    const struct cgroup* group = cgroup_of(sk);
+    struct kernfs_node* cgroup = BPF_CORE_READ(group, kn);
     state->key.owner.uid = BPF_CORE_READ(sk, sk_uid.val);
     state->key.owner.cgroup = BPF_CORE_READ(cgroup, id);
     struct owner_scratch* scratch = take_scratch();
     if (scratch) {
-        describe_cgroup(scratch, state->key.owner.cgroup, cgroup, NULL);
+        if (cgroup) {
+            describe_cgroup(scratch, state->key.owner.cgroup, cgroup, NULL);
+        }
         unlock(&scratch->busy);
     }
     // Who sent first is history. One that chose its port, and has no one peer, is taken to serve.
-    if (type == SOCK_DGRAM && BPF_CORE_READ(sk, sk_protocol) == UDP) {
+    if (type == SOCK_DGRAM && state->protocol == UDP) {
         const bool chose_port = BPF_CORE_READ_BITFIELD_PROBED(sk, sk_userlocks) & SOCK_BINDPORT_LOCK;
         state->role = chose_port && !BPF_CORE_READ(sk, __sk_common.skc_dport) ? ROLE_SERVER : ROLE_OPENER;
     }
@@ -158,12 +288,41 @@ static __always_inline bool raw_socket_owns(struct socket_state* state, const st
     return !has_ports(packet);
 }
 
+static __always_inline void note_unread(__u32 now, struct socket_state* state, struct wire_size size, __s64 padding) {
+    if (state->unread_epoch != now) {
+        state->unread_epoch = now;
+        state->unread_bytes = 0;
+        state->unread_packets = 0;
+        state->unread_padding = 0;
+    }
+    state->unread_bytes += size.bytes;
+    state->unread_packets += size.packets;
+    state->unread_padding += padding;
+}
+
+static __always_inline void follow_connection(__u32 now, struct socket_state* state, const struct packet* packet,
+                                              enum direction direction, struct wire_size size, __s64 padding,
+                                              __u32 payload) {
+    if (direction == RECEIVED && packet->tcp_flags & TCP_FIN) {
+        state->peer_has_closed = true;
+    }
+    if (payload == 0 || packet->protocol != TCP) {
+        return;
+    }
+    if (direction == RECEIVED) {
+        note_unread(now, state, size, padding);
+    } else if (state->next_sequence != 0 && (__s32)(packet->sequence - state->next_sequence) < 0) {
+        add_counts(place(now & 1, RETRANSMITTED), &state->key, 0, size.packets, 0);
+    } else {
+        state->next_sequence = packet->sequence + payload;
+    }
+}
+
 // A connection in TIME_WAIT has no socket and no cgroup, but the peer's late FIN and its ACK are still the owner's.
-// The key has our last sequence number in place of our address and port, which NAT may change.
+// The key has our last sequence number in place of our address and the ports, which NAT may change.
 struct closed_key {
     union ip_address peer;
-    __u32 peer_port;
-    __u32 sequence;
+    __u64 sequence;
 };
 
 struct {
@@ -173,16 +332,15 @@ struct {
     __type(value, struct traffic_key);
 } closed_connections SEC(".maps");
 
-__noinline int count_if_closed(__u32 odd, const struct closed_key* key, __u32 direction, __u32 bytes) {
-    if (!key) {
+// `where` is that of add_counts().
+__noinline int count_if_closed(__u32 where, const union ip_address* peer, __u32 sequence, __u32 bytes) {
+    if (!peer) {
         return 0;
     }
-    const struct closed_key on_stack = *key;
-    const struct traffic_key* found = bpf_map_lookup_elem(&closed_connections, &on_stack);
-    if (found && direction == SENT) {
-        add_packets(odd, found, SENT, bytes, 1);
-    } else if (found) {
-        add_packets(odd, found, RECEIVED, bytes, 1);
+    const struct closed_key key = {*peer, sequence};
+    const struct traffic_key* found = bpf_map_lookup_elem(&closed_connections, &key);
+    if (found) {
+        add_counts(where, found, bytes, 1, padding_if_any((struct wire_size){bytes, 1}));
     }
     return 0;
 }

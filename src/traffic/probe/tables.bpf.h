@@ -2,16 +2,19 @@
 #pragma once
 
 #include "owner/owner.bpf.h"
-#include "traffic/probe/traffic_abi.h"
+#include "traffic/probe/packet.bpf.h"
 
 const volatile __u32 max_owner_rows = 32768;
-const volatile __u32 max_uplink_rows = 8192;
+const volatile __u32 max_device_rows = 8192;
 
 struct traffic_counts no_counts;
 
 // The agent adds one to switch tables. A program reads it once, and passes it on.
 __u32 epoch;
 struct table_use table_uses[2];
+
+union host_setup host;
+struct tunnel_settings tunnels;
 
 // Not an LRU: eviction would discard bytes that nobody has read, and tell no one. Not per-CPU: that would take
 // half a gigabyte on a large host. The agent sizes them to the two limits above, plus rows without an owner.
@@ -37,6 +40,16 @@ struct {
     __type(value, __u32);
 } sites SEC(".maps");
 
+// Or the compiler, which knows the range better than the verifier, leaves the mask out.
+static __always_inline __u64 lowest_bit(__u64 value) {
+    asm volatile("" : "+r"(value));
+    return value & 1;
+}
+
+static __always_inline struct table_use* use_of(__u32 odd) {
+    return &table_uses[lowest_bit(odd)];
+}
+
 static __always_inline struct traffic_counts* find_row(__u32 odd, const struct traffic_key* key) {
     return odd ? bpf_map_lookup_elem(&odd_table, key) : bpf_map_lookup_elem(&even_table, key);
 }
@@ -45,12 +58,16 @@ static __always_inline __u32* owner_quota(struct table_use* use, const struct ow
     return &use->rows_of_owner[mix(owner->program + owner->uid, owner->cgroup) & (OWNER_QUOTAS - 1)];
 }
 
+static __always_inline bool is_of_device(const struct traffic_key* key) {
+    return key->owner.program - PROGRAM_UPLINK <= PROGRAM_TUNNEL - PROGRAM_UPLINK;
+}
+
 // The last third of the table is kept for coarser rows, and for owners that have few rows yet: whoever sprays ports
 // or peers loses detail first.
 static __always_inline bool has_room(struct table_use* use, const struct traffic_key* key) {
     enum { FEW_ROWS = 16 };
-    if (key->owner.program == PROGRAM_UPLINK) {
-        return key->flow.detail >= DETAIL_NO_PEER || use->uplink_rows < max_uplink_rows;
+    if (is_of_device(key)) {
+        return key->flow.detail >= DETAIL_NO_PEER || use->device_rows < max_device_rows;
     }
     if (key->flow.detail >= DETAIL_NO_PEER) {
         return key->flow.detail == DETAIL_NO_OWNER || use->owner_rows < max_owner_rows;
@@ -59,57 +76,27 @@ static __always_inline bool has_room(struct table_use* use, const struct traffic
     return use->owner_rows < max_owner_rows / 16 * sixteenths;
 }
 
-static __always_inline bool add_to_row(__u32 odd, const struct traffic_key* key, const struct traffic_counts* more) {
-    struct table_use* use = &table_uses[odd & 1];
-    struct traffic_counts* row = find_row(odd, key);
-    if (!row) {
-        if (!has_room(use, key)) {
-            return false;
-        }
-        if ((odd ? bpf_map_update_elem(&odd_table, key, &no_counts, BPF_NOEXIST)
-                 : bpf_map_update_elem(&even_table, key, &no_counts, BPF_NOEXIST)) == 0) {
-            __sync_fetch_and_add(key->owner.program == PROGRAM_UPLINK ? &use->uplink_rows : &use->owner_rows, 1);
-            __sync_fetch_and_add(owner_quota(use, &key->owner), 1);
-        }
-        // If another CPU was first, its row does as well.
-        row = find_row(odd, key);
-        if (!row) {
-            return false;
-        }
-    }
-    if (more->packets[RECEIVED]) {
-        __sync_fetch_and_add(&row->bytes[RECEIVED], more->bytes[RECEIVED]);
-        __sync_fetch_and_add(&row->packets[RECEIVED], more->packets[RECEIVED]);
-        return true;
-    }
-    __sync_fetch_and_add(&row->bytes[SENT], more->bytes[SENT]);
-    __sync_fetch_and_add(&row->packets[SENT], more->packets[SENT]);
-    if (more->dropped_bytes | more->retransmits) {
-        __sync_fetch_and_add(&row->dropped_bytes, more->dropped_bytes);
-        __sync_fetch_and_add(&row->retransmits, more->retransmits);
-    }
-    return true;
-}
-
 // Drops the port, then the peer, then the owner. Returns false if nothing is left to drop.
 static __always_inline bool coarsen(struct traffic_key* key) {
-    const bool of_uplink = key->owner.program == PROGRAM_UPLINK;
-    if (key->flow.detail == DETAIL_FULL && !of_uplink) {
+    const bool of_device = is_of_device(key);
+    if (key->flow.detail == DETAIL_FULL && !of_device) {
         key->flow.port = 0;
         key->flow.detail = DETAIL_NO_PORT;
         return true;
     }
     if (key->flow.detail < DETAIL_NO_PEER) {
         struct site_prefix peer = {.bits = 128};
-        __builtin_memcpy(peer.words, key->flow.peer.words, sizeof peer.words);
+        const union ip_address address = is_set(&key->flow.wire_peer) ? key->flow.wire_peer : key->flow.peer;
+        __builtin_memcpy(peer.words, address.words, sizeof peer.words);
         const __u32* site = bpf_map_lookup_elem(&sites, &peer);
-        key->flow = (struct flow){.site = site ? *site : SITE_NONE,
-                                  .protocol = of_uplink ? 0 : key->flow.protocol,
-                                  .role = key->flow.role,
-                                  .detail = DETAIL_NO_PEER};
+        // What a relay carries is counted at the relay.
+        const __u16 id = key->flow.traits & TRAIT_RELAYED ? SITE_ON_HOST : site ? *site : SITE_NONE;
+        const __u8 protocol = of_device ? 0 : key->flow.protocol;
+        const __u8 role = of_device ? ROLE_UNKNOWN : key->flow.role;
+        key->flow = (struct flow){.site = id, .protocol = protocol, .role = role, .detail = DETAIL_NO_PEER};
         return true;
     }
-    if (key->flow.detail == DETAIL_NO_OWNER || of_uplink) {
+    if (key->flow.detail == DETAIL_NO_OWNER || of_device) {
         return false;
     }
     key->owner = (struct owner){.program = PROGRAM_OVERFLOW};
@@ -118,37 +105,119 @@ static __always_inline bool coarsen(struct traffic_key* key) {
     return true;
 }
 
-// `more` is of one direction. Global, so that the verifier checks it once and not for each way that leads to it.
-__noinline int add_counts(__u32 odd, const struct traffic_key* full_key, const struct traffic_counts* more) {
-    if (!full_key || !more) {
-        return 0;
+static __always_inline struct traffic_counts* make_row(__u32 odd, const struct traffic_key* key) {
+    struct table_use* use = use_of(odd);
+    if (has_room(use, key) && (odd ? bpf_map_update_elem(&odd_table, key, &no_counts, BPF_NOEXIST)
+                                   : bpf_map_update_elem(&even_table, key, &no_counts, BPF_NOEXIST)) == 0) {
+        __sync_fetch_and_add(is_of_device(key) ? &use->device_rows : &use->owner_rows, 1);
+        __sync_fetch_and_add(owner_quota(use, &key->owner), 1);
     }
-    // Linux 6.1 lets no argument of a global function go to a map.
-    struct traffic_key key = *full_key;
-    struct table_use* use = &table_uses[odd & 1];
-    const __s64 packets = more->packets[SENT] + more->packets[RECEIVED];
+    // A row that was there first does as well.
+    return find_row(odd, key);
+}
+
+// What add_counts() adds to. The first two are the directions.
+enum tally { DROPPED = 2, RETRANSMITTED };
+
+// `where` is twice a direction or a tally, plus the table. `key` is on the stack, and may be coarsened.
+static __noinline struct traffic_counts* make_any_row(__u32 where, struct traffic_key* key, __s64 packets) {
+    const __s64 on_wire = where >> 1 < DROPPED && packets > 0 ? packets : 0;
 #pragma nounroll
     for (int step = DETAIL_FULL; step <= DETAIL_NO_OWNER; step++) {
-        if (add_to_row(odd, &key, more)) {
-            return 0;
+        // Or the compiler keeps the address of each field on the stack, which is short.
+        asm volatile("" : "+r"(key), "+r"(where));
+        struct traffic_counts* row = make_row(where & 1, key);
+        if (row) {
+            return row;
         }
-        if (step == DETAIL_FULL && key.owner.program != PROGRAM_UPLINK) {
-            __sync_fetch_and_add(&use->coarsened_packets, packets > 0 ? packets : 0);
+        if (step == DETAIL_FULL && !is_of_device(key)) {
+            __sync_fetch_and_add(&use_of(where)->coarsened_packets, on_wire);
         }
-        if (!coarsen(&key)) {
+        if (!coarsen(key)) {
             break;
         }
     }
-    __sync_fetch_and_add(&use->uncounted_packets, packets > 0 ? packets : 0);
+    __sync_fetch_and_add(&use_of(where)->uncounted_packets, on_wire);
+    return NULL;
+}
+
+static __always_inline void add_to_row(__u32 where, struct traffic_key* key, __s64 bytes, __s64 packets,
+                                       __s64 padding) {
+    const __u32 tally = where >> 1;
+    struct traffic_counts* row = find_row(where & 1, key);
+    if (!row) {
+        row = make_any_row(where, key, packets);
+    }
+    if (!row) {
+        return;
+    }
+    if (tally < DROPPED) {
+        const __u64 way = lowest_bit(tally);
+        __sync_fetch_and_add(&row->bytes[way], bytes);
+        __sync_fetch_and_add(&row->packets[way], packets);
+        if (padding) {
+            __sync_fetch_and_add(&row->padding[way], padding);
+        }
+    } else if (tally == DROPPED) {
+        __sync_fetch_and_add(&row->bytes[SENT], -bytes);
+        __sync_fetch_and_add(&row->packets[SENT], -packets);
+        __sync_fetch_and_add(&row->dropped_bytes, bytes);
+    } else {
+        __sync_fetch_and_add(&row->retransmits, packets);
+    }
+}
+
+// These two are global, so that the verifier checks them once and not for each way that leads to them.
+__noinline int add_counts_of(__u32 where, const struct traffic_key* key, __s64 bytes, __s64 packets, __s64 padding) {
+    if (key) {
+        // Linux 6.1 lets no argument of a global function go to a map.
+        struct traffic_key copy = *key;
+        add_to_row(where, &copy, bytes, packets, padding);
+    }
     return 0;
 }
 
-static __always_inline void add_packets(__u32 odd, const struct traffic_key* key, enum direction direction, __s64 bytes,
-                                        __s64 packets) {
-    struct traffic_counts more = {};
-    more.bytes[direction] = bytes;
-    more.packets[direction] = packets;
-    add_counts(odd, key, &more);
+__noinline int add_counts_at(__u32 where, __u64 key, __s64 bytes, __s64 packets, __s64 padding) {
+    if (!has_typed_task) {
+        struct traffic_key copy;
+        bpf_probe_read_kernel(&copy, sizeof copy, (const void*)key);
+        add_to_row(where, &copy, bytes, packets, padding);
+    }
+    return 0;
+}
+
+// On Linux 5.10 a global function takes only numbers.
+static __always_inline void add_counts(__u32 where, const struct traffic_key* key, __s64 bytes, __s64 packets,
+                                       __s64 padding) {
+    if (has_typed_task) {
+        add_counts_of(where, key, bytes, packets, padding);
+    } else {
+        add_counts_at(where, address_of(key), bytes, packets, padding);
+    }
+}
+
+static __always_inline __u32 place(__u32 odd, __u32 tally) {
+    return tally * 2 + odd;
+}
+
+static __always_inline bool host_pads(void) {
+    return host.has_ipsec | host.has_wireguard;
+}
+
+// WireGuard pads to 16 bytes but not past its MTU. ESP pads the packet and two bytes of its own to the cipher's block.
+static __always_inline __s64 padding_of_one(__u32 bytes) {
+    const __u32 room = tunnels.wireguard_mtu - bytes;
+    const __u32 to_16 = -bytes & 15;
+    return (to_16 < room ? to_16 : room) | (__s64)(-(bytes + 2) & (tunnels.esp_block_bytes - 1)) << 32;
+}
+
+// Whether a packet goes through a tunnel is known only later, and by then only sums are left.
+__noinline __s64 padding_of(__u32 bytes, __u32 packets, __u32 full_bytes) {
+    return (packets - 1) * padding_of_one(full_bytes) + padding_of_one(bytes - (packets - 1) * full_bytes);
+}
+
+static __always_inline __s64 padding_if_any(struct wire_size size) {
+    return host_pads() ? padding_of(size.bytes, size.packets, size.full_bytes) : 0;
 }
 
 static __always_inline bool same_key(const struct traffic_key* a, const struct traffic_key* b) {
@@ -180,27 +249,29 @@ static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct t
 // The way of every packet. Packets come in runs, so most end in this CPU's cache, with no hashing and no shared
 // cache line. The agent reads the caches with the table.
 static __always_inline void count_packets(__u32 odd, __u32 kind, const struct traffic_key* key,
-                                          enum direction direction, __u32 bytes, __u32 packets) {
+                                          enum direction direction, struct wire_size size, __s64 padding) {
     const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
     struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
     // Busy if this program interrupted or preempted another that is using it.
     if (cache && try_lock(&cache->busy)) {
         const bool continues = same_key(&cache->key, key);
         if (continues) {
-            cache->bytes += bytes;
-            cache->packets += packets;
+            cache->bytes += size.bytes;
+            cache->packets += size.packets;
+            cache->padding += padding;
         } else {
             if (cache->packets) {
-                add_packets(odd, &cache->key, direction, cache->bytes, cache->packets);
+                add_counts(place(odd, direction), &cache->key, cache->bytes, cache->packets, cache->padding);
+                cache->bytes = 0;
+                cache->packets = 0;
+                cache->padding = 0;
             }
             cache->key = *key;
-            cache->bytes = 0;
-            cache->packets = 0;
         }
         unlock(&cache->busy);
         if (continues) {
             return;
         }
     }
-    add_packets(odd, key, direction, bytes, packets);
+    add_counts(place(odd, direction), key, size.bytes, size.packets, padding);
 }

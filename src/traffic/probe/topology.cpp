@@ -15,10 +15,14 @@ bool is_one_of(const Device& device, std::initializer_list<std::string_view> kin
     return std::find(kinds.begin(), kinds.end(), device.kind) != kinds.end();
 }
 
+bool encrypts(const Device& device) {
+    return is_one_of(device, {"wireguard", "vti", "vti6", "xfrm", "ovpn", "ovpn-dco"});
+}
+
 // The kernel wraps its packets and sends them on through another device.
 bool is_tunnel(const Device& device) {
-    return is_one_of(device, {"vxlan", "geneve", "gre", "gretap", "ip6gre", "ip6gretap", "ipip", "sit", "ip6tnl",
-                              "wireguard", "vti", "vti6", "xfrm"});
+    return encrypts(device) ||
+           is_one_of(device, {"vxlan", "geneve", "gre", "gretap", "ip6gre", "ip6gretap", "ipip", "sit", "ip6tnl"});
 }
 
 bool has_ports(const Device& device) {
@@ -35,13 +39,21 @@ bool is_link_local(const Address& address) {
 
 }  // namespace
 
-Topology::Topology(HostNetwork network, Sites sites, const std::vector<std::string>& uplink_patterns)
+bool is_stacked(const Device& device) {
+    return is_one_of(device, {"vlan", "macvlan", "ipvlan"});
+}
+
+Topology::Topology(HostNetwork network, Sites sites, const std::vector<std::string>& uplink_patterns, bool sees_stacked)
     : network_(std::move(network)), sites_(std::move(sites)) {
     for (const auto& [index, device] : devices()) {
         const auto& name = device.name;
         if (std::any_of(uplink_patterns.begin(), uplink_patterns.end(),
                         [&](const auto& p) { return glob_matches(p, name); })) {
-            uplinks_.insert(index);
+            if (sees_stacked || !is_stacked(device)) {
+                uplinks_.insert(index);
+            } else {
+                add_lowest(index);
+            }
         }
     }
     if (uplink_patterns.empty()) {
@@ -49,9 +61,8 @@ Topology::Topology(HostNetwork network, Sites sites, const std::vector<std::stri
     }
 
     for (const auto& [index, device] : devices()) {
-        has_tunnels_ = has_tunnels_ || is_tunnel(device);
-        if (device.kind == "tun" && device.is_ethernet && !uplinks_.contains(index)) {
-            taps_.insert(index);
+        if ((device.kind == "tun" || encrypts(device)) && !uplinks_.contains(index)) {
+            (device.kind == "tun" && device.is_ethernet ? taps_ : opaque_tunnels_).insert(index);
         }
         for (const auto& address : device.addresses) {
             if ((device.is_loopback || leads_out(index)) && !address.is_loopback() && !is_link_local(address)) {
@@ -64,19 +75,33 @@ Topology::Topology(HostNetwork network, Sites sites, const std::vector<std::stri
     classify_routes();
 }
 
+// Open vSwitch enslaves the ports of all its bridges to one device of its datapath, which comes first.
+int Topology::holder_of_ports(const Device& device) const {
+    if (device.kind == "openvswitch") {
+        for (const auto& [index, port] : devices()) {
+            if (const auto master = devices().find(port.master);
+                master != devices().end() && master->second.kind == "openvswitch") {
+                return port.master;
+            }
+        }
+    }
+    return device.index;
+}
+
 void Topology::add_lowest(int index, int depth) {
     const Device& device = devices().at(index);
     if (device.is_loopback || is_tunnel(device) || device.kind == "dummy" || depth > kDeepestStack) {
         return;
     }
-    if (is_one_of(device, {"vlan", "macvlan", "ipvlan"}) && devices().contains(device.lower)) {
+    if (is_stacked(device) && devices().contains(device.lower)) {
         add_lowest(device.lower, depth + 1);
     } else if (!has_ports(device)) {
         uplinks_.insert(index);
     } else if (!leads_out(index)) {
         // With no hardware among a bridge's ports, the oldest is taken as the way out: containers come later.
         for (const auto& [port_index, port] : devices()) {
-            if (port.master == index && port.kind != "tun" && (device.kind != "bridge" || !leads_out(index))) {
+            if (port.master == holder_of_ports(device) && !is_one_of(port, {"tun", "openvswitch"}) &&
+                (is_one_of(device, {"bond", "team"}) || !leads_out(index))) {
                 add_lowest(port_index, depth + 1);
             }
         }
@@ -131,8 +156,10 @@ bool Topology::leads_out(int index, int depth) const {
         return false;
     }
     if (has_ports(device)) {
+        const int holder = holder_of_ports(device);
         return std::any_of(devices().begin(), devices().end(), [&](const auto& port) {
-            return port.second.master == index && leads_out(port.first, depth + 1);
+            return port.second.master == holder && port.second.kind != "openvswitch" &&
+                   leads_out(port.first, depth + 1);
         });
     }
     // A configured uplink may be a bridge or a bond above it.

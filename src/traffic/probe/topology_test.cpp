@@ -40,7 +40,9 @@ public:
         return 0;
     }
 
-    Topology topology(const std::vector<std::string>& patterns = {}) const { return {network_, sites_, patterns}; }
+    Topology topology(const std::vector<std::string>& patterns = {}) const {
+        return {network_, sites_, patterns, sees_stacked};
+    }
 
     std::vector<std::string> uplinks(const std::vector<std::string>& patterns = {}) const {
         const auto found = topology(patterns);
@@ -55,6 +57,8 @@ public:
     std::string site_of_peer(const std::string& text) const {
         return std::string(topology().site_of_peer(Prefix::parse(text).address));
     }
+
+    bool sees_stacked = true;
 
 private:
     HostNetwork network_;
@@ -110,6 +114,31 @@ TEST(Topology, CountsAVpnAtTheDeviceUnderItAndTellsItFromATap) {
 
     EXPECT_THAT(host.uplinks(), ElementsAre("eth0"));
     EXPECT_THAT(host.topology().taps(), ElementsAre(host.index_of("vnet0")));
+}
+
+TEST(Topology, FindsTheCardBehindAnOpenVSwitchBridge) {
+    FakeHost host;
+    host.add("ovs-system", "openvswitch");
+    host.add("br-ex", "openvswitch");
+    host.add("eno1", "", "ovs-system");
+    host.add("pod1", "veth", "ovs-system");
+    host.address("br-ex", "10.5.1.10");
+    host.route("10.5.1.0/24", "br-ex");
+    host.route("0.0.0.0/0", "br-ex", true);
+
+    EXPECT_THAT(host.uplinks(), ElementsAre("eno1"));
+    EXPECT_EQ(host.topology().own_site(), "chi");
+    EXPECT_EQ(host.site_of_peer("10.5.1.11"), "chi");
+}
+
+TEST(Topology, CountsBelowAConfiguredVlanWhereNoHookSeesWhatThatReceives) {
+    FakeHost host;
+    host.add("eth0");
+    host.add("eth0.7", "vlan").lower = host.index_of("eth0");
+
+    EXPECT_THAT(host.uplinks({"eth0.7"}), ElementsAre("eth0.7"));
+    host.sees_stacked = false;
+    EXPECT_THAT(host.uplinks({"eth0.7"}), ElementsAre("eth0"));
 }
 
 TEST(Topology, FindsASecondWayOutByARouteToAnotherSite) {

@@ -1,107 +1,33 @@
 // Counts every packet twice: at its socket or tap, where it has an owner, and at the uplink, where nothing escapes.
 // The agent calls the difference unattributed. Observes only: every packet is let through unchanged.
-#include "traffic/probe/sockets.bpf.h"
+#include "traffic/probe/drops.bpf.h"
 
-enum { LET_THROUGH = 1, NEXT_FILTER = -1 };
+enum { LET_THROUGH = 1 };
 
-// The id of the cgroup to watch, or 0 for the whole host.
-const volatile __u64 scope_id;
-int scope_level;
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, __u32);
-} scope SEC(".maps");
-
-// Their numbers differ from kernel to kernel.
-const volatile __u8 is_qdisc_drop[MAX_DROP_REASONS];
-
-// A tracepoint's program cannot be replaced in one step. While two are attached, only one may count a drop.
-const volatile __u32 generation;
-__u32 live_generation;
-
-// Indexes repeat in other namespaces, so an uplink is known by the address of its device.
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 256);
-    __type(key, __u32);
-    __type(value, __u64);
-} uplink_devices SEC(".maps");
-__u64 uplinks_noted;
-
-static __always_inline bool task_is_in_scope(void) {
-    return scope_id == 0 || bpf_current_task_under_cgroup(&scope, 0) == 1;
-}
-
-static __always_inline bool socket_is_in_scope(struct sock* sk) {
-    if (scope_id == 0) {
-        return true;
-    }
-    struct cgroup* cgroup = BPF_CORE_READ(sk, sk_cgrp_data.cgroup);
-    if (scope_level) {
-        return cgroup_is_under(cgroup, scope_id, scope_level);
-    }
-    // A cgroup namespace hides the scope's depth from the agent. The first socket inside it tells.
-    const int depth = BPF_CORE_READ(cgroup, level);
-    for (int level = 1; level <= depth && level <= 16; level++) {
-        if (cgroup_is_under(cgroup, scope_id, level)) {
-            scope_level = level;
-            return true;
-        }
-    }
-    return false;
-}
+// The first packet may be a copy's, lose its note, or be answered before the note is met.
+enum { CHECKS_OF_CONNECTION = 3, CHECKS_IN_EPOCH = 8 };
 
 SEC("cgroup/sock_create")
 int socket_made(struct bpf_sock* sk) {
-    struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+    struct socket_state* state = make_state(sk);
     if (state) {
-        state->is_raw = sk->type == SOCK_RAW;
-        take_ownership(state, process_stamp(bpf_get_current_task_btf()));
+        describe_socket(state, address_of(sk), sk->type, sk->protocol);
+        take_ownership(state, current_stamp());
     }
     return LET_THROUGH;
 }
 
-// Counts a TCP packet's part that has been sent before.
-static __always_inline void note_retransmission(__u32 odd, struct socket_state* state, const struct packet* packet,
-                                                __u32 payload, __u32 packets) {
-    if (state->next_sequence != 0 && (__s32)(packet->sequence - state->next_sequence) < 0) {
-        const struct traffic_counts more = {.retransmits = packets};
-        add_counts(odd, &state->key, &more);
-    } else {
-        state->next_sequence = packet->sequence + payload;
-    }
-}
-
-static __always_inline void note_unread(__u32 now, struct socket_state* state, struct wire_size size) {
-    if (state->unread_epoch != now) {
-        state->unread_epoch = now;
-        state->unread_bytes = 0;
-        state->unread_packets = 0;
-    }
-    state->unread_bytes += size.bytes;
-    state->unread_packets += size.packets;
-}
-
-// The rest of a TCP packet, whose key the socket remembers.
-static __always_inline void count_on_connection(struct socket_state* state, const struct packet* packet,
-                                                enum direction direction, struct wire_size size, __u32 payload) {
-    const __u32 now = epoch;
-    count_packets(now & 1, CPU_CACHE_OF_OWNERS, &state->key, direction, size.bytes, size.packets);
-    if (direction == RECEIVED && packet->tcp_flags & TCP_FIN) {
-        state->peer_has_closed = true;
-    }
-    if (payload > 0 && direction == SENT) {
-        note_retransmission(now & 1, state, packet, payload, size.packets);
-    } else if (payload > 0) {
-        note_unread(now, state, size);
-    }
-}
-
 static __always_inline bool owner_stays(const struct socket_state* state) {
-    return state->stamp == process_stamp(bpf_get_current_task_btf()) || state->is_kernel;
+    return state->stamp == current_stamp() || state->is_kernel;
+}
+
+static __always_inline bool host_needs_long_way(const struct __sk_buff* skb, struct packet* packet, __u32 ip_bytes,
+                                                enum direction direction) {
+    if (!host.any) {
+        return false;
+    }
+    const __u32* words = words_in_place(skb, AT_START, ip_bytes / 4 + (packet->protocol == TCP ? 3 : 2));
+    return host_pads() || !words || (direction == RECEIVED && is_awaited(words, packet, ip_bytes, address_of(skb)));
 }
 
 // The short way, for a plain packet that changes nothing about its socket. It counts all or nothing.
@@ -109,8 +35,11 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
                                             enum direction direction) {
     struct packet packet;
     const __u32 now = epoch;
-    if (state->key.flow.detail) {
-        if (!parse_plain_tcp(skb, AT_START, false, &packet) && !parse_plain_tcp(skb, AT_START, true, &packet)) {
+    if (state->is_settled) {
+        if (parse_plain_tcp(skb, AT_START, false, &packet)
+                ? host_needs_long_way(skb, &packet, IPV4_BYTES, direction)
+                : !parse_plain_tcp(skb, AT_START, true, &packet) ||
+                      host_needs_long_way(skb, &packet, IPV6_BYTES, direction)) {
             return false;
         }
         const __u32 payload = skb->len - packet.header_bytes;
@@ -124,18 +53,153 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
         if (sends_data) {
             state->next_sequence += payload;
         } else if (payload > 0) {
-            note_unread(now, state, size);
+            note_unread(now, state, size, 0);
         }
         return true;
     }
-    if (skb->len > SMALLEST_MTU || skb->gso_size || state->is_raw || state->is_ignored ||
-        (direction == SENT && !owner_stays(state)) || !parse_plain_udp(skb, AT_START, &packet)) {
+    if (skb->len > SMALLEST_MTU || skb->gso_size || state->needs_care || (direction == SENT && !owner_stays(state)) ||
+        !parse_plain_udp(skb, AT_START, &packet)) {
         return false;
     }
-    struct traffic_key key = {.owner = state->key.owner};
+    if (host_needs_long_way(skb, &packet, IPV4_BYTES, direction) || (state->traits && host.translates)) {
+        return false;
+    }
+    struct traffic_key key = {.owner = state->key.owner, .flow.traits = state->traits};
     set_ends(&key.flow, &packet, direction);
     set_role(&key.flow, &packet, direction, state->role);
     return count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &key, direction, skb->len, 1);
+}
+
+static __always_inline void note_device(struct socket_state* state, const struct __sk_buff* skb) {
+    if (state->traits) {
+        state->traits = is_behind_relay(address_of(skb)) ? TRAIT_GUEST | TRAIT_RELAYED : TRAIT_GUEST;
+    }
+}
+
+// The addresses that a connected socket itself knows, before any NAT or tunnel.
+static __always_inline void set_ends_of_socket(struct flow* flow, const struct bpf_sock* sk) {
+    if (sk->family == AF_INET) {
+        set_ipv4(&flow->local, sk->src_ip4);
+        set_ipv4(&flow->peer, sk->dst_ip4);
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        flow->local.words[i] = *(volatile const __u32*)&sk->src_ip6[i];
+        flow->peer.words[i] = *(volatile const __u32*)&sk->dst_ip6[i];
+    }
+}
+
+static __always_inline __u32 ports_of_socket(const struct bpf_sock* sk) {
+    return sk->src_port << 16 | bpf_ntohs(sk->dst_port);
+}
+
+static __always_inline __u32 ports_of_packet(const struct packet* packet, enum direction direction) {
+    return direction == SENT ? (__u32)packet->source_port << 16 | packet->destination_port
+                             : (__u32)packet->destination_port << 16 | packet->source_port;
+}
+
+static __always_inline void begin_connection(struct __sk_buff* skb, const struct bpf_sock* sk,
+                                             struct socket_state* state) {
+    struct flow* flow = &state->key.flow;
+    const __u32 ports = ports_of_socket(sk);
+    note_device(state, skb);
+    *flow = (struct flow){.protocol = TCP, .detail = DETAIL_FULL, .traits = state->traits};
+    set_ends_of_socket(flow, sk);
+    if (sk->state == BPF_TCP_SYN_SENT) {
+        state->role = ROLE_OPENER;
+    } else if (state->role == ROLE_UNKNOWN) {
+        state->role = role_of_old_connection(skb, flow, ports >> 16, ports & 0xffff, state->is_kernel);
+    }
+    flow->role = state->role;
+    flow->port = state->role == ROLE_OPENER ? ports : ports >> 16;
+    state->next_sequence = 0;
+    state->is_settled = false;
+    state->is_translated = false;
+    state->checks_left = state->traits == TRAIT_GUEST ? CHECKS_OF_CONNECTION : 1;
+}
+
+// Until a connection is settled, its packets are checked for NAT. Returns whether to leave a note about this one.
+static __always_inline bool check_connection(const struct bpf_sock* sk, struct socket_state* state,
+                                             const struct packet* packet, enum direction direction) {
+    struct flow* flow = &state->key.flow;
+    if (direction == SENT && !is_same_address(&packet->destination, &flow->peer)) {
+        set_wire_peer(flow, &packet->destination, packet->destination_port, state->is_kernel);
+    }
+    if (host.translates && state->traits == TRAIT_GUEST) {
+        recall_translation(state, address_of(sk), flow, ports_of_socket(sk));
+    }
+    if (direction == SENT && --state->checks_left == 0) {
+        state->is_settled = true;
+    }
+    return direction == SENT && !state->is_settled;
+}
+
+// The same for a datagram, or for a packet of a listener. `flow` has the packet's addresses.
+static __always_inline bool check_datagram(struct __sk_buff* skb, const struct bpf_sock* sk, struct socket_state* state,
+                                           const struct packet* packet, enum direction direction, struct flow* flow,
+                                           __u32 ports) {
+    const __u32 peer = (flow->peer.words[1] ^ flow->peer.words[3]) | 1 << 7;
+    bool is_news = state->last_peer != peer && (direction == SENT || !state->last_peer);
+    if (is_news) {
+        // A server's peer may change with every datagram.
+        const __u8 now = epoch;
+        if (state->checks_epoch != now || !state->last_peer) {
+            state->checks_epoch = now;
+            state->checks_left = CHECKS_IN_EPOCH;
+        }
+        is_news = state->checks_left > 0;
+        if (is_news) {
+            state->checks_left--;
+            state->last_peer = direction == SENT ? peer : 1;
+        }
+    }
+    if (is_news) {
+        note_device(state, skb);
+    }
+    flow->traits = state->traits;
+    if (!has_ports(packet)) {
+        return false;
+    }
+    if (direction == SENT && packet->protocol == UDP && (is_news || state->is_translated)) {
+        if (undo_own_nat(state, address_of(skb), flow, packet->destination_port, packet->is_v6)) {
+            return false;
+        }
+    }
+    const bool is_guest = state->traits == TRAIT_GUEST;
+    bool is_checked = !is_news && packet->protocol == UDP;
+    if (is_guest ? host.translates || state->is_translated : state->is_translated && direction == RECEIVED) {
+        is_checked = recall_translation(state, address_of(sk), flow, ports) && packet->protocol == UDP;
+    }
+    return direction == SENT && is_guest && !is_checked;
+}
+
+// IPsec's policies encrypt a packet before its socket's hook.
+static __always_inline bool is_encrypted(const struct bpf_sock* sk, const struct socket_state* state,
+                                         const struct packet* packet) {
+    return is_ipsec(packet) && (packet->protocol != state->protocol ||
+                                (packet->source_port != sk->src_port && packet->source_port == ESP_IN_UDP_PORT));
+}
+
+// The row is that of the packet inside, as far as the socket tells.
+static __always_inline void describe_encrypted(const struct bpf_sock* sk, struct socket_state* state,
+                                               const struct packet* packet, struct flow* flow) {
+    if (state->key.flow.detail) {
+        *flow = state->key.flow;
+    } else {
+        state->role = state->role == ROLE_UNKNOWN ? ROLE_OPENER : state->role;
+        set_ends(flow, packet, SENT);
+        flow->protocol = state->protocol;
+        flow->role = state->role;
+        if (sk->dst_port) {
+            set_ends_of_socket(flow, sk);
+        }
+        if (state->protocol == TCP || state->protocol == UDP) {
+            flow->port = state->role == ROLE_OPENER ? bpf_ntohs(sk->dst_port) : sk->src_port;
+        }
+    }
+    flow->wire_peer = packet->destination;
+    flow->traits = state->traits | TRAIT_IPSEC;
 }
 
 static __always_inline void count_at_socket(struct __sk_buff* skb, enum direction direction) {
@@ -143,7 +207,7 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     if (!sk) {
         return;
     }
-    struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    struct socket_state* state = find_state(sk);
     if (state && count_as_before(skb, state, direction)) {
         return;
     }
@@ -156,54 +220,70 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         return;
     }
     if (!state) {
-        state = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+        state = make_state(sk);
         if (!state) {
             return;
         }
         adopt_socket(state, address_of(sk));
     }
-    if (state->is_ignored || (state->is_raw && !raw_socket_owns(state, &packet, direction))) {
+    if (direction == RECEIVED && host.has_guests) {
+        meet_departure(&packet, address_of(skb));
+    }
+    const bool encrypted = direction == SENT && is_encrypted(sk, state, &packet);
+    // Behind an IPsec device, the hook sees each packet both before and after it is encrypted.
+    if (state->is_ignored || (state->is_raw && !raw_socket_owns(state, &packet, direction)) ||
+        (encrypted && tunnels.has_ipsec_devices && state->has_sent_plain)) {
         return;
     }
 
-    const bool is_stream = packet.protocol == TCP && !state->is_raw;
+    const bool is_stream = state->protocol == TCP && !state->is_raw;
     const __u32 payload = skb->len - packet.header_bytes;
     if (direction == SENT && (!is_stream || payload > 0 || packet.tcp_flags & TCP_SYN)) {
-        const __u64 stamp = process_stamp(bpf_get_current_task_btf());
+        const __u64 stamp = current_stamp();
         if (stamp != state->stamp && !state->is_kernel && (!is_stream || current_task_uses(address_of(sk)))) {
             take_ownership(state, stamp);
         }
     }
+    const bool is_connection = is_stream && sk->state != BPF_TCP_LISTEN;
+    if (is_connection && (!state->key.flow.detail || (direction == SENT && sk->state == BPF_TCP_SYN_SENT))) {
+        begin_connection(skb, sk, state);
+    }
 
     struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
-    if (is_stream && state->key.flow.detail && !(packet.tcp_flags & TCP_SYN)) {
-        count_on_connection(state, &packet, direction, size, payload);
-        return;
+    if (!is_stream && skb->len > SMALLEST_MTU && skb->gso_size == 0) {
+        size =
+            size_in_fragments(&packet, skb->len, fragment_bytes((const void*)address_of(skb), direction, packet.is_v6));
     }
-
+    const __s64 padding = padding_if_any(size);
+    const __u32 now = epoch;
     struct traffic_key key = {.owner = state->key.owner};
-    set_ends(&key.flow, &packet, direction);
-    if (!is_stream) {
-        if (state->role == ROLE_UNKNOWN) {
-            state->role = direction == SENT ? ROLE_OPENER : ROLE_SERVER;
+    __u32 ports = ports_of_packet(&packet, direction);
+    bool leaves_note = false;
+    if (encrypted) {
+        describe_encrypted(sk, state, &packet, &key.flow);
+    } else if (is_connection) {
+        if (!state->is_settled) {
+            leaves_note = check_connection(sk, state, &packet, direction);
+            ports = ports_of_socket(sk);
         }
-        if (skb->len > SMALLEST_MTU && skb->gso_size == 0) {
-            size = size_in_fragments(&packet, skb->len,
-                                     fragment_bytes((const void*)address_of(skb), direction, packet.is_v6));
-        }
-    } else if (sk->state == BPF_TCP_LISTEN || sk->state == BPF_TCP_SYN_SENT) {
-        state->role = sk->state == BPF_TCP_LISTEN ? ROLE_SERVER : ROLE_OPENER;
-    } else if (state->role == ROLE_UNKNOWN) {
-        state->role = role_of_old_connection(skb, &key.flow, sk->src_port, bpf_ntohs(sk->dst_port), state->is_kernel);
-    }
-    set_role(&key.flow, &packet, direction, state->role);
-    if (is_stream && sk->state != BPF_TCP_LISTEN) {
-        state->key.flow = key.flow;
-        state->next_sequence = 0;
-        count_on_connection(state, &packet, direction, size, payload);
+        follow_connection(now, state, &packet, direction, size, padding, payload);
+        key.flow = state->key.flow;
     } else {
-        count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, &key, direction, size.bytes, size.packets);
+        if (is_stream || state->role == ROLE_UNKNOWN) {
+            state->role = direction == SENT && !is_stream ? ROLE_OPENER : ROLE_SERVER;
+        }
+        set_ends(&key.flow, &packet, direction);
+        set_role(&key.flow, &packet, direction, state->role);
+        leaves_note = check_datagram(skb, sk, state, &packet, direction, &key.flow, ports);
     }
+    if (direction == SENT && !encrypted) {
+        state->has_sent_plain = true;
+    }
+    if (leaves_note) {
+        note_departure(state, address_of(sk), &key, ports, fingerprint_of(&packet, address_of(skb)), now, size,
+                       padding);
+    }
+    count_packets(now & 1, CPU_CACHE_OF_OWNERS, &key, direction, size, padding);
 }
 
 SEC("cgroup_skb/egress")
@@ -219,16 +299,17 @@ int socket_received(struct __sk_buff* skb) {
 }
 
 static __always_inline void note_read(struct sock* sk) {
-    struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    struct socket_state* state = traced_state(sk);
     if (!state) {
         return;
     }
-    const __u64 stamp = process_stamp(bpf_get_current_task_btf());
+    const __u64 stamp = current_stamp();
     if (stamp != state->stamp && !state->is_kernel) {
         take_ownership(state, stamp);
     }
     state->unread_bytes = 0;
     state->unread_packets = 0;
+    state->unread_padding = 0;
 }
 
 // Every way of reading TCP passes here, splice included.
@@ -267,246 +348,15 @@ int connection_changed(void* ctx) {
         ARGUMENT(ctx, 2, int) != BPF_TCP_CLOSE) {
         return 0;
     }
-    const struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    const struct socket_state* state = traced_state(sk);
     if (state && state->key.flow.protocol == TCP && !state->peer_has_closed) {
-        const struct closed_key key = {state->key.flow.peer, bpf_ntohs(sk->__sk_common.skc_dport),
+        const struct flow* flow = &state->key.flow;
+        const bool is_translated = is_set(&flow->wire_peer);
+        const struct closed_key key = {is_translated ? flow->wire_peer : flow->peer,
                                        BPF_CORE_READ((const struct tcp_sock*)address_of(sk), snd_nxt)};
         bpf_map_update_elem(&closed_connections, &key, &state->key, BPF_ANY);
     }
     return 0;
-}
-
-static __always_inline bool was_dropped_by_qdisc(const struct sk_buff* skb, __u64 reason) {
-    if (reason < MAX_DROP_REASONS && is_qdisc_drop[reason & (MAX_DROP_REASONS - 1)]) {
-        return true;
-    }
-    // Where a qdisc cuts a buffer into packets, newer kernels overwrite the reason with the link header's offset.
-    const __u64 headroom = address_of(skb->data) - address_of(skb->head);
-    return reason == headroom && headroom < skb->network_header && skb->skb_iif == 0;
-}
-
-// Both counts were taken before the queue, so what it drops is taken off both.
-SEC("tp_btf/kfree_skb")
-int packet_dropped(void* ctx) {
-    const struct sk_buff* skb = ARGUMENT(ctx, 0, struct sk_buff*);
-    const __u64 reason = ARGUMENT(ctx, 2, __u32);
-    struct sock* sk = skb ? skb->sk : NULL;
-    if (!sk || !socket_is_in_scope(sk) || !was_dropped_by_qdisc(skb, reason) || generation != live_generation) {
-        return 0;
-    }
-    const struct socket_state* state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
-    const unsigned char* header = (const unsigned char*)address_of(skb->head) + skb->network_header;
-    struct packet packet = {};
-    if (!state || state->is_ignored || !parse_packet(header, IN_MEMORY, 0, &packet)) {
-        return 0;
-    }
-    const struct skb_shared_info* shared = (const void*)(header - skb->network_header + skb->end);
-    const __u32 bytes = skb->len - ((__u64)header - address_of(skb->data));
-    const struct wire_size size =
-        size_on_wire(bytes, packet.header_bytes, BPF_CORE_READ(shared, gso_size), BPF_CORE_READ(shared, gso_segs));
-    const struct traffic_counts less = {
-        .bytes[SENT] = -(__s64)size.bytes, .packets[SENT] = -(__s64)size.packets, .dropped_bytes = size.bytes};
-
-    // Fragments and a tunnel's packets do not say which of the owner's rows they were counted in.
-    const bool whole = packet.protocol == sk->sk_protocol && (packet.source_port || !has_ports(&packet));
-    struct traffic_key key = state->key;
-    if (!key.flow.detail && !whole) {
-        return 0;
-    }
-    if (!key.flow.detail) {
-        set_ends(&key.flow, &packet, SENT);
-        set_role(&key.flow, &packet, SENT, state->role);
-    }
-    const __u32 odd = epoch & 1;
-    add_counts(odd, &key, &less);
-
-    const __u32 index = skb->dev->ifindex;
-    const __u64* device = bpf_map_lookup_elem(&uplink_devices, &index);
-    if (device && *device == address_of(skb->dev)) {
-        key = (struct traffic_key){.owner = {.program = PROGRAM_UPLINK, .cgroup = index}};
-        set_ends(&key.flow, &packet, SENT);
-        add_counts(odd, &key, &less);
-        __sync_fetch_and_add(&table_uses[odd].owned_drops, 1);
-    }
-    return 0;
-}
-
-static __always_inline bool parse_on_device(struct __sk_buff* skb, enum reach reach, struct packet* packet) {
-    return (skb->protocol == bpf_htons(ETHERTYPE_IPV4) || skb->protocol == bpf_htons(ETHERTYPE_IPV6)) &&
-           parse_packet(skb, reach, 0, packet);
-}
-
-// The header's own figure leaves out the link's padding, but cannot describe a buffer of over 64 kB.
-static __always_inline struct wire_size size_on_device(const struct __sk_buff* skb, enum reach reach,
-                                                       const struct packet* packet) {
-    const bool oversized = skb->gso_size && packet->stated_bytes <= IPV6_BYTES;
-    const __u32 bytes = oversized ? skb->len - (reach == AFTER_ETHERNET ? ETHERNET_BYTES : 0) : packet->stated_bytes;
-    return size_on_wire(bytes, packet->header_bytes, skb->gso_size, skb->gso_segs);
-}
-
-__noinline int parse_inner_packet(struct __sk_buff* skb, __u32 offset, struct packet* inner) {
-    return inner && parse_packet(skb, ASK_KERNEL, offset, inner);
-}
-
-static __always_inline void note_uplink_device(struct __sk_buff* skb) {
-    const __u32 index = skb->ifindex;
-    const __u64 bit = 1ULL << (index & 63);
-    if (!(uplinks_noted & bit)) {
-        const __u64 device = (__u64)BPF_CORE_READ((const struct sk_buff*)address_of(skb), dev);
-        bpf_map_update_elem(&uplink_devices, &index, &device, BPF_ANY);
-        uplinks_noted |= bit;
-    }
-}
-
-// Of a connection that may be in TIME_WAIT, where no socket's hook sees it.
-static __always_inline bool may_be_closed(const struct __sk_buff* skb, const struct packet* packet,
-                                          enum direction direction) {
-    if (packet->stated_bytes != packet->header_bytes || direction == RECEIVED) {
-        return packet->stated_bytes == packet->header_bytes && packet->tcp_flags & TCP_FIN;
-    }
-    const struct bpf_sock* sk = skb->sk;
-    return !sk || sk->state != BPF_TCP_ESTABLISHED;
-}
-
-static __always_inline bool count_in_uplink_cache(const struct __sk_buff* skb, const struct packet* packet,
-                                                  enum direction direction) {
-    struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = skb->ifindex}};
-    set_ends(&key.flow, packet, direction);
-    const struct wire_size size = size_on_device(skb, AFTER_ETHERNET, packet);
-    return count_in_cache(epoch & 1, CPU_CACHE_OF_UPLINKS, &key, direction, size.bytes, size.packets);
-}
-
-// The short way, for a plain packet between the same two addresses as the last.
-static __always_inline bool count_plain_at_uplink(const struct __sk_buff* skb, enum direction direction) {
-    struct packet packet;
-    if (skb->protocol == bpf_htons(ETHERTYPE_IPV6)) {
-        return parse_plain_tcp(skb, AFTER_ETHERNET, true, &packet) && !may_be_closed(skb, &packet, direction) &&
-               count_in_uplink_cache(skb, &packet, direction);
-    }
-    if (skb->protocol != bpf_htons(ETHERTYPE_IPV4)) {
-        return false;
-    }
-    if (parse_plain_tcp(skb, AFTER_ETHERNET, false, &packet)) {
-        return !may_be_closed(skb, &packet, direction) && count_in_uplink_cache(skb, &packet, direction);
-    }
-    return parse_plain_udp(skb, AFTER_ETHERNET, &packet) && !is_tunnel_port(packet.destination_port) &&
-           count_in_uplink_cache(skb, &packet, direction);
-}
-
-static __always_inline int count_at_uplink(struct __sk_buff* skb, enum reach reach, enum direction direction) {
-    if (reach == AFTER_ETHERNET && count_plain_at_uplink(skb, direction)) {
-        return NEXT_FILTER;
-    }
-    struct packet packet = {};
-    if (!parse_on_device(skb, reach, &packet)) {
-        return NEXT_FILTER;
-    }
-    const __u32 odd = epoch & 1;
-    struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = skb->ifindex}};
-    set_ends(&key.flow, &packet, direction);
-    if (direction == SENT) {
-        note_uplink_device(skb);
-    }
-
-    if (packet.protocol != TCP) {
-        const __u32 offset = tunnel_offset(skb, reach, &packet);
-        if (offset) {
-            struct packet inner = {};
-            if (parse_inner_packet(skb, offset, &inner)) {
-                key.flow.local = direction == SENT ? inner.destination : inner.source;
-                key.flow.port = offset;
-                packet.header_bytes = offset + inner.header_bytes;
-            }
-        }
-    } else if (may_be_closed(skb, &packet, direction)) {
-        const struct closed_key closed = {key.flow.peer,
-                                          direction == SENT ? packet.destination_port : packet.source_port,
-                                          direction == SENT ? packet.sequence : packet.acknowledged};
-        count_if_closed(odd, &closed, direction, packet.stated_bytes);
-    }
-    const struct wire_size size = size_on_device(skb, reach, &packet);
-    count_packets(odd, CPU_CACHE_OF_UPLINKS, &key, direction, size.bytes, size.packets);
-    return NEXT_FILTER;
-}
-
-SEC("tc")
-int inquest_eth_out(struct __sk_buff* skb) {
-    return count_at_uplink(skb, AFTER_ETHERNET, SENT);
-}
-
-SEC("tc")
-int inquest_eth_in(struct __sk_buff* skb) {
-    return count_at_uplink(skb, AFTER_ETHERNET, RECEIVED);
-}
-
-SEC("tc")
-int inquest_any_out(struct __sk_buff* skb) {
-    return count_at_uplink(skb, ASK_KERNEL, SENT);
-}
-
-SEC("tc")
-int inquest_any_in(struct __sk_buff* skb) {
-    return count_at_uplink(skb, ASK_KERNEL, RECEIVED);
-}
-
-// A VM's sockets are out of sight, so which end opened a flow is remembered from its first packet.
-// Eviction loses only that.
-struct tap_flow {
-    union ip_address local;
-    union ip_address peer;
-    __u16 local_port;
-    __u16 peer_port;
-    __u32 protocol;
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 16384);
-    __type(key, struct tap_flow);
-    __type(value, __u8);
-} tap_roles SEC(".maps");
-
-// `direction` is the VM's.
-static __always_inline int count_at_tap(struct __sk_buff* skb, enum direction direction) {
-    struct packet packet = {};
-    __u8 first_address_byte = 0;
-    // A bridge copies a broadcast to every tap, but it crossed the uplink once, for none of them in particular.
-    if (!parse_on_device(skb, AFTER_ETHERNET, &packet) ||
-        (direction == RECEIVED && bpf_skb_load_bytes(skb, 0, &first_address_byte, 1) == 0 && first_address_byte & 1)) {
-        return NEXT_FILTER;
-    }
-    struct traffic_key key = {.owner = {.program = PROGRAM_TAP, .cgroup = skb->ifindex}};
-    set_ends(&key.flow, &packet, direction);
-
-    struct tap_flow flow = {.local = key.flow.local, .peer = key.flow.peer, .protocol = packet.protocol};
-    if (has_ports(&packet)) {
-        flow.local_port = direction == SENT ? packet.source_port : packet.destination_port;
-        flow.peer_port = direction == SENT ? packet.destination_port : packet.source_port;
-    }
-    const __u8* known = bpf_map_lookup_elem(&tap_roles, &flow);
-    __u8 role = direction == SENT ? ROLE_OPENER : ROLE_SERVER;
-    if (known) {
-        role = *known;
-    } else {
-        if (packet.protocol == TCP && (packet.tcp_flags & (TCP_SYN | TCP_ACK)) != TCP_SYN) {
-            role = role_by_ports(flow.local_port, flow.peer_port);
-        }
-        bpf_map_update_elem(&tap_roles, &flow, &role, BPF_ANY);
-    }
-    set_role(&key.flow, &packet, direction, role);
-    const struct wire_size size = size_on_device(skb, AFTER_ETHERNET, &packet);
-    count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, &key, direction, size.bytes, size.packets);
-    return NEXT_FILTER;
-}
-
-SEC("tc")
-int inquest_tap_in(struct __sk_buff* skb) {
-    return count_at_tap(skb, SENT);
-}
-
-SEC("tc")
-int inquest_tap_out(struct __sk_buff* skb) {
-    return count_at_tap(skb, RECEIVED);
 }
 
 char LICENSE[] SEC("license") = "GPL";

@@ -7,6 +7,7 @@ enum {
     // Values of owner.program for rows that belong to a device. owner.cgroup then holds its index.
     PROGRAM_TAP = 3,
     PROGRAM_UPLINK = 4,
+    PROGRAM_TUNNEL = 5,  // What entered or left a tunnel, as it was inside.
 
     // Values of a site's id. Configured sites follow, in their order.
     SITE_NONE = 0,
@@ -30,17 +31,27 @@ union ip_address {
     __u64 halves[2];
 };
 
-// An uplink's rows have no port or role. If `port` is set there, the packets were a tunnel's: it is the bytes that
-// the tunnel adds to each, and `local` is the peer inside.
+enum trait {
+    TRAIT_GUEST = 1,    // The socket is in another network namespace than the agent.
+    TRAIT_RELAYED = 2,  // Its namespace leads out through a tun, tap or WireGuard device, which the agent cannot see.
+    TRAIT_IPSEC = 4,    // Counted after encryption; in a tunnel's row, after decryption.
+};
+
+// A device's rows have no role. If `port` is set there, the packets were those of a tunnel that does not encrypt: it
+// is the bytes that the tunnel adds to each, and `peer` and `protocol` are those inside.
 struct flow {
     union ip_address local;
     union ip_address peer;
+    union ip_address wire_peer;  // Zero unless NAT or a tunnel makes it differ from `peer`.
     __u16 port;
     __u16 site;  // Only without a peer; otherwise the agent finds it, once for each row instead of each packet.
     __u8 protocol;
-    __u8 role;
+    union {
+        __u8 role;
+        __u8 wire_protocol;  // In a device's row that has a `port`.
+    };
     __u8 detail;
-    __u8 unused;
+    __u8 traits;
 };
 
 struct traffic_key {
@@ -52,6 +63,7 @@ struct traffic_key {
 struct traffic_counts {
     __s64 bytes[2];  // By direction.
     __s64 packets[2];
+    __s64 padding[2];  // Two sums: what WireGuard would pad the packets with, and 2^32 times what ESP would.
     __s64 dropped_bytes;
     __s64 retransmits;
 };
@@ -61,20 +73,51 @@ struct cpu_cache {
     struct traffic_key key;
     __s64 bytes;
     __s64 packets;
+    __s64 padding;
     __u64 busy;
 };
 
 // A per-CPU cache's index is (table * CPU_CACHE_KINDS + kind) * 2 + direction.
-enum { CPU_CACHE_OF_OWNERS, CPU_CACHE_OF_UPLINKS, CPU_CACHE_KINDS };
+enum { CPU_CACHE_OF_OWNERS, CPU_CACHE_OF_UPLINKS, CPU_CACHE_OF_TUNNELS, CPU_CACHE_KINDS };
 
 // How full one of the two tables is. The agent zeroes it when it has emptied the table.
 struct table_use {
     __u32 owner_rows;
-    __u32 uplink_rows;
+    __u32 device_rows;
     __u32 rows_of_owner[OWNER_QUOTAS];  // By a hash of the owner.
     __u64 coarsened_packets;
     __u64 uncounted_packets;
     __u64 owned_drops;
+};
+
+// What the host uses. Each costs some packets their short way, and a host with none of them tests one word.
+union host_setup {
+    struct {
+        __u8 has_guests;     // A socket in another namespace has sent. Set by the programs.
+        __u8 translates;     // NAT has changed the peer of such a socket. Set by the programs.
+        __u8 has_ipsec;      // Set by the programs, and cleared by the agent.
+        __u8 has_wireguard;  // The rest are the agent's.
+        __u8 has_ipvs;
+    };
+    __u64 any;
+};
+
+struct tunnel_settings {
+    __u32 wireguard_mtu;
+    __u32 esp_block_bytes;
+    __u8 has_ipsec_devices;
+};
+
+enum device_use {
+    DEVICE_UPLINK = 1,
+    DEVICE_TAP,
+    DEVICE_TUNNEL,
+    DEVICE_PORT,  // Of an uplink that is a bond or the like. The tracepoint sees received packets only at the port.
+};
+
+struct watched_device {
+    __u32 use;
+    __u32 counted_as;
 };
 
 struct site_prefix {

@@ -1,5 +1,7 @@
 #include "traffic/probe/traffic_source.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -11,7 +13,32 @@
 namespace inquest {
 namespace {
 
-constexpr std::size_t kMaxTunnelPeers = 16384;
+bool has_ipvs() {
+    return ::access("/proc/thread-self/net/ip_vs", F_OK) == 0;
+}
+
+// Bytes that were moved to another owner or peer leave such rows behind.
+void drop_empty_rows(Rows& rows) {
+    const auto is_empty = [&](std::size_t row) { return std::ranges::max(rows.values(row)) == 0; };
+    std::size_t row = 0;
+    while (row < rows.size() && !is_empty(row)) {
+        ++row;
+    }
+    if (row == rows.size()) {
+        return;
+    }
+    Rows kept(rows.dataset());
+    std::array<std::string_view, traffic::key_count> texts;
+    for (row = 0; row < rows.size(); ++row) {
+        if (!is_empty(row)) {
+            for (std::size_t column = 0; column < texts.size(); ++column) {
+                texts[column] = rows.key(row, column);
+            }
+            kept.add(kept.row(texts), rows, row);
+        }
+    }
+    rows = std::move(kept);
+}
 
 class TrafficSource : public ReloadableSource {
 public:
@@ -22,6 +49,7 @@ public:
           owners_(probe_.skeleton(), cgroup_directory),
           devices_(probe_, {sites_, site_names_, config.get<CaptureConfig>().uplinks}, cgroup_directory),
           cpu_caches_(libbpf_num_possible_cpus()) {
+        probe_.skeleton().bss->host.has_ipvs = has_ipvs();
         probe_.attach_to_sockets();
         // What the uplinks counted while the sockets' hooks were not yet there would pass for unattributed.
         read_table(switch_tables(*devices_.view()), [](const traffic_key&, const traffic_counts&) {});
@@ -44,39 +72,52 @@ public:
     }
 
     void collect(Tick& tick) override {
-        const auto view = devices_.view();
-        Frame& frame = tick.frame();
-        RowNamer namer(frame, *view, site_names_, owners_, tunnels_);
-        KernelRows waiting;
-        const auto take = [&](const traffic_key& key, const traffic_counts& counts) {
-            if (!view->topology.has_tunnels()) {
-                namer.add(key, counts);
-                return;
-            }
-            // Owners' rows need what the uplinks' rows tell of tunnels, and come in no order.
-            learn_tunnel(key);
-            waiting.emplace_back(key, counts);
-        };
-        for (const auto& [key, counts] : std::exchange(handed_over_, {})) {
-            take(key, counts);
+        // Before the tables are switched, so that the next tick is whole.
+        auto removed = devices_.restore_hooks();
+        if (probe_.restore_cgroup_hooks()) {
+            removed.insert(removed.begin(), "another program detached the hooks on sockets");
         }
-        const auto use = read_table(switch_tables(*view), take);
-        for (const auto& [key, counts] : waiting) {
+        const auto view = devices_.view();
+        KernelRows rows = std::exchange(handed_over_, {});
+        const auto use = read_table(switch_tables(*view), [&](const traffic_key& key, const traffic_counts& counts) {
+            rows.emplace_back(key, counts);
+        });
+
+        // What becomes of an owner's row depends on what the devices saw.
+        auto& globals = *probe_.skeleton().bss;
+        tunnels_.learn(rows, view->topology, globals.tunnels.esp_block_bytes);
+        if (const auto block = tunnels_.esp_block_bytes()) {
+            globals.host.has_ipsec = *block != 0;
+            globals.tunnels.esp_block_bytes = std::max(*block, kUsualEspBlockBytes);
+        }
+        globals.host.has_ipvs = has_ipvs();
+        guests_.learn(rows);
+
+        Frame& frame = tick.frame();
+        RowNamer namer(frame, *view, site_names_, owners_, tunnels_, guests_);
+        for (const auto& [key, counts] : rows) {
             namer.add(key, counts);
         }
-        balance_.close(frame.rows(traffic::dataset()), namer.finish(), view->topology.own_site(), tick.last);
+        auto named = std::move(namer).finish();
+        Rows& owned = frame.rows(traffic::dataset());
+        balance_.close(owned, named.uplinks, view->topology.own_site(), tick.last);
+        frame.count_loss(traffic::kSource,
+                         "bytes that went through a VPN are charged to its daemon: several of its peers may have "
+                         "carried them",
+                         relays_.charge(owned, std::move(named.relayed), tick.last));
+        frame.count_loss(traffic::kSource,
+                         "bytes went through a tunnel whose far end is unknown: they are (unattributed) on the wire, "
+                         "and (on host) for their owners",
+                         named.untraced_bytes);
+        drop_empty_rows(owned);
         queue_drops_.report(frame, *view, use.owned_drops);
         owners_.finish_tick(tick);
-        if (!view->topology.has_tunnels() || tunnels_.size() > kMaxTunnelPeers) {
-            tunnels_.clear();
-        }
-        report_health(tick, *view, use);
+        report_health(frame, *view, use);
+        tick.cover(traffic::kSource, removed.empty() ? "" : printable(removed.front()));
         free_site_ids();
     }
 
 private:
-    using KernelRows = std::vector<std::pair<traffic_key, traffic_counts>>;
-
     void hand_over(Skeleton<traffic_bpf> successor) {
         const auto earlier = probe_.hand_over(std::move(successor));
         devices_.replace_programs();
@@ -113,7 +154,6 @@ private:
         auto& globals = *probe_.skeleton().bss;
         const unsigned left = std::atomic_ref(globals.epoch).fetch_add(1) & 1;
         queue_drops_.read(view);
-        globals.uplinks_noted = 0;
         barrier_.wait();
         return left;
     }
@@ -133,6 +173,7 @@ private:
                     traffic_counts counts{};
                     counts.bytes[index & 1] = std::exchange(cache.bytes, 0);
                     counts.packets[index & 1] = std::exchange(cache.packets, 0);
+                    counts.padding[index & 1] = std::exchange(cache.padding, 0);
                     take(cache.key, counts);
                     any = true;
                 }
@@ -144,14 +185,7 @@ private:
         return std::exchange(probe.bss->table_uses[odd], {});
     }
 
-    void learn_tunnel(const traffic_key& key) {
-        if (key.owner.program == PROGRAM_UPLINK && key.flow.port != 0) {
-            tunnels_[address_of(key.flow.local)] = {address_of(key.flow.peer), key.flow.port};
-        }
-    }
-
-    void report_health(Tick& tick, const DeviceWatcher::View& view, const table_use& use) const {
-        Frame& frame = tick.frame();
+    void report_health(Frame& frame, const DeviceWatcher::View& view, const table_use& use) const {
         for (const auto& address : view.topology.own_addresses()) {
             frame.rows(addresses::dataset()).add({address.text(), view.topology.site_of_local(address)}, {1});
         }
@@ -166,7 +200,6 @@ private:
         for (const auto& problem : view.problems) {
             frame.count_loss(traffic::kSource, "s in which " + printable(problem), 1);
         }
-        tick.cover(traffic::kSource);
     }
 
     Sites sites_;
@@ -178,7 +211,9 @@ private:
     DeviceWatcher devices_;
     std::vector<cpu_cache> cpu_caches_;
     KernelRows handed_over_;  // From the tables of earlier programs.
-    Tunnels tunnels_;
+    Tunnels tunnels_{{read_wireguard, read_ipsec}};
+    Guests guests_;
+    Relays relays_;
     Balance balance_;
     QueueDrops queue_drops_;
 };

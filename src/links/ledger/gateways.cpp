@@ -1,0 +1,131 @@
+#include "links/ledger/gateways.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/apportion.h"
+#include "traffic/model/datasets.h"
+
+namespace inquest::ledger {
+namespace {
+
+bool is_known(std::string_view text) {
+    return !text.empty() && !text.starts_with('(');
+}
+
+void take_off(Sighting& seen, std::uint64_t bytes) {
+    const auto left = seen.bytes - std::min(seen.bytes, bytes);
+    seen.packets = scaled(seen.packets, left, seen.bytes);
+    seen.bytes = left;
+}
+
+void drop_empty(std::vector<Sighting>& sightings) {
+    std::erase_if(sightings, [](const Sighting& seen) { return seen.bytes == 0; });
+}
+
+}  // namespace
+
+bool is_inner_leg(const Usage& usage, const Places& places) {
+    return usage.user == kUnattributed && is_known(usage.local) && !places.is_in(usage.host, usage.local_site) &&
+           places.is_in(usage.host, usage.site) && places.host_of(usage.peer) != usage.host;
+}
+
+void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const Places& places) {
+    // By direction, peer and protocol.
+    std::map<std::tuple<bool, std::string_view, std::string_view>, std::vector<Sighting*>> forwarded;
+    for (auto& seen : sightings) {
+        if (seen.usage.user == kUnattributed && seen.far != Far::dropped && places.has(seen.usage.host, seen.address)) {
+            forwarded[{seen.sent, seen.usage.peer, seen.usage.protocol}].push_back(&seen);
+        }
+    }
+    if (forwarded.empty()) {
+        return;
+    }
+
+    // The gateway, a host behind it, and that host's peer.
+    std::set<std::array<std::string_view, 3>> passed;
+    for (const auto& leg : ownerless) {
+        if (is_inner_leg(leg, places)) {
+            passed.insert({leg.host, places.host_of(leg.peer), leg.local});
+        }
+    }
+    // A host, the host that it took for its peer, and the protocol. Then the same with the port.
+    std::set<std::array<std::string_view, 3>> met;
+    std::set<std::array<std::string_view, 4>> met_on_port;
+    std::set<std::string_view> without_peers;
+    for (const auto& seen : sightings) {
+        met.insert({seen.usage.host, seen.far_host, seen.usage.protocol});
+        if (seen.far == Far::dropped) {
+            without_peers.insert(seen.usage.host);
+        } else if (is_known(seen.usage.port)) {
+            met_on_port.insert({seen.usage.host, seen.far_host, seen.usage.protocol, seen.usage.port});
+        }
+    }
+
+    for (auto& seen : sightings) {
+        const Usage& usage = seen.usage;
+        const auto found = forwarded.find({seen.sent, usage.peer, usage.protocol});
+        if (usage.user == kUnattributed || found == forwarded.end()) {
+            continue;
+        }
+        const auto gateway = std::ranges::find_if(found->second, [&](const Sighting* each) {
+            const auto host = each->usage.host;
+            return host != usage.host && (passed.contains({host, usage.host, usage.peer}) ||
+                                          (seen.far_watched && !without_peers.contains(seen.far_host) &&
+                                           !met.contains({seen.far_host, usage.host, usage.protocol}) &&
+                                           met_on_port.contains({seen.far_host, host, usage.protocol, usage.port})));
+        });
+        if (gateway != found->second.end()) {
+            Sighting& own = **gateway;
+            take_off(own, seen.bytes);
+            seen.near_host = own.usage.host;
+            seen.address = own.address;
+        }
+    }
+    drop_empty(sightings);
+}
+
+void see_through_tunnels(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const SitePair& pair,
+                         const Places& places, const Names& watched) {
+    // A gateway, and an address that it had on its inner or its outer side.
+    std::set<std::array<std::string_view, 2>> inside;
+    std::set<std::array<std::string_view, 2>> outside;
+    for (const auto& leg : ownerless) {
+        is_inner_leg(leg, places) ? inside.insert({leg.host, leg.local}) : outside.insert({leg.host, leg.peer});
+    }
+    // By gateway, and whether it sent them.
+    std::map<std::pair<std::string_view, bool>, std::uint64_t> counted_elsewhere;
+    for (const auto& leg : ownerless) {
+        if (!is_inner_leg(leg, places) || outside.contains({leg.host, leg.local}) ||
+            !(watched.contains(places.host_of(leg.local)) || watched.contains(places.host_of(leg.peer)))) {
+            continue;
+        }
+        if (leg.site == pair.from && leg.local_site == pair.to) {
+            counted_elsewhere[{leg.host, true}] += leg.values[traffic::received_bytes];
+        } else if (leg.site == pair.to && leg.local_site == pair.from) {
+            counted_elsewhere[{leg.host, false}] += leg.values[traffic::sent_bytes];
+        }
+    }
+    for (const auto& [gateway, bytes] : counted_elsewhere) {
+        std::vector<Sighting*> carriers;
+        std::vector<std::uint64_t> sizes;
+        for (auto& seen : sightings) {
+            if (std::pair{seen.usage.host, seen.sent} == gateway && seen.usage.user == kUnattributed &&
+                !inside.contains({seen.usage.host, seen.usage.peer})) {
+                carriers.push_back(&seen);
+                sizes.push_back(seen.bytes);
+            }
+        }
+        if (!carriers.empty()) {
+            const auto shares = apportion(bytes, sizes);
+            for (std::size_t i = 0; i < carriers.size(); ++i) {
+                take_off(*carriers[i], shares[i]);
+            }
+        }
+    }
+    drop_empty(sightings);
+}
+
+}  // namespace inquest::ledger

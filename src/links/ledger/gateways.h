@@ -1,0 +1,21 @@
+// A gateway that runs an agent sees, without an owner, the bytes of the hosts behind it.
+#pragma once
+
+#include "links/ledger/sightings.h"
+
+namespace inquest::ledger {
+
+// What a gateway saw on its inner side, where the local address is the far end's. Its outer side has the same bytes.
+bool is_inner_leg(const Usage& usage, const Places& places);
+
+// With NAT, the far end takes those bytes for the gateway's own. Where the hosts count for themselves, this gives their
+// sightings the gateway's place, and takes as many bytes off the gateway's.
+//
+// `ownerless` are all rows without an owner.
+void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const Places& places);
+
+// With a tunnel, the gateway's outer packets hold what either end may have counted itself. This takes that off them.
+void see_through_tunnels(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const SitePair& pair,
+                         const Places& places, const Names& watched);
+
+}  // namespace inquest::ledger

@@ -1,0 +1,102 @@
+// What Tunnels and Guests conclude from the kernel's rows.
+#include <gtest/gtest.h>
+#include <netinet/in.h>
+
+#include <cstring>
+
+#include "traffic/probe/guests.h"
+#include "traffic/probe/tunnels.h"
+
+namespace inquest {
+namespace {
+
+constexpr int kWireGuardDevice = 2;
+constexpr std::uint64_t kSomeProgram = 99;
+
+Address at(const std::string& text) {
+    return Prefix::parse(text).address;
+}
+
+KernelRows::value_type row(std::uint64_t program, const std::string& local, const std::string& peer,
+                           direction way = SENT, std::uint8_t traits = 0) {
+    traffic_key key{};
+    key.owner.program = program;
+    key.owner.cgroup = program == PROGRAM_TUNNEL ? kWireGuardDevice : 1;
+    std::memcpy(&key.flow.local, at(local).bytes.data(), sizeof key.flow.local);
+    std::memcpy(&key.flow.peer, at(peer).bytes.data(), sizeof key.flow.peer);
+    key.flow.protocol = IPPROTO_TCP;
+    key.flow.detail = DETAIL_FULL;
+    key.flow.traits = traits;
+    traffic_counts counts{};
+    counts.bytes[way] = 1000;
+    counts.packets[way] = 1;
+    return {key, counts};
+}
+
+class TunnelsTest : public testing::Test {
+protected:
+    const Tunnel* learn_and_find(const KernelRows& rows, const std::string& peer) {
+        HostNetwork network;
+        network.devices[1] = {.index = 1, .name = "eth0"};
+        network.devices[kWireGuardDevice] = {.index = kWireGuardDevice, .name = "wg0", .kind = "wireguard"};
+        tunnels.learn(rows, Topology(network, {}, {}, true), kUsualEspBlockBytes);
+        return tunnels.find(at(peer), IPPROTO_TCP);
+    }
+
+    std::vector<WireGuardPeer> wireguard{{at("10.5.2.1"), {Prefix::parse("10.8.0.0/16")}},
+                                         {at("fd00::1"), {Prefix::parse("10.8.3.0/24")}},
+                                         {std::nullopt, {Prefix::parse("10.9.0.0/16")}}};
+    IpsecConfig ipsec{{{.source = at("10.5.1.1"), .destination = at("10.5.2.1"), .is_tunnel = true, .added_bytes = 54}},
+                      {{.peers = Prefix::parse("10.7.0.0/16"), .far_end = at("10.5.2.1")}}};
+    Tunnels tunnels{{[this](int) { return wireguard; }, [this] { return ipsec; }}};
+};
+
+TEST_F(TunnelsTest, TakesTheWireGuardPeerWithTheLongestPrefix) {
+    const KernelRows rows{row(PROGRAM_TUNNEL, "10.8.0.1", "10.8.0.2"), row(PROGRAM_TUNNEL, "10.8.0.1", "10.8.3.2"),
+                          row(PROGRAM_TUNNEL, "10.8.0.1", "10.9.0.2")};
+    EXPECT_EQ(learn_and_find(rows, "10.8.0.2")->far_end, at("10.5.2.1"));
+    EXPECT_EQ(learn_and_find(rows, "10.8.0.2")->added_bytes, 60);
+    EXPECT_EQ(learn_and_find(rows, "10.8.3.2")->far_end, at("fd00::1"));
+    EXPECT_EQ(learn_and_find(rows, "10.8.3.2")->added_bytes, 80);
+    EXPECT_EQ(learn_and_find(rows, "10.9.0.2")->far_end, std::nullopt);
+}
+
+TEST_F(TunnelsTest, ForgetsAPeerThatIsNoLongerRoutedIntoTheTunnel) {
+    ASSERT_NE(learn_and_find({row(PROGRAM_TUNNEL, "10.8.0.1", "10.8.0.2")}, "10.8.0.2"), nullptr);
+    const KernelRows direct{row(PROGRAM_UPLINK, "10.5.1.1", "10.8.0.2")};
+    learn_and_find(direct, "10.8.0.2");
+    EXPECT_EQ(learn_and_find(direct, "10.8.0.2"), nullptr);
+}
+
+TEST_F(TunnelsTest, BelievesAPolicyOnlyIfThePeersPacketsWereNotSeenInClear) {
+    KernelRows rows{row(kSomeProgram, "172.17.0.2", "10.7.0.2"),
+                    row(PROGRAM_UPLINK, "10.5.1.1", "10.5.2.1", SENT, TRAIT_IPSEC),
+                    row(kSomeProgram, "172.17.0.2", "10.7.0.3"), row(PROGRAM_UPLINK, "10.5.1.1", "10.7.0.3")};
+    EXPECT_EQ(learn_and_find(rows, "10.7.0.3"), nullptr);
+    ASSERT_NE(learn_and_find(rows, "10.7.0.2"), nullptr);
+    EXPECT_EQ(learn_and_find(rows, "10.7.0.2")->far_end, at("10.5.2.1"));
+}
+
+TEST(Tunnel, TakesBackPaddingThatWasMovedToAnotherOwner) {
+    traffic_counts inside{.bytes = {-1000, 0}, .packets = {-1, 0}, .padding = {-8 - (std::int64_t{2} << 32), 0}};
+    EXPECT_EQ((Tunnel{.added_bytes = 60, .padding = Tunnel::Padding::wireguard}.on_wire(inside).bytes[SENT]), -1068);
+    EXPECT_EQ((Tunnel{.added_bytes = 54, .padding = Tunnel::Padding::esp}.on_wire(inside).bytes[SENT]), -1056);
+}
+
+TEST(Guests, KeepsOnTheHostOnlyWhatNoUplinkSent) {
+    KernelRows rows{row(kSomeProgram, "10.5.1.71", "10.5.1.72", SENT, TRAIT_GUEST),
+                    row(kSomeProgram, "10.5.1.72", "10.5.1.71", RECEIVED, TRAIT_GUEST)};
+    Guests here;
+    here.learn(rows);
+    EXPECT_TRUE(here.stays_inside(at("10.5.1.71"), at("10.5.1.72")));
+
+    // The guest has moved to another host, or that host has one with the same address.
+    rows.push_back(row(PROGRAM_UPLINK, "10.5.1.71", "10.5.1.72"));
+    Guests elsewhere;
+    elsewhere.learn(rows);
+    EXPECT_FALSE(elsewhere.stays_inside(at("10.5.1.71"), at("10.5.1.72")));
+    EXPECT_FALSE(elsewhere.only_passed_uplink(at("10.5.1.71"), at("10.5.1.72")));
+}
+
+}  // namespace
+}  // namespace inquest

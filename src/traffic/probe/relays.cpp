@@ -1,0 +1,326 @@
+#include "traffic/probe/relays.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/apportion.h"
+
+namespace inquest {
+namespace {
+
+using Values = Relays::Values;
+
+struct Direction {
+    traffic::Value bytes, packets, bytes_against;
+};
+constexpr std::array<Direction, 2> kDirections{
+    {{traffic::sent_bytes, traffic::sent_packets, traffic::received_bytes},
+     {traffic::received_bytes, traffic::received_packets, traffic::sent_bytes}}};
+
+// More than any VPN adds to a packet.
+constexpr std::uint64_t kMostAddedBytes = 160;
+
+// A relay's own TCP acknowledges what goes the other way.
+constexpr std::uint64_t kBytesPerAcknowledgedByte = 50;
+
+bool is_network_stack(std::string_view program) {
+    return program == "slirp4netns" || program == "gvproxy" || program == "vpnkit" || program.starts_with("pasta") ||
+           program.starts_with("passt");
+}
+
+std::string_view peer_on_wire(std::string_view peer, std::string_view wire_peer) {
+    return wire_peer.empty() ? peer : wire_peer;
+}
+
+void add_values(Values& sum, std::span<const std::uint64_t> more) {
+    std::ranges::transform(sum, more, sum.begin(), std::plus{});
+}
+
+std::uint64_t both_ways(const Values& values) {
+    return values[traffic::sent_bytes] + values[traffic::received_bytes];
+}
+
+Values total_of(const std::vector<Relays::Claim>& claims) {
+    Values sum{};
+    for (const auto& claim : claims) {
+        add_values(sum, claim.values);
+    }
+    return sum;
+}
+
+// A claim's negative counts take back what another has counted.
+std::vector<Relays::Claim> netted(std::vector<Relays::Claim> claims) {
+    std::ranges::sort(claims, {}, [](const auto& claim) { return std::tie(claim.vpn, claim.keys); });
+    std::vector<Relays::Claim> sums;
+    for (auto& claim : claims) {
+        if (!sums.empty() && sums.back().keys == claim.keys && sums.back().vpn == claim.vpn) {
+            add_values(sums.back().values, claim.values);
+        } else {
+            sums.push_back(std::move(claim));
+        }
+    }
+    for (auto& sum : sums) {
+        std::ranges::replace_if(
+            sum.values, [](std::uint64_t value) { return static_cast<std::int64_t>(value) < 0; }, 0);
+    }
+    return sums;
+}
+
+// Allows for packets that are on their way at the turn of a second.
+bool has_room_for(const Values& unclaimed, const Values& claimed) {
+    constexpr std::uint64_t kInTransitBytes = 3000;
+    return std::ranges::all_of(kDirections, [&](const Direction& way) {
+        return unclaimed[way.bytes] + kInTransitBytes >= claimed[way.bytes] - claimed[way.bytes] / 10;
+    });
+}
+
+// The most that these claims can have put on the wire. Keep-alives and the daemon's own business stay with the daemon.
+std::uint64_t most_through_vpn(const Values& claimed, const Direction& way) {
+    // A busy daemon loses packets that have crossed the wire before they reach its device.
+    const auto lost_bytes = way.bytes == traffic::received_bytes ? claimed[way.bytes] / 2 : 0;
+    return claimed[way.bytes] + lost_bytes + claimed[way.packets] * kMostAddedBytes + claimed[way.bytes_against] / 10;
+}
+
+void add_row(Rows& rows, const std::array<std::string, traffic::key_count>& keys, const Values& values) {
+    if (values != Values{}) {
+        std::array<std::string_view, traffic::key_count> texts;
+        std::ranges::copy(keys, texts.begin());
+        rows.add(rows.row(texts), values);
+    }
+}
+
+// What the relay would put on the wire for each claim.
+std::vector<std::uint64_t> weights_of(const std::vector<Relays::Claim>& claims, const Direction& way,
+                                      double added_bytes, bool acknowledges) {
+    std::vector<std::uint64_t> weights;
+    weights.reserve(claims.size());
+    for (const auto& claim : claims) {
+        weights.push_back(claim.values[way.bytes] +
+                          std::llround(added_bytes * static_cast<double>(claim.values[way.packets])) +
+                          (acknowledges ? claim.values[way.bytes_against] / kBytesPerAcknowledgedByte : 0));
+    }
+    return weights;
+}
+
+std::array<std::string, traffic::key_count> keys_on_wire(const Relays::Claim& claim, const Rows& owned,
+                                                         std::size_t row) {
+    auto keys = claim.keys;
+    const auto relays = [&](std::size_t column) { return owned.key(row, column); };
+    if (claim.vpn) {
+        keys[traffic::site] = relays(traffic::site);
+        keys[traffic::local_site] = relays(traffic::local_site);
+        keys[traffic::wire_peer] = peer_on_wire(relays(traffic::peer), relays(traffic::wire_peer));
+    } else {
+        for (std::size_t column = traffic::site; column < keys.size(); ++column) {
+            keys[column] = relays(column);
+        }
+    }
+    return keys;
+}
+
+}  // namespace
+
+Relays::Channels Relays::find_channels(const Rows& owned) const {
+    Channels channels;
+    for (std::size_t row = 0; row < owned.size(); ++row) {
+        const auto key = [&](traffic::Key column) { return std::string(owned.key(row, column)); };
+        const bool is_vpn =
+            !vpns_.empty() && vpns_.contains({key(traffic::uid), key(traffic::program), key(traffic::job)});
+        if (is_vpn ? traffic::stays_on_host(owned.key(row, traffic::site))
+                   : !is_network_stack(owned.key(row, traffic::program))) {
+            continue;
+        }
+        // A stack that root starts serves any user. pasta then becomes nobody.
+        const bool serves_all = key(traffic::uid) == "0" || key(traffic::uid) == "65534";
+        auto& channel = channels[is_vpn ? ChannelName{key(traffic::uid), key(traffic::program), key(traffic::job),
+                                                      key(traffic::peer)}
+                                        : ChannelName{key(traffic::peer), key(traffic::protocol), key(traffic::port),
+                                                      serves_all ? "" : key(traffic::user)}];
+        channel.is_vpn = is_vpn;
+        channel.rows.push_back(row);
+        add_values(channel.carried, owned.values(row));
+        channel.unclaimed = channel.carried;
+    }
+    return channels;
+}
+
+Relays::Channel* Relays::stack_channel(Channels& channels, const Claim& claim) const {
+    for (const auto& user : {claim.keys[traffic::user], std::string()}) {
+        const ChannelName name{claim.keys[traffic::peer], claim.keys[traffic::protocol], claim.keys[traffic::port],
+                               user};
+        if (channels.contains(name) || last_of_stacks_.contains(name)) {
+            return &channels[name];
+        }
+    }
+    return nullptr;
+}
+
+// Only the daemon knows which of its peers an address inside belongs to. The amounts tell, if they leave one site.
+std::uint64_t Relays::assign_to_vpn(Channels& channels, const Rows& owned, Claims& claims, Claims& unpaid) {
+    std::map<std::pair<Daemon, std::string>, Claims> by_peer;
+    for (auto& claim : claims) {
+        if (claim.vpn) {
+            const std::string peer(peer_on_wire(claim.keys[traffic::peer], claim.keys[traffic::wire_peer]));
+            by_peer[{*claim.vpn, peer}].push_back(std::move(claim));
+        }
+    }
+    std::vector<std::pair<Values, decltype(by_peer)::value_type*>> largest_first;
+    largest_first.reserve(by_peer.size());
+    for (auto& entry : by_peer) {
+        largest_first.emplace_back(total_of(entry.second), &entry);
+    }
+    std::ranges::stable_sort(largest_first, std::greater{}, [](const auto& each) { return both_ways(each.first); });
+
+    std::uint64_t doubtful_bytes = 0;
+    for (const auto& [claimed, entry] : largest_first) {
+        auto& [inside, group] = *entry;
+        const Daemon& daemon = inside.first;
+        using Candidate = Channels::value_type*;
+        std::vector<Candidate> candidates;
+        for (auto each = channels.lower_bound({daemon[0], daemon[1], daemon[2], ""});
+             each != channels.end() && std::equal(daemon.begin(), daemon.end(), each->first.begin()); ++each) {
+            candidates.push_back(&*each);
+        }
+        const auto site_of = [&](Candidate each) { return owned.key(each->second.rows.front(), traffic::site); };
+        const auto narrow = [&](auto keeps) {
+            if (std::ranges::any_of(candidates, keeps)) {
+                std::erase_if(candidates, std::not_fn(keeps));
+            }
+        };
+        const auto* before = far_ends_.find(inside);
+        narrow([&](Candidate each) { return has_room_for(each->second.unclaimed, claimed); });
+        narrow([&](Candidate each) { return site_of(each) == group.front().keys[traffic::site]; });
+        narrow([&](Candidate each) { return before != nullptr && each->first[3] == *before; });
+        // A daemon that drops much of a flood has room for it nowhere.
+        const auto has_much = [&](Candidate each) {
+            return both_ways(each->second.unclaimed) > both_ways(claimed) / 100;
+        };
+        narrow(has_much);
+
+        const auto in_doubt = [&](Candidate each) { return site_of(each) != site_of(candidates.front()); };
+        if (candidates.empty() || std::ranges::any_of(candidates, in_doubt)) {
+            for (auto& claim : group) {
+                claim.has_waited = claim.has_waited || !candidates.empty();
+                unpaid.push_back(std::move(claim));
+            }
+            doubtful_bytes += candidates.empty() ? 0 : both_ways(claimed);
+            continue;
+        }
+        auto& [name, channel] =
+            *std::ranges::min(candidates, {}, [&](Candidate each) { return both_ways(each->second.unclaimed); });
+        // Any peer has room for a few packets, so they teach nothing.
+        if (!has_room_for({}, claimed)) {
+            far_ends_.see(inside, name[3]);
+        }
+        for (const auto& way : kDirections) {
+            channel.unclaimed[way.bytes] -= std::min(channel.unclaimed[way.bytes], claimed[way.bytes]);
+        }
+        std::ranges::move(group, std::back_inserter(channel.claims));
+    }
+    return doubtful_bytes;
+}
+
+void Relays::pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& paid) {
+    // What a relay sends may have reached it in an earlier tick.
+    auto& memory = channel.is_vpn ? last_of_vpns_ : last_of_stacks_;
+    const Claims earlier = memory.contains(name) ? *memory.find(name) : Claims{};
+    const Claims& claims = channel.claims.empty() ? earlier : channel.claims;
+    if (!channel.claims.empty()) {
+        memory.see(name, channel.claims);
+    }
+    const Values claimed = total_of(claims);
+    Values justified = total_of(earlier);
+    add_values(justified, total_of(channel.claims));
+
+    for (const auto row : claims.empty() ? std::vector<std::size_t>{} : channel.rows) {
+        std::vector<Values> parts(claims.size());
+        const auto left = owned.values(row);
+        for (const auto& way : kDirections) {
+            const auto carried = channel.carried[way.bytes];
+            const auto payable = channel.is_vpn ? std::min(carried, most_through_vpn(justified, way)) : carried;
+            const double added_bytes =
+                !channel.is_vpn ? 0
+                                : std::clamp((static_cast<double>(payable) - static_cast<double>(claimed[way.bytes])) /
+                                                 std::max(1., static_cast<double>(claimed[way.packets])),
+                                             0., static_cast<double>(kMostAddedBytes));
+            auto weights = weights_of(claims, way, added_bytes, owned.key(row, traffic::protocol) == "tcp");
+            if (std::ranges::max(weights) == 0) {
+                std::ranges::transform(claims, weights.begin(),
+                                       [](const Claim& claim) { return both_ways(claim.values); });
+            }
+            const auto divide = [&](traffic::Value measure, const std::vector<std::uint64_t>& by) {
+                const auto amount = scaled(left[measure], payable, carried);
+                const auto shares = apportion(amount, by);
+                for (std::size_t i = 0; i < parts.size(); ++i) {
+                    parts[i][measure] = shares[i];
+                }
+                left[measure] -= amount;
+            };
+            divide(way.bytes, weights);
+            if (way.bytes == traffic::sent_bytes) {
+                divide(traffic::dropped_bytes, weights);
+                divide(traffic::retransmits, weights);
+            }
+            if (channel.is_vpn && claimed[way.packets] > 0) {
+                std::ranges::transform(claims, weights.begin(),
+                                       [&](const Claim& claim) { return claim.values[way.packets]; });
+            }
+            divide(way.packets, weights);
+        }
+        for (std::size_t i = 0; i < claims.size(); ++i) {
+            // A connection through a VPN does its own retransmitting.
+            if (channel.is_vpn && !channel.claims.empty() && row == channel.rows.front()) {
+                parts[i][traffic::retransmits] += claims[i].values[traffic::retransmits];
+            }
+            add_row(paid, keys_on_wire(claims[i], owned, row), parts[i]);
+        }
+    }
+}
+
+std::uint64_t Relays::charge(Rows& owned, std::vector<Claim> claims, bool last) {
+    vpns_.start_tick();
+    far_ends_.start_tick();
+    last_of_stacks_.start_tick();
+    last_of_vpns_.start_tick();
+    claims = netted(std::move(claims));
+    std::ranges::move(std::exchange(waiting_, {}), std::back_inserter(claims));
+    if (claims.empty() && last_of_stacks_.empty() && last_of_vpns_.empty()) {
+        return 0;
+    }
+    for (const auto& claim : claims) {
+        if (claim.vpn) {
+            vpns_.see(*claim.vpn);
+        }
+    }
+
+    auto channels = find_channels(owned);
+    Claims unpaid;
+    for (const auto& claim : claims) {
+        if (!claim.vpn) {
+            auto* channel = stack_channel(channels, claim);
+            (channel != nullptr ? channel->claims : unpaid).push_back(claim);
+        }
+    }
+    const auto doubtful_bytes = assign_to_vpn(channels, owned, claims, unpaid);
+
+    Rows charged(traffic::dataset());
+    for (auto& [name, channel] : channels) {
+        pay(name, channel, owned, charged);
+    }
+    // The relay may yet send these in the next tick. If not, they went no further than the relay.
+    for (auto& claim : unpaid) {
+        if (!std::exchange(claim.has_waited, true) && !last) {
+            waiting_.push_back(std::move(claim));
+        } else if (claim.keys[traffic::user] != kUnattributed) {
+            if (claim.keys[traffic::site] != traffic::kLoopbackSite) {
+                claim.keys[traffic::site] = traffic::kOnHostSite;
+            }
+            add_row(charged, claim.keys, claim.values);
+        }
+    }
+    owned.merge(charged);
+    return doubtful_bytes;
+}
+
+}  // namespace inquest

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/rows.h"
+#include "traffic/model/datasets.h"
+#include "traffic/probe/recent.h"
+
+namespace inquest {
+
+// A relay in user space sends again, on sockets of its own, what other sockets have sent to it: a VPN's daemon, or the
+// network stack of a rootless container. Only the relay's bytes are on the wire. They are divided among the rows that
+// it carried, which take their place.
+class Relays {
+public:
+    using Values = std::array<std::uint64_t, traffic::value_count>;
+    using Daemon = std::array<std::string, 3>;  // Uid, program and job.
+
+    // A row that was handed to a relay. With a VPN, its site is the one configured for its peer, if any.
+    struct Claim {
+        std::array<std::string, traffic::key_count> keys;
+        Values values{};
+        std::optional<Daemon> vpn;  // None behind a network stack.
+        bool has_waited = false;
+    };
+
+    // Returns the bytes that stay with a VPN's daemon because it is unknown to which of its peers they went.
+    std::uint64_t charge(Rows& owned, std::vector<Claim> claims, bool last);
+
+private:
+    using Claims = std::vector<Claim>;
+
+    // Of a stack: peer, protocol, port and user. Of a VPN: its daemon and one far end.
+    using ChannelName = std::array<std::string, 4>;
+
+    struct Channel {
+        bool is_vpn = false;
+        std::vector<std::size_t> rows;  // The relay's.
+        Values carried{};
+        Values unclaimed{};
+        Claims claims;
+    };
+    using Channels = std::map<ChannelName, Channel>;
+
+    Channels find_channels(const Rows& owned) const;
+    Channel* stack_channel(Channels& channels, const Claim& claim) const;
+    std::uint64_t assign_to_vpn(Channels& channels, const Rows& owned, Claims& claims, Claims& unpaid);
+    void pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& paid);
+
+    Claims waiting_;
+    Recent<Daemon> vpns_{60};
+    Recent<std::pair<Daemon, std::string>, std::string> far_ends_{60};  // By the peer inside.
+    Recent<ChannelName, Claims> last_of_stacks_{60};                    // A stack buffers megabytes.
+    Recent<ChannelName, Claims> last_of_vpns_{3};
+};
+
+}  // namespace inquest
