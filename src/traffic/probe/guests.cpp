@@ -6,7 +6,7 @@ namespace inquest {
 
 // An address proves little: guests of other hosts have the same, and guests move. So the uplinks have the last word.
 // What a socket here sends stays here if no uplink sent anything to that peer, and the peer is a guest.
-void Guests::learn(const KernelRows& rows) {
+void Guests::learn(const KernelRows& rows, bool has_stacked_guests) {
     addresses_.start_tick();
     sent_out_to_.start_tick();
     inside_.start_tick();
@@ -33,7 +33,7 @@ void Guests::learn(const KernelRows& rows) {
         if (counts.packets[SENT] > 0) {
             sent_out_to_.see(peer);
             looped_.forget(pair_of(local, peer));
-        } else if (key.owner.program == PROGRAM_UPLINK && addresses_.contains(peer)) {
+        } else if (has_stacked_guests && key.owner.program == PROGRAM_UPLINK && addresses_.contains(peer)) {
             received.emplace(peer, local);
         }
     }
@@ -50,7 +50,7 @@ void Guests::learn(const KernelRows& rows) {
         if (is_known && !sent_out_to_.contains(peer) &&
             (addresses_.contains(peer) || (is_socket && received.contains({local, peer})))) {
             inside_.see(pair_of(local, peer));
-            if (is_socket) {
+            if (is_socket && has_stacked_guests) {
                 looped_.see(pair_of(local, peer));
             }
         }

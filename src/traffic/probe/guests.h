@@ -9,7 +9,8 @@ namespace inquest {
 // as on a macvlan, an ipvlan or a bridge with the uplink. No route of the host tells of them.
 class Guests {
 public:
-    void learn(const KernelRows& rows);
+    // Only a macvlan or an ipvlan hands a neighbour its packets through the uplink's receive path.
+    void learn(const KernelRows& rows, bool has_stacked_guests);
 
     // For an owner's row.
     bool stays_inside(const Address& local, const Address& peer) const {

@@ -87,15 +87,25 @@ TEST(Guests, KeepsOnTheHostOnlyWhatNoUplinkSent) {
     KernelRows rows{row(kSomeProgram, "10.5.1.71", "10.5.1.72", SENT, TRAIT_GUEST),
                     row(kSomeProgram, "10.5.1.72", "10.5.1.71", RECEIVED, TRAIT_GUEST)};
     Guests here;
-    here.learn(rows);
+    here.learn(rows, true);
     EXPECT_TRUE(here.stays_inside(at("10.5.1.71"), at("10.5.1.72")));
 
     // The guest has moved to another host, or that host has one with the same address.
     rows.push_back(row(PROGRAM_UPLINK, "10.5.1.71", "10.5.1.72"));
     Guests elsewhere;
-    elsewhere.learn(rows);
+    elsewhere.learn(rows, true);
     EXPECT_FALSE(elsewhere.stays_inside(at("10.5.1.71"), at("10.5.1.72")));
     EXPECT_FALSE(elsewhere.only_passed_uplink(at("10.5.1.71"), at("10.5.1.72")));
+}
+
+TEST(Guests, KeepsWhatAnUplinkReceivedFromAnotherNamespaceOverAVeth) {
+    const KernelRows rows{row(kSomeProgram, "10.9.0.2", "10.9.0.1", SENT, TRAIT_GUEST),
+                          row(PROGRAM_UPLINK, "10.9.0.1", "10.9.0.2", RECEIVED)};
+    for (const bool has_stacked_guests : {false, true}) {
+        Guests guests;
+        guests.learn(rows, has_stacked_guests);
+        EXPECT_EQ(guests.only_passed_uplink(at("10.9.0.1"), at("10.9.0.2")), has_stacked_guests);
+    }
 }
 
 }  // namespace

@@ -221,11 +221,17 @@ __noinline int meet_departure(const struct packet* packet, __u64 buffer) {
     return 0;
 }
 
+// Whether a guest has used a macvlan or an ipvlan.
+__u8 has_stacked_guests;
+
 // A guest that leads out through a tap has a relay in user space, such as slirp4netns, whose sockets carry its bytes.
 // One with a tun or WireGuard device has a VPN. Either way, its packets are not those on the wire.
 __noinline int is_behind_relay(__u64 buffer) {
     const char* name = BPF_CORE_READ((const struct sk_buff*)buffer, dev, rtnl_link_ops, kind);
     __u32 kind = 0;
     bpf_probe_read_kernel(&kind, sizeof kind, name);
+    if (kind == LETTERS('m', 'a', 'c', 'v') || kind == LETTERS('i', 'p', 'v', 'l')) {
+        has_stacked_guests = true;
+    }
     return kind == LETTERS('t', 'u', 'n', 0) || kind == LETTERS('w', 'i', 'r', 'e');
 }

@@ -269,10 +269,7 @@ void Relays::pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& p
             divide(way.packets, weights);
         }
         for (std::size_t i = 0; i < claims.size(); ++i) {
-            // A connection through a VPN does its own retransmitting.
-            if (channel.is_vpn && !channel.claims.empty() && row == channel.rows.front()) {
-                parts[i][traffic::retransmits] += claims[i].values[traffic::retransmits];
-            }
+            // The claim's own retransmissions are left out: most repeat what a daemon dropped, and not the wire.
             add_row(paid, keys_on_wire(claims[i], owned, row), parts[i]);
         }
     }

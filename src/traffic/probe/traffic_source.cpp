@@ -91,7 +91,7 @@ public:
             globals.tunnels.esp_block_bytes = std::max(*block, kUsualEspBlockBytes);
         }
         globals.host.has_ipvs = has_ipvs();
-        guests_.learn(rows);
+        guests_.learn(rows, globals.has_stacked_guests != 0);
 
         Frame& frame = tick.frame();
         RowNamer namer(frame, *view, site_names_, owners_, tunnels_, guests_);
