@@ -39,12 +39,22 @@ stop_agent agent
 """
 
 
+def run_tests(guest, selection):
+    status, output, errors = guest.run(f"cd {REPOSITORY} && /usr/bin/python3 -m pytest -q --tb=short --in-guest "
+                                       f"tests/netns/test_names.py -k '{selection}'", timeout=850)
+    assert status == 0 and " passed" in output, output + errors
+
+
 @pytest.mark.kernels()
 def test_the_tests_of_names_hold_on_this_kernel(guest):
     guest.check("touch /etc/subuid")
-    status, output, errors = guest.run(f"cd {REPOSITORY} && /usr/bin/python3 -m pytest -q --tb=short --in-guest "
-                                       "tests/netns/test_names.py -k 'not (java or jvm or ssh or shared)'", timeout=850)
-    assert status == 0 and " passed" in output, output + errors
+    run_tests(guest, "not (java or jvm or ssh or shared or cgroup_v1)")
+
+
+# Debian builds newer kernels without most controllers of cgroup v1.
+@pytest.mark.kernels(full=("5.10", "6.1"))
+def test_pbs_is_found_on_cgroup_v1(guest):
+    run_tests(guest, "cgroup_v1")
 
 
 @pytest.mark.kernels(full=NFS_SERIES)
