@@ -79,10 +79,12 @@ __noinline int record_cgroup(__u32 level, __u64 id, __u64 node, int is_current) 
     return 0;
 }
 
-// `mm` is the current process's if that is in the cgroup, and else null.
-static __always_inline void describe_cgroup(struct owner_scratch* scratch, __u64 id, struct kernfs_node* node,
-                                            struct mm_struct* mm) {
-    record_cgroup(scratch->level, id, address_of(node), mm != NULL);
+static __always_inline void describe_cgroup(__u64 id, __u64 node, bool is_current) {
+    struct owner_scratch* scratch = take_scratch();
+    if (scratch) {
+        record_cgroup(scratch->level, id, node, is_current);
+        unlock(&scratch->busy);
+    }
 }
 
 // The css_set's cgroup under a controller of cgroup v1, if the name of the cgroup above it starts so. Else 0.
@@ -123,10 +125,6 @@ __noinline __u64 describe_current_cgroup(void) {
         hierarchy = 0;
     }
     const __u64 id = BPF_CORE_READ((struct kernfs_node*)node, id) | hierarchy << 56;
-    struct owner_scratch* scratch = take_scratch();
-    if (scratch) {
-        record_cgroup(scratch->level, id, node, true);
-        unlock(&scratch->busy);
-    }
+    describe_cgroup(id, node, true);
     return id;
 }

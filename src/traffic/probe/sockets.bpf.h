@@ -227,12 +227,8 @@ __noinline int adopt_socket(struct socket_state* state, __u64 address) {
     struct kernfs_node* cgroup = BPF_CORE_READ(group, kn);
     state->key.owner.uid = BPF_CORE_READ(sk, sk_uid.val);
     state->key.owner.cgroup = BPF_CORE_READ(cgroup, id);
-    struct owner_scratch* scratch = take_scratch();
-    if (scratch) {
-        if (cgroup) {
-            describe_cgroup(scratch, state->key.owner.cgroup, cgroup, NULL);
-        }
-        unlock(&scratch->busy);
+    if (cgroup) {
+        describe_cgroup(state->key.owner.cgroup, address_of(cgroup), false);
     }
     // Who sent first is history. One that chose its port, and has no one peer, is taken to serve.
     if (type == SOCK_DGRAM && state->protocol == UDP) {
