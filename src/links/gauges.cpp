@@ -37,7 +37,7 @@ void write_links(MetricsWriter& out, const History& history, const Config& confi
     for (const auto& link : network.links) {
         const auto report = report_on({history, network, now}, link, minute, 0, LinkSeconds::counted);
         const auto total = report.total();
-        links.push_back({link.name, report.capacity_bits_per_second, total.balance,
+        links.push_back({link.name, report.capacities.link, total.balance,
                          heaviest(regroup(total.entries, {"user"}, {}), kUsersOfALink)});
     }
     const auto gauge = [&](std::string_view name, std::string_view help, double unit, auto value_of) {

@@ -20,8 +20,10 @@ std::vector<SourceMaker> switch_sources(const Config& config, const SourcePlan& 
     for (const auto& device : network.switches) {
         std::set<std::string> interfaces;
         for (const auto& link : network.links) {
-            if (link.switch_name == device.name) {
-                interfaces.insert(switches::source(device.name, link.interface));
+            for (const auto& member : link.members) {
+                if (member.switch_name == device.name) {
+                    interfaces.insert(switches::source(device.name, member.interface));
+                }
             }
         }
         if (plan.remote) {

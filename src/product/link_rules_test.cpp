@@ -24,7 +24,7 @@ protected:
         network.sites.add("chi", Prefix::parse("10.5.1.0/24"));
         network.sites.add("ny", Prefix::parse("10.5.2.0/24"));
         network.switches = {{.name = "edge"}};
-        network.links = {{"ny:chi", 80e6, {{"ny", "chi"}}, "edge", "wan0", true, 0}};
+        network.links = {{"ny:chi", 80e6, {{"ny", "chi"}}, {{"edge", "wan0"}}, 0}};
         network.services = {{.name = "replicator", .match = {{{"user", {"replicator"}}}}}};
     }
 

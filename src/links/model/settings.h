@@ -42,14 +42,27 @@ struct SitePair {
     auto operator<=>(const SitePair&) const = default;
 };
 
+// One interface that counts a link, or a part of it.
+struct LinkMember {
+    std::string switch_name;
+    std::string interface;
+    bool outbound = true;
+    std::optional<double> capacity_bits_per_second;
+
+    bool is_same_counter(const LinkMember& other) const {
+        return switch_name == other.switch_name && interface == other.interface && outbound == other.outbound;
+    }
+};
+
+// One direction.
 struct LinkConfig {
     std::string name;
     std::optional<double> capacity_bits_per_second;
     std::vector<SitePair> carries;
-    std::string switch_name;  // Empty if no switch counts this link.
-    std::string interface;
-    bool outbound = true;
+    std::vector<LinkMember> members;  // None if no switch counts this link.
     std::uint32_t framing_bytes = 18;
+    SitePair ends;                    // The sites where it begins and ends. Either may be unknown, and so empty.
+    std::optional<std::int64_t> hop;  // Its place among the links that carry the same pairs in series.
 };
 
 struct ServiceMetricsConfig {
@@ -77,6 +90,7 @@ struct ServiceConfig {
     Match match;
     std::optional<ServiceMetricsConfig> metrics;
     std::optional<ServiceLogConfig> log;
+    std::optional<bool> is_relay;  // Unless it is said, that depends on the program.
 
     bool has_telemetry() const { return metrics || log; }
 };

@@ -23,7 +23,7 @@ std::string headline(const LinkConfig& link, const LinkReport& report, const led
         return fmt::format("Nothing is known of {} in this time.", link.name);
     }
     auto text = fmt::format("{} carried {}", link.name, format_bits_per_second(std::round(*rate)));
-    if (const auto capacity = report.capacity_bits_per_second; capacity > 0) {
+    if (const auto capacity = report.capacities.link; capacity > 0) {
         text += fmt::format(", {:.0f}% of its {}", 100 * *rate / *capacity, format_bits_per_second(*capacity));
     }
     if (!balance.switch_bytes) {
@@ -59,12 +59,15 @@ void add_summary(Table& table, const LinkReport& report, const LinkPeriod& total
     for (const auto& figure : sum_figures(total.balance)) {
         table.summary.push_back(figure);
     }
-    for (auto figure : load_figures(total.balance, report.capacity_bits_per_second)) {
+    for (auto figure : load_figures(total.balance, report.capacities.link)) {
         figure.column.detail = true;
         table.summary.push_back(figure);
     }
-    table.summary.push_back({{"discards", count, report.discards == 0},
-                             total.balance.switch_bytes ? Cell(static_cast<std::int64_t>(report.discards)) : Cell{}});
+    std::int64_t discards = 0;
+    for (const auto& member : total.members) {
+        discards += static_cast<std::int64_t>(member.discards);
+    }
+    table.summary.push_back({{"discards", count, discards == 0}, total.balance.switch_bytes ? Cell(discards) : Cell{}});
 }
 
 void add_verdict(Table& table, const ledger::Balance& balance) {

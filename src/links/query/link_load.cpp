@@ -17,7 +17,7 @@ LinkLoad load_in(const LinkReport& report, Seconds start, const LinkPeriod& peri
     LinkLoad load{.range = {std::max(start, since), std::min(start + report.watch.step, until)},
                   .seconds = balance.seconds,
                   .total = rate(balance.switch_bytes.value_or(balance.attributed_bytes + balance.framing_bytes)),
-                  .capacity = report.capacity_bits_per_second,
+                  .capacity = report.capacities.link,
                   .unexplained = unexplained ? std::optional(rate(*unexplained)) : std::nullopt,
                   .uncertainty = balance.switch_bytes ? rate(balance.uncertainty_bytes) : 0};
     load.agents_missing = std::ranges::any_of(

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "links/ledger/ledger.h"
-#include "links/query/link_watch.h"
+#include "links/query/switch_counts.h"
 
 namespace inquest {
 
@@ -10,6 +10,7 @@ struct LinkPeriod {
     TimeRange range;  // From the first to the last second that the entries are about.
     Rows entries{ledger::entries()};
     ledger::Balance balance;
+    std::vector<MemberCount> members;  // None without the switch's count.
 
     // Of its uncertainty, what may only have slipped into the step before or after. That cancels in their sum.
     std::uint64_t inner_edge_bytes = 0;
@@ -21,8 +22,7 @@ struct LinkPeriod {
 struct LinkReport {
     LinkWatch watch;
     std::map<Seconds, LinkPeriod> periods;  // By the step's start. Without a step there is one.
-    std::uint64_t discards = 0;
-    std::optional<double> capacity_bits_per_second;
+    Capacities capacities;
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
 

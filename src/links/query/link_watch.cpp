@@ -11,9 +11,6 @@
 namespace inquest {
 namespace {
 
-// A switch's counter may be cached for 10 s, and a second is stored only once a later change has been seen.
-constexpr Seconds kSwitchCacheTime = 15;
-
 double in_seconds(std::int64_t ns) {
     return static_cast<double>(ns) / kNsPerSecond;
 }
@@ -90,16 +87,13 @@ Rows addresses_of_hosts(const History& history, const LinkWatch& watch) {
     return rows;
 }
 
-void sort_out_coverage(LinkWatch& watch, const LinkConfig& link, Seconds now) {
+void sort_out_coverage(LinkWatch& watch, Seconds now) {
     const auto on_link = watch.places.hosts_in(watch.sites);
-    const auto switch_source = switches::source(link.switch_name, link.interface);
     std::map<std::string, Coverage> latest;
     for (const auto& interval : watch.coverage) {
         const TimeRange vouched = interval.problem.empty() ? interval.range : TimeRange{};
-        if (interval.source == switch_source) {
-            watch.pollers[interval.host].add(vouched);
-        } else if (interval.source == traffic::kSource &&
-                   (on_link.contains(interval.host) || !watch.places.knows(interval.host))) {
+        if (interval.source == traffic::kSource &&
+            (on_link.contains(interval.host) || !watch.places.knows(interval.host))) {
             watch.agents[interval.host].add(vouched);
             watch.any_agent.add(vouched);
             if (auto& last = latest[interval.host]; interval.range.until > last.range.until) {
@@ -141,7 +135,7 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
     watch.clocks = clocks_of(history, watch.range, watch.step > kMinute ? watch.step : watch.unit);
     watch.coverage = coverage_in_hub_time(history, watch);
     watch.places = {input.network.sites, addresses_of_hosts(history, watch)};
-    sort_out_coverage(watch, link, input.now);
+    sort_out_coverage(watch, input.now);
     return watch;
 }
 
@@ -150,34 +144,6 @@ std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
     std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
                  [&](const Coverage& interval) { return watch.agents.contains(interval.host); });
     return find_gaps(relevant, traffic::kSource, watch.range, now);
-}
-
-std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Network& network, Seconds now) {
-    const auto device = std::find_if(network.switches.begin(), network.switches.end(),
-                                     [&](const SwitchConfig& each) { return each.name == link.switch_name; });
-    if (device == network.switches.end()) {
-        return {};
-    }
-    ledger::TimeSet counted;
-    for (const auto& [host, times] : watch.pollers) {
-        for (const auto run : times.within(watch.range)) {
-            counted.add(run);
-        }
-    }
-    const auto source = switches::source(link.switch_name, link.interface);
-    const Seconds delay = kSwitchCacheTime + 2 * device->poll_ns / kNsPerSecond + watch.unit;
-    std::vector<Gap> gaps;
-    for (const auto hole : counted.holes({watch.range.since, std::min(watch.range.until, now)})) {
-        const auto told = std::find_if(watch.coverage.begin(), watch.coverage.end(), [&](const Coverage& interval) {
-            return interval.source == source && !interval.problem.empty() && interval.range.overlaps(hole);
-        });
-        if (told != watch.coverage.end()) {
-            gaps.push_back({told->host, source, hole, told->problem});
-        } else if (hole.since + delay < now || hole.until < std::min(watch.range.until, now)) {
-            gaps.push_back({"", source, hole, "no data: nothing was polling the switch"});
-        }
-    }
-    return gaps;
 }
 
 }  // namespace inquest

@@ -36,15 +36,11 @@ struct LinkWatch {
     std::vector<Coverage> coverage;
     ledger::TimesByHost agents;  // Of the link's sites, or of no known site.
     ledger::TimeSet any_agent;
-    ledger::TimesByHost pollers;
     std::map<std::string, HostClock, std::less<>> clocks;
 };
 
 LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step);
 
 std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now);
-
-// The time that no poller counted, but for the last moments, whose counts are still to come.
-std::vector<Gap> switch_gaps(const LinkWatch& watch, const LinkConfig& link, const Network& network, Seconds now);
 
 }  // namespace inquest

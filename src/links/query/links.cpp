@@ -15,7 +15,7 @@ std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, S
     if (report.watch.step > 0) {
         figures.insert(figures.begin(), {{"time", time}, start});
     }
-    for (const auto& figure : load_figures(period.balance, report.capacity_bits_per_second)) {
+    for (const auto& figure : load_figures(period.balance, report.capacities.link)) {
         figures.push_back(figure);
     }
     // One that has stopped is not reporting, whatever it said earlier in the period.

@@ -28,7 +28,7 @@ protected:
         network.sites.add("chi", Prefix::parse("10.5.1.0/24"));
         network.sites.add("ny", Prefix::parse("10.5.2.0/24"));
         network.switches = {{.name = "edge"}};
-        network.links = {{"ny:chi", 8.0 * 200 * kFrame, {{"ny", "chi"}}, "edge", "wan0", true, 14}};
+        network.links = {{"ny:chi", 8.0 * 200 * kFrame, {{"ny", "chi"}}, {{"edge", "wan0"}}, 14}};
     }
 
     struct Recording {

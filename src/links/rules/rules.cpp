@@ -63,7 +63,7 @@ public:
             judge_share("user", name, rate);
         }
         // Without its switch's count, a link's total is another series.
-        if (link_.switch_name.empty() || load_.unexplained) {
+        if (link_.members.empty() || load_.unexplained) {
             judge_total();
         }
         round_.alerts.close_lapsed(keys_ + "rates", time_);
@@ -248,14 +248,17 @@ private:
 
 // A switch's count of a second comes once its cached counter has moved on.
 Seconds counted_until(const Round& round, const LinkConfig& link) {
-    const Seconds settled = round.settled(traffic::kSource);
-    Seconds counted = 0;
-    for (const auto& interval : round.history.coverage({round.now - 1, round.now})) {
-        if (interval.source == switches::source(link.switch_name, link.interface)) {
-            counted = std::max(counted, interval.range.until);
+    Seconds until = round.settled(traffic::kSource);
+    const auto coverage = round.history.coverage({round.now - 1, round.now});
+    for (const auto& member : link.members) {
+        const auto source = switches::source(member.switch_name, member.interface);
+        Seconds counted = 0;
+        for (const auto& interval : coverage) {
+            counted = interval.source == source ? std::max(counted, interval.range.until) : counted;
         }
+        until = counted == 0 ? until : std::min(until, std::max(counted, round.now - kWaitForSwitch));
     }
-    return counted == 0 ? settled : std::min(settled, std::max(counted, round.now - kWaitForSwitch));
+    return until;
 }
 
 void watch_link(Round& round, const LinkConfig& link) {
@@ -277,7 +280,7 @@ void watch_link(Round& round, const LinkConfig& link) {
         due = round.now + kLinkReadEvery;
         const Seconds until = counted_until(round, link);
         read("rates", until, 1, &LinkStep::judge);
-        if (!link.switch_name.empty()) {
+        if (!link.members.empty()) {
             read("balance", round_down(until, kBalanceStep), kBalanceStep, &LinkStep::judge_balance);
         }
     }

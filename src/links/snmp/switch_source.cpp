@@ -25,9 +25,12 @@ struct Watched {
 Watched watched_on(const SwitchConfig& device, const std::vector<LinkConfig>& links) {
     std::map<std::string, double> capacities;
     for (const auto& link : links) {
-        if (link.switch_name == device.name) {
-            auto& capacity = capacities[link.interface];
-            capacity = std::max(capacity, link.capacity_bits_per_second.value_or(0));
+        for (const auto& member : link.members) {
+            if (member.switch_name == device.name) {
+                auto& capacity = capacities[member.interface];
+                capacity = std::max(
+                    capacity, member.capacity_bits_per_second.value_or(link.capacity_bits_per_second.value_or(0)));
+            }
         }
     }
     Watched watched;

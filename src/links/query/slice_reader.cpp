@@ -1,0 +1,163 @@
+#include "links/query/slice_reader.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "links/ledger/service_shares.h"
+
+namespace inquest {
+namespace {
+
+using ledger::Names;
+using ledger::Slice;
+
+Filter one_of(std::string key, const Names& values) {
+    return {std::move(key), {values.begin(), values.end()}};
+}
+
+}  // namespace
+
+Names distinct_keys(const Rows& rows, std::string_view key) {
+    Names names;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        names.emplace(rows.key(row, key));
+    }
+    return names;
+}
+
+SliceReader::SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch)
+    : history_(input.history), watch_(watch) {
+    for (const auto& interval : watch.coverage) {
+        const auto clock = watch.clocks.find(interval.host);
+        hosts_by_shift_[clock == watch.clocks.end() ? 0 : clock->second.shift].insert(interval.host);
+    }
+    choose_traffic(link);
+    if (!input.network.services.empty()) {
+        Rows counters(services::dataset(), {"host"});
+        read({&services::dataset(), around(watch.range), 0, counters.keys()},
+             [&](Seconds) -> Rows& { return counters; });
+        service_hosts_ = distinct_keys(counters, kHostKey);
+    }
+}
+
+TimeRange SliceReader::around(TimeRange range) {
+    return {range.since - ledger::kBufferTime, range.until + ledger::kBufferTime};
+}
+
+void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const {
+    const auto first = slices.size();
+    const Seconds step = watch_.step;
+    for (Seconds since = range.since; since < range.until; since = slices.back().range.until) {
+        auto& slice = slices.emplace_back();
+        slice.range = {since, step == 0 ? range.until : std::min(range.until, round_down(since, step) + step)};
+        for (const auto& [host, times] : watch_.agents) {
+            if (times.covers(slice.range)) {
+                slice.watched.insert(host);
+            }
+        }
+    }
+    const auto into = [&](Rows Slice::* rows) {
+        return [&, rows](Seconds time) -> Rows& {
+            const Seconds steps = step == 0 ? 0 : std::max<Seconds>(0, time - round_down(range.since, step)) / step;
+            return slices[std::min<std::size_t>(first + steps, slices.size() - 1)].*rows;
+        };
+    };
+    std::vector<Steps> scans(traffic_filters_.size());
+    for_each_in_parallel(scans.size(), [&](std::size_t i) {
+        scans[i] = scan({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, traffic_filters_[i]});
+    });
+    for (auto& steps : scans) {
+        gather(std::move(steps), into(&Slice::traffic));
+    }
+    read_services(range, step, into(&Slice::counters), into(&Slice::service_traffic));
+}
+
+void SliceReader::add_margin(std::vector<Slice>& slices, TimeRange range) const {
+    auto& slice = slices.emplace_back(Slice{.range = range});
+    if (watch_.unit == 1) {
+        read_services(
+            range, 0, [&](Seconds) -> Rows& { return slice.counters; },
+            [&](Seconds) -> Rows& { return slice.service_traffic; });
+    }
+}
+
+SliceReader::Steps SliceReader::scan(const Selection& wanted) const {
+    Steps steps;
+    for (const auto& [shift, hosts] : hosts_by_shift_) {
+        auto selection = wanted;
+        selection.range = {wanted.range.since + shift, wanted.range.until + shift};
+        selection.step = wanted.step != 0 && shift % wanted.step != 0 ? watch_.unit : wanted.step;
+        if (hosts_by_shift_.size() > 1) {
+            selection.filters.push_back(one_of("host", hosts));
+        }
+        for (auto& [start, rows] : select(history_, selection).steps) {
+            steps.emplace_back(start - shift, std::move(rows));
+        }
+    }
+    return steps;
+}
+
+void SliceReader::gather(Steps steps, const Target& target) {
+    for (auto& [start, rows] : steps) {
+        if (Rows& sum = target(start); sum.empty() && sum.keys() == rows.keys()) {
+            sum = std::move(rows);
+        } else {
+            sum.merge(rows);
+        }
+    }
+}
+
+void SliceReader::read_services(TimeRange range, Seconds step, const Target& counters, const Target& traffic) const {
+    if (!service_hosts_.empty()) {
+        read({&services::dataset(), range, step, ledger::counter_keys()}, counters);
+        read({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, {one_of("host", service_hosts_)}},
+             traffic);
+    }
+}
+
+// A long range is read in pieces, side by side.
+Rows SliceReader::all_peers() const {
+    const auto [since, until] = watch_.range;
+    const Seconds length = round_up(std::max(kDay, (until - since) / 4), kHour);
+    std::vector<TimeRange> pieces;
+    for (Seconds start = since; start < until; start = pieces.back().until) {
+        pieces.push_back({start, std::min(until, round_up(start, kHour) + length)});
+    }
+    Rows peers(traffic::dataset(), {"site", "peer", "wire_peer"});
+    std::vector<Steps> scans(pieces.size());
+    for_each_in_parallel(pieces.size(),
+                         [&](std::size_t i) { scans[i] = scan({&traffic::dataset(), pieces[i], 0, peers.keys()}); });
+    for (auto& steps : scans) {
+        gather(std::move(steps), [&](Seconds) -> Rows& { return peers; });
+    }
+    return peers;
+}
+
+// Stores filter by the sites that were recorded, which the configuration may have corrected since.
+void SliceReader::choose_traffic(const LinkConfig& link) {
+    const Rows peers = all_peers();
+    std::map<std::string, Names, std::less<>> recorded_as;
+    for (std::size_t row = 0; row < peers.size(); ++row) {
+        const auto on_wire = peers.key(row, peers.key(row, 2).empty() ? 1 : 2);
+        recorded_as[std::string(watch_.places.site(on_wire, peers.key(row, 0)))].emplace(peers.key(row, 0));
+    }
+    // Each row must be read once, so the scans are told apart by the local site.
+    std::map<std::string, Names> remote_by_local;
+    for (const auto& pair : link.carries) {
+        for (const auto& [here, there] : {std::pair(pair.from, pair.to), std::pair(pair.to, pair.from)}) {
+            for (const auto& local : watch_.places.recorded_names({here})) {
+                remote_by_local[local].insert(recorded_as[there].begin(), recorded_as[there].end());
+            }
+        }
+    }
+    std::map<Names, Names> local_by_remote;
+    for (const auto& [local, remote] : remote_by_local) {
+        local_by_remote[remote].insert(local);
+    }
+    local_by_remote.erase(Names{});
+    for (const auto& [remote, local] : local_by_remote) {
+        traffic_filters_.push_back({one_of("site", remote), one_of("local_site", local)});
+    }
+}
+
+}  // namespace inquest

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/select.h"
+#include "links/ledger/slice.h"
+#include "links/query/link_watch.h"
+
+namespace inquest {
+
+ledger::Names distinct_keys(const Rows& rows, std::string_view key);
+
+// Scans with every host's history moved to the hub's time, into the slices that a segment is cut into.
+class SliceReader {
+public:
+    SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch);
+
+    static TimeRange around(TimeRange range);
+
+    void add_slices(std::vector<ledger::Slice>& slices, TimeRange range) const;
+
+    // The moments beside the range, whose counters may belong to bytes inside it.
+    void add_margin(std::vector<ledger::Slice>& slices, TimeRange range) const;
+
+private:
+    using Target = std::function<Rows&(Seconds time)>;
+    using Steps = std::vector<std::pair<Seconds, Rows>>;
+
+    Steps scan(const Selection& wanted) const;
+    static void gather(Steps steps, const Target& target);
+    void read(const Selection& wanted, const Target& target) const { gather(scan(wanted), target); }
+    void read_services(TimeRange range, Seconds step, const Target& counters, const Target& traffic) const;
+    Rows all_peers() const;
+    void choose_traffic(const LinkConfig& link);
+
+    const History& history_;
+    const LinkWatch& watch_;
+    std::map<Seconds, ledger::Names> hosts_by_shift_;
+    std::vector<std::vector<Filter>> traffic_filters_;
+    ledger::Names service_hosts_;
+};
+
+}  // namespace inquest
