@@ -1,12 +1,12 @@
 // Checks the report of a trace of delayed NFS reads. tests/vm/test_trace.py makes that trace, and runs this on it.
-// usage: node trace_report.mjs DIRECTORY
+// usage: node trace_report.mjs DIRECTORY SLOW_FUNCTION
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { launch } from "./chromium.mjs";
 
-const directory = process.argv[2];
+const [directory, waitsIn] = process.argv.slice(2);
 const summary = JSON.parse(readFileSync(join(directory, "summary.json"), "utf8"));
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1440, height: 1200 } });
@@ -36,9 +36,9 @@ const checks = {
   },
 
   async "slow calls are named, and marked in the graph and the histogram"() {
-    assert.match(await page.textContent("#slow"), /nfs_file_direct_read waited up to/);
-    await page.locator(".step.slow", { hasText: "nfs_file_direct_read" }).click();
-    assert.equal(await page.textContent("#details h2"), "nfs_file_direct_read");
+    assert.match(await page.textContent("#slow"), new RegExp(`${waitsIn} waited up to`));
+    await page.locator(".step.slow", { hasText: waitsIn }).click();
+    assert.equal(await page.textContent("#details h2"), waitsIn);
     assert.ok(await page.locator("#details .bucket.slow").count());
     assert.ok(await page.locator("#details .bucket:not(.slow)").count());
   },

@@ -16,8 +16,10 @@ from lab.guest.qemu import Guest
 def pytest_generate_tests(metafunc):
     if chosen := metafunc.definition.get_closest_marker("kernels"):
         wanted = {*chosen.args, *chosen.kwargs.get("full", SERIES)}
+        # pytest boots again unless the parameter is the very same object.
+        kernels = [SERIES[place] for place in sorted(map(SERIES.index, wanted))]
         metafunc.parametrize("guest", [pytest.param(one, marks=() if one in chosen.args else pytest.mark.full)
-                                       for one in sorted(wanted, key=SERIES.index)], indirect=True, scope="module")
+                                       for one in kernels], indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module")

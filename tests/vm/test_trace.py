@@ -32,6 +32,13 @@ def has_kprobe_multi(rig):
     return rig.guest.kernel.has_option("FPROBE")
 
 
+def innermost(rig, function):
+    """Some kernels have inlined this function's callee, and others have not."""
+    callee = {"ext4_file_read_iter": "ext4_dio_read_iter", "nfs_file_direct_read": "nfs_direct_wait",
+              "vfs_read": "new_sync_read"}[function]
+    return callee if rig.guest.run(f"grep -qw {callee} /proc/kallsyms").status == 0 else function
+
+
 def in_background(then):
     """Starts the trace as a job of its own, as a terminal would, and goes on once it is ready."""
     return f"""set -m; rm -f /tmp/log; {{}} 2>/tmp/log & job=$!
@@ -86,9 +93,7 @@ def test_busy_neighbours_add_no_call_and_handed_off_work_is_drawn(rig):
     pytest.param("nfs,sunrpc", NFS_FILE, "nfs_file_direct_read", marks=pytest.mark.full)], ids=["ext4", "nfs"])
 @pytest.mark.kernels("newest")
 def test_injected_delays_are_flagged_and_blamed_on_the_wait(rig, subsystems, file, waits_in):
-    # Most kernels have this one inlined into its caller.
-    if subsystems == "ext4" and rig.guest.run("grep -qw ext4_dio_read_iter /proc/kallsyms").status == 0:
-        waits_in = "ext4_dio_read_iter"
+    waits_in = innermost(rig, waits_in)
     rig.slow_part(20)
     trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} 500 40")
 
@@ -112,7 +117,8 @@ def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
                       f"ln -sf /busybox {hostile}; {{}} >/tmp/said 2>&1")
 
     subprocess.run([REPOSITORY / "scripts/install-npm"], check=True)
-    subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.directory], check=True)
+    subprocess.run(["node", REPOSITORY / "tests/browser/trace_report.mjs", trace.directory,
+                    innermost(rig, "nfs_file_direct_read")], check=True)
 
 
 @pytest.mark.kernels("newest")
@@ -158,7 +164,7 @@ def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(
     trace = rig.trace(f"vfs,block,mm,sched,ext4 -- sh -c 'echo ran; {DD} count=9 iflag=direct; exit 7'")
 
     assert (trace.status, trace.stdout.count("ran\n"), trace.calls("ext4_file_read_iter")) == (7, 1, 9)
-    assert trace.own_threads()[1]["vfs_read", "ext4_file_read_iter"] == 9
+    assert trace.own_threads()[1][innermost(rig, "vfs_read"), "ext4_file_read_iter"] == 9
     assert {one["subsystem"] for one in trace.summary["functions"]} == {"vfs", "block", "mm", "sched", "ext4"}
     assert rig.attached() == before
     timeline = json.loads((trace.directory / "trace.json").read_text())["traceEvents"]
@@ -222,6 +228,18 @@ def test_a_target_that_preempts_a_stranger_inside_our_programs_loses_no_system_c
     assert skipped > 0 or rig.guest.series != "newest"
     assert int(re.search(r"(\d+)  write\(\)", trace.stdout)[1]) == trace.calls("vfs_write") > 200
     assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
+
+
+@pytest.mark.full
+def test_hidden_addresses_cost_the_functions_only_where_bpf_cannot_name_them(rig):
+    trace = rig.trace(f"ext4 -- {DD} count=7 iflag=direct",
+                      "echo 2 >/proc/sys/kernel/kptr_restrict; {}; echo 0 >/proc/sys/kernel/kptr_restrict")
+
+    if rig.guest.series == "5.10":
+        assert "hides the addresses" in trace.stderr
+        assert (trace.summary["engine"], trace.calls("ext4_es_lookup_extent_enter")) == ("tracepoints", 7)
+    else:
+        assert trace.calls("ext4_file_read_iter") == 7
 
 
 @pytest.mark.full

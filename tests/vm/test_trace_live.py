@@ -30,7 +30,8 @@ def test_injected_delays_are_flagged_through_the_noise(rig, subsystems, file, re
     rig.slow_part(100)
     trace = rig.trace(f"{subsystems} -- {WORKLOAD} read {file} {min(reads, 1000)} 40")
     right = [one for one in trace.summary["anomalies"] if one["state"] == "waited" and one["duration_ns"] >= 95e6
-             and one["function"] in ("ext4_file_read_iter", "ext4_dio_read_iter", "nfs_file_direct_read")]
+             and one["function"] in ("ext4_file_read_iter", "ext4_dio_read_iter", "nfs_file_direct_read",
+                                     "nfs_direct_wait")]
     print(f"{len(right)} of 40 delays flagged")
 
     assert len(right) >= 38
