@@ -73,11 +73,11 @@ public:
         const Shares* shares = nullptr;
         if (is_nfs_requester(payer.end)) {
             payer.basis = basis::kNfs;
-        } else {
+        } else if (!is_known_client(payer.end->usage)) {
             // A service is split at one end only: the payer's, if both have counters.
             for (const Sighting* end :
                  {payer.end, payer.end == transfer.sender ? transfer.receiver : transfer.sender}) {
-                shares = end != nullptr ? shares_at(end->usage) : nullptr;
+                shares = end != nullptr ? shares_at(*end) : nullptr;
                 if (shares != nullptr) {
                     payer = {end, basis::kService};
                     break;
@@ -96,11 +96,13 @@ public:
     }
 
 private:
-    const Shares* shares_at(const Usage& usage) const {
+    const Shares* shares_at(const Sighting& end) const {
+        const Usage& usage = end.usage;
         if (usage.service == nullptr) {
             return nullptr;
         }
-        const auto found = shares_.find({std::string(usage.host), usage.service->name, std::string(usage.site)});
+        const auto found =
+            shares_.find({std::string(usage.host), usage.service->name, std::string(usage.site), end.sent});
         return found == shares_.end() ? nullptr : &found->second;
     }
 

@@ -313,6 +313,92 @@ TEST(Ledger, FindsTheUserOfBytesThatWaitedInABuffer) {
     }
 }
 
+// A store on `host` answers a client that has no agent. The amounts are packets.
+void served(World& world, const std::string& host, const std::string& client, std::uint64_t sent,
+            std::uint64_t received) {
+    world.saw({host, "repl", client, "no"}, sent * kPacketBytes, received * kPacketBytes);
+}
+
+std::uint64_t of_end_users(const World& world) {
+    return world.totals(bytes, "basis")["end-user"];
+}
+
+TEST(Ledger, DividesOnlyTheDirectionThatACounterCounts) {
+    for (const std::uint64_t uploaded : {5, 30, 300, 30'000}) {
+        for (const bool labelled : {true, false}) {
+            World uploads({"chi-1"});
+            served(uploads, "chi-1", "10.5.2.9", 100, uploaded);
+            uploads.counted("chi-1", "downloader", 100'000, labelled ? "ny" : "");
+            EXPECT_EQ(of_end_users(uploads), 0) << uploaded;
+
+            World downloads({"ny-1"});
+            served(downloads, "ny-1", "10.5.1.9", 100, uploaded);
+            downloads.counted("ny-1", "downloader", 100'000, labelled ? "chi" : "");
+            EXPECT_EQ(downloads.totals(), (Totals{{"downloader end-user", 100 * kPacketBytes}})) << uploaded;
+        }
+    }
+}
+
+TEST(Ledger, DoesNotGiveAnUploadToThoseWhoDownloadInTheServicesOwnSite) {
+    World world({"chi-1"});
+    served(world, "chi-1", "10.5.1.9", 1000, 0);
+    served(world, "chi-1", "10.5.2.9", 0, 100);
+    world.counted("chi-1", "downloader", 1'000'000);
+    EXPECT_EQ(of_end_users(world), 0);
+}
+
+TEST(Ledger, EstimatesACachesFetchesByWhatItServed) {
+    World world({"chi-1"});
+    served(world, "chi-1", "10.5.1.9", 1000, 0);
+    world.received({"chi-1", "repl", "10.5.2.9"}, 100 * kPacketBytes);
+    world.counted("chi-1", "alice", 1'000'000);
+    EXPECT_EQ(world.totals(estimated_bytes), (Totals{{"alice end-user", 100 * kPacketBytes}}));
+}
+
+TEST(Ledger, DividesNeitherOfTwoEqualDirectionsUnlessItIsToldWhich) {
+    World world({"chi-1"});
+    served(world, "chi-1", "10.5.2.9", 100, 100);
+    world.counted("chi-1", "alice", 100'000);
+    EXPECT_EQ(of_end_users(world), 0);
+    world.network.services[0].counts_sent = true;
+    EXPECT_EQ(of_end_users(world), 0);
+    world.network.services[0].counts_sent = false;
+    EXPECT_EQ(of_end_users(world), 100 * kPacketBytes);
+}
+
+TEST(Ledger, GivesAcknowledgementsToThoseWhoseBytesTheyAcknowledge) {
+    for (const bool counts_the_upload : {true, false}) {
+        World world({"ny-1"});
+        for (Rows* rows : {&world.slices[0].traffic, &world.slices[0].service_traffic}) {
+            rows->add({"ny-1", "repl", "7", "program", "", "chi", "ny", "10.5.2.1", "10.5.1.9", "tcp", "80", "no", ""},
+                      {5000 * 52 + 1448, 10'000 * kPacketBytes, 5000, 10'000, 0, 0});
+        }
+        world.counted("ny-1", "alice", counts_the_upload ? 10'000'000 : 1448);
+        EXPECT_NEAR(of_end_users(world), counts_the_upload ? 5000 * 52 + 1448 : 1500, 1);
+    }
+}
+
+TEST(Ledger, LeavesAClientThatAnAgentKnowsItsBytesAndChargesThemOnce) {
+    for (const std::string name_at_store : {"alice", "key-1"}) {
+        World world({"ny-1", "chi-1"});
+        served(world, "ny-1", "10.5.1.1", 90, 0);
+        world.received({"chi-1", "alice", "10.5.2.1"}, 90 * kPacketBytes);
+        served(world, "ny-1", "10.5.1.9", 10, 0);
+        world.counted("ny-1", name_at_store, 90'000);
+        world.counted("ny-1", "bob", 10'000);
+        EXPECT_EQ(world.totals().at("alice initiator"), 90 * kPacketBytes);
+        EXPECT_EQ(world.totals(bytes, "user").at("alice"), 90 * kPacketBytes);
+        EXPECT_EQ(of_end_users(world), 10 * kPacketBytes);
+    }
+}
+
+TEST(Ledger, LeavesWithAServiceWhatItCountsForNobody) {
+    auto world = replicating(100);
+    world.counted("ny-1", "alice", 60'000);
+    world.counted("ny-1", "", 40'000);
+    EXPECT_EQ(world.totals(), (Totals{{"alice end-user", 60 * kPacketBytes}, {"repl service", 40 * kPacketBytes}}));
+}
+
 TEST(Ledger, PutsTheNfsRequesterBeforeAServicesEndUser) {
     World world({"ny-1", "chi-1"});
     world.sent({"ny-1", "repl", "10.5.1.1", "no", "2049"}, kPacketBytes);

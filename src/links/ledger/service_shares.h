@@ -9,11 +9,12 @@ namespace inquest::ledger {
 // How long a socket's buffer, or a counter that is late, may keep a byte's two countings apart.
 constexpr Seconds kBufferTime = 10;
 
-// A service on one host, in its dealings with one remote site.
+// A service on one host, in its dealings with one remote site, in one direction.
 struct Dealing {
     std::string host;
     std::string service;
     std::string site;
+    bool sent = false;
 
     auto operator<=>(const Dealing&) const = default;
 };
@@ -24,6 +25,9 @@ struct Shares {
     std::uint64_t uncovered = 0;
     double estimated = 0;  // 0 to 1: how much of the users' weight rests on a guess.
 };
+
+// Whether an agent knows who connected. Such an owner keeps its bytes, whatever the service at the other end counts.
+bool is_known_client(const Usage& usage);
 
 // For each slice, in the order of time, the dealings for which counters exist.
 std::vector<std::map<Dealing, Shares>> service_shares(std::span<const Slice> slices, const Places& places,

@@ -32,7 +32,7 @@ ServiceLogConfig read_service_log(const Section& section) {
 
 void read_services(const Section& file, Network& network) {
     for (const auto& section : file.sections("service")) {
-        section.allow({"name", "match", "metrics", "log", "relay"});
+        section.allow({"name", "match", "metrics", "log", "direction", "relay"});
         ServiceConfig service{.name = unique_name(section, network.services)};
         service.match = section.match("match", {"uid", "user", "program", "job"});
         if (const auto metrics = section.section("metrics")) {
@@ -45,6 +45,9 @@ void read_services(const Section& file, Network& network) {
             service.log = read_service_log(*log);
         }
         service.is_relay = section.flag("relay");
+        if (const auto direction = section.one_of("direction", {"sent", "received"})) {
+            service.counts_sent = *direction == "sent";
+        }
         network.services.push_back(std::move(service));
     }
 }

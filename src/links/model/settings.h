@@ -90,7 +90,8 @@ struct ServiceConfig {
     Match match;
     std::optional<ServiceMetricsConfig> metrics;
     std::optional<ServiceLogConfig> log;
-    std::optional<bool> is_relay;  // Unless it is said, that depends on the program.
+    std::optional<bool> counts_sent;  // Or received. If not given, the counts themselves must tell.
+    std::optional<bool> is_relay;     // Unless it is said, that depends on the program.
 
     bool has_telemetry() const { return metrics || log; }
 };
