@@ -104,15 +104,17 @@ void set_up_transfer(CURL* easy, const Fetch& request, const Url& url) {
 Fetched read_outcome(CURL* easy, std::string body) {
     long status = 0;
     const char* type = nullptr;
+    const char* redirect = nullptr;
     curl_off_t connected_us = 0;
     curl_off_t encrypted_us = 0;
     ::curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
     ::curl_easy_getinfo(easy, CURLINFO_CONTENT_TYPE, &type);
+    ::curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
     // Not PRETRANSFER_TIME: curl takes that after it has written the request, which may have arrived by then.
     ::curl_easy_getinfo(easy, CURLINFO_CONNECT_TIME_T, &connected_us);
     ::curl_easy_getinfo(easy, CURLINFO_APPCONNECT_TIME_T, &encrypted_us);
     return {static_cast<int>(status), type != nullptr ? type : "", std::move(body),
-            std::max(connected_us, encrypted_us) * 1000};
+            std::max(connected_us, encrypted_us) * 1000, redirect != nullptr ? redirect : ""};
 }
 
 }  // namespace

@@ -33,6 +33,8 @@ struct Fetched {
     // How long it took before the request could leave.
     std::int64_t connecting_ns = 0;
 
+    std::string redirect_url;  // Absolute. Empty unless the answer is a redirect.
+
     bool ok() const { return status >= 200 && status < 300; }
 
     // "HTTP 503: " and the start of the body, for a message.

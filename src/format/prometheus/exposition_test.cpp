@@ -130,6 +130,26 @@ TEST(TextFormat, AllowsAFamilyToBeWrittenInPieces) {
     EXPECT_EQ(by_label(page, "a", "u"), (std::map<std::string, long double>{{"x", 1}, {"y", 2}}));
 }
 
+TEST(Exposition, ReadsQuotedNamesOfMetricsAndLabels) {
+    for (const auto format : {ExpositionFormat::text, ExpositionFormat::open_metrics}) {
+        const auto page = parse_exposition(R"(# HELP "größe.bytes" Moved.
+# TYPE "größe.bytes" counter
+{"größe.bytes_total","end user"="x"} 1
+{"end user"="y","größe.bytes_total"} 2
+{"a \"b\""} 3
+plain{"k.8s"="z"} 4
+# EOF
+)",
+                                           format);
+        EXPECT_EQ(by_label(page, "größe.bytes", "end user"), (std::map<std::string, long double>{{"x", 1}, {"y", 2}}));
+        EXPECT_EQ(page.latest("a \"b\"").at(0)->value, 3);
+        EXPECT_EQ(page.latest("plain").at(0)->label("k.8s"), "z");
+        for (const std::string line : {R"({u="x"} 1)", R"({"a.b","c.d"} 1)", R"(a{"c.d"} 1)", R"({""} 1)", "{a} 1"}) {
+            EXPECT_THAT(refusal(line + "\n# EOF\n", format), HasSubstr("line 1: expected")) << line;
+        }
+    }
+}
+
 TEST(Exposition, KeepsEveryBitOfA64BitCounter) {
     const auto page = parse_exposition("a 18446744073709551615\n", ExpositionFormat::text);
     EXPECT_EQ(static_cast<std::uint64_t>(page.latest("a")[0]->value), UINT64_MAX);

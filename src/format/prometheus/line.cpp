@@ -12,6 +12,7 @@ namespace inquest {
 namespace {
 
 constexpr std::string_view kBlanks = " \t";
+constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kInLabelName = "abcdefghijklmnopqrstuvwxyz_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 constexpr std::string_view kInMetricName = "abcdefghijklmnopqrstuvwxyz_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:";
 
@@ -43,10 +44,18 @@ struct LineReader {
         return take(letter);
     }
 
-    std::string_view name(std::string_view letters) {
+    // One with other letters is quoted. OpenMetrics quotes no name that does not need it.
+    std::string name(std::string_view letters) {
         skip_blanks();
-        require(rest.find_first_of(letters) == 0 && (rest[0] < '0' || rest[0] > '9'), "a name");
-        return take_up_to(rest.find_first_not_of(letters));
+        if (rest.starts_with('"')) {
+            auto text = quoted();
+            const bool is_plain =
+                text.find_first_not_of(letters) == std::string::npos && text.find_first_of(kDigits) > 0;
+            require(!text.empty() && !(strict && is_plain), "a name");
+            return text;
+        }
+        require(rest.find_first_of(letters) == 0 && kDigits.find(rest[0]) == std::string_view::npos, "a name");
+        return std::string(take_up_to(rest.find_first_not_of(letters)));
     }
 
     // A whole number keeps all its 64 bits.
@@ -71,17 +80,24 @@ struct LineReader {
         return text;
     }
 
-    Labels labels() {
+    // A metric that has no name yet finds it among them, quoted and without a value.
+    Labels labels(std::string& metric) {
         Labels found;
-        while (!take_token('}')) {
-            require(found.empty() || take(','), "','");
+        for (bool first = true; !take_token('}'); first = false) {
+            require(first || take(','), "','");
             if (!strict && take_token('}')) {
                 break;
             }
-            const auto label = name(kInLabelName);
-            require(take_token('='), "'='");
-            found.emplace_back(label, quoted());
+            const bool may_name_metric = metric.empty() && rest.starts_with('"');
+            auto label = name(kInLabelName);
+            if (take_token('=')) {
+                found.emplace_back(std::move(label), quoted());
+            } else {
+                require(may_name_metric, "'='");
+                metric = std::move(label);
+            }
         }
+        require(!metric.empty(), "the metric's name");
         std::ranges::sort(found);
         const auto twice = std::ranges::adjacent_find(found, {}, &Labels::value_type::first);
         if (twice != found.end()) {
@@ -103,17 +119,17 @@ std::optional<Metadata> parse_metadata(std::string_view line, ExpositionFormat f
     reader.require(keyword == "TYPE" || keyword == "HELP" || keyword == "UNIT", "TYPE, HELP, UNIT or EOF");
     reader.take_up_to(keyword.size());
     reader.separator();
-    const auto name = reader.name(kInMetricName);
+    auto name = reader.name(kInMetricName);
     reader.separator();
-    return Metadata{keyword, name, reader.rest};
+    return Metadata{keyword, std::move(name), reader.rest};
 }
 
 Sample parse_sample(std::string_view line, ExpositionFormat format) {
     LineReader reader{line, format == ExpositionFormat::open_metrics};
-    Sample sample{.name = std::string(reader.name(kInMetricName))};
+    Sample sample{.name = line.starts_with('{') ? "" : reader.name(kInMetricName)};
     bool separated = reader.skip_blanks();
     if (reader.take('{')) {
-        sample.labels = reader.labels();
+        sample.labels = reader.labels(sample.name);
         separated = reader.skip_blanks() || !reader.strict;
     }
     reader.require(separated || reader.take(' '), "a space");

@@ -8,7 +8,7 @@ namespace inquest {
 // "# KEYWORD NAME TEXT"
 struct Metadata {
     std::string_view keyword;
-    std::string_view name;
+    std::string name;
     std::string_view text;
 };
 

@@ -6,12 +6,39 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "http/access.h"
 
 namespace inquest {
 namespace {
 
 constexpr long double kCounterLimit = 0x1p64L;
+constexpr int kMaxRedirects = 5;
+
+// "http://host:port"
+std::string origin_of(const Url& url) {
+    return lowercase(url.shown.substr(0, url.shown.find('/', url.shown.find("//") + 2)));
+}
+
+// A secret goes to another port only over TLS: any user of the host may listen there.
+void require_safe_redirect(const Fetch& request, const std::string& target) {
+    const auto from = Url::parse(request.url);
+    if (!target.starts_with("http://") && !target.starts_with("https://")) {
+        throw Error(from.shown + " redirects to something other than HTTP");
+    }
+    const auto to = Url::parse(target);
+    const bool same_host =
+        lowercase(from.host) == lowercase(to.host) || ((from.host == "localhost" || to.host == "localhost") &&
+                                                       is_loopback_name(from.host) && is_loopback_name(to.host));
+    const char* fault = !same_host                                                            ? "is on another host"
+                        : from.tls && !to.tls                                                 ? "is not encrypted"
+                        : request.has_secret() && !to.tls && origin_of(from) != origin_of(to) ? "would get the secret"
+                                                                                              : nullptr;
+    if (fault != nullptr) {
+        throw Error(fmt::format("{} redirects to {}, which {}", from.shown, to.shown, fault),
+                    "if that is the endpoint, give it as 'url'");
+    }
+}
 
 }  // namespace
 
@@ -30,7 +57,16 @@ Scraper::Scraper(ScrapeConfig config, std::int64_t every_ns)
 }
 
 Exposition Scraper::scrape() {
-    const auto answer = client_.fetch(request_);
+    auto request = request_;
+    auto answer = client_.fetch(request);
+    for (int redirects = 0; !answer.redirect_url.empty(); ++redirects) {
+        if (redirects == kMaxRedirects) {
+            throw Error(fmt::format("{} redirects more than {} times", shown_url_, kMaxRedirects));
+        }
+        require_safe_redirect(request, answer.redirect_url);
+        request.url = answer.redirect_url;
+        answer = client_.fetch(request);
+    }
     // The body is left out: one that differs each time would make each second a gap of its own.
     if (!answer.ok()) {
         throw Error(fmt::format("{} answers with HTTP {}", shown_url_, answer.status));

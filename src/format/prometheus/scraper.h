@@ -12,7 +12,7 @@ public:
     // A secret that cannot be read, or that would travel in clear, is bad input.
     Scraper(ScrapeConfig config, std::int64_t every_ns);
 
-    // Throws with the endpoint's address and the reason.
+    // Follows redirects on the same host. Throws with the endpoint's address and the reason.
     Exposition scrape();
 
     // The series of a counter that have the configured labels. Throws if one of them is no count.
