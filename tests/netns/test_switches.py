@@ -1,6 +1,7 @@
 """Switches: a real snmpd whose interfaces the kernel counts, recorded walks of real hardware, and exporters' pages."""
 import json
 import signal
+import subprocess
 import time
 
 import pytest
@@ -230,3 +231,44 @@ def test_a_host_without_a_hub_explains_a_link_by_an_exporters_page_also_across_a
     answer = agent.query("explain", "node", "--since", since, "--until", until)
     assert (answer["rows"][0]["program"], answer["rows"][0]["bytes"]) == ("ping", pytest.approx(1000 * 1028, rel=0.01))
     assert abs(answer["summary"]["unexplained_bytes"]) < 0.01 * truth
+
+
+# Stands before snmpd, and refuses every answer over 150 bytes as RFC 3416 describes.
+SMALL_SWITCH = """
+import socket
+
+def opened(data):
+    extra = data[1] & 0x7f if data[1] & 0x80 else 0
+    end = 2 + extra + (int.from_bytes(data[2:2 + extra], "big") if extra else data[1])
+    return data[2 + extra:end], data[end:]
+
+def closed(tag, content):
+    return bytes([tag, len(content)]) + content
+
+front, back = socket.socket(type=socket.SOCK_DGRAM), socket.socket(type=socket.SOCK_DGRAM)
+front.bind(("127.0.0.1", 1161))
+while True:
+    request, poller = front.recvfrom(65536)
+    back.sendto(request, ("127.0.0.1", 161))
+    answer = back.recv(65536)
+    if len(answer) > 150:
+        version, rest = opened(opened(request)[0])
+        community, pdu = opened(rest)
+        too_big = closed(2, opened(opened(pdu)[0])[0]) + closed(2, bytes([1])) + closed(2, bytes([0])) + closed(0x30, b"")
+        answer = closed(0x30, closed(2, version) + closed(4, community) + closed(0xa2, too_big))
+        print("getbulk" if pdu[0] == 0xa5 else "get", flush=True)
+    front.sendto(answer, poller)
+"""
+
+
+def test_a_switch_that_answers_too_big_is_asked_for_less(lab):
+    router = OneRouter(lab, ["chi-1", "ny-1"]).router
+    start_snmpd(router)
+    relay = router.spawn(["/usr/bin/python3", lab.write("small.py", SMALL_SWITCH)], stdout=subprocess.PIPE)
+    router.wait_for_port(1161, "udp")
+    checks = doctor(router, configure(lab, switch("small", "chi-1", address="127.0.0.1:1161", community_file="community")))
+    relay.terminate()
+    assert set(relay.communicate()[0].split()) == {"get", "getbulk"}
+    assert "chi-1, ny-1" in checks["switch small"]["detail"]
+    assert checks["switch small, chi-1"]["status"] == "ok"
+    assert "64-bit" in checks["switch small, chi-1"]["detail"]

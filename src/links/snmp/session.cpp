@@ -27,7 +27,6 @@ namespace {
 constexpr int kTimeoutMs = 1000;
 constexpr int kTries = 2;
 constexpr int kSliceMs = 100;  // How soon a cancelled wait ends.
-constexpr long kRowsPerRequest = 24;
 constexpr std::size_t kMaxRows = 50'000;
 constexpr std::size_t kShortestPassword = 8;  // RFC 3414.
 
@@ -299,7 +298,7 @@ void SnmpSession::connect() {
     connection_ = std::move(connection);
 }
 
-std::vector<SnmpValue> SnmpSession::exchange(int command, const std::vector<Oid>& names) {
+std::optional<std::vector<SnmpValue>> SnmpSession::exchange(int command, const std::vector<Oid>& names) {
     if (!connection_) {
         connect();
     }
@@ -310,7 +309,7 @@ std::vector<SnmpValue> SnmpSession::exchange(int command, const std::vector<Oid>
     auto* request = snmp_pdu_create(command);
     if (command == SNMP_MSG_GETBULK) {
         request->non_repeaters = 0;
-        request->max_repetitions = kRowsPerRequest;
+        request->max_repetitions = static_cast<long>(rows_per_bulk_);
     }
     for (const auto& name : names) {
         snmp_add_null_var(request, std::vector<oid>(name.begin(), name.end()).data(), name.size());
@@ -345,6 +344,13 @@ std::vector<SnmpValue> SnmpSession::exchange(int command, const std::vector<Oid>
     if (reply.refusal != SNMPERR_SUCCESS) {
         throw refusal(address_, reply.refusal, user_.has_value());
     }
+    if (auto& limit = command == SNMP_MSG_GETBULK ? rows_per_bulk_ : names_per_get_; reply.status == SNMP_ERR_TOOBIG) {
+        if (const auto asked = command == SNMP_MSG_GETBULK ? limit : names.size(); asked > 1) {
+            limit = asked / 2;
+            connection_ = std::move(connection);
+            return std::nullopt;
+        }
+    }
     if (reply.status != SNMP_ERR_NOERROR) {
         throw Error(fmt::format("{} answers: {}", address_, snmp_errstring(reply.status)),
                     reply.status == SNMP_ERR_AUTHORIZATIONERROR
@@ -356,7 +362,15 @@ std::vector<SnmpValue> SnmpSession::exchange(int command, const std::vector<Oid>
 }
 
 std::vector<SnmpValue> SnmpSession::get(const std::vector<Oid>& names) {
-    auto values = exchange(SNMP_MSG_GET, names);
+    std::vector<SnmpValue> values;
+    for (auto next = names.begin(); next != names.end();) {
+        const auto count = std::min<std::size_t>(names_per_get_, names.end() - next);
+        const auto end = next + static_cast<std::ptrdiff_t>(count);
+        if (const auto part = exchange(SNMP_MSG_GET, {next, end})) {
+            values.insert(values.end(), part->begin(), part->end());
+            next = end;
+        }
+    }
     if (!std::equal(names.begin(), names.end(), values.begin(), values.end(),
                     [](const Oid& name, const SnmpValue& value) { return name == value.name; })) {
         throw Error(address_ + " answers with other objects than were asked for");
@@ -368,7 +382,10 @@ std::vector<SnmpValue> SnmpSession::walk(const Oid& root) {
     std::vector<SnmpValue> rows;
     for (Oid reached = root;;) {
         auto values = exchange(SNMP_MSG_GETBULK, {reached});
-        for (auto& value : values) {
+        if (!values) {
+            continue;
+        }
+        for (auto& value : *values) {
             // The end of the whole tree repeats the last name.
             if (value.name <= reached || value.name.size() <= root.size() ||
                 !std::equal(root.begin(), root.end(), value.name.begin())) {
@@ -377,7 +394,7 @@ std::vector<SnmpValue> SnmpSession::walk(const Oid& root) {
             reached = value.name;
             rows.push_back(std::move(value));
         }
-        if (values.empty() || rows.size() > kMaxRows) {
+        if (values->empty() || rows.size() > kMaxRows) {
             throw Error(fmt::format("{} does not list its interfaces to their end", address_));
         }
     }

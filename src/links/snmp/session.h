@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,7 +41,8 @@ private:
     struct Connection;
 
     void connect();
-    std::vector<SnmpValue> exchange(int command, const std::vector<Oid>& names);
+    // Nothing if the answer would be too big for the switch.
+    std::optional<std::vector<SnmpValue>> exchange(int command, const std::vector<Oid>& names);
 
     std::string address_;
     std::string host_;
@@ -49,6 +51,8 @@ private:
     std::optional<SnmpUser> user_;
     std::string auth_password_;
     std::string privacy_password_;
+    std::size_t names_per_get_ = SIZE_MAX;  // Both shrink to what the switch can answer.
+    std::size_t rows_per_bulk_ = 24;
     std::atomic<bool> cancelled_ = false;
     std::unique_ptr<Connection> connection_;
 };

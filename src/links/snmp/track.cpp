@@ -11,6 +11,23 @@ namespace {
 constexpr double kNarrowRange = 0x1p32;
 constexpr std::int64_t kNsPerTick = 10'000'000;
 constexpr auto kWasReset = "the counters were reset";
+constexpr auto kCameBack = "the counters read too low for a while";
+constexpr auto kTooFast =
+    "the counters rose faster than the interface can carry: if its speed is wrong, set 'capacity'";
+constexpr auto kCaughtUp = "the counters stood still, and then caught up";
+constexpr auto kLearning = "the switch refreshes its counters more rarely than 'refresh' says, which is being learnt";
+
+// Counters that have not shown their refresh yet are given this many times the configured one.
+constexpr std::int64_t kSlowRefreshFactor = 6;
+constexpr std::int64_t kSlowestRefreshNs = 10 * kMinute * kNsPerSecond;
+
+// An answer may be this much older than its arrival, after a retry.
+constexpr std::int64_t kAnswerAgeNs = 2 * kNsPerSecond;
+constexpr double kSpeedMargin = 1.25;
+
+// A link's capacity may be a contract's, on an interface that is much faster.
+constexpr double kSpeedPerCapacity = 10;
+constexpr double kFastestBitsPerSecond = 1e13;
 
 // Live counters of a link that is next to idle look cached too, and are not worth more polls.
 constexpr std::uint64_t kWorthTimingBytes = 100'000;
@@ -38,6 +55,13 @@ std::optional<std::uint64_t> advance_of_sum(const std::vector<Counter>& before, 
     return sum;
 }
 
+// Counts that read 0 beside octets that carry on are wrong, and would come back as a leap.
+void hold_through_zero(const std::vector<Counter>& before, std::vector<Counter>& after) {
+    for (std::size_t part = 0; part < after.size() && before.size() == after.size(); ++part) {
+        after[part].value = after[part].value == 0 ? before[part].value : after[part].value;
+    }
+}
+
 // sysUpTime itself wraps after 497 days, which is no restart.
 bool restarted(const InterfaceReading& before, const InterfaceReading& after) {
     if (!before.uptime_ticks || !after.uptime_ticks) {
@@ -59,6 +83,7 @@ CounterTrack::CounterTrack(const SwitchConfig& device, std::string interface, do
       interface_(std::move(interface)),
       source_(switches::source(switch_name_, interface_)),
       poll_ns_(device.poll_ns),
+      configured_refresh_ns_(device.refresh_ns),
       longest_refresh_ns_(device.refresh_ns),
       capacity_bits_per_second_(capacity_bits_per_second),
       out_(out),
@@ -67,11 +92,11 @@ CounterTrack::CounterTrack(const SwitchConfig& device, std::string interface, do
       published_until_(now_ns / kNsPerSecond) {}
 
 void CounterTrack::reconfigure(const SwitchConfig& device, double capacity_bits_per_second) {
-    if (device.poll_ns != poll_ns_ || device.refresh_ns != longest_refresh_ns_) {
+    if (device.poll_ns != poll_ns_ || device.refresh_ns != configured_refresh_ns_) {
+        configured_refresh_ns_ = longest_refresh_ns_ = device.refresh_ns;
         refresh_ = RefreshInterval(device.poll_ns, device.refresh_ns);
     }
     earlier_poll_ns_ = std::max(earlier_poll_ns_, std::exchange(poll_ns_, device.poll_ns));
-    longest_refresh_ns_ = device.refresh_ns;
     capacity_bits_per_second_ = capacity_bits_per_second;
 }
 
@@ -80,21 +105,40 @@ std::int64_t CounterTrack::longest_silence_ns() const {
 }
 
 void CounterTrack::observe(const InterfaceReading& reading) {
-    if (last_) {
-        if (const auto problem = add_advance(reading); !problem.empty()) {
-            break_off(reading.at_ns, problem);
+    const auto earlier = std::exchange(doubted_, std::nullopt);
+    auto problem = last_ ? why_incomparable(reading) : "";
+    if (earlier && !problem.empty()) {
+        for (std::size_t way = 0; way < before_fall_.size(); ++way) {
+            const auto before = last_->directions[way].bytes.value;
+            before_fall_[way] = earlier->reading.directions[way].bytes.value < before ? before : before_fall_[way];
         }
+        break_off(earlier->reading.at_ns, earlier->problem);
+        begin(earlier->reading);
+        problem = why_incomparable(reading);
     }
-    earlier_poll_ns_ = 0;
-    if (!last_) {
-        begin(reading);
+    if (problem == kWasReset || problem == kTooFast) {
+        doubted_ = {reading, problem};
         return;
     }
+    if (!problem.empty()) {
+        before_fall_ = {};
+        break_off(reading.at_ns, problem);
+    }
+    earlier_poll_ns_ = 0;
+    last_ ? accept(reading) : begin(reading);
+}
+
+void CounterTrack::accept(InterfaceReading reading) {
+    add_advance(reading);
     const auto before_ns = std::exchange(last_, reading)->at_ns;
     missed_a_poll_ = missed_a_poll_ || reading.at_ns - before_ns > jitter_ns();
     problem_.clear();
     if (unplaced_[0].bytes + unplaced_[1].bytes == 0) {
-        stood_still(reading.at_ns);
+        if (reads_zero_after_fall()) {
+            leave_out(reading.at_ns - timeout_ns(), kWasReset);
+        } else if (!awaits_slow_refresh(reading.at_ns)) {
+            stood_still(reading.at_ns);
+        }
     } else {
         // A counter that moves at every poll is live. Any other was refreshed somewhere between two polls.
         const bool cached = before_ns - changed_at_ns_ >= poll_ns_ * 3 / 4 && before_ns != began_ns_;
@@ -107,7 +151,7 @@ void CounterTrack::observe(const InterfaceReading& reading) {
 }
 
 std::optional<std::int64_t> CounterTrack::next_look_ns() const {
-    const bool wanted = last_ && problem_.empty() && last_change_bytes_ >= kWorthTimingBytes;
+    const bool wanted = last_ && !doubted_ && problem_.empty() && last_change_bytes_ >= kWorthTimingBytes;
     return wanted ? refresh_.next_look_ns(last_->at_ns) : std::nullopt;
 }
 
@@ -122,8 +166,8 @@ void CounterTrack::finish(std::int64_t now_ns) {
     break_off(now_ns + kNsPerSecond, problem_.empty() ? "polling ended before the counters were refreshed" : problem_);
 }
 
-// Returns why the reading cannot be compared with the last, if that is so.
-std::string CounterTrack::add_advance(const InterfaceReading& reading) {
+// Empty if the reading can be compared with the last.
+std::string CounterTrack::why_incomparable(const InterfaceReading& reading) const {
     if (reading.at_ns <= last_->at_ns || reading.at_ns - last_->at_ns > longest_silence_ns()) {
         return problem_.empty() ? "the poller was held up, or its clock was set" : problem_;
     }
@@ -133,24 +177,62 @@ std::string CounterTrack::add_advance(const InterfaceReading& reading) {
     if (reading.epoch != last_->epoch) {
         return "the interface was renumbered, or its counters were reset";
     }
+    auto doubt = doubt_of_counter(reading, 0);
+    return doubt.empty() ? doubt_of_counter(reading, 1) : doubt;
+}
+
+std::string CounterTrack::doubt_of_counter(const InterfaceReading& reading, std::size_t way) const {
+    const auto before = last_->directions[way].bytes;
+    const auto after = reading.directions[way].bytes;
+    const bool fell = after.value < before.value;
+    if (after.wraps != before.wraps || (fell && (!after.wraps || after.value == 0))) {
+        return kWasReset;
+    }
+    const auto bytes = advance_of(before, after);
+    if (before_fall_[way] > 0 && bytes > 0 &&
+        (after.value >= before_fall_[way] || (after.wraps && before.value == 0))) {
+        return kCameBack;
+    }
+    if (auto doubt = after.wraps ? doubt_of_narrow_counter(reading, bytes, fell) : ""; !doubt.empty()) {
+        return doubt;
+    }
+    // The very first reading may have been a wrong 0.
+    const bool from_zero = before.value == 0 && capacity_bits_per_second_ > 0;
+    const auto within_ns = reading.at_ns - moved_at_ns_[way] + refresh_ns();
+    return is_too_fast(bytes, within_ns, from_zero ? capacity_bits_per_second_ : top_speed(reading)) ? kTooFast : "";
+}
+
+bool CounterTrack::is_too_fast(std::uint64_t bytes, std::int64_t within_ns, double bits_per_second) const {
+    const auto seconds = static_cast<double>(within_ns + std::max(jitter_ns(), kAnswerAgeNs)) / kNsPerSecond;
+    return static_cast<double>(bytes) > bits_per_second / 8 * seconds * kSpeedMargin;
+}
+
+// Tunnels state a nominal speed, and ifSpeed ends at 32 bits.
+double CounterTrack::top_speed(const InterfaceReading& reading) const {
+    const auto stated = static_cast<double>(reading.bits_per_second == UINT32_MAX ? 0 : reading.bits_per_second);
+    if (stated > 0 && stated >= capacity_bits_per_second_) {
+        return stated;
+    }
+    return capacity_bits_per_second_ > 0 ? capacity_bits_per_second_ * kSpeedPerCapacity : kFastestBitsPerSecond;
+}
+
+void CounterTrack::add_advance(InterfaceReading& reading) {
     for (std::size_t way = 0; way < unplaced_.size(); ++way) {
         const auto& before = last_->directions[way];
-        const auto& after = reading.directions[way];
-        const bool fell = after.bytes.value < before.bytes.value;
-        if (after.bytes.wraps != before.bytes.wraps || (fell && !after.bytes.wraps)) {
-            return kWasReset;
-        }
+        auto& after = reading.directions[way];
         const auto bytes = advance_of(before.bytes, after.bytes);
-        if (auto doubt = after.bytes.wraps ? doubt_of_narrow_counter(reading, bytes, fell) : ""; !doubt.empty()) {
-            return doubt;
+        if (bytes > 0) {
+            moved_at_ns_[way] = reading.at_ns;
+            before_fall_[way] = 0;
         }
+        hold_through_zero(before.packets, after.packets);
+        hold_through_zero(before.discards, after.discards);
         const auto packets = advance_of_sum(before.packets, after.packets);
         unplaced_[way].bytes += bytes;
         unplaced_[way].packets += packets.value_or(0);
         unplaced_[way].has_packets = unplaced_[way].has_packets && packets;
         unplaced_[way].discards += advance_of_sum(before.discards, after.discards).value_or(0);
     }
-    return {};
 }
 
 std::string CounterTrack::doubt_of_narrow_counter(const InterfaceReading& reading, std::uint64_t advance,
@@ -173,6 +255,14 @@ void CounterTrack::changed(RefreshInterval::Moment moment) {
                   .since_change_ns = changed_at_ns_ == 0 ? 0 : at_ns - changed_at_ns_,
                   .doubt_ns = std::max(moment.doubt_ns, std::exchange(change_doubt_ns_, moment.doubt_ns))};
     const auto interval_ns = change.since_change_ns;
+    const auto bytes = std::max(change.amounts[0].bytes, change.amounts[1].bytes);
+    const bool is_known = learn_refresh(interval_ns, bytes);
+    if (!is_known) {
+        held_.reset();
+        leave_out(at_ns, kLearning);
+    } else if (awaits_slow_refresh(at_ns)) {
+        stood_still(at_ns - poll_ns_);
+    }
     place_held(interval_ns, &change.amounts);
     change.interval = {placed_until_ns_, at_ns};
 
@@ -183,15 +273,55 @@ void CounterTrack::changed(RefreshInterval::Moment moment) {
         seen_refresh_ns_ = is_like(last_interval_ns_) ? std::max(interval_ns, last_interval_ns_) : seen_refresh_ns_;
         seen_refresh_ns_ = std::max(seen_refresh_ns_, interval_ns);
     }
-    if (regular || (missed_a_poll_ && interval_ns > 0)) {
+    if (is_known && (regular || (missed_a_poll_ && interval_ns > 0))) {
         place(change);
-    } else {
+    } else if (is_known) {
         held_ = change;
     }
-    last_change_bytes_ = std::max(change.amounts[0].bytes, change.amounts[1].bytes);
+    last_change_bytes_ = bytes;
     last_interval_ns_ = interval_ns;
     changed_at_ns_ = at_ns;
     missed_a_poll_ = false;
+}
+
+// Returns whether it is known when the bytes of this change moved. Two busy changes far apart may be a slow refresh or
+// two bursts, and only a third tells.
+bool CounterTrack::learn_refresh(std::int64_t interval_ns, std::uint64_t bytes) {
+    if (interval_ns > 0 && interval_ns <= configured_refresh_ns_ + jitter_ns()) {
+        is_prompt_ = true;
+        set_longest_refresh(configured_refresh_ns_);
+    }
+    if (is_prompt_ || interval_ns <= longest_refresh_ns_ + jitter_ns() ||
+        interval_ns > kSlowestRefreshNs + jitter_ns()) {
+        return true;
+    }
+    const bool was_learnt = longest_refresh_ns_ > configured_refresh_ns_;
+    const bool repeats = std::abs(interval_ns - last_interval_ns_) <= std::max(jitter_ns(), interval_ns / 10);
+    if (repeats) {
+        set_longest_refresh(std::max(interval_ns, last_interval_ns_));
+    }
+    const bool is_busy = std::min(bytes, last_change_bytes_) >= kWorthTimingBytes;
+    return !is_busy || (repeats ? placed_until_ns_ <= changed_at_ns_ : was_learnt);
+}
+
+void CounterTrack::set_longest_refresh(std::int64_t refresh_ns) {
+    if (std::exchange(longest_refresh_ns_, refresh_ns) != refresh_ns) {
+        refresh_ = RefreshInterval(poll_ns_, refresh_ns);
+        seen_refresh_ns_ = 0;
+    }
+}
+
+// Whether the link is idle or the counters are wrong shows only when they move. After some minutes, it is idle.
+bool CounterTrack::reads_zero_after_fall() const {
+    const auto is_zero = [&](std::size_t way) {
+        return before_fall_[way] > 0 && last_->directions[way].bytes.value == 0;
+    };
+    return (is_zero(0) || is_zero(1)) && changed_at_ns_ == 0 && last_->at_ns - began_ns_ < kSlowestRefreshNs;
+}
+
+bool CounterTrack::awaits_slow_refresh(std::int64_t at_ns) const {
+    return !is_prompt_ && longest_refresh_ns_ == configured_refresh_ns_ && last_change_bytes_ >= kWorthTimingBytes &&
+           at_ns - changed_at_ns_ < kSlowRefreshFactor * configured_refresh_ns_ + 2 * jitter_ns();
 }
 
 void CounterTrack::stood_still(std::int64_t at_ns) {
@@ -222,6 +352,15 @@ void CounterTrack::place_held(std::int64_t next_interval_ns, const Both* next) {
 
 void CounterTrack::place(const Change& change) {
     const auto& interval = change.interval;
+    const auto bytes = std::max(change.amounts[0].bytes, change.amounts[1].bytes);
+    const auto within_ns = interval.length_ns() + 2 * change.doubt_ns;
+    const double capacity = capacity_bits_per_second_;
+    const bool caught_up = change.start_is_guessed && capacity > 0 && is_too_fast(bytes, within_ns, capacity) &&
+                           !is_too_fast(bytes, change.since_change_ns, capacity);
+    if (caught_up || is_too_fast(bytes, within_ns, top_speed(*last_))) {
+        leave_out(interval.until_ns, caught_up ? kCaughtUp : kTooFast);
+        return;
+    }
     const auto seconds = interval.seconds();
     for (Seconds second = std::max(seconds.since, published_until_); second < seconds.until; ++second) {
         for (std::size_t way = 0; way < change.amounts.size(); ++way) {
@@ -273,12 +412,23 @@ void CounterTrack::publish() {
     published_until_ = whole.until;
 }
 
+// What is not placed yet becomes a gap, and counting goes on.
+void CounterTrack::leave_out(std::int64_t until_ns, const std::string& problem) {
+    publish();
+    open_.clear();
+    const Seconds until = (until_ns + kNsPerSecond - 1) / kNsPerSecond;
+    out_.cover(source_, {published_until_, until}, problem);
+    published_until_ = std::max(published_until_, until);
+    placed_until_ns_ = std::max(placed_until_ns_, until_ns);
+}
+
 void CounterTrack::break_off(std::int64_t now_ns, const std::string& problem) {
     if (last_) {
         place_held(refresh_ns(), nullptr);
         publish();
     }
     last_.reset();
+    doubted_.reset();
     problem_ = problem;
     out_.cover(source_, {published_until_, now_ns / kNsPerSecond}, problem_);
     published_until_ = std::max(published_until_, now_ns / kNsPerSecond);
@@ -292,6 +442,7 @@ void CounterTrack::begin(const InterfaceReading& reading) {
     open_.clear();
     missed_a_poll_ = false;
     began_ns_ = placed_until_ns_ = reading.at_ns;
+    moved_at_ns_.fill(reading.at_ns);
     changed_at_ns_ = change_doubt_ns_ = last_interval_ns_ = 0;
     refresh_.rest();
 }

@@ -49,14 +49,29 @@ private:
         bool start_is_guessed = false;
     };
 
-    std::string add_advance(const InterfaceReading& reading);
+    struct Doubted {
+        InterfaceReading reading;
+        std::string problem;
+    };
+
+    void accept(InterfaceReading reading);
+    std::string why_incomparable(const InterfaceReading& reading) const;
+    std::string doubt_of_counter(const InterfaceReading& reading, std::size_t way) const;
+    bool is_too_fast(std::uint64_t bytes, std::int64_t within_ns, double bits_per_second) const;
+    double top_speed(const InterfaceReading& reading) const;
+    void add_advance(InterfaceReading& reading);
+    bool learn_refresh(std::int64_t interval_ns, std::uint64_t bytes);
+    void set_longest_refresh(std::int64_t refresh_ns);
     std::string doubt_of_narrow_counter(const InterfaceReading& reading, std::uint64_t advance, bool fell) const;
     void changed(RefreshInterval::Moment moment);
+    bool reads_zero_after_fall() const;
+    bool awaits_slow_refresh(std::int64_t at_ns) const;
     void stood_still(std::int64_t at_ns);
     void place_held(std::int64_t next_interval_ns, const Both* next);
     void place(const Change& change);
     std::uint64_t edge_bytes(const Change& change, std::uint64_t bytes) const;
     void publish();
+    void leave_out(std::int64_t until_ns, const std::string& problem);
     void break_off(std::int64_t now_ns, const std::string& problem);
     void begin(const InterfaceReading& reading);
 
@@ -72,12 +87,17 @@ private:
     std::string source_;
     std::int64_t poll_ns_;
     std::int64_t earlier_poll_ns_ = 0;  // The longest that has applied since the last reading.
-    std::int64_t longest_refresh_ns_;
+    std::int64_t configured_refresh_ns_;
+    std::int64_t longest_refresh_ns_;  // That, or a longer one that was learnt.
+    bool is_prompt_ = false;           // The counters have changed twice within the configured refresh.
     double capacity_bits_per_second_;
     Backfill& out_;
     RefreshInterval refresh_;
 
     std::optional<InterfaceReading> last_;
+    std::optional<Doubted> doubted_;              // The next reading tells whether this one was only wrong.
+    std::array<std::uint64_t, 2> before_fall_{};  // Of byte counters that have not moved since they fell.
+    std::array<std::int64_t, 2> moved_at_ns_{};
     std::string problem_;
     Both unplaced_;
     std::uint64_t last_change_bytes_ = 0;

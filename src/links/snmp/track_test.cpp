@@ -256,6 +256,118 @@ TEST(CounterTrack, MakesAGapAndNoSpikeOfEveryKindOfReset) {
     }
 }
 
+TEST(CounterTrack, BridgesOneReadingThatIsZeroStaleOrFarTooHigh) {
+    for (const double factor : {0.0, 0.9, 1e6}) {
+        for (const double refresh : {0.0, 3.0}) {
+            for (const bool narrow : {false, true}) {
+                Rig rig;
+                rig.refresh = refresh;
+                rig.narrow = narrow && factor < 1;
+                bool done = false;
+                rig.alter = [&](double time, InterfaceReading& reading) {
+                    if (time > 30 && !std::exchange(done, true)) {
+                        auto& value = reading.directions[1].bytes.value;
+                        value = static_cast<std::uint64_t>(static_cast<double>(value) * factor);
+                    }
+                };
+                rig.poll(0, 70);
+                EXPECT_NEAR(rig.bytes(10, 60), 50 * kRate, kRate / 10) << factor << " " << refresh;
+                EXPECT_THAT(rig.problems(), testing::IsEmpty());
+            }
+        }
+    }
+}
+
+TEST(CounterTrack, MakesAGapAndNoSpikeOfCountersThatReadZeroForAWhile) {
+    for (const auto zero : {TimeRange{0, 1}, TimeRange{30, 33}, TimeRange{30, 55}}) {
+        for (const bool narrow : {false, true}) {
+            Rig rig;
+            rig.narrow = narrow;
+            rig.alter = [&](double time, InterfaceReading& reading) {
+                reading.bits_per_second = narrow ? 0 : 10'000'000'000;
+                if (zero.contains(static_cast<Seconds>(time))) {
+                    reading.directions[1] = {.bytes = {0, narrow}, .packets = {{0}}};
+                }
+            };
+            rig.poll(0, 100);
+            EXPECT_LE(rig.peak(), kRate * 1.35) << zero.until << narrow;
+            EXPECT_NEAR(rig.bytes(70, 90), 20 * kRate, kRate / 10);
+            EXPECT_NEAR(rig.bytes(0, 90), static_cast<double>(rig.watched(0, 90)) * kRate, 2 * kRate) << zero.until;
+        }
+    }
+}
+
+TEST(CounterTrack, MakesNoSpikeOfPacketsOrDiscardsThatReadZero) {
+    Rig rig;
+    rig.alter = [](double time, InterfaceReading& reading) {
+        const bool zero = time > 30 && time < 35;
+        reading.directions[1].discards = {{zero ? 0U : 5000U, true}};
+        reading.directions[1].packets[0].value *= zero ? 0 : 1;
+    };
+    rig.poll(0, 70);
+    EXPECT_EQ(rig.sum(switches::discards, 0, 70), 0);
+    EXPECT_NEAR(rig.sum(switches::packets, 10, 60), 50 * kRate / 1000, 100);
+}
+
+TEST(CounterTrack, BelievesNoCounterThatOutrunsItsInterface) {
+    for (const double leap : {5 * kRate, 1e12}) {
+        Rig rig;
+        rig.refresh = 0;
+        rig.sent = [&](double time) { return kRate * (time + 100) + (time > 30 ? leap : 0); };
+        rig.alter = [](double, InterfaceReading& reading) { reading.bits_per_second = 8 * kRate; };
+        rig.poll(0, 70);
+        EXPECT_LE(rig.peak(), kRate * 1.01);
+        EXPECT_THAT(rig.problems(), testing::ElementsAre(HasSubstr("faster than the interface")));
+        EXPECT_GE(rig.watched(1, 60), 56);
+    }
+}
+
+TEST(CounterTrack, BelievesTheCapacityOverATunnelsNominalSpeed) {
+    Rig rig;
+    rig.alter = [](double, InterfaceReading& reading) { reading.bits_per_second = 100'000; };
+    rig.poll(0, 70);
+    EXPECT_NEAR(rig.bytes(10, 60), 50 * kRate, kRate / 10);
+}
+
+TEST(CounterTrack, MakesAGapAndNoSpikeOfCountersThatCatchUp) {
+    Rig rig;
+    rig.sent = [](double time) { return 0.4 * kRate * ((time > 30 && time < 90 ? 30 : time) + 100); };
+    rig.poll(0, 130);
+    EXPECT_LE(rig.peak(), kRate * 0.6);
+    EXPECT_THAT(rig.problems(), testing::ElementsAre(HasSubstr("caught up")));
+}
+
+TEST(CounterTrack, LearnsARefreshThatIsSlowerThanItWasTold) {
+    for (const double refresh : {15.0, 30.0, 60.0, 120.0}) {
+        for (const double phase : {0.7, 9.0, 14.0}) {
+            Rig rig;
+            rig.refresh = refresh;
+            rig.phase = phase;
+            rig.sent = [](double time) { return 0.4 * kRate * (time + 1000); };
+            const auto period = static_cast<Seconds>(refresh);
+            rig.poll(0, static_cast<int>(6 * period));
+            // One that is beyond all patience looks like an idle link until it has repeated.
+            const Seconds learnt = 15 + (period > 60 ? 2 : 1) * period;
+            for (Seconds second = period > 60 ? learnt : 1; second < 5 * period; ++second) {
+                if (second > learnt || rig.watched(second, second + 1) > 0) {
+                    ASSERT_NEAR(rig.bytes(second, second + 1), 0.4 * kRate, 0.04 * kRate)
+                        << "second " << second << " with a refresh of " << refresh << " from " << phase;
+                }
+            }
+            EXPECT_THAT(rig.problems(), Contains(HasSubstr("'refresh'")));
+        }
+    }
+}
+
+TEST(CounterTrack, DoesNotTakeRegularBurstsForASlowRefresh) {
+    Rig rig;
+    rig.refresh = 0;
+    rig.sent = [](double time) { return kRate * (std::min(time, 5.0) + std::floor(time / 30) + 100); };
+    rig.poll(0, 200);
+    EXPECT_NEAR(rig.bytes(148, 152), kRate, 1);
+    EXPECT_THAT(rig.problems(), testing::IsEmpty());
+}
+
 TEST(CounterTrack, BridgesALostPollButNotASilentSwitch) {
     Rig rig;
     rig.refresh = 0;
