@@ -174,6 +174,41 @@ def test_a_log_splits_a_service_through_both_kinds_of_rotation_and_a_bad_line(ri
     assert f"{path}:2: 'bytes' is not a whole number" in rig.agent.log()
 
 
+def test_the_default_log_of_a_real_nginx_splits_its_downloads_and_not_its_uploads(rig):
+    lab, server, client = rig.lab, rig.net["ny-1"], rig.net["chi-1"]
+    site = lab.directory / "site"
+    site.mkdir()
+    site.chmod(0o777)
+    sizes = {"alice": 6_000_000, "bob lee": 2_000_000}
+    for size in sizes.values():
+        lab.write(f"site/{size}", "x" * size, 0o644)
+    lab.write("site/users", "".join(f"{user}:{{PLAIN}}word\n" for user in sizes), 0o644)
+    log = lab.write("site/access.log", "", 0o666)
+    temporary = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    settings = lab.write("site/nginx.conf", f"""daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{ access_log access.log; {temporary} client_max_body_size 0; dav_methods PUT;
+                server {{ listen 8080; root .; auth_basic site; auth_basic_user_file users; }} }}""", 0o644)
+    server.spawn(["nginx", "-e", "stderr", "-p", site, "-c", settings], SERVICE_UID)
+    server.wait_for_port(8080)
+    rig.start('log = { path = "site/access.log" }\n[[link]]\nname = "chi:ny"')
+    wait_for(lambda: any(each.resolve() == log for each in Path(f"/proc/{rig.agent.process.pid}/fd").iterdir()),
+             "the agent to open the log")
+    curl, url = ["curl", "-sSf", "--noproxy", "*", "-o", "/dev/null"], f"http://{server.address}:8080"
+    for user, size in sizes.items():
+        client.run([*curl, "-u", f"{user}:word", f"{url}/{size}"])
+    client.run([*curl, "-u", "bob lee:word", "-T", site / "2000000", f"{url}/uploaded"])
+    rig.wait_for_user("bob lee")
+    rig.agent.stop()
+
+    def end_users(link):
+        rows = rig.agent.query("who", "--link", link, "--by", "user,basis")["rows"]
+        return {row["user"]: row["bytes"] for row in rows if row["basis"] == "end-user"}
+
+    truth = {user: size * IP_BYTES_PER_PAYLOAD_BYTE for user, size in sizes.items()}
+    assert end_users("ny:chi") == pytest.approx(truth, rel=0.02)
+    assert end_users("chi:ny") == {}
+
+
 def test_doctor_says_what_a_service_tells_and_what_is_wrong(rig, exporter):
     exporter.counted.update({("alice", "chi"): 1, ("bob", "chi"): 2, ("bob", "oslo"): 3})
     rig.lab.write("moved.log", '{"user": "alice", "bytes": 2000, "at": "2026-01-01T00:00:00Z"}\n')

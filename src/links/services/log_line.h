@@ -12,7 +12,7 @@ struct Transfer {
     Interval interval;
 };
 
-// Nothing for a line about something else: one that is no JSON object, or has no bytes.
+// Nothing for a line about something else: one that is neither a JSON object nor an access log's, or has no bytes.
 // A line that is cut short, or whose fields cannot be read, is bad input. The message quotes none of it.
 // So is one with a time more than `oldest` before now.
 std::optional<Transfer> parse_transfer(std::string_view line, const ServiceLogConfig& config, std::int64_t now_ns,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include <fmt/core.h>
@@ -18,6 +19,9 @@ namespace {
 constexpr Seconds kSpreadBySecond = 5 * kMinute;
 constexpr Seconds kSpreadByMinute = kDay;
 
+// How far the times of a log's lines may be out of order.
+constexpr std::int64_t kDisorderNs = 2 * kNsPerSecond;
+
 constexpr off_t kCheckedBytes = 1'000'000;
 constexpr Seconds kOldestChecked = 3650 * kDay;
 
@@ -29,9 +33,16 @@ public:
         std::string problem;
         std::uint64_t unread = 0;
         Tick read;
+        // An edited copy cannot be told from a new log by its bytes, but its lines keep their times.
+        const auto counted_until_ns = newest_ns_ - kDisorderNs;
+        bool has_old_lines = false;
         const auto outcome = tail_.read([&](std::string_view line, LogTail::Position position) {
             try {
-                if (const auto transfer = parse_transfer(line, config_, wall_ns())) {
+                const auto transfer = parse_transfer(line, config_, wall_ns());
+                if (transfer && position.is_inherited && transfer->interval.until_ns < counted_until_ns) {
+                    has_old_lines = true;
+                } else if (transfer) {
+                    newest_ns_ = std::max(newest_ns_, transfer->interval.until_ns);
                     spread(*transfer, read);
                 }
             } catch (const Error& error) {
@@ -55,6 +66,9 @@ public:
         if (outcome.passed_over) {
             return config_.path + " is a new log: the lines that it held at the reload are not counted";
         }
+        if (outcome.is_unsure || has_old_lines) {
+            return config_.path + " was replaced by an older or an edited copy: some of its lines are not counted";
+        }
         if (outcome.behind) {
             return config_.path + " grows faster than it is read";
         }
@@ -65,6 +79,7 @@ public:
         auto* const log = dynamic_cast<LogMeter*>(&earlier);
         if (log != nullptr) {
             tail_ = std::move(log->tail_);
+            newest_ns_ = log->newest_ns_;
             tail_.follow(config_.path);
         }
         return log != nullptr;
@@ -75,9 +90,11 @@ public:
         std::size_t transfers = 0;
         std::size_t with_user = 0;
         double bytes = 0;
+        bool has_no_json = true;
         std::string problem;
         LogTail(config_.path, kCheckedBytes).read([&](std::string_view line, LogTail::Position position) {
             ++lines;
+            has_no_json = has_no_json && !is_whole_record(line);
             try {
                 const auto transfer = parse_transfer(line, config_, wall_ns(), kOldestChecked);
                 transfers += transfer ? 1 : 0;
@@ -94,7 +111,9 @@ public:
             check.status = Check::Status::limited;
             check.detail += problem.empty() ? "" : "; " + problem;
             check.advice = lines == 0 ? "look again once the service has moved bytes"
-                                      : "compare the names of the fields in 'log' with a line of the file";
+                           : transfers > 0 && problem.empty() && has_no_json
+                               ? "nginx and Apache log a user only after Basic authentication"
+                               : "compare the names of the fields in 'log' with a line of the file";
         }
         return check;
     }
@@ -124,7 +143,8 @@ private:
     std::string name_;
     ServiceLogConfig config_;
     LogTail tail_;
-    std::set<std::string> complaints_;  // Each cause is logged once.
+    std::int64_t newest_ns_ = wall_ns();  // The latest end of a transfer that was counted, here or by an earlier agent.
+    std::set<std::string> complaints_;    // Each cause is logged once.
 };
 
 }  // namespace

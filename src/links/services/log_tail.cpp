@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -13,37 +14,23 @@
 namespace inquest {
 namespace {
 
-constexpr off_t kRememberedBytes = 256;
-constexpr std::size_t kChunkBytes = 64 * 1024;
+constexpr std::size_t kRememberedFiles = 8;
 constexpr int kChunksPerCall = 256;
 constexpr std::string_view kLineEnds = "\n\r";
 
 // An open file that was deleted keeps its room on the disk.
 constexpr std::int64_t kKeepRenamedNs = kMinute * kNsPerSecond;
 
-std::string bytes_at(const Fd& fd, off_t offset, std::size_t size) {
-    std::string bytes(size, '\0');
-    const auto got = ::pread(fd.get(), bytes.data(), size, offset);
-    if (got < 0) {
-        throw system_error("read the log");
-    }
-    bytes.resize(got);
-    return bytes;
-}
-
-std::string bytes_before(const Fd& fd, off_t offset) {
-    const auto size = std::min(offset, kRememberedBytes);
-    return bytes_at(fd, offset - size, size);
-}
+constexpr std::int64_t kLongestCopyNs = kMinute * kNsPerSecond;
 
 }  // namespace
 
+// A line that began before the offset is passed over.
 void LogTail::move_to(File& file, off_t offset) {
-    file.offset = std::max<off_t>(0, offset);
-    file.last_bytes = bytes_before(file.fd, file.offset);
+    file.bookmark = {file.fd, offset};
     file.partial.clear();
-    file.position = {file.offset, file.offset == 0 ? 1U : 0U};
-    file.skipping = false;
+    file.position = {file.bookmark.offset(), file.bookmark.offset() == 0 ? 1U : 0U};
+    file.skipping = file.bookmark.is_inside_a_line();
 }
 
 void LogTail::follow(std::string path) {
@@ -68,7 +55,7 @@ void LogTail::open_if_new(bool first, Outcome& outcome) {
         throw system_error("read " + path_);
     }
     // Lines are found, and reading resumes, by single bytes.
-    if (has_utf16_bom(bytes_at(fd, 0, 2))) {
+    if (std::string mark(2, '\0'); ::pread(fd.get(), mark.data(), mark.size(), 0) > 0 && has_utf16_bom(mark)) {
         throw Error(path_ + ":1: the log is in UTF-16, and must be in UTF-8");
     }
     const auto now_ns = monotonic_ns();
@@ -84,8 +71,9 @@ void LogTail::open_if_new(bool first, Outcome& outcome) {
     // A log that was absent or empty is new. One that was only unreadable holds what was counted, or missed, before.
     if (first) {
         move_to(file, status.st_size - look_back_bytes_);
-        file.skipping = !file.last_bytes.empty() && kLineEnds.find(file.last_bytes.back()) == std::string_view::npos;
-        outcome.passed_over = has_moved_ && file.offset > 0;
+        outcome.passed_over = has_moved_ && file.bookmark.offset() > 0;
+    } else {
+        file.unplaced_since_ns = now_ns;
     }
     files_.push_back(std::move(file));
 }
@@ -105,9 +93,27 @@ LogTail::Outcome LogTail::read(const TakeLine& take) {
         }
     }
     for (auto& file : files_) {
-        read_file_on(file, take, outcome);
+        if (!file.bookmark.holds_in(file.fd)) {
+            outcome.truncated = true;
+            remember(file);
+            move_to(file, 0);
+            file.unplaced_since_ns = monotonic_ns();
+        }
+        // Its original must have been read to the end.
+        if (file.unplaced_since_ns && !outcome.behind) {
+            place(file, outcome);
+        }
+        if (!file.unplaced_since_ns) {
+            read_file_on(file, take, outcome);
+        }
     }
-    files_.remove_if([](const File& file) { return monotonic_ns() - file.active_at_ns > kKeepRenamedNs; });
+    files_.remove_if([&](const File& file) {
+        const bool is_over = monotonic_ns() - file.active_at_ns > kKeepRenamedNs;
+        if (is_over) {
+            remember(file);
+        }
+        return is_over;
+    });
     // Between the renaming and the new file, the writer still has the old one.
     if (failure && files_.empty()) {
         std::rethrow_exception(failure);
@@ -115,13 +121,58 @@ LogTail::Outcome LogTail::read(const TakeLine& take) {
     return outcome;
 }
 
-void LogTail::read_file_on(File& file, const TakeLine& take, Outcome& outcome) {
-    if (bytes_before(file.fd, file.offset) != file.last_bytes) {
-        outcome.truncated = true;
-        move_to(file, ::lseek(file.fd.get(), 0, SEEK_DATA));
+void LogTail::remember(const File& file) {
+    if (file.bookmark.offset() > 0) {
+        earlier_.push_front(file.bookmark);
+        earlier_.resize(std::min(earlier_.size(), kRememberedFiles));
     }
+}
+
+void LogTail::place(File& file, Outcome& outcome) {
+    const off_t size = ::lseek(file.fd.get(), 0, SEEK_END);
+    if (size == 0) {
+        file.unplaced_since_ns = monotonic_ns();
+        return;
+    }
+    std::optional<off_t> read_until;
+    off_t original_size = 0;
+    const auto compare = [&](const LogBookmark& bookmark) {
+        const auto found = bookmark.find_in(file.fd);
+        read_until = std::max(read_until, found);
+        original_size = std::max(original_size, !found && bookmark.begins_like(file.fd) ? bookmark.offset() : 0);
+        return found;
+    };
+    std::ranges::for_each(earlier_, compare);
+    const File* original = nullptr;
+    for (const auto& other : files_) {
+        if (const auto found = compare(other.bookmark); found && found == read_until) {
+            original = &other;
+        }
+    }
+    // It begins like a log that was read further: the copy is still being made, or is older, or was edited.
+    if (original_size > read_until.value_or(0)) {
+        outcome.is_unsure = true;
+        if (size < original_size && monotonic_ns() - *file.unplaced_since_ns < kLongestCopyNs) {
+            return;
+        }
+        read_until = size;
+        original = nullptr;
+    }
+    move_to(file, read_until.value_or(::lseek(file.fd.get(), 0, SEEK_DATA)));
+    // A writer that does not append leaves a hole before its next line.
+    file.skipping = file.skipping && read_until;
+    if (original != nullptr) {
+        file.partial = original->partial;
+        file.skipping = original->skipping;
+    }
+    file.inherited_bytes = read_until ? 0 : size;
+    file.position.is_inherited = !read_until;
+    file.unplaced_since_ns.reset();
+}
+
+void LogTail::read_file_on(File& file, const TakeLine& take, Outcome& outcome) {
     for (int chunk = 0; chunk < kChunksPerCall; ++chunk) {
-        const auto bytes = bytes_at(file.fd, file.offset, kChunkBytes);
+        const auto bytes = file.bookmark.read_on(file.fd);
         if (bytes.empty()) {
             // Some writers end a line only when they begin the next.
             if (chunk > 0 && is_whole_record(file.partial)) {
@@ -129,10 +180,7 @@ void LogTail::read_file_on(File& file, const TakeLine& take, Outcome& outcome) {
             }
             return;
         }
-        file.offset += bytes.size();
         file.active_at_ns = monotonic_ns();
-        file.last_bytes += bytes;
-        file.last_bytes.erase(0, file.last_bytes.size() - std::min(file.offset, kRememberedBytes));
         split_lines(file, bytes, take, outcome);
     }
     outcome.behind = true;
@@ -156,7 +204,8 @@ void LogTail::split_lines(File& file, std::string_view bytes, const TakeLine& ta
             take(std::exchange(file.partial, {}), file.position);
         }
         if (ends) {
-            file.position = {file.offset - std::ssize(bytes), file.position.number + (next_number ? 1 : 0)};
+            const off_t offset = file.bookmark.offset() - std::ssize(bytes);
+            file.position = {offset, file.position.number + (next_number ? 1 : 0), offset < file.inherited_bytes};
         }
     }
 }

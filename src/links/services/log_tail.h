@@ -6,17 +6,19 @@
 #include <list>
 #include <string>
 
-#include "base/handle.h"
+#include "links/services/log_bookmark.h"
 
 namespace inquest {
 
-// Follows a log by its path, through rotation by renaming and by truncation.
+// Follows a log by its path, through rotation by renaming and by truncation. A copy that takes the log's place is
+// read from where the log was left.
 class LogTail {
 public:
     // Where a line begins. Its number is 0 unless the file was read from its start.
     struct Position {
         off_t offset = 0;
         std::size_t number = 0;
+        bool is_inherited = false;  // The line was there when its file took the log's place.
     };
     using TakeLine = std::function<void(std::string_view, Position)>;
 
@@ -26,6 +28,7 @@ public:
         std::size_t overlong_lines = 0;
         bool truncated = false;
         bool passed_over = false;  // A log that took another's place by follow() had lines already.
+        bool is_unsure = false;    // A copy has taken the log's place, and what is new in it is not known.
         bool behind = false;       // More is waiting than one call reads.
     };
 
@@ -44,8 +47,9 @@ private:
         Fd fd;
         dev_t device = 0;
         ino_t inode = 0;
-        off_t offset = 0;
-        std::string last_bytes;  // Those before the offset. If they change, the file was truncated and has regrown.
+        LogBookmark bookmark;
+        std::optional<std::int64_t> unplaced_since_ns;  // Until it is known how much of it was read elsewhere.
+        off_t inherited_bytes = 0;
         std::string partial;
         Position position{.number = 1};
         bool skipping = false;  // To the end of a line.
@@ -53,6 +57,8 @@ private:
     };
 
     void open_if_new(bool first, Outcome& outcome);
+    void place(File& file, Outcome& outcome);
+    void remember(const File& file);
     static void read_file_on(File& file, const TakeLine& take, Outcome& outcome);
     static void move_to(File& file, off_t offset);
     static void split_lines(File& file, std::string_view bytes, const TakeLine& take, Outcome& outcome);
@@ -64,6 +70,7 @@ private:
 
     // The newest is last. The others were renamed, but their writer may not have noticed yet.
     std::list<File> files_;
+    std::list<LogBookmark> earlier_;  // Of those that were closed or truncated. The newest is first.
 };
 
 }  // namespace inquest

@@ -51,7 +51,7 @@ public:
                 }
             }
         });
-        return advances.reset ? "the service's counters were reset" : "";
+        return advances.reset ? "the service's counters were reset, or stepped back" : "";
     }
 
     bool resume_from(Meter& earlier) override {

@@ -49,6 +49,44 @@ TEST(SeriesTotals, MakesNoSpikeOfAResetOrOfASeriesThatComesBack) {
     EXPECT_EQ(gains(totals, "b{u=\"x\"} 995\nb{u=\"y\"} 510\nb{u=\"z\"} 3\n"), "x+5 y+10 z+3 ");
 }
 
+std::uint64_t gained_over(const std::vector<std::uint64_t>& readings) {
+    SeriesTotals totals;
+    std::uint64_t sum = 0;
+    for (const auto reading : readings) {
+        const auto page = parse_exposition(fmt::format("b {}\n", reading), ExpositionFormat::text);
+        for (const auto& [sample, bytes] : totals.advance(page.latest("b")).by_series) {
+            sum += bytes;
+        }
+    }
+    return sum;
+}
+
+TEST(SeriesTotals, CountsNoByteTwiceWhenACounterStepsBackAndReturns) {
+    EXPECT_EQ(gained_over({1000, 0, 1005, 1010}), 10U);
+    EXPECT_EQ(gained_over({1000, 990, 995, 1020}), 20U);
+    EXPECT_EQ(gained_over({1000, 0, 1010, 0, 0, 1030}), 30U);
+    EXPECT_EQ(gained_over({1000, 3, 40, 90}), 87U);
+    std::vector<std::uint64_t> stuck(1000, 0);
+    stuck.front() = 1000;
+    stuck.back() = 1007;
+    EXPECT_EQ(gained_over(stuck), 7U);
+}
+
+TEST(SeriesTotals, CountsOnlyTheHighestOfProcessesThatAnswerInTurn) {
+    EXPECT_EQ(gained_over({9000, 5000, 100, 5010, 9010, 110, 5020, 9020}), 20U);
+}
+
+RC_GTEST_PROP(SeriesTotals, StaysNearTheTruthWhenSomeReadingsAreZeroOrStale, ()) {
+    std::vector<std::uint64_t> readings{1'000'000};
+    std::uint64_t truth = readings.front();
+    for (const int kind : *rc::gen::container<std::vector<int>>(rc::gen::inRange(0, 4))) {
+        truth += 100;
+        readings.push_back(kind == 0 ? 0 : kind == 1 ? truth - 300 : truth);
+        readings.push_back(kind == 0 ? truth : readings.back());
+    }
+    RC_ASSERT(gained_over(readings) <= truth - readings.front() + 300);
+}
+
 RC_GTEST_PROP(Interval, GivesOutEveryByteOnce, (std::uint64_t amount, std::uint32_t offset_ns, std::uint32_t length)) {
     const Interval interval{kNowNs + offset_ns, kNowNs + offset_ns + length * 3LL};
     std::uint64_t sum = 0;
@@ -122,6 +160,70 @@ TEST(LogLine, IsRefusedIfItBreaksTheRulesOfJson) {
     for (const auto* line : {R"({"bytes":15,"took":NaN})", R"({"bytes":15,})", "{\"path\":\"caf\xe9\",\"bytes\":5}"}) {
         EXPECT_THROW(transfer_of(line), Error) << line;
     }
+}
+
+TEST(LogLine, AddsUpTheBackendsThatNginxTried) {
+    for (const auto* fields : {R"("bytes":"0, 1500","took":"0.5, 2","peer":{"site":"10.5.3.1:80, 10.5.1.1:80"})",
+                               R"("bytes":"500 : 1000","took":"0.5 : -, 2.000","peer":{"site":"10.5.1.1:8080"})",
+                               R"("bytes":"-, 1500","took":"2.5, -","peer":{"site":"unix:/run/a : 10.5.1.1"})"}) {
+        const auto transfer = transfer_of(fmt::format("{{{}}}", fields)).value();
+        EXPECT_EQ(transfer.bytes, 1500U) << fields;
+        EXPECT_EQ(transfer.interval.length_ns(), 2'500'000'000) << fields;
+        EXPECT_EQ(transfer.site, "10.5.1.1") << fields;
+    }
+    EXPECT_EQ(transfer_of(R"({"bytes":1,"peer":{"site":"[fd00::1]:443"}})")->site, "fd00::1");
+    EXPECT_THROW(transfer_of(R"({"bytes":"5, -3"})"), Error);
+}
+
+TEST(LogLine, ReadsTheDefaultFormatOfWebServers) {
+    for (
+        const auto* line : {
+            R"(10.5.1.9 - ann [b] lee [15/Jan/2027:08:59:58 +0100] "GET /{\x22bytes\x22:7} HTTP/1.1" 200 1500 "-" "c")",
+            R"(10.5.1.9 - ann [b] lee [15/Jan/2027:07:59:58 +0000] "GET /\" 200 7 \\" 206 1500)",
+            R"(Jan 15 07:59:58 a nginx: 10.5.1.9 - ann [b] lee [15/Jan/2027:07:59:58 +0000] "" 200 1500 "-" "bytes" "-")",
+            R"({"log":"10.5.1.9 - ann [b] lee [15/Jan/2027:07:59:58 +0000] \"GET / HTTP/1.1\" 200 1500\n"})",
+        }) {
+        const auto transfer = transfer_of(line);
+        ASSERT_TRUE(transfer) << line;
+        EXPECT_EQ(transfer->user + " at " + transfer->site, "ann [b] lee at 10.5.1.9");
+        EXPECT_EQ(transfer->bytes, 1500U);
+        EXPECT_EQ(transfer->interval.until_ns, kNowNs - 2 * kNsPerSecond);
+    }
+    EXPECT_EQ(transfer_of(R"(::1 - - [15/Jan/2027:07:59:58 +0000] "GET / HTTP/1.1" 200 9)")->user, "");
+    EXPECT_EQ(transfer_of(R"(::1 - ann [15/Jan/2027:07:59:58 +0000] "GET / HTTP/1.1" 401 9)")->user, "");
+    EXPECT_FALSE(transfer_of(R"(::1 - ann [15/Jan/2027:07:59:58 +0000] "GET / HTTP/1.1" 304 -)"));
+}
+
+class LogInChicago : public testing::Test {
+protected:
+    void SetUp() override { set_zone("CST6CDT,M3.2.0,M11.1.0"); }
+    void TearDown() override { set_zone(before_ ? before_->c_str() : nullptr); }
+
+private:
+    static void set_zone(const char* zone) {
+        zone != nullptr ? ::setenv("TZ", zone, 1) : ::unsetenv("TZ");
+        ::tzset();
+    }
+
+    std::optional<std::string> before_ =
+        std::getenv("TZ") != nullptr ? std::optional<std::string>(std::getenv("TZ")) : std::nullopt;
+};
+
+TEST_F(LogInChicago, MeansTheReadingJustPastInTheHourThatAutumnRepeats) {
+    constexpr Seconds kClocksGoBack = 1'793'516'400;  // 2026-11-01T07:00:00Z, from 02:00 to 01:00.
+    const auto interval_of = [](std::string_view start, std::string_view end, Seconds now) {
+        const auto line = fmt::format(R"({{"bytes":1,"start":"2026-11-01 {}","time":"2026-11-01 {}"}})", start, end);
+        const auto interval =
+            parse_transfer(line, {.time_field = "time", .start_field = "start"}, (kClocksGoBack + now) * kNsPerSecond)
+                ->interval;
+        return std::pair(interval.since_ns / kNsPerSecond - kClocksGoBack,
+                         interval.until_ns / kNsPerSecond - kClocksGoBack);
+    };
+    using Pair = std::pair<Seconds, Seconds>;
+    EXPECT_EQ(interval_of("01:40:00", "01:50:00", -599), Pair(-1200, -600));
+    EXPECT_EQ(interval_of("01:05:00", "01:10:00", 601), Pair(300, 600));
+    EXPECT_EQ(interval_of("01:50:00", "01:10:00", 601), Pair(-600, 600));
+    EXPECT_EQ(interval_of("00:59:00", "01:59:59", 1), Pair(-3660, -1));
 }
 
 TEST(LogLine, EscapesItsUser) {
@@ -235,6 +337,97 @@ TEST_F(Log, IsReadAnewAfterTruncationEvenIfItHasRegrown) {
     append("longer than before\n");
     EXPECT_THAT(lines_of(tail), ElementsAre("longer than before"));
     EXPECT_TRUE(outcome.truncated);
+}
+
+std::string numbered(int from, int until) {
+    std::string text;
+    for (int number = from; number < until; ++number) {
+        text += fmt::format("line {}\n", number);
+    }
+    return text;
+}
+
+TEST_F(Log, GivesNoLineTwiceWhenACopyTakesItsPlace) {
+    for (const int kept_from : {0, 9000}) {
+        for (const bool in_place : {false, true}) {
+            std::ofstream(path()) << numbered(0, 10'000);
+            LogTail tail(path());
+            lines_of(tail);
+            append(numbered(10'000, 10'002));
+            EXPECT_EQ(lines_of(tail).size(), 2U);
+            if (in_place) {
+                std::filesystem::resize_file(path(), 0);
+                EXPECT_THAT(lines_of(tail), IsEmpty());
+                append(numbered(kept_from, 10'004));
+            } else {
+                append(numbered(10'002, 10'003) + "line 1");
+                append(numbered(kept_from, 10'004), "copy");
+                std::filesystem::rename(path("copy"), path());
+            }
+            EXPECT_THAT(lines_of(tail), ElementsAre("line 10002", "line 10003")) << kept_from << in_place;
+            append("next\n");
+            EXPECT_THAT(lines_of(tail), ElementsAre("next"));
+        }
+    }
+}
+
+TEST_F(Log, IsNotReadAgainWhileItIsBeingCopiedOver) {
+    append(numbered(0, 1000));
+    LogTail tail(path());
+    lines_of(tail);
+    std::ofstream(path()) << numbered(0, 500);
+    EXPECT_THAT(lines_of(tail), IsEmpty());
+    EXPECT_TRUE(outcome.is_unsure);
+    append(numbered(500, 1001));
+    EXPECT_THAT(lines_of(tail), ElementsAre("line 1000"));
+    EXPECT_FALSE(outcome.is_unsure);
+}
+
+TEST_F(Log, ThatWasRotatedAwayAndIsCopiedBackIsNotReadAgain) {
+    append(numbered(0, 1000));
+    LogTail tail(path());
+    lines_of(tail);
+    std::filesystem::copy_file(path(), path("log.1"));
+    std::ofstream(path()) << "one\n";
+    EXPECT_THAT(lines_of(tail), ElementsAre("one"));
+    std::filesystem::copy_file(path("log.1"), path(), std::filesystem::copy_options::overwrite_existing);
+    append("two\n");
+    EXPECT_THAT(lines_of(tail), ElementsAre("two"));
+}
+
+TEST_F(Log, ThatBeginsWithTheSameBannerAfterEachRotationIsReadInFull) {
+    append("banner\nold\n");
+    LogTail tail(path());
+    lines_of(tail);
+    std::filesystem::rename(path(), path("log.1"));
+    append("banner\n");
+    lines_of(tail);
+    append("one\n");
+    EXPECT_THAT(lines_of(tail), ElementsAre("banner", "one"));
+}
+
+TEST_F(Log, ThatIsReplacedByAnEditedCopyCountsOnlyItsNewLines) {
+    const auto line = [](std::string_view user, Seconds age, int bytes) {
+        return fmt::format("{{\"user\":\"{}\",\"t\":{},\"bytes\":{}}}\n", user, wall_seconds() - age, bytes);
+    };
+    append("");
+    const auto meter = make_log_meter({.name = "cache", .log = ServiceLogConfig{.path = path(), .time_field = "t"}});
+    Backfill backfill;
+    meter->poll(backfill);
+    append(line("alice", 30, 100));
+    meter->poll(backfill);
+    append(line("anonymous", 30, 100) + line("anonymous", 0, 5), "copy");
+    std::filesystem::rename(path("copy"), path());
+    EXPECT_THAT(meter->poll(backfill), HasSubstr("edited copy"));
+
+    Tick tick;
+    backfill.move_to(tick);
+    std::uint64_t counted = 0;
+    for (const auto& [start, frame] : tick.frames) {
+        const auto* rows = frame.find(services::dataset());
+        counted += rows != nullptr ? rows->total(services::bytes) : 0;
+    }
+    EXPECT_EQ(counted, 105U);
 }
 
 TEST_F(Log, ThatIsAPipeIsRefusedWithoutWaiting) {
