@@ -22,7 +22,8 @@ struct LinkNow {
 void write_link_users(MetricsWriter& out, std::span<const LinkNow> links) {
     out.family("link_user_bytes_per_second", "gauge", "IP bytes that a link delivered for its heaviest users.");
     for (const auto& link : links.first(std::min(links.size(), kMostLinksWithUsers))) {
-        for (std::size_t row = 0; link.balance.seconds > 0 && row < link.users.size(); ++row) {
+        for (std::size_t row = 0; link.balance.seconds > 0 && link.balance.is_routed() && row < link.users.size();
+             ++row) {
             out.sample(
                 {{"link", link.name}, {"user", label_of(link.users.key(row, 0))}},
                 static_cast<double>(link.users.value(row, ledger::bytes)) / static_cast<double>(link.balance.seconds));

@@ -11,6 +11,7 @@
 #include "io/model/tenants.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "links/query/claim.h"
 #include "links/query/link_load.h"
 #include "links/query/link_tables.h"
 #include "links/query/links.h"
@@ -252,13 +253,8 @@ std::string add_full_links(const QueryInput& input, const Asked& asked, TimeRang
         if (room <= 0 || carried < kFullLink * room) {
             continue;
         }
-        text += fmt::format(" The link {} on the way was {:.0f}% full", link->name, 100 * carried / room);
-        if (const auto top = heaviest(regroup(total.entries, link_fields(query, report), {}), 1);
-            !top.empty() && !top.key(0, "user").empty()) {
-            text += fmt::format("; its largest user was {}, with {}", top.key(0, "user"),
-                                format_bytes(static_cast<double>(top.value(0, ledger::bytes))));
-        }
-        text += ".";
+        text += fmt::format(" The link {} on the way was {:.0f}% full. {}", link->name, 100 * carried / room,
+                            claim_about(report, total).sentence);
         auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
         section.name = "link:" + link->name;
         section.title = "Who filled " + link->name;

@@ -33,8 +33,8 @@ bool is_inner_leg(const Usage& usage, const Places& places) {
 }
 
 void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const Places& places) {
-    // By direction, peer and protocol.
-    std::map<std::tuple<bool, std::string_view, std::string_view>, std::vector<Sighting*>> forwarded;
+    using Way = std::tuple<bool, std::string_view, std::string_view>;  // Direction, peer and protocol.
+    std::map<Way, std::vector<Sighting*>> forwarded;
     for (auto& seen : sightings) {
         if (seen.usage.user == kUnattributed && seen.far != Far::dropped && places.has(seen.usage.host, seen.address)) {
             forwarded[{seen.sent, seen.usage.peer, seen.usage.protocol}].push_back(&seen);
@@ -51,16 +51,41 @@ void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ow
             passed.insert({leg.host, places.host_of(leg.peer), leg.local});
         }
     }
-    // A host, the host that it took for its peer, and the protocol. Then the same with the port.
-    std::set<std::array<std::string_view, 3>> met;
-    std::set<std::array<std::string_view, 4>> met_on_port;
+    // A server, the host that it took for its client, the protocol and the port, which is empty if it is unknown.
+    std::set<std::array<std::string_view, 4>> served;
     std::set<std::string_view> without_peers;
     for (const auto& seen : sightings) {
-        met.insert({seen.usage.host, seen.far_host, seen.usage.protocol});
+        const Usage& usage = seen.usage;
         if (seen.far == Far::dropped) {
-            without_peers.insert(seen.usage.host);
-        } else if (is_known(seen.usage.port)) {
-            met_on_port.insert({seen.usage.host, seen.far_host, seen.usage.protocol, seen.usage.port});
+            without_peers.insert(usage.host);
+        } else if (usage.opened != "yes" || !is_known(usage.port)) {
+            served.insert({usage.host, seen.far_host, usage.protocol, is_known(usage.port) ? usage.port : ""});
+        }
+    }
+    const auto was_taken_for = [&](const Sighting& seen, std::string_view gateway) {
+        const Usage& usage = seen.usage;
+        const auto has_served = [&](std::string_view client, std::string_view port) {
+            return served.contains({seen.far_host, client, usage.protocol, port});
+        };
+        return seen.far_watched && usage.opened == "yes" && !without_peers.contains(seen.far_host) &&
+               has_served(gateway, usage.port) && !has_served(usage.host, usage.port) && !has_served(usage.host, "");
+    };
+
+    // If neither the gateway's inner side nor the far end was seen, only equal amounts tell.
+    std::map<Way, std::uint64_t> owned_bytes;
+    for (const auto& seen : sightings) {
+        if (seen.usage.opened == "yes" && !seen.far_watched) {
+            owned_bytes[{seen.sent, seen.usage.peer, seen.usage.protocol}] += seen.bytes;
+        }
+    }
+    std::set<const Sighting*> wholly_owned;
+    for (const auto& [way, of_gateways] : forwarded) {
+        for (const Sighting* each : of_gateways) {
+            constexpr std::uint64_t kPartsOfSlack = 100;
+            const auto [least, most] = std::minmax(each->bytes, owned_bytes[way]);
+            if (most - least <= most / kPartsOfSlack) {
+                wholly_owned.insert(each);
+            }
         }
     }
 
@@ -72,10 +97,8 @@ void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ow
         }
         const auto gateway = std::ranges::find_if(found->second, [&](const Sighting* each) {
             const auto host = each->usage.host;
-            return host != usage.host && (passed.contains({host, usage.host, usage.peer}) ||
-                                          (seen.far_watched && !without_peers.contains(seen.far_host) &&
-                                           !met.contains({seen.far_host, usage.host, usage.protocol}) &&
-                                           met_on_port.contains({seen.far_host, host, usage.protocol, usage.port})));
+            return host != usage.host && (wholly_owned.contains(each) ||
+                                          passed.contains({host, usage.host, usage.peer}) || was_taken_for(seen, host));
         });
         if (gateway != found->second.end()) {
             Sighting& own = **gateway;

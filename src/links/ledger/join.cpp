@@ -29,7 +29,8 @@ bool inexact(const End& end) {
     return !end.exact;
 }
 bool with_stranger(const End& end) {
-    return !end.exact && end.seen->far == Far::stranger;
+    // A gateway whose agent is silent is as good as one without.
+    return !end.exact && end.seen->far != Far::dropped && !end.seen->far_watched;
 }
 bool without_peer(const End& end) {
     return end.seen->far == Far::dropped;
@@ -51,15 +52,15 @@ constexpr auto kRounds = std::to_array<Round>({
     // NAT on a host chose another of its addresses.
     {kOnHosts | kOnService, inexact, any_end},
     {kOnHosts | kOnService, any_end, inexact},
+    // NAT between the hosts hides one of them behind a stranger's address.
+    {on_from | kOnService, with_stranger, inexact},
+    {on_to | kOnService, inexact, with_stranger},
     // A port was translated or dropped, both ends sent first, or one end had no socket.
     {kOnHosts | on_protocol, inexact, inexact},
     {kOnHosts | on_protocol, inexact, any_end},
     {kOnHosts | on_protocol, any_end, inexact},
     {kOnHosts, without_protocol, any_end},
     {kOnHosts, any_end, without_protocol},
-    // NAT between the hosts hides one of them behind a stranger's address.
-    {on_from | kOnService, with_stranger, inexact},
-    {on_to | kOnService, inexact, with_stranger},
     // A busy host dropped its peers.
     {on_from | on_protocol, without_peer, any_end},
     {on_to | on_protocol, any_end, without_peer},
@@ -160,13 +161,26 @@ private:
     void pair_up(const Meeting& meeting, unsigned agreement, bool exact) {
         auto sent = bytes_left(meeting.senders);
         auto received = bytes_left(meeting.receivers);
-        const auto common =
-            std::min(std::reduce(sent.begin(), sent.end()), std::reduce(received.begin(), received.end()));
+        const auto all_sent = std::reduce(sent.begin(), sent.end());
+        const auto all_received = std::reduce(received.begin(), received.end());
+        const auto common = std::min(all_sent, all_received);
         sent = apportion(common, sent);
         received = apportion(common, received);
         const bool guessed = (agreement & kOnHosts) != kOnHosts || has_several_owners(meeting.senders);
         const bool maybe_two = (agreement & kOnHosts) == 0;
 
+        // All that was lost may have been one sender's.
+        const auto disputed_of = [&, shares = sent](std::size_t s, std::uint64_t bytes) {
+            const auto others_losses = scaled(all_sent - common, common - shares[s], common);
+            const auto disputed = guessed ? scaled(bytes, std::min(others_losses, shares[s]), shares[s]) : 0;
+            // Behind a stranger's address, other senders may have made up for this one's losses.
+            const Sighting& seen = *meeting.senders[s]->seen;
+            const auto hidden = (agreement & on_from) != 0 || all_sent == all_received ? 0
+                                : seen.usage.protocol == "tcp" ? scaled(bytes, seen.retransmits, seen.packets)
+                                : all_received > all_sent      ? bytes
+                                                               : 0;
+            return maybe_two ? bytes : std::min(bytes, disputed + hidden);
+        };
         for (std::size_t s = 0, r = 0; s < sent.size() && r < received.size();) {
             if (const auto bytes = std::min(sent[s], received[r]); bytes > 0) {
                 for (End* end : {meeting.senders[s], meeting.receivers[r]}) {
@@ -179,6 +193,7 @@ private:
                                       .bytes = bytes,
                                       .offered_bytes = bytes,
                                       .doubtful_bytes = maybe_two ? bytes : 0,
+                                      .disputed_bytes = disputed_of(s, bytes),
                                       .sender_is_guessed = guessed});
                 sent[s] -= bytes;
                 received[r] -= bytes;
@@ -213,7 +228,9 @@ private:
                             .bytes = delivered,
                             .packets = scaled(seen.packets, delivered, seen.bytes),
                             .offered_bytes = end.left,
-                            .doubtful_bytes = sure ? sent_again : end.left});
+                            .doubtful_bytes = sure ? sent_again : end.left,
+                            .unconfirmed_bytes = sure || seen.far == Far::dropped ? 0 : delivered,
+                            .disputed_bytes = seen.far == Far::dropped ? delivered : 0});
         } else if (end.transfers.empty()) {
             add_alone(end, {.sender = &seen, .offered_bytes = end.left});
         } else {

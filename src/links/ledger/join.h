@@ -12,8 +12,10 @@ struct Transfer {
     std::uint64_t packets = 0;
     std::uint64_t offered_bytes = 0;
     std::uint64_t retransmits = 0;
-    std::uint64_t doubtful_bytes = 0;  // How far `bytes` may be off.
-    bool sender_is_guessed = false;    // The receiver cannot tell this sender's bytes from another's.
+    std::uint64_t doubtful_bytes = 0;     // How far `bytes` may be off.
+    std::uint64_t unconfirmed_bytes = 0;  // Of `bytes`: sent, with no sign that they arrived.
+    std::uint64_t disputed_bytes = 0;     // Of `bytes`: perhaps not this sender's.
+    bool sender_is_guessed = false;       // The receiver cannot tell this sender's bytes from another's.
 };
 
 // Pairs what senders saw with what receivers saw, for one pair of sites.

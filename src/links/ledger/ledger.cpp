@@ -7,6 +7,8 @@
 #include "base/apportion.h"
 #include "base/parallel.h"
 #include "links/ledger/join.h"
+#include "links/ledger/relay_shares.h"
+#include "links/ledger/routes.h"
 #include "links/ledger/service_shares.h"
 
 namespace inquest::ledger {
@@ -15,7 +17,7 @@ namespace {
 using Values = std::array<std::uint64_t, value_count>;
 
 struct Payer {
-    const Sighting* end;
+    const Sighting* end;  // For an end that nobody watched: the one that saw it.
     std::string_view basis;
 };
 
@@ -32,13 +34,20 @@ bool is_nfs_requester(const Sighting* end) {
     return did_open(end) && end->usage.port == "2049" && end->usage.has_owner();
 }
 
+Payer payer_of_one_end(const Sighting* only) {
+    if (did_open(only)) {
+        return {only, basis::kInitiator};
+    }
+    const bool is_far_silent = only->far == Far::agent && !only->far_watched;
+    if (only->usage.has_owner() && (!only->sent || (did_answer(only) && is_far_silent))) {
+        return {only, basis::kUnwatched};
+    }
+    return {only, did_answer(only) ? basis::kServer : basis::kSender};
+}
+
 Payer payer_by_opening(const Sighting* sender, const Sighting* receiver) {
     if (sender == nullptr || receiver == nullptr) {
-        const Sighting* only = sender != nullptr ? sender : receiver;
-        return {only, did_open(only)     ? basis::kInitiator
-                      : did_answer(only) ? basis::kServer
-                      : only->sent       ? basis::kSender
-                                         : basis::kReceiver};
+        return payer_of_one_end(sender != nullptr ? sender : receiver);
     }
     if (did_open(sender) != did_open(receiver)) {
         return {did_open(sender) ? sender : receiver, basis::kInitiator};
@@ -46,29 +55,69 @@ Payer payer_by_opening(const Sighting* sender, const Sighting* receiver) {
     if (did_answer(sender) != did_answer(receiver)) {
         return {did_answer(sender) ? receiver : sender, basis::kInitiator};
     }
-    return sender->usage.has_owner() || !receiver->usage.has_owner() ? Payer{sender, basis::kSender}
-                                                                     : Payer{receiver, basis::kReceiver};
+    return {sender, basis::kSender};
 }
 
-// Whether a packet of this pair of sites may be lost on another link than this one.
-bool crosses_other_links(const SitePair& pair, const LinkConfig& link, const Network& network) {
-    const auto carried_by = [&](const LinkConfig& each) {
-        return each.name != link.name && std::count(each.carries.begin(), each.carries.end(), pair) > 0;
-    };
-    const auto names_the_link = [&](const SitePair& each) { return each.from + ":" + each.to == link.name; };
-    return std::any_of(network.links.begin(), network.links.end(), carried_by) ||
-           (!names_the_link(pair) && std::any_of(link.carries.begin(), link.carries.end(), names_the_link));
+Values values_of(const Transfer& transfer, const Payer& payer, const Route& route) {
+    Values values{transfer.bytes,       transfer.offered_bytes, 0,
+                  transfer.retransmits, transfer.packets,       transfer.doubtful_bytes};
+    if (transfer.receiver == nullptr || (payer.end->sent && transfer.sender_is_guessed)) {
+        values[estimated_bytes] = transfer.bytes;
+    }
+    if (!route.rivals.empty()) {
+        values[estimated_bytes] = values[unrouted_bytes] = transfer.bytes;
+        values[doubtful_bytes] = std::max(transfer.bytes, transfer.offered_bytes);
+        return values;
+    }
+    values[unconfirmed_bytes] = transfer.unconfirmed_bytes;
+    values[sure_bytes] = transfer.bytes - transfer.unconfirmed_bytes - (payer.end->sent ? transfer.disputed_bytes : 0);
+    if (!route.is_last && transfer.offered_bytes > transfer.bytes) {
+        values[beyond_bytes] = transfer.offered_bytes - transfer.bytes;
+        values[beyond_packets] = scaled(transfer.sender->packets, values[beyond_bytes], transfer.sender->bytes);
+        values[doubtful_bytes] = std::max(values[doubtful_bytes], values[beyond_bytes]);
+    }
+    return values;
+}
+
+std::vector<Values> divided(const Values& whole, const std::vector<std::uint64_t>& weights) {
+    std::vector<Values> parts(weights.size());
+    for (std::size_t measure = 0; measure < value_count; ++measure) {
+        const auto amounts = apportion(whole[measure], weights);
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+            parts[i][measure] = amounts[i];
+        }
+    }
+    return parts;
 }
 
 class Bookkeeper {
 public:
-    Bookkeeper(Rows& rows, const std::map<Dealing, Shares>& shares) : rows_(rows), shares_(shares) {}
+    Bookkeeper(Rows& rows, const std::map<Dealing, Shares>& shares, const RelayShares& relays)
+        : rows_(rows), shares_(shares), relays_(relays) {}
 
-    void enter(const Transfer& transfer, bool several_links) {
-        const auto lost = transfer.offered_bytes - std::min(transfer.offered_bytes, transfer.bytes);
-        Values values{
-            transfer.bytes,       transfer.offered_bytes, 0,
-            transfer.retransmits, transfer.packets,       std::max(transfer.doubtful_bytes, several_links ? lost : 0)};
+    void enter_all(const std::vector<Transfer>& transfers, const Route& route) {
+        for (const auto& transfer : transfers) {
+            enter(transfer, route);
+        }
+        for (const auto& [process, relayed] : std::exchange(relayed_, {})) {
+            split_among_clients(relayed);
+        }
+    }
+
+private:
+    struct Owner {
+        std::string_view host, user, uid, program, job;
+    };
+
+    struct Relayed {
+        const Transfer* transfer;
+        const Sighting* end;
+        Values values;
+    };
+
+    static Owner owner_of(const Usage& usage) { return {usage.host, usage.user, usage.uid, usage.program, usage.job}; }
+
+    void enter(const Transfer& transfer, const Route& route) {
         Payer payer = payer_by_opening(transfer.sender, transfer.receiver);
         const Shares* shares = nullptr;
         if (is_nfs_requester(payer.end)) {
@@ -84,18 +133,20 @@ public:
                 }
             }
         }
-        if (transfer.receiver == nullptr || (payer.end->sent && transfer.sender_is_guessed)) {
-            values[estimated_bytes] = transfer.bytes;
-        }
-        const Usage& usage = payer.end->usage;
+        const Values values = values_of(transfer, payer, route);
+        const Sighting& end = *payer.end;
+        const Usage& usage = end.usage;
         if (shares != nullptr) {
-            split(*payer.end, *shares, values);
+            split(transfer, end, *shares, values);
+        } else if (payer.basis == basis::kUnwatched) {
+            write_for_far_end(end, values);
+        } else if (payer.basis == basis::kInitiator && is_relay(usage)) {
+            relayed_[{usage.host, usage.user, usage.program, usage.job}].push_back({&transfer, &end, values});
         } else {
-            write(*payer.end, usage.user, usage.uid, usage.has_owner() ? payer.basis : basis::kNoOwner, values);
+            write(transfer, end, owner_of(usage), usage.has_owner() ? payer.basis : basis::kNoOwner, values);
         }
     }
 
-private:
     const Shares* shares_at(const Sighting& end) const {
         const Usage& usage = end.usage;
         if (usage.service == nullptr) {
@@ -106,43 +157,85 @@ private:
         return found == shares_.end() ? nullptr : &found->second;
     }
 
-    void split(const Sighting& end, const Shares& shares, const Values& whole) {
+    void split(const Transfer& transfer, const Sighting& end, const Shares& shares, const Values& whole) {
         std::vector<std::uint64_t> weights{shares.uncovered};
         for (const auto& [user, weight] : shares.users) {
             weights.push_back(weight);
         }
-        std::vector<Values> parts(weights.size());
-        for (std::size_t measure = 0; measure < value_count; ++measure) {
-            const auto amounts = apportion(whole[measure], weights);
-            for (std::size_t i = 0; i < parts.size(); ++i) {
-                parts[i][measure] = amounts[i];
-            }
-        }
+        auto parts = divided(whole, weights);
         auto part = parts.begin();
-        write(end, end.usage.user, end.usage.uid, basis::kService, *part);
+        const Usage& usage = end.usage;
+        write(transfer, end, owner_of(usage), basis::kService, *part);
         for (const auto& [user, weight] : shares.users) {
             auto& values = *++part;
             values[estimated_bytes] = std::max<std::uint64_t>(
                 values[estimated_bytes], std::llround(static_cast<double>(values[bytes]) * shares.estimated));
-            write(end, user, {}, basis::kEndUser, values);
+            write(transfer, end, {usage.host, user, {}, usage.program, usage.job}, basis::kEndUser, values);
         }
     }
 
-    void write(const Sighting& end, std::string_view user, std::string_view uid, std::string_view rule,
+    // All are of one process.
+    void split_among_clients(const std::vector<Relayed>& relayed) {
+        std::uint64_t own_bytes = 0;
+        for (const auto& each : relayed) {
+            own_bytes += each.values[bytes];
+        }
+        const auto clients = relays_.divide(*relayed.front().end, own_bytes);
+        std::vector<std::uint64_t> weights{own_bytes};
+        for (const auto& client : clients) {
+            weights.front() -= weights.emplace_back(client.bytes);
+        }
+        for (const auto& [transfer, end, whole] : relayed) {
+            auto parts = divided(whole, weights);
+            write(*transfer, *end, owner_of(end->usage), basis::kInitiator, parts.front());
+            for (std::size_t i = 0; i < clients.size(); ++i) {
+                const RelayClient& client = clients[i];
+                Values& values = parts[i + 1];
+                values[estimated_bytes] = values[bytes];
+                for (const auto measure : {sure_bytes, unconfirmed_bytes}) {
+                    values[measure] = scaled(values[measure], client.sure_bytes, client.bytes);
+                }
+                write(*transfer, *end, {client.host, client.user, client.uid, client.program, client.job},
+                      basis::kRelay, values);
+            }
+        }
+    }
+
+    static std::string_view service_of(const Usage& usage) {
+        return usage.service != nullptr ? usage.service->name : std::string_view{};
+    }
+
+    static std::string_view unwatched_peer_of(const Sighting& end) {
+        return end.far == Far::dropped || end.far_watched ? std::string_view{} : end.usage.peer;
+    }
+
+    void write(const Transfer& transfer, const Sighting& end, const Owner& owner, std::string_view rule,
                const Values& values) {
         if (values == Values{}) {
             return;
         }
         const Usage& usage = end.usage;
-        const auto service = usage.service != nullptr ? usage.service->name : std::string_view{};
-        const auto unwatched_peer = end.far == Far::dropped || end.far_watched ? std::string_view{} : usage.peer;
-        rows_.add(rows_.row({usage.host, user, uid, usage.program, usage.job, usage.site, usage.peer, usage.protocol,
-                             usage.port, service, rule, unwatched_peer}),
+        const Sighting* far = end.sent ? transfer.receiver : transfer.sender;
+        rows_.add(rows_.row({owner.host, owner.user, owner.uid, owner.program, owner.job, usage.site, usage.peer,
+                             usage.protocol, usage.port, service_of(usage), rule, unwatched_peer_of(end),
+                             far != nullptr ? far->usage.program : "", far != nullptr ? service_of(far->usage) : ""}),
+                  values);
+    }
+
+    // If that end's agent ran, these bytes fell into another of its intervals, or lost their fields there.
+    void write_for_far_end(const Sighting& seen, const Values& values) {
+        const Usage& usage = seen.usage;
+        rows_.add(rows_.row({seen.far_host, seen.far_watched ? kUnattributed : kUnwatched, "", "", "", usage.local_site,
+                             seen.address, usage.protocol, usage.port, "",
+                             seen.far_watched ? basis::kNoOwner : basis::kUnwatched, unwatched_peer_of(seen),
+                             usage.program, service_of(usage)}),
                   values);
     }
 
     Rows& rows_;
     const std::map<Dealing, Shares>& shares_;
+    const RelayShares& relays_;
+    std::map<std::array<std::string_view, 4>, std::vector<Relayed>> relayed_;
 };
 
 }  // namespace
@@ -151,9 +244,18 @@ const Dataset& entries() {
     static const Dataset shape{
         .name = "ledger",
         .keys = {"host", "user", "uid", "program", "job", "site", "peer", "protocol", "port", "service", "basis",
-                 "unwatched_peer"},
-        .measures =
-            {{"bytes"}, {"offered_bytes"}, {"estimated_bytes"}, {"retransmits"}, {"packets"}, {"doubtful_bytes"}},
+                 "unwatched_peer", "peer_program", "peer_service"},
+        .measures = {{"bytes"},
+                     {"offered_bytes"},
+                     {"estimated_bytes"},
+                     {"retransmits"},
+                     {"packets"},
+                     {"doubtful_bytes"},
+                     {"sure_bytes"},
+                     {"unconfirmed_bytes"},
+                     {"unrouted_bytes"},
+                     {"beyond_bytes"},
+                     {"beyond_packets"}},
     };
     return shape;
 }
@@ -161,16 +263,17 @@ const Dataset& entries() {
 std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, const Places& places,
                          const Network& network) {
     const auto shares = service_shares(slices, places, network);
-    const std::set<SitePair> pairs(link.carries.begin(), link.carries.end());
+    std::map<SitePair, Route> routes;
+    for (const auto& pair : link.carries) {
+        routes[pair] = route_of(pair, link, network);
+    }
     std::vector<Rows> result(slices.size(), Rows(entries()));
     for_each_in_parallel(slices.size(), [&](std::size_t i) {
-        Bookkeeper bookkeeper(result[i], shares[i]);
-        for (const auto& pair : pairs) {
+        const RelayShares relays(slices[i], places, network);
+        Bookkeeper bookkeeper(result[i], shares[i], relays);
+        for (const auto& [pair, route] : routes) {
             const auto sightings = sightings_of(slices[i].traffic, pair, places, slices[i].watched, network);
-            const bool several_links = crosses_other_links(pair, link, network);
-            for (const auto& transfer : join_ends(sightings)) {
-                bookkeeper.enter(transfer, several_links);
-            }
+            bookkeeper.enter_all(join_ends(sightings), route);
         }
     });
     return result;
@@ -180,6 +283,7 @@ void Balance::add(const Rows& charged, const LinkConfig& link) {
     attributed_bytes += charged.total(bytes);
     framing_bytes += charged.total(packets) * link.framing_bytes;
     uncertainty_bytes += charged.total(doubtful_bytes);
+    unrouted_bytes += charged.total(ledger::unrouted_bytes);
 }
 
 void Balance::add(const Balance& other) {
@@ -190,6 +294,12 @@ void Balance::add(const Balance& other) {
     attributed_bytes += other.attributed_bytes;
     framing_bytes += other.framing_bytes;
     uncertainty_bytes += other.uncertainty_bytes;
+    unrouted_bytes += other.unrouted_bytes;
+}
+
+bool Balance::is_routed() const {
+    const auto whole = std::min(attributed_bytes, switch_bytes.value_or(attributed_bytes));
+    return static_cast<double>(unrouted_bytes) <= kNegligibleShare * static_cast<double>(whole);
 }
 
 std::optional<std::int64_t> Balance::unexplained_bytes() const {
@@ -205,14 +315,15 @@ std::optional<double> Balance::use_of(std::optional<double> capacity) const {
 }
 
 std::optional<double> Balance::explained_share() const {
-    if (!switch_bytes || *switch_bytes == 0) {
+    const auto rows = attributed_bytes + framing_bytes;
+    if (!switch_bytes || *switch_bytes + rows == 0 || !is_routed()) {
         return std::nullopt;
     }
-    return std::min(1.0, static_cast<double>(attributed_bytes + framing_bytes) / static_cast<double>(*switch_bytes));
+    return static_cast<double>(std::min(rows, *switch_bytes)) / static_cast<double>(std::max(rows, *switch_bytes));
 }
 
 std::optional<double> Balance::bits_per_second() const {
-    if (seconds == 0) {
+    if (seconds == 0 || (!switch_bytes && !is_routed())) {
         return std::nullopt;
     }
     return 8 * static_cast<double>(switch_bytes.value_or(attributed_bytes + framing_bytes)) /

@@ -13,12 +13,32 @@ constexpr std::string_view kService = "service";
 constexpr std::string_view kInitiator = "initiator";
 constexpr std::string_view kServer = "server";
 constexpr std::string_view kSender = "sender";
-constexpr std::string_view kReceiver = "receiver";
+constexpr std::string_view kRelay = "relay";
+constexpr std::string_view kUnwatched = "unwatched";
 constexpr std::string_view kNoOwner = "no-owner";
 }  // namespace basis
 
-// Bytes are IP bytes. `doubtful_bytes` says by how many the link may have carried more or fewer than `bytes`.
-enum Value { bytes, offered_bytes, estimated_bytes, retransmits, packets, doubtful_bytes, value_count };
+// Bytes are IP bytes.
+enum Value {
+    bytes,
+    offered_bytes,
+    estimated_bytes,
+    retransmits,
+    packets,
+    doubtful_bytes,     // By how many the link may have carried more or fewer than `bytes`.
+    sure_bytes,         // Those of `bytes` that crossed this link, and are this owner's.
+    unconfirmed_bytes,  // Others of them that are this owner's, but may have been lost on the way.
+    unrouted_bytes,     // Others of them that may have taken another link.
+    beyond_bytes,       // Not among `bytes`: lost, but perhaps only at a later hop.
+    beyond_packets,
+    value_count
+};
+
+// A link counts as full from this share of its capacity on.
+constexpr double kFullLink = 0.85;
+
+// Less than this share of a link's bytes is not worth a remark, even where it exceeds the uncertainty.
+constexpr double kNegligibleShare = 0.01;
 
 // The shape of a ledger's entries. They are computed, never stored.
 const Dataset& entries();
@@ -34,13 +54,17 @@ struct Balance {
     std::uint64_t attributed_bytes = 0;
     std::uint64_t framing_bytes = 0;
     std::uint64_t uncertainty_bytes = 0;
+    std::uint64_t unrouted_bytes = 0;
 
     void add(const Rows& charged, const LinkConfig& link);
     void add(const Balance& other);
 
     std::optional<std::int64_t> unexplained_bytes() const;
 
-    // 0 to 1. Unknown without a switch, or if it counted nothing.
+    // False if more than a trifle of the rows may have taken another link.
+    bool is_routed() const;
+
+    // 0 to 1: the smaller of the rows and the switch's count, as a share of the larger. Unknown without either.
     std::optional<double> explained_share() const;
     // The share of a capacity, in bits a second, that was used.
     std::optional<double> use_of(std::optional<double> capacity) const;

@@ -256,13 +256,32 @@ TEST(Ledger, CountsAGuestWithItsOwnAgentOnce) {
     EXPECT_EQ(world.totals(), (Totals{{"alice initiator", 1000}}));
 }
 
-TEST(Ledger, DoubtsLossesOnlyOnARouteOfSeveralLinks) {
-    for (const std::string sender : {"ny-1", "oslo-1"}) {
-        World world({sender, "chi-1"});
-        world.sent({sender, "alice", "10.5.1.1"}, 1300);
-        world.received({"chi-1", "www", address_of(sender), "no"}, 1000);
-        EXPECT_EQ(world.charged().total(doubtful_bytes), sender == "ny-1" ? 0 : 300);
+TEST(Ledger, DoubtsALossOnlyIfItMayHaveHappenedAtALaterHop) {
+    for (const std::string far_end : {"chi", "ny"}) {
+        World world({"oslo-1", "chi-1"});
+        world.network.links.front().ends = {"oslo", far_end};
+        world.sent({"oslo-1", "alice", "10.5.1.1"}, 1300);
+        world.received({"chi-1", "www", "10.5.3.1", "no"}, 1000);
+        EXPECT_EQ(world.charged().total(doubtful_bytes), far_end == "chi" ? 0 : 300);
     }
+}
+
+TEST(Ledger, NeverChargesAReceiverForWhatAnUnwatchedHostPushes) {
+    World world({"chi-1"});
+    world.received({"chi-1", "www", "10.5.2.7", "no"}, 1000);
+    const auto rows = world.charged();
+    EXPECT_EQ(world.totals(), (Totals{{"(unwatched) unwatched", 1000}}));
+    EXPECT_EQ(rows.key(0, "host"), "10.5.2.7");
+    EXPECT_EQ(rows.key(0, "peer"), "10.5.1.1");
+    EXPECT_EQ(rows.key(0, "peer_program"), "program");
+}
+
+TEST(Ledger, ChargesASilentHostAndNotTheServerForWhatItFetches) {
+    World world({"ny-1", "chi-1"});
+    world.slices.back().watched.erase("chi-1");
+    world.sent({"ny-1", "www", "10.5.1.1", "no"}, 1000);
+    EXPECT_EQ(world.totals(), (Totals{{"(unwatched) unwatched", 1000}}));
+    EXPECT_EQ(world.charged().key(0, "host"), "chi-1");
 }
 
 World replicating(std::uint64_t packet_count) {
@@ -468,8 +487,9 @@ RC_GTEST_PROP(Ledger, ChargesEachFlowOnceToWhoeverTheRulesName, ()) {
         const bool from = world.slices[0].watched.contains(flow.from);
         const bool to = world.slices[0].watched.contains(flow.to);
         if (from || to) {
-            expected[(flow.pulled ? to : from) ? flow.user + " initiator" : "www server"] +=
-                to ? flow.delivered : flow.offered;
+            expected[(flow.pulled ? to : from) ? flow.user + " initiator"
+                     : flow.pulled             ? "www server"
+                                               : "(unwatched) unwatched"] += to ? flow.delivered : flow.offered;
         }
     }
     RC_ASSERT(world.totals() == expected);

@@ -69,7 +69,7 @@ const std::vector<std::string>& usage_keys() {
     return keys;
 }
 
-Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Network& network) {
+Usage usage_of(const Rows& traffic, std::size_t row, const Network& network) {
     const auto key = [&](std::size_t column) { return traffic.key(row, column); };
     Usage usage{key(0),
                 key(1),
@@ -84,12 +84,17 @@ Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const
                 key(10),
                 key(11),
                 traffic.values(row)};
+    usage.service = service_of(usage, network);
+    return usage;
+}
+
+Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Network& network) {
+    auto usage = usage_of(traffic, row, network);
     // The socket's own address may be one inside a tunnel too.
-    const auto wire_peer = key(12);
+    const auto wire_peer = traffic.key(row, 12);
     usage.peer = wire_peer.empty() ? usage.peer : wire_peer;
     usage.site = places.site(usage.peer, usage.site);
     usage.local_site = places.own_site(usage.host, wire_peer.empty() ? usage.local : "", usage.local_site);
-    usage.service = service_of(usage, network);
     return usage;
 }
 

@@ -16,8 +16,14 @@ struct Usage {
     bool has_owner() const { return !user.empty() && !user.starts_with('('); }
 };
 
+// The user of what began on a host without an agent, or whose agent was silent.
+constexpr std::string_view kUnwatched = "(unwatched)";
+
 // The keys that rows of `traffic` must have here, in this order.
 const std::vector<std::string>& usage_keys();
+
+// With its peer and its sites as they were recorded.
+Usage usage_of(const Rows& traffic, std::size_t row, const Network& network);
 
 Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Network& network);
 

@@ -21,6 +21,8 @@ struct Slice {
     Rows traffic{traffic::dataset(), usage_keys()};  // At least what crossed the link.
     Rows counters{services::dataset(), counter_keys()};
     Rows service_traffic{traffic::dataset(), usage_keys()};  // To every site, of the hosts that have counters.
+    Rows relay_traffic{traffic::dataset(), usage_keys()};    // To every site, of the hosts whose relays used the link.
+    Rows client_traffic{traffic::dataset(), usage_keys()};   // Of any host, with those relays.
 };
 
 }  // namespace inquest::ledger

@@ -8,19 +8,25 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "links/ledger/changes.h"
+#include "links/query/claim.h"
+#include "links/query/comparison.h"
 #include "links/query/link_tables.h"
 #include "links/query/links.h"
+#include "links/query/slice_reader.h"
 
 namespace inquest {
 namespace {
 
-// Less than this of the switch's count is not worth a remark, even where it exceeds the uncertainty.
-constexpr double kNegligibleShare = 0.01;
+std::string member_name(const LinkMember& member) {
+    return fmt::format("{} of {}", member.interface, member.switch_name);
+}
 
-std::string headline(const LinkConfig& link, const LinkReport& report, const ledger::Balance& balance) {
+std::string describe_load(const LinkConfig& link, const LinkReport& report, const LinkPeriod& total) {
+    const auto& balance = total.balance;
     const auto rate = balance.bits_per_second();
     if (!rate) {
-        return fmt::format("Nothing is known of {} in this time.", link.name);
+        return balance.is_routed() ? fmt::format("Nothing is known of {} in this time.", link.name)
+                                   : fmt::format("What {} carried is unknown.", link.name);
     }
     auto text = fmt::format("{} carried {}", link.name, format_bits_per_second(std::round(*rate)));
     if (const auto capacity = report.capacities.link; capacity > 0) {
@@ -29,26 +35,37 @@ std::string headline(const LinkConfig& link, const LinkReport& report, const led
     if (!balance.switch_bytes) {
         return text + ", as far as agents saw. No switch's count checks that.";
     }
-    const auto share = balance.explained_share();
-    return text + (share ? fmt::format(". The rows explain {:.1f}% of that.", 100 * *share) : ".");
+    text += ".";
+    if (const auto share = balance.explained_share(); share && balance.unexplained_bytes() >= 0) {
+        text += fmt::format(" The rows explain {:.1f}% of that.", 100 * *share);
+    } else if (share) {
+        text += fmt::format(" The rows agree with that to {:.1f}%.", 100 * *share);
+    }
+    if (const auto member = report.fullest_member(total); member && report.highest_use(total) >= ledger::kFullLink) {
+        text += fmt::format(" Its member {} is full, at {:.0f}%.", member_name(link.members[*member]),
+                            100 * report.use_of_member(total, *member).value_or(0));
+    }
+    return text;
 }
 
-// Whatever the rows were grouped or chosen by, this is about the whole link.
-std::string heaviest_user(const LinkPeriod& total) {
-    const auto users = regroup(total.entries, {"user"}, {});
-    const auto bytes_of = [&](std::size_t row) { return users.value(row, ledger::bytes); };
-    std::size_t most = 0;
-    for (std::size_t row = 1; row < users.size(); ++row) {
-        const bool more = std::pair(bytes_of(row), users.key(most, 0)) > std::pair(bytes_of(most), users.key(row, 0));
-        most = more ? row : most;
+void add_members(Table& table, const LinkConfig& link, const LinkReport& report, const LinkPeriod& total) {
+    using enum Column::Kind;
+    if (total.members.size() < 2) {
+        return;
     }
-    const auto& balance = total.balance;
-    const auto whole = std::max(balance.switch_bytes.value_or(0), balance.attributed_bytes + balance.framing_bytes);
-    if (users.size() < 2 || whole == 0) {
-        return {};
+    Table section{.name = "members", .title = "Its members:"};
+    for (std::size_t i = 0; i < link.members.size(); ++i) {
+        const MemberCount& counted = total.members[i];
+        std::vector<Figure> figures{{{"switch"}, link.members[i].switch_name},
+                                    {{"interface"}, link.members[i].interface},
+                                    {{"bytes", bytes}, static_cast<std::int64_t>(counted.bytes)}};
+        std::ranges::copy_if(load_figures({total.balance.seconds, counted.bytes}, report.capacities.members[i]),
+                             std::back_inserter(figures),
+                             [](const Figure& figure) { return figure.column.name != "explained"; });
+        figures.push_back({{"discards", count}, static_cast<std::int64_t>(counted.discards)});
+        add_row(section, figures);
     }
-    return fmt::format(" The largest user is {1}, with {0:.0f}%.",
-                       100 * static_cast<double>(bytes_of(most)) / static_cast<double>(whole), users.key(most, 0));
+    table.sections.push_back(std::move(section));
 }
 
 void add_summary(Table& table, const LinkReport& report, const LinkPeriod& total) {
@@ -72,7 +89,7 @@ void add_summary(Table& table, const LinkReport& report, const LinkPeriod& total
 
 void add_verdict(Table& table, const ledger::Balance& balance) {
     const auto unexplained = static_cast<double>(balance.unexplained_bytes().value_or(0));
-    const double negligible = kNegligibleShare * static_cast<double>(balance.switch_bytes.value_or(0));
+    const double negligible = ledger::kNegligibleShare * static_cast<double>(balance.switch_bytes.value_or(0));
     const auto uncertainty = static_cast<double>(balance.uncertainty_bytes);
     if (unexplained > std::max(negligible, uncertainty)) {
         table.notes.push_back(
@@ -96,37 +113,10 @@ Table steps_section(const LinkReport& report) {
     return section;
 }
 
-// A host that nobody watched before has not "started", and one that fell silent has not "stopped".
-Rows on_hosts_watched(const Rows& entries, const LinkWatch& other_period) {
-    Filter hosts{std::string(kHostKey)};
-    for (const auto& [host, times] : other_period.agents) {
-        if (times.seconds_in(other_period.range) > 0) {
-            hosts.values.push_back(host);
-        }
-    }
-    Rows rows(ledger::entries());
-    rows.merge(entries, {}, std::span(&hosts, 1));
-    return rows;
-}
-
-// The hosts that `on_hosts_watched` drops, of those with rows that the query lets in.
-ledger::Names hosts_unwatched(const Rows& entries, const Query& query, const LinkWatch& other_period) {
-    const auto all = regroup(entries, {std::string(kHostKey)}, query.where);
-    ledger::Names hosts;
-    for (std::size_t row = 0; row < all.size(); ++row) {
-        const auto agent = other_period.agents.find(std::string(all.key(row, 0)));
-        if (agent == other_period.agents.end() || agent->second.seconds_in(other_period.range) == 0) {
-            hosts.emplace(all.key(row, 0));
-        }
-    }
-    hosts.erase("");
-    return hosts;
-}
-
 std::string describe_left_out(const ledger::Names& hosts) {
     constexpr std::size_t kMostListed = 5;
     const std::vector<std::string> first(hosts.begin(), std::next(hosts.begin(), std::min(hosts.size(), kMostListed)));
-    return fmt::format("not compared, since they were watched in only one of the two periods: {}{}", join(first, ", "),
+    return fmt::format("not compared, since they were not watched for most of both periods: {}{}", join(first, ", "),
                        hosts.size() > kMostListed ? fmt::format(" and {} more hosts", hosts.size() - kMostListed) : "");
 }
 
@@ -139,19 +129,18 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
         return;
     }
     const auto before = report_on(link_input(input), link, earlier, 0, LinkSeconds::all);
-    const auto then = before.total();
-    if (then.balance.seconds == 0) {
+    const auto compared = compare(before, report);
+    if (compared.before.seconds == 0) {
         table.notes.emplace_back("no agent watched the period before, so nothing says what changed");
         return;
     }
     if (query.by.empty()) {
         std::erase_if(by, [](const std::string& field) { return field == "basis" || field == "unwatched_peer"; });
     }
-    const auto earlier_rows = regroup(on_hosts_watched(then.entries, report.watch), by, query.where);
-    const auto later_rows = regroup(on_hosts_watched(total.entries, before.watch), by, query.where);
-    auto changes = ledger::changes_between(earlier_rows, then.balance.seconds, later_rows, total.balance.seconds);
-    auto left_out = hosts_unwatched(then.entries, query, report.watch);
-    left_out.merge(hosts_unwatched(total.entries, query, before.watch));
+    const auto earlier_rows = regroup(compared.before.entries, by, query.where);
+    const auto later_rows = regroup(compared.after.entries, by, query.where);
+    auto changes = ledger::changes_between(earlier_rows, compared.before.seconds, later_rows, compared.after.seconds);
+    const auto left_out = distinct_keys(regroup(compared.left_out, {std::string(kHostKey)}, query.where), kHostKey);
     changes.resize(query.limit == 0 ? changes.size() : std::min(changes.size(), query.limit));
 
     Table section{.name = "changes", .range = before.watch.range, .gaps = before.gaps};
@@ -206,21 +195,27 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
     const auto by = link_fields(query, report);
 
     auto table = entry_table(query, by, report);
-    table.title = headline(link, report, total.balance) + heaviest_user(total);
+    const auto claim = claim_about(report, total);
+    table.title = describe_load(link, report, total) + (claim.sentence.empty() ? "" : " " + claim.sentence);
     add_summary(table, report, total);
+    table.summary.push_back(largest_user_figure(claim, true));
+    add_members(table, link, report, total);
     if (query.every > 0) {
         table.sections.push_back(steps_section(report));
     } else {
         table.range = total.range;
         add_uncounted(table, query, report, total, by);
-        add_changes(table, input, link, report, total, by);
+        if (claim.trusts_rows()) {
+            add_changes(table, input, link, report, total, by);
+        }
     }
     if (total.balance.switch_bytes && total.balance.seconds < report.watch.range.length()) {
         table.notes.push_back(fmt::format("the sum is about the {} of the range that the switch has counted",
                                           format_seconds(total.balance.seconds)));
     }
     if (!query.where.empty()) {
-        table.notes.emplace_back("--where filters the rows; the sum still covers the whole link");
+        table.notes.emplace_back(
+            "--where filters the rows; the first sentences and the sum still cover the whole link");
     }
     add_verdict(table, total.balance);
     add_link_caveats(table, query, report);

@@ -19,16 +19,17 @@ LinkLoad load_in(const LinkReport& report, Seconds start, const LinkPeriod& peri
                   .total = rate(balance.switch_bytes.value_or(balance.attributed_bytes + balance.framing_bytes)),
                   .capacity = report.capacities.link,
                   .unexplained = unexplained ? std::optional(rate(*unexplained)) : std::nullopt,
-                  .uncertainty = balance.switch_bytes ? rate(balance.uncertainty_bytes) : 0};
+                  .uncertainty = balance.switch_bytes ? rate(balance.uncertainty_bytes) : 0,
+                  .highest_use = report.highest_use(period),
+                  .fullest_member = report.fullest_member(period)};
     load.agents_missing = std::ranges::any_of(
         report.gaps, [&](const Gap& gap) { return gap.source == traffic::kSource && gap.range.overlaps(load.range); });
     const auto rows = regroup(period.entries, {"user", "service"}, {});
-    for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (std::size_t row = 0; balance.is_routed() && row < rows.size(); ++row) {
         const std::string user(rows.key(row, 0));
         const std::string service(rows.key(row, 1));
         const double own = rate(rows.value(row, ledger::bytes));
         (service.empty() ? load.users[user] : load.services[service]) += own;
-        load.by_user_and_service[{user, service}] += own;
     }
     return load;
 }
@@ -42,7 +43,7 @@ std::vector<LinkLoad> link_loads(const History& history, const Config& config, c
         report_on({history, network, now}, link_named(network, link), range, step, LinkSeconds::counted);
     std::vector<LinkLoad> loads;
     for (const auto& [start, period] : report.periods) {
-        if (period.balance.seconds > 0) {
+        if (period.balance.bits_per_second()) {
             loads.push_back(load_in(report, start, period));
         }
     }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/query_kind.h"
+#include "links/ledger/ledger.h"
 
 namespace inquest {
 
-// A link counts as full from this share of its capacity on.
-constexpr double kFullLink = 0.85;
+using ledger::kFullLink;
 
 struct LinkLoad {
     TimeRange range;
@@ -20,9 +20,12 @@ struct LinkLoad {
     double uncertainty = 0;
     std::map<std::string, double> services;
     std::map<std::string, double> users;  // Without what they move through a service.
-    std::map<std::pair<std::string, std::string>, double> by_user_and_service;
 
-    bool is_full() const { return capacity && total >= kFullLink * *capacity; }
+    // Of the link or of its fullest member. A flow stays on one member, however much room the others have.
+    std::optional<double> highest_use;
+    std::optional<std::size_t> fullest_member;
+
+    bool is_full() const { return highest_use >= kFullLink; }
 };
 
 // Steps of which nothing is known are left out.

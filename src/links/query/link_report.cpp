@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "links/ledger/hops.h"
+#include "links/ledger/routes.h"
 #include "links/query/service_caveats.h"
 #include "links/query/slice_reader.h"
 
@@ -48,9 +50,24 @@ void add_members(std::vector<MemberCount>& sum, const std::vector<MemberCount>& 
     }
 }
 
+ledger::HopEvidence evidence_in(const LinkReport& report, TimeRange range, const SwitchCounts& counts) {
+    ledger::HopEvidence evidence{.is_first = report.is_first_hop};
+    if (report.capacities.link) {
+        evidence.capacity_bytes = *report.capacities.link / 8 * static_cast<double>(range.length());
+    }
+    if (const auto count = counts.find(range.since); count != counts.end()) {
+        evidence.switch_bytes = count->second.bytes();
+        evidence.edge_bytes = count->second.first_edge_bytes + count->second.last_edge_bytes;
+    }
+    return evidence;
+}
+
 void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Slice> slices,
-                 std::span<const Rows> charged, const SwitchCounts& counts) {
+                 std::span<const Rows> charged, const SwitchCounts& counts, LinkSeconds seconds) {
     const LinkWatch& watch = report.watch;
+    // Where one end has reported and the other not yet, that one would pass for unwatched.
+    const bool waits_for_agents =
+        seconds == LinkSeconds::counted && watch.step == 0 && watch.settled > watch.range.since;
     const auto start_of = [&](std::size_t i) {
         return watch.step == 0 ? watch.range.since : round_down(slices[i].range.since, watch.step);
     };
@@ -81,7 +98,7 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
             };
             add_edge(i > 0 ? i - 1 : slices.size(), count.first_edge_bytes + doubt);
             add_edge(i + 1, count.last_edge_bytes + doubt);
-        } else if (with_counts.contains(start)) {
+        } else if (with_counts.contains(start) || (waits_for_agents && range.since >= watch.settled)) {
             period.uncounted.merge(charged[i]);
             continue;
         }
@@ -89,6 +106,11 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
         period.balance.add(balance);
         period.entries.merge(charged[i]);
         widen(period.range, range);
+        if (watch.step == 0) {
+            for (const auto& [host, times] : watch.agents) {
+                period.watched_seconds[host] += times.seconds_in(range);
+            }
+        }
     }
 }
 
@@ -107,10 +129,33 @@ LinkPeriod LinkReport::total() const {
             sum.entries.merge(period.entries);
             sum.balance.add(period.balance);
             add_members(sum.members, period.members);
+            sum.watched_seconds = period.watched_seconds;
             sum.balance.uncertainty_bytes -= period.inner_edge_bytes;
         }
     }
     return sum;
+}
+
+std::optional<double> LinkReport::use_of_member(const LinkPeriod& period, std::size_t member) const {
+    if (period.members.empty()) {
+        return std::nullopt;
+    }
+    return ledger::Balance{period.balance.seconds, period.members[member].bytes}.use_of(capacities.members[member]);
+}
+
+std::optional<std::size_t> LinkReport::fullest_member(const LinkPeriod& period) const {
+    std::optional<std::size_t> fullest;
+    for (std::size_t i = 0; period.members.size() > 1 && i < period.members.size(); ++i) {
+        if (use_of_member(period, i) > (fullest ? use_of_member(period, *fullest) : std::nullopt)) {
+            fullest = i;
+        }
+    }
+    return fullest;
+}
+
+std::optional<double> LinkReport::highest_use(const LinkPeriod& period) const {
+    const auto member = fullest_member(period);
+    return std::max(period.balance.use_of(capacities.link), member ? use_of_member(period, *member) : std::nullopt);
 }
 
 const LinkConfig& link_named(const Network& network, const std::string& name) {
@@ -151,9 +196,17 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     reader.add_margin(slices, {watch.range.until, margins.until});
     report.capacities = capacities_of(link, counts);
 
-    const auto charged = ledger::charge(link, slices, watch.places, input.network);
+    for (const auto& pair : link.carries) {
+        const auto route = ledger::route_of(pair, link, input.network);
+        report.rivals.insert(route.rivals.begin(), route.rivals.end());
+        report.is_first_hop = report.is_first_hop && route.is_first;
+    }
+    auto charged = ledger::charge(link, slices, watch.places, input.network);
+    for (std::size_t i = 1; i + 1 < slices.size(); ++i) {
+        ledger::add_later_losses(charged[i], link, evidence_in(report, slices[i].range, counts));
+    }
     const auto inner = [](const auto& all) { return std::span(all).subspan(1, all.size() - 2); };
-    add_periods(report, link, inner(slices), inner(charged), counts);
+    add_periods(report, link, inner(slices), inner(charged), counts, seconds);
 
     if (with_switch) {
         report.gaps = switch_gaps(watch, link, input.network, input.now);

@@ -15,6 +15,9 @@ struct LinkPeriod {
     // Of its uncertainty, what may only have slipped into the step before or after. That cancels in their sum.
     std::uint64_t inner_edge_bytes = 0;
 
+    // For how many of those seconds each agent watched. Only without a step.
+    std::map<std::string, Seconds, std::less<>> watched_seconds;
+
     // What crossed in the period's other seconds, for which the switch has no count.
     Rows uncounted{ledger::entries()};
 };
@@ -23,11 +26,22 @@ struct LinkReport {
     LinkWatch watch;
     std::map<Seconds, LinkPeriod> periods;  // By the step's start. Without a step there is one.
     Capacities capacities;
+    ledger::Names rivals;      // Links that may have carried some of its pairs of sites instead.
+    bool is_first_hop = true;  // For every pair.
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
 
     // The sum of the periods that the switch counted. If it counted none, of all.
     LinkPeriod total() const;
+
+    // Nothing without the member's capacity or the switch's count.
+    std::optional<double> use_of_member(const LinkPeriod& period, std::size_t member) const;
+
+    // Of a link with several.
+    std::optional<std::size_t> fullest_member(const LinkPeriod& period) const;
+
+    // Of the link or of its fullest member, whichever is more.
+    std::optional<double> highest_use(const LinkPeriod& period) const;
 };
 
 // With `counted`, a period in which the switch counted anything is about those seconds alone.

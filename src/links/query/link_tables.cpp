@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "core/select.h"
 #include "core/tabulate.h"
@@ -32,9 +33,14 @@ Table entry_table(const Query& query, const Scanned& scanned) {
     const auto& dataset = ledger::entries();
     return tabulate(
         scanned, query.limit,
-        {stored_measure(dataset, ledger::bytes, bytes), stored_measure(dataset, ledger::offered_bytes, bytes),
+        {stored_measure(dataset, ledger::bytes, bytes),
+         stored_measure(dataset, ledger::offered_bytes, bytes),
          stored_measure(dataset, ledger::estimated_bytes, bytes, !any_estimate),
-         stored_measure(dataset, ledger::retransmits, count, true)});
+         stored_measure(dataset, ledger::retransmits, count, true),
+         {{"uncertainty_bytes", bytes, true}, [](const Rows& rows, std::size_t row, TimeRange) {
+              const auto all = rows.value(row, ledger::bytes);
+              return Cell(static_cast<std::int64_t>(all - std::min(all, rows.value(row, ledger::sure_bytes))));
+          }}});
 }
 
 Cell whole_cell(std::optional<std::int64_t> number) {
@@ -123,6 +129,11 @@ std::vector<Figure> load_figures(const ledger::Balance& balance, std::optional<d
             {{"explained", share}, fraction_cell(balance.explained_share())}};
 }
 
+Figure largest_user_figure(const Claim& claim, bool is_detail) {
+    return {{"largest_user", Column::Kind::text, is_detail},
+            claim.kind == Claim::Kind::largest ? Cell(claim.user) : Cell{}};
+}
+
 void add_row(Table& table, const std::vector<Figure>& figures) {
     auto& cells = table.rows.emplace_back();
     table.columns.clear();
@@ -141,6 +152,10 @@ void add_link_caveats(Table& table, const Query& query, const LinkReport& report
     }
     for (const auto& note : report.notes) {
         add_once(table.notes, note);
+    }
+    if (std::ranges::any_of(report.periods, [](const auto& each) { return !each.second.balance.is_routed(); })) {
+        add_once(table.notes, fmt::format("some rows may have crossed {} instead: see `members` and `hop` of [[link]]",
+                                          join(std::vector(report.rivals.begin(), report.rivals.end()), " or ")));
     }
     add_clock_notes(table, report.watch);
     if (const auto range = report.watch.range; range != query.range) {

@@ -1,7 +1,7 @@
 // The parts that `links`, `explain` and `who --link` have in common.
 #pragma once
 
-#include "links/query/link_report.h"
+#include "links/query/claim.h"
 
 namespace inquest {
 
@@ -18,6 +18,9 @@ std::vector<Figure> sum_figures(const ledger::Balance& balance);
 
 // bits_per_second, capacity_bits_per_second, use and explained.
 std::vector<Figure> load_figures(const ledger::Balance& balance, std::optional<double> capacity_bits_per_second);
+
+// `largest_user`, which is unknown unless the claim proves it.
+Figure largest_user_figure(const Claim& claim, bool is_detail);
 
 // A row whose columns are the figures'. The first row brings the columns.
 void add_row(Table& table, const std::vector<Figure>& figures);

@@ -8,8 +8,8 @@
 namespace inquest {
 namespace {
 
-std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, Seconds start,
-                             const LinkPeriod& period) {
+std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, Seconds start, const LinkPeriod& period,
+                             bool has_bundles) {
     using enum Column::Kind;
     std::vector<Figure> figures{{{"link"}, link.name}};
     if (report.watch.step > 0) {
@@ -18,6 +18,10 @@ std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, S
     for (const auto& figure : load_figures(period.balance, report.capacities.link)) {
         figures.push_back(figure);
     }
+    const auto member = report.fullest_member(period);
+    const auto member_use = member ? report.use_of_member(period, *member) : std::nullopt;
+    figures.push_back({{"member_use", share, !has_bundles}, member_use ? Cell(*member_use) : Cell{}});
+    figures.push_back(largest_user_figure(claim_about(report, period), false));
     // One that has stopped is not reporting, whatever it said earlier in the period.
     const Seconds end =
         std::min(report.watch.settled, report.watch.step > 0 ? period.range.until : report.watch.range.until);
@@ -39,6 +43,8 @@ Table answer_links(const QueryInput& input) {
     const Query& query = input.query;
     check_fields(query.by, query.where, {"link"});
     Table table{.range = query.range, .columns = {{"link"}}};
+    const bool has_bundles = std::ranges::any_of(input.config.get<Network>().links,
+                                                 [](const LinkConfig& link) { return link.members.size() > 1; });
     for (const auto& link : input.config.get<Network>().links) {
         if (!std::all_of(query.where.begin(), query.where.end(),
                          [&](const Condition& condition) { return condition.accepts(link.name); })) {
@@ -46,7 +52,7 @@ Table answer_links(const QueryInput& input) {
         }
         const auto report = report_on(link_input(input), link, query.range, query.every, LinkSeconds::counted);
         for (const auto& [start, period] : report.periods) {
-            add_row(table, link_row(link, report, start, period));
+            add_row(table, link_row(link, report, start, period, has_bundles));
         }
         table.range = report.watch.range;
         if (query.every > 0) {

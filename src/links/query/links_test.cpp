@@ -295,7 +295,93 @@ TEST_F(Incident, DoesNotSayThatLittleChangedOnAHostThatWasNotWatchedBefore) {
     record_agent("chi-1", {});
     const auto changes = ask("explain", {{"where", "user=mallory"}}).sections.back();
     EXPECT_EQ(changes.title, "What changed from the previous 1m is unknown.");
-    EXPECT_THAT(changes.notes, ElementsAre(HasSubstr("only one of the two periods: ny-1")));
+    EXPECT_THAT(changes.notes, ElementsAre(HasSubstr("for most of both periods: ny-1")));
+}
+
+TEST_F(Incident, NamesNobodyAndExplainsNothingIfAnotherLinkJoinsTheSameSites) {
+    record_agents();
+    record_switch("hub");
+    network.links.push_back({.name = "backup", .carries = {{"ny", "chi"}}});
+    const auto table = ask("explain");
+    EXPECT_THAT(table.title, HasSubstr("Nobody can be named: the same sites are also joined by backup"));
+    EXPECT_THAT(table.title, HasSubstr("`members`"));
+    EXPECT_EQ(table.figure("explained"), Cell{});
+    EXPECT_THAT(table.sections, testing::IsEmpty());
+    const auto links = ask("links");
+    EXPECT_EQ(links.at(0, "largest_user"), Cell{});
+    EXPECT_EQ(links.at(1, "bits_per_second"), Cell{});
+}
+
+TEST_F(Incident, CallsRowsThatExceedTheSwitchADisagreement) {
+    record_agents();
+    record_switch("hub");
+    network.links.front().members.front().outbound = false;
+    const auto table = ask("explain");
+    EXPECT_THAT(table.title, HasSubstr("Nobody can be named: agents saw 12.1 MB more than the switch counted. Check"));
+    EXPECT_NEAR(std::get<double>(table.figure("explained")), 777. / (200 * kFrame), 1e-9);
+}
+
+TEST_F(Incident, NamesTheLargestUserOnlyIfTheUnexplainedCouldNotBeTheSeconds) {
+    record_agents();
+    record_switch("hub", {}, 101);
+    EXPECT_THAT(ask("explain").title,
+                HasSubstr("Nobody can be named, because too much is unknown: no agent saw 34% of the traffic."));
+    EXPECT_EQ(ask("links").at(0, "largest_user"), Cell{});
+}
+
+TEST_F(Incident, ChargesASilentSenderAndFindsNoChangeInIt) {
+    record_agent("ny-1", {.silence = {kTrouble + 4, kEnd}});
+    record_agent("chi-1", {});
+    const auto table = ask("explain");
+    EXPECT_EQ(by_user(table).at("(unwatched)"), 200 * kPacket * 56);
+    EXPECT_FALSE(by_user(table).contains("www"));
+    EXPECT_THAT(table.title, HasSubstr("was begun by hosts that no agent watched, the most by ny-1. Check its agent."));
+    EXPECT_THAT(table.sections.back().rows, testing::IsEmpty());
+}
+
+TEST_F(Incident, ComparesRatesOverTheTimeThatWasWatched) {
+    record_agent("ny-1", {.silence = {kStart, kStart + 25}});
+    record_agent("chi-1", {});
+    const auto changes = ask("explain", {{"by", "user"}}).sections.back();
+    ASSERT_EQ(changes.rows.size(), 2);
+    EXPECT_EQ(changes.at(1, "user"), Cell(std::string("alice")));
+    EXPECT_NEAR(std::get<double>(changes.at(1, "before_bits_per_second")), 8. * 100 * kPacket, 1);
+}
+
+TEST_F(Incident, SumsABundleAndShowsItsOneFullMember) {
+    record_agents();
+    network.switches.push_back({.name = "edge-2"});
+    network.links.front().members = {{"edge", "wan1"}, {"edge-2", "wan1"}};
+    network.links.front().capacity_bits_per_second = 8.0 * 300 * kFrame;
+    for (Seconds time = kTrouble; time < kEnd; ++time) {
+        Frame frame{.start = time};
+        for (const auto& [name, packets] : {std::pair<const char*, std::uint64_t>{"edge", 50}, {"edge-2", 150}}) {
+            if (packets == 50 || time < kEnd - 10) {
+                frame.rows(switches::dataset()).add({name, "wan1", "out"}, {packets * kFrame, packets, 0, 0, 1});
+                frame.cover({switches::source(name, "wan1"), {time, time + 1}});
+            }
+        }
+        history.add("hub", std::move(frame));
+    }
+    const auto table = ask("explain");
+    EXPECT_EQ(table.figure("switch_bytes"), Cell(200 * kFrame * 50));
+    EXPECT_EQ(table.figure("unexplained_bytes"), Cell(std::int64_t{0}));
+    EXPECT_THAT(table.title, HasSubstr("Its member wan1 of edge-2 is full, at 100%. The largest user is mallory"));
+    EXPECT_EQ(table.sections.front().name, "members");
+    EXPECT_NEAR(std::get<double>(table.sections.front().at(0, "use")), 1. / 3, 1e-9);
+    EXPECT_THAT(table.gaps, Contains(testing::Field(&Gap::source, "switch:edge-2/wan1")));
+    EXPECT_EQ(ask("links").at(0, "member_use"), Cell(1.0));
+}
+
+TEST_F(Incident, ChargesAHopForWhatWasLostAfterIt) {
+    network.sites.add("rome", Prefix::parse("10.5.3.0/24"));
+    network.links.front().ends = {"ny", "rome"};
+    network.links.front().capacity_bits_per_second = 8.0 * 220 * kFrame;
+    record_agents();
+    record_switch("hub", {}, 5);
+    const auto table = ask("explain");
+    EXPECT_EQ(by_user(table).at("alice"), 55 * kPacket * 60);
+    EXPECT_EQ(table.figure("unexplained_bytes"), Cell(std::int64_t{0}));
 }
 
 }  // namespace

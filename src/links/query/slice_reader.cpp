@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "links/ledger/relay_shares.h"
 #include "links/ledger/service_shares.h"
 
 namespace inquest {
@@ -26,7 +27,7 @@ Names distinct_keys(const Rows& rows, std::string_view key) {
 }
 
 SliceReader::SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch)
-    : history_(input.history), watch_(watch) {
+    : history_(input.history), network_(input.network), watch_(watch) {
     for (const auto& interval : watch.coverage) {
         const auto clock = watch.clocks.find(interval.host);
         hosts_by_shift_[clock == watch.clocks.end() ? 0 : clock->second.shift].insert(interval.host);
@@ -70,6 +71,7 @@ void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const 
         gather(std::move(steps), into(&Slice::traffic));
     }
     read_services(range, step, into(&Slice::counters), into(&Slice::service_traffic));
+    read_relays(std::span(slices).subspan(first), range, into(&Slice::relay_traffic), into(&Slice::client_traffic));
 }
 
 void SliceReader::add_margin(std::vector<Slice>& slices, TimeRange range) const {
@@ -113,6 +115,31 @@ void SliceReader::read_services(TimeRange range, Seconds step, const Target& cou
         read({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, {one_of("host", service_hosts_)}},
              traffic);
     }
+}
+
+void SliceReader::read_relays(std::span<const Slice> slices, TimeRange range, const Target& relays,
+                              const Target& clients) const {
+    const auto of_relays = [&](Rows Slice::* rows, std::string_view opened, std::string_view ledger::Usage::* field) {
+        Names found;
+        for (const auto& slice : slices) {
+            for (std::size_t row = 0; row < (slice.*rows).size(); ++row) {
+                const auto usage = ledger::usage_of(slice.*rows, row, network_);
+                if (usage.opened == opened && !traffic::stays_on_host(usage.site) && ledger::is_relay(usage)) {
+                    found.emplace(usage.*field);
+                }
+            }
+        }
+        return found;
+    };
+    const auto read_where = [&](std::vector<Filter> filters, const Target& target) {
+        if (!filters.front().values.empty()) {
+            read({&traffic::dataset(), range, watch_.step, ledger::usage_keys(), {}, {}, std::move(filters)}, target);
+        }
+    };
+    read_where({one_of("host", of_relays(&Slice::traffic, "yes", &ledger::Usage::host))}, relays);
+    const auto addresses = of_relays(&Slice::relay_traffic, "no", &ledger::Usage::local);
+    read_where({one_of("peer", addresses), {"wire_peer", {""}}}, clients);
+    read_where({one_of("wire_peer", addresses)}, clients);
 }
 
 // A long range is read in pieces, side by side.

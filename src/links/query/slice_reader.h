@@ -28,10 +28,13 @@ private:
     static void gather(Steps steps, const Target& target);
     void read(const Selection& wanted, const Target& target) const { gather(scan(wanted), target); }
     void read_services(TimeRange range, Seconds step, const Target& counters, const Target& traffic) const;
+    void read_relays(std::span<const ledger::Slice> slices, TimeRange range, const Target& relays,
+                     const Target& clients) const;
     Rows all_peers() const;
     void choose_traffic(const LinkConfig& link);
 
     const History& history_;
+    const Network& network_;
     const LinkWatch& watch_;
     std::map<Seconds, ledger::Names> hosts_by_shift_;
     std::vector<std::vector<Filter>> traffic_filters_;

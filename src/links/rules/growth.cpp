@@ -8,39 +8,44 @@
 #include "alerting/evidence.h"
 #include "alerting/rises.h"
 #include "base/units.h"
-#include "links/query/link_load.h"
+#include "core/select.h"
+#include "links/query/claim.h"
+#include "links/query/comparison.h"
 
 namespace inquest {
 namespace {
 
-// Nothing if no second of the range is known.
-std::optional<Rates> use_of_link(const History& history, const Config& config, const std::string& link, TimeRange range,
-                                 Seconds now) {
-    Rates rates;
-    double seconds = 0;
-    for (const auto& load : link_loads(history, config, link, range, range.length(), now)) {
-        const auto weight = static_cast<double>(load.seconds);
-        seconds += weight;
-        for (const auto& [who, rate] : load.by_user_and_service) {
-            rates[who] += rate * weight;
-        }
-        rates[{"(unexplained)", ""}] += load.unexplained.value_or(0) * weight;
+Rates rates_of(const Comparison::Side& side, const LinkReport& report) {
+    const auto rate = [&](auto bytes) {
+        return std::max(0.0, 8 * static_cast<double>(bytes) / static_cast<double>(side.seconds));
+    };
+    Rates rates{{{"(unexplained)", ""}, rate(report.total().balance.unexplained_bytes().value_or(0))}};
+    const auto rows = regroup(side.entries, {"user", "service", "basis"}, {});
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const auto user = rows.key(row, 2) == ledger::basis::kServer ? ledger::kUnwatched : rows.key(row, 0);
+        rates[{std::string(user), std::string(rows.key(row, 1))}] += rate(rows.value(row, ledger::bytes));
     }
-    for (auto& [who, rate] : rates) {
-        rate = std::max(0.0, rate / seconds);
-    }
-    return seconds > 0 ? std::optional(rates) : std::nullopt;
+    return rates;
 }
 
 }  // namespace
 
 void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
                        TimeRange during, Seconds now) {
-    const auto before = use_of_link(history, config, link, just_before(during), now);
-    const auto after = use_of_link(history, config, link, during, now);
+    const LinkInput input{history, config.get<Network>(), now};
+    const auto report = [&](TimeRange range) {
+        return report_on(input, link_named(input.network, link), range, 0, LinkSeconds::counted);
+    };
+    const auto before = report(just_before(during));
+    const auto after = report(during);
+    const auto claim = claim_about(after, after.total());
+    const auto compared = compare(before, after);
+    const bool is_known = claim.trusts_rows() && compared.before.seconds > 0 && compared.after.seconds > 0;
+    const auto rises = is_known ? rises_between(rates_of(compared.before, before), rates_of(compared.after, after))
+                                : std::vector<Rise>{};
     std::vector<Evidence> entries;
     std::vector<std::string> phrases;
-    for (const auto& rise : before&& after ? rises_between(*before, *after) : std::vector<Rise>{}) {
+    for (const auto& rise : rises) {
         const auto& [user, service] = rise.who;
         entries.push_back({{"user", user},
                            {"service", service.empty() ? Evidence() : Evidence(service)},
@@ -51,6 +56,9 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
                                       format_bits_per_second(std::round(rise.during))));
     }
     add_list(finding, "grew", entries, "Traffic rose", std::move(phrases));
+    if (!claim.sentence.empty() && rises.empty() && claim.user.empty()) {
+        add_sentence(finding, claim.sentence);
+    }
 }
 
 }  // namespace inquest

@@ -158,13 +158,25 @@ private:
         return &finding;
     }
 
+    std::string describe_fullness(double usual_use) const {
+        if (load_.fullest_member) {
+            const LinkMember& member = link_.members[*load_.fullest_member];
+            return fmt::format(
+                "{} is full on its member {} of {}: that is at {:.0f}%, and usually none is above {:.0f}%.", link_.name,
+                member.interface, member.switch_name, 100 * load_.highest_use.value_or(0), 100 * usual_use);
+        }
+        const double capacity = load_.capacity.value_or(0);
+        return fmt::format("{} is full: it carries {} of its {}, and usually {}.", link_.name, rate_text(load_.total),
+                           rate_text(capacity), rate_text(usual_use * capacity));
+    }
+
     // A link that goes from 60% to 100% has not doubled, but its spare room has more than halved.
     void judge_room() {
         WatchedSeries* series = load_.capacity > 0 ? round_.baselines.series(keys_ + "room", kLinkRoomRule) : nullptr;
         if (series == nullptr) {
             return;
         }
-        const auto shift = series->add(time_, std::max(0.0, 1 - load_.total / *load_.capacity)).shift;
+        const auto shift = series->add(time_, std::max(0.0, 1 - load_.highest_use.value_or(0))).shift;
         is_full_ = series->shifts().is_ready() && series->shifts().lately() <= 1 - kFullLink;
         if (!is_full_ || !shift || shift->rise || shift->ended_at) {
             if (shift && shift->became_usual && round_.alerts.has_source(congestion_key(), "room")) {
@@ -173,9 +185,7 @@ private:
             round_.alerts.release(congestion_key(), "room", time_, kCongestionLingers);
         } else if (round_.alerts.find(congestion_key()) != nullptr ||
                    (load_.is_full() && time_ - shift->started_at >= kLinkShiftLasts)) {
-            const auto text =
-                fmt::format("{} is full: it carries {} of its {}, and usually {}.", link_.name, rate_text(load_.total),
-                            rate_text(*load_.capacity), rate_text((1 - shift->usual) * *load_.capacity));
+            const auto text = describe_fullness(1 - shift->usual);
             AlertState::confirm(finding_for(kPage, *shift, text), "room", time_, timeout());
         }
     }

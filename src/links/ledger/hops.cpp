@@ -1,0 +1,41 @@
+#include "links/ledger/hops.h"
+
+#include <cmath>
+
+#include "base/apportion.h"
+
+namespace inquest::ledger {
+
+void add_later_losses(Rows& entries, const LinkConfig& link, const HopEvidence& evidence) {
+    const auto frames = [&](Value bytes_measure, Value packets_measure) {
+        return entries.total(bytes_measure) + entries.total(packets_measure) * link.framing_bytes;
+    };
+    const auto delivered = frames(bytes, packets);
+    const auto lost = frames(beyond_bytes, beyond_packets);
+    const auto carried = evidence.switch_bytes.value_or(delivered + lost);
+    if (lost == 0 || carried <= delivered) {
+        return;
+    }
+    const auto room = carried - delivered;
+    const double slack = kNegligibleShare * static_cast<double>(carried) + static_cast<double>(evidence.edge_bytes);
+    const bool fills_room =
+        evidence.switch_bytes && std::abs(static_cast<double>(room) - static_cast<double>(lost)) <= slack;
+    const bool had_capacity =
+        evidence.is_first && static_cast<double>(carried) < kFullLink * evidence.capacity_bytes.value_or(0);
+    if (!fills_room && !had_capacity) {
+        return;
+    }
+    for (std::size_t row = 0; row < entries.size(); ++row) {
+        const auto values = entries.values(row);
+        const auto crossed = scaled(values[beyond_bytes], std::min(room, lost), lost);
+        // They are as surely this owner's as those that arrived.
+        const auto own = values[sure_bytes] + values[unconfirmed_bytes];
+        values[unconfirmed_bytes] += values[bytes] == 0 ? 0 : scaled(crossed, own, values[bytes]);
+        values[bytes] += crossed;
+        values[estimated_bytes] += crossed;
+        values[beyond_bytes] -= crossed;
+        values[packets] += scaled(values[beyond_packets], std::min(room, lost), lost);
+    }
+}
+
+}  // namespace inquest::ledger

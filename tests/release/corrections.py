@@ -1,0 +1,43 @@
+"""Where release 653ea21 was wrong, and what is right. Each entry holds both values, so no other change passes."""
+
+from functools import reduce
+from operator import getitem
+
+GONE = object()
+LOAD = "ny:chi carried 74.1 Mbit/s, 93% of its 80.0 Mbit/s. The rows explain 91.8% of that."
+
+CORRECTED = [
+    # While the agent of oslo-1 was down, the release charged what that host sent to its receiver.
+    (("who-link", "rows", 7), {"user": ("backup", "(unwatched)"), "basis": ("server", "unwatched")}),
+    (("explain", "rows", 3), {"user": ("backup", "(unwatched)"), "basis": ("server", "unwatched"),
+                              "program": ("rsync", None), "job": ("unit:rsync.service", None),
+                              "host": ("chi-2", "oslo-1")}),
+    (("explain", "changes", "rows", 1), {"user": ("backup", GONE)}),
+    # It named a user whose lead was smaller than what was unknown.
+    (("explain-series",), {"title": (
+        f"{LOAD} The most, 30%, is charged to mallory.",
+        f"{LOAD} Nobody can be named, because too much is unknown: no agent saw 8% of the traffic. "
+        "Look for hosts without an agent, or for sites missing from `carries`.")}),
+    # It doubted the 127,500 bytes that were lost on the way from Oslo, although they cannot have crossed the last hop.
+    (("links", "rows", 0), {"uncertainty_bytes": (9378853, 9251353)}),
+    (("explain-series", "summary"), {"uncertainty_bytes": (9726397, 9598897)}),
+    (("explain-series", "steps", "rows", 0), {"uncertainty_bytes": (12600528, 12581028)}),
+    (("explain-series", "steps", "rows", 1), {"uncertainty_bytes": (12904012, 12821512)}),
+    (("explain-series", "steps", "rows", 2), {"uncertainty_bytes": (10710092, 10684592)}),
+]
+
+
+def corrected(answers):
+    for path, changes in CORRECTED:
+        if path[0] in answers:
+            place = reduce(getitem, path, answers)
+            for name, (was, now) in changes.items():
+                assert place[name] == was
+                place[name] = now
+            if GONE in place.values():
+                del reduce(getitem, path[:-1], answers)[path[-1]]
+    return answers
+
+
+def corrected_metrics(text):
+    return text.replace('{link="ny:chi",user="backup"}', '{link="ny:chi",user="(unwatched)"}')
