@@ -103,12 +103,19 @@ def _namespace_for(container: Host) -> int:
     return process.pid
 
 
-def slirp4netns(host: Host, peer: Host, ports: range) -> Way:
-    container = _container(host, "slirp")
+def slirp4netns(host: Host, peer: Host, ports: range, name: str = "slirp") -> Way:
+    container = _container(host, name)
     host.spawn(["slirp4netns", "--configure", "--mtu=65520", _namespace_for(container), "tap0"], cgroup="podman.scope",
                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _wait_for_route(container)
     return Way(container, peer.address)
+
+
+def bridge_behind_slirp4netns(host: Host, peer: Host, ports: range) -> Way:
+    """Rootless Docker, and a network of rootless Podman: the containers share one relay, behind NAT."""
+    shared = slirp4netns(host, peer, ports, "rootlesskit").client
+    masquerade(shared, "tap0")
+    return Way(add_container(shared, "web", "172.17.0.2", "172.17.0.1"), peer.address)
 
 
 def pasta(host: Host, peer: Host, ports: range) -> Way:

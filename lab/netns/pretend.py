@@ -36,11 +36,11 @@ def add_container(host: Host, name: str, address: str, gateway: str, bridge: str
     return container
 
 
-def masquerade(host: Host) -> None:
-    host.run(["nft", "-f", "-"], input="""
-        table ip nat {
-            chain out { type nat hook postrouting priority 100; oifname "eth0" masquerade; }
-        }""")
+def masquerade(host: Host, device: str = "eth0") -> None:
+    host.run(["nft", "-f", "-"], input=f"""
+        table ip nat {{
+            chain out {{ type nat hook postrouting priority 100; oifname "{device}" masquerade; }}
+        }}""")
 
 
 def add_vm(host: Host, tap: str, address: str, gateway: str, uid: int, cgroup: str) -> Host:

@@ -26,7 +26,7 @@ FLOWS = {
 ANYWHERE = {
     "nat": [networks.service_address, networks.service_address6, networks.pod_to_service,
             networks.pod_to_service_over_vxlan],
-    "stacks": [networks.slirp4netns, networks.pasta],
+    "stacks": [networks.slirp4netns, networks.pasta, networks.bridge_behind_slirp4netns],
     "vpns": [networks.openvpn, networks.openvpn_on_tap, networks.openvpn_over_tcp],
 }
 IN_GUEST = {
@@ -224,11 +224,71 @@ def test_neighbours_on_the_uplink_stay_on_the_host(b, kind):
     assert uplink["received_bytes"] == pytest.approx(truth.received_bytes, rel=0.001)
 
 
+def paced(address, size):
+    code = ("import socket, sys, time; s = socket.socket(type=socket.SOCK_DGRAM)\n"
+            "for _ in range(300): s.sendto(bytes(int(sys.argv[2])), (sys.argv[1], 5002)); time.sleep(0.005)")
+    return ["/usr/bin/python3", "-S", "-c", code, address, size]
+
+
+def test_an_ordinary_container_keeps_its_bytes_beside_a_rootless_one_with_the_same_server(b):
+    rootless, routed = networks.bridge_behind_slirp4netns(b.host, b.ny, PORTS).client, networks.add_pod(b.host, 1)
+    agent = b.host.start_agent()
+    rootless.run([b.flow, "udp", b.ny.address, UDP_PORT, 1, 1], uid=4999)
+    wait_for_next_second(b, agent)
+    with b.counted() as truth:
+        for sender in [rootless.spawn(paced(b.ny.address, 300), uid=5001),
+                       routed.spawn(paced(b.ny.address, 1300), uid=5002)]:
+            assert sender.wait() == 0
+    agent.stop()
+    rows = rows_of(agent)
+    assert total(rows, uid=5002, site="ny") == 300 * 1328
+    assert total(rows, uid=5001, site="ny") == pytest.approx(truth.sent_bytes - 300 * 1328, rel=0.02)
+    assert total(rows, site="ny") == pytest.approx(truth.sent_bytes, rel=0.002)
+
+
+def test_a_user_whom_no_rule_sends_into_the_vpn_keeps_the_direct_way(b):
+    networks.start_openvpn(b.host, b.ny, 0)
+    b.host.ip("rule add uidrange 5001-5001 table 7", f"route add {b.oslo.address} dev vpn0 table 7")
+    b.ny.ip(f"address add {b.oslo.address} dev lo")
+    agent = b.host.start_agent()
+    with b.counted() as truth:
+        for sender in [b.host.spawn(paced(b.oslo.address, size), uid=uid) for uid, size in ((5001, 200), (5002, 1000))]:
+            assert sender.wait() == 0
+    agent.stop()
+    rows = rows_of(agent)
+    assert total(rows, uid=5001) == total(rows, uid=5001, site="ny") == pytest.approx(truth.to_ny.ip_bytes, rel=0.02)
+    assert total(rows, uid=5002) == total(rows, uid=5002, site="oslo") == 300 * 1028
+
+
+def test_the_last_bytes_through_a_vpn_that_ends_count_against_its_far_end(b):
+    inside = networks.start_openvpn(b.host, b.ny, 0)
+    agent = b.host.start_agent()
+    wait_for_next_second(b, agent)
+    with b.counted() as truth:
+        b.run_flow(5001, "udp", inside, UDP_PORT, 50, 1000)
+    b.host.ip("link delete vpn0")
+    agent.stop()
+    rows = rows_of(agent)
+    assert total(rows, uid=5001) == total(rows, uid=5001, site="ny") == pytest.approx(truth.sent_bytes, rel=0.02)
+
+
+def test_a_vpn_inside_a_container_counts_once_and_the_answer_says_what_is_hidden(b):
+    b.net.router.ip(f"route add 172.17.1.0/24 via {b.host.address}")
+    pod = add_container(b.host, "pod", "172.17.1.2", "172.17.1.1")
+    inside = networks.start_openvpn(pod, b.ny, 0)
+    agent = b.host.start_agent()
+    with b.counted() as truth:
+        pod.run([b.flow, "udp", inside, UDP_PORT, 50, 1000], uid=5001)
+    agent.stop()
+    rows = rows_of(agent)
+    assert total(rows, uid=5001) == total(rows, uid=5001, site="(on host)") == 50 * 1028
+    assert total(rows, site="ny") == pytest.approx(truth.sent_bytes, rel=0.001)
+    assert "a container's own tunnel" in str(agent.query("who", "--since", "2h")["notes"])
+
+
 def test_two_users_at_once_share_a_vpn_by_what_each_costs_on_the_wire(b):
     inside = networks.start_openvpn(b.host, b.ny, 0)
-    paced = ("import socket, sys, time; s = socket.socket(type=socket.SOCK_DGRAM)\n"
-             "for _ in range(300): s.sendto(bytes(int(sys.argv[2])), (sys.argv[1], 5002)); time.sleep(0.005)")
-    commands = {uid: ["/usr/bin/python3", "-S", "-c", paced, inside, size] for uid, size in ((5001, 20), (5002, 1300))}
+    commands = {uid: paced(inside, size) for uid, size in ((5001, 20), (5002, 1300))}
     alone = {}
     for uid, command in commands.items():
         with b.counted() as alone[uid]:

@@ -38,11 +38,14 @@ protected:
     const Tunnel* learn_and_find(const KernelRows& rows, const std::string& peer) {
         HostNetwork network;
         network.devices[1] = {.index = 1, .name = "eth0"};
-        network.devices[kWireGuardDevice] = {.index = kWireGuardDevice, .name = "wg0", .kind = "wireguard"};
+        if (has_device) {
+            network.devices[kWireGuardDevice] = {.index = kWireGuardDevice, .name = "wg0", .kind = "wireguard"};
+        }
         tunnels.learn(rows, Topology(network, {}, {}, true), kUsualEspBlockBytes);
-        return tunnels.find(at(peer), IPPROTO_TCP);
+        return tunnels.find(at("10.8.0.1"), at(peer), IPPROTO_TCP);
     }
 
+    bool has_device = true;
     std::vector<WireGuardPeer> wireguard{{at("10.5.2.1"), {Prefix::parse("10.8.0.0/16")}},
                                          {at("fd00::1"), {Prefix::parse("10.8.3.0/24")}},
                                          {std::nullopt, {Prefix::parse("10.9.0.0/16")}}};
@@ -66,6 +69,14 @@ TEST_F(TunnelsTest, ForgetsAPeerThatIsNoLongerRoutedIntoTheTunnel) {
     const KernelRows direct{row(PROGRAM_UPLINK, "10.5.1.1", "10.8.0.2")};
     learn_and_find(direct, "10.8.0.2");
     EXPECT_EQ(learn_and_find(direct, "10.8.0.2"), nullptr);
+}
+
+TEST_F(TunnelsTest, KnowsTheFarEndOfADeviceThatWentInThisTick) {
+    learn_and_find({row(PROGRAM_TUNNEL, "10.8.0.1", "10.8.0.2")}, "10.8.0.2");
+    has_device = false;
+    const auto* tunnel = learn_and_find({row(PROGRAM_TUNNEL, "10.8.0.1", "10.8.0.3")}, "10.8.0.3");
+    ASSERT_NE(tunnel, nullptr);
+    EXPECT_EQ(tunnel->far_end, at("10.5.2.1"));
 }
 
 TEST_F(TunnelsTest, BelievesAPolicyOnlyIfThePeersPacketsWereNotSeenInClear) {

@@ -38,8 +38,9 @@ void add_routes(HostNetwork& network, const rtmsg& header, const Attributes& att
     const Prefix prefix{family_address(header.rtm_family, attributes.bytes(RTA_DST)),
                         header.rtm_dst_len + (header.rtm_family == AF_INET ? 96U : 0U)};
     if (attributes.has(RTA_OIF)) {
-        network.routes.push_back(
-            {prefix, attributes.as<int>(RTA_OIF), attributes.has(RTA_GATEWAY) || attributes.has(RTA_VIA)});
+        network.routes.push_back({prefix, attributes.as<int>(RTA_OIF),
+                                  attributes.has(RTA_GATEWAY) || attributes.has(RTA_VIA),
+                                  header.rtm_table == RT_TABLE_MAIN});
     }
     for (auto hops = attributes.bytes(RTA_MULTIPATH); hops.size() >= sizeof(rtnexthop);) {
         rtnexthop hop{};

@@ -31,6 +31,7 @@ struct IpRoute {
     Prefix prefix;
     int device = 0;
     bool has_gateway = false;
+    bool is_main = true;  // In the main table. The others serve only what a rule sends there.
 };
 
 struct HostNetwork {

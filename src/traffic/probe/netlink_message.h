@@ -59,7 +59,7 @@ template <class Header>
 void dump(int bus, const Request& request, auto take) {
     dump_payloads(bus, request, [&](std::string_view payload) {
         if (Header header; payload.size() >= MNL_ALIGN(sizeof header)) {
-            std::memcpy(&header, payload.data(), sizeof header);
+            payload.copy(reinterpret_cast<char*>(&header), sizeof header);
             take(header, Attributes(payload.substr(MNL_ALIGN(sizeof header))));
         }
     });

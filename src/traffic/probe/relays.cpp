@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <unordered_map>
 
 #include "base/apportion.h"
 
@@ -25,8 +25,9 @@ constexpr std::uint64_t kMostAddedBytes = 160;
 constexpr std::uint64_t kBytesPerAcknowledgedByte = 50;
 
 bool is_network_stack(std::string_view program) {
-    return program == "slirp4netns" || program == "gvproxy" || program == "vpnkit" || program.starts_with("pasta") ||
-           program.starts_with("passt");
+    constexpr auto kPrograms = std::to_array<std::string_view>(
+        {"slirp4netns", "gvproxy", "vpnkit", "pasta", "pasta.avx2", "passt", "passt.avx2"});
+    return std::ranges::count(kPrograms, program) > 0;
 }
 
 std::string_view peer_on_wire(std::string_view peer, std::string_view wire_peer) {
@@ -145,15 +146,59 @@ Relays::Channels Relays::find_channels(const Rows& owned) const {
     return channels;
 }
 
-Relays::Channel* Relays::stack_channel(Channels& channels, const Claim& claim) const {
-    for (const auto& user : {claim.keys[traffic::user], std::string()}) {
-        const ChannelName name{claim.keys[traffic::peer], claim.keys[traffic::protocol], claim.keys[traffic::port],
-                               user};
+std::optional<Relays::ChannelName> Relays::stack_channel(const Channels& channels, const Claim& claim) const {
+    // Until its name arrives, a subordinate uid is "100999/alice".
+    const std::string& own = claim.keys[traffic::user];
+    for (const auto& user : {own, own.substr(own.find('/') + 1), std::string()}) {
+        ChannelName name{claim.keys[traffic::peer], claim.keys[traffic::protocol], claim.keys[traffic::port], user};
         if (channels.contains(name) || last_of_stacks_.contains(name)) {
-            return &channels[name];
+            return name;
         }
     }
-    return nullptr;
+    return std::nullopt;
+}
+
+// A guest's row was relayed if a stack of its user has the same peer and port, and the uplinks lack that many bytes.
+void Relays::claim_bridged(Rows& owned, std::vector<std::size_t> rows_of_guests, const Rows& uplinks,
+                           Claims& claims) const {
+    const auto channels = rows_of_guests.empty() ? Channels{} : find_channels(owned);
+    if (last_of_stacks_.empty() && std::ranges::all_of(channels, [](const auto& each) { return each.second.is_vpn; })) {
+        return;
+    }
+    const auto bytes_of = [](const Rows& rows, std::size_t row) {
+        return static_cast<std::int64_t>(rows.value(row, traffic::sent_bytes) +
+                                         rows.value(row, traffic::received_bytes));
+    };
+    const auto peer_of = [&](std::size_t row) {
+        return peer_on_wire(owned.key(row, traffic::peer), owned.key(row, traffic::wire_peer));
+    };
+    std::unordered_map<std::string_view, std::int64_t> lacking;
+    for (std::size_t row = 0; row < owned.size(); ++row) {
+        lacking[peer_of(row)] += bytes_of(owned, row);
+    }
+    for (std::size_t row = 0; row < uplinks.size(); ++row) {
+        lacking[uplinks.key(row, "peer")] -= bytes_of(uplinks, row);
+    }
+    // The best fit first.
+    std::ranges::sort(rows_of_guests, {},
+                      [&](std::size_t row) { return std::abs(lacking[peer_of(row)] - bytes_of(owned, row)); });
+    for (const auto row : rows_of_guests) {
+        const auto bytes = bytes_of(owned, row);
+        auto& lack = lacking[peer_of(row)];
+        if (bytes == 0 || lack < bytes - bytes / 10 || traffic::stays_on_host(owned.key(row, traffic::site)) ||
+            is_network_stack(owned.key(row, traffic::program))) {
+            continue;
+        }
+        Claim claim;
+        for (std::size_t column = 0; column < claim.keys.size(); ++column) {
+            claim.keys[column] = owned.key(row, column);
+        }
+        if (stack_channel(channels, claim)) {
+            std::ranges::swap_ranges(claim.values, owned.values(row));
+            claims.push_back(std::move(claim));
+            lack -= bytes;
+        }
+    }
 }
 
 // Only the daemon knows which of its peers an address inside belongs to. The amounts tell, if they leave one site.
@@ -275,7 +320,7 @@ void Relays::pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& p
     }
 }
 
-std::uint64_t Relays::charge(Rows& owned, std::vector<Claim> claims, bool last) {
+Relays::Unpaid Relays::charge(Rows& owned, std::vector<Claim> claims, bool last) {
     vpns_.start_tick();
     far_ends_.start_tick();
     last_of_stacks_.start_tick();
@@ -283,7 +328,7 @@ std::uint64_t Relays::charge(Rows& owned, std::vector<Claim> claims, bool last) 
     claims = netted(std::move(claims));
     std::ranges::move(std::exchange(waiting_, {}), std::back_inserter(claims));
     if (claims.empty() && last_of_stacks_.empty() && last_of_vpns_.empty()) {
-        return 0;
+        return {};
     }
     for (const auto& claim : claims) {
         if (claim.vpn) {
@@ -295,11 +340,11 @@ std::uint64_t Relays::charge(Rows& owned, std::vector<Claim> claims, bool last) 
     Claims unpaid;
     for (const auto& claim : claims) {
         if (!claim.vpn) {
-            auto* channel = stack_channel(channels, claim);
-            (channel != nullptr ? channel->claims : unpaid).push_back(claim);
+            const auto name = stack_channel(channels, claim);
+            (name ? channels[*name].claims : unpaid).push_back(claim);
         }
     }
-    const auto doubtful_bytes = assign_to_vpn(channels, owned, claims, unpaid);
+    Unpaid left{.doubtful_bytes = assign_to_vpn(channels, owned, claims, unpaid)};
 
     Rows charged(traffic::dataset());
     for (auto& [name, channel] : channels) {
@@ -312,12 +357,14 @@ std::uint64_t Relays::charge(Rows& owned, std::vector<Claim> claims, bool last) 
         } else if (claim.keys[traffic::user] != kUnattributed) {
             if (claim.keys[traffic::site] != traffic::kLoopbackSite) {
                 claim.keys[traffic::site] = traffic::kOnHostSite;
+                // A stack answers a few packets itself, such as those of DHCP and DNS.
+                left.hidden_bytes += claim.vpn || has_room_for({}, claim.values) ? 0 : both_ways(claim.values);
             }
             add_row(charged, claim.keys, claim.values);
         }
     }
     owned.merge(charged);
-    return doubtful_bytes;
+    return left;
 }
 
 }  // namespace inquest

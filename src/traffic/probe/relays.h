@@ -27,8 +27,18 @@ public:
         bool has_waited = false;
     };
 
-    // Returns the bytes that stay with a VPN's daemon because it is unknown to which of its peers they went.
-    std::uint64_t charge(Rows& owned, std::vector<Claim> claims, bool last);
+    // Rootless Docker and Podman's networks put a bridge between a container and its stack, so that the container looks
+    // like any other guest. Turns the rows of such guests into claims. `uplinks` has Balance::uplink_keys().
+    void claim_bridged(Rows& owned, std::vector<std::size_t> rows_of_guests, const Rows& uplinks,
+                       std::vector<Claim>& claims) const;
+
+    // Bytes that are (on host) for their owners, though they may have left it.
+    struct Unpaid {
+        std::uint64_t doubtful_bytes = 0;  // It is unknown to which of its peers a VPN's daemon sent them.
+        std::uint64_t hidden_bytes = 0;    // They left a container by a tunnel, and no stack was seen to send them on.
+    };
+
+    Unpaid charge(Rows& owned, std::vector<Claim> claims, bool last);
 
 private:
     using Claims = std::vector<Claim>;
@@ -46,7 +56,7 @@ private:
     using Channels = std::map<ChannelName, Channel>;
 
     Channels find_channels(const Rows& owned) const;
-    Channel* stack_channel(Channels& channels, const Claim& claim) const;
+    std::optional<ChannelName> stack_channel(const Channels& channels, const Claim& claim) const;
     std::uint64_t assign_to_vpn(Channels& channels, const Rows& owned, Claims& claims, Claims& unpaid);
     void pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& paid);
 

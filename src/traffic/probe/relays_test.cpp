@@ -30,8 +30,8 @@ struct RelayedSecond {
                           vpn()});
     }
 
-    void stack_sent(std::string_view user, std::uint64_t bytes) {
-        owned.add({user, "7", "slirp4netns", "", "", "ny", "chi", "10.5.1.1", "10.5.2.1", "tcp", "443", "yes", ""},
+    void stack_sent(std::string_view user, std::uint64_t bytes, std::string_view program = "slirp4netns") {
+        owned.add({user, "7", program, "", "", "ny", "chi", "10.5.1.1", "10.5.2.1", "tcp", "443", "yes", ""},
                   {bytes, 0, 1});
     }
 
@@ -41,7 +41,7 @@ struct RelayedSecond {
     }
 
     Charges charge(Relays& relays, bool last = false) {
-        doubtful_bytes = relays.charge(owned, claims, last);
+        doubtful_bytes = relays.charge(owned, claims, last).doubtful_bytes;
         Charges charges;
         for (std::size_t row = 0; row < owned.size(); ++row) {
             if (owned.value(row, traffic::sent_bytes) == 0) {
@@ -110,6 +110,23 @@ TEST(Relays, KeepsTwoUsersStacksApartThoughTheyHaveOnePeer) {
     second.into_stack("bob", "wget", 500);
     Relays relays;
     EXPECT_EQ(second.charge(relays), (Charges{{"alice curl ny", 9000}, {"bob wget ny", 1000}}));
+}
+
+TEST(Relays, KnowsASubordinateUidsStackBeforeItsNameArrives) {
+    RelayedSecond second;
+    second.stack_sent("alice", 9000);
+    second.into_stack("100999/alice", "curl", 8000);
+    Relays relays;
+    EXPECT_EQ(second.charge(relays), (Charges{{"100999/alice curl ny", 9000}}));
+}
+
+TEST(Relays, TakesNoProgramForAStackBecauseItsNameStartsLikeOne) {
+    RelayedSecond second;
+    second.stack_sent("alice", 9000);
+    second.stack_sent("alice", 5000, "pasta_align.py");
+    second.into_stack("alice", "curl", 8000);
+    Relays relays;
+    EXPECT_EQ(second.charge(relays), (Charges{{"alice curl ny", 9000}, {"alice pasta_align.py ny", 5000}}));
 }
 
 TEST(Relays, ChargesWhatAStackHadBufferedToTheProgramThatWroteIt) {

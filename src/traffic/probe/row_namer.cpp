@@ -177,7 +177,7 @@ void RowNamer::add_by_its_way(std::array<Id, traffic::key_count> ids, const flow
     const auto peer = outer_peer(path);
     set_wire_peer(peer);
     const bool is_encrypted = (path.traits & TRAIT_IPSEC) != 0;
-    const Tunnel* tunnel = is_encrypted ? nullptr : tunnels_.find(peer, path.protocol);
+    const Tunnel* tunnel = is_encrypted ? nullptr : tunnels_.find(address_of(path.local), peer, path.protocol);
     if ((path.traits & TRAIT_RELAYED) != 0) {
         claim(std::nullopt);
         return;
@@ -206,7 +206,11 @@ void RowNamer::add_by_its_way(std::array<Id, traffic::key_count> ids, const flow
         set_site(traffic::kOnHostSite);
         rest_.untraced_bytes += std::max<std::int64_t>(counts.bytes[SENT] + counts.bytes[RECEIVED], 0);
     }
-    owned_.add(owned_.row_of_ids(ids), values_of(counts));
+    const auto row = owned_.row_of_ids(ids);
+    owned_.add(row, values_of(counts));
+    if (path.traits == TRAIT_GUEST) {
+        rest_.rows_of_guests.push_back(row);
+    }
 }
 
 void RowNamer::add_to_vpn(const traffic_key& key, const traffic_counts& counts) {

@@ -26,7 +26,8 @@ public:
     struct Rest {
         Rows uplinks;  // By Balance::uplink_keys().
         std::vector<Relays::Claim> relayed;
-        std::uint64_t untraced_bytes = 0;  // Of owners, through tunnels whose far end is unknown.
+        std::vector<std::size_t> rows_of_guests;  // In the frame. Some may yet turn out to be relayed.
+        std::uint64_t untraced_bytes = 0;         // Of owners, through tunnels whose far end is unknown.
     };
 
     Rest finish() &&;

@@ -175,6 +175,10 @@ void Topology::classify_routes() {
         outward[index] = leads_out(index);
     }
     for (const auto& route : network_.routes) {
+        // Those whom no rule sends into this VPN reach the same addresses by the uplink.
+        if (!route.is_main && opaque_tunnels_.contains(route.device) && !outward[route.device]) {
+            continue;
+        }
         if (auto& meaning = meanings[route.prefix]; meaning != kLeavesHost) {
             meaning = outward[route.device] || is_default(route) ? kLeavesHost : traffic::kOnHostSite;
         }

@@ -100,11 +100,17 @@ public:
         }
         auto named = std::move(namer).finish();
         Rows& owned = frame.rows(traffic::dataset());
+        relays_.claim_bridged(owned, std::move(named.rows_of_guests), named.uplinks, named.relayed);
         balance_.close(owned, named.uplinks, view->topology.own_site(), tick.last);
+        const auto unpaid = relays_.charge(owned, std::move(named.relayed), tick.last);
         frame.count_loss(traffic::kSource,
                          "bytes that went through a VPN are charged to its daemon: several of its peers may have "
                          "carried them",
-                         relays_.charge(owned, std::move(named.relayed), tick.last));
+                         unpaid.doubtful_bytes);
+        frame.count_loss(traffic::kSource,
+                         "bytes could not be followed out of a container's own tunnel: they are (on host) for their "
+                         "owners, and any that left the host are a daemon's or (unattributed)",
+                         unpaid.hidden_bytes);
         frame.count_loss(traffic::kSource,
                          "bytes went through a tunnel whose far end is unknown: they are (unattributed) on the wire, "
                          "and (on host) for their owners",

@@ -35,7 +35,7 @@ traffic_counts Tunnel::on_wire(traffic_counts inside) const {
 }
 
 template <class Answer>
-bool Tunnels::Cached<Answer>::refresh(auto read) {
+bool Tunnels::Cached<Answer>::refresh(const auto& read) {
     constexpr std::int64_t kTimesItsCost = 200;
     constexpr std::int64_t kLongestNs = 10 * kNsPerSecond;
     const auto began_ns = monotonic_ns();
@@ -95,7 +95,12 @@ Tunnel Tunnels::through_ipsec(const Address& far_end) {
     return {far_end};
 }
 
-Tunnel Tunnels::through_device(const Device& device, const Address& peer) {
+Tunnel Tunnels::through_device(int index, const Topology& topology, const Address& peer) {
+    // It may have gone since it carried these packets.
+    if (!topology.devices().contains(index)) {
+        return wireguard_.contains(index) ? through_wireguard(index, peer) : Tunnel{.device = index};
+    }
+    const Device& device = topology.devices().at(index);
     if (device.kind == "wireguard") {
         return through_wireguard(device.index, peer);
     }
@@ -142,13 +147,31 @@ void Tunnels::learn_policies(const KernelRows& rows) {
     }
 }
 
+// A rule may send one user through a tunnel and another past it, and a tunnel that ends leaves its peers to the uplink.
+void Tunnels::learn_bypasses(const KernelRows& rows) {
+    for (const auto& [key, counts] : rows) {
+        const flow& path = key.flow;
+        const Peer peer{address_of(path.peer), path.protocol};
+        if (key.owner.program == PROGRAM_UPLINK && is_whole(key) && path.port == 0 && path.traits == 0 &&
+            tunnels_.contains(peer)) {
+            bypassing_.see({address_of(path.local), peer});
+        }
+    }
+}
+
+const Tunnel* Tunnels::find(const Address& local, const Address& peer, std::uint8_t protocol) const {
+    const Pair pair{local, {peer, protocol}};
+    return bypassing_.contains(pair) && !inside_.contains(pair) ? nullptr : tunnels_.find(pair.second);
+}
+
 void Tunnels::learn(const KernelRows& rows, const Topology& topology, std::uint32_t counted_block_bytes) {
     tunnels_.start_tick();
+    inside_.start_tick();
+    bypassing_.start_tick();
     ipsec_peers_.start_tick();
     plain_peers_.start_tick();
     counted_block_bytes_ = counted_block_bytes;
     esp_block_bytes_.reset();
-    std::erase_if(wireguard_, [&](const auto& entry) { return !topology.devices().contains(entry.first); });
 
     for (const auto& [key, counts] : rows) {
         const flow& path = key.flow;
@@ -157,6 +180,9 @@ void Tunnels::learn(const KernelRows& rows, const Topology& topology, std::uint3
         }
         const Peer inside{address_of(path.peer), path.protocol};
         const bool is_ipsec = (path.traits & TRAIT_IPSEC) != 0;
+        if (key.owner.program == PROGRAM_TUNNEL || path.port != 0) {
+            inside_.see({address_of(path.local), inside});
+        }
         if (key.owner.program == PROGRAM_UPLINK) {
             if (is_ipsec) {
                 ipsec_peers_.see(inside.first);
@@ -165,9 +191,8 @@ void Tunnels::learn(const KernelRows& rows, const Topology& topology, std::uint3
             }
         } else if (is_ipsec) {
             tunnels_.see(inside, through_ipsec(outer_peer(path)));
-        } else if (const auto device = topology.devices().find(static_cast<int>(key.owner.cgroup));
-                   device != topology.devices().end()) {
-            auto tunnel = through_device(device->second, outer_peer(path));
+        } else {
+            auto tunnel = through_device(static_cast<int>(key.owner.cgroup), topology, outer_peer(path));
             tunnel.added_bytes += path.port;
             tunnels_.see(inside, tunnel);
         }
@@ -175,6 +200,10 @@ void Tunnels::learn(const KernelRows& rows, const Topology& topology, std::uint3
     if (!ipsec_peers_.empty()) {
         learn_policies(rows);
     }
+    if (!tunnels_.empty()) {
+        learn_bypasses(rows);
+    }
+    std::erase_if(wireguard_, [&](const auto& entry) { return !topology.devices().contains(entry.first); });
 }
 
 }  // namespace inquest
