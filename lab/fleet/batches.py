@@ -77,8 +77,8 @@ def _counts(start: int, blocks: Mapping[str, bytes], span: int, coverage: Iterab
 
 
 def content(host: Text, frames: Iterable[bytes], store_id: str = "1", version: str = "0.1.0",
-            resolution: int = 1) -> bytes:
-    status = text(version) + number(resolution) + number(0) * 3
+            resolution: int = 1, stopping: bool = False) -> bytes:
+    status = text(version) + number(resolution) + number(4 if stopping else 0) + number(0) * 2
     return text(host) + text(store_id) + text(status) + b"".join(map(text, frames))
 
 
@@ -86,8 +86,8 @@ def packed(unpacked: bytes, protocol: int = 1) -> bytes:
     return b"INQB" + number(protocol) + zstandard.ZstdCompressor(write_checksum=True).compress(unpacked)
 
 
-def batch(host: Text, frames: Iterable[bytes], store_id: str = "1", resolution: int = 1) -> bytes:
-    return packed(content(host, frames, store_id, resolution=resolution))
+def batch(host: Text, frames: Iterable[bytes], store_id: str = "1", resolution: int = 1, stopping: bool = False) -> bytes:
+    return packed(content(host, frames, store_id, resolution=resolution, stopping=stopping))
 
 
 def run_batch(host: str, run: str, pieces: Sequence[bytes] = (), *, live: bool = False, known: int = 0,

@@ -2,6 +2,7 @@
 
 #include "cli/live_query.h"
 #include "cli/query_command.h"
+#include "cli/retire_option.h"
 #include "product/modules.h"
 
 namespace inquest {
@@ -9,7 +10,8 @@ namespace inquest {
 std::vector<Command> all_commands() {
     std::vector<Command> commands{top_command()};
     for (const auto& kind : product().queries) {
-        commands.push_back(kind.can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind));
+        auto command = kind.can_be_live ? with_live_option(query_command(kind), kind) : query_command(kind);
+        commands.push_back(kind.name == "hosts" ? with_retire_option(std::move(command)) : std::move(command));
     }
     commands.push_back(agent_command());
     commands.push_back(hub_command());

@@ -10,6 +10,7 @@
 #include "cli/options.h"
 #include "core/query_kind.h"
 #include "daemon/api/receiver.h"
+#include "daemon/api/retiring.h"
 #include "daemon/api/routes.h"
 #include "daemon/frame_writer.h"
 #include "daemon/hub_store.h"
@@ -97,6 +98,7 @@ private:
                           std::back_inserter(all));
         all.push_back(metrics_.route(listener_.readers()));
         all.push_back(receiver_.route(listener_.agents()));
+        all.push_back(retire_route(*store_.store, listener_.agents()));
         return all;
     }
 

@@ -38,13 +38,17 @@ Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now)
     return parse_query(kind.name, parameters, now);
 }
 
-Answers answers_from(const Arguments& arguments) {
-    const auto config = std::make_shared<const Config>(config_from(arguments));
+bool means_hub(const Arguments& arguments, const Config& config) {
     if (arguments.has("hub") && arguments.has("data")) {
         throw bad_input("choose one of --data and --hub");
     }
     const bool has_own_store = arguments.has("data") || ::access(data_directory_from(arguments).c_str(), R_OK) == 0;
-    if (arguments.has("hub") || (!has_own_store && !config->get<HubConfig>().urls.empty())) {
+    return arguments.has("hub") || (!has_own_store && !config.get<HubConfig>().urls.empty());
+}
+
+Answers answers_from(const Arguments& arguments) {
+    const auto config = std::make_shared<const Config>(config_from(arguments));
+    if (means_hub(arguments, *config)) {
         return hub_answers(config->get<HubConfig>());
     }
     const std::shared_ptr<const History> history =

@@ -7,6 +7,9 @@ namespace inquest {
 
 Command query_command(const QueryKind& kind);
 
+// Whether the user means a hub's history, and not a store on this host.
+bool means_hub(const Arguments& arguments, const Config& config);
+
 // The query that a command line asks at the time `now`.
 Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now);
 

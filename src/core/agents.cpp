@@ -32,17 +32,19 @@ void clocks::note(Frame& frame, ClockSkew skew) {
     frame.rows(dataset()).add({"hub"}, {1, in_us(skew.ahead_ns), in_us(-skew.ahead_ns), in_us(skew.error_ns)});
 }
 
+ClockSkew clocks::largest_skew(const Rows& rows, std::size_t row) {
+    const auto in_ns = [&](Value which) {
+        return static_cast<std::int64_t>(std::min<std::uint64_t>(rows.value(row, which), INT64_MAX / 1000)) * 1000;
+    };
+    return {in_ns(ahead_us) >= in_ns(behind_us) ? in_ns(ahead_us) : -in_ns(behind_us), in_ns(error_us)};
+}
+
 std::map<std::string, ClockSkew> clocks::largest_skews(const History& history, TimeRange range) {
     std::map<std::string, ClockSkew> skews;
     for (const auto tried : {range, TimeRange{std::max<Seconds>(range.since - kMinute, 0), range.until + kMinute}}) {
         const auto rows = history.scan({.dataset = &dataset(), .range = tried, .by = {"host"}}).rows();
         for (std::size_t row = 0; row < rows.size(); ++row) {
-            const auto in_ns = [&](Value which) {
-                return static_cast<std::int64_t>(std::min<std::uint64_t>(rows.value(row, which), INT64_MAX / 1000)) *
-                       1000;
-            };
-            const auto ahead_ns = in_ns(ahead_us) >= in_ns(behind_us) ? in_ns(ahead_us) : -in_ns(behind_us);
-            skews.try_emplace(std::string(rows.key(row, 0)), ClockSkew{ahead_ns, in_ns(error_us)});
+            skews.try_emplace(std::string(rows.key(row, 0)), largest_skew(rows, row));
         }
     }
     return skews;

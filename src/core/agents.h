@@ -29,6 +29,8 @@ const Dataset& dataset();
 
 void note(Frame& frame, ClockSkew skew);
 
+ClockSkew largest_skew(const Rows& rows, std::size_t row);
+
 // Each host's largest skew in the range, or in the minute around it. A host that measured none is left out.
 std::map<std::string, ClockSkew> largest_skews(const History& history, TimeRange range);
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "core/address_data.h"
 #include "core/agents.h"
 #include "core/health_data.h"
 
 namespace inquest {
 
-Catalog::Catalog() : datasets_{&aliases::dataset(), &losses::dataset(), &clocks::dataset()} {}
+Catalog::Catalog() : datasets_{&aliases::dataset(), &losses::dataset(), &clocks::dataset(), &addresses::dataset()} {}
 
 void Catalog::add(const Dataset& dataset) {
     if (find(dataset.name) != nullptr) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/health_data.h"
+#include "core/retirement.h"
 
 namespace inquest {
 namespace {
@@ -166,7 +167,7 @@ void add_caveats(Table& table, const QueryInput& input, std::string_view source)
                    return condition.field != kHostKey || condition.accepts(host);
                });
     };
-    for (auto& gap : find_gaps(input.history.coverage(table.range), source, table.range, query.now)) {
+    for (auto& gap : expected_gaps(input.history, source, table.range, query.now)) {
         if (wanted(gap.host)) {
             table.gaps.push_back(std::move(gap));
         }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "core/passed_twice.h"
 
 namespace inquest {
 
@@ -40,9 +41,8 @@ void RepeatedTime::add_gaps(Frame& note, const Coverage& first) const {
             continue;
         }
         if (earlier.range.until > since + 1) {
-            note.cover({first.source,
-                        {std::max(since, earlier.range.since), earlier.range.until},
-                        "the clock was set back: this time passed twice, and holds the counts of both"});
+            note.cover(
+                {first.source, {std::max(since, earlier.range.since), earlier.range.until}, std::string(kPassedTwice)});
         }
     }
 }

@@ -4,6 +4,7 @@
 
 #include "alerting/evidence.h"
 #include "core/agents.h"
+#include "core/retirement.h"
 #include "fleet/rules.h"
 
 namespace inquest {
@@ -76,13 +77,16 @@ void watch_agents(Round& round) {
     auto reports = AgentReport::all_in(round.history);
     watch_health(round, reports);
     std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);
+    const TimeRange present{round.now - 1, round.now};
+    const Retirements retirements(round.history, round.history.coverage(present), present, round.now);
     for (const auto& report : reports) {
         const Seconds heard = report.heard_ns / kNsPerSecond;
         // While no hub listened, no agent could be heard.
         if (round.listened_for < kAgentsReturnIn + report.status.resolution - 1) {
             continue;
         }
-        if (report.status.stopping || round.now < heard + report.status.resolution + kSilenceBeforePage) {
+        if (report.status.stopping || retirements.contains(report.host, present) ||
+            round.now < heard + report.status.resolution + kSilenceBeforePage) {
             for (const Finding* finding : round.alerts.starting_with(kAgentKeys)) {
                 round.alerts.release(finding->key, report.host, heard);
             }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "core/agents.h"
 #include "core/health_data.h"
+#include "core/retirement.h"
 #include "core/select.h"
 #include "store/store_notices.h"
 
@@ -14,6 +15,7 @@ namespace inquest {
 namespace {
 
 constexpr std::size_t kMostHostsInNotes = 10;
+constexpr std::string_view kRetired = "retired";
 
 const std::vector<std::string>& host_fields() {
     static const std::vector<std::string> fields{"host", "state", "version", "commit", "address"};
@@ -41,7 +43,9 @@ struct HostHealth {
                                    : report->address;
     }
 
-    bool has_wrong_clock() const { return report && report->status.skew && report->status.skew->is_troublesome(); }
+    bool has_wrong_clock() const {
+        return state != kRetired && report && report->status.skew && report->status.skew->is_troublesome();
+    }
 
     bool is_well() const {
         return state == "reporting" && losses == 0 && !has_wrong_clock() && !shares_a_name &&
@@ -80,7 +84,9 @@ std::vector<Coverage> agents_coverage(const History& history, const HostSources&
 
 std::map<std::string, HostHealth> known_hosts(const History& history, const HostSources& sources, Seconds now) {
     std::map<std::string, HostHealth> hosts;
-    for (const auto& interval : agents_coverage(history, sources, {now, kAllTime.until})) {
+    const TimeRange present{now - 1, now};
+    const auto coverage = agents_coverage(history, sources, {present.since, kAllTime.until});
+    for (const auto& interval : coverage) {
         auto& until = hosts[interval.host].data_until;
         until = std::max(until.value_or(0), interval.range.until);
     }
@@ -89,9 +95,13 @@ std::map<std::string, HostHealth> known_hosts(const History& history, const Host
         hosts[report.host].report = report;
         hosts[report.host].shares_a_name = report.shares_a_name(reports, now);
     }
+    const Retirements retirements(history, coverage, present, now);
     for (auto& [name, host] : hosts) {
         host.name = name;
         host.state = state_of(host, now);
+        if (!(host.report && host.report->is_reporting(now)) && retirements.contains(name, present)) {
+            host.state = kRetired;
+        }
     }
     return hosts;
 }
@@ -120,7 +130,8 @@ std::vector<Gap> gaps_of(std::map<std::string, HostHealth>& hosts, const QueryIn
                          const HostSources& sources) {
     const auto& query = input.query;
     const auto coverage = agents_coverage(input.history, sources, query.range);
-    auto gaps = find_gaps(coverage, coverage.empty() ? sources.front() : "*", query.range, query.now);
+    auto gaps = Retirements(input.history, coverage, query.range, query.now)
+                    .gaps(coverage, coverage.empty() ? sources.front() : "*", query.range, query.now);
     std::erase_if(gaps, [&](const Gap& gap) { return !gap.host.empty() && !hosts.contains(gap.host); });
     for (const auto& gap : gaps) {
         if (!gap.host.empty()) {
@@ -175,8 +186,13 @@ Table answer_hosts(const QueryInput& input, const HostSources& sources) {
         throw bad_input("hosts has one row for each host, and takes neither --by nor --every");
     }
     auto hosts = known_hosts(input.history, sources, query.now);
+    const bool lists_retired = std::ranges::any_of(query.where, [](const Condition& condition) {
+        return !condition.negated && (condition.field == "state" || condition.field == kHostKey);
+    });
     std::erase_if(hosts, [&](const auto& entry) {
-        return !std::ranges::all_of(query.where, [&](const auto& c) { return c.accepts(entry.second.field(c.field)); });
+        const HostHealth& host = entry.second;
+        return (host.state == kRetired && !lists_retired && host.data_until <= query.range.since) ||
+               !std::ranges::all_of(query.where, [&](const auto& c) { return c.accepts(host.field(c.field)); });
     });
 
     using enum Column::Kind;
@@ -208,6 +224,9 @@ Table answer_hosts(const QueryInput& input, const HostSources& sources) {
     for (const auto* state : {"reporting", "silent", "stopped"}) {
         table.summary.push_back({{state, count}, std::ranges::count(ordered, state, &HostHealth::state)});
     }
+    if (const auto retired = std::ranges::count(ordered, kRetired, &HostHealth::state); retired > 0) {
+        table.summary.push_back({{std::string(kRetired), count}, retired});
+    }
     if (const auto wrong = std::ranges::count_if(ordered, &HostHealth::has_wrong_clock); wrong > 0) {
         table.notes.push_back(fmt::format("clocks more than a second from the hub's: {}; check NTP there", wrong));
     }
@@ -230,6 +249,7 @@ std::map<std::string, std::size_t> count_agents(const History& history, const Ho
     for (const auto& [name, host] : known_hosts(history, sources, now)) {
         ++counts[host.state];
     }
+    counts.erase(std::string(kRetired));
     return counts;
 }
 

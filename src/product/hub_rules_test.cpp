@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "core/agents.h"
+#include "core/retirement.h"
 #include "fleet/reports.h"
 #include "io/rules/made_up_requests.h"
 #include "product/modules.h"
@@ -61,6 +62,17 @@ TEST_F(WatchingHub, NeitherAnAgentThatSaidGoodbyeNorTheHubsOwnAbsenceIsASilence)
     hear(10, {});
     hear(40, {"a"});
     EXPECT_THAT(findings(), IsEmpty());
+}
+
+TEST_F(WatchingHub, RetiringASilentHostEndsItsPage) {
+    store.add("b", {.start = now, .coverage = {{"traffic", {now, now + 30}}}});
+    hear(30, {"a", "b"});
+    hear(60, {"a"});
+    ASSERT_THAT(findings(), SizeIs(1));
+    EXPECT_EQ(findings()[0].ended_at, std::nullopt);
+    store.put(std::vector{retirement_of(store, "b", now)});
+    hear(10, {"a"});
+    EXPECT_NE(findings()[0].ended_at, std::nullopt);
 }
 
 TEST_F(WatchingHub, AStepOfItsOwnClockIsNoSilence) {

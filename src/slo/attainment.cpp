@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
+#include "core/retirement.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 #include "links/model/settings.h"
@@ -73,7 +74,7 @@ class TenantJudge {
 public:
     TenantJudge(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome, Seconds now)
         : history_(history), config_(config), sla_(sla), outcome_(outcome), coverage_(history.coverage(outcome.range)) {
-        for (const auto& gap : find_gaps(coverage_, io::source(), outcome.range, now)) {
+        for (const auto& gap : expected_gaps(history, io::source(), outcome.range, now)) {
             gaps_[gap.host].push_back(gap.range);
         }
     }

@@ -286,3 +286,27 @@ def test_a_silent_agent_is_a_named_gap(host):
     client.push(batch("ny-2", map(second, range(1, 11))))
     gaps = json.loads(client.run("who", "--since", THEN + 1, "--until", THEN + 31, "--json").stdout)["gaps"]
     assert [(gap["host"], gap["since"][-3:], gap["until"][-3:]) for gap in gaps] == [("ny-2", "11Z", "31Z")]
+
+
+def test_retiring_a_host_takes_the_agents_token_and_ends_its_gap(host):
+    hub, client = start(host, TOKENS)
+    client.push(batch("ny-1", map(second, range(1, 31))), WRITE)
+    for name in ("ny-2", "ny-3"):
+        client.push(batch(name, map(second, range(1, 11)), stopping=True), WRITE)
+
+    def run(*words, config="hub.toml"):
+        return client.run(*words, "--config", config)
+
+    def hosts_with_gaps():
+        answer = run("who", "--since", THEN + 1, "--until", THEN + 31, "--json")
+        return sorted(gap["host"] for gap in json.loads(answer.stdout)["gaps"])
+
+    wait_for(lambda: json.loads(run("hosts", "--json").stdout)["summary"]["stopped"] == 2, "the stored reports")
+    host.lab.write("reader.toml", '[hub]\ntoken_file = "read"\n')
+    assert "only its agents' token" in run("hosts", "--retire", "ny-2", config="reader.toml").stderr
+    mistyped = run("hosts", "--retire", "ny-22")
+    assert mistyped.returncode == 2 and "there is no host 'ny-22'" in mistyped.stderr
+    assert hosts_with_gaps() == ["ny-2", "ny-3"]
+    assert run("hosts", "--retire", "ny-2").returncode == 0
+    assert hosts_with_gaps() == ["ny-3"]
+    assert json.loads(run("hosts", "--where", "state=retired", "--json").stdout)["rows"][0]["host"] == "ny-2"

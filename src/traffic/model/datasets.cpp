@@ -37,10 +37,4 @@ const Dataset& interfaces::dataset() {
     return shape;
 }
 
-const Dataset& addresses::dataset() {
-    static const Dataset shape{
-        .name = "addresses", .keys = {"address", "site"}, .measures = {{"seconds"}}, .drop_order = {{"address"}}};
-    return shape;
-}
-
 }  // namespace inquest

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/address_data.h"
 #include "core/dataset.h"
 
 // IP bytes of wire-size packets as one host saw them. Rows whose site is not on the host add up to its uplinks' totals.
@@ -50,10 +51,3 @@ namespace inquest::interfaces {
 const Dataset& dataset();
 
 }  // namespace inquest::interfaces
-
-// The `address` and `site` that a host has on the network, which NAT gives to its containers too. Measure: seconds.
-namespace inquest::addresses {
-
-const Dataset& dataset();
-
-}  // namespace inquest::addresses
