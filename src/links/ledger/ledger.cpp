@@ -269,10 +269,11 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
     }
     std::vector<Rows> result(slices.size(), Rows(entries()));
     for_each_in_parallel(slices.size(), [&](std::size_t i) {
-        const RelayShares relays(slices[i], places, network);
+        const Places& then = places.at(slices[i].range.since);
+        const RelayShares relays(slices[i], then, network);
         Bookkeeper bookkeeper(result[i], shares[i], relays);
         for (const auto& [pair, route] : routes) {
-            const auto sightings = sightings_of(slices[i].traffic, pair, places, slices[i].watched, network);
+            const auto sightings = sightings_of(slices[i].traffic, pair, then, slices[i].watched, network);
             bookkeeper.enter_all(join_ends(sightings), route);
         }
     });

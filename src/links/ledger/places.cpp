@@ -8,13 +8,20 @@
 
 namespace inquest::ledger {
 
-Places::Places(const Sites& sites, const Rows& addresses) : sites_(&sites) {
+Places::Places(const Sites& sites, const Rows& addresses, const std::function<Seconds(std::string_view host)>& claim)
+    : sites_(&sites) {
+    std::map<std::string, Seconds> highest_claims;
     for (std::size_t row = 0; row < addresses.size(); ++row) {
         const std::string host(addresses.key(row, kHostKey));
         const std::string address(addresses.key(row, "address"));
         const auto recorded = addresses.key(row, "site");
         by_host_[host].push_back({address, std::string(site(address, recorded)), std::string(recorded)});
-        if (auto& owner = by_address_.try_emplace(address, host).first->second; owner != host) {
+        const Seconds own = claim ? claim(host) : 0;
+        auto& highest = highest_claims.try_emplace(address, own).first->second;
+        if (auto& owner = by_address_.try_emplace(address, host).first->second; own > highest) {
+            owner = host;
+            highest = own;
+        } else if (own == highest && owner != host) {
             owner.clear();
         }
     }
@@ -24,6 +31,16 @@ Places::Places(const Sites& sites, const Rows& addresses) : sites_(&sites) {
             return std::tuple(!sites.has(a.site), a.address) < std::tuple(!sites.has(b.site), b.address);
         });
     }
+}
+
+void Places::add_period(Seconds since, Places places) {
+    period_starts_.push_back(since);
+    periods_.push_back(std::move(places));
+}
+
+const Places& Places::at(Seconds time) const {
+    const auto begun = std::ranges::upper_bound(period_starts_, time) - period_starts_.begin();
+    return periods_.empty() ? *this : periods_[std::max<std::ptrdiff_t>(begun - 1, 0)];
 }
 
 const std::vector<Places::Own>& Places::addresses_of(std::string_view host) const {

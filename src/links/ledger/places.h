@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "core/rows.h"
 #include "core/sites.h"
 
@@ -15,8 +17,13 @@ using Names = std::set<std::string, std::less<>>;
 // Which addresses the hosts with agents have, and in which sites things are by today's configuration.
 class Places {
 public:
-    // `addresses` has the keys host, address and site.
-    Places(const Sites& sites, const Rows& addresses);
+    // `addresses` has the keys host, address and site. Of several hosts with one address, the highest `claim` has it.
+    Places(const Sites& sites, const Rows& addresses, const std::function<Seconds(std::string_view host)>& claim = {});
+
+    // Where addresses changed hands, each period has its own places. They are added in order.
+    void add_period(Seconds since, Places places);
+    const Places& at(Seconds time) const;
+    const std::vector<Seconds>& period_starts() const { return period_starts_; }
 
     // The configuration's site for the address. If it names none, or the address was dropped: the recorded one.
     std::string_view site(std::string_view address, std::string_view recorded) const;
@@ -54,6 +61,8 @@ private:
     const Sites* sites_;
     std::map<std::string, std::vector<Own>, std::less<>> by_host_;
     std::map<std::string, std::string, std::less<>> by_address_;
+    std::vector<Seconds> period_starts_;
+    std::vector<Places> periods_;
 };
 
 inline bool is_ipv6(std::string_view address) {

@@ -319,7 +319,7 @@ std::vector<std::map<Dealing, Shares>> service_shares(std::span<const Slice> sli
     std::vector<Accounts> counts(slices.size());
     Totals totals;
     for (std::size_t i = 0; i < slices.size(); ++i) {
-        add_payload(accounts[i], totals, slices[i].service_traffic, places, network);
+        add_payload(accounts[i], totals, slices[i].service_traffic, places.at(slices[i].range.since), network);
         counts[i] = read_counters(slices[i].counters, totals, places);
     }
     for (std::size_t i = 0; i < slices.size(); ++i) {

@@ -76,7 +76,7 @@ Seconds TimeSet::seconds_in(TimeRange range) const {
 }
 
 std::vector<Segment> segments_of(TimeRange range, Seconds unit, Seconds settled, const TimesByHost& pollers,
-                                 const TimesByHost& agents) {
+                                 const TimesByHost& agents, const std::vector<Seconds>& more_cuts) {
     std::set<std::pair<Seconds, Seconds>> distinct_holes;
     for (const auto& [host, times] : agents) {
         for (const auto hole : times.holes(range)) {
@@ -88,7 +88,8 @@ std::vector<Segment> segments_of(TimeRange range, Seconds unit, Seconds settled,
     keep_the_longest(holes, kMaxAgentHoles, [](const auto& hole) { return TimeRange{hole.first, hole.second}; });
 
     const auto runs = switch_runs({range.since, std::min(range.until, settled)}, unit, pollers);
-    std::set<Seconds> cuts{range.until};
+    std::set<Seconds> cuts(more_cuts.begin(), more_cuts.end());
+    cuts.insert(range.until);
     for (const auto& [since, until] : holes) {
         cuts.insert({since, until});
     }

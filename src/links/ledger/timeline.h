@@ -36,9 +36,10 @@ struct Segment {
 constexpr std::size_t kMaxSwitchRuns = 48;
 constexpr std::size_t kMaxAgentHoles = 12;
 
-// Cuts `range`, at multiples of `unit`, wherever the switch's poller changes or an agent comes or goes.
+// Cuts `range`, at multiples of `unit`, wherever the switch's poller changes or an agent comes or goes, and at
+// `more_cuts`.
 // Counts of the switch from `settled` on are not used, because agents have not yet reported that time.
 std::vector<Segment> segments_of(TimeRange range, Seconds unit, Seconds settled, const TimesByHost& pollers,
-                                 const TimesByHost& agents);
+                                 const TimesByHost& agents, const std::vector<Seconds>& more_cuts = {});
 
 }  // namespace inquest::ledger

@@ -27,7 +27,7 @@ constexpr Seconds kMaxLinkSteps = 25'000;
 std::uint64_t clock_doubt_bytes(const Slice& slice, const Rows& charged, const LinkWatch& watch) {
     double worst_seconds = 0;
     for (const auto& host : distinct_keys(slice.traffic, kHostKey)) {
-        if (const auto found = watch.clocks.find(host); found != watch.clocks.end()) {
+        if (const auto found = watch.hub_time.clocks().find(host); found != watch.hub_time.clocks().end()) {
             const HostClock& clock = found->second;
             worst_seconds = std::max(
                 worst_seconds, std::abs(clock.ahead_seconds - static_cast<double>(clock.shift)) + clock.doubt_seconds);
@@ -185,9 +185,9 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     std::vector<Slice> slices;
     SwitchCounts counts;
     reader.add_margin(slices, {margins.since, watch.range.since});
-    for (const auto& segment :
-         ledger::segments_of(watch.range, watch.unit, watch.settled,
-                             with_switch ? pollers_of(watch, link) : ledger::TimesByHost{}, watch.agents)) {
+    for (const auto& segment : ledger::segments_of(watch.range, watch.unit, watch.settled,
+                                                   with_switch ? pollers_of(watch, link) : ledger::TimesByHost{},
+                                                   watch.agents, watch.places.period_starts())) {
         reader.add_slices(slices, segment.range);
         if (!segment.poller.empty()) {
             read_switches(counts, input.history, link, segment, watch.step);
@@ -213,6 +213,7 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     }
     const auto silences = agent_gaps(watch, input.now);
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
+    std::ranges::copy(lapsed_host_gaps(watch, slices, input.now), std::back_inserter(report.gaps));
     add_service_caveats(report, input, inner(slices), inner(charged));
     return report;
 }

@@ -60,7 +60,7 @@ void add_once(std::vector<Item>& items, const Item& item) {
 
 void add_clock_notes(Table& table, const LinkWatch& watch) {
     std::size_t wrong = 0;
-    for (const auto& [host, clock] : watch.clocks) {
+    for (const auto& [host, clock] : watch.hub_time.clocks()) {
         const double off = std::abs(clock.ahead_seconds);
         if (watch.agents.contains(host) && off >= std::max(kNotableSkewSeconds, clock.doubt_seconds / 2) &&
             ++wrong <= kClocksNoted) {

@@ -1,91 +1,14 @@
 #include "links/query/link_watch.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
-#include "core/agents.h"
 #include "links/model/datasets.h"
+#include "links/query/address_history.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
-
-double in_seconds(std::int64_t ns) {
-    return static_cast<double>(ns) / kNsPerSecond;
-}
-
-std::map<std::string, HostClock, std::less<>> clocks_of(const History& history, TimeRange range, Seconds grain) {
-    const auto largest = clocks::largest_skews(history, range);
-    auto skews = clocks::largest_skews(history, {range.until - 1, range.until});
-    skews.insert(largest.begin(), largest.end());
-    // A clock that is hours off has filed its own measurements outside the range.
-    for (const auto& report : AgentReport::all_in(history)) {
-        if (report.status.skew && std::abs(report.status.skew->ahead_ns) > kMinute * kNsPerSecond) {
-            const Seconds ahead = report.status.skew->ahead_ns / kNsPerSecond;
-            const auto there = clocks::largest_skews(history, {range.until - 1 + ahead, range.until + ahead});
-            if (const auto found = there.find(report.host);
-                found != there.end() && std::abs(found->second.ahead_ns / kNsPerSecond - ahead) < kMinute) {
-                skews.insert(*found);
-            }
-        }
-    }
-
-    std::map<std::string, HostClock, std::less<>> result;
-    for (const auto& [host, skew] : skews) {
-        const auto widest = largest.contains(host) ? largest.at(host) : skew;
-        const double ahead = in_seconds(skew.ahead_ns);
-        const bool proven = std::abs(skew.ahead_ns) > skew.error_ns;
-        result[host] = {ahead, in_seconds(skew.error_ns + std::abs(widest.ahead_ns - skew.ahead_ns)),
-                        proven ? std::llround(ahead / static_cast<double>(grain)) * grain : 0};
-    }
-    return result;
-}
-
-std::vector<Coverage> coverage_in_hub_time(const History& history, const LinkWatch& watch) {
-    const auto shift_of = [&](const std::string& host) {
-        const auto clock = watch.clocks.find(host);
-        return clock == watch.clocks.end() ? 0 : clock->second.shift;
-    };
-    TimeRange wide = watch.range;
-    for (const auto& [host, clock] : watch.clocks) {
-        wide = {std::min(wide.since, watch.range.since + clock.shift),
-                std::max(wide.until, watch.range.until + clock.shift)};
-    }
-    auto coverage = history.coverage(wide);
-    for (auto& interval : coverage) {
-        const Seconds shift = shift_of(interval.host);
-        interval.range = {interval.range.since - shift, interval.range.until - shift};
-    }
-    return coverage;
-}
-
-// A host's addresses in the range or, if it was silent, when it last spoke: its gap matters only to its site's links.
-Rows addresses_of_hosts(const History& history, const LinkWatch& watch) {
-    const auto scan = [&](TimeRange range, std::vector<Filter> where) {
-        return history.scan({&addresses::dataset(), range, {"host", "address", "site"}, std::move(where)}).rows();
-    };
-    auto rows = scan(watch.range, {});
-    ledger::Names found;
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-        found.emplace(rows.key(row, 0));
-    }
-    Filter others{std::string(kHostKey)};
-    TimeRange around = watch.range;
-    for (const auto& interval : watch.coverage) {
-        if (interval.source == traffic::kSource && found.insert(interval.host).second) {
-            const auto clock = watch.clocks.find(interval.host);
-            const Seconds shift = clock == watch.clocks.end() ? 0 : clock->second.shift;
-            const Seconds nearest = std::clamp(watch.range.since, interval.range.since, interval.range.until) + shift;
-            others.values.push_back(interval.host);
-            around = {std::min(around.since, nearest - kMinute), std::max(around.until, nearest + kMinute)};
-        }
-    }
-    if (!others.values.empty()) {
-        rows.merge(scan(around, {others}));
-    }
-    return rows;
-}
 
 void sort_out_coverage(LinkWatch& watch, Seconds now) {
     const auto on_link = watch.places.hosts_in(watch.sites);
@@ -101,6 +24,9 @@ void sort_out_coverage(LinkWatch& watch, Seconds now) {
             }
         }
     }
+    std::erase_if(watch.agents, [&](const auto& agent) {
+        return agent.second.seconds_in(watch.range) == 0 && watch.retirements.contains(agent.first, watch.past);
+    });
     watch.settled = watch.range.until;
     for (const auto& [host, last] : latest) {
         if (find_gaps({last}, traffic::kSource, {last.range.until, now}, now).empty()) {
@@ -123,8 +49,12 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
         return history.scan({.dataset = &addresses::dataset(), .range = {time, time + 1}, .step = 1}).step;
     };
     Seconds resolution = 1;
+    std::vector<Coverage> of_agents;
     for (const auto& interval : history.coverage(range)) {
         resolution = interval.range.overlaps(range) ? std::lcm(resolution, interval.resolution) : resolution;
+        if (interval.source == traffic::kSource) {
+            of_agents.push_back(interval);
+        }
     }
     watch.unit = std::max(resolution, unit_at(range.since));
     watch.range = {round_down(range.since, watch.unit),
@@ -132,9 +62,11 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
     watch.step = round_up(step, watch.unit);
 
     // Moving a host within a long step would mean reading all its seconds.
-    watch.clocks = clocks_of(history, watch.range, watch.step > kMinute ? watch.step : watch.unit);
-    watch.coverage = coverage_in_hub_time(history, watch);
-    watch.places = {input.network.sites, addresses_of_hosts(history, watch)};
+    watch.hub_time = {history, watch.range, watch.unit, watch.step > kMinute ? watch.step : watch.unit, input.now};
+    watch.coverage = watch.hub_time.coverage();
+    watch.past = {watch.range.since, std::min(watch.range.until, input.now)};
+    watch.retirements = {history, of_agents, watch.range, input.now};
+    watch.places = places_over_time(input, watch);
     sort_out_coverage(watch, input.now);
     return watch;
 }
@@ -143,7 +75,31 @@ std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
     std::vector<Coverage> relevant;
     std::copy_if(watch.coverage.begin(), watch.coverage.end(), std::back_inserter(relevant),
                  [&](const Coverage& interval) { return watch.agents.contains(interval.host); });
-    return find_gaps(relevant, traffic::kSource, watch.range, now);
+    return watch.retirements.gaps(relevant, traffic::kSource, watch.range, now);
+}
+
+std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices, Seconds now) {
+    if (!watch.retirements.has_any_lapsed()) {
+        return {};
+    }
+    ledger::Names in_use;
+    for (const auto& slice : slices) {
+        const auto& places = watch.places.at(slice.range.since);
+        const Rows& rows = slice.traffic;
+        const auto peer = rows.column("peer");
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            if (rows.value(row, traffic::received_bytes) > 0) {
+                if (const auto host = places.host_of(rows.key(row, peer)); watch.retirements.has_lapsed(host)) {
+                    in_use.emplace(host);
+                }
+            }
+        }
+    }
+    std::vector<Coverage> relevant;
+    std::ranges::copy_if(watch.coverage, std::back_inserter(relevant), [&](const Coverage& interval) {
+        return in_use.contains(interval.host) && !watch.agents.contains(interval.host);
+    });
+    return relevant.empty() ? std::vector<Gap>{} : find_gaps(relevant, traffic::kSource, watch.range, now);
 }
 
 }  // namespace inquest

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "core/query_kind.h"
+#include "core/retirement.h"
 #include "links/ledger/places.h"
+#include "links/ledger/slice.h"
 #include "links/ledger/timeline.h"
 #include "links/model/settings.h"
+#include "links/query/hub_time.h"
 
 namespace inquest {
 
@@ -17,30 +20,28 @@ inline LinkInput link_input(const QueryInput& input) {
     return {input.history, input.config.get<Network>(), input.query.now};
 }
 
-// A host's clock against the hub's.
-struct HostClock {
-    double ahead_seconds = 0;
-    double doubt_seconds = 0;  // The measurement's error, and how much the skew varied in the range.
-    Seconds shift = 0;         // By which its history is moved to make up for it.
-};
-
 // Who watched a link, and when. All times are the hub's.
 struct LinkWatch {
     TimeRange range;      // Widened where the history is coarser than was asked.
+    TimeRange past;       // Its part that is not in the future.
     Seconds step = 0;     // Likewise.
     Seconds unit = 1;     // Of the coarsest history in the range.
     Seconds settled = 0;  // Every living agent has reported the time before this.
 
     ledger::Names sites;
-    ledger::Places places;
+    ledger::Places places;  // Over the whole range. `at` gives those of one time.
     std::vector<Coverage> coverage;
-    ledger::TimesByHost agents;  // Of the link's sites, or of no known site.
+    ledger::TimesByHost agents;  // Of the link's sites, or of no known site. None was retired throughout.
     ledger::TimeSet any_agent;
-    std::map<std::string, HostClock, std::less<>> clocks;
+    Retirements retirements;
+    HubTime hub_time;
 };
 
 LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step);
 
 std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now);
+
+// A host that has lapsed is a gap again where its address is in use: it has only lost its agent.
+std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices, Seconds now);
 
 }  // namespace inquest

@@ -29,8 +29,11 @@ std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, S
     const std::int64_t reporting = std::count_if(agents.begin(), agents.end(), [&](const auto& agent) {
         return agent.second.seconds_in({end - 1, std::max(end, period.range.until)}) > 0;
     });
+    const std::int64_t expected = std::ranges::count_if(agents, [&](const auto& agent) {
+        return agent.second.covers({end - 1, end}) || !report.watch.retirements.contains(agent.first, {end - 1, end});
+    });
     figures.push_back({{"agents_reporting", count}, reporting});
-    figures.push_back({{"agents", count}, std::ssize(agents)});
+    figures.push_back({{"agents", count}, expected});
     figures.push_back({{"seconds", seconds, true}, period.balance.seconds});
     for (auto figure : sum_figures(period.balance)) {
         figure.column.detail = figure.column.name != "unexplained_bytes";

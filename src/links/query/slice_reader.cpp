@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "links/ledger/relay_shares.h"
+#include "links/ledger/repeated_rows.h"
 #include "links/ledger/service_shares.h"
 
 namespace inquest {
@@ -28,10 +29,6 @@ Names distinct_keys(const Rows& rows, std::string_view key) {
 
 SliceReader::SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch)
     : history_(input.history), network_(input.network), watch_(watch) {
-    for (const auto& interval : watch.coverage) {
-        const auto clock = watch.clocks.find(interval.host);
-        hosts_by_shift_[clock == watch.clocks.end() ? 0 : clock->second.shift].insert(interval.host);
-    }
     choose_traffic(link);
     if (!input.network.services.empty()) {
         Rows counters(services::dataset(), {"host"});
@@ -57,11 +54,12 @@ void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const 
             }
         }
     }
+    const auto index_at = [&](Seconds time) {
+        const Seconds steps = step == 0 ? 0 : std::max<Seconds>(0, time - round_down(range.since, step)) / step;
+        return std::min<std::size_t>(first + steps, slices.size() - 1);
+    };
     const auto into = [&](Rows Slice::* rows) {
-        return [&, rows](Seconds time) -> Rows& {
-            const Seconds steps = step == 0 ? 0 : std::max<Seconds>(0, time - round_down(range.since, step)) / step;
-            return slices[std::min<std::size_t>(first + steps, slices.size() - 1)].*rows;
-        };
+        return [&, rows](Seconds time) -> Rows& { return slices[index_at(time)].*rows; };
     };
     std::vector<Steps> scans(traffic_filters_.size());
     for_each_in_parallel(scans.size(), [&](std::size_t i) {
@@ -69,6 +67,14 @@ void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const 
     });
     for (auto& steps : scans) {
         gather(std::move(steps), into(&Slice::traffic));
+    }
+    std::map<std::size_t, Rows> repeated;
+    gather(scan({&traffic::dataset(), range, step, ledger::usage_keys()}, HubTime::Passed::twice),
+           [&](Seconds time) -> Rows& {
+               return repeated.try_emplace(index_at(time), traffic::dataset(), ledger::usage_keys()).first->second;
+           });
+    for (const auto& [index, rows] : repeated) {
+        ledger::add_confirmed(slices[index], rows);
     }
     read_services(range, step, into(&Slice::counters), into(&Slice::service_traffic));
     read_relays(std::span(slices).subspan(first), range, into(&Slice::relay_traffic), into(&Slice::client_traffic));
@@ -81,22 +87,6 @@ void SliceReader::add_margin(std::vector<Slice>& slices, TimeRange range) const 
             range, 0, [&](Seconds) -> Rows& { return slice.counters; },
             [&](Seconds) -> Rows& { return slice.service_traffic; });
     }
-}
-
-SliceReader::Steps SliceReader::scan(const Selection& wanted) const {
-    Steps steps;
-    for (const auto& [shift, hosts] : hosts_by_shift_) {
-        auto selection = wanted;
-        selection.range = {wanted.range.since + shift, wanted.range.until + shift};
-        selection.step = wanted.step != 0 && shift % wanted.step != 0 ? watch_.unit : wanted.step;
-        if (hosts_by_shift_.size() > 1) {
-            selection.filters.push_back(one_of("host", hosts));
-        }
-        for (auto& [start, rows] : select(history_, selection).steps) {
-            steps.emplace_back(start - shift, std::move(rows));
-        }
-    }
-    return steps;
 }
 
 void SliceReader::gather(Steps steps, const Target& target) {

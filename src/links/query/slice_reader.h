@@ -22,9 +22,11 @@ public:
 
 private:
     using Target = std::function<Rows&(Seconds time)>;
-    using Steps = std::vector<std::pair<Seconds, Rows>>;
+    using Steps = HubTime::Steps;
 
-    Steps scan(const Selection& wanted) const;
+    Steps scan(const Selection& wanted, HubTime::Passed passed = HubTime::Passed::once) const {
+        return watch_.hub_time.scan(history_, wanted, passed);
+    }
     static void gather(Steps steps, const Target& target);
     void read(const Selection& wanted, const Target& target) const { gather(scan(wanted), target); }
     void read_services(TimeRange range, Seconds step, const Target& counters, const Target& traffic) const;
@@ -36,7 +38,6 @@ private:
     const History& history_;
     const Network& network_;
     const LinkWatch& watch_;
-    std::map<Seconds, ledger::Names> hosts_by_shift_;
     std::vector<std::vector<Filter>> traffic_filters_;
     ledger::Names service_hosts_;
 };
