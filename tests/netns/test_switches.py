@@ -254,7 +254,8 @@ while True:
     if len(answer) > 150:
         version, rest = opened(opened(request)[0])
         community, pdu = opened(rest)
-        too_big = closed(2, opened(opened(pdu)[0])[0]) + closed(2, bytes([1])) + closed(2, bytes([0])) + closed(0x30, b"")
+        number = opened(opened(pdu)[0])[0]
+        too_big = closed(2, number) + closed(2, bytes([1])) + closed(2, bytes([0])) + closed(0x30, b"")
         answer = closed(0x30, closed(2, version) + closed(4, community) + closed(0xa2, too_big))
         print("getbulk" if pdu[0] == 0xa5 else "get", flush=True)
     front.sendto(answer, poller)
@@ -266,7 +267,8 @@ def test_a_switch_that_answers_too_big_is_asked_for_less(lab):
     start_snmpd(router)
     relay = router.spawn(["/usr/bin/python3", lab.write("small.py", SMALL_SWITCH)], stdout=subprocess.PIPE)
     router.wait_for_port(1161, "udp")
-    checks = doctor(router, configure(lab, switch("small", "chi-1", address="127.0.0.1:1161", community_file="community")))
+    small = switch("small", "chi-1", address="127.0.0.1:1161", community_file="community")
+    checks = doctor(router, configure(lab, small))
     relay.terminate()
     assert set(relay.communicate()[0].split()) == {"get", "getbulk"}
     assert "chi-1, ny-1" in checks["switch small"]["detail"]

@@ -11,6 +11,7 @@
 #include "links/ledger/routes.h"
 #include "links/query/service_caveats.h"
 #include "links/query/slice_reader.h"
+#include "links/query/standstills.h"
 
 namespace inquest {
 namespace {
@@ -179,14 +180,14 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
                         "raise --every or shorten the range");
     }
     const bool with_switch = seconds == LinkSeconds::counted;
+    const auto standstills = with_switch ? find_standstills(input, link, watch) : Standstills{};
     const SliceReader reader(input, link, watch);
     const auto margins = SliceReader::around(watch.range);
 
     std::vector<Slice> slices;
     SwitchCounts counts;
     reader.add_margin(slices, {margins.since, watch.range.since});
-    for (const auto& segment : ledger::segments_of(watch.range, watch.unit, watch.settled,
-                                                   with_switch ? pollers_of(watch, link) : ledger::TimesByHost{},
+    for (const auto& segment : ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers,
                                                    watch.agents, watch.places.period_starts())) {
         reader.add_slices(slices, segment.range);
         if (!segment.poller.empty()) {
@@ -210,6 +211,7 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
 
     if (with_switch) {
         report.gaps = switch_gaps(watch, link, input.network, input.now);
+        report.gaps.insert(report.gaps.end(), standstills.gaps.begin(), standstills.gaps.end());
     }
     const auto silences = agent_gaps(watch, input.now);
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());

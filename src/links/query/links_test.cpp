@@ -165,6 +165,46 @@ TEST_F(Incident, LeavesASilentSwitchsSecondsOutOfBothSidesAndShowsThemApart) {
     EXPECT_EQ(by_user(ask("who")), trouble_of(60));
 }
 
+class StuckCounters : public Incident {
+protected:
+    void record_counters(TimeRange stuck) {
+        record_switch("hub", stuck);
+        for (Seconds time = stuck.since; time < stuck.until; ++time) {
+            Frame frame{.start = time};
+            frame.rows(switches::dataset()).add({"edge", "wan0", "out"}, {0, 0, 0, 0, 1});
+            frame.cover({switches::source("edge", "wan0"), {time, time + 1}});
+            history.add("hub", std::move(frame));
+        }
+    }
+};
+
+TEST_F(StuckCounters, AreAGapAndNotAnIdleLink) {
+    const TimeRange stuck{kTrouble + 10, kTrouble + 40};
+    record_agents();
+    record_counters(stuck);
+    const auto table = ask("explain");
+    ASSERT_EQ(table.gaps.size(), 1);
+    EXPECT_EQ(table.gaps[0].range, stuck);
+    EXPECT_THAT(table.gaps[0].reason, HasSubstr("stood still"));
+    EXPECT_EQ(table.figure("unexplained_bytes"), Cell(0));
+    EXPECT_EQ(ask("links").at(0, "use"), Cell(1.0));
+}
+
+TEST_F(StuckCounters, ThatNeverMoveStayADisagreement) {
+    record_agents();
+    record_counters({kStart, kEnd});
+    const auto table = ask("explain");
+    EXPECT_THAT(table.gaps.at(0).reason, HasSubstr("stood still"));
+    EXPECT_EQ(table.figure("unexplained_bytes"), Cell(-200 * kFrame * 60));
+}
+
+TEST_F(StuckCounters, AreBelievedWhileNoAgentSeesTraffic) {
+    record_counters({kTrouble + 10, kTrouble + 40});
+    const auto table = ask("explain");
+    EXPECT_THAT(table.gaps, testing::Not(Contains(testing::Field(&Gap::source, "switch:edge/wan0"))));
+    EXPECT_EQ(ask("links").at(0, "use"), Cell(0.5));
+}
+
 TEST_F(Incident, WaitsForTheSwitchsLatestCountsWithoutCallingThemAGap) {
     record_agents();
     record_switch("hub", {kEnd - 6, kEnd});

@@ -10,6 +10,7 @@ namespace {
 
 // A switch's counter may be cached for 10 s, and a second is stored only once a later change has been seen.
 constexpr Seconds kSwitchCacheTime = 15;
+constexpr Seconds kSlowestSwitchRefresh = 10 * kMinute;
 
 ledger::TimesByHost pollers_of_member(const LinkWatch& watch, const LinkMember& member) {
     const auto source = switches::source(member.switch_name, member.interface);
@@ -39,7 +40,10 @@ void add_member_gaps(std::vector<Gap>& gaps, const LinkWatch& watch, const LinkM
         if (told != watch.coverage.end()) {
             gaps.push_back({told->host, source, hole, told->problem});
         } else if (hole.since + delay < now || hole.until < std::min(watch.range.until, now)) {
-            gaps.push_back({"", source, hole, "no data: nothing was polling the switch"});
+            const bool may_come = hole.until >= now && hole.since + kSlowestSwitchRefresh > now;
+            gaps.push_back({"", source, hole,
+                            may_come ? "no data yet: the switch refreshes its counters slowly, or nothing is polling it"
+                                     : "no data: nothing was polling the switch"});
         }
     }
 }
