@@ -411,6 +411,13 @@ TEST(Ledger, LeavesAClientThatAnAgentKnowsItsBytesAndChargesThemOnce) {
     }
 }
 
+TEST(Ledger, CallsASplitAnEstimateIfMoreIsCountedThanWasMoved) {
+    auto world = replicating(100);
+    world.counted("ny-1", "alice", 100'000, "chi");
+    world.counted("ny-1", "bob", 900'000, "chi");
+    EXPECT_EQ(world.charged().total(estimated_bytes), 100 * kPacketBytes);
+}
+
 TEST(Ledger, LeavesWithAServiceWhatItCountsForNobody) {
     auto world = replicating(100);
     world.counted("ny-1", "alice", 60'000);

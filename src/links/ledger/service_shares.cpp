@@ -149,12 +149,13 @@ Directions directions_that_fit(double counted, const std::array<Moved, 2>& moved
 }
 
 Directions directions_of(const Dealing& dealing, const Totals& totals, const Network& network) {
-    const auto service = std::ranges::find(network.services, dealing.service, &ServiceConfig::name);
-    if (service != network.services.end() && service->counts_sent) {
-        return {{!*service->counts_sent, *service->counts_sent}};
-    }
     const double counted = totals.counted.at(dealing);
     const auto moved = totals.both_ways(dealing);
+    const auto service = std::ranges::find(network.services, dealing.service, &ServiceConfig::name);
+    if (service != network.services.end() && service->counts_sent) {
+        const bool sent = *service->counts_sent;
+        return {{!sent, sent}, counted > moved[sent ? 1 : 0].payload * (1 + kExcessShare)};
+    }
     auto directions = directions_that_fit(counted, moved);
     if (directions.is_one()) {
         return directions;
@@ -169,7 +170,8 @@ Directions directions_of(const Dealing& dealing, const Totals& totals, const Net
         directions.divided[way] =
             is_main && (directions.divided[way] || moved[way].opened_payload > moved[way].payload / 2);
     }
-    directions.guessed = !directions.is_one() || counted < moved[directions.divided[1] ? 1 : 0].payload;
+    const double payload = moved[directions.divided[1] ? 1 : 0].payload;
+    directions.guessed = !directions.is_one() || std::abs(counted - payload) > payload * kExcessShare;
     return directions;
 }
 

@@ -70,7 +70,8 @@ std::optional<off_t> LogBookmark::find_in(const Fd& log) const {
 }
 
 bool LogBookmark::begins_like(const Fd& log) const {
-    return !first_.empty() && first_.starts_with(bytes_at(log, 0, first_.size()));
+    // The holes that truncation leaves are all alike.
+    return !first_.empty() && first_[0] != '\0' && first_.starts_with(bytes_at(log, 0, first_.size()));
 }
 
 }  // namespace inquest

@@ -67,7 +67,8 @@ public:
             return config_.path + " is a new log: the lines that it held at the reload are not counted";
         }
         if (outcome.is_unsure || has_old_lines) {
-            return config_.path + " was replaced by an older or an edited copy: some of its lines are not counted";
+            return config_.path +
+                   " was replaced by what looks like an older or an edited copy: some lines are not counted";
         }
         if (outcome.behind) {
             return config_.path + " grows faster than it is read";

@@ -23,6 +23,11 @@ constexpr std::int64_t kKeepRenamedNs = kMinute * kNsPerSecond;
 
 constexpr std::int64_t kLongestCopyNs = kMinute * kNsPerSecond;
 
+bool has_a_name(const Fd& fd) {
+    struct stat status{};
+    return ::fstat(fd.get(), &status) == 0 && status.st_nlink > 0;
+}
+
 }  // namespace
 
 // A line that began before the offset is passed over.
@@ -164,6 +169,8 @@ void LogTail::place(File& file, Outcome& outcome) {
     if (original != nullptr) {
         file.partial = original->partial;
         file.skipping = original->skipping;
+        // If the log was only renamed, these may be new lines that read the same.
+        outcome.is_unsure = outcome.is_unsure || has_a_name(original->fd);
     }
     file.inherited_bytes = read_until ? 0 : size;
     file.position.is_inherited = !read_until;

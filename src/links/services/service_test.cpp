@@ -430,6 +430,28 @@ TEST_F(Log, ThatIsReplacedByAnEditedCopyCountsOnlyItsNewLines) {
     EXPECT_EQ(counted, 105U);
 }
 
+TEST_F(Log, SaysSoIfItCannotTellARotationFromACopy) {
+    append("same\n");
+    LogTail tail(path());
+    lines_of(tail);
+    std::filesystem::rename(path(), path("log.1"));
+    append("same\n");
+    EXPECT_THAT(lines_of(tail), IsEmpty());
+    EXPECT_TRUE(outcome.is_unsure);
+}
+
+TEST_F(Log, LosesNoLineOfAWriterThatDoesNotAppendAfterTruncation) {
+    std::ofstream writer(path());
+    LogTail tail(path());
+    for (int round = 0; round < 3; ++round) {
+        writer << numbered(round * 1000, round * 1000 + 1000) << std::flush;
+        lines_of(tail);
+        std::filesystem::resize_file(path(), 0);
+        writer << "after\n" << std::flush;
+        EXPECT_THAT(lines_of(tail), ElementsAre(testing::EndsWith("after"))) << round;
+    }
+}
+
 TEST_F(Log, ThatIsAPipeIsRefusedWithoutWaiting) {
     ASSERT_EQ(::mkfifo(path().c_str(), 0600), 0);
     LogTail tail(path());
