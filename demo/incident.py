@@ -28,6 +28,8 @@ WATCHED_HOSTS = ("chi-1", "chi-2", "ny-1", "ny-2", "oslo-1")
 STRANGERS = ("ny-9", "chi-9")
 
 REPLICATION_PORT, ORIGIN_PORT, RSYNC_PORT, FLOOD_PORT, METRICS_PORT, HUB_PORT = 7000, 8000, 8730, 9000, 9101, 9470
+SFLOW_PORT, SAMPLING_RATE = 6343, 16
+STRANGERS_NAMES = ("ny-filer", "chi-filer")
 
 # The services' end users, with Mbit/s and the port that the service uses for them. Agents do not record a client's
 # port, but a router can count by it.
@@ -97,11 +99,19 @@ class Incident:
         for name in ("token", "read-token"):
             lab.write(name, secrets.token_hex(16), 0o600)
         lab.write("community", COMMUNITY, 0o600)
-        for name in ("blast.py", "cache.py", "origin.py", "replicator.py"):
+        for name in ("blast.py", "cache.py", "origin.py", "replicator.py", "sflow.py"):
             lab.write(name, resources.files("demo").joinpath("actors").joinpath(name).read_text())
         self._cache_log = lab.write("cache.log", "")
         os.chown(self._cache_log, USERS["cache"], -1)
         self.config = self._configuration("inquest.toml", self._cache_log)
+
+    def start_sampling(self) -> None:
+        """Before start_watching. The link's switch sends sFlow to the hub, which knows names for STRANGERS."""
+        hub = self.net["ny-hub"].address
+        peers = "".join(f'{name} = "{self.net[host].address}"\n' for name, host in zip(STRANGERS_NAMES, STRANGERS))
+        with open(self.config, "a") as config:
+            config.write(f'\n[flows]\nlisten = "{hub}:{SFLOW_PORT}"\n\n[peers]\n{peers}')
+        self.net.edges["ny"].spawn([sys.executable, "sflow.py", "wan0", SAMPLING_RATE, hub, SFLOW_PORT])
 
     def start_watching(self) -> None:
         """snmpd as the switch, the hub, and an agent on each of WATCHED_HOSTS."""

@@ -67,6 +67,7 @@ def clock_time(second: int) -> str:
 def play(lab: Lab, seconds: int, listen: str | None) -> None:
     say("Building Chicago, New York and Oslo in network namespaces. Nothing leaves them, and only they are watched.")
     incident = Incident(lab)
+    incident.start_sampling()
     incident.start_watching()
     incident.start_agent("ny-hub")
     say(f"The link {LINK} carries 80 Mbit/s, and snmpd is its switch. {len(incident.agents)} agents report to a hub.")
@@ -102,6 +103,7 @@ def play(lab: Lab, seconds: int, listen: str | None) -> None:
         "  switch = attributed (the rows) + framing (Ethernet headers) + unexplained.\n"
         f"  Unexplained is what no agent saw. By its router's count, {STRANGERS[1]} received "
         f"{unwatched.frame_bytes / 1e6:.1f} MB.\n"
+        "  The switch's sFlow samples name that pair, by the names in [peers].\n"
         "  The uncertainty is a worst case, mostly because snmpd refreshes its counters only every 3 s.")
     if address:
         with suppress(KeyboardInterrupt):

@@ -8,6 +8,8 @@ add_executable(empty_hooks empty_hooks.cpp)
 target_link_libraries(empty_hooks PRIVATE traffic_probe)
 add_executable(simulate simulate.cpp)
 target_link_libraries(simulate PRIVATE io_rules memory_store)
+add_executable(decode_flows decode_flows.cpp)
+target_link_libraries(decode_flows PRIVATE flow_source)
 add_executable(mishaps mishaps/mishaps.cpp)
 target_link_libraries(mishaps PRIVATE api push retention)
 # The end-to-end tests run more sequences, in the optimised build.

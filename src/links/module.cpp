@@ -1,7 +1,9 @@
 #include "links/module.h"
 
+#include <algorithm>
 #include <set>
 
+#include "links/flows/flow_source.h"
 #include "links/gauges.h"
 #include "links/model/datasets.h"
 #include "links/query/links.h"
@@ -13,8 +15,20 @@
 namespace inquest {
 namespace {
 
+// Without the switches that only send flow records.
+Network polled_network(const Config& config) {
+    auto network = config.get<Network>();
+    std::erase_if(network.switches, [&](const SwitchConfig& device) {
+        return !network.flows_listen.empty() && !device.can_be_polled() &&
+               std::ranges::none_of(network.links, [&](const LinkConfig& link) {
+                   return std::ranges::count(link.members, device.name, &LinkMember::switch_name) > 0;
+               });
+    });
+    return network;
+}
+
 std::vector<SourceMaker> switch_sources(const Config& config, const SourcePlan& plan) {
-    const auto& network = config.get<Network>();
+    const auto network = polled_network(config);
     const auto settings = config.fingerprint({"switch", "link"});
     std::vector<SourceMaker> makers;
     for (const auto& device : network.switches) {
@@ -48,8 +62,21 @@ std::vector<SourceMaker> service_sources(const Config& config, const SourcePlan&
     return makers;
 }
 
+std::vector<SourceMaker> flow_sources(const Config& config, const SourcePlan& plan) {
+    const auto& network = config.get<Network>();
+    if (!plan.remote || network.flows_listen.empty()) {
+        return {};
+    }
+    return {{std::string(flows::kSource), config.fingerprint({"flows", "switch", "sites"}),
+             [network] { return make_flow_source(network); }}};
+}
+
+Checks flow_checks(const Config& config, const SourcePlan& plan) {
+    return plan.remote ? check_flows(config.get<Network>()) : Checks{};
+}
+
 Checks switch_checks(const Config& config, const SourcePlan& plan) {
-    return plan.remote ? check_switches(config.get<Network>()) : Checks{};
+    return plan.remote ? check_switches(polled_network(config)) : Checks{};
 }
 
 Checks service_checks(const Config& config, const SourcePlan& plan) {
@@ -59,10 +86,10 @@ Checks service_checks(const Config& config, const SourcePlan& plan) {
 }  // namespace
 
 Module links_module() {
-    return {.datasets = {&switches::dataset(), &services::dataset()},
+    return {.datasets = {&switches::dataset(), &services::dataset(), &flows::dataset(), &sampling_rates::dataset()},
             .sections = {network_sections()},
-            .sources = {switch_sources, service_sources},
-            .checks = {switch_checks, service_checks},
+            .sources = {switch_sources, service_sources, flow_sources},
+            .checks = {switch_checks, service_checks, flow_checks},
             .queries = {links_query(), explain_query()},
             .rules = {{watch_links}},
             .gauges = {link_gauges()},

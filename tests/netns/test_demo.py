@@ -58,6 +58,7 @@ def test_the_demo_names_every_user_and_the_culprit_and_cleans_up(demo):
         assert re.search(rf"^{user} +{program} ", explanation, re.M), output
     assert re.search(r"^started +mallory +blast.py +slurm:4242 +ny-2", explanation, re.M), output
     assert "The largest user is mallory," in explanation
+    assert re.search(r"^10\.5\.2\.\d+ +10\.5\.1\.\d+ +ny-filer +chi-filer +udp +9000 ", explanation, re.M), output
     assert re.search(r"^unexplained +-?\d", explanation, re.M), output
     assert not any(path.exists() for path in made)
 

@@ -1,1 +1,1 @@
-inquest_directory(links_model USES config_reader)
+inquest_directory(links_model USES config_reader http)

@@ -12,7 +12,8 @@ const Dataset& switches::dataset() {
                      {"discards"},
                      {"seconds"},
                      {"edge_bytes", Measure::Merge::max},
-                     {"bits_per_second", Measure::Merge::max}},
+                     {"bits_per_second", Measure::Merge::max},
+                     {"if_index", Measure::Merge::max}},
         .max_rows = 65536,
         .drop_order = {{"switch", "interface"}},
     };
@@ -21,6 +22,31 @@ const Dataset& switches::dataset() {
 
 std::string switches::source(std::string_view switch_name, std::string_view interface_name) {
     return "switch:" + std::string(switch_name) + "/" + std::string(interface_name);
+}
+
+const Dataset& flows::dataset() {
+    static const Dataset shape{
+        .name = "flows",
+        .keys = {"switch", "format", "observed", "rate", "input", "output", "source_site", "destination_site", "source",
+                 "destination", "protocol", "port"},
+        .measures = {{"bytes"}, {"packets"}, {"square_bytes"}},
+        .max_rows = 16384,
+        .drop_order = {{"protocol", "port"},
+                       {"source", "destination"},
+                       {"format", "observed", "rate", "input", "output", "source_site", "destination_site"}},
+        .fair_to = "output",
+    };
+    return shape;
+}
+
+const Dataset& sampling_rates::dataset() {
+    static const Dataset shape{
+        .name = "sampling_rates",
+        .keys = {"switch", "format", "rate"},
+        .measures = {{"announcements"}},
+        .drop_order = {{"switch", "rate"}},
+    };
+    return shape;
 }
 
 const Dataset& services::dataset() {

@@ -24,6 +24,7 @@ enum Value {
     seconds,
     edge_bytes,       // A maximum: how many bytes may be on the wrong side of a range that begins or ends here.
     bits_per_second,  // A maximum: the speed that the switch states, or 0.
+    if_index,         // A maximum: the number by which flow records know the interface, or 0.
     value_count
 };
 
@@ -33,6 +34,28 @@ const Dataset& dataset();
 std::string source(std::string_view switch_name, std::string_view interface_name);
 
 }  // namespace inquest::switches
+
+// What switches' flow records say, as IP bytes of the sampled packets: not multiplied by the `rate`.
+//
+// The host is whoever collected. One packet may be here several times: from two hosts, switches or formats, or
+// `observed` both "in" and "out". `rate` is empty if the exporter had not said it. `input` and `output` are ifIndex.
+// `square_bytes` is the sum of the packets' squared sizes, which gives the sampling error.
+namespace inquest::flows {
+
+constexpr std::string_view kSource = "flows";
+
+enum Value { bytes, packets, square_bytes, value_count };
+
+const Dataset& dataset();
+
+}  // namespace inquest::flows
+
+// The sampling `rate` that a `switch` announced in the options of a `format`. Measure: announcements.
+namespace inquest::sampling_rates {
+
+const Dataset& dataset();
+
+}  // namespace inquest::sampling_rates
 
 // Payload that a service says it moved for its end users, on the host where it runs.
 //

@@ -8,6 +8,8 @@ namespace inquest {
 void read_switches(const Section& file, Network& network);
 void read_links(const Section& file, Network& network);
 void read_services(const Section& file, Network& network);
+void read_flows(const Section& file, Network& network);
+void read_peers(const Section& file, Network& network);
 
 // The keys that every `metrics` table has. It may also have `own_keys`.
 ScrapeConfig read_scrape_config(const Section& metrics, std::vector<std::string> own_keys);

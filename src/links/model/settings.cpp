@@ -25,12 +25,14 @@ ScrapeConfig read_scrape_config(const Section& metrics, std::vector<std::string>
 }
 
 SectionReader network_sections() {
-    return {{"switch", "link", "service"}, [](const Section& file, Config& config) {
+    return {{"switch", "link", "service", "flows", "peers"}, [](const Section& file, Config& config) {
                 auto& network = config.edit<Network>();
                 network.sites = config.get<Sites>();
                 read_switches(file, network);
                 read_links(file, network);
                 read_services(file, network);
+                read_flows(file, network);
+                read_peers(file, network);
             }};
 }
 

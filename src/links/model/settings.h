@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "base/clock.h"
 #include "core/config_reader/load.h"
 #include "core/sites.h"
 #include "format/prometheus/scrape_config.h"
+#include "http/url.h"
 
 namespace inquest {
 
@@ -33,6 +35,10 @@ struct SwitchConfig {
     std::optional<SwitchMetricsConfig> metrics;  // A metrics endpoint in place of SNMP.
     std::int64_t poll_ns = kNsPerSecond;
     std::int64_t refresh_ns = 10 * kNsPerSecond;  // The longest that the counters may stand still under load.
+    std::vector<Prefix> flows_from;               // Where its flow records may come from, besides `address`.
+    std::uint32_t sampling_rate = 0;              // For records that state none. 0 if unknown.
+
+    bool can_be_polled() const { return !community_file.empty() || user || metrics; }
 };
 
 struct SitePair {
@@ -102,9 +108,14 @@ struct Network {
     std::vector<SwitchConfig> switches;
     std::vector<LinkConfig> links;
     std::vector<ServiceConfig> services;
+    std::map<std::string, ListenAddress> flows_listen;  // By its text.
+    std::map<Prefix, std::string> peers;
+
+    // The name in [peers] of the longest prefix that holds the address, or the empty text.
+    std::string_view peer_name(std::string_view address) const;
 };
 
-// [[switch]], [[link]] and [[service]].
+// [[switch]], [[link]], [[service]], [flows] and [peers].
 SectionReader network_sections();
 
 }  // namespace inquest

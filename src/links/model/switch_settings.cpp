@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "links/model/readers.h"
@@ -49,19 +51,32 @@ SwitchMetricsConfig read_switch_metrics(const Section& metrics) {
 void read_switches(const Section& file, Network& network) {
     const std::vector<std::string> user_keys{"user",   "auth", "auth_password_file", "privacy", "privacy_password_file",
                                              "context"};
-    std::vector<std::string> known{"name", "address", "community_file", "metrics", "poll", "refresh"};
+    std::vector<std::string> known{"name", "address", "community_file", "metrics",
+                                   "poll", "refresh", "flows_from",     "sampling_rate"};
     known.insert(known.end(), user_keys.begin(), user_keys.end());
 
     for (const auto& section : file.sections("switch")) {
         section.allow(known);
         SwitchConfig device{.name = unique_name(section, network.switches)};
+        section.each_text("flows_from", [&](const std::string& text) {
+            const auto prefix = Prefix::parse(text);
+            for (const auto& other : network.switches) {
+                if (std::ranges::count(other.flows_from, prefix) > 0) {
+                    throw bad_input(
+                        fmt::format("the flow records from {} are those of '{}' already", text, other.name));
+                }
+            }
+            device.flows_from.push_back(prefix);
+        });
+        device.sampling_rate = section.integer("sampling_rate", 1, 1 << 24).value_or(0);
         if (const auto metrics = section.section("metrics")) {
             refuse_beside(section, "metrics", {"address", "community_file"});
             refuse_beside(section, "metrics", user_keys);
             device.metrics = read_switch_metrics(*metrics);
             // Prometheus scrapes once a minute unless told otherwise, and its federation endpoint is no fresher.
             device.refresh_ns = kMinute * kNsPerSecond;
-        } else {
+        } else if (device.flows_from.empty() || section.has("address") || section.has("community_file") ||
+                   section.has("user")) {
             device.address = section.required_text("address");
             if (section.has("community_file")) {
                 refuse_beside(section, "community_file", user_keys);

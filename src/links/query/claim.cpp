@@ -204,6 +204,19 @@ private:
     }
 
     // The largest of what is unknown. Empty if all of it is small.
+    std::string describe_unexplained() const {
+        const auto text = fmt::format("no agent saw {} of the traffic.", share(unexplained_));
+        const auto pair = report_.unwatched ? report_.unwatched->surely_largest() : std::nullopt;
+        if (!pair) {
+            return text + " Look for hosts without an agent, or for sites missing from `carries`.";
+        }
+        const auto error = static_cast<double>(pair->error_bytes);
+        return fmt::format("{} By the flow records, the largest part of that went from {} to {}: {} of the traffic{}.",
+                           text, pair->source_label(), pair->destination_label(),
+                           share(static_cast<double>(pair->bytes)),
+                           error >= whole_ / 200 ? ", give or take " + share(error) : "");
+    }
+
     std::string describe_obstacle(const std::vector<Person>& people) const {
         double unconfirmed = 0;
         double estimated = 0;
@@ -215,10 +228,7 @@ private:
         const std::vector<std::pair<double, std::string>> obstacles{
             {2 * kNegligibleShare * whole_, ""},
             describe_ownerless(),
-            {unexplained_ - beyond,
-             fmt::format("no agent saw {} of the traffic. Look for hosts without an agent, or for sites missing from "
-                         "`carries`.",
-                         share(unexplained_))},
+            {unexplained_ - beyond, describe_unexplained()},
             {beyond, fmt::format("{} was lost on the way, either on this link or on a later one.",
                                  format_bytes(total(ledger::beyond_bytes)))},
             {unconfirmed,

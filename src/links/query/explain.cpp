@@ -13,6 +13,7 @@
 #include "links/query/link_tables.h"
 #include "links/query/links.h"
 #include "links/query/slice_reader.h"
+#include "links/query/unwatched_section.h"
 
 namespace inquest {
 namespace {
@@ -204,6 +205,9 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
         table.sections.push_back(steps_section(report));
     } else {
         table.range = total.range;
+        if (report.unwatched) {
+            table.sections.push_back(unwatched_section(*report.unwatched, query.limit));
+        }
         add_uncounted(table, query, report, total, by);
         if (claim.trusts_rows()) {
             add_changes(table, input, link, report, total, by);

@@ -187,8 +187,9 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     std::vector<Slice> slices;
     SwitchCounts counts;
     reader.add_margin(slices, {margins.since, watch.range.since});
-    for (const auto& segment : ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers,
-                                                   watch.agents, watch.places.period_starts())) {
+    const auto segments = ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers, watch.agents,
+                                              watch.places.period_starts());
+    for (const auto& segment : segments) {
         reader.add_slices(slices, segment.range);
         if (!segment.poller.empty()) {
             read_switches(counts, input.history, link, segment, watch.step);
@@ -217,6 +218,10 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
     std::ranges::copy(lapsed_host_gaps(watch, slices, input.now), std::back_inserter(report.gaps));
     add_service_caveats(report, input, inner(slices), inner(charged));
+    if (with_switch && watch.step == 0 && has_flow_records(input.network, watch)) {
+        const auto total = report.total();
+        report.unwatched = unwatched_pairs(input, link, watch, segments, total.balance, total.entries);
+    }
     return report;
 }
 

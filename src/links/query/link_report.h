@@ -2,6 +2,7 @@
 
 #include "links/ledger/ledger.h"
 #include "links/query/switch_counts.h"
+#include "links/query/unwatched.h"
 
 namespace inquest {
 
@@ -30,6 +31,7 @@ struct LinkReport {
     bool is_first_hop = true;  // For every pair.
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
+    std::optional<UnwatchedPairs> unwatched;  // Only without a step, and where flow records are collected.
 
     // The sum of the periods that the switch counted. If it counted none, of all.
     LinkPeriod total() const;

@@ -189,6 +189,7 @@ private:
             return std::nullopt;
         }
         reading.epoch = fmt::format("{} {}", place.index, number_in(row, kIfCounterDiscontinuityTime).value_or(0));
+        reading.if_index = place.index;
         const auto megabits = number_in(row, kIfHighSpeed).value_or(0);
         reading.bits_per_second = megabits > 0 ? megabits * 1'000'000 : number_in(row, kIfSpeed).value_or(0);
 

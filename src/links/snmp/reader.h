@@ -28,6 +28,7 @@ struct InterfaceReading {
     std::int64_t at_ns = 0;
     std::array<DirectionCounters, 2> directions;  // In, out.
     std::uint64_t bits_per_second = 0;
+    std::uint32_t if_index = 0;
     std::optional<std::uint32_t> uptime_ticks;  // Hundredths of a second.
     std::string epoch;                          // Readings that differ in it cannot be compared.
 };

@@ -125,6 +125,7 @@ private:
     InterfaceReading reading_beside(const Sample& like, const Dialect& dialect) {
         InterfaceReading reading{.at_ns = scraped_at_ns_,
                                  .bits_per_second = speed_beside(like, dialect),
+                                 .if_index = parse_number<std::uint32_t>(like.label("ifIndex")).value_or(0),
                                  .epoch = like.name + like.series()};
         for (std::size_t way = 0; way < reading.directions.size(); ++way) {
             const auto& names = dialect.directions[way];

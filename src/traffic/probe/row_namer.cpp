@@ -2,25 +2,11 @@
 
 #include <netinet/in.h>
 
+#include "traffic/model/protocols.h"
 #include "traffic/probe/balance.h"
 
 namespace inquest {
 namespace {
-
-std::string protocol_name(int number) {
-    switch (number) {
-        case IPPROTO_TCP: return "tcp";
-        case IPPROTO_UDP: return "udp";
-        case IPPROTO_ICMP: return "icmp";
-        case IPPROTO_ICMPV6: return "icmpv6";
-        case IPPROTO_IGMP: return "igmp";
-        case IPPROTO_GRE: return "gre";
-        case IPPROTO_ESP: return "esp";
-        case IPPROTO_SCTP: return "sctp";
-        case 0: return std::string(kOverflow);
-        default: return std::to_string(number);
-    }
-}
 
 // Negative counts wrap around, and so still sum correctly with the positive ones of their row.
 Relays::Values values_of(const traffic_counts& counts) {
@@ -127,7 +113,7 @@ void RowNamer::add_owned(const traffic_key& key, const traffic_counts& counts) {
     }
     const auto& who = owner_memo_.get(key.owner, [&] { return owner_ids(key.owner); });
     const auto [protocol, opened] = protocol_memo_.get({path.protocol, path.role}, [&] {
-        return std::array{owned_.intern(traffic::protocol, protocol_name(path.protocol)),
+        return std::array{owned_.intern(traffic::protocol, traffic::protocol_name(path.protocol)),
                           owned_.intern(traffic::opened, path.role == ROLE_OPENER   ? "yes"
                                                          : path.role == ROLE_SERVER ? "no"
                                                                                     : "")};
@@ -239,7 +225,7 @@ void RowNamer::claim_for_no_owner() {
             claim.keys[traffic::user] = claim.keys[traffic::program] = claim.keys[traffic::job] = kUnattributed;
             claim.keys[traffic::site] = view_.topology.configured_site(peer);
             claim.keys[traffic::peer] = peer.text();
-            claim.keys[traffic::protocol] = protocol_name(protocol);
+            claim.keys[traffic::protocol] = traffic::protocol_name(protocol);
         }
     }
 }
@@ -258,11 +244,12 @@ void RowNamer::add_uplink(const traffic_key& key, const traffic_counts& counts) 
 
     const Topology& topology = view_.topology;
     Rows& uplinks = rest_.uplinks;
-    uplinks.add(path.detail != DETAIL_FULL
-                    ? uplinks.row({site_name(path.site), topology.own_site(), kOverflow, kOverflow, kOverflow})
-                    : uplinks.row({topology.site_of_peer(peer), topology.site_of_local(local), local.text(),
-                                   peer.text(), protocol_name(path.port != 0 ? path.wire_protocol : path.protocol)}),
-                values);
+    uplinks.add(
+        path.detail != DETAIL_FULL
+            ? uplinks.row({site_name(path.site), topology.own_site(), kOverflow, kOverflow, kOverflow})
+            : uplinks.row({topology.site_of_peer(peer), topology.site_of_local(local), local.text(), peer.text(),
+                           traffic::protocol_name(path.port != 0 ? path.wire_protocol : path.protocol)}),
+        values);
 }
 
 }  // namespace inquest

@@ -1,0 +1,1 @@
+inquest_directory(flow_source USES links_model traffic_model)
