@@ -55,7 +55,7 @@ rig network 5; umount /mnt/a; wait_until nothing_is_mounted
 
 # From v4.1 on, the session's slots count, and not the transport's.
 echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots
-rig mount /mnt/a $version; rig disk 60
+rig mount /mnt/a $version_with_few_slots; rig disk 60
 busy /mnt/a/disk --iodepth=8; phase few_slots
 rig stop; phase stopped
 rig start; end_load; await_tick agent; mark restarted
@@ -86,7 +86,9 @@ def version(request):
 
 @pytest.fixture(scope="module")
 def run(guest, version):
-    return record(guest, f"states-{version}", f"version={version}\n{SCRIPT}")
+    # From 6.14 on, knfsd adds slots to a busy session, and the client takes them whatever its own limit is.
+    limited = version if guest.series in ("6.1", "6.12") else "3"
+    return record(guest, f"states-{version}", f"version={version} version_with_few_slots={limited}\n{SCRIPT}")
 
 
 def calls(run, first, last, *options, store="agent"):
