@@ -108,9 +108,10 @@ void CounterTrack::observe(const InterfaceReading& reading) {
     const auto earlier = std::exchange(doubted_, std::nullopt);
     auto problem = last_ ? why_incomparable(reading) : "";
     if (earlier && !problem.empty()) {
-        for (std::size_t way = 0; way < before_fall_.size(); ++way) {
+        for (std::size_t way = 0; way < motions_.size(); ++way) {
             const auto before = last_->directions[way].bytes.value;
-            before_fall_[way] = earlier->reading.directions[way].bytes.value < before ? before : before_fall_[way];
+            motions_[way].before_fall =
+                earlier->reading.directions[way].bytes.value < before ? before : motions_[way].before_fall;
         }
         break_off(earlier->reading.at_ns, earlier->problem);
         begin(earlier->reading);
@@ -121,7 +122,7 @@ void CounterTrack::observe(const InterfaceReading& reading) {
         return;
     }
     if (!problem.empty()) {
-        before_fall_ = {};
+        motions_[0].before_fall = motions_[1].before_fall = 0;
         break_off(reading.at_ns, problem);
     }
     earlier_poll_ns_ = 0;
@@ -139,6 +140,8 @@ void CounterTrack::accept(InterfaceReading reading) {
         } else if (!awaits_slow_refresh(reading.at_ns)) {
             stood_still(reading.at_ns);
         }
+    } else if (slow_counter_stood_ns() == 0 && awaits_slow_refresh(reading.at_ns)) {
+        missed_a_poll_ = true;  // The other direction's bytes wait, as they do for a lost poll.
     } else {
         // A counter that moves at every poll is live. Any other was refreshed somewhere between two polls.
         const bool cached = before_ns - changed_at_ns_ >= poll_ns_ * 3 / 4 && before_ns != began_ns_;
@@ -189,8 +192,8 @@ std::string CounterTrack::doubt_of_counter(const InterfaceReading& reading, std:
         return kWasReset;
     }
     const auto bytes = advance_of(before, after);
-    if (before_fall_[way] > 0 && bytes > 0 &&
-        (after.value >= before_fall_[way] || (after.wraps && before.value == 0))) {
+    if (motions_[way].before_fall > 0 && bytes > 0 &&
+        (after.value >= motions_[way].before_fall || (after.wraps && before.value == 0))) {
         return kCameBack;
     }
     if (auto doubt = after.wraps ? doubt_of_narrow_counter(reading, bytes, fell) : ""; !doubt.empty()) {
@@ -198,7 +201,7 @@ std::string CounterTrack::doubt_of_counter(const InterfaceReading& reading, std:
     }
     // The very first reading may have been a wrong 0.
     const bool from_zero = before.value == 0 && capacity_bits_per_second_ > 0;
-    const auto within_ns = reading.at_ns - moved_at_ns_[way] + refresh_ns();
+    const auto within_ns = reading.at_ns - motions_[way].at_ns + refresh_ns();
     return is_too_fast(bytes, within_ns, from_zero ? capacity_bits_per_second_ : top_speed(reading)) ? kTooFast : "";
 }
 
@@ -222,8 +225,11 @@ void CounterTrack::add_advance(InterfaceReading& reading) {
         auto& after = reading.directions[way];
         const auto bytes = advance_of(before.bytes, after.bytes);
         if (bytes > 0) {
-            moved_at_ns_[way] = reading.at_ns;
-            before_fall_[way] = 0;
+            auto& motion = motions_[way];
+            // The first reading may itself have been a refresh old.
+            const auto stood_ns = reading.at_ns - motion.at_ns + (motion.bytes == 0 ? configured_refresh_ns_ : 0);
+            const bool is_prompt = motion.bytes > 0 && stood_ns <= configured_refresh_ns_ + jitter_ns();
+            motion = {reading.at_ns, stood_ns, bytes, 0, motion.is_prompt || is_prompt};
         }
         hold_through_zero(before.packets, after.packets);
         hold_through_zero(before.discards, after.discards);
@@ -260,8 +266,9 @@ void CounterTrack::changed(RefreshInterval::Moment moment) {
     if (!is_known) {
         held_.reset();
         leave_out(at_ns, kLearning);
-    } else if (awaits_slow_refresh(at_ns)) {
-        stood_still(at_ns - poll_ns_);
+    } else if (interval_ns > longest_refresh_ns_ + jitter_ns()) {
+        // No slow refresh followed the last change, so that was a burst.
+        missed_a_poll_ ? place_held(refresh_ns(), nullptr) : stood_still(at_ns - poll_ns_);
     }
     place_held(interval_ns, &change.amounts);
     change.interval = {placed_until_ns_, at_ns};
@@ -273,7 +280,10 @@ void CounterTrack::changed(RefreshInterval::Moment moment) {
         seen_refresh_ns_ = is_like(last_interval_ns_) ? std::max(interval_ns, last_interval_ns_) : seen_refresh_ns_;
         seen_refresh_ns_ = std::max(seen_refresh_ns_, interval_ns);
     }
-    if (is_known && (regular || (missed_a_poll_ && interval_ns > 0))) {
+    // One direction may have leapt between two changes of the other.
+    const bool leapt = interval_ns > 0 && slow_counter_stood_ns() > interval_ns + jitter_ns();
+    change.since_change_ns = leapt ? slow_counter_stood_ns() : interval_ns;
+    if (is_known && !leapt && (regular || (missed_a_poll_ && interval_ns > 0))) {
         place(change);
     } else if (is_known) {
         held_ = change;
@@ -287,11 +297,12 @@ void CounterTrack::changed(RefreshInterval::Moment moment) {
 // Returns whether it is known when the bytes of this change moved. Two busy changes far apart may be a slow refresh or
 // two bursts, and only a third tells.
 bool CounterTrack::learn_refresh(std::int64_t interval_ns, std::uint64_t bytes) {
-    if (interval_ns > 0 && interval_ns <= configured_refresh_ns_ + jitter_ns()) {
-        is_prompt_ = true;
+    const bool is_prompt =
+        std::ranges::any_of(motions_, &Motion::is_prompt) && std::ranges::none_of(motions_, &Motion::may_be_slow);
+    if (is_prompt) {
         set_longest_refresh(configured_refresh_ns_);
     }
-    if (is_prompt_ || interval_ns <= longest_refresh_ns_ + jitter_ns() ||
+    if (is_prompt || interval_ns <= longest_refresh_ns_ + jitter_ns() ||
         interval_ns > kSlowestRefreshNs + jitter_ns()) {
         return true;
     }
@@ -314,14 +325,32 @@ void CounterTrack::set_longest_refresh(std::int64_t refresh_ns) {
 // Whether the link is idle or the counters are wrong shows only when they move. After some minutes, it is idle.
 bool CounterTrack::reads_zero_after_fall() const {
     const auto is_zero = [&](std::size_t way) {
-        return before_fall_[way] > 0 && last_->directions[way].bytes.value == 0;
+        return motions_[way].before_fall > 0 && last_->directions[way].bytes.value == 0;
     };
     return (is_zero(0) || is_zero(1)) && changed_at_ns_ == 0 && last_->at_ns - began_ns_ < kSlowestRefreshNs;
 }
 
+bool CounterTrack::Motion::may_be_slow() const {
+    return !is_prompt && bytes >= kWorthTimingBytes;
+}
+
 bool CounterTrack::awaits_slow_refresh(std::int64_t at_ns) const {
-    return !is_prompt_ && longest_refresh_ns_ == configured_refresh_ns_ && last_change_bytes_ >= kWorthTimingBytes &&
-           at_ns - changed_at_ns_ < kSlowRefreshFactor * configured_refresh_ns_ + 2 * jitter_ns();
+    const auto patience_ns = longest_refresh_ns_ > configured_refresh_ns_ ? longest_refresh_ns_ * 4 / 3
+                                                                          : kSlowRefreshFactor * configured_refresh_ns_;
+    return std::ranges::any_of(motions_, [&](const Motion& motion) {
+        return motion.may_be_slow() && at_ns - motion.at_ns < patience_ns + 2 * jitter_ns();
+    });
+}
+
+// 0 unless a counter that may be slow moved at the last reading.
+std::int64_t CounterTrack::slow_counter_stood_ns() const {
+    std::int64_t stood_ns = 0;
+    for (const auto& motion : motions_) {
+        if (motion.may_be_slow() && motion.at_ns == last_->at_ns) {
+            stood_ns = std::max(stood_ns, motion.stood_ns);
+        }
+    }
+    return stood_ns;
 }
 
 void CounterTrack::stood_still(std::int64_t at_ns) {
@@ -442,7 +471,9 @@ void CounterTrack::begin(const InterfaceReading& reading) {
     open_.clear();
     missed_a_poll_ = false;
     began_ns_ = placed_until_ns_ = reading.at_ns;
-    moved_at_ns_.fill(reading.at_ns);
+    for (auto& motion : motions_) {
+        motion = {.at_ns = reading.at_ns, .before_fall = motion.before_fall, .is_prompt = motion.is_prompt};
+    }
     changed_at_ns_ = change_doubt_ns_ = last_interval_ns_ = 0;
     refresh_.rest();
 }

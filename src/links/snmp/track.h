@@ -49,6 +49,17 @@ private:
         bool start_is_guessed = false;
     };
 
+    // Of one direction's octets. A switch may refresh each direction at its own pace.
+    struct Motion {
+        std::int64_t at_ns = 0;
+        std::int64_t stood_ns = 0;  // Before that.
+        std::uint64_t bytes = 0;
+        std::uint64_t before_fall = 0;  // Unless it has moved since it fell.
+        bool is_prompt = false;         // It has moved twice within the configured refresh.
+
+        bool may_be_slow() const;
+    };
+
     struct Doubted {
         InterfaceReading reading;
         std::string problem;
@@ -66,6 +77,7 @@ private:
     void changed(RefreshInterval::Moment moment);
     bool reads_zero_after_fall() const;
     bool awaits_slow_refresh(std::int64_t at_ns) const;
+    std::int64_t slow_counter_stood_ns() const;
     void stood_still(std::int64_t at_ns);
     void place_held(std::int64_t next_interval_ns, const Both* next);
     void place(const Change& change);
@@ -89,15 +101,13 @@ private:
     std::int64_t earlier_poll_ns_ = 0;  // The longest that has applied since the last reading.
     std::int64_t configured_refresh_ns_;
     std::int64_t longest_refresh_ns_;  // That, or a longer one that was learnt.
-    bool is_prompt_ = false;           // The counters have changed twice within the configured refresh.
     double capacity_bits_per_second_;
     Backfill& out_;
     RefreshInterval refresh_;
 
     std::optional<InterfaceReading> last_;
-    std::optional<Doubted> doubted_;              // The next reading tells whether this one was only wrong.
-    std::array<std::uint64_t, 2> before_fall_{};  // Of byte counters that have not moved since they fell.
-    std::array<std::int64_t, 2> moved_at_ns_{};
+    std::optional<Doubted> doubted_;  // The next reading tells whether this one was only wrong.
+    std::array<Motion, 2> motions_;
     std::string problem_;
     Both unplaced_;
     std::uint64_t last_change_bytes_ = 0;

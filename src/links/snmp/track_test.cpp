@@ -359,6 +359,37 @@ TEST(CounterTrack, LearnsARefreshThatIsSlowerThanItWasTold) {
     }
 }
 
+TEST(CounterTrack, LearnsTheSlowRefreshOfOneDirectionBesideALiveOne) {
+    for (const double phase : {0.7, 2.0, 9.0, 29.0}) {
+        Rig rig;
+        rig.refresh = 30;
+        rig.phase = phase;
+        rig.sent = [](double time) { return 0.4 * kRate * (time + 1000); };
+        rig.alter = [](double time, InterfaceReading& reading) {
+            reading.directions[0].bytes.value = static_cast<std::uint64_t>(1e5 * (time + 1));
+        };
+        rig.poll(0, 180);
+        EXPECT_LE(rig.peak(), 0.44 * kRate) << phase;
+        for (Seconds second = 61; second < 145; ++second) {
+            ASSERT_NEAR(rig.bytes(second, second + 1), 0.4 * kRate, 0.04 * kRate) << second << " from " << phase;
+        }
+    }
+}
+
+TEST(CounterTrack, KeepsASingleBurstInPlaceWhetherOrNotTheOtherDirectionMoves) {
+    for (const double trickle : {0.0, 100.0}) {
+        Rig rig;
+        rig.refresh = 0;
+        rig.sent = [](double time) { return kRate * (time > 20 ? 101 : 100); };
+        rig.alter = [&](double time, InterfaceReading& reading) {
+            reading.directions[0].bytes.value = static_cast<std::uint64_t>(trickle * (time + 1));
+        };
+        rig.poll(0, 130);
+        EXPECT_EQ(rig.bytes(9, 21), kRate) << trickle;
+        EXPECT_EQ(rig.watched(1, 110), 109) << trickle;
+    }
+}
+
 TEST(CounterTrack, DoesNotTakeRegularBurstsForASlowRefresh) {
     Rig rig;
     rig.refresh = 0;
