@@ -1,6 +1,7 @@
 #include "core/retirement.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -260,9 +261,10 @@ Retirements::Retirements(const History& history, const std::vector<Coverage>& co
         } else if (absence.range.until == kAllTime.until) {
             const auto found = reports.find(absence.host);
             const AgentReport* report = found == reports.end() ? nullptr : &found->second;
-            absence.retire_at(retirement_by_time(absence, report));
-            if (absence.retired_since < range.until && (report == nullptr || !report->status.stopping)) {
-                lapsed_.insert(absence.host);
+            const Seconds since = retirement_by_time(absence, report);
+            absence.retire_at(since);
+            if (since < range.until && (report == nullptr || !report->status.stopping)) {
+                lapsed_.emplace(absence.host, since);
             }
         }
     }

@@ -1,7 +1,7 @@
 // When a host that reports nothing is not expected to, so that its silence is no gap.
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "core/gaps.h"
 #include "core/history.h"
@@ -23,9 +23,8 @@ public:
 
     bool contains(std::string_view host, TimeRange range) const;
 
-    // Whether nothing but the length of its silence says that the host is gone. It may still run, without its agent.
-    bool has_lapsed(std::string_view host) const { return lapsed_.contains(host); }
-    bool has_any_lapsed() const { return !lapsed_.empty(); }
+    // Since when nothing but the length of its silence says that a host is gone. It may still run, without its agent.
+    const std::map<std::string, Seconds, std::less<>>& lapsed() const { return lapsed_; }
 
     // As `find_gaps`, without the time in which a host was retired. Time that nobody watched is a gap all the same.
     std::vector<Gap> gaps(const std::vector<Coverage>& coverage, std::string_view source, TimeRange range,
@@ -33,7 +32,7 @@ public:
 
 private:
     std::multimap<std::string, TimeRange, std::less<>> retired_;
-    std::set<std::string, std::less<>> lapsed_;
+    std::map<std::string, Seconds, std::less<>> lapsed_;
 };
 
 // The gaps of `source` (a glob) for the hosts that were expected to report it.

@@ -78,7 +78,10 @@ void watch_agents(Round& round) {
     watch_health(round, reports);
     std::ranges::stable_sort(reports, {}, &AgentReport::heard_ns);
     const TimeRange present{round.now - 1, round.now};
-    const Retirements retirements(round.history, round.history.coverage(present), present, round.now);
+    auto coverage = round.history.coverage(present);
+    // A hub may go on polling a switch or a service under the name that its host's agent had.
+    std::erase_if(coverage, [](const Coverage& interval) { return interval.source.find(':') != std::string::npos; });
+    const Retirements retirements(round.history, coverage, present, round.now);
     for (const auto& report : reports) {
         const Seconds heard = report.heard_ns / kNsPerSecond;
         // While no hub listened, no agent could be heard.

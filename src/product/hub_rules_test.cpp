@@ -71,6 +71,7 @@ TEST_F(WatchingHub, RetiringASilentHostEndsItsPage) {
     ASSERT_THAT(findings(), SizeIs(1));
     EXPECT_EQ(findings()[0].ended_at, std::nullopt);
     store.put(std::vector{retirement_of(store, "b", now)});
+    store.add("b", {.start = now, .coverage = {{"switch:edge/wan0", {now - kHour, now + kHour}}}});
     hear(10, {"a"});
     EXPECT_NE(findings()[0].ended_at, std::nullopt);
 }

@@ -310,3 +310,5 @@ def test_retiring_a_host_takes_the_agents_token_and_ends_its_gap(host):
     assert run("hosts", "--retire", "ny-2").returncode == 0
     assert hosts_with_gaps() == ["ny-3"]
     assert json.loads(run("hosts", "--where", "state=retired", "--json").stdout)["rows"][0]["host"] == "ny-2"
+    host.run([inquest_binary(), "hosts", "--retire", "ny-3", "--data", host.lab.directory / "hub.hub"])
+    assert hosts_with_gaps() == []

@@ -96,7 +96,7 @@ private:
             const auto before = times.within({0, watch_.range.since + 1});
             const auto after = times.within({watch_.range.since, kAllTime.until});
             if (!in_range.contains(host) && watch_.retirements.contains(host, watch_.past) &&
-                !watch_.retirements.has_lapsed(host)) {
+                !watch_.retirements.lapsed().contains(host)) {
                 continue;
             }
             if (!before.empty() && (before.back().until <= watch_.range.since || !in_range.contains(host))) {

@@ -170,6 +170,7 @@ TEST_F(HostsChange, AnAgentThatDiedLongAgoIsAGapOnlyWhileItsHostSendsAndUntilItI
     run(sink("chi-1"), {kHalf, kEnd});
     EXPECT_THAT(ask("who", {kStart, kHalf}).gaps, IsEmpty());
     EXPECT_THAT(ask("who", {kHalf, kEnd}).gaps, ElementsAre(gap_of("ny-1", {kHalf, kEnd})));
+    EXPECT_EQ(by_user(ask("who", {kHalf, kEnd})), (Bytes{{"(unwatched)", 40 * kArriving}}));
     history.put(std::array{retirement_of(history, "ny-1", kEnd)});
     EXPECT_THAT(ask("who", {kHalf, kEnd}).gaps, IsEmpty());
 }
@@ -221,9 +222,8 @@ TEST_F(HostsChange, NobodyGetsBytesOfTimeThatPassedTwiceIfTwoUsersCouldHaveSentT
     run(sender("alice", 15), {kStart, kHalf});
     note_passed_twice({kHalf, kHalf + 15});
     run(sender("bob"), {kHalf, kEnd});
-    auto bytes = by_user(ask("who", {kHalf, kEnd}));
-    EXPECT_EQ(bytes["alice"], 0);
-    EXPECT_EQ(bytes["bob"], 25 * kArriving);
+    const auto bytes = by_user(ask("who", {kHalf, kEnd}));
+    EXPECT_EQ(bytes, (Bytes{{"(unwatched)", 15 * kArriving}, {"bob", 25 * kArriving}}));
 }
 
 }  // namespace

@@ -216,7 +216,7 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     }
     const auto silences = agent_gaps(watch, input.now);
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
-    std::ranges::copy(lapsed_host_gaps(watch, slices, input.now), std::back_inserter(report.gaps));
+    std::ranges::copy(lapsed_host_gaps(watch, slices), std::back_inserter(report.gaps));
     add_service_caveats(report, input, inner(slices), inner(charged));
     if (with_switch && watch.step == 0 && has_flow_records(input.network, watch)) {
         const auto total = report.total();

@@ -78,8 +78,9 @@ std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
     return watch.retirements.gaps(relevant, traffic::kSource, watch.range, now);
 }
 
-std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices, Seconds now) {
-    if (!watch.retirements.has_any_lapsed()) {
+std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices) {
+    const auto& lapsed = watch.retirements.lapsed();
+    if (lapsed.empty()) {
         return {};
     }
     ledger::Names in_use;
@@ -89,17 +90,19 @@ std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger
         const auto peer = rows.column("peer");
         for (std::size_t row = 0; row < rows.size(); ++row) {
             if (rows.value(row, traffic::received_bytes) > 0) {
-                if (const auto host = places.host_of(rows.key(row, peer)); watch.retirements.has_lapsed(host)) {
+                if (const auto host = places.host_of(rows.key(row, peer)); lapsed.contains(host)) {
                     in_use.emplace(host);
                 }
             }
         }
     }
-    std::vector<Coverage> relevant;
-    std::ranges::copy_if(watch.coverage, std::back_inserter(relevant), [&](const Coverage& interval) {
-        return in_use.contains(interval.host) && !watch.agents.contains(interval.host);
-    });
-    return relevant.empty() ? std::vector<Gap>{} : find_gaps(relevant, traffic::kSource, watch.range, now);
+    std::vector<Gap> gaps;
+    for (const auto& host : in_use) {
+        const TimeRange range{std::max(watch.past.since, lapsed.at(host)), watch.past.until};
+        gaps.push_back({host, std::string(traffic::kSource), range,
+                        "no data: the host sends, but its agent has long been silent"});
+    }
+    return gaps;
 }
 
 }  // namespace inquest

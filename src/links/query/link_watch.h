@@ -42,6 +42,6 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
 std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now);
 
 // A host that has lapsed is a gap again where its address is in use: it has only lost its agent.
-std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices, Seconds now);
+std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices);
 
 }  // namespace inquest

@@ -97,15 +97,17 @@ void look_behind_gaps(Suspects& suspects, const History& history, const std::vec
 
 Suspects suspects_in(const History& history, TimeRange range, Seconds now) {
     Suspects suspects;
-    for (const auto& [host, skew] :
-         clocks::largest_skews(history, {std::max<Seconds>(range.since - kMinute, 0), range.until + kMinute})) {
-        suspects.note(host, skew);
+    const TimeRange around{std::max<Seconds>(range.since - kMinute, 0), range.until + kMinute};
+    const auto rows = history.scan({&clocks::dataset(), around, {"host"}}).rows();
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        suspects.note(std::string(rows.key(row, 0)), clocks::largest_skew(rows, row));
     }
     std::set<std::string> gone;
     for (const auto& report : AgentReport::all_in(history)) {
-        suspects.note(report.host, report.status.skew.value_or(ClockSkew{}));
         if (report.heard_ns / kNsPerSecond + kSilentAfter < range.since) {
             gone.insert(report.host);
+        } else {
+            suspects.note(report.host, report.status.skew.value_or(ClockSkew{}));
         }
     }
     const auto coverage = history.coverage(range);
