@@ -42,9 +42,26 @@ TEST_F(TimesInChicago, OfDayAreTheLatestSuch) {
     EXPECT_EQ(utc("09:14:30"), "2026-12-24T15:14:30Z");
 }
 
+TEST_F(TimesInChicago, MeanWhatTheySeemTo) {
+    for (const auto* text : {"1 hour ago", "an hour ago", "60 mins ago", "now-1h", "NOW - 1h", "-1h", "1hr"}) {
+        EXPECT_EQ(utc(text), "2026-12-25T08:14:00Z") << text;
+    }
+    for (const auto* text : {"today", "Today", "midnight", "20261225", "0000", "12am"}) {
+        EXPECT_EQ(utc(text), "2026-12-25T06:00:00Z") << text;
+    }
+    for (const auto* text : {"0900", "9am", "9 AM", "yesterday 09:00", "yesterday at 9am", "202612240900"}) {
+        EXPECT_EQ(utc(text), "2026-12-24T15:00:00Z") << text;
+    }
+    EXPECT_EQ(utc("yesterday"), "2026-12-24T06:00:00Z");
+    EXPECT_EQ(utc("noon"), "2026-12-24T18:00:00Z");
+    EXPECT_EQ(utc("2 weeks ago"), "2026-12-11T09:14:00Z");
+    EXPECT_EQ(utc("0"), "1970-01-01T00:00:00Z");
+}
+
 TEST_F(TimesInChicago, ThatDoNotExistAreRefused) {
-    for (const char* text : {"", "yesterday", "-5", "nan", "25:00", "2026-02-30", "2026-12-25T09:14:00Q", "1969-01-01",
-                             "1798190040000", "12/25/2026", "9999-12-31T23:59:59-01:00"}) {
+    for (const char* text :
+         {"", "yesterday 25:00", "10", "900", "86400", "2026", "20261301", "now-1M", "-5", "nan", "25:00", "2026-02-30",
+          "2026-12-25T09:14:00Q", "1969-01-01", "1798190040000", "12/25/2026", "9999-12-31T23:59:59-01:00"}) {
         EXPECT_THROW(parse_time(text, kNow), Error) << text;
     }
     EXPECT_THROW(parse_time(std::string_view("09:14\0pm", 8), kNow), Error);

@@ -168,6 +168,24 @@ std::optional<Seconds> DateReadings::instant() const {
     return has_zone ? *day_first : from_local_time(*day_first);
 }
 
+std::optional<Seconds> read_time_of_day(std::string_view text) {
+    auto plain = replaced(lowercase(trim(text)), {{"noon", "12:00"}, {"midnight", "00:00"}});
+    const auto digits = std::min(plain.find_first_not_of(kDigits), plain.size());
+    if (digits == 4 && plain.size() == 4) {
+        plain.insert(2, ":");
+    } else if (const auto rest = trim(std::string_view(plain).substr(digits)); rest == "am" || rest == "pm") {
+        plain.insert(digits, ":00");
+    }
+    const auto readings = read_date(plain);
+    return readings.has_date || readings.has_zone ? std::nullopt : readings.day_first;
+}
+
+Seconds local_time_on_day(Seconds time, int days, Seconds clock) {
+    std::tm local{};
+    ::localtime_r(&time, &local);
+    return from_local_time(round_down(time + local.tm_gmtoff, kDay) + days * kDay + clock);
+}
+
 Seconds from_local_time(Seconds shown) {
     std::tm fields{};
     ::gmtime_r(&shown, &fields);

@@ -26,6 +26,12 @@ struct DateReadings {
 // A date, a time of day, or both.
 DateReadings read_date(std::string_view text);
 
+// Seconds after midnight, if the text is a time of day without a date or a zone: 09:14, 0914, 9am or noon.
+std::optional<Seconds> read_time_of_day(std::string_view text);
+
+// When local clocks show `clock`, on the day that is `days` after that of `time`.
+Seconds local_time_on_day(Seconds time, int days, Seconds clock);
+
 // The time at which local clocks show what UTC clocks show at `shown`.
 Seconds from_local_time(Seconds shown);
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cli/options.h"
 #include "cli/query_command.h"
+#include "core/unmatched.h"
 #include "daemon/ticker.h"
 #include "format/table/csv.h"
 #include "format/table/json.h"
@@ -45,10 +46,15 @@ private:
     Seconds step() const { return std::max<Seconds>(1, query_.every); }
 
     void print(const Table& table) {
-        for (const auto& gap : table.gaps) {
-            if (told_.insert(gap.host + gap.reason).second) {
-                log_warning(gap.host + (gap.host.empty() ? "" : ": ") + gap.reason);
-            }
+        Table news;
+        std::ranges::copy_if(table.gaps, std::back_inserter(news.gaps),
+                             [&](const Gap& gap) { return told_.insert(gap.host + gap.reason).second; });
+        // Once there were rows, an empty second is only a quiet one.
+        std::ranges::copy_if(table.notes, std::back_inserter(news.notes), [&](const std::string& note) {
+            return !has_printed_ && is_about_unmatched(note) && told_.insert(note).second;
+        });
+        for (const auto& remark : remarks(news)) {
+            log_warning(remark);
         }
         if (table.rows.empty()) {
             return;

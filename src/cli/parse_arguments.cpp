@@ -81,7 +81,14 @@ std::optional<Invocation> parse_arguments(const std::vector<Command>& commands, 
     }
     for (const auto& option : call.command->options) {
         if (const auto* given = parser->get_option("--" + option.name); given->count() > 0) {
-            call.arguments.options[option.name] = option.value_name.empty() ? CLI::results_t{} : given->results();
+            const auto& values = given->results();
+            if (!option.repeats && !option.value_name.empty() &&
+                std::ranges::adjacent_find(values, std::not_equal_to{}) != values.end()) {
+                throw bad_input(fmt::format("--{} takes one value, but was given '{}'", option.name,
+                                            printable(join(values, "' and '"))),
+                                "give it once");
+            }
+            call.arguments.options[option.name] = option.value_name.empty() ? CLI::results_t{} : values;
         }
     }
     return call;

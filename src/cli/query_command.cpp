@@ -11,10 +11,11 @@ namespace {
 
 std::vector<CommandOption> question_options(const QueryKind& kind) {
     std::vector<CommandOption> options{
-        {"since", "TIME", "From this time: 10m, 2h, 09:14, 2026-12-25T09:14:00Z or Unix seconds (default 10m)"},
+        {"since", "TIME", "From this time: 10m, 09:14, yesterday, 2026-12-25T09:14:00Z or Unix seconds (default 10m)"},
         {"until", "TIME", "Up to this time, which is not included (default now)"},
         {"by", "FIELD,...", "One row for each value of these fields; none for one sum", true},
-        {"where", "FIELD=VALUE", "Only what matches; * and ? are wildcards, and != negates", true},
+        {"where", "FIELD=VALUE",
+         "Only what matches a name, glob, prefix or job number; != negates; repeat for several values", true},
         {"limit", "N", "Show this many rows and sum the rest as (other); 0 for every row (default 20)"},
         {"every", "STEP", "A series in steps of this length, such as 1s or 5m"},
     };
@@ -22,6 +23,13 @@ std::vector<CommandOption> question_options(const QueryKind& kind) {
         options.push_back({option.name, option.value_name, option.help});
     }
     return options;
+}
+
+// A hub would read a query's own times, such as those of `compare --before`, by its own clock and zone.
+std::string with_absolute_times(const std::string& text, Seconds now) {
+    const auto dots = text.find("..");
+    const auto first = format_time(parse_time(text.substr(0, dots), now));
+    return dots == std::string::npos ? first : first + ".." + format_time(parse_time(text.substr(dots + 2), now));
 }
 
 }  // namespace
@@ -35,7 +43,13 @@ Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now)
             }
         }
     }
-    return parse_query(kind.name, parameters, now);
+    auto query = parse_query(kind.name, parameters, now);
+    for (const auto& option : kind.options) {
+        if (option.value_name.starts_with("TIME") && !query.option(option.name).empty()) {
+            query.options[option.name] = with_absolute_times(query.option(option.name), now);
+        }
+    }
+    return query;
 }
 
 bool means_hub(const Arguments& arguments, const Config& config) {
@@ -64,7 +78,11 @@ Command query_command(const QueryKind& kind) {
                             json_option(), csv_option()});
     command.footer = kind.fields.empty() ? "" : "Fields: " + join(kind.fields, " ");
     command.run = [&kind](const Arguments& arguments) {
-        const auto query = query_from(kind, arguments, wall_seconds());
+        auto query = query_from(kind, arguments, wall_seconds());
+        if (query.every > 0) {
+            query.utc_offsets = UtcOffsets::of_local_zone(
+                {std::max<Seconds>(0, query.range.since - query.every), std::min(query.range.until, query.now + kDay)});
+        }
         print_table(answers_from(arguments)(query), arguments);
         return 0;
     };

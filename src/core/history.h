@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/utc_offsets.h"
 #include "core/frame.h"
 
 namespace inquest {
@@ -27,6 +28,9 @@ struct Scanned {
     // By the step's start, a multiple of the step; empty steps are left out. Without a step: one entry, at
     // `range.since`.
     std::map<Seconds, Rows> steps;
+
+    // A store counts steps in UTC. `select` can cut them by a reader's clocks instead.
+    UtcOffsets utc_offsets;
 
     // The result of a scan without a step.
     Rows& rows() & { return steps.begin()->second; }

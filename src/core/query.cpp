@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -15,18 +16,16 @@ constexpr Seconds kDefaultLookBack = 10 * kMinute;
 constexpr Seconds kMaxSteps = 100'000;
 constexpr std::size_t kMaxParameters = 100;
 
-Condition parse_condition(const std::string& text) {
-    const auto equals = text.find('=');
-    if (equals == std::string::npos || equals == 0) {
-        throw bad_input(fmt::format("--where '{}' is not a condition", text), "write FIELD=VALUE, such as user=alice");
-    }
-    const bool negated = text[equals - 1] == '!';
-    return {text.substr(0, equals - (negated ? 1 : 0)), printable(text.substr(equals + 1)), negated};
+// A time of day is the latest such. As the end of a range that would leave nothing, it is the one still to come: later
+// today, or after a start such as 22:00 in the night ahead. The range then runs up to now.
+bool is_still_to_come(const std::string& until, const std::string& since, Seconds now) {
+    const auto clock = read_time_of_day(until);
+    return clock && (local_time_on_day(now, 0, *clock) > now || (read_time_of_day(since) > clock));
 }
 
 void add_fields(std::vector<std::string>& by, const std::string& text) {
     for (const auto part : split(text, ',')) {
-        const std::string field(trim(part));
+        const auto field = lowercase(trim(part));
         if (field.empty()) {
             throw bad_input(fmt::format("--by '{}' has an empty field", text), "write --by user,program");
         }
@@ -37,10 +36,6 @@ void add_fields(std::vector<std::string>& by, const std::string& text) {
 }
 
 }  // namespace
-
-bool Condition::accepts(std::string_view candidate) const {
-    return glob_matches(pattern, candidate) != negated;
-}
 
 std::string Query::option(const std::string& name) const {
     const auto found = options.find(name);
@@ -54,17 +49,23 @@ Query parse_query(std::string command, const Parameters& parameters, Seconds now
     // The running second is included: an agent that has just stopped stored it.
     Query query{.command = std::move(command), .range = {0, now + 1}, .now = now};
     std::optional<Seconds> since;
+    std::string typed_since;
+    std::string typed_until;
     for (const auto& [name, value] : parameters) {
         if (name == "subject") {
             query.subject = value;
         } else if (name == "since") {
             since = parse_time(value, now);
+            typed_since = value;
         } else if (name == "until") {
-            query.range.until = value == "now" ? now + 1 : parse_time(value, now);
+            query.range.until = lowercase(value) == "now" ? now + 1 : parse_time(value, now);
+            typed_until = value;
         } else if (name == "by") {
             add_fields(query.by, value);
         } else if (name == "where") {
-            query.where.push_back(parse_condition(value));
+            add_condition(query.where, Condition::parse(value));
+        } else if (name == "utc_offset") {
+            query.utc_offsets = UtcOffsets::parse(value);
         } else if (name == "limit") {
             const auto limit = parse_number<std::size_t>(value);
             if (!limit) {
@@ -83,6 +84,9 @@ Query parse_query(std::string command, const Parameters& parameters, Seconds now
         }
     }
     query.range.since = since.value_or(std::max<Seconds>(0, std::min(query.range.until, now) - kDefaultLookBack));
+    if (query.range.length() <= 0 && is_still_to_come(typed_until, typed_since, now)) {
+        query.range.until = now + 1;
+    }
     if (query.range.length() <= 0) {
         throw bad_input(fmt::format("--since ({}) must be before --until ({})", format_time(query.range.since),
                                     format_time(query.range.until)));
@@ -105,8 +109,8 @@ Parameters to_parameters(const Query& query) {
     if (!query.by.empty()) {
         parameters.emplace_back("by", join(query.by, ","));
     }
-    for (const auto& condition : query.where) {
-        parameters.emplace_back("where", condition.text());
+    for (const auto& text : condition_texts(query.where)) {
+        parameters.emplace_back("where", text);
     }
     if (query.limit != kDefaultLimit) {
         parameters.emplace_back("limit", std::to_string(query.limit));
@@ -114,12 +118,18 @@ Parameters to_parameters(const Query& query) {
     if (query.every > 0) {
         parameters.emplace_back("every", fmt::format("{}s", query.every));
     }
+    if (query.utc_offsets.common_step(query.every) != query.every) {
+        parameters.emplace_back("utc_offset", query.utc_offsets.text());
+    }
     return parameters;
 }
 
 std::string command_line(const Query& query) {
     std::string line = "inquest " + query.command;
     for (const auto& [name, value] : to_parameters(query)) {
+        if (name == "utc_offset") {
+            continue;
+        }
         line += name == "subject" ? " " + shell_quoted(value) : fmt::format(" --{} {}", name, shell_quoted(value));
     }
     return line;

@@ -5,20 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "base/utc_offsets.h"
+#include "core/condition.h"
 #include "core/table.h"
 
 namespace inquest {
-
-// FIELD=VALUE or FIELD!=VALUE. The value is a glob; an empty one matches what is unknown.
-struct Condition {
-    std::string field;
-    std::string pattern;
-    bool negated = false;
-
-    bool accepts(std::string_view text) const;
-    std::string text() const { return field + (negated ? "!=" : "=") + pattern; }
-    bool operator==(const Condition&) const = default;
-};
 
 constexpr std::size_t kDefaultLimit = 20;
 
@@ -32,6 +23,7 @@ struct Query {
     std::size_t limit = kDefaultLimit;           // 0 for every row.
     Seconds every = 0;                           // The step of a series; 0 for one sum.
     std::map<std::string, std::string> options;  // The command's own, such as "link".
+    UtcOffsets utc_offsets;                      // The reader's, by which steps of hours and days are cut.
 
     std::string option(const std::string& name) const;
     bool operator==(const Query&) const = default;

@@ -14,7 +14,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         parameters.emplace_back(line.substr(0, equals), line.substr(equals + 1));
     }
     try {
-        const auto sent = to_parameters(parse_query("who", parameters, kNow));
+        const auto query = parse_query("who", parameters, kNow);
+        if (query.every > 0 &&
+            !query.utc_offsets.step_around(query.range.since, query.every).contains(query.range.since)) {
+            std::abort();
+        }
+        for (const auto& condition : query.where) {
+            condition.accepts(query.subject);
+        }
+        const auto sent = to_parameters(query);
         if (to_parameters(parse_query("who", sent, kNow + kHour)) != sent) {
             std::abort();
         }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "core/job_arrays.h"
 
 namespace inquest {
 
@@ -23,7 +24,9 @@ Table answer(const std::vector<QueryKind>& kinds, const Query& query, const Hist
         throw bad_input(kind->subject.empty() ? kind->name + " takes no subject"
                                               : kind->name + " needs " + kind->subject);
     }
-    return kind->answer({query, history, config});
+    auto asked = query;
+    job_arrays::add_tasks(asked.where, history, query.range);
+    return kind->answer({asked, history, config});
 }
 
 }  // namespace inquest

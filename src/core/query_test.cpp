@@ -1,5 +1,8 @@
 #include "core/query.h"
 
+#include <cstdlib>
+#include <ctime>
+
 #include <gtest/gtest.h>
 
 #include "base/error.h"
@@ -12,6 +15,22 @@ constexpr Seconds kAskedAt = 1'798'190'040;
 TEST(Query, LooksBackTenMinutesFromItsEndAndIncludesTheRunningSecond) {
     EXPECT_EQ(parse_query("who", {}, kAskedAt).range, (TimeRange{kAskedAt - 600, kAskedAt + 1}));
     EXPECT_EQ(parse_query("who", {{"until", "1h"}}, kAskedAt).range, (TimeRange{kAskedAt - 4200, kAskedAt - 3600}));
+}
+
+TEST(Query, RunsUpToNowIfItsEndIsATimeOfDayThatIsStillToCome) {
+    ::setenv("TZ", "UTC0", 1);
+    ::tzset();
+    const Seconds midnight = round_down(kAskedAt, kDay);
+    const auto at = [&](Seconds hour, const char* since, const char* until) {
+        const auto range = parse_query("who", {{"since", since}, {"until", until}}, midnight + hour * kHour).range;
+        return TimeRange{range.since - midnight, range.until - midnight};
+    };
+    EXPECT_EQ(at(12, "09:00", "17:00"), (TimeRange{9 * kHour, 12 * kHour + 1}));
+    EXPECT_EQ(at(18, "09:00", "17:00"), (TimeRange{9 * kHour, 17 * kHour}));
+    EXPECT_EQ(at(8, "09:00", "17:00"), (TimeRange{-15 * kHour, -7 * kHour}));
+    EXPECT_EQ(at(23, "22:00", "02:00"), (TimeRange{22 * kHour, 23 * kHour + 1}));
+    EXPECT_EQ(at(12, "22:00", "02:00"), (TimeRange{-2 * kHour, 2 * kHour}));
+    EXPECT_THROW(at(12, "1h", "09:00"), Error);
 }
 
 TEST(Query, MeansTheSameWhenItIsPassedOnOrPasted) {

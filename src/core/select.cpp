@@ -1,12 +1,15 @@
 #include "core/select.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/core.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "core/health_data.h"
+#include "core/scanning.h"
+#include "core/unmatched.h"
 
 namespace inquest {
 namespace {
@@ -35,7 +38,8 @@ public:
         const auto rows = history
                               .scan({.dataset = &aliases::dataset(),
                                      .range = {range.since, range.until + kLatestAlias},
-                                     .by = {"host", "field", "provisional", "name"}})
+                                     .by = {"host", "field", "provisional", "name"},
+                                     .where = {{"field", {"user", "job"}}}})
                               .rows();
         for (std::size_t row = 0; row < rows.size(); ++row) {
             names_[fmt::format("{}\n{}\n{}", rows.key(row, 0), rows.key(row, 1), rows.key(row, 2))] = rows.key(row, 3);
@@ -63,6 +67,35 @@ private:
     std::map<std::string, std::string> names_;
 };
 
+// Stores count steps in UTC, so a reader's day is summed from its hours. They are read a day at a time, to keep few.
+Scanned select_in_local_steps(const History& history, const Selection& selection) {
+    constexpr Seconds kMostPieces = 400;
+    Selection piece = selection;
+    piece.utc_offsets = {};
+    piece.step = selection.utc_offsets.common_step(selection.step);
+    const auto finest = history.scan({.dataset = &aliases::dataset(), .range = selection.range, .step = piece.step});
+    Scanned result{
+        .range = finest.range, .step = selection.step, .keys = selection.by, .utc_offsets = selection.utc_offsets};
+    if (finest.step != piece.step) {
+        result.utc_offsets = selection.utc_offsets.in_whole_hours();
+        piece.step = kHour;
+    }
+
+    const Seconds length = round_up(result.range.length() / kMostPieces + 1, std::lcm(kDay, piece.step));
+    ScanBudget budget;
+    for (Seconds since = result.range.since; since < result.range.until; since = piece.range.until) {
+        piece.range = {since, std::min(result.range.until, round_down(since, length) + length)};
+        for (const auto& [start, rows] : select(history, piece).steps) {
+            const Seconds local_start = result.utc_offsets.step_around(start, result.step).since;
+            Rows& sum = result.steps.try_emplace(local_start, *selection.dataset, selection.by).first->second;
+            const auto rows_before = sum.size();
+            sum.merge(rows);
+            budget.charge(sum, rows_before);
+        }
+    }
+    return result;
+}
+
 }  // namespace
 
 void check_fields(const std::vector<std::string>& by, const std::vector<Condition>& where,
@@ -76,17 +109,21 @@ void check_fields(const std::vector<std::string>& by, const std::vector<Conditio
             throw bad_input(fmt::format("there is no field '{}' here", field), suggest(field, known));
         }
     }
+    const auto is_number = [](const std::string& value) { return parse_number<std::uint32_t>(value).has_value(); };
+    check_form(where, "uid", is_number, "write a number, or user=NAME");
+    check_form(where, "port", is_number, "write a number, such as 443");
 }
 
 Selection selection_for(const Query& query, const Dataset& dataset, std::vector<std::string> default_by) {
-    if (query.by == std::vector<std::string>{"none"}) {
-        return {.dataset = &dataset, .range = query.range, .step = query.every, .where = query.where};
+    Selection selection{.dataset = &dataset,
+                        .range = query.range,
+                        .step = query.every,
+                        .where = query.where,
+                        .utc_offsets = query.utc_offsets};
+    if (query.by != std::vector<std::string>{"none"}) {
+        selection.by = query.by.empty() ? std::move(default_by) : std::vector(query.by);
     }
-    return {.dataset = &dataset,
-            .range = query.range,
-            .step = query.every,
-            .by = query.by.empty() ? std::move(default_by) : std::vector(query.by),
-            .where = query.where};
+    return selection;
 }
 
 Rows regroup(const Rows& rows, const std::vector<std::string>& by, const std::vector<Condition>& where,
@@ -134,6 +171,9 @@ Scanned select(const History& history, const Selection& selection) {
         known.push_back(field.name);
     }
     check_fields(selection.by, selection.where, known);
+    if (selection.utc_offsets.common_step(selection.step) != selection.step) {
+        return select_in_local_steps(history, selection);
+    }
 
     Scan scan{
         .dataset = selection.dataset, .range = selection.range, .where = selection.filters, .step = selection.step};
@@ -148,9 +188,9 @@ Scanned select(const History& history, const Selection& selection) {
     std::for_each(selection.by.begin(), selection.by.end(), need);
     std::vector<Condition> afterwards;
     for (const auto& condition : selection.where) {
-        const bool plain = !condition.negated && condition.pattern.find_first_of("*?") == std::string::npos;
-        if (plain && !may_have_alias(condition.field) && find_derived(selection.derived, condition.field) == nullptr) {
-            scan.where.push_back({condition.field, {condition.pattern}});
+        auto texts = condition.accepted_texts();
+        if (texts && !may_have_alias(condition.field) && find_derived(selection.derived, condition.field) == nullptr) {
+            scan.where.push_back({condition.field, std::move(*texts)});
         } else {
             need(condition.field);
             afterwards.push_back(condition);

@@ -22,12 +22,13 @@ struct Selection {
     std::vector<Condition> where;
     std::vector<DerivedField> derived;
     std::vector<Filter> filters;  // Passed to the store as they are.
+    UtcOffsets utc_offsets;
 };
 
 // The query's range, step, fields and conditions. `--by none` asks for one sum of everything.
 Selection selection_for(const Query& query, const Dataset& dataset, std::vector<std::string> default_by);
 
-// A scan with what stores leave out: globs and negation, derived fields, and names that came late.
+// A scan with what stores leave out: globs and negation, derived fields, names that came late, and time zones.
 // An unknown field is bad input.
 Scanned select(const History& history, const Selection& selection);
 
@@ -35,7 +36,7 @@ Scanned select(const History& history, const Selection& selection);
 Rows regroup(const Rows& rows, const std::vector<std::string>& by, const std::vector<Condition>& where,
              const std::vector<DerivedField>& derived = {});
 
-// Refuses a field of `by` or `where` that is not among `known`.
+// Refuses a field of `by` or `where` that is not among `known`, and a uid or port that is no number.
 void check_fields(const std::vector<std::string>& by, const std::vector<Condition>& where,
                   const std::vector<std::string>& known);
 

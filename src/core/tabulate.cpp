@@ -142,8 +142,8 @@ Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<Meas
     for (const auto& [start, all] : scanned.steps) {
         const auto limited = limit > 0 ? std::optional(with_the_rest_as_other(all, top_keys, top_count)) : std::nullopt;
         const Rows& rows = limited ? *limited : all;
-        const TimeRange interval{std::max(start, scanned.range.since),
-                                 series ? std::min(start + scanned.step, scanned.range.until) : scanned.range.until};
+        const Seconds end = series ? scanned.utc_offsets.step_around(start, scanned.step).until : scanned.range.until;
+        const TimeRange interval{std::max(start, scanned.range.since), std::min(end, scanned.range.until)};
         for (const auto row : ranked(rows, rows.size())) {
             auto& cells = table.rows.emplace_back();
             if (series) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "core/unmatched.h"
 
 namespace inquest {
 namespace {
@@ -48,7 +49,16 @@ Table answer_findings(const QueryInput& input, const HostSources& sources) {
     if (query.every > 0) {
         throw bad_input("findings are not a series", "leave out --every");
     }
+    check_values(query.where, "severity", {std::string(kPage), std::string(kNotice)});
+    check_values(query.where, "state", {"open", "closed"});
     auto findings = read_findings(input.history, query.range);
+    std::map<std::string, Texts> unfiltered;
+    for (const auto& condition : query.where) {
+        for (const auto& finding : findings) {
+            const auto names = names_in(finding, condition.field);
+            unfiltered[condition.field].insert(names.begin(), names.end());
+        }
+    }
     std::erase_if(findings, [&](const Finding& finding) {
         return !std::all_of(query.where.begin(), query.where.end(),
                             [&](const Condition& condition) { return matches(finding, condition); });
@@ -62,6 +72,7 @@ Table answer_findings(const QueryInput& input, const HostSources& sources) {
     auto table =
         query.by.empty() ? findings_table(std::span(findings).first(shown)) : count_findings(findings, query.by);
     table.range = query.range;
+    note_unmatched(table, query.where, !findings.empty(), [&](const std::string& field) { return unfiltered[field]; });
     if (query.by.empty() && shown < findings.size()) {
         table.notes.push_back(
             fmt::format("{} older findings are left out; --limit 0 lists all", findings.size() - shown));

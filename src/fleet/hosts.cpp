@@ -9,6 +9,7 @@
 #include "core/health_data.h"
 #include "core/retirement.h"
 #include "core/select.h"
+#include "core/unmatched.h"
 #include "store/store_notices.h"
 
 namespace inquest {
@@ -185,10 +186,14 @@ Table answer_hosts(const QueryInput& input, const HostSources& sources) {
     if (query.every > 0 || (!query.by.empty() && query.by != std::vector<std::string>{"host"})) {
         throw bad_input("hosts has one row for each host, and takes neither --by nor --every");
     }
-    auto hosts = known_hosts(input.history, sources, query.now);
+    const auto all_hosts = known_hosts(input.history, sources, query.now);
+    const auto unfiltered =
+        texts_among(all_hosts, [](const auto& entry, const std::string& field) { return entry.second.field(field); });
+    check_values(query.where, "state", {"reporting", "silent", "stopped", "retired"});
     const bool lists_retired = std::ranges::any_of(query.where, [](const Condition& condition) {
         return !condition.negated && (condition.field == "state" || condition.field == kHostKey);
     });
+    auto hosts = all_hosts;
     std::erase_if(hosts, [&](const auto& entry) {
         const HostHealth& host = entry.second;
         return (host.state == kRetired && !lists_retired && host.data_until <= query.range.since) ||
@@ -210,6 +215,7 @@ Table answer_hosts(const QueryInput& input, const HostSources& sources) {
                             {"address", text, true},
                             {"commit"}},
                 .gaps = gaps_of(hosts, input, sources)};
+    note_unmatched(table, query.where, !hosts.empty(), unfiltered);
     if (auto lost = losses_of(hosts, input); !lost.rows.empty()) {
         table.sections.push_back(std::move(lost));
     }

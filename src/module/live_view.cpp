@@ -1,6 +1,9 @@
 #include "module/live_view.h"
 
+#include <algorithm>
 #include <map>
+
+#include "core/unmatched.h"
 
 namespace inquest {
 
@@ -29,6 +32,9 @@ Table rates_and_totals(const Answers& answers, const std::string& command, const
     Table table{.columns = {whole.columns.begin(), whole.columns.begin() + query.by.size()},
                 .gaps = recent.gaps,
                 .notes = recent.notes};
+    // Who has only paused still has a row.
+    std::erase_if(table.notes, is_about_unmatched);
+    std::ranges::copy_if(whole.notes, std::back_inserter(table.notes), is_about_unmatched);
     for (const auto& [measure, rate_name] : measures) {
         table.columns.push_back({rate_name, Column::Kind::bits_per_second});
     }

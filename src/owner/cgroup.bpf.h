@@ -21,7 +21,7 @@ static __always_inline struct kernfs_node* parent_node(struct kernfs_node* node)
 }
 
 // The scratch's cursor while a path is copied: how much of the record is used, and how much of the path is to come.
-enum { PATH_USED_MASK = 0xffff, PATH_SAW_SLUID = 0x10000, PATH_LEFT_SHIFT = 32 };
+enum { PATH_USED_MASK = 0xffff, PATH_SAW_SLUID = 0x10000, PATH_SAW_JOB = 0x20000, PATH_LEFT_SHIFT = 32 };
 
 // Measures the node's name or, the second time, copies it. Returns the node above it, or 0 at the root.
 __noinline __u64 pass_cgroup_name(__u32 level, __u64 address, int copies) {
@@ -42,7 +42,9 @@ __noinline __u64 pass_cgroup_name(__u32 level, __u64 address, int copies) {
         bpf_probe_read_kernel_str(&scratch->cgroup.reversed_path[used], CGROUP_NAME_BYTES, scratch->spare);
         // A SLUID is an "s" and 13 more letters.
         const bool may_be_sluid = size == 15 && (char)scratch->spare[0] == 's';
-        scratch->cursor = (scratch->cursor + size) | (may_be_sluid ? PATH_SAW_SLUID : 0);
+        const bool may_be_job = (__u32)scratch->spare[0] == LETTERS('j', 'o', 'b', '_');
+        scratch->cursor =
+            (scratch->cursor + size) | (may_be_sluid ? PATH_SAW_SLUID : 0) | (may_be_job ? PATH_SAW_JOB : 0);
     }
     return (__u64)parent_node(node);
 }
@@ -67,7 +69,16 @@ __noinline int record_cgroup(__u32 level, __u64 id, __u64 node, int is_current) 
     scratch->cursor = 0;
     pass_cgroup_path(level, node, false);
     pass_cgroup_path(level, node, true);
-    if (is_current && *(volatile __u64*)&scratch->cursor & PATH_SAW_SLUID) {
+    const __u64 seen = is_current ? *(volatile __u64*)&scratch->cursor : 0;
+    if (seen & (PATH_SAW_SLUID | PATH_SAW_JOB)) {
+        const __u64 variable = find_variable(level, EIGHT_LETTERS('S', 'L', 'U', 'R', 'M', '_', 'A', 'R'),
+                                             EIGHT_LETTERS('R', 'A', 'Y', '_', 'J', 'O', 'B', '_'), 8);
+        if (variable) {
+            bpf_probe_read_user_str(record->slurm_array, sizeof record->slurm_array,
+                                    (void*)(variable + sizeof "SLURM_ARRAY_JOB_ID=" - 1));
+        }
+    }
+    if (seen & PATH_SAW_SLUID) {
         const __u64 variable = find_variable(level, EIGHT_LETTERS('S', 'L', 'U', 'R', 'M', '_', 'J', 'O'),
                                              EIGHT_LETTERS('B', '_', 'I', 'D', '=', 0, 0, 0), 5);
         if (variable) {

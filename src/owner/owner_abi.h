@@ -55,6 +55,7 @@ struct process_record {
 struct cgroup_record {
     char reversed_path[CGROUP_PATH_BYTES];  // The names from the leaf upwards, each ended by a NUL.
     char slurm_job[24];                     // SLURM_JOB_ID, if the path has a SLUID in place of the number.
+    char slurm_array[16];                   // SLURM_ARRAY_JOB_ID, if the path is a Slurm job's.
 };
 
 #ifdef __cplusplus

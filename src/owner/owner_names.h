@@ -46,7 +46,8 @@ public:
     // The same for a process that was found through /proc.
     OwnerName identify_process(std::uint32_t uid, std::string_view program, std::string_view cgroup);
 
-    // Records the names that came too late for earlier rows, and forgets owners that are long gone.
+    // Records the names that came too late for earlier rows and the arrays of jobs, and forgets owners that are long
+    // gone.
     void finish_tick(Tick& tick);
 
 private:
@@ -61,11 +62,13 @@ private:
     struct Known {
         OwnerName name;
         std::string plain_job;  // Before the directory has had its say.
+        std::string array;      // The number of the Slurm array that the job is a task of.
         std::uint64_t used_in_tick = 0;
     };
 
     void share_processes(const bpf_map* process_maps) const;
     Known describe(const owner& who) const;
+    void record_arrays(Frame& frame);
 
     std::shared_ptr<ProcessTracker> processes_;
     int programs_fd_ = -1;
@@ -74,6 +77,8 @@ private:
     std::uint64_t tick_ = 1;
     std::unordered_map<owner, Known, Hash, Same> known_;
     Directory directory_;
+    std::unordered_map<std::string, std::string> tasks_in_tick_;  // With their arrays.
+    std::unordered_map<std::string, Seconds> tasks_recorded_at_;
 };
 
 }  // namespace inquest

@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "core/unmatched.h"
 #include "io/query/protocols.h"
+#include "links/model/settings.h"
 #include "slo/attainment.h"
 #include "traffic/model/datasets.h"
 
@@ -79,6 +81,17 @@ void keep_latest_breaches(Table& breaches, std::size_t limit) {
     }
 }
 
+void check_configured_names(const QueryInput& input) {
+    const auto check = [&](const char* field, const auto& sections) {
+        std::vector<std::string> names;
+        std::ranges::transform(sections, std::back_inserter(names), [](const auto& each) { return each.name; });
+        check_values(input.query.where, field, names);
+    };
+    check("sla", input.config.get<Slas>());
+    check("link", input.config.get<Network>().links);
+    check("service", input.config.get<Network>().services);
+}
+
 Table answer_sla(const QueryInput& input) {
     const Query& query = input.query;
     if (query.every > 0) {
@@ -88,6 +101,7 @@ Table answer_sla(const QueryInput& input) {
         return rank_servers(input);
     }
     check_fields(query.by, query.where, {"sla", "subject", "tenant", "service", "link"});
+    check_configured_names(input);
     const auto by = query.by.empty()
                         ? std::vector<std::string>{"sla", "subject", "tenant", "service", "link", "objective"}
                         : query.by;
@@ -103,11 +117,15 @@ Table answer_sla(const QueryInput& input) {
 
     std::map<std::vector<std::string>, Attainment> sums;
     Attainment total;
+    std::map<std::string, Texts> judged;
     for (const auto& sla : input.config.get<Slas>()) {
         const auto outcome = judge_sla(input.history, input.config, sla, query.range, query.now);
         table.notes.insert(table.notes.end(), outcome.notes.begin(), outcome.notes.end());
         for (const auto& [subject, attainment] : outcome.subjects) {
             const auto fields = fields_of(sla, subject);
+            for (const auto& condition : query.where) {
+                judged[condition.field].insert(fields.at(condition.field));
+            }
             if (!std::all_of(query.where.begin(), query.where.end(), [&](const Condition& condition) {
                     return condition.accepts(fields.at(condition.field));
                 })) {
@@ -123,6 +141,7 @@ Table answer_sla(const QueryInput& input) {
         }
     }
     fill_attainment_rows(table, sums, query.limit);
+    note_unmatched(table, query.where, !sums.empty(), [&](const std::string& field) { return judged[field]; });
     table.summary = {{{"breach_minutes", Column::Kind::count}, minutes(total.of(Verdict::breach))},
                      {{"unknown_minutes", Column::Kind::count}, minutes(total.of(Verdict::unknown))}};
     if (!breaches.rows.empty()) {

@@ -156,6 +156,7 @@ Table rank_servers(const QueryInput& input) {
                               static_cast<std::int64_t>(server->tenants.size()), known(server->queueing_headroom),
                               known(server->sla_headroom)});
     }
+    note_unmatched_requests(table, input, !servers.empty());
     add_caveats(table, input, io::source());
     return table;
 }

@@ -3,6 +3,7 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "traffic/model/datasets.h"
+#include "traffic/model/filters.h"
 
 namespace inquest {
 namespace {
@@ -26,7 +27,10 @@ std::uint64_t sum_of(const Scanned& scanned, std::size_t measure) {
 
 Table answer_who(const QueryInput& input) {
     const auto& dataset = traffic::dataset();
-    const auto scanned = select(input.history, selection_for(input.query, dataset, {"user", "program", "job"}));
+    const auto selection = selection_for(input.query, dataset, {"user", "program", "job"});
+    const auto scanned = select(input.history, selection);
+    const auto recorded = texts_of(input.history, selection);
+    traffic::check_filters(selection.where, input.config, recorded);
     auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
     measures.push_back(stored_measure(dataset, traffic::retransmits, Column::Kind::count, true));
     auto table = tabulate(scanned, input.query.limit, measures);
@@ -34,14 +38,16 @@ Table answer_who(const QueryInput& input) {
         table.summary.push_back({{dataset.measures[measure].name, Column::Kind::bytes},
                                  static_cast<std::int64_t>(sum_of(scanned, measure))});
     }
+    note_unmatched(table, selection.where, !table.rows.empty(), recorded);
     add_caveats(table, input, traffic::kSource);
     return table;
 }
 
 Table answer_interfaces(const QueryInput& input) {
     const auto& dataset = interfaces::dataset();
-    const auto scanned = select(input.history, selection_for(input.query, dataset, {"host", "interface"}));
-    auto table = tabulate(scanned, input.query.limit, byte_and_packet_columns(dataset, true));
+    const auto selection = selection_for(input.query, dataset, {"host", "interface"});
+    auto table = tabulate(select(input.history, selection), input.query.limit, byte_and_packet_columns(dataset, true));
+    note_unmatched(table, selection.where, !table.rows.empty(), texts_of(input.history, selection));
     add_caveats(table, input, traffic::kSource);
     return table;
 }

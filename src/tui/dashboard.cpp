@@ -148,6 +148,9 @@ void Dashboard::open_selected_row() {
     Level next{.where = levels_.back().where};
     for (std::size_t i = 0; i < levels_.back().by.size(); ++i) {
         const Cell& cell = shown_.rows[selected_][i];
+        // Beside other values of its field, the row's would be one more alternative.
+        std::erase_if(next.where,
+                      [&](const Condition& c) { return c.field == levels_.back().by[i] && c.names_values(); });
         next.where.push_back({levels_.back().by[i], cell == Cell{} ? "" : cell_text(shown_.columns[i], cell)});
     }
     for (const auto& step : view().drill_steps) {
@@ -177,7 +180,7 @@ void Dashboard::press_in_prompt(char32_t key) {
     } else if (key == kKeyEnter && typed_.find('=') != std::string::npos) {
         change([&] {
             levels_.push_back(levels_.back());
-            levels_.back().where.push_back(parse_query("", {{"where", typed_}}, 0).where.front());
+            add_condition(levels_.back().where, Condition::parse(typed_));
         });
     } else if (key == kKeyEnter) {
         filter_ = typed_;

@@ -53,12 +53,10 @@ std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) 
 }
 
 std::string recorded_answer(const Query& query, const Table& table) {
-    std::vector<std::string> conditions(query.where.size());
-    std::transform(query.where.begin(), query.where.end(), conditions.begin(), std::mem_fn(&Condition::text));
     return fmt::format(
         R"({{"query": {{"command": {}, "subject": {}, "by": {}, "where": {}, "series": {}}}, "answer": {}}})",
         json_string(query.command), json_string(query.subject), json_string(join(query.by, ",")),
-        json_strings(conditions), query.every > 0, to_json(table));
+        json_strings(condition_texts(query.where)), query.every > 0, to_json(table));
 }
 
 // In JSON a "<" can stand only inside a string. Without any, no name can end the element that holds it.

@@ -141,8 +141,11 @@ def name_programs(b):
     server.kill()
     # The probe reads the environment in pieces, and a variable may end anywhere in one.
     padding = [f"PADDING{length}=" + "x" * length for length in range(100, 170)]
-    b.host.run(["env", *padding, "SLURM_JOB_ID=4711", b.flow, *datagram], uid=6105,
+    b.host.run(["env", *padding, "SLURM_JOB_ID=4711", "SLURM_ARRAY_JOB_ID=4710", b.flow, *datagram], uid=6105,
                cgroup="system.slice/slurmstepd.scope/s5K1KKYAYG5D00/step_0/user/task_0")
+    for uid, job, array in (6106, 4710, 4710), (6107, 4712, 4710), (6108, 4713, 4714):
+        b.host.run(["env", f"SLURM_ARRAY_TASK_ID={job}", f"SLURM_ARRAY_JOB_ID={array}", b.flow, *datagram], uid=uid,
+                   cgroup=slurm_job(job))
 
 
 @pytest.fixture(scope="module")
@@ -270,6 +273,11 @@ def test_programs_have_their_whole_names_and_interpreters_their_scripts(run):
 
 def test_a_sluid_becomes_the_jobs_number(run):
     assert [row["job"] for row in run.rows if row["uid"] == 6105] == ["slurm:4711"]
+
+
+def test_an_arrays_number_finds_all_its_tasks(run):
+    rows = run.agent.query("who", "--since", "2h", "--where", "job=4710", "--by", "job")["rows"]
+    assert sorted(row["job"] for row in rows) == ["slurm:4710", "slurm:4711", "slurm:4712"]
 
 
 def test_arguments_are_not_stored(run):

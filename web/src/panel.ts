@@ -15,6 +15,7 @@ export interface PanelSpec {
   half?: boolean;
   withoutCaveats?: boolean; // Where the panel beside it lists the same ones.
   withoutGaps?: boolean; // Where only its notes are its own.
+  ownFilter?: boolean; // The reader typed no --where, so `empty` says enough about it.
 }
 
 export function failureNotice(error: unknown): HTMLElement {
@@ -82,7 +83,9 @@ export class Panel {
     const scrolled = body.querySelector(".scroll")?.scrollLeft ?? 0;
     const content = table.rows.length === 0 && spec.empty ? [h("p", { class: "state" }, spec.empty)] : spec.draw(table);
     body.hidden = false;
-    fill(body, ...content, !spec.withoutCaveats && caveats(spec.withoutGaps ? { ...table, gaps: [] } : table));
+    const gaps = spec.withoutGaps ? [] : table.gaps;
+    const notes = table.notes.filter((note) => !(spec.ownFilter && note.includes("--where")));
+    fill(body, ...content, !spec.withoutCaveats && caveats({ ...table, gaps, notes }));
     dropDetachedCharts();
     body.querySelector(".scroll")?.scrollTo({ left: scrolled });
     if (focused) {

@@ -80,7 +80,8 @@ export const chosen = (where: string[], field: string) =>
 
 function parseTime(text: string, now: number): number {
   const ago = /^(\d+)([dhms])$/.exec(text);
-  let seconds = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) / 1000 : /^\d+$/.test(text) ? Number(text) : NaN;
+  const isUnix = /^(0|\d{9,11})$/.test(text);
+  let seconds = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) / 1000 : isUnix ? Number(text) : NaN;
   if (ago) {
     seconds = now - Number(ago[1]) * UNIT_SECONDS[ago[2] as keyof typeof UNIT_SECONDS];
   }

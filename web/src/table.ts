@@ -62,7 +62,9 @@ function gapText({ source, host, since, until, reason }: Gap): string {
 export function caveats(table: Table): Child {
   const gaps = table.gaps.map((gap) => h("li", { class: "gap" }, gapText(gap)));
   const notes = table.notes.map((note) => h("li", {}, note));
-  const summary = h("summary", { "data-key": "gaps" }, `Data is missing: ${gaps.length} gaps`);
+  const hosts = new Set(table.gaps.map((gap) => gap.host).filter(Boolean)).size;
+  const where = hosts > 1 ? ` on ${hosts} hosts` : "";
+  const summary = h("summary", { "data-key": "gaps" }, `Data is missing: ${gaps.length} gaps${where}`);
   const shown =
     gaps.length > MOST_GAPS ? [h("li", { class: "gap" }, h("details", {}, summary, h("ul", {}, ...gaps)))] : gaps;
   return gaps.length + notes.length > 0 && h("ul", { class: "caveats" }, ...shown, ...notes);

@@ -162,9 +162,8 @@ std::vector<std::string> names_in(const Finding& finding, const std::string& fie
 
 bool matches(const Finding& finding, const Condition& condition) {
     const auto names = names_in(finding, condition.field);
-    return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
-               return glob_matches(condition.pattern, name);
-           }) != condition.negated;
+    const auto is_accepted = [&](const std::string& name) { return condition.accepts(name); };
+    return condition.negated ? std::ranges::all_of(names, is_accepted) : std::ranges::any_of(names, is_accepted);
 }
 
 std::string full_evidence(const Finding& finding) {

@@ -51,7 +51,14 @@ Response list_kinds(const std::vector<QueryKind>& kinds) {
 Response answer_request(const Answers& answers, const std::string& command, const Request& request) {
     Parameters parameters;
     std::string format = "json";
+    std::map<std::string, std::string> single;
     for (const auto& argument : request.arguments) {
+        const auto& [name, value] = argument;
+        if (name != "by" && name != "where" && !name.empty() && single.emplace(name, value).first->second != value) {
+            throw bad_input(fmt::format("'{}' takes one value, but was given '{}' and '{}'", printable(name),
+                                        printable(single[name]), printable(value)),
+                            "give it once");
+        }
         if (argument.first == "format") {
             format = argument.second;
         } else if (!argument.first.empty()) {

@@ -49,6 +49,17 @@ TEST(Text, CutsNamesButNoFigureOrCharacterToFit) {
                 testing::ElementsAre("PROGRAM        SENT", "数据数据~   1.50 kB", "a-very-lo~  1.50 kB"));
 }
 
+TEST(Text, GivesAFleetThatStartsOneLineOfGapsAndKeepsTheOthersInSight) {
+    Table table;
+    for (Seconds i = 10; i < 50; ++i) {
+        table.gaps.push_back({"node-" + std::to_string(i), "traffic", {0, i}, "not running"});
+    }
+    table.gaps.push_back({"node-10", "traffic", {60, 70}, "the probe was detached"});
+    EXPECT_THAT(remarks(table),
+                testing::ElementsAre(testing::HasSubstr("traffic on 40 hosts (node-10, node-11, node-12 and 37 more)"),
+                                     testing::HasSubstr("the probe was detached")));
+}
+
 TEST(Text, SaysHowManyGapsItLeavesOut) {
     const Table table{.gaps = std::vector<Gap>(11, {"a", "traffic", {0, 1}, "down"})};
     EXPECT_EQ(remarks(table).back(), "gap: and 3 more, which --json lists");

@@ -4,7 +4,9 @@
 #include <clocale>
 #include <cmath>
 #include <cwchar>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -16,6 +18,8 @@ namespace inquest {
 namespace {
 
 constexpr std::size_t kGapsShown = 8;
+constexpr std::size_t kHostsToShareALine = 3;
+constexpr std::size_t kNamesListed = 3;
 constexpr std::size_t kNarrowestText = 8;
 constexpr std::string_view kBetweenColumns = "  ";
 
@@ -76,6 +80,49 @@ std::string range_text(TimeRange range) {
     return fmt::format("{} to {} ({})", since,
                        until.compare(0, kDate, since, 0, kDate) == 0 ? until.substr(kDate) : until,
                        format_seconds(range.length()));
+}
+
+// Hosts that lack data for one reason share a line, so that a fleet's start does not hide another gap.
+std::vector<std::vector<Gap>> gaps_by_line(const std::vector<Gap>& gaps) {
+    std::map<std::string, std::set<std::string>> hosts_by_reason;
+    for (const auto& gap : gaps) {
+        hosts_by_reason[gap.reason].insert(gap.host);
+    }
+    std::vector<std::vector<Gap>> lines;
+    std::map<std::string, std::size_t> shared_lines;
+    for (const auto& gap : gaps) {
+        const auto& hosts = hosts_by_reason[gap.reason];
+        const bool shares = !gap.host.empty() && hosts.size() - hosts.count("") >= kHostsToShareALine;
+        const auto line = shares ? shared_lines.try_emplace(gap.reason, lines.size()).first->second : lines.size();
+        lines.resize(std::max(lines.size(), line + 1));
+        lines[line].push_back(gap);
+    }
+    return lines;
+}
+
+std::string some_of(const std::set<std::string>& names) {
+    const auto listed = std::min(names.size(), kNamesListed);
+    const auto text = join({names.begin(), std::next(names.begin(), static_cast<std::ptrdiff_t>(listed))}, ", ");
+    return listed == names.size() ? text : fmt::format("{} and {} more", text, names.size() - listed);
+}
+
+std::string gap_line(const std::vector<Gap>& gaps) {
+    const Gap& first = gaps.front();
+    if (gaps.size() == 1) {
+        return fmt::format("gap: {}{}, {}: {}", first.source, first.host.empty() ? "" : " on " + first.host,
+                           range_text(first.range), first.reason);
+    }
+    std::set<std::string> sources;
+    std::set<std::string> hosts;
+    TimeRange whole = first.range;
+    for (const auto& gap : gaps) {
+        sources.insert(gap.source);
+        hosts.insert(gap.host);
+        whole = {std::min(whole.since, gap.range.since), std::max(whole.until, gap.range.until)};
+    }
+    const bool all_alike = std::ranges::all_of(gaps, [&](const Gap& gap) { return gap.range == whole; });
+    return fmt::format("gap: {} on {} hosts ({}), {}{}: {}; --json lists each", some_of(sources), hosts.size(),
+                       some_of(hosts), all_alike ? "" : "parts of ", range_text(whole), first.reason);
 }
 
 struct Laid {
@@ -171,14 +218,15 @@ std::vector<std::string> aligned_lines(const Table& table, std::size_t width) {
 
 std::vector<std::string> remarks(const Table& table) {
     std::vector<std::string> lines;
-    for (std::size_t i = 0; i < std::min(table.gaps.size(), kGapsShown); ++i) {
-        const auto& gap = table.gaps[i];
-        lines.push_back(
-            printable(fmt::format("gap: {}{}, {}: {}", gap.source, gap.host.empty() ? "" : " on " + gap.host,
-                                  range_text(gap.range), gap.reason)));
+    std::size_t shown = 0;
+    for (const auto& gaps : gaps_by_line(table.gaps)) {
+        if (lines.size() < kGapsShown) {
+            lines.push_back(printable(gap_line(gaps)));
+            shown += gaps.size();
+        }
     }
-    if (table.gaps.size() > kGapsShown) {
-        lines.push_back(fmt::format("gap: and {} more, which --json lists", table.gaps.size() - kGapsShown));
+    if (shown < table.gaps.size()) {
+        lines.push_back(fmt::format("gap: and {} more, which --json lists", table.gaps.size() - shown));
     }
     for (const auto& note : table.notes) {
         lines.push_back("note: " + printable(note));

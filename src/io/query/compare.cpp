@@ -10,6 +10,8 @@
 #include "alerting/detect/difference.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "core/job_arrays.h"
+#include "core/unmatched.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 
@@ -156,11 +158,13 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
 }
 
 std::vector<Condition> with_conditions(std::vector<Condition> where, const std::string& list) {
+    std::vector<Condition> own;
     for (const auto part : split(list, ',')) {
         if (!list.empty()) {
-            where.push_back(parse_query("compare", {{"where", std::string(trim(part))}}, 0).where.front());
+            add_condition(own, Condition::parse(std::string(trim(part))));
         }
     }
+    where.insert(where.end(), own.begin(), own.end());
     return where;
 }
 
@@ -191,6 +195,9 @@ std::pair<Side, Side> sides_of(const QueryInput& input) {
         }
         sides.first.range.until = sides.second.range.since = std::max(middle, query.range.since + 1);
         sides.second.range.until = std::max(sides.second.range.until, sides.second.range.since + 1);
+    }
+    for (Side* side : {&sides.first, &sides.second}) {
+        job_arrays::add_tasks(side->where, input.history, side->range);
     }
     return sides;
 }
@@ -273,6 +280,7 @@ Table answer_compare(const QueryInput& input) {
     const auto [first, second] = sides_of(input);
     auto before = sample_side(input, first);
     auto after = sample_side(input, second);
+    const std::pair has_requests(!before.empty(), !after.empty());
 
     std::vector<GroupKey> keys;
     for (const auto& [key, group] : before) {
@@ -322,14 +330,20 @@ Table answer_compare(const QueryInput& input) {
     table.summary = {{{"before"}, side_text(first)}, {{"after"}, side_text(second)}};
     sum_up(table, comparisons, query.by.size());
 
-    for (const Side& side : {first, second}) {
+    for (const auto& [side, found] : {std::pair(first, has_requests.first), {second, has_requests.second}}) {
         auto part = query;
         part.where = side.where;
         Table caveats{.range = part.range = side.range};
+        note_unmatched_requests(caveats, {part, input.history, input.config}, found);
         add_caveats(caveats, {part, input.history, input.config}, io::source());
         std::copy_if(caveats.gaps.begin(), caveats.gaps.end(), std::back_inserter(table.gaps),
                      [&](const Gap& gap) { return std::count(table.gaps.begin(), table.gaps.end(), gap) == 0; });
-        table.notes.insert(table.notes.end(), caveats.notes.begin(), caveats.notes.end());
+        for (const auto& note : caveats.notes) {
+            table.notes.push_back(is_about_unmatched(note)
+                                      ? fmt::format("from {} to {}, {}", format_time(side.range.since),
+                                                    format_time(side.range.until), note)
+                                      : note);
+        }
     }
     return table;
 }

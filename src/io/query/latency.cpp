@@ -1,6 +1,7 @@
 #include "io/query/latency.h"
 
 #include "base/error.h"
+#include "core/unmatched.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 
@@ -48,6 +49,7 @@ Table answer_latency(const QueryInput& input) {
             add_bands(table, rows.histogram(0), scanned.step > 0 ? std::optional(start) : std::nullopt);
         }
     }
+    note_unmatched_requests(table, input, has_rows(scanned));
     add_caveats(table, input, io::source());
     return table;
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "core/unmatched.h"
 #include "io/model/tenants.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
@@ -205,6 +206,12 @@ Table answer_nfs(const QueryInput& input) {
         throw bad_input(fmt::format("--slow: '{}' is not a duration", slow), "write it like 50ms");
     }
     auto table = threshold_ns ? single_slow_requests(input, *threshold_ns) : sum_of_requests(input);
+    const Query& query = input.query;
+    // That no request was slow is not the filter's doing.
+    const Selection all{&io::requests(), query.range, 0, {}, query.where, {tenant_field(input.config)}};
+    note_unmatched_requests(
+        table, input,
+        !table.rows.empty() || (threshold_ns && !query.where.empty() && has_rows(select(input.history, all))));
     add_caveats(table, input, io::source());
     return table;
 }
@@ -227,6 +234,12 @@ DerivedField tenant_field(const Config& config) {
             [&tenants = config.get<Tenants>()](const Rows& rows, std::size_t row) {
                 return tenant_of(tenants, rows, row);
             }};
+}
+
+void note_unmatched_requests(Table& table, const QueryInput& input, bool found) {
+    const Selection all{
+        .dataset = &io::requests(), .range = input.query.range, .derived = {tenant_field(input.config)}};
+    note_unmatched(table, input.query.where, found, texts_of(input.history, all));
 }
 
 MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t count, bool detail) {

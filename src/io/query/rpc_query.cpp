@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "base/text.h"
+#include "core/unmatched.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 
@@ -69,6 +71,14 @@ std::vector<MeasureColumn> call_columns() {
 
 Table answer_rpc(const QueryInput& input) {
     auto selection = selection_for(input.query, io::connections(), {"server", "program", "connection"});
+    check_values(selection.where, "state", {rpc::kStates.begin(), rpc::kStates.end()});
+    check_values(selection.where, "method", {"probe", "passive"});
+    for (auto& condition : selection.where) {
+        if (condition.field == "program") {
+            condition.pattern = lowercase(condition.pattern);
+            std::ranges::transform(condition.alternatives, condition.alternatives.begin(), lowercase);
+        }
+    }
     const auto by = selection.by;
     const auto is_key = [&](std::string_view name) { return std::find(by.begin(), by.end(), name) != by.end(); };
     for (const auto* key : {"state", "reason", "method"}) {
@@ -96,9 +106,10 @@ Table answer_rpc(const QueryInput& input) {
     Tallies latest;
     if (scanned.step == 0) {
         const Seconds until = std::min(scanned.range.until, input.query.now + 1);
-        selection.range = {std::clamp(until - kLatestSeconds, scanned.range.since, scanned.range.until - 1),
-                           scanned.range.until};
-        latest = tally_by_leading_keys(select(input.history, selection).rows(), by.size());
+        auto last_moments = selection;
+        last_moments.range = {std::clamp(until - kLatestSeconds, scanned.range.since, scanned.range.until - 1),
+                              scanned.range.until};
+        latest = tally_by_leading_keys(select(input.history, last_moments).rows(), by.size());
         measures.push_back(tally_column(
             {"latest_state"}, [&](TimeRange) -> const Tallies& { return latest; },
             [](const StateTally& tally) { return tally.state(); }));
@@ -110,6 +121,7 @@ Table answer_rpc(const QueryInput& input) {
     add_unless_key({"reason"}, [](const StateTally& tally) { return tally.reason_for(tally.state()); });
 
     auto table = tabulate(scanned, input.query.limit, measures);
+    note_unmatched(table, selection.where, !table.rows.empty(), texts_of(input.history, selection));
     add_caveats(table, input, io::connection_source());
     return table;
 }

@@ -13,6 +13,9 @@ QueryKind rpc_query();
 // For selections of requests. It refers to the configuration.
 DerivedField tenant_field(const Config& config);
 
+// `note_unmatched` for the query's conditions on requests.
+void note_unmatched_requests(Table& table, const QueryInput& input, bool found);
+
 // `sum_ns` over `count` in milliseconds, or unknown if the count is 0. Both are measures.
 MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t count, bool detail = false);
 

@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "core/job_arrays.h"
+#include "core/unmatched.h"
 #include "io/model/tenants.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
@@ -78,6 +80,7 @@ std::optional<Asked> find_asked(const QueryInput& input) {
     for (const auto& reading : readings) {
         auto where = input.query.where;
         where.push_back(reading);
+        job_arrays::add_tasks(where, input.history, input.query.range);
         const auto places = select_requests(input, input.query.range, {"host", "server"}, where).rows();
         for (std::size_t row = 0; row < places.size(); ++row) {
             const auto waited_ns = places.value(row, io::total_ns) + places.value(row, io::oldest_ns);
@@ -249,7 +252,7 @@ std::string add_full_links(const QueryInput& input, const Asked& asked, TimeRang
         const auto& balance = total.balance;
         const auto carried = static_cast<double>(
             std::max(balance.switch_bytes.value_or(0), balance.attributed_bytes + balance.framing_bytes));
-        const double room = link->capacity_bits_per_second.value_or(0) / 8 * static_cast<double>(total.range.length());
+        const double room = report.capacities.link.value_or(0) / 8 * static_cast<double>(total.range.length());
         if (room <= 0 || carried < kFullLink * room) {
             continue;
         }
@@ -320,13 +323,22 @@ Table answer_why(const QueryInput& input) {
         throw bad_input("why gives one verdict, not a series", "use `inquest rpc --every`");
     }
     Table table{.range = input.query.range};
-    if (const auto asked = find_asked(input)) {
+    const auto asked = find_asked(input);
+    if (asked) {
         table = explain_waiting(input, *asked);
     } else {
         table.title = fmt::format("No NFS request of {} is known in this range.", printable(input.query.subject));
         table.summary = {{{"verdict", Column::Kind::text, true}, table.title},
                          {{"state", Column::Kind::text, true}, {}}};
         table.notes.emplace_back("`inquest nfs --by tenant,file` lists those that are");
+    }
+    const auto& where = input.query.where;
+    note_unmatched_requests(table, input,
+                            asked || where.empty() || has_rows(select_requests(input, input.query.range, {}, where)));
+    if (!asked && !where.empty()) {
+        table.title =
+            fmt::format("No NFS request of {} in this range matches --where.", printable(input.query.subject));
+        table.summary.front().value = table.title;
     }
     add_caveats(table, input, io::source());
     return table;

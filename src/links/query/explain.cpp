@@ -8,6 +8,7 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "links/ledger/changes.h"
+#include "links/query/asked_report.h"
 #include "links/query/claim.h"
 #include "links/query/comparison.h"
 #include "links/query/link_tables.h"
@@ -185,7 +186,7 @@ void add_uncounted(Table& table, const Query& query, const LinkReport& report, c
 Table answer_explain(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.subject);
-    return explanation(input, link, report_on(link_input(input), link, query.range, query.every, LinkSeconds::counted));
+    return explanation(input, link, asked_report(input, link, LinkSeconds::counted));
 }
 
 }  // namespace
@@ -196,6 +197,7 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
     const auto by = link_fields(query, report);
 
     auto table = entry_table(query, by, report);
+    check_entry_filters(table, input, report);
     const auto claim = claim_about(report, total);
     table.title = describe_load(link, report, total) + (claim.sentence.empty() ? "" : " " + claim.sentence);
     add_summary(table, report, total);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/select.h"
+#include "core/unmatched.h"
+#include "links/query/asked_report.h"
 #include "links/query/link_tables.h"
 
 namespace inquest {
@@ -48,12 +50,16 @@ Table answer_links(const QueryInput& input) {
     Table table{.range = query.range, .columns = {{"link"}}};
     const bool has_bundles = std::ranges::any_of(input.config.get<Network>().links,
                                                  [](const LinkConfig& link) { return link.members.size() > 1; });
+    const auto names_of = texts_among(input.config.get<Network>().links,
+                                      [](const LinkConfig& link, const std::string&) { return link.name; });
+    const auto names = names_of("link");
+    check_values(query.where, "link", {names.begin(), names.end()});
     for (const auto& link : input.config.get<Network>().links) {
         if (!std::all_of(query.where.begin(), query.where.end(),
                          [&](const Condition& condition) { return condition.accepts(link.name); })) {
             continue;
         }
-        const auto report = report_on(link_input(input), link, query.range, query.every, LinkSeconds::counted);
+        const auto report = asked_report(input, link, LinkSeconds::counted);
         for (const auto& [start, period] : report.periods) {
             add_row(table, link_row(link, report, start, period, has_bundles));
         }
@@ -67,7 +73,8 @@ Table answer_links(const QueryInput& input) {
         std::stable_sort(table.rows.begin(), table.rows.end(),
                          [](const auto& a, const auto& b) { return a[0] < b[0]; });
     }
-    if (input.config.get<Network>().links.empty()) {
+    note_unmatched(table, query.where, !table.rows.empty(), names_of);
+    if (names.empty()) {
         table.notes.emplace_back("the configuration has no [[link]] section");
     }
     return table;
@@ -78,8 +85,9 @@ Table answer_links(const QueryInput& input) {
 Table who_on_link(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.option("link"));
-    const auto report = report_on(link_input(input), link, query.range, query.every, LinkSeconds::all);
+    const auto report = asked_report(input, link, LinkSeconds::all);
     auto table = entry_table(query, link_fields(query, report), report);
+    check_entry_filters(table, input, report);
     const auto shown = regroup(report.total().entries, {}, query.where);
     for (const auto measure : {ledger::bytes, ledger::offered_bytes}) {
         table.summary.push_back({{ledger::entries().measures[measure].name, Column::Kind::bytes},

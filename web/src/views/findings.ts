@@ -105,6 +105,7 @@ export function openFindingsPanel(): PanelSpec {
     title: "Open findings",
     query: { command: "findings", where: ["state=open"] },
     empty: "None is open.",
+    ownFilter: true,
     draw: (table) => [
       h("ul", { class: "findings plain" }, ...table.rows.map((row) => h("li", {}, description(row, true)))),
     ],
@@ -143,6 +144,7 @@ export function findingsView(place: Place): View {
         title: "Timeline",
         query: { command: "findings", where: place.where, limit: place.limit ?? MOST_FINDINGS },
         empty: "Nothing was noticed in this range. Choose a longer one to see earlier findings.",
+        ownFilter: current !== undefined,
         draw: (table) => [timeline(table)],
       },
     ],

@@ -34,7 +34,9 @@ export function linksPanel(place: Place): PanelSpec {
     title: "Links",
     query: { command: "links", limit: 0 },
     empty: NO_LINKS,
-    draw: (table) => [dataTable(table, { first: ["link", "use", "explained", "largest_user", "bits_per_second"], link, bar: "use" })],
+    draw: (table) => [
+      dataTable(table, { first: ["link", "use", "explained", "largest_user", "bits_per_second"], link, bar: "use" }),
+    ],
   };
 }
 

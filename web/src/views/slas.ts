@@ -56,6 +56,7 @@ export function slaPanels(place: Place, setup: Setup, link: string | null): Pane
     query: { command: "sla", where: [condition("link", link), ...subjects] },
     empty: "No SLA applies to anyone here.",
     withoutGaps: true,
+    ownFilter: subjects.length === 0,
     draw: (table) => {
       const breaches = section(table, "breaches");
       return [

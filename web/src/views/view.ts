@@ -46,7 +46,8 @@ export class Drill {
     if (row[field] === OTHER) {
       return linkTo({ ...this.place, by: field, limit: MORE_ROWS });
     }
-    const where = [...this.place.where.filter((text) => text !== added), added];
+    // Beside other values of its field, the row's would be one more alternative.
+    const where = [...this.place.where.filter((text) => !text.startsWith(`${field}=`)), added];
     return linkTo({ ...this.place, where, by: undefined, limit: undefined });
   }
 
