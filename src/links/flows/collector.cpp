@@ -73,7 +73,8 @@ void Collector::keep(std::size_t switch_number) {
     if (decoded_.announced_rate != 0) {
         arrivals.rate = announced_rates_[{switch_number, decoded_.format}] = decoded_.announced_rate;
     }
-    for (const auto& record : decoded_.records) {
+    for (auto& record : decoded_.records) {
+        long_flows_.keep_what_is_new(decoded_.sender, record);
         arrivals.rate = record.rate != 0 ? record.rate : arrivals.rate;
         if (record.time.length_ns() > FlowTable::kLongestFlowNs) {
             ++losses_["flows were counted only for their last hour"];

@@ -5,6 +5,7 @@
 #include "core/checkup.h"
 #include "links/flows/decoder.h"
 #include "links/flows/flow_table.h"
+#include "links/flows/long_flows.h"
 #include "links/model/settings.h"
 
 namespace inquest::flows {
@@ -51,6 +52,7 @@ private:
     std::map<Address, std::string> addresses_;
     Decoder decoder_;
     Decoded decoded_;
+    LongFlows long_flows_;
     std::optional<FlowTable> table_;
     Seconds moved_at_ = 0;
     std::map<std::pair<std::size_t, Format>, std::uint32_t> announced_rates_;

@@ -79,6 +79,50 @@ TEST_F(Collecting, ALongFlowIsSpreadOverItsTimeHoweverWrongTheExportersClockIs) 
     EXPECT_THAT(bytes_by("time"), ElementsAre(Pair("-3", 10'000), Pair("-4", 10'000), Pair("-5", 5000)));
 }
 
+// RFC 5102: a flow's start is that of its first packet, and a delta count is of the packets since its last report.
+TEST_F(Collecting, ReportsThatKeepTheFlowsStartCoverOnlyTheTimeSinceTheLastOne) {
+    constexpr std::uint64_t kStartMs = (kNow - 10 * kHour) * 1000;
+    send(ipfix(flow_template() + flow(0, kStartMs, kNow * 1000 - 4000)));
+    send(ipfix(flow(2000, kStartMs, kNow * 1000 - 2000)));
+    send(ipfix(flow(6000, kStartMs) + flow(8000, kStartMs)));
+    EXPECT_THAT(bytes_by("time"), ElementsAre(Pair("-1", 7000), Pair("-2", 7000), Pair("-3", 1000), Pair("-4", 1000)));
+}
+
+TEST_F(Collecting, RunningTotalsCountOnceAndBeginAnewWithTheFlow) {
+    send(ipfix(set_of(2, wire(2, {256, 6, 8, 4, 12, 4, 85, 4, 86, 4, 152, 8, 153, 8}))));
+    constexpr std::uint64_t kStartMs = kNow * 1000 - 5000;
+    send(ipfix(flow(2000, kStartMs, kStartMs + 2000)));
+    send(ipfix(flow(8000, kStartMs, kStartMs + 4000)));
+    send(ipfix(flow(8000, kStartMs, kStartMs + 4000)));
+    send(ipfix(flow(9000, kStartMs + 4000)));
+    EXPECT_THAT(bytes_by("time"),
+                ElementsAre(Pair("-1", 9000), Pair("-2", 3000), Pair("-3", 3000), Pair("-4", 1000), Pair("-5", 1000)));
+}
+
+TEST(LongFlows, RememberAHeavyFlowAmongMoreLightOnesThanFit) {
+    LongFlows long_flows;
+    const auto report = [&](std::uint64_t start, std::uint64_t total, Seconds until) {
+        FlowRecord record{
+            .bytes = total, .time = {0, until * kNsPerSecond}, .stated_start = start, .counts_are_totals = true};
+        long_flows.keep_what_is_new({}, record);
+        return record.bytes;
+    };
+    report(1, 1'000'000, 60);
+    for (std::uint64_t start = 2; start < 200'000; ++start) {
+        report(start, 1000, 90);
+    }
+    EXPECT_EQ(report(1, 1'500'000, 120), 500'000);
+}
+
+TEST_F(Collecting, ThePortIsTheServersEvenIfAnNfsClientTakesAReservedOne) {
+    const auto between = [](std::uint64_t from, std::uint64_t to) {
+        return set_of(256, wire(4, {kSender, kDestination, 1000, 6}) + wire(2, {from, to}));
+    };
+    send(ipfix(set_of(2, wire(2, {256, 6, 8, 4, 12, 4, 1, 4, 4, 4, 7, 2, 11, 2})) + between(875, 2049) +
+               between(2049, 665) + between(2049, 443) + between(50'000, 873)));
+    EXPECT_THAT(bytes_by("port"), ElementsAre(Pair("2049", 2000), Pair("443", 1000), Pair("873", 1000)));
+}
+
 TEST_F(Collecting, UptimesMayWrapWithinAFlow) {
     send(wire(2, {9, 2}) + wire(4, {2000, kNow, 0, 1}) + set_of(0, wire(2, {256, 5, 8, 4, 12, 4, 1, 4, 22, 4, 21, 4})) +
          set_of(256, wire(4, {kSender, kDestination, 8000, UINT32_MAX - 999, 1000})));

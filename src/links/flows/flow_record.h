@@ -27,6 +27,9 @@ struct FlowRecord {
     std::uint64_t bytes = 0;  // IP bytes.
     std::uint64_t packets = 0;
     Interval time;  // By the collector's clock.
+
+    std::uint64_t stated_start = 0;  // As the exporter wrote it, in whatever unit. 0 if it did not.
+    bool counts_are_totals = false;  // Since the flow's start, and not since its last report.
 };
 
 }  // namespace inquest::flows

@@ -16,6 +16,14 @@ std::string number_or_nothing(std::uint32_t number) {
     return number == 0 ? std::string() : std::to_string(number);
 }
 
+// A record does not say which end is the server. Clients take their ports from the top of the range, but those of NFS
+// from the upper half of the reserved ones.
+std::uint16_t server_port(const FlowRecord& record) {
+    constexpr std::uint16_t kNfs = 2049;
+    const auto [lower, higher] = std::minmax(record.source_port, record.destination_port);
+    return higher == kNfs && lower >= 512 ? higher : lower;
+}
+
 }  // namespace
 
 std::string_view name_of(Format format) {
@@ -62,8 +70,6 @@ void FlowTable::add(std::size_t switch_number, const FlowRecord& record) {
     if (record.bytes == 0) {
         return;
     }
-    // A record does not say which end is the server. Clients take their ports from the top of the range.
-    const auto port = has_ports(record.protocol) ? std::min(record.source_port, record.destination_port) : 0;
     const Key key{.source = record.source,
                   .destination = record.destination,
                   .input = record.input,
@@ -73,7 +79,7 @@ void FlowTable::add(std::size_t switch_number, const FlowRecord& record) {
                   .hour = static_cast<std::uint32_t>(record.time.until_ns / kNsPerSecond / kHour),
                   .source_site = site_number(record.source),
                   .destination_site = site_number(record.destination),
-                  .port = static_cast<std::uint16_t>(port),
+                  .port = has_ports(record.protocol) ? server_port(record) : std::uint16_t{0},
                   .protocol = record.protocol,
                   .format = record.format,
                   .observed = record.observed};

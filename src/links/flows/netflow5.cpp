@@ -25,6 +25,7 @@ void decode_netflow5(std::string_view datagram, std::int64_t arrived_ns, std::ve
         const auto first = reader.u32();
         const auto last = reader.u32();
         record.time = clock.interval(ExportClock::elapsed_ms(last, uptime_ms), ExportClock::elapsed_ms(first, last));
+        record.stated_start = first;
         record.source_port = reader.u16();
         record.destination_port = reader.u16();
         reader.take(2);  // Padding and TCP's flags.

@@ -193,11 +193,14 @@ bool RecordFields::read_addresses(FlowRecord& record) const {
     return true;
 }
 
+std::uint64_t RecordFields::first_of(std::initializer_list<Field> fields) const {
+    const auto* found = std::ranges::find_if(fields, [&](Field field) { return has(field); });
+    return found == fields.end() ? 0 : number(*found);
+}
+
 void RecordFields::read_counts(FlowRecord& record) const {
-    const auto first_of = [&](std::initializer_list<Field> fields) {
-        const auto* found = std::ranges::find_if(fields, [&](Field field) { return has(field); });
-        return found == fields.end() ? 0 : number(*found);
-    };
+    record.counts_are_totals =
+        has(Field::total_bytes) && !has(Field::bytes) && !has(Field::initiator_bytes) && !has(Field::out_bytes);
     record.packets = first_of({Field::packets, Field::initiator_packets, Field::out_packets, Field::total_packets});
     record.bytes = first_of({Field::bytes, Field::initiator_bytes, Field::out_bytes, Field::total_bytes});
     if (const auto frames = number(Field::frame_bytes); record.bytes == 0 && record.packets < frames / ETH_HLEN) {
@@ -259,6 +262,7 @@ void RecordFields::add_flows(FlowRecord record, const ExportClock& clock, std::v
         record.observed = number(Field::direction) == 0 ? Observed::in : Observed::out;
     }
     record.time = time(clock);
+    record.stated_start = first_of({Field::start_ms, Field::start_ntp, Field::start_seconds, Field::start_uptime});
     records.push_back(record);
 
     if (number(Field::reverse_bytes) > 0) {

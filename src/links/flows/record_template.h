@@ -103,6 +103,7 @@ private:
     static constexpr auto kCount = static_cast<std::size_t>(Field::count);
 
     std::string_view bytes(Field field) const { return has(field) ? values_[static_cast<std::size_t>(field)] : ""; }
+    std::uint64_t first_of(std::initializer_list<Field> fields) const;
     bool read_addresses(FlowRecord& record) const;
     void read_counts(FlowRecord& record) const;
     Interval time(const ExportClock& clock) const;
