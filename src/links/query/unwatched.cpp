@@ -27,6 +27,14 @@ struct Share {
     double error_bytes;
 };
 
+// How much of a share agents may have counted already.
+struct Suspicion {
+    double most_bytes = 0;
+    double likely_bytes = 0;
+
+    auto operator<=>(const Suspicion&) const = default;
+};
+
 class Divider {
 public:
     Divider(const LinkInput& input, const LinkWatch& watch, const ledger::Balance& balance)
@@ -51,6 +59,7 @@ public:
                 }
             }
             if (watched > 0) {
+                watched_bytes_ += watched * count.bytes;
                 with_agents_[flow.source] += watched * count.bytes;
                 with_agents_[flow.destination] += watched * count.bytes;
             }
@@ -59,9 +68,7 @@ public:
 
     UnwatchedPairs divide(const LinkConfig& link, const Rows& entries) && {
         estimate();
-        if (balance_.switch_bytes) {
-            discount_what_agents_saw(link, entries);
-        }
+        discount_what_agents_saw(link, entries);
         std::ranges::stable_sort(shares_, std::greater{}, &Share::bytes);
         std::vector<std::uint64_t> amounts;
         std::ranges::transform(shares_, std::back_inserter(amounts),
@@ -104,34 +111,32 @@ private:
             const double missing = static_cast<double>(balance_.switch_bytes.value_or(0)) - all_.bytes;
             const double guess = 1 + missing / all_.unrated_bytes;
             rate = guess >= kLeastGuessedRate && all_.unrated_packets >= kLeastPacketsToGuess ? guess : 1;
-            result_.notes.push_back(fmt::format(
-                "the flow records state no sampling rate, and are taken to count {}: set `sampling_rate` "
-                "in their [[switch]]",
-                rate > 1 ? fmt::format("1 packet in {:.0f}, as the switch's count suggests", rate) : "every packet"));
+            result_.notes.push_back(
+                fmt::format("the flow records state no sampling rate, and are taken to count {}: set `sampling_rate` "
+                            "in their [[switch]]",
+                            rate > 1 ? fmt::format("1 packet in {:.0f}, which fits the switch's count unless long "
+                                                   "flows are still to be exported",
+                                                   rate)
+                                     : "every packet"));
         }
         // A guessed rate is wrong if records are missing, so all that it adds is in doubt.
         for (const auto& [flow, count] : unwatched_) {
             const double guessed = (rate - 1) * count.unrated_bytes;
+            result_.guessed_bytes += static_cast<std::uint64_t>(guessed);
             shares_.push_back({&flow, count.bytes + guessed, count.error_bytes() + guessed});
         }
     }
 
     // Behind NAT, and in a routed container, an agent counts traffic under an address that is not its host's. That
-    // shows as records that exceed what is unexplained, about a peer that the rows know better than the records do.
-    void discount_what_agents_saw(const LinkConfig& link, const Rows& entries) {
-        const auto bytes_of = [](double sum, const Share& share) { return sum + share.bytes; };
-        const double excess =
-            std::accumulate(shares_.begin(), shares_.end(), 0., bytes_of) - static_cast<double>(unexplained());
-        if (excess <= 0) {
-            return;
-        }
+    // shows as records about a peer that the rows know better than the records do.
+    std::map<Share*, Suspicion> find_suspects(const LinkConfig& link, const Rows& entries) {
         std::map<std::string_view, std::vector<Share*>> by_end;
         for (auto& share : shares_) {
             by_end[share.flow->source].push_back(&share);
             by_end[share.flow->destination].push_back(&share);
         }
         const auto peers = regroup(entries, {"peer"}, {});
-        std::map<Share*, std::pair<double, bool>> suspects;  // Bytes, and whether they may be another pair's.
+        std::map<Share*, Suspicion> suspects;
         for (std::size_t row = 0; row < peers.size(); ++row) {
             const auto found = by_end.find(peers.key(row, 0));
             if (found == by_end.end() || found->first == kOther) {
@@ -141,22 +146,47 @@ private:
                                                     peers.value(row, ledger::packets) * link.framing_bytes) -
                                 with_agents_[std::string(found->first)];
             const double whole = std::accumulate(found->second.begin(), found->second.end(), 0.,
-                                                 [&](double sum, const Share* share) { return bytes_of(sum, *share); });
+                                                 [](double sum, const Share* share) { return sum + share->bytes; });
             for (Share* share : found->second) {
                 if (hidden > 0 && whole > 0) {
-                    suspects[share] = std::max(suspects[share],
-                                               {share->bytes * std::min(1., hidden / whole), found->second.size() > 1});
+                    suspects[share] = std::max(
+                        suspects[share], {std::min(share->bytes, hidden), share->bytes * std::min(1., hidden / whole)});
                 }
             }
         }
-        double suspected = 0;
-        for (const auto& [share, suspect] : suspects) {
-            suspected += suspect.first;
+        return suspects;
+    }
+
+    // Only an excess over what is unexplained proves that records are of traffic that agents saw. Records that are
+    // still to come may hide one, so the rest of a suspicion is an error.
+    void discount_what_agents_saw(const LinkConfig& link, const Rows& entries) {
+        double excess = -static_cast<double>(unexplained());
+        for (const auto& share : shares_) {
+            excess += share.bytes;
         }
-        for (const auto& [share, suspect] : suspects) {
-            const double cut = suspect.first * std::min(1., excess / std::max(suspected, 1.));
+        excess = balance_.switch_bytes ? std::max(0., excess) : 0;
+
+        // Records that have lost their addresses hold the agents' flows too.
+        double unmatched = static_cast<double>(balance_.attributed_bytes + balance_.framing_bytes) - watched_bytes_;
+        for (auto& share : shares_) {
+            if (share.flow->source == kOther && unmatched > 0) {
+                const double cut = std::min({share.bytes, unmatched, excess});
+                share.bytes -= cut;
+                unmatched -= cut;
+                excess -= cut;
+            }
+        }
+
+        const auto suspects = find_suspects(link, entries);
+        double suspected = 0;
+        for (const auto& [share, suspicion] : suspects) {
+            suspected += suspicion.likely_bytes;
+        }
+        for (const auto& [share, suspicion] : suspects) {
+            const double cut = suspicion.likely_bytes * std::min(1., excess / std::max(suspected, 1.));
+            const bool may_be_anothers = suspicion.most_bytes > suspicion.likely_bytes + 1;
             share->bytes -= cut;
-            share->error_bytes += suspect.second ? std::max(cut, share->bytes) : 0;
+            share->error_bytes += std::max(suspicion.most_bytes - cut, may_be_anothers ? cut : 0);
         }
     }
 
@@ -166,11 +196,15 @@ private:
             result_.notes.emplace_back(
                 "no flow record is about this link and time: long flows are exported late, and `inquest doctor` on the "
                 "hub says what arrives");
+        } else if (!balance_.switch_bytes) {
+            result_.notes.emplace_back(
+                "no switch's count checks these rows: they lack the flows that are not sampled, or not yet exported");
         } else if (unseen > all_.error_bytes() + static_cast<double>(balance_.uncertainty_bytes) &&
                    unseen > 0.05 * static_cast<double>(unexplained())) {
-            result_.notes.push_back(fmt::format(
-                "no flow record accounts for {}: a long flow is exported only after the switch's active timeout",
-                format_bytes(unseen)));
+            result_.notes.push_back(
+                fmt::format("no flow record accounts for {}: long flows are exported late, a port may not be sampled, "
+                            "or datagrams were lost",
+                            format_bytes(unseen)));
         }
     }
 
@@ -181,6 +215,7 @@ private:
     FlowCounts unwatched_;
     std::map<std::string, std::string> hosts_;   // By address.
     std::map<std::string, double> with_agents_;  // By address: what it moved in flows that an agent saw.
+    double watched_bytes_ = 0;
     std::vector<Share> shares_;
     UnwatchedPairs result_;
 };
@@ -228,8 +263,8 @@ std::optional<UnwatchedPair> UnwatchedPairs::surely_largest() const {
         rival = ends == first->first ? rival : std::max(rival, pair.bytes + pair.error_bytes);
     }
     const UnwatchedPair& largest = first->second;
-    return largest.bytes > largest.error_bytes + rival + other_bytes + unseen_bytes ? std::optional(largest)
-                                                                                    : std::nullopt;
+    const auto anybodys = other_bytes + unseen_bytes + guessed_bytes;
+    return largest.bytes > largest.error_bytes + rival + anybodys ? std::optional(largest) : std::nullopt;
 }
 
 bool has_flow_records(const Network& network, const LinkWatch& watch) {

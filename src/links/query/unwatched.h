@@ -25,6 +25,8 @@ struct UnwatchedPairs {
     std::vector<UnwatchedPair> pairs;  // The largest first.
     std::uint64_t other_bytes = 0;     // Of records whose addresses the collector had no room for.
     std::uint64_t unseen_bytes = 0;    // That no record accounts for. With a switch, all add up to what is unexplained.
+    std::uint64_t guessed_bytes =
+        0;  // What a guessed rate has added to the pairs. It may be of flows without a record.
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
 

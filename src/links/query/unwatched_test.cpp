@@ -175,6 +175,7 @@ TEST_F(FlowRecords, OfTwoSwitchesInSeriesCountOnceOnALinkWithoutACounter) {
     sample({});
     sample({.device = "core"});
     EXPECT_EQ(by_source(), (Bytes{{"10.5.2.40", kFilerBytes}}));
+    EXPECT_THAT(section().notes, testing::ElementsAre(testing::HasSubstr("not yet exported")));
 }
 
 TEST_F(FlowRecords, TakeTheRateThatWasStatedLater) {
@@ -233,6 +234,30 @@ TEST_F(FlowRecords, LetTheHeadlineNameNoPairWhileALargerOneMayBeMissing) {
     watch();
     sample({});
     EXPECT_THAT(explain().title, testing::EndsWith("sites missing from `carries`."));
+}
+
+// The filer's long flow has no record yet.
+TEST_F(FlowRecords, LetTheHeadlineNameNoPairByAGuessedRate) {
+    count(1010);
+    sample({.source = "10.5.2.99", .rate = ""});
+    EXPECT_THAT(explain().title, testing::EndsWith("sites missing from `carries`."));
+}
+
+// All that is unexplained is the filer's, whose long flow has no record yet.
+TEST_F(FlowRecords, LetTheHeadlineNameNoPairThatAnAgentMayHaveSeenBehindNat) {
+    count(500);
+    watch();
+    sample({.source = "10.5.2.254", .destination = "10.5.1.9", .packets = 200, .rate = "1"});
+    EXPECT_THAT(explain().title, testing::EndsWith("sites missing from `carries`."));
+    EXPECT_EQ(by_source("error_bytes").at("10.5.2.254"), by_source().at("10.5.2.254"));
+}
+
+TEST_F(FlowRecords, LeaveAPairWholeWhenTheRecordsOfAgentsFlowsHaveLostTheirAddresses) {
+    count();
+    watch();
+    sample({});
+    sample({.source = "(other)", .destination = "(other)", .packets = 2});
+    EXPECT_EQ(by_source(), (Bytes{{"10.5.2.40", kFilerBytes}}));
 }
 
 TEST_F(FlowRecords, NeverExceedTheSwitch) {
