@@ -33,13 +33,22 @@ public:
         std::string problem;
         std::uint64_t unread = 0;
         Tick read;
-        // An edited copy cannot be told from a new log by its bytes, but its lines keep their times.
-        const auto counted_until_ns = newest_ns_ - kDisorderNs;
+        const auto counted_until_ns = newest_ns_;
         bool has_old_lines = false;
+        // An edited copy cannot be told from a new log by its bytes, but its lines keep their times. A line without a
+        // time has that of its reading.
+        const auto may_have_counted = [&](const Transfer& transfer, LogTail::Position position, std::int64_t now_ns) {
+            const auto end_ns = transfer.interval.until_ns;
+            if (has_old_lines || position.may_be_copied) {
+                return position.is_inherited && (end_ns <= counted_until_ns || end_ns == now_ns);
+            }
+            return position.is_inherited && end_ns < counted_until_ns - kDisorderNs;
+        };
         const auto outcome = tail_.read([&](std::string_view line, LogTail::Position position) {
             try {
-                const auto transfer = parse_transfer(line, config_, wall_ns());
-                if (transfer && position.is_inherited && transfer->interval.until_ns < counted_until_ns) {
+                const auto now_ns = wall_ns();
+                const auto transfer = parse_transfer(line, config_, now_ns);
+                if (transfer && may_have_counted(*transfer, position, now_ns)) {
                     has_old_lines = true;
                 } else if (transfer) {
                     newest_ns_ = std::max(newest_ns_, transfer->interval.until_ns);

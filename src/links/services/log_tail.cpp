@@ -23,6 +23,9 @@ constexpr std::int64_t kKeepRenamedNs = kMinute * kNsPerSecond;
 
 constexpr std::int64_t kLongestCopyNs = kMinute * kNsPerSecond;
 
+// A new log soon has as much as a smaller one had.
+constexpr off_t kSmallestCopiedBytes = 4096;
+
 bool has_a_name(const Fd& fd) {
     struct stat status{};
     return ::fstat(fd.get(), &status) == 0 && status.st_nlink > 0;
@@ -133,6 +136,15 @@ void LogTail::remember(const File& file) {
     }
 }
 
+// 0 if the log was only renamed.
+off_t LogTail::size_of_vanished_log(const Outcome& outcome) const {
+    off_t size = outcome.truncated && !earlier_.empty() ? earlier_.front().offset() : 0;
+    for (const auto& file : files_) {
+        size = has_a_name(file.fd) ? size : std::max(size, file.bookmark.offset());
+    }
+    return size;
+}
+
 void LogTail::place(File& file, Outcome& outcome) {
     const off_t size = ::lseek(file.fd.get(), 0, SEEK_END);
     if (size == 0) {
@@ -173,7 +185,10 @@ void LogTail::place(File& file, Outcome& outcome) {
         outcome.is_unsure = outcome.is_unsure || has_a_name(original->fd);
     }
     file.inherited_bytes = read_until ? 0 : size;
+    const auto vanished = size_of_vanished_log(outcome);
+    file.may_be_copy = !read_until && vanished >= kSmallestCopiedBytes && size >= vanished / 2;
     file.position.is_inherited = !read_until;
+    file.position.may_be_copied = file.may_be_copy;
     file.unplaced_since_ns.reset();
 }
 
@@ -212,7 +227,9 @@ void LogTail::split_lines(File& file, std::string_view bytes, const TakeLine& ta
         }
         if (ends) {
             const off_t offset = file.bookmark.offset() - std::ssize(bytes);
-            file.position = {offset, file.position.number + (next_number ? 1 : 0), offset < file.inherited_bytes};
+            const bool is_inherited = offset < file.inherited_bytes;
+            file.position = {offset, file.position.number + (next_number ? 1 : 0), is_inherited,
+                             is_inherited && file.may_be_copy};
         }
     }
 }

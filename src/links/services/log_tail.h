@@ -18,7 +18,8 @@ public:
     struct Position {
         off_t offset = 0;
         std::size_t number = 0;
-        bool is_inherited = false;  // The line was there when its file took the log's place.
+        bool is_inherited = false;   // The line was there when its file took the log's place.
+        bool may_be_copied = false;  // And that file was about as large as the log, which is gone.
     };
     using TakeLine = std::function<void(std::string_view, Position)>;
 
@@ -50,6 +51,7 @@ private:
         LogBookmark bookmark;
         std::optional<std::int64_t> unplaced_since_ns;  // Until it is known how much of it was read elsewhere.
         off_t inherited_bytes = 0;
+        bool may_be_copy = false;
         std::string partial;
         Position position{.number = 1};
         bool skipping = false;  // To the end of a line.
@@ -58,6 +60,7 @@ private:
 
     void open_if_new(bool first, Outcome& outcome);
     void place(File& file, Outcome& outcome);
+    off_t size_of_vanished_log(const Outcome& outcome) const;
     void remember(const File& file);
     static void read_file_on(File& file, const TakeLine& take, Outcome& outcome);
     static void move_to(File& file, off_t offset);

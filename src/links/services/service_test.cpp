@@ -406,20 +406,7 @@ TEST_F(Log, ThatBeginsWithTheSameBannerAfterEachRotationIsReadInFull) {
     EXPECT_THAT(lines_of(tail), ElementsAre("banner", "one"));
 }
 
-TEST_F(Log, ThatIsReplacedByAnEditedCopyCountsOnlyItsNewLines) {
-    const auto line = [](std::string_view user, Seconds age, int bytes) {
-        return fmt::format("{{\"user\":\"{}\",\"t\":{},\"bytes\":{}}}\n", user, wall_seconds() - age, bytes);
-    };
-    append("");
-    const auto meter = make_log_meter({.name = "cache", .log = ServiceLogConfig{.path = path(), .time_field = "t"}});
-    Backfill backfill;
-    meter->poll(backfill);
-    append(line("alice", 30, 100));
-    meter->poll(backfill);
-    append(line("anonymous", 30, 100) + line("anonymous", 0, 5), "copy");
-    std::filesystem::rename(path("copy"), path());
-    EXPECT_THAT(meter->poll(backfill), HasSubstr("edited copy"));
-
+std::uint64_t bytes_in(Backfill& backfill) {
     Tick tick;
     backfill.move_to(tick);
     std::uint64_t counted = 0;
@@ -427,7 +414,52 @@ TEST_F(Log, ThatIsReplacedByAnEditedCopyCountsOnlyItsNewLines) {
         const auto* rows = frame.find(services::dataset());
         counted += rows != nullptr ? rows->total(services::bytes) : 0;
     }
-    EXPECT_EQ(counted, 105U);
+    return counted;
+}
+
+TEST_F(Log, ThatIsReplacedByAnEditedCopyCountsOnlyItsNewLines) {
+    const auto line = [](std::string_view user, std::int64_t end_ns, int bytes) {
+        return fmt::format("{{\"user\":\"{}\",\"t\":{},\"bytes\":{}}}\n", user, end_ns, bytes);
+    };
+    append("");
+    const auto meter = make_log_meter({.name = "cache", .log = ServiceLogConfig{.path = path(), .time_field = "t"}});
+    Backfill backfill;
+    meter->poll(backfill);
+    const auto recent_ns = wall_ns();
+    const auto old_ns = recent_ns - 30 * kNsPerSecond;
+    append(line("alice", old_ns, 100) + line("alice", recent_ns, 20));
+    meter->poll(backfill);
+    append(line("anonymous", old_ns, 100) + line("anonymous", recent_ns, 20) + line("anonymous", wall_ns(), 5), "copy");
+    std::filesystem::rename(path("copy"), path());
+    EXPECT_THAT(meter->poll(backfill), HasSubstr("edited copy"));
+    EXPECT_EQ(bytes_in(backfill), 125U);
+}
+
+TEST_F(Log, WithoutTimesIsNotCountedAgainFromAnEditedCopyButIsAfterARotation) {
+    const auto hundred_lines = [](std::string_view user) {
+        std::string lines;
+        for (int i = 0; i < 100; ++i) {
+            lines += fmt::format("{{\"user\":\"{}\",\"bytes\":1,\"path\":\"/objects/{}\"}}\n", user, i);
+        }
+        return lines;
+    };
+    append("");
+    const auto meter = make_log_meter({.name = "cache", .log = ServiceLogConfig{.path = path()}});
+    Backfill backfill;
+    meter->poll(backfill);
+    append(hundred_lines("alice"));
+    meter->poll(backfill);
+    std::filesystem::rename(path(), path("rotated"));
+    append(hundred_lines("carol"));
+    EXPECT_EQ(meter->poll(backfill), "");
+    EXPECT_EQ(bytes_in(backfill), 200U);
+
+    append(hundred_lines("anonymous"), "copy");
+    std::filesystem::rename(path("copy"), path());
+    EXPECT_THAT(meter->poll(backfill), HasSubstr("edited copy"));
+    append(hundred_lines("dave"));
+    meter->poll(backfill);
+    EXPECT_EQ(bytes_in(backfill), 100U);
 }
 
 TEST_F(Log, SaysSoIfItCannotTellARotationFromACopy) {
