@@ -190,6 +190,18 @@ TEST_F(StuckCounters, AreAGapAndNotAnIdleLink) {
     EXPECT_EQ(ask("links").at(0, "use"), Cell(1.0));
 }
 
+TEST_F(StuckCounters, ThatCatchUpLeaveNothingUnexplained) {
+    const TimeRange stuck{kTrouble + 10, kTrouble + 40};
+    record_agents();
+    record_counters(stuck);
+    Frame late{.start = stuck.until};
+    late.rows(switches::dataset()).add({"edge", "wan0", "out"}, {kFrame * 200 * 30, 6000});
+    history.add("hub", std::move(late));
+    const auto table = ask("explain");
+    EXPECT_EQ(table.figure("unexplained_bytes"), Cell(0));
+    EXPECT_THAT(table.title, HasSubstr("The largest user is mallory"));
+}
+
 TEST_F(StuckCounters, ThatNeverMoveStayADisagreement) {
     record_agents();
     record_counters({kStart, kEnd});

@@ -1,6 +1,7 @@
 #include "links/query/standstills.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "links/model/datasets.h"
 #include "links/query/link_report.h"
@@ -22,6 +23,13 @@ constexpr Seconds kMaxStandstillSteps = 1000;
 struct Motion {
     ledger::TimeSet still;
     ledger::TimeSet moving;
+    Seconds step = 1;
+    std::map<Seconds, std::uint64_t> bytes;  // By the start of the step.
+
+    std::uint64_t bytes_in(TimeRange range) const {
+        return std::accumulate(bytes.lower_bound(range.since), bytes.lower_bound(range.until), std::uint64_t{0},
+                               [](std::uint64_t sum, const auto& each) { return sum + each.second; });
+    }
 };
 
 Motion motion_of(const History& history, const LinkConfig& link, const LinkWatch& watch) {
@@ -37,7 +45,9 @@ Motion motion_of(const History& history, const LinkConfig& link, const LinkWatch
                                     {"interface", {member.interface}},
                                     {"direction", {std::string(member.outbound ? switches::kOut : switches::kIn)}}},
                           .step = step});
+        motion.step = std::max(motion.step, found.step);
         for (const auto& [start, rows] : found.steps) {
+            motion.bytes[start] += rows.total(switches::bytes);
             if (!rows.empty()) {
                 (rows.total(switches::bytes) > 0 ? motion.moving : motion.still).add({start, start + found.step});
             }
@@ -46,9 +56,20 @@ Motion motion_of(const History& history, const LinkConfig& link, const LinkWatch
     return motion;
 }
 
-bool agents_saw_bytes(const LinkInput& input, const LinkConfig& link, TimeRange range) {
-    const auto balance = report_on(input, link, range, 0, LinkSeconds::all).total().balance;
-    return balance.attributed_bytes > balance.uncertainty_bytes + kContradictingBytes;
+ledger::Balance seen_by_agents(const LinkInput& input, const LinkConfig& link, TimeRange range) {
+    return report_on(input, link, range, 0, LinkSeconds::all).total().balance;
+}
+
+// Counters that catch up put what they missed into their next refresh. On a link with room, that is within its speed.
+Seconds end_of_catching_up(const LinkInput& input, const LinkConfig& link, const Motion& motion, Seconds still_until,
+                           std::uint64_t missed_bytes) {
+    const TimeRange next{still_until, still_until + round_up(kMisplacedTime, motion.step)};
+    const auto counted = motion.bytes_in(next);
+    if (counted <= missed_bytes / 2) {
+        return still_until;
+    }
+    const auto seen = seen_by_agents(input, link, next);
+    return counted > seen.attributed_bytes + seen.framing_bytes + missed_bytes / 2 ? next.until : still_until;
 }
 
 ledger::TimeSet without(const ledger::TimeSet& times, const ledger::TimeSet& others, TimeRange range) {
@@ -78,8 +99,9 @@ Standstills find_standstills(const LinkInput& input, const LinkConfig& link, con
             return is_quiet ? 0 : round_up(kMisplacedTime, watch.unit);
         };
         const TimeRange inner{run.since + margin_at(run.since), run.until - margin_at(run.until)};
-        if (inner.since < inner.until && agents_saw_bytes(input, link, inner)) {
-            contradicted.add(run);
+        const auto seen = inner.since < inner.until ? seen_by_agents(input, link, inner) : ledger::Balance{};
+        if (seen.attributed_bytes > seen.uncertainty_bytes + kContradictingBytes) {
+            contradicted.add({run.since, end_of_catching_up(input, link, motion, run.until, seen.attributed_bytes)});
         }
     }
     const auto& member = link.members.front();
