@@ -110,6 +110,47 @@ TEST(Configuration, IsRefusedWithFileLineCauseAndAdvice) {
     }
 }
 
+const std::string kOneLink =
+    "sites = { ny = '10.5.2.0/24', chi = '10.5.1.0/24', oslo = '10.5.3.0/24' }\n"
+    "switch = [{ name = 'edge', address = '10.5.2.1', community_file = 'c' }]\n"
+    "[[link]]\nname = 'ny:chi'\n";
+
+TEST(Configuration, DescribesBothDirectionsOfABundleThatCarriesAGlob) {
+    const auto config = sample_config(
+        kOneLink +
+        "reverse = 'back'\ncarries = ['*:chi', 'ny:chi']\n"
+        "members = [{ switch = 'edge', interface = 'a' }, { switch = 'edge', interface = 'b', direction = 'in' }]");
+    const auto& links = config.get<Network>().links;
+    ASSERT_EQ(links.size(), 2);
+    EXPECT_EQ(links[0].carries, (std::vector<SitePair>{{"ny", "chi"}, {"oslo", "chi"}}));
+    EXPECT_EQ(links[1].carries, (std::vector<SitePair>{{"chi", "ny"}, {"chi", "oslo"}}));
+    EXPECT_EQ(links[1].ends, (SitePair{"chi", "ny"}));
+    EXPECT_FALSE(links[1].members.at(0).outbound);
+    EXPECT_TRUE(links[1].members.at(1).outbound);
+}
+
+TEST(Configuration, RefusesALinkThatCannotBeBuilt) {
+    const std::string member = "{ switch = 'edge', interface = 'a' }";
+    const std::vector<std::pair<std::string, std::string>> cases{
+        {"members = [" + member + "]\nswitch = 'edge'", "a link has 'members', or 'switch' and 'interface', but not"},
+        {"members = [" + member + ", " + member + "]", "'a' is a member twice"},
+        {"members = []", "'members' is an empty list"},
+        {"members = ['a', 'b']", "'members' must be a list of tables"},
+        {"members = [{ interface = 'a' }]", "needs 'switch'"},
+        {"members = [{ switch = 'egde', interface = 'a' }]", "did you mean 'edge'?"},
+        {"reverse = 'ny:chi'", "there is a link 'ny:chi' already"},
+        {"reverse = true", "'reverse' must be"},
+        {"carries = ['x*:chi']", "'x*' is not a site of [sites]"},
+        {"carries = ['c*:chi']", "'carries' has no two sites"},
+        {"carries = ['*']", "'*' is not a pair of sites"},
+        {"hop = 0", "'hop' must be"},
+    };
+    for (const auto& [text, complaint] : cases) {
+        EXPECT_THAT(complaint_about(kOneLink + text),
+                    testing::AllOf(testing::StartsWith("a.toml:5: "), testing::HasSubstr(complaint)));
+    }
+}
+
 TEST(Configuration, CopiedFromAPageIsReadOrToldWhatToRetype) {
     EXPECT_EQ(sample_config("store.max_size = '1.5\u00a0GB'").get<StoreConfig>().retention.max_bytes, 1'500'000'000U);
     EXPECT_THAT(complaint_about("[hub]\nspread\u00a0= true"), testing::HasSubstr("no-break spaces"));

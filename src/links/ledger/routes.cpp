@@ -11,10 +11,11 @@ bool counts_the_same(const LinkConfig& a, const LinkConfig& b) {
     return !a.members.empty() && std::ranges::is_permutation(a.members, b.members, &LinkMember::is_same_counter);
 }
 
-// Sorts them, if each has a number of its own.
+// Sorts them, if each has a number of its own. Those that `reverse` made are negative, and do not compare with others.
 bool order_by_hops(Links& links) {
     std::ranges::sort(links, {}, &LinkConfig::hop);
-    return links.front()->hop && std::ranges::adjacent_find(links, {}, &LinkConfig::hop) == links.end();
+    return links.front()->hop && (links.front()->hop > 0 || links.back()->hop < 0) &&
+           std::ranges::adjacent_find(links, {}, &LinkConfig::hop) == links.end();
 }
 
 // Sorts them, if each begins where exactly one other ends. An end that is unknown fits any site on the way.

@@ -48,6 +48,8 @@ TEST(Routes, KnowsNoRouteOverLinksThatMayLieSideBySide) {
 TEST(Routes, TakesTheOrderOfHopsAndTwoNamesOfOneInterfaceAsOneLink) {
     EXPECT_EQ(places_on_the_way({{.hop = 2}, {.hop = 1}}), (Order{"last", "first"}));
     EXPECT_EQ(places_on_the_way({{.hop = 1}, {.hop = 1}}), Order(2, "unknown"));
+    EXPECT_EQ(places_on_the_way({{.hop = -1}, {.hop = -2}}), (Order{"last", "first"}));
+    EXPECT_EQ(places_on_the_way({{.hop = -1}, {.hop = 1}}), Order(2, "unknown"));
     const LinkConfig counted{.members = {{"edge", "wan0"}}};
     EXPECT_EQ(places_on_the_way({counted, counted}), Order(2, "only"));
 }

@@ -99,6 +99,10 @@ std::vector<LinkMember> read_members(const Section& section, const Network& netw
         }
         members.push_back(std::move(member));
     }
+    if (members.empty() && section.has("members")) {
+        throw section.error("members", "'members' is an empty list",
+                            "write members = [{ switch = \"NAME\", interface = \"NAME\" }]");
+    }
     return members;
 }
 
