@@ -155,7 +155,7 @@ std::optional<Seconds> first_taken(const History& history, const std::string& ad
     const Seconds step = range.length() > 2 * kHour ? kHour : range.length() > 2 * kMinute ? kMinute : 1;
     const auto scanned = history.scan({&addresses::dataset(), range, {"host"}, {{"address", {address}}}, step});
     for (const auto& [start, rows] : scanned.steps) {
-        const std::size_t other = rows.key(0, 0) == from ? 1 : 0;
+        const std::size_t other = !rows.empty() && rows.key(0, 0) == from ? 1 : 0;
         if (other == rows.size()) {
             continue;
         }
