@@ -269,5 +269,15 @@ TEST_F(Questions, WhyNamesAFullLinkWhoseCapacityOnlyItsSwitchKnows) {
     EXPECT_THAT(ask("why", {}).title, HasSubstr("The link ny:chi on the way was 100% full"));
 }
 
+TEST_F(Questions, WhyCallsALinkFullOnlyIfItsSwitchDoes) {
+    for (int second = 0; second < 10; ++second) {
+        live(1);
+    }
+    auto& link = config.edit<Network>().links.front();
+    link.capacity_bits_per_second = 2 * std::get<double>(ask("links", {}).at(0, "bits_per_second"));
+    link.framing_bytes = 1'000'000;
+    EXPECT_THAT(ask("why", {}).title, Not(HasSubstr("on the way")));
+}
+
 }  // namespace
 }  // namespace inquest

@@ -249,15 +249,14 @@ std::string add_full_links(const QueryInput& input, const Asked& asked, TimeRang
                           .limit = kFillersShown};
         const auto report = report_on(link_input(input), *link, range, 0, LinkSeconds::counted);
         const auto total = report.total();
-        const auto& balance = total.balance;
-        const auto carried = static_cast<double>(
-            std::max(balance.switch_bytes.value_or(0), balance.attributed_bytes + balance.framing_bytes));
-        const double room = report.capacities.link.value_or(0) / 8 * static_cast<double>(total.range.length());
-        if (room <= 0 || carried < kFullLink * room) {
+        const double use = total.balance.use_of(report.capacities.link).value_or(0);
+        const double highest_use = report.highest_use(total).value_or(0);
+        if (highest_use < kFullLink) {
             continue;
         }
-        text += fmt::format(" The link {} on the way was {:.0f}% full. {}", link->name, 100 * carried / room,
-                            claim_about(report, total).sentence);
+        text +=
+            fmt::format(" {} link {} on the way was {:.0f}% full. {}", use < kFullLink ? "One member of the" : "The",
+                        link->name, 100 * (use < kFullLink ? highest_use : use), claim_about(report, total).sentence);
         auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
         section.name = "link:" + link->name;
         section.title = "Who filled " + link->name;

@@ -25,6 +25,29 @@ void drop_empty(std::vector<Sighting>& sightings) {
     std::erase_if(sightings, [](const Sighting& seen) { return seen.bytes == 0; });
 }
 
+using Way = std::tuple<bool, std::string_view, std::string_view>;  // Direction, peer and protocol.
+using SightingsByWay = std::map<Way, std::vector<Sighting*>>;
+
+// `seen_inside` are the gateways whose inner side was recorded.
+void mark_possible_repeats(const std::vector<Sighting>& sightings, const SightingsByWay& forwarded,
+                           const std::set<std::string_view>& seen_inside) {
+    for (const auto& seen : sightings) {
+        const Usage& usage = seen.usage;
+        const auto found = forwarded.find({seen.sent, usage.peer, usage.protocol});
+        if (found == forwarded.end() || !usage.has_owner() || seen.far_watched || seen.near_host != usage.host) {
+            continue;
+        }
+        auto left = seen.bytes;
+        for (Sighting* gateway : found->second) {
+            if (gateway->usage.host != usage.host && !seen_inside.contains(gateway->usage.host)) {
+                const auto common = std::min(left, gateway->bytes - gateway->repeated_bytes);
+                gateway->repeated_bytes += common;
+                left -= common;
+            }
+        }
+    }
+}
+
 }  // namespace
 
 bool is_inner_leg(const Usage& usage, const Places& places) {
@@ -33,8 +56,7 @@ bool is_inner_leg(const Usage& usage, const Places& places) {
 }
 
 void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const Places& places) {
-    using Way = std::tuple<bool, std::string_view, std::string_view>;  // Direction, peer and protocol.
-    std::map<Way, std::vector<Sighting*>> forwarded;
+    SightingsByWay forwarded;
     for (auto& seen : sightings) {
         if (seen.usage.user == kUnattributed && seen.far != Far::dropped && places.has(seen.usage.host, seen.address)) {
             forwarded[{seen.sent, seen.usage.peer, seen.usage.protocol}].push_back(&seen);
@@ -46,9 +68,11 @@ void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ow
 
     // The gateway, a host behind it, and that host's peer.
     std::set<std::array<std::string_view, 3>> passed;
+    std::set<std::string_view> seen_inside;
     for (const auto& leg : ownerless) {
         if (is_inner_leg(leg, places)) {
             passed.insert({leg.host, places.host_of(leg.peer), leg.local});
+            seen_inside.insert(leg.host);
         }
     }
     // A server, the host that it took for its client, the protocol and the port, which is empty if it is unknown.
@@ -107,6 +131,7 @@ void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ow
             seen.address = own.address;
         }
     }
+    mark_possible_repeats(sightings, forwarded, seen_inside);
     drop_empty(sightings);
 }
 

@@ -9,7 +9,8 @@ namespace inquest::ledger {
 bool is_inner_leg(const Usage& usage, const Places& places);
 
 // With NAT, the far end takes those bytes for the gateway's own. Where the hosts count for themselves, this gives their
-// sightings the gateway's place, and takes as many bytes off the gateway's.
+// sightings the gateway's place, and takes as many bytes off the gateway's. Where that cannot be told, it sets
+// the gateway's `repeated_bytes`.
 //
 // `ownerless` are all rows without an owner.
 void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const Places& places);

@@ -1,10 +1,29 @@
 #include "links/ledger/hops.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/apportion.h"
 
 namespace inquest::ledger {
+
+void settle_repeats(Rows& entries, const LinkConfig& link, const HopEvidence& evidence) {
+    const auto repeated = entries.total(repeated_bytes);
+    if (repeated == 0 || !evidence.switch_bytes) {
+        return;
+    }
+    const bool are_repeats =
+        entries.total(bytes) + entries.total(packets) * link.framing_bytes > *evidence.switch_bytes + repeated / 2;
+    for (std::size_t row = 0; row < entries.size(); ++row) {
+        const auto values = entries.values(row);
+        const auto all = values[bytes];
+        if (const auto twice = std::exchange(values[repeated_bytes], 0); are_repeats && twice > 0) {
+            for (auto& value : values) {
+                value = scaled(value, all - twice, all);
+            }
+        }
+    }
+}
 
 void add_later_losses(Rows& entries, const LinkConfig& link, const HopEvidence& evidence) {
     const auto frames = [&](Value bytes_measure, Value packets_measure) {

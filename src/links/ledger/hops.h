@@ -12,6 +12,10 @@ struct HopEvidence {
     bool is_first = false;  // For every pair that it carries.
 };
 
+// Takes the `repeated_bytes` off the gateways if that brings the sum nearer to the switch's count. They stay in doubt
+// only without that count.
+void settle_repeats(Rows& entries, const LinkConfig& link, const HopEvidence& evidence);
+
 // Agents see what was lost, but not where. This charges the link for it, if the evidence says that it got this far.
 void add_later_losses(Rows& entries, const LinkConfig& link, const HopEvidence& evidence);
 

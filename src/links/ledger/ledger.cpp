@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 
 #include "base/apportion.h"
 #include "base/parallel.h"
@@ -15,6 +16,9 @@ namespace inquest::ledger {
 namespace {
 
 using Values = std::array<std::uint64_t, value_count>;
+
+// A relay that compresses, or whose clients give up, may pass on only one part in so many.
+constexpr std::uint64_t kMostShrinking = 20;
 
 struct Payer {
     const Sighting* end;  // For an end that nobody watched: the one that saw it.
@@ -69,6 +73,7 @@ Values values_of(const Transfer& transfer, const Payer& payer, const Route& rout
         values[doubtful_bytes] = std::max(transfer.bytes, transfer.offered_bytes);
         return values;
     }
+    values[repeated_bytes] = scaled(transfer.bytes, payer.end->repeated_bytes, payer.end->bytes);
     values[unconfirmed_bytes] = transfer.unconfirmed_bytes;
     values[sure_bytes] = transfer.bytes - transfer.unconfirmed_bytes - (payer.end->sent ? transfer.disputed_bytes : 0);
     if (!route.is_last && transfer.offered_bytes > transfer.bytes) {
@@ -99,7 +104,11 @@ public:
         for (const auto& transfer : transfers) {
             enter(transfer, route);
         }
-        for (const auto& [process, relayed] : std::exchange(relayed_, {})) {
+    }
+
+    // Last, since a relay's clients share what it moved for every pair of sites. The transfers must still exist.
+    void enter_relayed() {
+        for (const auto& [process, relayed] : relayed_) {
             split_among_clients(relayed);
         }
     }
@@ -141,7 +150,7 @@ private:
         } else if (payer.basis == basis::kUnwatched) {
             write_for_far_end(end, values);
         } else if (payer.basis == basis::kInitiator && is_relay(usage)) {
-            relayed_[{usage.host, usage.user, usage.program, usage.job}].push_back({&transfer, &end, values});
+            relayed_[{usage.host, usage.user, usage.program, usage.job, end.sent}].push_back({&transfer, &end, values});
         } else {
             write(transfer, end, owner_of(usage), usage.has_owner() ? payer.basis : basis::kNoOwner, values);
         }
@@ -170,6 +179,11 @@ private:
             auto& values = *++part;
             values[estimated_bytes] = std::max<std::uint64_t>(
                 values[estimated_bytes], std::llround(static_cast<double>(values[bytes]) * shares.estimated));
+            if (const auto doubted = shares.doubted.find(user); doubted != shares.doubted.end()) {
+                for (const auto measure : {sure_bytes, unconfirmed_bytes}) {
+                    values[measure] = std::llround(static_cast<double>(values[measure]) * (1 - doubted->second));
+                }
+            }
             write(transfer, end, {usage.host, user, {}, usage.program, usage.job}, basis::kEndUser, values);
         }
     }
@@ -185,8 +199,13 @@ private:
         for (const auto& client : clients) {
             weights.front() -= weights.emplace_back(client.bytes);
         }
+        const bool rest_may_be_clients = own_bytes - weights.front() > own_bytes / kMostShrinking;
         for (const auto& [transfer, end, whole] : relayed) {
             auto parts = divided(whole, weights);
+            if (Values& rest = parts.front(); rest_may_be_clients) {
+                rest[estimated_bytes] = rest[bytes];
+                rest[sure_bytes] = rest[unconfirmed_bytes] = 0;
+            }
             write(*transfer, *end, owner_of(end->usage), basis::kInitiator, parts.front());
             for (std::size_t i = 0; i < clients.size(); ++i) {
                 const RelayClient& client = clients[i];
@@ -235,7 +254,10 @@ private:
     Rows& rows_;
     const std::map<Dealing, Shares>& shares_;
     const RelayShares& relays_;
-    std::map<std::array<std::string_view, 4>, std::vector<Relayed>> relayed_;
+    // By process and direction.
+    std::map<std::tuple<std::string_view, std::string_view, std::string_view, std::string_view, bool>,
+             std::vector<Relayed>>
+        relayed_;
 };
 
 }  // namespace
@@ -255,7 +277,8 @@ const Dataset& entries() {
                      {"unconfirmed_bytes"},
                      {"unrouted_bytes"},
                      {"beyond_bytes"},
-                     {"beyond_packets"}},
+                     {"beyond_packets"},
+                     {"repeated_bytes"}},
     };
     return shape;
 }
@@ -272,10 +295,13 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
         const Places& then = places.at(slices[i].range.since);
         const RelayShares relays(slices[i], then, network);
         Bookkeeper bookkeeper(result[i], shares[i], relays);
+        std::deque<std::vector<Sighting>> sightings;
+        std::deque<std::vector<Transfer>> transfers;
         for (const auto& [pair, route] : routes) {
-            const auto sightings = sightings_of(slices[i].traffic, pair, then, slices[i].watched, network);
-            bookkeeper.enter_all(join_ends(sightings), route);
+            sightings.push_back(sightings_of(slices[i].traffic, pair, then, slices[i].watched, network));
+            bookkeeper.enter_all(transfers.emplace_back(join_ends(sightings.back())), route);
         }
+        bookkeeper.enter_relayed();
     });
     return result;
 }

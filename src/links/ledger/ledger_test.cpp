@@ -8,6 +8,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "base/apportion.h"
+#include "links/ledger/hops.h"
 
 namespace inquest::ledger {
 namespace {
@@ -229,6 +230,26 @@ TEST(Ledger, DoesNotTakeANeighbourOfAGatewayForAHostBehindIt) {
     EXPECT_EQ(world.charged().total(bytes), 1700);
 }
 
+TEST(Ledger, LetsTheSwitchTellWhetherAGatewaySeenOnlyFromOutsideRepeatsAHost) {
+    constexpr auto kOwn = 100 * kPacketBytes;
+    constexpr auto kGateways = 130 * kPacketBytes;
+    for (const bool uploads : {true, false}) {
+        const std::string site = uploads ? "ny" : "chi";
+        const std::string server = uploads ? "chi-7" : "ny-7";
+        World world({site + "-1", site + "-254"});
+        world.saw({site + "-1", "alice", address_of(server)}, uploads ? kOwn : 0, uploads ? 0 : kOwn);
+        forwarded(world, site + "-254", site + "-1", server, uploads ? kGateways : 0, uploads ? 0 : kGateways, false);
+        EXPECT_EQ(world.totals(repeated_bytes), (Totals{{"(unattributed) no-owner", kOwn}}));
+        for (const std::uint64_t crossed : {130, 230}) {
+            auto rows = world.charged();
+            settle_repeats(rows, world.network.links[0], {.switch_bytes = crossed * (kPacketBytes + 14)});
+            EXPECT_EQ(rows.total(bytes), crossed * kPacketBytes) << site;
+            EXPECT_EQ(rows.total(packets), crossed) << site;
+            EXPECT_EQ(rows.total(repeated_bytes), 0) << site;
+        }
+    }
+}
+
 TEST(Ledger, LeavesOnlyItsHeadersToATunnelBetweenTwoGateways) {
     for (const bool receiver_watched : {false, true}) {
         World world =
@@ -317,6 +338,34 @@ TEST(Ledger, UsesAServicesSiteLabelAndElseCallsTheSplitAnEstimate) {
         EXPECT_EQ(world.totals()["alice end-user"], (labelled ? 100 : 50) * kPacketBytes);
         EXPECT_EQ(world.charged().total(estimated_bytes), (labelled ? 0 : 100) * kPacketBytes);
     }
+}
+
+// In truth, alice's bytes went to Oslo, and only bob's over the link.
+TEST(Ledger, IsNotSureOfAUserWhoseCountsMayAllHaveGoneElsewhere) {
+    auto world = replicating(100);
+    world.sent({"ny-1", "repl", "10.5.3.1"}, 900 * kPacketBytes);
+    world.counted("ny-1", "alice", 900'000);
+    world.counted("ny-1", "bob", 100'000);
+    EXPECT_EQ(world.totals()["alice end-user"], 90 * kPacketBytes);
+    EXPECT_EQ(world.totals(sure_bytes), Totals{});
+}
+
+TEST(Ledger, IsSureOfWhatCannotHaveGoneElsewhere) {
+    auto world = replicating(800);
+    world.sent({"ny-1", "repl", "10.5.3.1"}, 200 * kPacketBytes);
+    world.counted("ny-1", "alice", 900'000);
+    world.counted("ny-1", "bob", 100'000);
+    EXPECT_EQ(world.totals(sure_bytes), (Totals{{"alice end-user", 700 * kPacketBytes}}));
+}
+
+TEST(Ledger, IsNotSureWhoseRequestsACacheHadToFetch) {
+    World world({"chi-1"});
+    world.saw({"chi-1", "repl", "10.5.1.9", "no"}, 1000 * kPacketBytes, 0);
+    world.received({"chi-1", "repl", "10.5.2.9"}, 100 * kPacketBytes);
+    world.counted("chi-1", "alice", 900'000);
+    EXPECT_EQ(world.totals(sure_bytes), (Totals{{"alice end-user", 100 * kPacketBytes}}));
+    world.counted("chi-1", "bob", 100'000);
+    EXPECT_EQ(world.totals(sure_bytes), Totals{});
 }
 
 TEST(Ledger, FindsTheUserOfBytesThatWaitedInABuffer) {

@@ -44,7 +44,8 @@ protected:
         for (std::size_t row = 0; row < rows.size(); ++row) {
             std::string name(rows.key(row, "user"));
             name.append(" ").append(rows.key(row, "host")).append(" ").append(rows.key(row, "basis"));
-            found[name] = {rows.value(row, bytes), rows.value(row, sure_bytes)};
+            found[name].first += rows.value(row, bytes);
+            found[name].second += rows.value(row, sure_bytes);
         }
         return found;
     }
@@ -78,6 +79,27 @@ TEST_F(Relayed, GivesNoClientMoreThanItGot) {
     served("proxy", "10.5.1.1", 10);
     got("alice", 10);
     EXPECT_EQ(charges(), (Charges{{"alice chi-1 relay", {10, 0}}, {"proxy chi-9 initiator", {990, 990}}}));
+}
+
+TEST_F(Relayed, IsNotSurelyTheRelaysOwnIfItMayHaveCompressedIt) {
+    fetched("proxy", 1000);
+    served("proxy", "10.5.1.1", 200);
+    got("alice", 200);
+    EXPECT_EQ(charges(), (Charges{{"alice chi-1 relay", {200, 0}}, {"proxy chi-9 initiator", {800, 0}}}));
+}
+
+TEST_F(Relayed, IsDividedOnceForAllThePairsOfSitesThatTheLinkCarries) {
+    network.sites.add("oslo", Prefix::parse("10.5.3.0/24"));
+    network.links.front().carries.push_back({"oslo", "chi"});
+    fetched("proxy", 500);
+    slice.traffic.add(
+        {"chi-9", "proxy", "", program, "", "oslo", "chi", "10.5.1.9", "10.5.3.1", "tcp", "80", "yes", ""}, {0, 500});
+    served("proxy", "10.5.1.1", 500);
+    got("alice", 500);
+    EXPECT_EQ(charges(), (Charges{{"alice chi-1 relay", {500, 0}}, {"proxy chi-9 initiator", {500, 0}}}));
+    served("proxy", "10.5.1.1", 500);
+    got("bob", 500);
+    EXPECT_EQ(charges(), (Charges{{"alice chi-1 relay", {500, 500}}, {"bob chi-1 relay", {500, 500}}}));
 }
 
 TEST_F(Relayed, StaysWithWhoeverLoggedInToABastion) {

@@ -44,6 +44,7 @@ struct Account {
     Moved moved;
     ByUser counted;
     double estimated = 0;
+    ByUser doubted;  // The part of `counted` that may be another user's.
 
     double payload() const { return moved.payload; }
     double shortfall() const { return std::max(0.0, payload() - sum_of(counted)); }
@@ -175,6 +176,15 @@ Directions directions_of(const Dealing& dealing, const Totals& totals, const Net
     return directions;
 }
 
+// The share of a user's part of `kept` that may be others', if all that is not kept of `counted` was this user's.
+double doubted_share(double own, double counted, double kept) {
+    const double others = counted - own;
+    if (others <= 0 || kept >= counted) {
+        return 0;
+    }
+    return kept <= others ? 1 : 1 - (kept - others) / (kept * own / counted);
+}
+
 // Counts that may belong to several sites or directions go to them by the payload that is still open there.
 void add_counts(Accounts& accounts, const Dealing& dealing, const Account& counts, const Directions& directions) {
     const bool has_site = dealing.site != kRemoteSites;
@@ -195,12 +205,16 @@ void add_counts(Accounts& accounts, const Dealing& dealing, const Account& count
     const double counted = sum_of(counts.counted);
     for (const auto& [account, bytes] : open) {
         const double share = all_open > 0 ? bytes / all_open : 1 / static_cast<double>(open.size());
-        for (const auto& [user, amount] : counts.counted) {
-            account->counted[user] += amount * share;
-        }
         const bool guessed =
             directions.guessed || share < 1 - kOverheadShare || (!has_site && counted > all_open * (1 + kExcessShare));
         account->estimated += (guessed ? counted : counts.estimated) * share;
+        for (const auto& [user, amount] : counts.counted) {
+            account->counted[user] += amount * share;
+            if (guessed) {
+                account->doubted[user] +=
+                    amount * share * doubted_share(amount, counted, std::min(bytes, counted * share));
+            }
+        }
     }
 }
 
@@ -217,6 +231,9 @@ void borrow(Account& to, Account& from) {
     };
     for (auto& [user, amount] : from.counted) {
         move_share(amount, to.counted[user]);
+    }
+    for (auto& [user, amount] : from.doubted) {
+        move_share(amount, to.doubted[user]);
     }
     move_share(from.estimated, to.estimated);
 }
@@ -275,7 +292,9 @@ void take_out(Account& account, const ByUser& kept) {
     }
     const double named = sum_of(account.counted);
     for (auto& [user, amount] : account.counted) {
+        const double share = doubted_share(amount, named, named - nameless);
         amount *= named > nameless ? 1 - nameless / named : 0;
+        account.doubted[user] += amount * share;
     }
     const double after = sum_of(account.counted);
     account.estimated = nameless > after * kOverheadShare ? after : account.estimated * after / std::max(1.0, before);
@@ -294,6 +313,9 @@ Shares shares_of(const Account& account, double payload) {
         if (amount >= 1) {
             (user.empty() ? shares.uncovered : shares.users[user]) += std::llround(amount);
         }
+    }
+    for (const auto& [user, amount] : account.doubted) {
+        shares.doubted[user] = std::min(1.0, amount / std::max(1.0, account.counted.at(user)));
     }
     shares.estimated = shares.users.empty() ? 0 : std::clamp(account.estimated / counted, 0.0, 1.0);
     return shares;

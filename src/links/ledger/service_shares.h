@@ -23,7 +23,8 @@ struct Dealing {
 struct Shares {
     std::map<std::string, std::uint64_t> users;
     std::uint64_t uncovered = 0;
-    double estimated = 0;  // 0 to 1: how much of the users' weight rests on a guess.
+    double estimated = 0;                   // 0 to 1: how much of the users' weight rests on a guess.
+    std::map<std::string, double> doubted;  // 0 to 1: how much of each user's weight may be another's.
 };
 
 // Whether an agent knows who connected. Such an owner keeps its bytes, whatever the service at the other end counts.

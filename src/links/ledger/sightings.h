@@ -49,6 +49,8 @@ struct Sighting {
     Far far = Far::stranger;
     std::string_view far_host;  // The far end's address, unless it has an agent.
     bool far_watched = false;   // The far end's agent ran all the time, so what it did not see did not arrive.
+
+    std::uint64_t repeated_bytes = 0;  // Of `bytes`: perhaps forwarded for hosts that count for themselves.
 };
 
 // `watched` are the hosts whose agents vouch for all the time that `traffic` is about.

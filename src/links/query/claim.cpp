@@ -33,6 +33,20 @@ struct Person {
     double estimated_bytes = 0;
 };
 
+struct Standing {
+    std::map<std::string, double> least;  // By person.
+    double open = 0;
+
+    // Whether one stays ahead if every byte that is not surely somebody's is the nearest rival's.
+    bool is_led_by(const std::string& first) const {
+        double rival = 0;
+        for (const auto& [name, bytes] : least) {
+            rival = name == first ? rival : std::max(rival, bytes);
+        }
+        return least.at(first) > rival + open;
+    }
+};
+
 class Judge {
 public:
     Judge(const LinkReport& report, const LinkPeriod& period)
@@ -59,10 +73,15 @@ public:
             std::max(negligible_, static_cast<double>(balance_.uncertainty_bytes) - unconfirmed + usual_loss)) {
             return nobody(disagreement, describe_excess());
         }
-        const auto people = people_by_size();
+        const auto people = people_by_size(period_.entries);
         const bool is_seen_whole = balance_.switch_bytes.has_value();
         if (leads_for_sure(people, share_that_crossed())) {
             const Person& first = people.front();
+            if (report_.has_switch_gaps() && !also_leads_uncounted(people)) {
+                return nobody(unproven,
+                              "the switch counted only a part of this time, and in the rest agents saw enough to "
+                              "change the order. `who --link` covers all of it.");
+            }
             return {largest, first.name,
                     fmt::format("{} largest user is {}, with {}{}.", is_seen_whole ? "The" : "Of what agents saw, the",
                                 first.name, first.estimated_bytes > first.bytes / 2 ? "an estimated " : "",
@@ -88,8 +107,8 @@ private:
     double total(ledger::Value measure) const { return static_cast<double>(period_.entries.total(measure)); }
     std::string share(double bytes) const { return fmt::format("{:.0f}%", 100 * std::min(1., bytes / whole_)); }
 
-    std::vector<Person> people_by_size() const {
-        const auto rows = regroup(period_.entries, {"user", "basis"}, {});
+    static std::vector<Person> people_by_size(const Rows& entries) {
+        const auto rows = regroup(entries, {"user", "basis"}, {});
         std::map<std::string_view, Person> by_name;
         for (std::size_t row = 0; row < rows.size(); ++row) {
             if (names_a_person(rows.key(row, 0), rows.key(row, 1))) {
@@ -118,24 +137,33 @@ private:
         return report_.is_first_hop && use && *use < kFullLink ? kLeastShareOnLinkWithRoom : 0;
     }
 
-    // Whether the first stays ahead if every byte that is not surely somebody's is the nearest rival's.
-    bool leads_for_sure(const std::vector<Person>& people, double share_that_crossed) const {
-        if (people.empty()) {
-            return false;
-        }
-        const auto least = [&](const Person& person) {
-            return person.sure_bytes + share_that_crossed * person.unconfirmed_bytes;
-        };
-        double open = total(ledger::bytes) + edge_bytes_ +
-                      (balance_.switch_bytes ? std::max(0., unexplained_) : total(ledger::beyond_bytes));
-        double rival = 0;
+    Standing standing_of(const std::vector<Person>& people, double share_that_crossed) const {
+        Standing standing{.open = total(ledger::bytes) + edge_bytes_ +
+                                  (balance_.switch_bytes ? std::max(0., unexplained_) : total(ledger::beyond_bytes))};
         for (const auto& person : people) {
-            open -= least(person);
-            rival = &person == &people.front() ? 0 : std::max(rival, least(person));
+            const double least = person.sure_bytes + share_that_crossed * person.unconfirmed_bytes;
+            standing.least[person.name] = least;
+            standing.open -= least;
         }
         // Without a switch's count, nobody else makes up for what the first has lost.
-        open -= balance_.switch_bytes ? 0 : (1 - share_that_crossed) * people.front().unconfirmed_bytes;
-        return least(people.front()) > rival + open;
+        standing.open -= balance_.switch_bytes ? 0 : (1 - share_that_crossed) * people.front().unconfirmed_bytes;
+        return standing;
+    }
+
+    bool leads_for_sure(const std::vector<Person>& people, double share_that_crossed) const {
+        return !people.empty() && standing_of(people, share_that_crossed).is_led_by(people.front().name);
+    }
+
+    // A flood may be the very reason why the switch stopped answering.
+    bool also_leads_uncounted(const std::vector<Person>& people) const {
+        const auto& first = people.front().name;
+        auto standing = standing_of(people, share_that_crossed());
+        standing.open += static_cast<double>(period_.uncounted.total(ledger::bytes));
+        for (const auto& person : people_by_size(period_.uncounted)) {
+            standing.least[person.name] += person.sure_bytes + (person.name == first ? 0 : person.unconfirmed_bytes);
+            standing.open -= person.sure_bytes + person.unconfirmed_bytes;
+        }
+        return standing.is_led_by(first);
     }
 
     std::string describe_rivals() const {

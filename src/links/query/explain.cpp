@@ -43,7 +43,7 @@ std::string describe_load(const LinkConfig& link, const LinkReport& report, cons
     } else if (share) {
         text += fmt::format(" The rows agree with that to {:.1f}%.", 100 * *share);
     }
-    if (const auto member = report.fullest_member(total); member && report.highest_use(total) >= ledger::kFullLink) {
+    if (const auto member = report.full_member(total)) {
         text += fmt::format(" Its member {} is full, at {:.0f}%.", member_name(link.members[*member]),
                             100 * report.use_of_member(total, *member).value_or(0));
     }
@@ -130,7 +130,8 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
     if (earlier.length() <= 0) {
         return;
     }
-    const auto before = report_on(link_input(input), link, earlier, 0, LinkSeconds::all);
+    const auto before = report_on(link_input(input), link, earlier, 0,
+                                  report.rests_on_switch ? LinkSeconds::counted : LinkSeconds::all);
     const auto compared = compare(before, report);
     if (compared.before.seconds == 0) {
         table.notes.emplace_back("no agent watched the period before, so nothing says what changed");
@@ -172,9 +173,7 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
 // A switch that is overloaded may stop answering just when it matters, so those seconds must not go unseen.
 void add_uncounted(Table& table, const Query& query, const LinkReport& report, const LinkPeriod& total,
                    const std::vector<std::string>& by) {
-    const bool switch_was_silent = std::any_of(report.gaps.begin(), report.gaps.end(),
-                                               [](const Gap& gap) { return gap.source.starts_with("switch:"); });
-    if (!switch_was_silent || total.uncounted.empty()) {
+    if (!report.has_switch_gaps() || total.uncounted.empty()) {
         return;
     }
     auto section = entry_table(query, by, total.uncounted);

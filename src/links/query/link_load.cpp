@@ -21,7 +21,7 @@ LinkLoad load_in(const LinkReport& report, Seconds start, const LinkPeriod& peri
                   .unexplained = unexplained ? std::optional(rate(*unexplained)) : std::nullopt,
                   .uncertainty = balance.switch_bytes ? rate(balance.uncertainty_bytes) : 0,
                   .highest_use = report.highest_use(period),
-                  .fullest_member = report.fullest_member(period)};
+                  .full_member = report.full_member(period)};
     load.agents_missing = std::ranges::any_of(
         report.gaps, [&](const Gap& gap) { return gap.source == traffic::kSource && gap.range.overlaps(load.range); });
     const auto rows = regroup(period.entries, {"user", "service"}, {});

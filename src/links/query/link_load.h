@@ -23,7 +23,7 @@ struct LinkLoad {
 
     // Of the link or of its fullest member. A flow stays on one member, however much room the others have.
     std::optional<double> highest_use;
-    std::optional<std::size_t> fullest_member;
+    std::optional<std::size_t> full_member;
 
     bool is_full() const { return highest_use >= kFullLink; }
 };

@@ -154,6 +154,15 @@ std::optional<std::size_t> LinkReport::fullest_member(const LinkPeriod& period) 
     return fullest;
 }
 
+std::optional<std::size_t> LinkReport::full_member(const LinkPeriod& period) const {
+    const auto member = fullest_member(period);
+    return member && use_of_member(period, *member) >= ledger::kFullLink ? member : std::nullopt;
+}
+
+bool LinkReport::has_switch_gaps() const {
+    return std::ranges::any_of(gaps, [](const Gap& gap) { return gap.source.starts_with("switch:"); });
+}
+
 std::optional<double> LinkReport::highest_use(const LinkPeriod& period) const {
     const auto member = fullest_member(period);
     return std::max(period.balance.use_of(capacities.link), member ? use_of_member(period, *member) : std::nullopt);
@@ -205,7 +214,11 @@ LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange r
     }
     auto charged = ledger::charge(link, slices, watch.places, input.network);
     for (std::size_t i = 1; i + 1 < slices.size(); ++i) {
-        ledger::add_later_losses(charged[i], link, evidence_in(report, slices[i].range, counts));
+        const auto evidence = evidence_in(report, slices[i].range, counts);
+        const auto by_agents = charged[i].total(ledger::bytes);
+        ledger::settle_repeats(charged[i], link, evidence);
+        ledger::add_later_losses(charged[i], link, evidence);
+        report.rests_on_switch |= evidence.switch_bytes && charged[i].total(ledger::bytes) != by_agents;
     }
     const auto inner = [](const auto& all) { return std::span(all).subspan(1, all.size() - 2); };
     add_periods(report, link, inner(slices), inner(charged), counts, seconds);

@@ -27,8 +27,9 @@ struct LinkReport {
     LinkWatch watch;
     std::map<Seconds, LinkPeriod> periods;  // By the step's start. Without a step there is one.
     Capacities capacities;
-    ledger::Names rivals;      // Links that may have carried some of its pairs of sites instead.
-    bool is_first_hop = true;  // For every pair.
+    ledger::Names rivals;          // Links that may have carried some of its pairs of sites instead.
+    bool is_first_hop = true;      // For every pair.
+    bool rests_on_switch = false;  // Its count has changed what some entries are charged.
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
     std::optional<UnwatchedPairs> unwatched;  // Only without a step, and where flow records are collected.
@@ -41,6 +42,9 @@ struct LinkReport {
 
     // Of a link with several.
     std::optional<std::size_t> fullest_member(const LinkPeriod& period) const;
+    std::optional<std::size_t> full_member(const LinkPeriod& period) const;
+
+    bool has_switch_gaps() const;
 
     // Of the link or of its fullest member, whichever is more.
     std::optional<double> highest_use(const LinkPeriod& period) const;

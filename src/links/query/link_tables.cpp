@@ -75,6 +75,20 @@ void add_clock_notes(Table& table, const LinkWatch& watch) {
     }
 }
 
+void add_repeats_note(Table& table, const LinkReport& report) {
+    double repeated = 0;
+    double all = 0;
+    for (const auto& [start, period] : report.periods) {
+        repeated += static_cast<double>(period.entries.total(ledger::repeated_bytes));
+        all += static_cast<double>(period.balance.attributed_bytes);
+    }
+    if (repeated > ledger::kNegligibleShare * all) {
+        add_once(table.notes, fmt::format("{} of (unattributed) may count twice, if its host does NAT for hosts with "
+                                          "agents: `explain` can tell where a switch counts the link",
+                                          format_bytes(repeated)));
+    }
+}
+
 }  // namespace
 
 std::vector<std::string> link_fields(const Query& query, const LinkReport& report) {
@@ -157,6 +171,7 @@ void add_link_caveats(Table& table, const Query& query, const LinkReport& report
         add_once(table.notes, fmt::format("some rows may have crossed {} instead: see `members` and `hop` of [[link]]",
                                           join(std::vector(report.rivals.begin(), report.rivals.end()), " or ")));
     }
+    add_repeats_note(table, report);
     add_clock_notes(table, report.watch);
     if (const auto range = report.watch.range; range != query.range) {
         add_once(table.notes, fmt::format("the range was widened to {} to {}: history is no finer there",

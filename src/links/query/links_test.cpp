@@ -381,6 +381,56 @@ TEST_F(Incident, NamesTheLargestUserOnlyIfTheUnexplainedCouldNotBeTheSeconds) {
     EXPECT_EQ(ask("links").at(0, "largest_user"), Cell{});
 }
 
+TEST_F(Incident, DoesNotNameTheVictimOfAFloodThatSilencedTheSwitch) {
+    record_agents();
+    record_switch("hub", {kTrouble, kEnd});
+    const Parameters with_the_calm{{"since", std::to_string(kStart)}};
+    EXPECT_THAT(ask("explain", {{"since", std::to_string(kTrouble - 20)}}).title,
+                HasSubstr("Nobody can be named, because too much is unknown: the switch counted only a part"));
+    EXPECT_EQ(ask("links", with_the_calm).at(0, "largest_user"), Cell{});
+}
+
+TEST_F(Incident, NamesWhoLeadsInTheSecondsThatTheSwitchMissedToo) {
+    record_agents();
+    record_switch("hub", {kTrouble + 10, kEnd - 10});
+    EXPECT_EQ(ask("explain").figure("largest_user"), Cell("mallory"));
+}
+
+TEST_F(Incident, CountsOnceBehindANatGatewayThatAlsoServesHostsWithoutAgents) {
+    record_agent("ny-1", {});
+    for (Seconds time = kStart; time < kEnd; ++time) {
+        Frame frame{.start = time, .coverage = {{"traffic", {time, time + 1}}}};
+        const std::uint64_t packets = (time < kTrouble ? 100 : 205) + 20;
+        frame.rows(traffic::dataset())
+            .add({kUnattributed, "", kUnattributed, "", "", "chi", "ny", "10.5.2.254", "10.5.1.1", "tcp", "", "", ""},
+                 {packets * kPacket, 0, packets});
+        frame.rows(addresses::dataset()).add({"10.5.2.254", "ny"}, {1});
+        history.add("ny-gateway", std::move(frame));
+    }
+    EXPECT_THAT(ask("explain").notes, Contains(HasSubstr("12.3 MB of (unattributed) may count twice")));
+
+    record_switch("hub", {}, 20);
+    const auto table = ask("explain");
+    EXPECT_EQ(by_user(table).at("(unattributed)"), 20 * kPacket * 60);
+    EXPECT_EQ(table.figure("unexplained_bytes"), Cell(0));
+    EXPECT_EQ(table.figure("largest_user"), Cell("mallory"));
+    EXPECT_THAT(table.notes, testing::IsEmpty());
+    EXPECT_THAT(ask("explain", {{"where", "host=ny-gateway"}}).sections.back().rows, testing::IsEmpty());
+}
+
+TEST_F(Incident, CallsNoMemberFullBecauseTheWholeLinkIs) {
+    record_agents();
+    record_switch("hub");
+    for (Seconds time = kTrouble; time < kEnd; ++time) {
+        Frame frame{.start = time, .coverage = {{switches::source("edge", "wan1"), {time, time + 1}}}};
+        frame.rows(switches::dataset()).add({"edge", "wan1", "out"}, {0, 0, 0, 0, 1});
+        history.add("hub", std::move(frame));
+    }
+    network.links.front().members = {{"edge", "wan0", true, 1e9}, {"edge", "wan1", true, 1e9}};
+    EXPECT_THAT(ask("explain").title,
+                HasSubstr("100% of its 1.62 Mbit/s. The rows explain 100.0% of that. The largest"));
+}
+
 TEST_F(Incident, ChargesASilentSenderAndFindsNoChangeInIt) {
     record_agent("ny-1", {.silence = {kTrouble + 4, kEnd}});
     record_agent("chi-1", {});

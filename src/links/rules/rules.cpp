@@ -159,8 +159,8 @@ private:
     }
 
     std::string describe_fullness(double usual_use) const {
-        if (load_.fullest_member) {
-            const LinkMember& member = link_.members[*load_.fullest_member];
+        if (load_.full_member) {
+            const LinkMember& member = link_.members[*load_.full_member];
             return fmt::format(
                 "{} is full on its member {} of {}: that is at {:.0f}%, and usually none is above {:.0f}%.", link_.name,
                 member.interface, member.switch_name, 100 * load_.highest_use.value_or(0), 100 * usual_use);
