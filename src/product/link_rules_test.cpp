@@ -87,6 +87,21 @@ TEST_F(WatchedLink, ALinkThatStaysFullPagesThoughNobodyLostHalf) {
     EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("ny:chi is full"));
 }
 
+TEST_F(WatchedLink, AFloodFromANewHostIsNotLeftToWhoeverElseGrewALittle) {
+    carry(70, {{"replicator", 40}, {"erin", 1}});
+    for (int second = 0; second < 50; ++second) {
+        Frame flood{.start = now, .coverage = {{"traffic", {now, now + 1}}}};
+        flood.rows(traffic::dataset())
+            .add({"mallory", "8", "tool", "", "", "chi", "ny", "10.5.2.2", "10.5.1.1", "tcp", "2", "yes", ""},
+                 {65 * 125'000, 0, 65 * 125});
+        flood.rows(addresses::dataset()).add({"10.5.2.2", "ny"}, {1});
+        store.add("ny-2", std::move(flood));
+        carry(1, {{"replicator", 12}, {"erin", 2}}, 65);
+    }
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("could not be compared. The largest user is mallory"));
+}
+
 TEST_F(WatchedLink, UsersWhoFinishAndAShortTransferThatFillsTheLinkPageNobody) {
     carry(40, {{"replicator", 30}, {"erin", 20}});
     carry(15, {{"replicator", 30}, {"frank", 49}});

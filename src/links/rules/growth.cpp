@@ -28,6 +28,13 @@ Rates rates_of(const Comparison::Side& side, const LinkReport& report) {
     return rates;
 }
 
+// Whether enough crossed the link that could not be compared to hide the true cause.
+bool leaves_out_much(const Comparison& compared, const LinkPeriod& total) {
+    constexpr std::uint64_t kPartsOfLink = 20;
+    const auto all = total.entries.total(ledger::bytes);
+    return all - std::min(all, compared.after.entries.total(ledger::bytes)) > all / kPartsOfLink;
+}
+
 }  // namespace
 
 void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
@@ -38,7 +45,8 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
     };
     const auto before = report(just_before(during));
     const auto after = report(during);
-    const auto claim = claim_about(after, after.total());
+    const auto total = after.total();
+    const auto claim = claim_about(after, total);
     const auto compared = compare(before, after);
     const bool is_known = claim.trusts_rows() && compared.before.seconds > 0 && compared.after.seconds > 0;
     const auto rises = is_known ? rises_between(rates_of(compared.before, before), rates_of(compared.after, after))
@@ -56,7 +64,11 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
                                       format_bits_per_second(std::round(rise.during))));
     }
     add_list(finding, "grew", entries, "Traffic rose", std::move(phrases));
-    if (!claim.sentence.empty() && rises.empty() && claim.user.empty()) {
+    const bool is_partial = is_known && leaves_out_much(compared, total);
+    if (is_partial) {
+        add_sentence(finding, "Hosts that were not watched both before and now could not be compared.");
+    }
+    if (!claim.sentence.empty() && (is_partial || (rises.empty() && claim.user.empty()))) {
         add_sentence(finding, claim.sentence);
     }
 }
