@@ -64,6 +64,7 @@ void check_entry_filters(Table& table, const QueryInput& input, const LinkReport
         services.push_back(service.name);
     }
     check_values(where, "service", services);
+    check_values(where, "peer_service", services);
 
     const bool found = !table.rows.empty() || std::ranges::any_of(report.periods, [&](const auto& period) {
         return !regroup(period.second.uncounted, {}, where).empty();

@@ -336,6 +336,13 @@ TEST_F(Incident, GivesOneSumByNone) {
     }
 }
 
+TEST_F(Incident, FiltersByTheProgramAndTheServiceAtTheOtherEnd) {
+    network.services = {{.name = "web", .match = {{{"user", {"www"}}}}}};
+    record_agents();
+    EXPECT_EQ(by_user(ask("who", {{"where", "peer_service=web"}, {"where", "peer_program=tool"}})), trouble_of(60));
+    EXPECT_THROW(ask("who", {{"where", "peer_service=wbe"}}), Error);
+}
+
 TEST_F(Incident, RefusesAnUnknownLinkOrField) {
     EXPECT_THROW(ask("explain", {{"subject", "ny:chy"}}), Error);
     EXPECT_THROW(ask("who", {{"by", "cgroup"}}), Error);
