@@ -102,6 +102,14 @@ TEST_F(WatchedLink, AFloodFromANewHostIsNotLeftToWhoeverElseGrewALittle) {
     EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("could not be compared. The largest user is mallory"));
 }
 
+TEST_F(WatchedLink, AFloodThatNoAgentSawIsNobodys) {
+    carry(70, {{"replicator", 40}, {"erin", 1}});
+    carry(50, {{"replicator", 12}, {"erin", 7}}, 60);
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_THAT(findings(kPage)[0].evidence,
+                HasSubstr("Nobody can be named, because too much is unknown: no agent saw"));
+}
+
 TEST_F(WatchedLink, UsersWhoFinishAndAShortTransferThatFillsTheLinkPageNobody) {
     carry(40, {{"replicator", 30}, {"erin", 20}});
     carry(15, {{"replicator", 30}, {"frank", 49}});

@@ -35,6 +35,19 @@ bool leaves_out_much(const Comparison& compared, const LinkPeriod& total) {
     return all - std::min(all, compared.after.entries.total(ledger::bytes)) > all / kPartsOfLink;
 }
 
+bool is_mostly_proved(const std::string& user, const LinkPeriod& total) {
+    const auto rows = regroup(total.entries, {"user", "basis"}, {});
+    std::uint64_t all = 0;
+    std::uint64_t own = 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        if (rows.key(row, 0) == user && names_a_person(user, rows.key(row, 1))) {
+            all += rows.value(row, ledger::bytes);
+            own += rows.value(row, ledger::sure_bytes) + rows.value(row, ledger::unconfirmed_bytes);
+        }
+    }
+    return own > all / 2;
+}
+
 }  // namespace
 
 void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
@@ -68,7 +81,8 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
     if (is_partial) {
         add_sentence(finding, "Hosts that were not watched both before and now could not be compared.");
     }
-    if (!claim.sentence.empty() && (is_partial || (rises.empty() && claim.user.empty()))) {
+    const bool names_the_cause = !rises.empty() && is_mostly_proved(rises.front().who.first, total);
+    if (!claim.sentence.empty() && (is_partial || (!names_the_cause && claim.user.empty()))) {
         add_sentence(finding, claim.sentence);
     }
 }
