@@ -5,6 +5,7 @@ import os
 import struct
 import subprocess
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,6 +23,11 @@ def shown(node, *names, default=None):
         if (field := node.find(f".//field[@name='{name}']")) is not None:
             return field.get("show")
     return default
+
+
+def shown_time(node, name):
+    text = shown(node, name)
+    return text and datetime.strptime(text.rpartition(" ")[0][:-3], "%b %d, %Y %H:%M:%S.%f")
 
 
 def wire_number(node, *names):
@@ -66,8 +72,8 @@ def netflow_records(packet):
                 ["cflow.packets"], ["cflow.octets", "cflow.permanent_octets"])]
             rate = int(shown(flow, "cflow.sampling_interval", default=shown(packet, "cflow.samplerate", default=0)))
             seconds = float(shown(flow, "cflow.timedelta", default=0))
-            if event_ms := wire_number(flow, "cflow.observation_time_milliseconds"):
-                seconds = (event_ms - wire_number(flow, "cflow.abstimestart")) / 1000
+            if event := shown_time(flow, "cflow.observation_time_milliseconds"):
+                seconds = (event - shown_time(flow, "cflow.abstimestart")).total_seconds()
             yield (shown(packet, "ip.src"), source, shown(flow, "cflow.dstaddr", "cflow.dstaddrv6"), *numbers, rate,
                    max(0, round(1000 * seconds)))
 
@@ -89,7 +95,8 @@ def netflow(public_data, tmp_path_factory):
 def test_netflow_and_ipfix_of_every_vendor(netflow, templates):
     datagrams, expected = netflow
     assert len({record[0] for record in expected}) == len({sender for sender, _ in datagrams}) == 9
-    assert decode(datagrams if templates == "first" else datagrams[::-1]) == (expected, [])
+    records, refused = decode(datagrams if templates == "first" else datagrams[::-1])
+    assert (list(records - expected), list(expected - records), refused) == ([], [], [])
 
 
 def sflow_records(packet):

@@ -11,8 +11,9 @@ STAGED = ["kill", "clone", "roll back", "restore", "full disk", "clock step", "o
           "counts in gaps"]
 
 
+@pytest.mark.long_file
 @pytest.mark.timeout(3600)
-@pytest.mark.parametrize("first, count", [(1, 100), pytest.param(101, 5900, marks=pytest.mark.full)])
+@pytest.mark.parametrize("first, count", [(1, 1000), pytest.param(1001, 5000, marks=pytest.mark.full)])
 def test_what_any_agent_still_holds_is_at_each_hub_once_and_the_rest_is_a_gap(first, count):
     tool = Path(inquest_binary()).with_name("mishaps")
     done = subprocess.run([tool, str(first), str(count)], capture_output=True, text=True, check=False)

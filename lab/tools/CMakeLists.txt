@@ -12,5 +12,8 @@ add_executable(decode_flows decode_flows.cpp)
 target_link_libraries(decode_flows PRIVATE flow_source)
 add_executable(mishaps mishaps/mishaps.cpp)
 target_link_libraries(mishaps PRIVATE api push retention)
-# The end-to-end tests run more sequences, in the optimised build.
+add_executable(situations situations.cpp)
+target_link_libraries(situations PRIVATE links_query memory_store GTest::gtest)
+# The end-to-end tests run more of both, in the optimised build.
 add_test(NAME mishaps COMMAND mishaps 5000 10)
+add_test(NAME situations COMMAND situations 300)

@@ -92,6 +92,12 @@ Condition Condition::parse(const std::string& text) {
     if (is_prefix(value)) {
         Prefix::parse(value);
     }
+    if (const auto mark = value.find('_'); field == "job" && mark != std::string::npos &&
+                                           is_digits(value.substr(0, mark)) && is_digits(value.substr(mark + 1))) {
+        throw bad_input(fmt::format("a task of a Slurm array is known by its own number, not as {}", value),
+                        fmt::format("`sacct -j {} -o JobIDRaw` prints it, and job={} is the whole array", value,
+                                    value.substr(0, mark)));
+    }
     return {field, value, negated};
 }
 

@@ -164,6 +164,7 @@ TEST_F(Questions, AJobsNumberFindsItAndTheTasksOfItsArray) {
         EXPECT_EQ(bytes(command, {"job=601", "job=600[2]"}), kCarol + kDan) << command;
         EXPECT_EQ(bytes(command, {"job=slurm:600"}), kAlice) << command;
     }
+    EXPECT_THAT(refusal("who", {"job=600_3"}), HasSubstr("sacct -j 600_3"));
 }
 
 TEST_F(Questions, CaseMattersInUsersNamesAlone) {

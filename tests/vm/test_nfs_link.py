@@ -130,7 +130,8 @@ def test_the_ledger_charges_the_requester_and_not_the_server(run, from_hub):
 def test_why_names_who_fills_the_link(from_hub):
     answer = from_hub("why", "alice", "--where", "host=guest", between=("idle", "emptied"))
     assert answer["summary"]["state"] == "network-saturated"
-    assert "The link vault:city" in answer["summary"]["verdict"] and "user was bob" in answer["summary"]["verdict"]
+    verdict = answer["summary"]["verdict"]
+    assert "The link vault:city" in verdict and "The largest user is bob" in verdict
     assert {"alice", "bob"} <= {row["tenant"] for row in answer["rows"] if row["shares"] == "connection"}
 
 

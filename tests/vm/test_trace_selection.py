@@ -11,7 +11,7 @@ pytestmark = pytest.mark.kernels(full=["6.12"])
 def test_selection_finds_each_subsystem_as_the_debug_information_has_it(guest):
     guest.check(f"cp {TRACING}/available_filter_functions $WORK/traceable")
     lines = (guest.work / "traceable").read_text().splitlines()
-    traceable = {line for line in lines if " " not in line}
+    traceable = {line for line in lines if " " not in line and not line.startswith("__traceiter_")}
     homes = [(name, kernel_sources.subsystem_of(source))
              for _, name, source in kernel_sources.built_in_functions(guest.kernel) if name in traceable]
     scores = {}

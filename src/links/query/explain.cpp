@@ -26,6 +26,9 @@ std::string member_name(const LinkMember& member) {
 std::string describe_load(const LinkConfig& link, const LinkReport& report, const LinkPeriod& total) {
     const auto& balance = total.balance;
     const auto rate = balance.bits_per_second();
+    if (!rate && report.unwatched && !report.unwatched->pairs.empty()) {
+        return fmt::format("Only flow records tell of {} in this time.", link.name);
+    }
     if (!rate) {
         return balance.is_routed() ? fmt::format("Nothing is known of {} in this time.", link.name)
                                    : fmt::format("What {} carried is unknown.", link.name);

@@ -22,6 +22,12 @@ RefreshInterval::RefreshInterval(std::int64_t poll_ns, std::int64_t longest_refr
       longest_refresh_ns_(longest_refresh_ns) {}
 
 RefreshInterval::Moment RefreshInterval::locate(Interval between) {
+    if (const auto beat = beat_ns(); last_ && beat > poll_ns_ && between.length_ns() > beat) {
+        // Polls were lost for longer than a refresh takes, and the counters are those of the last one.
+        last_ = {between.until_ns - beat, between.until_ns};
+        last_at_ns_ += (between.until_ns - last_at_ns_) / beat * beat;
+        return {last_at_ns_, std::max(last_at_ns_ - between.since_ns, between.until_ns - last_at_ns_)};
+    }
     const auto before = std::exchange(last_, between);
     const auto expected_ns = last_at_ns_ + beat_ns();
     // Keeping to the beat while the polls allow it gives a steady flow a steady rate.

@@ -420,6 +420,17 @@ std::uint64_t CounterTrack::edge_bytes(const Change& change, std::uint64_t bytes
     return static_cast<std::uint64_t>(std::min(on_any_link, spare + most_per_ns * doubt_ns));
 }
 
+// A refresh that was timed wrongly crowds its bytes into too short a time. The next seconds take what cannot fit.
+void CounterTrack::hold_to_speed(Both& second) {
+    const auto most = static_cast<std::uint64_t>(top_speed(*last_) / 8 * kSpeedMargin);
+    for (std::size_t way = 0; way < second.size(); ++way) {
+        const auto bytes = second[way].bytes + spilt_bytes_[way];
+        second[way].bytes = std::min(bytes, most);
+        spilt_bytes_[way] = bytes - second[way].bytes;
+        second[way].edge_bytes += spilt_bytes_[way];
+    }
+}
+
 void CounterTrack::publish() {
     const TimeRange whole{published_until_, placed_until_ns_ / kNsPerSecond};
     if (whole.length() <= 0) {
@@ -428,8 +439,9 @@ void CounterTrack::publish() {
     out_.add([&](Tick& tick) {
         for (Seconds second = whole.since; second < whole.until; ++second) {
             auto& rows = tick.frame_at(second).rows(switches::dataset());
-            const auto both = open_[second];
+            auto both = open_[second];
             open_.erase(second);
+            hold_to_speed(both);
             for (const auto& [direction, part] : {std::pair(switches::kIn, both[0]), {switches::kOut, both[1]}}) {
                 rows.add({switch_name_, interface_, direction},
                          {part.bytes, part.has_packets ? part.packets : 0, part.has_packets ? 0 : part.bytes,
@@ -445,6 +457,7 @@ void CounterTrack::publish() {
 void CounterTrack::leave_out(std::int64_t until_ns, const std::string& problem) {
     publish();
     open_.clear();
+    spilt_bytes_ = {};
     const Seconds until = (until_ns + kNsPerSecond - 1) / kNsPerSecond;
     out_.cover(source_, {published_until_, until}, problem);
     published_until_ = std::max(published_until_, until);
@@ -469,6 +482,7 @@ void CounterTrack::begin(const InterfaceReading& reading) {
     problem_.clear();
     unplaced_ = {};
     open_.clear();
+    spilt_bytes_ = {};
     missed_a_poll_ = false;
     began_ns_ = placed_until_ns_ = reading.at_ns;
     for (auto& motion : motions_) {

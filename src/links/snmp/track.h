@@ -82,6 +82,7 @@ private:
     void place_held(std::int64_t next_interval_ns, const Both* next);
     void place(const Change& change);
     std::uint64_t edge_bytes(const Change& change, std::uint64_t bytes) const;
+    void hold_to_speed(Both& second);
     void publish();
     void leave_out(std::int64_t until_ns, const std::string& problem);
     void break_off(std::int64_t now_ns, const std::string& problem);
@@ -122,6 +123,7 @@ private:
     std::optional<Change> held_;
     std::int64_t placed_until_ns_ = 0;
     std::map<Seconds, Both> open_;
+    std::array<std::uint64_t, 2> spilt_bytes_{};
     Seconds published_until_;
 };
 

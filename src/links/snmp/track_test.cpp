@@ -1,5 +1,7 @@
 #include "links/snmp/track.h"
 
+#include <random>
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -411,6 +413,48 @@ TEST(CounterTrack, BridgesALostPollButNotASilentSwitch) {
     EXPECT_EQ(rig.watched(91, 115), 24);
     EXPECT_THAT(rig.problems(), testing::ElementsAre("no answer"));
     EXPECT_LE(rig.peak(), kRate * 1.001);
+}
+
+TEST(CounterTrack, KeepsASteadyRateWhenLostPollsHideTwoRefreshes) {
+    Rig rig;
+    rig.phase = 0.15;
+    rig.alter = [](double time, InterfaceReading& reading) {
+        reading.problem = time > 30.1 && time < 33.2 ? "no answer" : "";
+    };
+    rig.poll(0, 70);
+    for (Seconds second = 10; second < 60; ++second) {
+        EXPECT_NEAR(rig.bytes(second, second + 1), kRate, kRate / 10) << second;
+    }
+}
+
+TEST(CounterTrack, MakesNoSpikeAndLosesNoByteWhilePollsAreLostAndTrafficComesAndGoes) {
+    int without_a_gap = 0;
+    for (unsigned seed = 0; seed < 40; ++seed) {
+        std::mt19937 random(seed);
+        std::vector<double> rates(6);
+        std::ranges::generate(rates, [&] { return kRate * std::array{0., 0.3, 1.}[random() % 3]; });
+        Rig rig;
+        rig.refresh = std::array{0., 2., 3., 5.}[seed % 4];
+        rig.phase = static_cast<double>(random() % 50) / 10;
+        rig.sent = [&](double time) {
+            double total = 0;
+            for (std::size_t i = 0; i < rates.size(); ++i) {
+                total += rates[i] * std::clamp(time - 10 - 15 * static_cast<double>(i), 0.0, 15.0);
+            }
+            return total;
+        };
+        rig.alter = [&](double, InterfaceReading& reading) {
+            reading.bits_per_second = 8 * kRate;
+            reading.problem = random() % 8 == 0 ? "no answer" : "";
+        };
+        rig.poll(0, 200);
+        EXPECT_LE(rig.peak(), 1.25 * kRate) << seed;
+        if (rig.watched(5, 120) == 115) {
+            ++without_a_gap;
+            EXPECT_NEAR(rig.bytes(0, 120), rig.sent(120), 1) << seed;
+        }
+    }
+    EXPECT_GE(without_a_gap, 20);
 }
 
 TEST(CounterTrack, RefusesToGuessHowOftenA32BitCounterWrapped) {

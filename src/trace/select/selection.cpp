@@ -81,6 +81,9 @@ constexpr auto kHotAndTiny = std::to_array<std::string_view>({
     "__mod_memcg_lruvec_state",
 });
 
+// These run only while somebody listens to a tracepoint, as the tracer itself does, so they are not the command's work.
+constexpr std::string_view kTracepointCaller = "__traceiter_";
+
 bool matches_any(std::span<const std::string_view> patterns, std::string_view name) {
     const auto plain = name.substr(0, name.find('.'));
     return std::ranges::any_of(patterns, [&](std::string_view pattern) {
@@ -129,7 +132,7 @@ std::vector<bool> matched_by(const std::vector<Probe>& catalog, const std::vecto
         const auto mark = [&](const auto& fits) {
             bool any = false;
             for (std::size_t place = 0; place < catalog.size(); ++place) {
-                if (fits(catalog[place])) {
+                if (fits(catalog[place]) && !catalog[place].name.starts_with(kTracepointCaller)) {
                     matched[place] = any = true;
                 }
             }

@@ -14,7 +14,8 @@ using testing::HasSubstr;
 std::vector<Probe> small_kernel() {
     auto functions = parse_function_list(
         "start_kernel\nbrand_new_driver\nvfs_read\nbrand_new_helper\nvfs_write.isra.0\n__ftrace_invalid_address___64\n"
-        "schedule\nmigrate_disable\n__cond_resched\nnfs_file_read [nfs]\nnfs4_open [nfsv4]\ndelay_map [dm_delay]\n");
+        "schedule\nmigrate_disable\n__cond_resched\nnfs_file_read [nfs]\nnfs4_open [nfsv4]\ndelay_map [dm_delay]\n"
+        "__traceiter_nfs_readpage_done [nfs]\n");
     label_built_in(functions,
                    "# note\n[other]\nstart_kernel\n[sched]\nschedule __cond_resched\n[vfs]\nvfs_read vfs_write\n");
     return functions;

@@ -1,3 +1,4 @@
+// usage: situations COUNT
 // Draws networks and their traffic, records what agents and switches would count, and holds the answer to the truth.
 #include <gtest/gtest.h>
 
@@ -6,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "core/agents.h"
 #include "core/select.h"
 #include "links/model/datasets.h"
@@ -354,11 +356,12 @@ double check_rows(const Situation& situation, const LinkPeriod& total) {
     return uncertainty / std::max(1., static_cast<double>(total.balance.attributed_bytes));
 }
 
+unsigned situation_count = 0;
+
 TEST(Situations, NameTheLargestUserOrNobodyAndSeldomNobody) {
-    constexpr unsigned kSituations = 5000;
     std::size_t named = 0;
     std::vector<double> uncertainties;  // Of those with a visible culprit.
-    for (unsigned seed = 1; seed <= kSituations; ++seed) {
+    for (unsigned seed = 1; seed <= situation_count; ++seed) {
         const Situation situation(seed);
         const auto report = situation.report();
         const auto total = report.total();
@@ -376,7 +379,7 @@ TEST(Situations, NameTheLargestUserOrNobodyAndSeldomNobody) {
             uncertainties.push_back(std::max(of_culprit, of_sum));
         }
     }
-    ASSERT_GT(uncertainties.size(), kSituations / 5);
+    ASSERT_GT(uncertainties.size(), situation_count / 5);
     std::ranges::sort(uncertainties);
     const double share_named = static_cast<double>(named) / static_cast<double>(uncertainties.size());
     fmt::print("{} have a visible culprit: {:.1f}% name it, with a median uncertainty of {:.2f}%\n",
@@ -387,3 +390,13 @@ TEST(Situations, NameTheLargestUserOrNobodyAndSeldomNobody) {
 
 }  // namespace
 }  // namespace inquest
+
+int main(int count, char** words) {
+    testing::InitGoogleTest(&count, words);
+    inquest::situation_count = inquest::parse_number<unsigned>(count == 2 ? words[1] : "").value_or(0);
+    if (inquest::situation_count == 0) {
+        std::fputs("usage: situations COUNT\n", stderr);
+        return 2;
+    }
+    return RUN_ALL_TESTS();
+}
