@@ -13,7 +13,10 @@ namespace inquest::flows {
 // Turns the datagrams of the configured switches into rows, and keeps count of what it could not use.
 class Collector {
 public:
-    explicit Collector(const Network& network) { configure(network); }
+    explicit Collector(const Network& network, std::size_t long_flows = LongFlows::kUsualCount)
+        : long_flows_(long_flows) {
+        configure(network);
+    }
     Collector(const Collector&) = delete;
     Collector& operator=(const Collector&) = delete;
 

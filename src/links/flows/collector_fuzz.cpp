@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     using namespace inquest;
     constexpr Seconds kNow = 1'800'000'000;
     const auto sender = Prefix::parse("192.0.2.1");
-    flows::Collector collector({.switches = {{.name = "edge", .flows_from = {sender}}}});
+    flows::Collector collector({.switches = {{.name = "edge", .flows_from = {sender}}}}, 8);
     for (flows::WireReader reader({reinterpret_cast<const char*>(data), size}); reader.left() >= 2;) {
         const std::size_t length = reader.u16();
         // A copy, so that reading past its end is noticed.

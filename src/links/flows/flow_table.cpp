@@ -150,7 +150,11 @@ void FlowTable::shrink(std::size_t most_cost) {
         std::vector<decltype(series_)::node_type> light;
         std::size_t kept = 0;
         for (const auto& [weight, each] : order) {
-            if (each->first.detail < detail && (kept += each->second.cost()) > room) {
+            if (each->first.detail >= detail) {
+                continue;
+            }
+            kept += each->second.cost();
+            if (kept > room) {
                 cost_ -= each->second.cost();
                 light.push_back(series_.extract(each));
             }

@@ -11,6 +11,10 @@ namespace inquest::flows {
 // This remembers the last report of the heaviest flows, in fixed memory.
 class LongFlows {
 public:
+    static constexpr std::size_t kUsualCount = 65'536;
+
+    explicit LongFlows(std::size_t count = kUsualCount) : buckets_(count / Bucket().size()) {}
+
     // Leaves in the record only the time and the counts that no earlier report had.
     void keep_what_is_new(const Address& exporter, FlowRecord& record);
 
@@ -23,7 +27,7 @@ private:
     };
     using Bucket = std::array<Report, 4>;
 
-    std::vector<Bucket> buckets_ = std::vector<Bucket>(16384);
+    std::vector<Bucket> buckets_;
 };
 
 }  // namespace inquest::flows
