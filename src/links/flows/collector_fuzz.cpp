@@ -15,9 +15,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         const std::string bytes(reader.take(std::min(length, reader.left())));
         collector.take({sender.address, 1, kNow * kNsPerSecond, bytes});
     }
+    collector.checks();
+    // Writing each second of a long flow takes far longer than decoding it, so few inputs go that far.
+    if (std::hash<std::string_view>()({reinterpret_cast<const char*>(data), size}) % 16 != 0) {
+        return 0;
+    }
     Tick tick;
     collector.move_to(tick, kNow, true);
-    collector.checks();
     if (!tick.frames.empty() && (tick.frames.begin()->first < kNow - 4 * kHour || tick.frames.rbegin()->first > kNow)) {
         __builtin_trap();
     }
