@@ -91,6 +91,7 @@ protected:
 
     static std::vector<Cell> cells(const Table& table, std::string_view column) {
         std::vector<Cell> all;
+        all.reserve(table.rows.size());
         for (std::size_t row = 0; row < table.rows.size(); ++row) {
             all.push_back(table.at(row, column));
         }
