@@ -92,14 +92,16 @@ void add_summary(Table& table, const LinkReport& report, const LinkPeriod& total
     table.summary.push_back({{"discards", count, discards == 0}, total.balance.switch_bytes ? Cell(discards) : Cell{}});
 }
 
-void add_verdict(Table& table, const ledger::Balance& balance) {
+// `by_flows` are the bytes that flow records give to pairs of addresses.
+void add_verdict(Table& table, const ledger::Balance& balance, double by_flows) {
     const auto unexplained = static_cast<double>(balance.unexplained_bytes().value_or(0));
     const double negligible = ledger::kNegligibleShare * static_cast<double>(balance.switch_bytes.value_or(0));
     const auto uncertainty = static_cast<double>(balance.uncertainty_bytes);
     if (unexplained > std::max(negligible, uncertainty)) {
-        table.notes.push_back(
-            fmt::format("no agent saw {}: look for hosts without an agent, or for sites missing from `carries`",
-                        format_bytes(unexplained)));
+        table.notes.push_back(fmt::format(
+            "no agent saw {}: {}", format_bytes(unexplained),
+            by_flows > unexplained / 2 ? "the flow records show where most of it went"
+                                       : "look for hosts without an agent, or for sites missing from `carries`"));
     } else if (-unexplained > std::max(negligible, uncertainty)) {
         table.notes.push_back(fmt::format(
             "agents saw {} more than the switch: check the link's interface, direction, carries and framing_bytes",
@@ -225,7 +227,7 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
         table.notes.emplace_back(
             "--where filters the rows; the first sentences and the sum still cover the whole link");
     }
-    add_verdict(table, total.balance);
+    add_verdict(table, total.balance, report.unwatched ? static_cast<double>(report.unwatched->paired_bytes()) : 0);
     add_link_caveats(table, query, report);
     return table;
 }

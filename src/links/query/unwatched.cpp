@@ -245,6 +245,12 @@ void note_losses(UnwatchedPairs& result, const History& history, TimeRange range
 
 }  // namespace
 
+std::uint64_t UnwatchedPairs::paired_bytes() const {
+    const auto sum = std::accumulate(pairs.begin(), pairs.end(), std::uint64_t{0},
+                                     [](std::uint64_t bytes, const UnwatchedPair& pair) { return bytes + pair.bytes; });
+    return sum - std::min(sum, guessed_bytes);
+}
+
 std::optional<UnwatchedPair> UnwatchedPairs::surely_largest() const {
     std::map<std::pair<std::string, std::string>, UnwatchedPair> by_ends;
     for (const auto& pair : pairs) {

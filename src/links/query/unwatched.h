@@ -25,10 +25,12 @@ struct UnwatchedPairs {
     std::vector<UnwatchedPair> pairs;  // The largest first.
     std::uint64_t other_bytes = 0;     // Of records whose addresses the collector had no room for.
     std::uint64_t unseen_bytes = 0;    // That no record accounts for. With a switch, all add up to what is unexplained.
-    std::uint64_t guessed_bytes =
-        0;  // What a guessed rate has added to the pairs. It may be of flows without a record.
+    std::uint64_t guessed_bytes = 0;   // What a guessed rate added to the pairs. It may be of flows without a record.
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
+
+    // Without what was guessed.
+    std::uint64_t paired_bytes() const;
 
     // The two ends that moved most, over all their ports and by their names, if no error could make others the largest.
     std::optional<UnwatchedPair> surely_largest() const;

@@ -118,6 +118,7 @@ TEST_F(FlowRecords, DivideWhatIsUnexplainedAndLeaveAHostsCountAlone) {
     sample({.source = "10.5.2.1", .destination = "10.5.1.9", .packets = 3});
     sample({.source = "10.5.1.40", .destination = "10.5.2.40", .input = "7", .output = "1"});
     EXPECT_EQ(explain().figure("unexplained_bytes"), Cell(kFilerBytes));
+    EXPECT_THAT(explain().notes, testing::Contains(testing::HasSubstr("the flow records show where most of it went")));
     const auto table = section();
     ASSERT_EQ(table.rows.size(), 1);
     // 200 samples: 196 / sqrt(200) per cent, less the hundredth that was seen.
