@@ -21,9 +21,9 @@ def picture_of_the_incident():
     with Lab(users=incident.USERS) as lab:
         played = real_incident.start(lab)
         since = int(time.time()) + 5
-        time.sleep(35)
+        time.sleep(25)
         played.start_flood()
-        time.sleep(30)
+        time.sleep(40)
         until = real_incident.freeze(played)
         shot = {"url": f"{played.hub_url}/#/link?since={since}&until={until}", "path": str(LINK_PICTURE), "width": 1000,
                 "through": "ledger", "token": real_incident.token(played, "read-token")}

@@ -187,6 +187,17 @@ void add_uncounted(Table& table, const Query& query, const LinkReport& report, c
     table.sections.push_back(std::move(section));
 }
 
+// A series is made without flow records, which may tell more of what is unknown.
+Claim best_claim(const QueryInput& input, const LinkConfig& link, const LinkReport& report, const LinkPeriod& total) {
+    auto claim = claim_about(report, total);
+    if (claim.kind != Claim::Kind::unproven || report.watch.step == 0 ||
+        !has_flow_records(input.config.get<Network>(), report.watch)) {
+        return claim;
+    }
+    const auto whole = report_on(link_input(input), link, report.watch.range, 0, LinkSeconds::counted);
+    return claim_about(whole, whole.total());
+}
+
 Table answer_explain(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.subject);
@@ -202,7 +213,7 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
 
     auto table = entry_table(query, by, report);
     check_entry_filters(table, input, report);
-    const auto claim = claim_about(report, total);
+    const auto claim = best_claim(input, link, report, total);
     table.title = describe_load(link, report, total) + (claim.sentence.empty() ? "" : " " + claim.sentence);
     add_summary(table, report, total);
     table.summary.push_back(largest_user_figure(claim, true));

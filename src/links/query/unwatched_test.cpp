@@ -81,9 +81,10 @@ protected:
         });
     }
 
-    Table explain() {
-        const Parameters parameters{
-            {"subject", "ny:chi"}, {"since", std::to_string(kSince)}, {"until", std::to_string(kSince + kLength)}};
+    Table explain(Parameters parameters = {}) {
+        parameters.insert(
+            parameters.end(),
+            {{"subject", "ny:chi"}, {"since", std::to_string(kSince)}, {"until", std::to_string(kSince + kLength)}});
         return answer({explain_query()}, parse_query("explain", parameters, kSince + kHour), history, config);
     }
 
@@ -124,6 +125,12 @@ TEST_F(FlowRecords, DivideWhatIsUnexplainedAndLeaveAHostsCountAlone) {
     // 200 samples: 196 / sqrt(200) per cent, less the hundredth that was seen.
     EXPECT_EQ(table.rows[0], (std::vector<Cell>{"10.5.2.40", "10.5.1.40", "filer", "racks", "tcp", std::int64_t{2049},
                                                 kFilerBytes, std::int64_t{2'807'607}}));
+}
+
+TEST_F(FlowRecords, NameThePairInTheHeadlineOfASeriesToo) {
+    count(3000);
+    sample({});
+    EXPECT_THAT(explain({{"every", "5s"}}).title, testing::HasSubstr("went from filer to racks"));
 }
 
 TEST_F(FlowRecords, CountAPacketOnceThatWasSampledInAndOutAndByTwoSwitches) {
