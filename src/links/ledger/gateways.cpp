@@ -135,6 +135,39 @@ void see_through_nat(std::vector<Sighting>& sightings, std::span<const Usage> ow
     drop_empty(sightings);
 }
 
+void mark_hidden_at_both_ends(std::vector<Transfer>& transfers) {
+    struct Ends {
+        std::uint64_t clients_bytes = 0;
+        std::uint64_t servers_bytes = 0;
+        std::vector<Transfer*> of_servers;
+    };
+    std::map<std::pair<bool, std::string_view>, Ends> by_service;  // Whether the clients sent, and the port.
+    for (auto& transfer : transfers) {
+        const Sighting& seen = transfer.sender != nullptr ? *transfer.sender : *transfer.receiver;
+        const Usage& usage = seen.usage;
+        const bool is_alone = transfer.sender == nullptr || transfer.receiver == nullptr;
+        if (!is_alone || seen.far == Far::dropped || seen.far_watched || usage.protocol != "tcp") {
+            continue;
+        }
+        if (usage.opened == "yes") {
+            by_service[{seen.sent, usage.port}].clients_bytes += transfer.bytes;
+        } else if (usage.opened == "no") {
+            Ends& ends = by_service[{!seen.sent, usage.port}];
+            ends.servers_bytes += transfer.bytes;
+            ends.of_servers.push_back(&transfer);
+        }
+    }
+    for (const auto& [service, ends] : by_service) {
+        constexpr std::uint64_t kPartsOfSlack = 10;
+        const auto [least, most] = std::minmax(ends.clients_bytes, ends.servers_bytes);
+        if (least > 0 && most - least <= most / kPartsOfSlack) {
+            for (Transfer* transfer : ends.of_servers) {
+                transfer->repeated_bytes = scaled(transfer->bytes, least, ends.servers_bytes);
+            }
+        }
+    }
+}
+
 void see_through_tunnels(std::vector<Sighting>& sightings, std::span<const Usage> ownerless, const SitePair& pair,
                          const Places& places, const Names& watched) {
     // A gateway, and an address that it had on its inner or its outer side.

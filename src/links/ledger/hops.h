@@ -12,7 +12,7 @@ struct HopEvidence {
     bool is_first = false;  // For every pair that it carries.
 };
 
-// Takes the `repeated_bytes` off the gateways if that brings the sum nearer to the switch's count. They stay in doubt
+// Takes the `repeated_bytes` off their rows if that brings the sum nearer to the switch's count. They stay in doubt
 // only without that count.
 void settle_repeats(Rows& entries, const LinkConfig& link, const HopEvidence& evidence);
 

@@ -15,6 +15,7 @@ struct Transfer {
     std::uint64_t doubtful_bytes = 0;     // How far `bytes` may be off.
     std::uint64_t unconfirmed_bytes = 0;  // Of `bytes`: sent, with no sign that they arrived.
     std::uint64_t disputed_bytes = 0;     // Of `bytes`: perhaps not this sender's.
+    std::uint64_t repeated_bytes = 0;     // Of `bytes`: perhaps also counted as another transfer.
     bool sender_is_guessed = false;       // The receiver cannot tell this sender's bytes from another's.
 };
 

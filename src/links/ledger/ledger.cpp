@@ -7,6 +7,7 @@
 
 #include "base/apportion.h"
 #include "base/parallel.h"
+#include "links/ledger/gateways.h"
 #include "links/ledger/join.h"
 #include "links/ledger/relay_shares.h"
 #include "links/ledger/routes.h"
@@ -73,7 +74,8 @@ Values values_of(const Transfer& transfer, const Payer& payer, const Route& rout
         values[doubtful_bytes] = std::max(transfer.bytes, transfer.offered_bytes);
         return values;
     }
-    values[repeated_bytes] = scaled(transfer.bytes, payer.end->repeated_bytes, payer.end->bytes);
+    values[repeated_bytes] =
+        std::max(transfer.repeated_bytes, scaled(transfer.bytes, payer.end->repeated_bytes, payer.end->bytes));
     values[unconfirmed_bytes] = transfer.unconfirmed_bytes;
     values[sure_bytes] = transfer.bytes - transfer.unconfirmed_bytes - (payer.end->sent ? transfer.disputed_bytes : 0);
     if (!route.is_last && transfer.offered_bytes > transfer.bytes) {
@@ -299,7 +301,8 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
         std::deque<std::vector<Transfer>> transfers;
         for (const auto& [pair, route] : routes) {
             sightings.push_back(sightings_of(slices[i].traffic, pair, then, slices[i].watched, network));
-            bookkeeper.enter_all(transfers.emplace_back(join_ends(sightings.back())), route);
+            mark_hidden_at_both_ends(transfers.emplace_back(join_ends(sightings.back())));
+            bookkeeper.enter_all(transfers.back(), route);
         }
         bookkeeper.enter_relayed();
     });

@@ -31,7 +31,7 @@ enum Value {
     unrouted_bytes,     // Others of them that may have taken another link.
     beyond_bytes,       // Not among `bytes`: lost, but perhaps only at a later hop.
     beyond_packets,
-    repeated_bytes,  // Of a gateway's `bytes`: perhaps also counted by the hosts behind it.
+    repeated_bytes,  // Of `bytes`: perhaps also in another row, which NAT hides.
     value_count
 };
 

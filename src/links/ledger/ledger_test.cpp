@@ -250,6 +250,24 @@ TEST(Ledger, LetsTheSwitchTellWhetherAGatewaySeenOnlyFromOutsideRepeatsAHost) {
     }
 }
 
+TEST(Ledger, LetsTheSwitchTellWhetherNatHidesBothEndsOfOneTransfer) {
+    constexpr auto kBytes = 100 * kPacketBytes;
+    for (const bool uploads : {true, false}) {
+        const std::string client = uploads ? "ny" : "chi";
+        const std::string server = uploads ? "chi" : "ny";
+        World world({client + "-1", server + "-1"});
+        world.saw({client + "-1", "alice", address_of(server + "-200")}, uploads ? kBytes : 0, uploads ? 0 : kBytes);
+        world.saw({server + "-1", "www", address_of(client + "-254"), "no"}, uploads ? 0 : kBytes,
+                  uploads ? kBytes : 0);
+        EXPECT_EQ(world.totals(repeated_bytes), (Totals{{uploads ? "(unwatched) unwatched" : "www server", kBytes}}));
+        for (const std::uint64_t crossed : {100, 200}) {
+            auto rows = world.charged();
+            settle_repeats(rows, world.network.links[0], {.switch_bytes = crossed * (kPacketBytes + 14)});
+            EXPECT_EQ(rows.total(bytes), crossed * kPacketBytes) << client;
+        }
+    }
+}
+
 TEST(Ledger, LeavesOnlyItsHeadersToATunnelBetweenTwoGateways) {
     for (const bool receiver_watched : {false, true}) {
         World world =

@@ -83,8 +83,8 @@ void add_repeats_note(Table& table, const LinkReport& report) {
         all += static_cast<double>(period.balance.attributed_bytes);
     }
     if (repeated > ledger::kNegligibleShare * all) {
-        add_once(table.notes, fmt::format("{} of (unattributed) may count twice, if its host does NAT for hosts with "
-                                          "agents: `explain` can tell where a switch counts the link",
+        add_once(table.notes, fmt::format("{} may count twice, if NAT hides that two agents saw the same bytes: "
+                                          "`explain` can tell where a switch counts the link",
                                           format_bytes(repeated)));
     }
 }

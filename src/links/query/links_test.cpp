@@ -414,7 +414,7 @@ TEST_F(Incident, CountsOnceBehindANatGatewayThatAlsoServesHostsWithoutAgents) {
         frame.rows(addresses::dataset()).add({"10.5.2.254", "ny"}, {1});
         history.add("ny-gateway", std::move(frame));
     }
-    EXPECT_THAT(ask("explain").notes, Contains(HasSubstr("12.3 MB of (unattributed) may count twice")));
+    EXPECT_THAT(ask("explain").notes, Contains(HasSubstr("12.3 MB may count twice")));
 
     record_switch("hub", {}, 20);
     const auto table = ask("explain");
