@@ -86,7 +86,8 @@ def packed(unpacked: bytes, protocol: int = 1) -> bytes:
     return b"INQB" + number(protocol) + zstandard.ZstdCompressor(write_checksum=True).compress(unpacked)
 
 
-def batch(host: Text, frames: Iterable[bytes], store_id: str = "1", resolution: int = 1, stopping: bool = False) -> bytes:
+def batch(host: Text, frames: Iterable[bytes], store_id: str = "1", resolution: int = 1,
+          stopping: bool = False) -> bytes:
     return packed(content(host, frames, store_id, resolution=resolution, stopping=stopping))
 
 
