@@ -69,7 +69,7 @@ def test_a_switch_counts_once_an_alert_fires_once_and_an_agent_fails_over():
         agent = host.start_agent(config=first.config)
 
         def states():
-            return [each["status"] for each in alerts if each["kind"] == "silent-agent" and each["host"] == "host-0"]
+            return [each["status"] for each in alerts if each["kind"] == "silent-agent" and each["host"] == "host-2"]
 
         def switch_bytes(hub, since, until):
             return hub.ask("links", {"since": since, "until": until})["rows"][0]["switch_bytes"]
@@ -77,8 +77,8 @@ def test_a_switch_counts_once_an_alert_fires_once_and_an_agent_fails_over():
         def wait_until_counted(until):
             wait_for(lambda: switch_bytes(second, until - 1, until), "the switch's count", every=1)
 
-        # It is heard once and never again, which both hubs could page for.
-        first.deliver([host_batch(0, [int(time.time())])])
+        # It is heard once and never again, which both hubs could page for. With ny-1's address, it would be renamed.
+        first.deliver([host_batch(2, [int(time.time())])])
 
         host.spawn([*ping, "-i", "0.2", "-w", "900"], stdout=subprocess.DEVNULL)  # So that pollers see snmpd refresh.
         for port in PORTS:
@@ -97,7 +97,7 @@ def test_a_switch_counts_once_an_alert_fires_once_and_an_agent_fails_over():
         wait_for(states, "the alert", 240, every=0.5)
         first.daemon.stop()
         host.run([*ping, "-f", "-c", "100"], cgroup="afterwards")
-        wait_for(lambda: second.deliver([host_batch(0, [int(time.time())])]) or "resolved" in states(),
+        wait_for(lambda: second.deliver([host_batch(2, [int(time.time())])]) or "resolved" in states(),
                  "the second hub to take over and resolve the alert", 240, every=2)
         assert states() == ["firing", "resolved"]
 

@@ -276,9 +276,10 @@ def test_history_goes_on_when_a_mount_comes_again(run):
 
 
 def test_other_rpc_programs_are_counted_over_udp_and_tcp(run):
-    rows = run.rows("rpc", "--where", f"server={SERVER}", "--where", "program!=nfs*")
+    # A call that is still in flight when a second ends has a row too.
+    rows = [row for row in run.rows("rpc", "--where", f"server={SERVER}", "--where", "program!=nfs*") if row["calls"]]
     assert {("mount", "udp"), ("rpcbind", "tcp")} <= {(row["program"], row["connection"][:3]) for row in rows}
-    assert all(row["calls"] > 0 and row["network_ms"] + row["server_ms"] > 0 for row in rows)
+    assert [row for row in rows if not row["network_ms"] + row["server_ms"] > 0] == []
 
 
 def test_an_agent_confined_to_a_cgroup_sees_only_that(run):
