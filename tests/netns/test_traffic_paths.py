@@ -202,10 +202,11 @@ def test_what_the_hosts_own_queue_drops_is_not_sent_and_has_its_owner(b):
 # TCP's packets are dropped in whichever task an ACK interrupts, and some hosts call no probe in some tasks.
 @pytest.mark.guest_only
 def test_what_the_queue_drops_of_a_stream_is_not_sent_either(b):
-    b.host.tc("qdisc add dev eth0 root tbf rate 8mbit burst 10kb limit 20kb")
+    # So slow and so short that even an emulated sender on a busy machine overflows it.
+    b.host.tc("qdisc add dev eth0 root tbf rate 1mbit burst 3kb limit 4kb")
     agent = b.host.start_agent()
     with b.counted() as truth:
-        b.run_flow(5003, "tcp", b.ny.address, TCP_PORT, 2_000_000, 0)
+        b.run_flow(5003, "tcp", b.ny.address, TCP_PORT, 500_000, 0)
     agent.stop()
     rows = rows_of(agent)
     assert total(rows, uid=5003) == pytest.approx(truth.sent_bytes, rel=0.005)

@@ -128,8 +128,10 @@ TEST_F(FlowRecords, DivideWhatIsUnexplainedAndLeaveAHostsCountAlone) {
 }
 
 TEST_F(FlowRecords, NameThePairInTheHeadlineOfASeriesToo) {
-    count(3000);
+    count(1500);
+    watch();
     sample({});
+    sample({.source = "10.5.2.99", .packets = 3});
     EXPECT_THAT(explain({{"every", "5s"}}).title, testing::HasSubstr("went from filer to racks"));
 }
 
