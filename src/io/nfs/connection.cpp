@@ -153,6 +153,7 @@ void conclude(Diagnosis& diagnosis, Judgement judgement) {
 Diagnosis Connection::judge(const ConnectionSecond& second) {
     Diagnosis diagnosis;
     follow_socket(second, diagnosis);
+    first_seen_ns_ = std::min(first_seen_ns_, second.now_ns);
     if (second.calls.answered > 0) {
         judge_calls(second, diagnosis);
     } else {
@@ -249,6 +250,7 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Diagnosis&
 
     const auto& handshake = second.handshake;
     const bool has_handshake = handshake && handshake->outcome == Handshake::Outcome::answered &&
+                               handshake->started_ns >= first_seen_ns_ &&
                                second.now_ns - handshake->started_ns < kHandshakeLifeNs;
     if (has_handshake && handshake->started_ns != handshake_started_ns_) {
         handshake_started_ns_ = handshake->started_ns;

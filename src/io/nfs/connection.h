@@ -114,6 +114,8 @@ private:
     std::optional<double> quickest_at_handshake_ns_;
     std::int64_t handshake_started_ns_ = 0;
     std::int64_t quickened_at_ns_ = 0;
+    // No call of this connection tells whether the path has changed since a handshake that is older.
+    std::int64_t first_seen_ns_ = INT64_MAX;
 
     std::optional<double> transfer_ns_a_byte_;  // As last sampled.
     std::uint32_t answered_before_ = 0;

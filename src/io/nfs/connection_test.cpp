@@ -104,6 +104,14 @@ RC_GTEST_PROP(Connection, DoesNotBlameTheServerForTheSecondInWhichThePathChanges
     RC_ASSERT(simulated.mixed_second(6, *rc::gen::inRange(7, 51)).state != rpc::kServerSlow);
 }
 
+TEST(Connection, TakesNoHandshakeFromBeforeItsTimeForItsOwnPath) {
+    Simulated simulated(20, true);
+    simulated.second().handshake = {Handshake::Outcome::answered, -kNsPerSecond, 4 * kMs};
+    for (int second = 0; second < 3; ++second) {
+        EXPECT_EQ(simulated.run(1, 20, 1).state, rpc::kNetworkDelay);
+    }
+}
+
 TEST(Connection, BlamesAServerThatAnswersOnlySomeCallsQuicklyFromTheNextSecondOn) {
     Simulated simulated(5, false);
     simulated.run(5, 5, 1);
