@@ -43,6 +43,11 @@ def _cpu_seconds(pid: int) -> float:
     return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
 
+def _host_tsc_khz() -> int:
+    """Linux on x86 gives twice the rate of the time stamp counter, in MHz, as its BogoMIPS."""
+    return round(float(Path("/proc/cpuinfo").read_text().partition("bogomips")[2].split()[1]) * 500)
+
+
 class Result(NamedTuple):
     status: int
     stdout: str
@@ -70,6 +75,8 @@ class Guest:
         self.kernel = kernels.fetch(kernel)
         self.inquest = inquest or Path(inquest_binary())
         self._machine = ["-smp", str(cpus), "-m", str(memory_mb), *(["-icount", "shift=0,sleep=off"] if icount else [])]
+        # The guest reads the host's counter. If it measured the rate itself on a busy host, its clock could race.
+        self._clock = "" if icount or kernels.IS_ARM else f"tsc_early_khz={_host_tsc_khz()}"
         self._read_only = [path.resolve() for path in read_only]
         self._chosen_work = work
         self._cleanup = ExitStack()
@@ -164,7 +171,7 @@ class Guest:
             -serial stdio -chardev socket,id=jobs,fd={port_fd}
             -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=jobs,nr=1""".split()
         command += [*self._machine, "-kernel", str(self.kernel.image), "-initrd", str(self._directory / "initramfs")]
-        command += ["-append", f"console={console} {KERNEL_ARGUMENTS}"]
+        command += ["-append", f"console={console} {KERNEL_ARGUMENTS} {self._clock}"]
         for number, share in enumerate(shares):
             path = str(share.host).replace(",", ",,")
             options = "security_model=none,multidevs=remap" + ("" if share.writable else ",readonly=on")

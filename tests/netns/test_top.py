@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import tempfile
 
 import pytest
 
@@ -34,7 +35,8 @@ def b():
 
 class Screen:
     def __init__(self, b, *extra):
-        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(b.lab.directory / "tmux")]
+        # A server still takes connections for a moment after kill-server, so each has a socket of its own.
+        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", f"{tempfile.mkdtemp(dir=b.lab.directory)}/tmux"]
         top = b.host.command([inquest_binary(), "top", "--cgroup", b.host.cgroup, *extra])
         self.call("new-session", "-d", "-x", "110", "-y", "24", f"{shlex.join(top)}; echo ended with $?; sleep 60")
 

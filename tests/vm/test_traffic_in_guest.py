@@ -23,7 +23,6 @@ def test_every_way_of_moving_bytes_is_counted(guest):
               f"{PATHS}::test_what_the_queue_drops_of_a_stream_is_not_sent_either")
 
 
-@pytest.mark.kernels("5.10")
 def test_other_users_of_tc_lose_nothing_and_hide_nothing(guest):
     run_tests(guest, "tests/netns/test_neighbours.py", "-k", "not somebody_removes")
 
