@@ -1,6 +1,7 @@
 """Workloads for `inquest trace` that know exactly what they asked of the kernel. They run in the guest.
 
     read FILE COUNT [SLOW]    direct 4 KiB reads; SLOW of them, spread over the last nine tenths, from the slow part
+    spaced FILE COUNT         direct 4 KiB reads, with time between them for the kernel's workers to finish
     mixed FILE COUNT          cached reads, of which each twelfth misses the cache in the slow part
     tcp COUNT                 round trips over loopback
     threads FILE COUNT GO     once GO exists: COUNT reads in each of an old thread, a new thread and a new process
@@ -32,6 +33,18 @@ def read(path: str, count: str, slow: str = "0") -> None:
         delayed += time.monotonic() - start >= 0.015
     os.close(file)
     print("delayed", delayed)
+
+
+def spaced(path: str, count: str) -> None:
+    buffer = mmap.mmap(-1, BLOCK)
+    buffer[0] = 1
+    time.sleep(0.2)
+    file = os.open(path, os.O_RDONLY | os.O_DIRECT)
+    for turn in range(int(count)):
+        time.sleep(0.02)
+        os.preadv(file, [buffer], turn % 64 * BLOCK)
+    time.sleep(0.02)
+    os.close(file)
 
 
 def mixed(path: str, count: str) -> None:

@@ -51,8 +51,8 @@ def in_background(then):
     "nfs,sunrpc", pytest.param("ext4", marks=pytest.mark.full), pytest.param("tcp", marks=pytest.mark.full)])
 def test_calls_and_edges_are_those_of_ftrace_and_of_the_workload(rig, subsystems):
     command, expected = WORKLOADS[subsystems]
-    # Two runs are compared. A worker that preempted one of them would change which thread finishes a request.
-    command = f"chrt --fifo 1 {command}"
+    # Two runs are compared. A worker that ran beside one of them would change which thread does a part of the work.
+    command = f"chrt --fifo 1 {command.replace(' read ', ' spaced ')}"
     rig.guest.check(command)
     trace = rig.trace(f"{subsystems} -- {command}")
     true_calls, true_edges = rig.function_graph(subsystems, command)
