@@ -36,16 +36,20 @@ def run_in_guest(release: str) -> None:
         print(json.dumps(interleaved({"today": lambda: speeds("today"), "release": lambda: speeds("release")}, ROUNDS)))
 
 
-def measure() -> list[Figure]:
-    release = release_binary(RELEASE)
+def against(commit: str, kernels: list[str]) -> list[Figure]:
+    release = release_binary(commit)
     figures = []
-    for series in ("6.12", "6.1"):
+    for series in kernels:
         with Guest(series, icount=True, read_only=[release.parent]) as guest:
             runs = json.loads(guest.check(f"python3 -m bench.packet_growth {release}", timeout=3000))
         figures += [Figure(f"{series}: {workload}",
                            ratios([run[workload] for run in runs["release"]], [run[workload] for run in runs["today"]]),
                            target="1.01 at most") for workload in runs["today"][0]]
     return figures
+
+
+def measure() -> list[Figure]:
+    return against(RELEASE, ["6.12", "6.1"])
 
 
 if __name__ == "__main__":

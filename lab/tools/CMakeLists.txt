@@ -14,6 +14,9 @@ add_executable(mishaps mishaps/mishaps.cpp)
 target_link_libraries(mishaps PRIVATE api push retention)
 add_executable(situations situations.cpp)
 target_link_libraries(situations PRIVATE links_query memory_store GTest::gtest)
-# The end-to-end tests run more of both, in the optimised build.
+add_executable(troubled_links troubled_links.cpp)
+target_link_libraries(troubled_links PRIVATE links_rules memory_store GTest::gtest)
+# The end-to-end tests run more of these, in the optimised build.
 add_test(NAME mishaps COMMAND mishaps 5000 10)
 add_test(NAME situations COMMAND situations 300)
+add_test(NAME troubled_links COMMAND troubled_links 16 0)

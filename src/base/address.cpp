@@ -87,4 +87,9 @@ std::string Prefix::text() const {
     return fmt::format("{}/{}", address.text(), address.is_v4() ? bits - kMappedV4Bits : bits);
 }
 
+bool is_group(std::string_view address) {
+    const auto parsed = address.starts_with('2') || address.starts_with("ff") ? Address::parse(address) : std::nullopt;
+    return parsed && parsed->is_multicast();
+}
+
 }  // namespace inquest

@@ -19,9 +19,13 @@ struct Address {
 
     bool is_v4() const;
     bool is_loopback() const;
+    bool is_multicast() const { return is_v4() ? bytes[12] >> 4 == 0xe : bytes[0] == 0xff; }
     std::string text() const;
     auto operator<=>(const Address&) const = default;
 };
+
+// Whether the text is a multicast address.
+bool is_group(std::string_view address);
 
 struct Prefix {
     Address address;

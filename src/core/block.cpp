@@ -64,8 +64,20 @@ std::string encode_block(const Rows& rows) {
         put_text(out, section);
     }
 
-    put_number(out, rows.dataset().measures.size());
-    for (std::size_t measure = 0; measure < rows.dataset().measures.size(); ++measure) {
+    // Measures that are left out at the end read as 0.
+    auto measure_count = rows.dataset().measures.size();
+    const auto is_unused = [&](std::size_t measure) {
+        std::size_t row = 0;
+        while (row < rows.size() && rows.value(row, measure) == 0) {
+            ++row;
+        }
+        return row == rows.size();
+    };
+    while (measure_count > 1 && is_unused(measure_count - 1)) {
+        --measure_count;
+    }
+    put_number(out, measure_count);
+    for (std::size_t measure = 0; measure < measure_count; ++measure) {
         section.clear();
         for (std::size_t row = 0; row < rows.size(); ++row) {
             put_number(section, rows.value(row, measure));

@@ -105,7 +105,9 @@ void Rows::add(std::size_t row, std::span<const std::uint64_t> more) {
 }
 
 std::size_t Rows::add(std::initializer_list<std::string_view> texts, std::initializer_list<std::uint64_t> more) {
-    const auto found = row(texts);
+    std::vector<std::string_view> all(texts);
+    all.resize(std::max(all.size(), keys_.size()));
+    const auto found = row(all);
     add(found, std::span(more.begin(), more.end()));
     return found;
 }

@@ -56,7 +56,8 @@ public:
         return row(std::span(texts.begin(), texts.end()));
     }
 
-    // Sums or maximises, as each measure says. Measures left out at the end stay as they are.
+    // Sums or maximises, as each measure says. Measures left out at the end stay as they are, and such keys are
+    // unknown.
     void add(std::size_t row, std::span<const std::uint64_t> more);
     std::size_t add(std::initializer_list<std::string_view> texts, std::initializer_list<std::uint64_t> more);
 

@@ -16,6 +16,11 @@ using Cell = std::variant<std::monostate, std::string, std::int64_t, double>;
 // The cell as a number, if it is one.
 std::optional<double> number_of(const Cell& cell);
 
+template <class Value>
+Cell optional_cell(const std::optional<Value>& value) {
+    return value ? Cell(*value) : Cell{};
+}
+
 struct Column {
     // How a terminal shows a cell. JSON and CSV have plain numbers.
     enum class Kind {

@@ -15,7 +15,7 @@ namespace {
 
 const std::vector<std::string>& finding_fields() {
     static const std::vector<std::string> fields{"id",     "kind",   "severity", "state",   "subject", "cause", "host",
-                                                 "tenant", "server", "link",     "service", "user",    "sla"};
+                                                 "tenant", "server", "link",     "service", "user",    "job",   "sla"};
     return fields;
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/select.h"
 #include "core/tabulate.h"
-#include "links/query/link_report.h"
+#include "links/query/health.h"
 
 namespace inquest {
 namespace {
@@ -17,6 +17,7 @@ struct LinkNow {
     std::optional<double> capacity;  // Bits a second.
     ledger::Balance balance;
     Rows users;
+    HealthFigures health;
 };
 
 void write_link_users(MetricsWriter& out, std::span<const LinkNow> links) {
@@ -38,8 +39,10 @@ void write_links(MetricsWriter& out, const History& history, const Config& confi
     for (const auto& link : network.links) {
         const auto report = report_on({history, network, now}, link, minute, 0, LinkSeconds::counted);
         const auto total = report.total();
-        links.push_back({link.name, report.capacities.link, total.balance,
-                         heaviest(regroup(total.entries, {"user"}, {}), kUsersOfALink)});
+        links.push_back(
+            {link.name, report.capacities.link, total.balance,
+             heaviest(regroup(total.entries, {"user"}, {}), kUsersOfALink),
+             figures_of({.moments = seconds_of({history, network, now}, link, report, total)}, report, total)});
     }
     const auto gauge = [&](std::string_view name, std::string_view help, double unit, auto value_of) {
         out.family(name, "gauge", help);
@@ -58,6 +61,12 @@ void write_links(MetricsWriter& out, const History& history, const Config& confi
           [](const LinkNow& link) { return link.balance.use_of(link.capacity); });
     gauge("link_explained_ratio", "The share of the switch's count that the agents account for.", 1,
           [](const LinkNow& link) { return link.balance.explained_share(); });
+    gauge("link_peak_use_ratio", "The share of a link's capacity in use in the minute's busiest second.", 1,
+          [](const LinkNow& link) { return link.health.peak_use; });
+    gauge("link_loss_ratio", "The share of the bytes sent over a link that did not arrive.", 1,
+          [](const LinkNow& link) { return link.health.loss; });
+    gauge("link_rtt_seconds", "The round trip of the TCP connections over a link.", 1000,
+          [](const LinkNow& link) { return link.health.rtt_ms; });
     write_link_users(out, links);
 }
 

@@ -19,14 +19,21 @@ std::string link_state(const Answers& answers, const std::string& link, const Li
     const auto shown = [&](const char* column) {
         return cell_text(links.columns[links.column(column)], links.at(0, column));
     };
-    return fmt::format("Last {} s: {} of {} ({}); explained: {}", kSwitchLookBack, shown("bits_per_second"),
-                       shown("capacity_bits_per_second"), shown("use"), shown("explained"));
+    return fmt::format("Last {} s: {} of {} ({}); explained: {}; peak {}, loss {}, round trip {}", kSwitchLookBack,
+                       shown("bits_per_second"), shown("capacity_bits_per_second"), shown("use"), shown("explained"),
+                       shown("peak_use"), shown("loss"), shown("rtt_ms"));
 }
 
 LiveView link_view(const std::string& link) {
     return {.name = link,
-            .groupings =
-                {{"user", "program", "job", "host"}, {"user"}, {"service"}, {"program"}, {"job"}, {"host"}, {"peer"}},
+            .groupings = {{"user", "program", "job", "host"},
+                          {"user"},
+                          {"service"},
+                          {"program"},
+                          {"job"},
+                          {"host"},
+                          {"peer"},
+                          {"dscp"}},
             .drill_steps = {{"user"}, {"program", "job"}, {"host", "peer", "protocol", "port"}},
             .load = [link](const Answers& answers, Query query, const LiveClock& clock) {
                 query.options["link"] = link;

@@ -52,6 +52,22 @@ TEST(Configuration, GivesEachValueInItsUnit) {
     EXPECT_TRUE(config.get<Network>().services.at(0).match.accepts([](const std::string&) { return "5101"; }));
 }
 
+TEST(Configuration, ReadsALinksClassesAndGroupsAsPeopleWriteThem) {
+    const std::string link =
+        "[sites]\nny = '10.5.2.0/24'\nchi = '10.5.1.0/24'\n[[link]]\nname = 'ny:chi'\ncapacity = '1 Gbit/s'\n";
+    const auto config =
+        parse_config(product().sections, link + "classes = [{ name = 'bulk', dscp = ['CS1', 10, '5'] }]", "a.toml");
+    EXPECT_THAT(config.get<Network>().links.at(0).classes.at(0).dscp, testing::ElementsAre("cs1", "af11", "5"));
+    for (const auto& [line, complaint] :
+         {std::pair{"classes = [{ name = 'a', dscp = [184] }]", "a.toml:7: '184' is not a DSCP"},
+          {"classes = [{ name = 'a' }]", "a.toml:7: the class 'a' has no DSCP"},
+          {"classes = [{ name = 'a', dscp = 'ef' }, { name = 'b', dscp = 46 }]", "is in the class 'a' already"},
+          {"classes = [{ name = 'a', dscp = 'ef', capacity = '2 Gbit/s' }]", "more capacity than its link"},
+          {"groups = ['10.1.0.0/16']", "a.toml:7: '10.1.0.0/16' is not a multicast group"}}) {
+        EXPECT_THAT(complaint_about(link + line), testing::HasSubstr(complaint));
+    }
+}
+
 TEST(Configuration, ReadsTheSameWithABomAndCrlf) {
     EXPECT_EQ(sample_config("\xef\xbb\xbf" + with_replaced(sample_text(), "\n", "\r\n")).fingerprints,
               sample_config().fingerprints);

@@ -47,6 +47,44 @@ protected:
         });
     }
 
+    struct Flow {
+        std::string user;
+        std::uint64_t mbit = 0;
+        std::uint64_t lost_percent = 0;
+        std::uint64_t waiting_ms = 0;
+    };
+
+    // Each flow has a job and a host of its own, and the receiver has an agent.
+    void deliver(Seconds seconds, const std::vector<Flow>& flows) {
+        network().links[0].members.clear();
+        live(seconds, [&] {
+            Frame receiver{.start = now, .coverage = {{"traffic", {now, now + 1}}}};
+            receiver.rows(addresses::dataset()).add({"10.5.1.1", "chi"}, {1});
+            for (int number = 1; number <= 2; ++number) {
+                const auto address = "10.5.2." + std::to_string(number);
+                Frame sender{.start = now, .coverage = {{"traffic", {now, now + 1}}}};
+                sender.rows(addresses::dataset()).add({address, "ny"}, {1});
+                if (number <= std::ssize(flows)) {
+                    const Flow& flow = flows[number - 1];
+                    const auto sent = flow.mbit * 125;
+                    const auto lost = sent * flow.lost_percent / 100;
+                    sender.rows(traffic::dataset())
+                        .add({flow.user, "7", "tool", "slurm:" + std::to_string(number), "", "chi", "ny", address,
+                              "10.5.1.1", "tcp", "1", "yes", "", "cs0"},
+                             {sent * 1000, 0, sent, 0, 0, lost, 0, 0, 10'000, 1, 0, flow.waiting_ms});
+                    receiver.rows(traffic::dataset())
+                        .add(
+                            {"www", "7", "tool", "", "", "ny", "chi", "10.5.1.1", address, "tcp", "1", "no", "", "cs0"},
+                            {0, (sent - lost) * 1000, 0, sent - lost});
+                }
+                store.add("ny-" + std::to_string(number), std::move(sender));
+            }
+            store.add("chi-1", std::move(receiver));
+        });
+    }
+
+    Network& network() { return config.edit<Network>(); }
+
     void set_objective(double bits_per_second) {
         config.edit<Slas>() = {{.name = "copies",
                                 .match = {{{"service", {"replicator"}}}},
@@ -99,7 +137,7 @@ TEST_F(WatchedLink, AFloodFromANewHostIsNotLeftToWhoeverElseGrewALittle) {
         carry(1, {{"replicator", 12}, {"erin", 2}}, 65);
     }
     ASSERT_THAT(findings(kPage), SizeIs(1));
-    EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("could not be compared. The largest user is mallory"));
+    EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("full: mallory (tool on ny-2) began to send 65.0 Mbit/s"));
 }
 
 TEST_F(WatchedLink, AFloodThatNoAgentSawIsNobodys) {
@@ -154,6 +192,44 @@ TEST_F(WatchedLink, AServicesLeastRateIsOwedOnlyWhileItAsksOnAFullLink) {
     EXPECT_EQ(of_kind("sla")[0].started_at, kStart + 50);
     EXPECT_EQ(of_kind("sla")[0].ended_at, kStart + 70);
     EXPECT_EQ(evidence_of(of_kind("sla")[0])["grew"][0]["user"], "mallory");
+}
+
+TEST_F(WatchedLink, APageTellsWhoCausedItAndWhoWasHurtAndIsFoundByEither) {
+    deliver(70, {{"replicator", 40}});
+    deliver(40, {{"replicator", 10, 20, 1000}, {"mallory", 90, 20}});
+    ASSERT_THAT(findings(), SizeIs(1));
+    EXPECT_EQ(evidence_of(findings()[0])["text"],
+              "Since 2027-01-16T00:01:10Z, ny:chi has been full: mallory (tool in slurm:2 on ny-2) began to send 90.0 "
+              "Mbit/s. "
+              "As a result, replicator on ny-1 lost 20% of its bytes and fell from 40.0 Mbit/s to 8.00 Mbit/s.");
+    EXPECT_EQ(findings()[0].subject, "replicator on ny:chi");
+    for (const auto& [field, name] : {std::pair{"user", "mallory"}, {"job", "slurm:2"}, {"host", "ny-2"}}) {
+        EXPECT_TRUE(matches(findings()[0], {field, name})) << field;
+    }
+}
+
+TEST_F(WatchedLink, LossOnALinkWithRoomIsOneFindingThatBlamesNobodyAndEndsWithIt) {
+    deliver(30, {{"alice", 10}, {"bob", 20}});
+    deliver(100, {{"alice", 10, 4}, {"bob", 20, 4}});
+    deliver(200, {{"alice", 10}, {"bob", 20}});
+    ASSERT_THAT(findings(), SizeIs(1));
+    const auto page = findings()[0];
+    EXPECT_EQ(std::pair(page.kind, page.severity), std::pair(std::string("loss"), std::string(kPage)));
+    EXPECT_EQ(std::pair(page.started_at, page.ended_at), std::pair(kStart + 30, std::optional(kStart + 130)));
+    EXPECT_TRUE(evidence_of(page)["caused_by"].is_null());
+}
+
+TEST_F(WatchedLink, AnSlaIsBreachedWheneverTheServiceKeptAskingAndOnlyThen) {
+    set_objective(20e6);
+    const auto breach_minutes = [&](const std::vector<Flow>& flows) {
+        deliver(30, flows);
+        return answer(product().queries, {.command = "sla", .range = {now - 30, now}, .now = now}, store, config)
+            .at(0, "breach_minutes");
+    };
+    EXPECT_EQ(breach_minutes({{"replicator", 5, 2, 1000}}), Cell(0.5));
+    EXPECT_EQ(breach_minutes({{"replicator", 25, 40}}), Cell(0.5));
+    EXPECT_EQ(breach_minutes({{"replicator", 5, 2}}), Cell(0.));
+    EXPECT_EQ(breach_minutes({{"replicator", 5}, {"bob", 70}}), Cell(0.));
 }
 
 }  // namespace

@@ -230,7 +230,9 @@ void judge_services(const History& history, const Config& config, const SlaConfi
             const TimeRange range{std::max(load.range.since, piece.since), std::min(load.range.until, piece.until)};
             for (auto& [name, attainment] : outcome.subjects) {
                 const auto found = load.services.find(name);
-                auto judgement = judge_service(sla, found == load.services.end() ? 0 : found->second, load.is_full());
+                auto judgement = found == load.services.end()
+                                     ? judge_service(sla, 0, {}, load.is_full())
+                                     : judge_service(sla, found->second, load.demands.at(name), load.is_full());
                 // What the agents missed may have been the service's.
                 if (judgement.verdict == Verdict::idle && load.agents_missing) {
                     judgement.verdict = Verdict::unknown;

@@ -40,18 +40,19 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
     return {window.ops > 0 ? Verdict::met : Verdict::idle};
 }
 
-Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full) {
+Judgement judge_service(const SlaConfig& sla, double rate, const Demand& demand, bool link_is_full) {
     // Less than this is keep-alives.
     constexpr double kChatter = 0.002;
     if (rate >= sla.min_bits_per_second) {
         return {Verdict::met};
     }
-    if (!link_is_full || rate <= kChatter * sla.min_bits_per_second) {
+    const bool kept_asking = demand.is_held_back || (demand.loses && demand.offered >= sla.min_bits_per_second);
+    if (!kept_asking && (!link_is_full || demand.is_content || rate <= kChatter * sla.min_bits_per_second)) {
         return {Verdict::idle};
     }
-    return {Verdict::breach,
-            fmt::format("it got {} on a full link, and the objective is {}", format_bits_per_second(rate),
-                        format_bits_per_second(sla.min_bits_per_second))};
+    return {Verdict::breach, fmt::format("it got {} {}, and the objective is {}", format_bits_per_second(rate),
+                                         link_is_full ? "on a full link" : "while it had more to send",
+                                         format_bits_per_second(sla.min_bits_per_second))};
 }
 
 std::string objective_text(const SlaConfig& sla) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/histogram.h"
+#include "links/query/link_load.h"
 #include "slo/settings.h"
 
 namespace inquest {
@@ -30,8 +31,8 @@ bool keeps_storage_busy(std::uint64_t total_ns, std::uint64_t oldest_ns, Seconds
 
 Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window);
 
-// Rates are bits a second. A service below its rate on a link with room to spare did not ask for more.
-Judgement judge_service(const SlaConfig& sla, double rate, bool link_is_full);
+// Rates are bits a second. A service below its rate is owed nothing unless it asked for more.
+Judgement judge_service(const SlaConfig& sla, double rate, const Demand& demand, bool link_is_full);
 
 // "p99 <= 10.0 ms, up to 5.00k IOps".
 std::string objective_text(const SlaConfig& sla);

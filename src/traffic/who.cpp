@@ -4,6 +4,7 @@
 #include "core/tabulate.h"
 #include "traffic/model/datasets.h"
 #include "traffic/model/filters.h"
+#include "traffic/model/timing.h"
 
 namespace inquest {
 namespace {
@@ -33,6 +34,8 @@ Table answer_who(const QueryInput& input) {
     traffic::check_filters(selection.where, input.config, recorded);
     auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
     measures.push_back(stored_measure(dataset, traffic::retransmits, Column::Kind::count, true));
+    measures.push_back(traffic::peak_column({traffic::sent_peak, traffic::received_peak}));
+    measures.push_back(traffic::rtt_column(traffic::rtt_us, traffic::rtt_samples));
     auto table = tabulate(scanned, input.query.limit, measures);
     for (const auto measure : {traffic::sent_bytes, traffic::received_bytes}) {
         table.summary.push_back({{dataset.measures[measure].name, Column::Kind::bytes},
@@ -59,7 +62,7 @@ QueryKind who_query(Table (*on_link)(const QueryInput&)) {
         .name = "who",
         .summary = "Who used the network: bytes by user, program, job and site",
         .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol",
-                   "port", "opened", "wire_peer"},
+                   "port", "opened", "wire_peer", "dscp"},
         .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
         .answer = [on_link](const QueryInput& input) {
             return input.query.options.contains("link") ? on_link(input) : answer_who(input);

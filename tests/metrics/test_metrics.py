@@ -44,7 +44,7 @@ def fill_hub(directory, now):
     with made_up_store(directory) as store:
         for second in range(now - 120, now + 400):
             store.frame("ny-7", second, ["traffic"])
-            store.transfer("sent", 4000, "10.5.2.77", "10.5.1.77", user="carol", port=22)
+            store.transfer("sent", 4000, "10.5.2.77", "10.5.1.77", user="carol", port=22, rtt_us=21_000, rtt_samples=1)
         for second in range(now - 120, now + 400):
             store.switch(second, 5000)
         store.frame("ny-8", now - 900, ["traffic"])
@@ -133,6 +133,8 @@ def test_the_hub_gives_links_findings_agents_and_histograms(fleet):
         return only
 
     assert value('inquest_link_use_ratio{link="ny:chi"}') == pytest.approx(5000 * 1518 * 8 / 80e6)
+    assert value("inquest_link_peak_use_ratio") == pytest.approx(5000 * 1518 * 8 / 80e6)
+    assert (value("inquest_link_loss_ratio"), value("inquest_link_rtt_seconds")) == (0, 0.021)
     assert value("inquest_link_explained_ratio") == pytest.approx(0.8, abs=0.01)
     assert value('inquest_link_user_bytes_per_second{user="carol"}') == pytest.approx(4000 * 1500)
     assert value('inquest_open_findings{kind="latency",severity="page"}') == 1

@@ -160,7 +160,8 @@ def test_a_multicast_datagram_counts_once_however_many_sockets_get_it(b):
     b.net.router.run([b.flow, "udp", "239.1.1.1", 7000, 20, 972])
     assert members.wait(60) == 0
     agent.stop()
-    assert total(rows_of(agent), "received_bytes", protocol="udp") == 20 * 1000
+    rows = [row for row in rows_of(agent) if row["site"] != "(on host)"]
+    assert total(rows, "received_bytes", protocol="udp") == 20 * 1000
 
 
 def test_packets_that_gro_merged_count_as_they_were_on_the_wire(b):

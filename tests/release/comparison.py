@@ -20,6 +20,9 @@ REWORDED = {
     "who shares the way": "who shares the connection or server",
 }
 
+# The sentences about a link's trouble, which follow those of the release.
+STORY = re.compile(r"(?<=\.) (Since|From) \d{4}-\S+( or earlier)?( to \S+)?, .* (has been|was) full.*")
+
 # Lists that may gain items, and the member that tells an item, if it is an object. Any other list keeps its length.
 GROWING = {"columns": "name", "summary_columns": "name", "queries": "name", "options": "name", "sections": None,
            "notes": None, "fields": None}
@@ -46,7 +49,7 @@ def differences(pinned, today, path=""):
             return [f"{path} had {len(pinned)} items, and has {len(today)}: {today}"]
         return [line for at, pair in enumerate(zip(pinned, today)) for line in differences(*pair, f"{path}[{at}]")]
     if isinstance(pinned, str):
-        is_same = today in (pinned, reworded(pinned))
+        is_same = (STORY.sub("", today) if isinstance(today, str) else today) in (pinned, reworded(pinned))
     elif isinstance(pinned, float) and type(today) in (int, float):
         # Compilers may round the last bits differently.
         is_same = math.isclose(pinned, today, rel_tol=1e-9)

@@ -156,8 +156,14 @@ std::vector<std::string> names_in(const Finding& finding, const std::string& fie
     if (const auto found = plain.find(field); found != plain.end()) {
         return {std::string(found->second)};
     }
-    const auto names = finding.about.find(field);
-    return names == finding.about.end() ? std::vector<std::string>{""} : names->second;
+    std::vector<std::string> names;
+    for (const auto& each : {field, "cause_" + field}) {
+        if (const auto found = finding.about.find(each); found != finding.about.end()) {
+            std::ranges::copy_if(found->second, std::back_inserter(names),
+                                 [&](const std::string& name) { return std::ranges::count(names, name) == 0; });
+        }
+    }
+    return names.empty() ? std::vector<std::string>{""} : names;
 }
 
 bool matches(const Finding& finding, const Condition& condition) {

@@ -46,7 +46,8 @@ struct Finding {
     std::optional<Seconds> ended_at;
     std::uint64_t revision = 0;
 
-    // What it concerns, by field: host, tenant, server, link, user, service, sla, cause.
+    // What it concerns, by field: host, tenant, server, link, user, job, service, sla, cause.
+    // Who is to blame is in cause_user, cause_job and cause_host, which the plain fields also find.
     std::map<std::string, std::vector<std::string>> about;
     std::string evidence = "{}";  // A JSON object with a member "text".
     std::map<std::string, FindingSource> sources;

@@ -196,9 +196,19 @@ std::optional<std::string> Section::path(const std::string& key) const {
 
 void Section::each_text(const std::string& key, const std::function<void(const std::string&)>& take) const {
     for (const auto* item : state_->items(key)) {
-        const auto value = item->value_exact<std::string>();
-        if (!value) {
+        if (!item->is_string()) {
             throw state_->error_at(*item, fmt::format("'{}' must be a list of texts in quotes", key), "");
+        }
+    }
+    each_word(key, take);
+}
+
+void Section::each_word(const std::string& key, const std::function<void(const std::string&)>& take) const {
+    for (const auto* item : state_->items(key)) {
+        const auto number = item->value_exact<std::int64_t>();
+        const auto value = number ? std::to_string(*number) : item->value_exact<std::string>();
+        if (!value) {
+            throw state_->error_at(*item, fmt::format("'{}' must be a list of texts or whole numbers", key), "");
         }
         try {
             take(*value);

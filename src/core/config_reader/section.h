@@ -37,6 +37,9 @@ public:
     // Bad input thrown by `take` gets the line of that item.
     void each_text(const std::string& key, const std::function<void(const std::string&)>& take) const;
 
+    // The same where an item may also be a whole number.
+    void each_word(const std::string& key, const std::function<void(const std::string&)>& take) const;
+
     std::optional<bool> flag(const std::string& key) const;
     std::optional<std::int64_t> integer(const std::string& key, std::int64_t least, std::int64_t most) const;
     std::optional<double> number(const std::string& key, double least, double most) const;

@@ -6,6 +6,7 @@
 
 #include "base/apportion.h"
 #include "traffic/model/datasets.h"
+#include "traffic/model/timing.h"
 
 namespace inquest {
 namespace {
@@ -131,13 +132,16 @@ double Requesters::explained_share(const Server& server) const {
 
 void Requesters::divide(const Server& server, std::vector<std::string_view> texts,
                         std::span<const std::uint64_t> values, Rows& charged) const {
+    using Values = std::array<std::uint64_t, traffic::value_count>;
     std::vector<std::uint64_t> explained(values.begin(), values.end());
     if (const double share = explained_share(server); share < 1) {
-        const auto rest = charged.values(charged.row(texts));
-        for (std::size_t measure = 0; measure < values.size(); ++measure) {
+        Values rest{};
+        for (std::size_t measure = 0; measure < traffic::sent_peak; ++measure) {
             explained[measure] = static_cast<std::uint64_t>(share * static_cast<double>(values[measure]));
-            rest[measure] += values[measure] - explained[measure];
+            rest[measure] = values[measure] - explained[measure];
         }
+        traffic::share_timing(values, rest);
+        charged.add(charged.row(texts), rest);
         if (share == 0) {
             return;
         }
@@ -155,12 +159,17 @@ void Requesters::divide(const Server& server, std::vector<std::string_view> text
         sent.push_back(weight_of(owner.sent.crossed, owner.received.crossed, owner.calls));
         received.push_back(weight_of(owner.received.crossed, owner.sent.crossed, owner.calls));
     }
-    for (std::size_t measure = 0; measure < values.size(); ++measure) {
+    std::vector<Values> shares(rows.size());
+    for (std::size_t measure = 0; measure < traffic::sent_peak; ++measure) {
         const bool is_inbound = measure == traffic::received_bytes || measure == traffic::received_packets;
         const auto parts = apportion(explained[measure], is_inbound ? received : sent);
         for (std::size_t i = 0; i < rows.size(); ++i) {
-            charged.values(rows[i])[measure] += parts[i];
+            shares[i][measure] = parts[i];
         }
+    }
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+        traffic::share_timing(values, shares[i]);
+        charged.add(rows[i], shares[i]);
     }
 }
 

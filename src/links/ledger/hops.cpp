@@ -18,7 +18,7 @@ void settle_repeats(Rows& entries, const LinkConfig& link, const HopEvidence& ev
         const auto values = entries.values(row);
         const auto all = values[bytes];
         if (const auto twice = std::exchange(values[repeated_bytes], 0); are_repeats && twice > 0) {
-            for (auto& value : values) {
+            for (auto& value : values.first(peak)) {
                 value = scaled(value, all - twice, all);
             }
         }
@@ -53,6 +53,7 @@ void add_later_losses(Rows& entries, const LinkConfig& link, const HopEvidence& 
         values[bytes] += crossed;
         values[estimated_bytes] += crossed;
         values[beyond_bytes] -= crossed;
+        values[missing_bytes] -= std::min(values[missing_bytes], crossed);
         values[packets] += scaled(values[beyond_packets], std::min(room, lost), lost);
     }
 }

@@ -10,6 +10,7 @@ struct HopEvidence {
     std::uint64_t edge_bytes = 0;  // By which that count may be off.
     std::optional<double> capacity_bytes;
     bool is_first = false;  // For every pair that it carries.
+    std::uint64_t discards = 0;
 };
 
 // Takes the `repeated_bytes` off their rows if that brings the sum nearer to the switch's count. They stay in doubt

@@ -16,6 +16,7 @@ struct Transfer {
     std::uint64_t unconfirmed_bytes = 0;  // Of `bytes`: sent, with no sign that they arrived.
     std::uint64_t disputed_bytes = 0;     // Of `bytes`: perhaps not this sender's.
     std::uint64_t repeated_bytes = 0;     // Of `bytes`: perhaps also counted as another transfer.
+    std::uint64_t excused_bytes = 0;      // Of those that did not arrive: one of the two hosts dropped them.
     bool sender_is_guessed = false;       // The receiver cannot tell this sender's bytes from another's.
 };
 

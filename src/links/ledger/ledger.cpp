@@ -9,14 +9,14 @@
 #include "base/parallel.h"
 #include "links/ledger/gateways.h"
 #include "links/ledger/join.h"
+#include "links/ledger/losses.h"
 #include "links/ledger/relay_shares.h"
 #include "links/ledger/routes.h"
 #include "links/ledger/service_shares.h"
+#include "traffic/model/timing.h"
 
 namespace inquest::ledger {
 namespace {
-
-using Values = std::array<std::uint64_t, value_count>;
 
 // A relay that compresses, or whose clients give up, may pass on only one part in so many.
 constexpr std::uint64_t kMostShrinking = 20;
@@ -63,17 +63,38 @@ Payer payer_by_opening(const Sighting* sender, const Sighting* receiver) {
     return {sender, basis::kSender};
 }
 
+void add_timing(Values& values, const Transfer& transfer) {
+    for (const Sighting* end : {transfer.receiver, transfer.sender}) {
+        if (end == nullptr) {
+            continue;
+        }
+        const auto own = end->usage.values;
+        values[rtt_us] += own[traffic::rtt_us];
+        values[rtt_samples] += own[traffic::rtt_samples];
+        if (const auto level = own[end->sent ? traffic::sent_peak : traffic::received_peak]; level > 0) {
+            values[peak] = std::min(level, traffic::peak_level(std::max(transfer.offered_bytes, transfer.bytes)));
+        }
+        if (end->sent) {
+            values[queue_us] = own[traffic::queue_us];
+            values[waiting_ms] = scaled(own[traffic::waiting_ms], transfer.offered_bytes, end->bytes);
+        }
+    }
+}
+
 Values values_of(const Transfer& transfer, const Payer& payer, const Route& route) {
     Values values{transfer.bytes,       transfer.offered_bytes, 0,
                   transfer.retransmits, transfer.packets,       transfer.doubtful_bytes};
     if (transfer.receiver == nullptr || (payer.end->sent && transfer.sender_is_guessed)) {
         values[estimated_bytes] = transfer.bytes;
     }
+    add_timing(values, transfer);
     if (!route.rivals.empty()) {
         values[estimated_bytes] = values[unrouted_bytes] = transfer.bytes;
         values[doubtful_bytes] = std::max(transfer.bytes, transfer.offered_bytes);
         return values;
     }
+    add_losses(values, transfer);
+    values[far_bytes] = route.is_first && route.is_last ? 0 : values[judged_bytes];
     values[repeated_bytes] =
         std::max(transfer.repeated_bytes, scaled(transfer.bytes, payer.end->repeated_bytes, payer.end->bytes));
     values[unconfirmed_bytes] = transfer.unconfirmed_bytes;
@@ -86,21 +107,17 @@ Values values_of(const Transfer& transfer, const Payer& payer, const Route& rout
     return values;
 }
 
-std::vector<Values> divided(const Values& whole, const std::vector<std::uint64_t>& weights) {
-    std::vector<Values> parts(weights.size());
-    for (std::size_t measure = 0; measure < value_count; ++measure) {
-        const auto amounts = apportion(whole[measure], weights);
-        for (std::size_t i = 0; i < parts.size(); ++i) {
-            parts[i][measure] = amounts[i];
-        }
-    }
-    return parts;
+// A mark is usually set before a link, and wiped after it.
+std::string_view dscp_of(const Sighting* sender, const Sighting* receiver) {
+    const auto at = [](const Sighting* end) { return end != nullptr ? end->usage.dscp : ""; };
+    const bool arrived_marked = !at(receiver).empty() && !at(receiver).starts_with('(') && at(receiver) != "cs0";
+    return arrived_marked || at(sender).empty() ? at(receiver) : at(sender);
 }
 
 class Bookkeeper {
 public:
-    Bookkeeper(Rows& rows, const std::map<Dealing, Shares>& shares, const RelayShares& relays)
-        : rows_(rows), shares_(shares), relays_(relays) {}
+    Bookkeeper(Rows& rows, const LinkConfig& link, const std::map<Dealing, Shares>& shares, const RelayShares& relays)
+        : rows_(rows), link_(link), shares_(shares), relays_(relays) {}
 
     void enter_all(const std::vector<Transfer>& transfers, const Route& route) {
         for (const auto& transfer : transfers) {
@@ -150,7 +167,7 @@ private:
         if (shares != nullptr) {
             split(transfer, end, *shares, values);
         } else if (payer.basis == basis::kUnwatched) {
-            write_for_far_end(end, values);
+            write_for_far_end(end, dscp_of(transfer.sender, transfer.receiver), values);
         } else if (payer.basis == basis::kInitiator && is_relay(usage)) {
             relayed_[{usage.host, usage.user, usage.program, usage.job, end.sent}].push_back({&transfer, &end, values});
         } else {
@@ -232,28 +249,31 @@ private:
 
     void write(const Transfer& transfer, const Sighting& end, const Owner& owner, std::string_view rule,
                const Values& values) {
-        if (values == Values{}) {
+        if (*std::max_element(values.begin(), values.begin() + waiting_ms) == 0) {
             return;
         }
         const Usage& usage = end.usage;
         const Sighting* far = end.sent ? transfer.receiver : transfer.sender;
+        const auto dscp = dscp_of(transfer.sender, transfer.receiver);
         rows_.add(rows_.row({owner.host, owner.user, owner.uid, owner.program, owner.job, usage.site, usage.peer,
                              usage.protocol, usage.port, service_of(usage), rule, unwatched_peer_of(end),
-                             far != nullptr ? far->usage.program : "", far != nullptr ? service_of(far->usage) : ""}),
+                             far != nullptr ? far->usage.program : "", far != nullptr ? service_of(far->usage) : "",
+                             dscp, link_.class_of(dscp)}),
                   values);
     }
 
     // If that end's agent ran, these bytes fell into another of its intervals, or lost their fields there.
-    void write_for_far_end(const Sighting& seen, const Values& values) {
+    void write_for_far_end(const Sighting& seen, std::string_view dscp, const Values& values) {
         const Usage& usage = seen.usage;
         rows_.add(rows_.row({seen.far_host, seen.far_watched ? kUnattributed : kUnwatched, "", "", "", usage.local_site,
                              seen.address, usage.protocol, usage.port, "",
                              seen.far_watched ? basis::kNoOwner : basis::kUnwatched, unwatched_peer_of(seen),
-                             usage.program, service_of(usage)}),
+                             usage.program, service_of(usage), dscp, link_.class_of(dscp)}),
                   values);
     }
 
     Rows& rows_;
+    const LinkConfig& link_;
     const std::map<Dealing, Shares>& shares_;
     const RelayShares& relays_;
     // By process and direction.
@@ -264,23 +284,32 @@ private:
 
 }  // namespace
 
+std::vector<Values> divided(const Values& whole, const std::vector<std::uint64_t>& weights) {
+    std::vector<Values> parts(weights.size(), whole);
+    for (std::size_t measure = 0; measure < peak; ++measure) {
+        const auto amounts = apportion(whole[measure], weights);
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+            parts[i][measure] = amounts[i];
+        }
+    }
+    for (auto& part : parts) {
+        part[peak] = std::min(part[peak], traffic::peak_level(std::max(part[offered_bytes], part[bytes])));
+    }
+    return parts;
+}
+
 const Dataset& entries() {
     static const Dataset shape{
         .name = "ledger",
         .keys = {"host", "user", "uid", "program", "job", "site", "peer", "protocol", "port", "service", "basis",
-                 "unwatched_peer", "peer_program", "peer_service"},
-        .measures = {{"bytes"},
-                     {"offered_bytes"},
-                     {"estimated_bytes"},
-                     {"retransmits"},
-                     {"packets"},
-                     {"doubtful_bytes"},
-                     {"sure_bytes"},
-                     {"unconfirmed_bytes"},
-                     {"unrouted_bytes"},
-                     {"beyond_bytes"},
-                     {"beyond_packets"},
-                     {"repeated_bytes"}},
+                 "unwatched_peer", "peer_program", "peer_service", "dscp", "class"},
+        .measures = {{"bytes"},        {"offered_bytes"},     {"estimated_bytes"},
+                     {"retransmits"},  {"packets"},           {"doubtful_bytes"},
+                     {"sure_bytes"},   {"unconfirmed_bytes"}, {"unrouted_bytes"},
+                     {"beyond_bytes"}, {"beyond_packets"},    {"repeated_bytes"},
+                     {"judged_bytes"}, {"missing_bytes"},     {"early_bytes"},
+                     {"far_bytes"},    {"waiting_ms"},        {"peak", Measure::Merge::max},
+                     {"rtt_us"},       {"rtt_samples"},       {"queue_us"}},
     };
     return shape;
 }
@@ -296,12 +325,13 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
     for_each_in_parallel(slices.size(), [&](std::size_t i) {
         const Places& then = places.at(slices[i].range.since);
         const RelayShares relays(slices[i], then, network);
-        Bookkeeper bookkeeper(result[i], shares[i], relays);
+        Bookkeeper bookkeeper(result[i], link, shares[i], relays);
         std::deque<std::vector<Sighting>> sightings;
         std::deque<std::vector<Transfer>> transfers;
         for (const auto& [pair, route] : routes) {
             sightings.push_back(sightings_of(slices[i].traffic, pair, then, slices[i].watched, network));
             mark_hidden_at_both_ends(transfers.emplace_back(join_ends(sightings.back())));
+            excuse_hosts_drops(transfers.back(), slices, i);
             bookkeeper.enter_all(transfers.back(), route);
         }
         bookkeeper.enter_relayed();

@@ -1,6 +1,8 @@
 // Who is charged for the bytes that crossed a link. docs/method/links.md gives the rules.
 #pragma once
 
+#include <array>
+
 #include "links/ledger/slice.h"
 
 namespace inquest::ledger {
@@ -14,6 +16,7 @@ constexpr std::string_view kInitiator = "initiator";
 constexpr std::string_view kServer = "server";
 constexpr std::string_view kSender = "sender";
 constexpr std::string_view kRelay = "relay";
+constexpr std::string_view kPublisher = "publisher";
 constexpr std::string_view kUnwatched = "unwatched";
 constexpr std::string_view kNoOwner = "no-owner";
 }  // namespace basis
@@ -32,8 +35,22 @@ enum Value {
     beyond_bytes,       // Not among `bytes`: lost, but perhaps only at a later hop.
     beyond_packets,
     repeated_bytes,  // Of `bytes`: perhaps also in another row, which NAT hides.
+    judged_bytes,    // Of `offered_bytes`: it is known whether they arrived.
+    missing_bytes,   // Of those: they did not arrive within their slice.
+    early_bytes,     // Of `bytes`: they were sent before their slice, where they are missing.
+    far_bytes,       // Of `judged_bytes`: they had other links to cross too.
+    waiting_ms,      // These are as in `traffic`. The peak is the sender's, or else the receiver's.
+    peak,
+    rtt_us,
+    rtt_samples,
+    queue_us,
     value_count
 };
+
+using Values = std::array<std::uint64_t, value_count>;
+
+// Parts in proportion to the weights. Each has the whole's round trip.
+std::vector<Values> divided(const Values& whole, const std::vector<std::uint64_t>& weights);
 
 // A link counts as full from this share of its capacity on.
 constexpr double kFullLink = 0.85;

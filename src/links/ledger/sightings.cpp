@@ -63,27 +63,16 @@ void identify_ends(std::vector<Sighting>& sightings, const Places& places, const
 }  // namespace
 
 const std::vector<std::string>& usage_keys() {
-    static const std::vector<std::string> keys{"host", "user",       "uid",      "program", "job",
-                                               "site", "local_site", "local",    "peer",    "protocol",
-                                               "port", "opened",     "wire_peer"};
+    static const std::vector<std::string> keys{"host", "user",       "uid",       "program", "job",
+                                               "site", "local_site", "local",     "peer",    "protocol",
+                                               "port", "opened",     "wire_peer", "dscp"};
     return keys;
 }
 
 Usage usage_of(const Rows& traffic, std::size_t row, const Network& network) {
     const auto key = [&](std::size_t column) { return traffic.key(row, column); };
-    Usage usage{key(0),
-                key(1),
-                key(2),
-                key(3),
-                key(4),
-                key(5),
-                key(6),
-                key(7),
-                key(8),
-                key(9),
-                key(10),
-                key(11),
-                traffic.values(row)};
+    Usage usage{key(0), key(1), key(2), key(3),  key(4),  key(5),  key(6),
+                key(7), key(8), key(9), key(10), key(11), key(13), traffic.values(row)};
     usage.service = service_of(usage, network);
     return usage;
 }
@@ -98,11 +87,20 @@ Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const
     return usage;
 }
 
+// A subscriber's row has no local address. Any other with a wire peer went into a tunnel.
+bool is_multicast(const Rows& traffic, std::size_t row) {
+    const auto local = traffic.key(row, 7);
+    return is_group(local) || (is_group(traffic.key(row, 8)) && (local.empty() || traffic.key(row, 12).empty()));
+}
+
 std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
                                    const Names& watched, const Network& network) {
     std::vector<Sighting> sightings;
     std::vector<Usage> ownerless;
     for (std::size_t row = 0; row < traffic.size(); ++row) {
+        if (is_multicast(traffic, row)) {
+            continue;
+        }
         const auto usage = usage_at(traffic, row, places, network);
         if (usage.user == kUnattributed) {
             ownerless.push_back(usage);
@@ -122,7 +120,7 @@ std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, co
     // Rounding follows this order, and every store must give the same answer.
     std::sort(sightings.begin(), sightings.end(), [](const Sighting& a, const Sighting& b) {
         for (const auto field : {&Usage::host, &Usage::user, &Usage::uid, &Usage::program, &Usage::job, &Usage::local,
-                                 &Usage::peer, &Usage::protocol, &Usage::port, &Usage::opened}) {
+                                 &Usage::peer, &Usage::protocol, &Usage::port, &Usage::opened, &Usage::dscp}) {
             // Rows keep each text once, so most equal ones need not be read.
             const std::string_view left = a.usage.*field;
             const std::string_view right = b.usage.*field;

@@ -9,7 +9,7 @@ namespace inquest::ledger {
 // rows and the configuration.
 struct Usage {
     std::string_view host, user, uid, program, job;
-    std::string_view site, local_site, local, peer, protocol, port, opened;
+    std::string_view site, local_site, local, peer, protocol, port, opened, dscp;
     std::span<const std::uint64_t> values;
     const ServiceConfig* service = nullptr;  // The first whose rule matches.
 
@@ -26,6 +26,9 @@ const std::vector<std::string>& usage_keys();
 Usage usage_of(const Rows& traffic, std::size_t row, const Network& network);
 
 Usage usage_at(const Rows& traffic, std::size_t row, const Places& places, const Network& network);
+
+// Whether the row's packets were multicast on the wire.
+bool is_multicast(const Rows& traffic, std::size_t row);
 
 // What the far end of a sighting is.
 enum class Far {
@@ -53,7 +56,7 @@ struct Sighting {
     std::uint64_t repeated_bytes = 0;  // Of `bytes`: perhaps forwarded for hosts that count for themselves.
 };
 
-// `watched` are the hosts whose agents vouch for all the time that `traffic` is about.
+// Of unicast. `watched` are the hosts whose agents vouch for all the time that `traffic` is about.
 std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
                                    const Names& watched, const Network& network);
 

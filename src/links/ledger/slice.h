@@ -14,6 +14,12 @@ inline std::vector<std::string> counter_keys() {
     return {"host", "service", "user", "site"};
 }
 
+// What a host dropped out of sight of the rows.
+struct HostDrops {
+    std::uint64_t sent_bytes = 0;
+    std::uint64_t received_packets = 0;
+};
+
 // What agents recorded in an interval during which the same ones were watching.
 struct Slice {
     TimeRange range;
@@ -23,6 +29,7 @@ struct Slice {
     Rows service_traffic{traffic::dataset(), usage_keys()};  // To every site, of the hosts that have counters.
     Rows relay_traffic{traffic::dataset(), usage_keys()};    // To every site, of the hosts whose relays used the link.
     Rows client_traffic{traffic::dataset(), usage_keys()};   // Of any host, with those relays.
+    std::map<std::string, HostDrops, std::less<>> drops;
 };
 
 }  // namespace inquest::ledger

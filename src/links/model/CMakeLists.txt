@@ -1,1 +1,1 @@
-inquest_directory(links_model USES config_reader http)
+inquest_directory(links_model USES config_reader http traffic_model)

@@ -13,7 +13,8 @@ const Dataset& switches::dataset() {
                      {"seconds"},
                      {"edge_bytes", Measure::Merge::max},
                      {"bits_per_second", Measure::Merge::max},
-                     {"if_index", Measure::Merge::max}},
+                     {"if_index", Measure::Merge::max},
+                     {"peak_bytes", Measure::Merge::max}},
         .max_rows = 65536,
         .drop_order = {{"switch", "interface"}},
     };

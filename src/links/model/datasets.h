@@ -25,6 +25,7 @@ enum Value {
     edge_bytes,       // A maximum: how many bytes may be on the wrong side of a range that begins or ends here.
     bits_per_second,  // A maximum: the speed that the switch states, or 0.
     if_index,         // A maximum: the number by which flow records know the interface, or 0.
+    peak_bytes,       // A maximum: those of the busiest second, or 0.
     value_count
 };
 

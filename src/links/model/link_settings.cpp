@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "links/model/readers.h"
+#include "traffic/model/dscp.h"
 
 namespace inquest {
 namespace {
@@ -106,6 +107,42 @@ std::vector<LinkMember> read_members(const Section& section, const Network& netw
     return members;
 }
 
+void read_classes(const Section& section, LinkConfig& link) {
+    for (const auto& each : section.sections("classes")) {
+        each.allow({"name", "dscp", "capacity"});
+        auto name = unique_name(each, link.classes);
+        TrafficClass& added = link.classes.emplace_back(TrafficClass{.name = std::move(name)});
+        each.each_word("dscp", [&](const std::string& text) {
+            const auto dscp = traffic::parse_dscp(text);
+            if (!dscp) {
+                throw bad_input(fmt::format("'{}' is not a DSCP", text),
+                                "write a name such as cs1, af21 or ef, or a number from 0 to 63: a quarter of the TOS");
+            }
+            const auto known = link.class_of(traffic::dscp_name(*dscp));
+            if (known != kNoClass && known != added.name) {
+                throw bad_input(fmt::format("the DSCP '{}' is in the class '{}' already", text, known));
+            }
+            added.dscp.emplace_back(traffic::dscp_name(*dscp));
+        });
+        if (added.dscp.empty()) {
+            throw each.error("dscp", fmt::format("the class '{}' has no DSCP", added.name), "write dscp = [\"cs1\"]");
+        }
+        added.capacity_bits_per_second = each.bits_per_second("capacity");
+        if (link.capacity_bits_per_second && added.capacity_bits_per_second > link.capacity_bits_per_second) {
+            throw each.error("capacity", fmt::format("the class '{}' has more capacity than its link", added.name));
+        }
+    }
+}
+
+void read_groups(const Section& section, LinkConfig& link) {
+    section.each_text("groups", [&](const std::string& text) {
+        if (!link.groups.emplace_back(Prefix::parse(text)).address.is_multicast()) {
+            throw bad_input(fmt::format("'{}' is not a multicast group", text),
+                            "write a prefix within 224.0.0.0/4 or ff00::/8");
+        }
+    });
+}
+
 LinkConfig reverse_of(LinkConfig link, std::string name) {
     link.name = std::move(name);
     for (auto& pair : link.carries) {
@@ -121,16 +158,32 @@ LinkConfig reverse_of(LinkConfig link, std::string name) {
 
 }  // namespace
 
+std::string_view LinkConfig::class_of(std::string_view dscp) const {
+    for (const auto& each : classes) {
+        if (std::ranges::count(each.dscp, dscp) > 0) {
+            return each.name;
+        }
+    }
+    return classes.empty() || dscp.empty() || dscp.starts_with('(') ? "" : kNoClass;
+}
+
+bool LinkConfig::lists_group(std::string_view group) const {
+    const auto address = groups.empty() ? std::nullopt : Address::parse(group);
+    return address && std::ranges::any_of(groups, [&](const Prefix& prefix) { return prefix.contains(*address); });
+}
+
 void read_links(const Section& file, Network& network) {
     for (const auto& section : file.sections("link")) {
         section.allow({"name", "capacity", "carries", "switch", "interface", "direction", "members", "reverse", "hop",
-                       "framing_bytes"});
+                       "framing_bytes", "classes", "groups"});
         LinkConfig link{.name = unique_name(section, network.links)};
         link.capacity_bits_per_second = section.bits_per_second("capacity");
         read_carries(section, network.sites, link);
         link.members = read_members(section, network);
         link.framing_bytes = section.integer("framing_bytes", 0, 200).value_or(link.framing_bytes);
         link.hop = section.integer("hop", 1, 100);
+        read_classes(section, link);
+        read_groups(section, link);
         network.links.push_back(link);
         if (section.has("reverse")) {
             auto name = section.required_text("reverse");

@@ -60,6 +60,15 @@ struct LinkMember {
     }
 };
 
+struct TrafficClass {
+    std::string name;
+    std::vector<std::string> dscp;  // As rows name them.
+    std::optional<double> capacity_bits_per_second;
+};
+
+// On a link that has classes, the class of a DSCP that none of them lists.
+constexpr std::string_view kNoClass = "(no class)";
+
 // One direction.
 struct LinkConfig {
     std::string name;
@@ -69,6 +78,12 @@ struct LinkConfig {
     std::uint32_t framing_bytes = 18;
     SitePair ends;                    // The sites where it begins and ends. Either may be unknown, and so empty.
     std::optional<std::int64_t> hop;  // Its place among the links that carry the same pairs in series.
+    std::vector<TrafficClass> classes;
+    std::vector<Prefix> groups;  // If there are any, these multicast groups cross it, and no others.
+
+    // Empty if the link has no classes, or the DSCP is unknown.
+    std::string_view class_of(std::string_view dscp) const;
+    bool lists_group(std::string_view group) const;
 };
 
 struct ServiceMetricsConfig {

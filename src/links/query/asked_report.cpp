@@ -8,9 +8,9 @@ namespace {
 
 namespace basis = ledger::basis;
 
-constexpr auto kBases =
-    std::to_array<std::string_view>({basis::kNfs, basis::kEndUser, basis::kService, basis::kInitiator, basis::kServer,
-                                     basis::kSender, basis::kRelay, basis::kUnwatched, basis::kNoOwner});
+constexpr auto kBases = std::to_array<std::string_view>(
+    {basis::kNfs, basis::kEndUser, basis::kService, basis::kInitiator, basis::kServer, basis::kSender, basis::kRelay,
+     basis::kPublisher, basis::kUnwatched, basis::kNoOwner});
 
 LinkPeriod as_one_step(const LinkReport& report) {
     const auto& parts = report.periods;
@@ -65,6 +65,11 @@ void check_entry_filters(Table& table, const QueryInput& input, const LinkReport
     }
     check_values(where, "service", services);
     check_values(where, "peer_service", services);
+    std::vector<std::string> classes;
+    for (const auto& link : input.config.get<Network>().links) {
+        std::ranges::transform(link.classes, std::back_inserter(classes), &TrafficClass::name);
+    }
+    check_values(where, "class", classes);
 
     const bool found = !table.rows.empty() || std::ranges::any_of(report.periods, [&](const auto& period) {
         return !regroup(period.second.uncounted, {}, where).empty();

@@ -11,9 +11,11 @@
 #include "links/query/asked_report.h"
 #include "links/query/claim.h"
 #include "links/query/comparison.h"
+#include "links/query/health.h"
 #include "links/query/link_tables.h"
 #include "links/query/links.h"
 #include "links/query/slice_reader.h"
+#include "links/query/story.h"
 #include "links/query/unwatched_section.h"
 
 namespace inquest {
@@ -85,11 +87,26 @@ void add_summary(Table& table, const LinkReport& report, const LinkPeriod& total
         figure.column.detail = true;
         table.summary.push_back(figure);
     }
-    std::int64_t discards = 0;
-    for (const auto& member : total.members) {
-        discards += static_cast<std::int64_t>(member.discards);
-    }
+    const auto discards = static_cast<std::int64_t>(total.discards());
     table.summary.push_back({{"discards", count, discards == 0}, total.balance.switch_bytes ? Cell(discards) : Cell{}});
+}
+
+void add_health(Table& table, const LinkConfig& link, const LinkReport& report, const LinkPeriod& total,
+                const LinkHealth& health) {
+    const auto figures = figures_of(health, report, total);
+    for (auto figure : figures.figures()) {
+        figure.column.detail = figure.value == Cell{};
+        table.summary.push_back(figure);
+    }
+    const auto& trouble = health.trouble;
+    if (trouble && (!trouble->victims.empty() || trouble->kind != Trouble::Kind::full)) {
+        table.title += " " + story_of(link.name, *trouble);
+    } else if (figures.full_seconds > 0 && figures.full_seconds < total.balance.seconds) {
+        table.title += fmt::format(" It was full for {}.", format_seconds(figures.full_seconds.value_or(0)));
+    }
+    if (health.full_step > 1 && figures.full_seconds > 0) {
+        table.notes.push_back(fmt::format("full_seconds counts whole steps of {}", format_seconds(health.full_step)));
+    }
 }
 
 // `by_flows` are the bytes that flow records give to pairs of addresses.
@@ -217,6 +234,8 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
     table.title = describe_load(link, report, total) + (claim.sentence.empty() ? "" : " " + claim.sentence);
     add_summary(table, report, total);
     table.summary.push_back(largest_user_figure(claim, true));
+    const auto health = health_of(link_input(input), link, report);
+    add_health(table, link, report, total, health);
     add_members(table, link, report, total);
     if (query.every > 0) {
         table.sections.push_back(steps_section(report));
@@ -230,6 +249,9 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
             add_changes(table, input, link, report, total, by);
         }
     }
+    auto hurt = hurt_section(health.trouble, query);
+    table.sections.insert(hurt.rows.empty() ? table.sections.end() : table.sections.begin(), hurt);
+    table.sections.push_back(subscribers_section(report.subscribers, query));
     if (total.balance.switch_bytes && total.balance.seconds < report.watch.range.length()) {
         table.notes.push_back(fmt::format("the sum is about the {} of the range that the switch has counted",
                                           format_seconds(total.balance.seconds)));

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/core.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "links/ledger/hops.h"
+#include "links/ledger/losses.h"
 #include "links/ledger/routes.h"
 #include "links/query/service_caveats.h"
 #include "links/query/slice_reader.h"
@@ -17,9 +18,6 @@ namespace inquest {
 namespace {
 
 using ledger::Slice;
-
-// How late an agent's tick may be on a busy host, which moves bytes into the second before.
-constexpr double kTickDelaySeconds = 0.05;
 
 // Each step takes some 10 kB, even an empty one.
 constexpr Seconds kMaxLinkSteps = 25'000;
@@ -34,7 +32,7 @@ std::uint64_t clock_doubt_bytes(const Slice& slice, const Rows& charged, const L
                 worst_seconds, std::abs(clock.ahead_seconds - static_cast<double>(clock.shift)) + clock.doubt_seconds);
         }
     }
-    const double share = (worst_seconds + kTickDelaySeconds) / static_cast<double>(slice.range.length());
+    const double share = (worst_seconds + ledger::kTickDelaySeconds) / static_cast<double>(slice.range.length());
     return std::llround(static_cast<double>(charged.total(ledger::bytes)) * std::min(1.0, share));
 }
 
@@ -48,7 +46,46 @@ void add_members(std::vector<MemberCount>& sum, const std::vector<MemberCount>& 
     for (std::size_t i = 0; i < more.size(); ++i) {
         sum[i].bytes += more[i].bytes;
         sum[i].discards += more[i].discards;
+        sum[i].peak_bytes = std::max(sum[i].peak_bytes, more[i].peak_bytes);
     }
+}
+
+std::uint64_t discards_of(const std::vector<MemberCount>& members) {
+    return std::transform_reduce(members.begin(), members.end(), std::uint64_t{0}, std::plus{},
+                                 [](const MemberCount& member) { return member.discards; });
+}
+
+std::uint64_t reverse_bytes(const Slice& slice, const LinkConfig& link) {
+    const Rows& rows = slice.traffic;
+    const auto here = rows.column("local_site");
+    std::array<std::uint64_t, 2> sent_and_received{};
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const bool is_near = std::ranges::count(link.carries, rows.key(row, here), &SitePair::from) > 0;
+        sent_and_received[is_near ? 1 : 0] += rows.value(row, is_near ? traffic::received_bytes : traffic::sent_bytes);
+    }
+    return std::ranges::max(sent_and_received);
+}
+
+void add_feeds(LinkReport& report, std::span<Rows> charged, std::span<const Slice> slices, const SliceReader& reader,
+               const LinkConfig& link, const Network& network) {
+    const auto steps = reader.read_feeds(slices);
+    if (steps.empty()) {
+        return;
+    }
+    auto feeds = ledger::charge_feeds(link, steps, report.watch.places, network);
+    for (std::size_t step = 1, slice = 0; step + 1 < steps.size(); ++step) {
+        while (slice + 1 < slices.size() && slices[slice].range.until <= steps[step].range.since) {
+            ++slice;
+        }
+        charged[slice].merge(feeds.entries[step]);
+    }
+    report.subscribers = std::move(feeds.subscribers);
+}
+
+bool has_repeats(const LinkReport& report) {
+    const auto total = report.total();
+    return static_cast<double>(total.entries.total(ledger::repeated_bytes)) >
+           ledger::kNegligibleShare * static_cast<double>(total.balance.attributed_bytes);
 }
 
 ledger::HopEvidence evidence_in(const LinkReport& report, TimeRange range, const SwitchCounts& counts) {
@@ -59,6 +96,7 @@ ledger::HopEvidence evidence_in(const LinkReport& report, TimeRange range, const
     if (const auto count = counts.find(range.since); count != counts.end()) {
         evidence.switch_bytes = count->second.bytes();
         evidence.edge_bytes = count->second.first_edge_bytes + count->second.last_edge_bytes;
+        evidence.discards = discards_of(count->second.members);
     }
     return evidence;
 }
@@ -106,6 +144,7 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
         balance.add(charged[i], link);
         period.balance.add(balance);
         period.entries.merge(charged[i]);
+        period.reverse_bytes += reverse_bytes(slices[i], link);
         widen(period.range, range);
         if (watch.step == 0) {
             for (const auto& [host, times] : watch.agents) {
@@ -115,7 +154,72 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
     }
 }
 
+LinkReport draw_up(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step, LinkSeconds seconds,
+                   bool reads_switch) {
+    LinkReport report{.watch = watch_of(input, link, range, step)};
+    const LinkWatch& watch = report.watch;
+    if (watch.step > 0 && watch.range.length() / watch.step > kMaxLinkSteps) {
+        throw bad_input(fmt::format("a link's series may have at most {} steps", kMaxLinkSteps),
+                        "raise --every or shorten the range");
+    }
+    const bool with_switch = seconds == LinkSeconds::counted;
+    const auto standstills = reads_switch ? find_standstills(input, link, watch) : Standstills{};
+    const SliceReader reader(input, link, watch);
+    const auto margins = SliceReader::around(watch.range);
+
+    std::vector<Slice> slices;
+    SwitchCounts counts;
+    reader.add_margin(slices, {margins.since, watch.range.since});
+    report.segments = ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers, watch.agents,
+                                          watch.places.period_starts());
+    for (const auto& segment : report.segments) {
+        reader.add_slices(slices, segment.range);
+        if (!segment.poller.empty()) {
+            read_switches(counts, input.history, link, segment, watch.step);
+        }
+    }
+    reader.add_margin(slices, {watch.range.until, margins.until});
+    report.capacities = capacities_of(link, counts);
+
+    for (const auto& pair : link.carries) {
+        const auto route = ledger::route_of(pair, link, input.network);
+        report.rivals.insert(route.rivals.begin(), route.rivals.end());
+        report.is_first_hop = report.is_first_hop && route.is_first;
+    }
+    auto charged = ledger::charge(link, slices, watch.places, input.network);
+    const auto inner = [](auto& all) { return std::span(all).subspan(1, all.size() - 2); };
+    add_feeds(report, inner(charged), inner(slices), reader, link, input.network);
+    ledger::cancel_slips(inner(charged));
+    for (std::size_t i = 1; i + 1 < slices.size(); ++i) {
+        const auto evidence = evidence_in(report, slices[i].range, counts);
+        const auto by_agents = charged[i].total(ledger::bytes);
+        ledger::settle_repeats(charged[i], link, evidence);
+        ledger::add_later_losses(charged[i], link, evidence);
+        ledger::place_losses(charged[i], link, evidence);
+        report.rests_on_switch |= evidence.switch_bytes && charged[i].total(ledger::bytes) != by_agents;
+    }
+    add_periods(report, link, inner(slices), inner(charged), with_switch ? counts : SwitchCounts{}, seconds);
+
+    if (with_switch) {
+        report.gaps = switch_gaps(watch, link, input.network, input.now);
+        report.gaps.insert(report.gaps.end(), standstills.gaps.begin(), standstills.gaps.end());
+    }
+    const auto silences = agent_gaps(watch, input.now);
+    report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
+    std::ranges::copy(lapsed_host_gaps(watch, slices), std::back_inserter(report.gaps));
+    add_service_caveats(report, input, inner(slices), inner(charged));
+    if (with_switch && watch.step == 0 && has_flow_records(input.network, watch)) {
+        const auto total = report.total();
+        report.unwatched = unwatched_pairs(input, link, watch, report.segments, total.balance, total.entries);
+    }
+    return report;
+}
+
 }  // namespace
+
+std::uint64_t LinkPeriod::discards() const {
+    return discards_of(members);
+}
 
 LinkPeriod LinkReport::total() const {
     const bool any_counted = std::any_of(periods.begin(), periods.end(),
@@ -130,6 +234,7 @@ LinkPeriod LinkReport::total() const {
             sum.entries.merge(period.entries);
             sum.balance.add(period.balance);
             add_members(sum.members, period.members);
+            sum.reverse_bytes += period.reverse_bytes;
             sum.watched_seconds = period.watched_seconds;
             sum.balance.uncertainty_bytes -= period.inner_edge_bytes;
         }
@@ -182,58 +287,10 @@ const LinkConfig& link_named(const Network& network, const std::string& name) {
 
 LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step,
                      LinkSeconds seconds) {
-    LinkReport report{.watch = watch_of(input, link, range, step)};
-    const LinkWatch& watch = report.watch;
-    if (watch.step > 0 && watch.range.length() / watch.step > kMaxLinkSteps) {
-        throw bad_input(fmt::format("a link's series may have at most {} steps", kMaxLinkSteps),
-                        "raise --every or shorten the range");
-    }
-    const bool with_switch = seconds == LinkSeconds::counted;
-    const auto standstills = with_switch ? find_standstills(input, link, watch) : Standstills{};
-    const SliceReader reader(input, link, watch);
-    const auto margins = SliceReader::around(watch.range);
-
-    std::vector<Slice> slices;
-    SwitchCounts counts;
-    reader.add_margin(slices, {margins.since, watch.range.since});
-    const auto segments = ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers, watch.agents,
-                                              watch.places.period_starts());
-    for (const auto& segment : segments) {
-        reader.add_slices(slices, segment.range);
-        if (!segment.poller.empty()) {
-            read_switches(counts, input.history, link, segment, watch.step);
-        }
-    }
-    reader.add_margin(slices, {watch.range.until, margins.until});
-    report.capacities = capacities_of(link, counts);
-
-    for (const auto& pair : link.carries) {
-        const auto route = ledger::route_of(pair, link, input.network);
-        report.rivals.insert(route.rivals.begin(), route.rivals.end());
-        report.is_first_hop = report.is_first_hop && route.is_first;
-    }
-    auto charged = ledger::charge(link, slices, watch.places, input.network);
-    for (std::size_t i = 1; i + 1 < slices.size(); ++i) {
-        const auto evidence = evidence_in(report, slices[i].range, counts);
-        const auto by_agents = charged[i].total(ledger::bytes);
-        ledger::settle_repeats(charged[i], link, evidence);
-        ledger::add_later_losses(charged[i], link, evidence);
-        report.rests_on_switch |= evidence.switch_bytes && charged[i].total(ledger::bytes) != by_agents;
-    }
-    const auto inner = [](const auto& all) { return std::span(all).subspan(1, all.size() - 2); };
-    add_periods(report, link, inner(slices), inner(charged), counts, seconds);
-
-    if (with_switch) {
-        report.gaps = switch_gaps(watch, link, input.network, input.now);
-        report.gaps.insert(report.gaps.end(), standstills.gaps.begin(), standstills.gaps.end());
-    }
-    const auto silences = agent_gaps(watch, input.now);
-    report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
-    std::ranges::copy(lapsed_host_gaps(watch, slices), std::back_inserter(report.gaps));
-    add_service_caveats(report, input, inner(slices), inner(charged));
-    if (with_switch && watch.step == 0 && has_flow_records(input.network, watch)) {
-        const auto total = report.total();
-        report.unwatched = unwatched_pairs(input, link, watch, segments, total.balance, total.entries);
+    auto report = draw_up(input, link, range, step, seconds, seconds == LinkSeconds::counted);
+    // Only the switch can tell whether two agents saw the same bytes.
+    if (seconds == LinkSeconds::all && !link.members.empty() && has_repeats(report)) {
+        return draw_up(input, link, range, step, seconds, true);
     }
     return report;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "links/ledger/ledger.h"
+#include "links/ledger/multicast.h"
 #include "links/query/switch_counts.h"
 #include "links/query/unwatched.h"
 
@@ -21,11 +21,16 @@ struct LinkPeriod {
 
     // What crossed in the period's other seconds, for which the switch has no count.
     Rows uncounted{ledger::entries()};
+
+    std::uint64_t reverse_bytes = 0;  // That agents saw go the other way.
+
+    std::uint64_t discards() const;
 };
 
 struct LinkReport {
     LinkWatch watch;
     std::map<Seconds, LinkPeriod> periods;  // By the step's start. Without a step there is one.
+    std::vector<ledger::Segment> segments;
     Capacities capacities;
     ledger::Names rivals;          // Links that may have carried some of its pairs of sites instead.
     bool is_first_hop = true;      // For every pair.
@@ -33,6 +38,7 @@ struct LinkReport {
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
     std::optional<UnwatchedPairs> unwatched;  // Only without a step, and where flow records are collected.
+    Rows subscribers{ledger::subscribers::dataset()};
 
     // The sum of the periods that the switch counted. If it counted none, of all.
     LinkPeriod total() const;

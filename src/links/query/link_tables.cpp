@@ -9,6 +9,8 @@
 #include "base/units.h"
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "links/ledger/losses.h"
+#include "traffic/model/timing.h"
 
 namespace inquest {
 namespace {
@@ -37,18 +39,17 @@ Table entry_table(const Query& query, const Scanned& scanned) {
          stored_measure(dataset, ledger::offered_bytes, bytes),
          stored_measure(dataset, ledger::estimated_bytes, bytes, !any_estimate),
          stored_measure(dataset, ledger::retransmits, count, true),
-         {{"uncertainty_bytes", bytes, true}, [](const Rows& rows, std::size_t row, TimeRange) {
+         {{"uncertainty_bytes", bytes, true},
+          [](const Rows& rows, std::size_t row, TimeRange) {
               const auto all = rows.value(row, ledger::bytes);
               return Cell(static_cast<std::int64_t>(all - std::min(all, rows.value(row, ledger::sure_bytes))));
-          }}});
-}
-
-Cell whole_cell(std::optional<std::int64_t> number) {
-    return number ? Cell(*number) : Cell{};
-}
-
-Cell fraction_cell(std::optional<double> number) {
-    return number ? Cell(*number) : Cell{};
+          }},
+         {{"lost_bytes", bytes, true},
+          [](const Rows& rows, std::size_t row, TimeRange) {
+              return optional_cell(std::optional<std::int64_t>(ledger::lost_bytes(rows.values(row))));
+          }},
+         traffic::peak_column({ledger::peak}),
+         traffic::rtt_column(ledger::rtt_us, ledger::rtt_samples)});
 }
 
 template <class Item>
@@ -84,7 +85,7 @@ void add_repeats_note(Table& table, const LinkReport& report) {
     }
     if (repeated > ledger::kNegligibleShare * all) {
         add_once(table.notes, fmt::format("{} may count twice, if NAT hides that two agents saw the same bytes: "
-                                          "`explain` can tell where a switch counts the link",
+                                          "only a switch's count can tell",
                                           format_bytes(repeated)));
     }
 }
@@ -130,17 +131,17 @@ std::vector<Figure> sum_figures(const ledger::Balance& balance) {
     return {figure("switch_bytes", counted, balance.switch_bytes.value_or(0)),
             figure("attributed_bytes", watched, balance.attributed_bytes),
             figure("framing_bytes", watched, balance.framing_bytes),
-            {{"unexplained_bytes", Column::Kind::bytes}, whole_cell(balance.unexplained_bytes())},
+            {{"unexplained_bytes", Column::Kind::bytes}, optional_cell(balance.unexplained_bytes())},
             figure("uncertainty_bytes", counted, balance.uncertainty_bytes)};
 }
 
 std::vector<Figure> load_figures(const ledger::Balance& balance, std::optional<double> capacity_bits_per_second) {
     using enum Column::Kind;
     const auto rate = balance.bits_per_second();
-    return {{{"capacity_bits_per_second", bits_per_second}, fraction_cell(capacity_bits_per_second)},
-            {{"bits_per_second", bits_per_second}, fraction_cell(rate)},
-            {{"use", share}, fraction_cell(balance.use_of(capacity_bits_per_second))},
-            {{"explained", share}, fraction_cell(balance.explained_share())}};
+    return {{{"capacity_bits_per_second", bits_per_second}, optional_cell(capacity_bits_per_second)},
+            {{"bits_per_second", bits_per_second}, optional_cell(rate)},
+            {{"use", share}, optional_cell(balance.use_of(capacity_bits_per_second))},
+            {{"explained", share}, optional_cell(balance.explained_share())}};
 }
 
 Figure largest_user_figure(const Claim& claim, bool is_detail) {

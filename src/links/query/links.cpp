@@ -5,13 +5,14 @@
 #include "core/select.h"
 #include "core/unmatched.h"
 #include "links/query/asked_report.h"
+#include "links/query/health.h"
 #include "links/query/link_tables.h"
 
 namespace inquest {
 namespace {
 
-std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, Seconds start, const LinkPeriod& period,
-                             bool has_bundles) {
+std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, const LinkHealth& health, Seconds start,
+                             const LinkPeriod& period, bool has_bundles) {
     using enum Column::Kind;
     std::vector<Figure> figures{{{"link"}, link.name}};
     if (report.watch.step > 0) {
@@ -23,6 +24,7 @@ std::vector<Figure> link_row(const LinkConfig& link, const LinkReport& report, S
     const auto member = report.fullest_member(period);
     const auto member_use = member ? report.use_of_member(period, *member) : std::nullopt;
     figures.push_back({{"member_use", share, !has_bundles}, member_use ? Cell(*member_use) : Cell{}});
+    std::ranges::copy(figures_of(health, report, period).figures(), std::back_inserter(figures));
     figures.push_back(largest_user_figure(claim_about(report, period), false));
     // One that has stopped is not reporting, whatever it said earlier in the period.
     const Seconds end =
@@ -60,8 +62,9 @@ Table answer_links(const QueryInput& input) {
             continue;
         }
         const auto report = asked_report(input, link, LinkSeconds::counted);
+        const auto health = health_of(link_input(input), link, report);
         for (const auto& [start, period] : report.periods) {
-            add_row(table, link_row(link, report, start, period, has_bundles));
+            add_row(table, link_row(link, report, health, start, period, has_bundles));
         }
         table.range = report.watch.range;
         if (query.every > 0) {

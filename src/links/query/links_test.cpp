@@ -102,6 +102,10 @@ protected:
         return bytes;
     }
 
+    static Table section_of(const Table& table, std::string_view name) {
+        return table.sections.at(std::ranges::find(table.sections, name, &Table::name) - table.sections.begin());
+    }
+
     static std::map<std::string, std::int64_t> trouble_of(Seconds seconds) {
         return {{"alice", 50 * kPacket * seconds}, {"mallory", 150 * kPacket * seconds}};
     }
@@ -128,7 +132,7 @@ TEST_F(Incident, ClosesTheSumAndCountsTwoPollersOnce) {
 
 TEST_F(Incident, SaysWhoStartedAndWhoWasSqueezed) {
     record_agents();
-    const auto changes = ask("explain").sections.at(0);
+    const auto changes = section_of(ask("explain"), "changes");
     ASSERT_EQ(changes.rows.size(), 2);
     EXPECT_EQ(changes.at(0, "change"), Cell("started"));
     EXPECT_EQ(changes.at(0, "user"), Cell("mallory"));
@@ -140,7 +144,7 @@ TEST_F(Incident, SaysWhoStartedAndWhoWasSqueezed) {
 TEST_F(Incident, DoesNotSayThatAHostStartedBecauseItsAgentDid) {
     record_agent("ny-1", {.silence = {kStart, kTrouble}});
     record_agent("chi-1", {});
-    const auto changes = ask("explain", {{"where", "host=ny-1"}}).sections.at(0);
+    const auto changes = section_of(ask("explain", {{"where", "host=ny-1"}}), "changes");
     EXPECT_TRUE(changes.rows.empty());
     EXPECT_EQ(changes.gaps.at(0).host, "ny-1");
 }
@@ -161,7 +165,7 @@ TEST_F(Incident, LeavesASilentSwitchsSecondsOutOfBothSidesAndShowsThemApart) {
     EXPECT_EQ(by_user(table), trouble_of(40));
     EXPECT_EQ(table.figure("unexplained_bytes"), Cell(0));
     EXPECT_EQ(table.gaps.at(0).range, (TimeRange{kTrouble + 10, kTrouble + 30}));
-    EXPECT_EQ(by_user(table.sections.at(0)), trouble_of(20));
+    EXPECT_EQ(by_user(section_of(table, "uncounted")), trouble_of(20));
     EXPECT_EQ(by_user(ask("who")), trouble_of(60));
 }
 
@@ -271,7 +275,7 @@ TEST_F(Incident, AppliesSitesThatWereConfiguredLater) {
 TEST_F(Incident, GivesTheSumOfEachStepAndNoneWhereTheSwitchWasSilent) {
     record_agents();
     record_switch("hub", {kTrouble + 15, kTrouble + 40});
-    const auto steps = ask("explain", {{"every", "20s"}}).sections.at(0);
+    const auto steps = section_of(ask("explain", {{"every", "20s"}}), "steps");
     ASSERT_EQ(steps.rows.size(), 3);
     EXPECT_EQ(steps.at(0, "seconds"), Cell(15));
     EXPECT_EQ(steps.at(0, "unexplained_bytes"), Cell(0));
@@ -352,7 +356,7 @@ TEST_F(Incident, RefusesAnUnknownLinkOrField) {
 TEST_F(Incident, DoesNotSayThatLittleChangedOnAHostThatWasNotWatchedBefore) {
     record_agent("ny-1", {.silence = {kStart, kTrouble}});
     record_agent("chi-1", {});
-    const auto changes = ask("explain", {{"where", "user=mallory"}}).sections.back();
+    const auto changes = section_of(ask("explain", {{"where", "user=mallory"}}), "changes");
     EXPECT_EQ(changes.title, "What changed from the previous 1m is unknown.");
     EXPECT_THAT(changes.notes, ElementsAre(HasSubstr("for most of both periods: ny-1")));
 }
@@ -365,7 +369,7 @@ TEST_F(Incident, NamesNobodyAndExplainsNothingIfAnotherLinkJoinsTheSameSites) {
     EXPECT_THAT(table.title, HasSubstr("Nobody can be named: the same sites are also joined by backup"));
     EXPECT_THAT(table.title, HasSubstr("`members`"));
     EXPECT_EQ(table.figure("explained"), Cell{});
-    EXPECT_THAT(table.sections, testing::IsEmpty());
+    EXPECT_EQ(std::ranges::count(table.sections, "changes", &Table::name), 0);
     const auto links = ask("links");
     EXPECT_EQ(links.at(0, "largest_user"), Cell{});
     EXPECT_EQ(links.at(1, "bits_per_second"), Cell{});
@@ -422,7 +426,8 @@ TEST_F(Incident, CountsOnceBehindANatGatewayThatAlsoServesHostsWithoutAgents) {
     EXPECT_EQ(table.figure("unexplained_bytes"), Cell(0));
     EXPECT_EQ(table.figure("largest_user"), Cell("mallory"));
     EXPECT_THAT(table.notes, testing::IsEmpty());
-    EXPECT_THAT(ask("explain", {{"where", "host=ny-gateway"}}).sections.back().rows, testing::IsEmpty());
+    EXPECT_EQ(by_user(ask("who")), by_user(table));
+    EXPECT_THAT(section_of(ask("explain", {{"where", "host=ny-gateway"}}), "changes").rows, testing::IsEmpty());
 }
 
 TEST_F(Incident, CallsNoMemberFullBecauseTheWholeLinkIs) {
@@ -445,13 +450,13 @@ TEST_F(Incident, ChargesASilentSenderAndFindsNoChangeInIt) {
     EXPECT_EQ(by_user(table).at("(unwatched)"), 200 * kPacket * 56);
     EXPECT_FALSE(by_user(table).contains("www"));
     EXPECT_THAT(table.title, HasSubstr("was begun by hosts that no agent watched, the most by ny-1. Check its agent."));
-    EXPECT_THAT(table.sections.back().rows, testing::IsEmpty());
+    EXPECT_THAT(section_of(table, "changes").rows, testing::IsEmpty());
 }
 
 TEST_F(Incident, ComparesRatesOverTheTimeThatWasWatched) {
     record_agent("ny-1", {.silence = {kStart, kStart + 25}});
     record_agent("chi-1", {});
-    const auto changes = ask("explain", {{"by", "user"}}).sections.back();
+    const auto changes = section_of(ask("explain", {{"by", "user"}}), "changes");
     ASSERT_EQ(changes.rows.size(), 2);
     EXPECT_EQ(changes.at(1, "user"), Cell(std::string("alice")));
     EXPECT_NEAR(std::get<double>(changes.at(1, "before_bits_per_second")), 8. * 100 * kPacket, 1);
@@ -476,8 +481,7 @@ TEST_F(Incident, SumsABundleAndShowsItsOneFullMember) {
     EXPECT_EQ(table.figure("switch_bytes"), Cell(200 * kFrame * 50));
     EXPECT_EQ(table.figure("unexplained_bytes"), Cell(std::int64_t{0}));
     EXPECT_THAT(table.title, HasSubstr("Its member wan1 of edge-2 is full, at 100%. The largest user is mallory"));
-    EXPECT_EQ(table.sections.front().name, "members");
-    EXPECT_NEAR(std::get<double>(table.sections.front().at(0, "use")), 1. / 3, 1e-9);
+    EXPECT_NEAR(std::get<double>(section_of(table, "members").at(0, "use")), 1. / 3, 1e-9);
     EXPECT_THAT(table.gaps, Contains(testing::Field(&Gap::source, "switch:edge-2/wan1")));
     EXPECT_EQ(ask("links").at(0, "member_use"), Cell(1.0));
 }

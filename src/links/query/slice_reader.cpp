@@ -42,17 +42,22 @@ TimeRange SliceReader::around(TimeRange range) {
     return {range.since - ledger::kBufferTime, range.until + ledger::kBufferTime};
 }
 
+Slice SliceReader::empty_slice(TimeRange range) const {
+    Slice slice{.range = range};
+    for (const auto& [host, times] : watch_.agents) {
+        if (times.covers(range)) {
+            slice.watched.insert(host);
+        }
+    }
+    return slice;
+}
+
 void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const {
     const auto first = slices.size();
     const Seconds step = watch_.step;
     for (Seconds since = range.since; since < range.until; since = slices.back().range.until) {
-        auto& slice = slices.emplace_back();
-        slice.range = {since, step == 0 ? range.until : std::min(range.until, round_down(since, step) + step)};
-        for (const auto& [host, times] : watch_.agents) {
-            if (times.covers(slice.range)) {
-                slice.watched.insert(host);
-            }
-        }
+        slices.push_back(
+            empty_slice({since, step == 0 ? range.until : std::min(range.until, round_down(since, step) + step)}));
     }
     const auto index_at = [&](Seconds time) {
         const Seconds steps = step == 0 ? 0 : std::max<Seconds>(0, time - round_down(range.since, step)) / step;
@@ -78,6 +83,92 @@ void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const 
     }
     read_services(range, step, into(&Slice::counters), into(&Slice::service_traffic));
     read_relays(std::span(slices).subspan(first), range, into(&Slice::relay_traffic), into(&Slice::client_traffic));
+    read_drops(std::span(slices).subspan(first), range, [&](Seconds time) -> Slice& { return slices[index_at(time)]; });
+}
+
+void SliceReader::read_drops(std::span<const Slice> slices, TimeRange range,
+                             const std::function<Slice&(Seconds time)>& slice_at) const {
+    Names hosts;
+    for (const auto& slice : slices) {
+        hosts.merge(distinct_keys(slice.traffic, kHostKey));
+    }
+    const auto by_host = [&](const Dataset& dataset, std::vector<Filter> filters) {
+        filters.push_back(one_of("host", std::exchange(hosts, {})));
+        return filters.back().values.empty() ? Steps{}
+                                             : scan({&dataset, range, watch_.step, {"host"}, {}, {}, filters});
+    };
+    for (const auto& [start, rows] : by_host(interfaces::dataset(), {})) {
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            if (const auto missed = rows.value(row, interfaces::missed_packets); missed > 0) {
+                slice_at(start).drops[std::string(rows.key(row, 0))].received_packets += missed;
+            }
+            if (rows.value(row, traffic::dropped_bytes) > 0) {
+                hosts.emplace(rows.key(row, 0));
+            }
+        }
+    }
+    // A drop whose owner is unknown has no site, and still counts as sent.
+    for (const auto& [start, rows] : by_host(traffic::dataset(), {{"site", {""}}})) {
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            slice_at(start).drops[std::string(rows.key(row, 0))].sent_bytes += rows.value(row, traffic::dropped_bytes);
+        }
+    }
+}
+
+HubTime::Steps SliceReader::read_seconds(TimeRange range) const {
+    Steps steps;
+    for (const auto& filters : traffic_filters_) {
+        std::ranges::move(scan({&traffic::dataset(), range, 1, {"local_site"}, {}, {}, filters}),
+                          std::back_inserter(steps));
+    }
+    return steps;
+}
+
+std::vector<Slice> SliceReader::read_feeds(std::span<const Slice> slices) const {
+    constexpr Seconds kMostRows = 200'000;
+    constexpr Seconds kMostFeedSteps = 4000;
+    Names groups = listed_groups_;
+    Seconds most_rows = std::ssize(groups);
+    for (const auto& slice : slices) {
+        Seconds rows = 0;
+        for (std::size_t row = 0; row < slice.traffic.size(); ++row) {
+            if (ledger::is_multicast(slice.traffic, row)) {
+                const auto local = slice.traffic.key(row, "local");
+                groups.emplace(is_group(local) ? local : slice.traffic.key(row, "peer"));
+                ++rows;
+            }
+        }
+        most_rows = std::max(most_rows, rows);
+    }
+    if (groups.empty()) {
+        return {};
+    }
+    const auto [since, until] = watch_.range;
+    const Seconds affordable = std::clamp<Seconds>(kMostRows / most_rows, 1, kMostFeedSteps);
+    Seconds step = round_up((until - since + affordable - 1) / affordable, watch_.unit);
+    step = watch_.step > 0 && step > watch_.unit ? watch_.step : step;
+
+    std::vector<Slice> steps{empty_slice({since - watch_.unit, since})};
+    while (steps.back().range.until < until) {
+        const Seconds start = steps.back().range.until;
+        steps.push_back(empty_slice({start, std::min(until, round_down(start, step) + step)}));
+    }
+    steps.push_back(empty_slice({until, until + watch_.unit}));
+    const auto read_into = [&](std::span<Slice> some, Seconds every) {
+        const TimeRange range{some.front().range.since, some.back().range.until};
+        for (const auto* key : {"peer", "local"}) {
+            read({&traffic::dataset(), range, every, ledger::usage_keys(), {}, {}, {one_of(key, groups)}},
+                 [&](Seconds time) -> Rows& {
+                     const auto found =
+                         std::ranges::upper_bound(some, time, {}, [](const Slice& each) { return each.range.until; });
+                     return (found == some.end() ? some.back() : *found).traffic;
+                 });
+        }
+    };
+    read_into(std::span(steps).first(1), 0);
+    read_into(std::span(steps).subspan(1, steps.size() - 2), step);
+    read_into(std::span(steps).last(1), 0);
+    return steps;
 }
 
 void SliceReader::add_margin(std::vector<Slice>& slices, TimeRange range) const {
@@ -157,6 +248,9 @@ void SliceReader::choose_traffic(const LinkConfig& link) {
     for (std::size_t row = 0; row < peers.size(); ++row) {
         const auto on_wire = peers.key(row, peers.key(row, 2).empty() ? 1 : 2);
         recorded_as[std::string(watch_.places.site(on_wire, peers.key(row, 0)))].emplace(peers.key(row, 0));
+        if (link.lists_group(peers.key(row, 1))) {
+            listed_groups_.emplace(peers.key(row, 1));
+        }
     }
     // Each row must be read once, so the scans are told apart by the local site.
     std::map<std::string, Names> remote_by_local;

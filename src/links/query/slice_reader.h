@@ -20,6 +20,12 @@ public:
     // The moments beside the range, whose counters may belong to bytes inside it.
     void add_margin(std::vector<ledger::Slice>& slices, TimeRange range) const;
 
+    // The link's rows of each second, by `local_site` alone.
+    HubTime::Steps read_seconds(TimeRange range) const;
+
+    // For ledger::charge_feeds(), as finely as is affordable. None if the link has no multicast.
+    std::vector<ledger::Slice> read_feeds(std::span<const ledger::Slice> slices) const;
+
 private:
     using Target = std::function<Rows&(Seconds time)>;
     using Steps = HubTime::Steps;
@@ -32,6 +38,9 @@ private:
     void read_services(TimeRange range, Seconds step, const Target& counters, const Target& traffic) const;
     void read_relays(std::span<const ledger::Slice> slices, TimeRange range, const Target& relays,
                      const Target& clients) const;
+    void read_drops(std::span<const ledger::Slice> slices, TimeRange range,
+                    const std::function<ledger::Slice&(Seconds time)>& slice_at) const;
+    ledger::Slice empty_slice(TimeRange range) const;
     Rows all_peers() const;
     void choose_traffic(const LinkConfig& link);
 
@@ -40,6 +49,7 @@ private:
     const LinkWatch& watch_;
     std::vector<std::vector<Filter>> traffic_filters_;
     ledger::Names service_hosts_;
+    ledger::Names listed_groups_;
 };
 
 }  // namespace inquest

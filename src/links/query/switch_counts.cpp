@@ -96,7 +96,8 @@ void read_switches(SwitchCounts& counts, const History& history, const LinkConfi
             auto& count = counts[std::max(start, since)];
             count.members.resize(link.members.size());
             count.members[i] = {rows.total(switches::bytes), rows.total(switches::discards),
-                                static_cast<double>(rows.total(switches::bits_per_second))};
+                                static_cast<double>(rows.total(switches::bits_per_second)),
+                                rows.total(switches::peak_bytes)};
             count.first_edge_bytes += step > 0 ? rows.total(switches::edge_bytes) : edge_at(since);
             count.last_edge_bytes += step > 0 ? rows.total(switches::edge_bytes) : edge_at(until - 1);
         }

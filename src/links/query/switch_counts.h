@@ -8,7 +8,8 @@ namespace inquest {
 struct MemberCount {
     std::uint64_t bytes = 0;
     std::uint64_t discards = 0;
-    double bits_per_second = 0;  // The speed that the switch states, or 0.
+    double bits_per_second = 0;    // The speed that the switch states, or 0.
+    std::uint64_t peak_bytes = 0;  // Of one second, or 0.
 };
 
 // Of one slice.

@@ -11,6 +11,8 @@
 #include "core/select.h"
 #include "links/query/claim.h"
 #include "links/query/comparison.h"
+#include "links/query/story.h"
+#include "links/rules/troubles.h"
 
 namespace inquest {
 namespace {
@@ -48,6 +50,19 @@ bool is_mostly_proved(const std::string& user, const LinkPeriod& total) {
     return own > all / 2;
 }
 
+// The whole story takes the place of the sentence that says only that the link is full.
+void tell(Finding& finding, const std::string& link, const Trouble& trouble) {
+    add_parties(finding, trouble);
+    if (finding.kind == "congestion" && trouble.kind == Trouble::Kind::full && trouble.cause &&
+        trouble.hurts_others()) {
+        auto evidence = Evidence::parse(finding.evidence);
+        evidence["text"] = story_of(link, trouble);
+        finding.evidence = evidence_text(evidence);
+    } else {
+        add_sentence(finding, story_of(link, trouble));
+    }
+}
+
 }  // namespace
 
 void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
@@ -64,6 +79,13 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
     const bool is_known = claim.trusts_rows() && compared.before.seconds > 0 && compared.after.seconds > 0;
     const auto rises = is_known ? rises_between(rates_of(compared.before, before), rates_of(compared.after, after))
                                 : std::vector<Rise>{};
+    const auto trouble =
+        finding.severity == kPage ? trouble_of(input, link_named(input.network, link), after) : std::nullopt;
+    const bool has_story = trouble && (trouble->cause || trouble->hurts_others());
+    if (has_story) {
+        tell(finding, link, *trouble);
+    }
+    const bool is_told = has_story && trouble->cause;
     std::vector<Evidence> entries;
     std::vector<std::string> phrases;
     for (const auto& rise : rises) {
@@ -76,7 +98,10 @@ void add_growing_users(Finding& finding, const History& history, const Config& c
                                       format_bits_per_second(std::round(rise.before)),
                                       format_bits_per_second(std::round(rise.during))));
     }
-    add_list(finding, "grew", entries, "Traffic rose", std::move(phrases));
+    add_list(finding, "grew", entries, "Traffic rose", is_told ? std::vector<std::string>{} : phrases);
+    if (is_told) {
+        return;
+    }
     const bool is_partial = is_known && leaves_out_much(compared, total);
     if (is_partial) {
         add_sentence(finding, "Hosts that were not watched both before and now could not be compared.");

@@ -8,6 +8,7 @@
 #include "links/model/settings.h"
 #include "links/query/link_load.h"
 #include "links/rules/growth.h"
+#include "links/rules/troubles.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
@@ -40,10 +41,6 @@ constexpr Seconds kBalanceStep = 30;
 constexpr double kUnexplainedOpens = 0.10;
 constexpr double kUnexplainedCloses = 0.05;
 constexpr double kLeastUnexplainedRate = 100'000;
-
-std::string link_keys(const LinkConfig& link) {
-    return fmt::format("link\n{}\n", link.name);
-}
 
 std::string rate_text(double bits_per_second) {
     return format_bits_per_second(std::round(bits_per_second));
@@ -89,7 +86,7 @@ public:
     }
 
 private:
-    std::string congestion_key() const { return keys_ + "rates page"; }
+    std::string congestion_key() const { return inquest::congestion_key(link_); }
     Seconds timeout() const { return kMinute + 3 * load_.range.length(); }
     Query command(Seconds since) const {
         return {.command = "explain", .subject = link_.name, .range = {since, time_ + 1}};
@@ -274,22 +271,25 @@ Seconds counted_until(const Round& round, const LinkConfig& link) {
 void watch_link(Round& round, const LinkConfig& link) {
     const auto read = [&](const char* rule, Seconds until, Seconds step, void (LinkStep::*judge)()) {
         Seconds& reached = round.progress.of(link_keys(link) + rule, round.now - Round::kLongestCatchUp, round.now);
+        std::vector<LinkLoad> judged;
         if (until <= reached) {
-            return;
+            return judged;
         }
-        for (const auto& load : link_loads(round.history, round.config, link.name, {reached, until}, step, round.now)) {
+        for (auto& load : link_loads(round.history, round.config, link.name, {reached, until}, step, round.now)) {
             if (load.range.since >= reached && load.range.until <= until) {
                 (LinkStep(round, link, load).*judge)();
                 reached = load.range.until;
+                judged.push_back(std::move(load));
             }
         }
         // History that is coarser than the step may have a step that is not whole yet.
         reached = std::max(reached, round_down(until, kMinute) - kMinute);
+        return judged;
     };
     if (Seconds& due = round.progress.of(link_keys(link), 0, round.now + kLinkReadEvery); round.now >= due) {
         due = round.now + kLinkReadEvery;
         const Seconds until = counted_until(round, link);
-        read("rates", until, 1, &LinkStep::judge);
+        watch_trouble(round, link, read("rates", until, 1, &LinkStep::judge));
         if (!link.members.empty()) {
             read("balance", round_down(until, kBalanceStep), kBalanceStep, &LinkStep::judge_balance);
         }

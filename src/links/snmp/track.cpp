@@ -445,7 +445,7 @@ void CounterTrack::publish() {
             for (const auto& [direction, part] : {std::pair(switches::kIn, both[0]), {switches::kOut, both[1]}}) {
                 rows.add({switch_name_, interface_, direction},
                          {part.bytes, part.has_packets ? part.packets : 0, part.has_packets ? 0 : part.bytes,
-                          part.discards, 1, part.edge_bytes, last_->bits_per_second, last_->if_index});
+                          part.discards, 1, part.edge_bytes, last_->bits_per_second, last_->if_index, part.bytes});
             }
         }
     });

@@ -3,8 +3,19 @@
 namespace inquest {
 
 const Dataset& traffic::dataset() {
-    static const std::vector<Measure> measures{{"sent_bytes"},       {"received_bytes"}, {"sent_packets"},
-                                               {"received_packets"}, {"dropped_bytes"},  {"retransmits"}};
+    static const std::vector<Measure> measures{{"sent_bytes"},
+                                               {"received_bytes"},
+                                               {"sent_packets"},
+                                               {"received_packets"},
+                                               {"dropped_bytes"},
+                                               {"retransmits"},
+                                               {"sent_peak", Measure::Merge::max},
+                                               {"received_peak", Measure::Merge::max},
+                                               {"rtt_us"},
+                                               {"rtt_samples"},
+                                               {"queue_us"},
+                                               {"waiting_ms"},
+                                               {"missed_packets"}};
     static const std::vector<std::string> sites{"local_site", "site"};
     // A link's query begins by asking the whole fleet for its peers, since the configuration may have moved some.
     static const Dataset peers{.name = "traffic/peers",
@@ -14,11 +25,14 @@ const Dataset& traffic::dataset() {
     static const Dataset shape{
         .name = "traffic",
         .keys = {"user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol", "port",
-                 "opened", "wire_peer"},
+                 "opened", "wire_peer", "dscp"},
         .measures = measures,
         .max_rows = 4096,
-        .drop_order =
-            {{"port"}, {"peer", "local", "wire_peer"}, {"cgroup"}, {"program", "job"}, {"user", "uid", "protocol"}},
+        .drop_order = {{"port"},
+                       {"peer", "local", "wire_peer"},
+                       {"cgroup"},
+                       {"program", "job"},
+                       {"user", "uid", "protocol", "dscp"}},
         .weight = {sent_bytes, received_bytes},
         .fair_to = "user",
         .lead_keys = sites,
@@ -31,7 +45,12 @@ const Dataset& interfaces::dataset() {
     static const Dataset shape{
         .name = "interfaces",
         .keys = {"interface"},
-        .measures = {{"sent_bytes"}, {"received_bytes"}, {"sent_packets"}, {"received_packets"}, {"dropped_bytes"}},
+        .measures = {{"sent_bytes"},
+                     {"received_bytes"},
+                     {"sent_packets"},
+                     {"received_packets"},
+                     {"dropped_bytes"},
+                     {"missed_packets"}},
         .drop_order = {{"interface"}},
     };
     return shape;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "core/sites.h"
 #include "traffic/model/datasets.h"
+#include "traffic/model/dscp.h"
 #include "traffic/model/protocols.h"
 
 namespace inquest::traffic {
@@ -37,6 +38,16 @@ void check_protocol(const Condition& condition) {
         "use one of: " + join(names, ", ") + ", or the number of another protocol");
 }
 
+void check_dscp(const Condition& condition) {
+    for (const auto& value : condition.values()) {
+        const auto dscp = parse_dscp(value);
+        check_form(
+            {condition}, condition.field,
+            [&](const std::string& each) { return each != value || (dscp && dscp_name(*dscp) == value); },
+            dscp ? "write " + std::string(dscp_name(*dscp)) : "write a name such as cs1, af21 or ef, or else 0 to 63");
+    }
+}
+
 }  // namespace
 
 void check_filters(const std::vector<Condition>& where, const Config& config, const TextsOf& texts_of) {
@@ -45,6 +56,8 @@ void check_filters(const std::vector<Condition>& where, const Config& config, co
             check_site(condition, config.get<Sites>(), texts_of);
         } else if (condition.field == "protocol") {
             check_protocol(condition);
+        } else if (condition.field == "dscp") {
+            check_dscp(condition);
         }
     }
     check_values(where, "opened", {"yes", "no"});

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/address.h"
+
 namespace inquest {
 namespace {
 
@@ -13,9 +15,9 @@ constexpr int kLongestDebtTicks = 3;
 constexpr std::array<std::int64_t, 4> kInTransit{0, 512'000, 0, 400};
 
 std::size_t unattributed_row(Rows& owned, std::string_view site, std::string_view local_site, std::string_view local,
-                             std::string_view peer, std::string_view protocol) {
-    return owned.row(
-        {kUnattributed, "", kUnattributed, kUnattributed, "", site, local_site, local, peer, protocol, "", "", ""});
+                             std::string_view peer, std::string_view protocol, std::string_view dscp) {
+    return owned.row({kUnattributed, "", kUnattributed, kUnattributed, "", site, local_site, local, peer, protocol, "",
+                      "", "", dscp});
 }
 
 }  // namespace
@@ -71,17 +73,18 @@ void Balance::offset_sites() {
 }
 
 // Gives what is due and what is held to the peers for which the uplinks counted more than the owners did.
-void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks) {
+void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks, std::string_view dscp) {
     Rows uplinks = std::exchange(held_, Rows(traffic::dataset(), uplink_keys()));
     uplinks.merge(fresh_uplinks);
     // NAT changes the local address between the two hooks, so that is left out of the comparison.
-    // A row that has a wire peer may have had any protocol there.
+    // A row that has a wire peer may have had any protocol there. A subscriber's has its group in that place.
     Rows known(owned.dataset(), {"site", "peer", "protocol"});
     for (std::size_t row = 0; row < owned.size(); ++row) {
         const auto key = [&](traffic::Key column) { return owned.key(row, column); };
         known.add(key(traffic::wire_peer).empty()
                       ? known.row({key(traffic::site), key(traffic::peer), key(traffic::protocol)})
-                      : known.row({key(traffic::site), key(traffic::wire_peer), ""}),
+                      : known.row({key(traffic::site), key(traffic::wire_peer),
+                                   is_group(key(traffic::peer)) ? key(traffic::peer) : ""}),
                   owned.values(row));
     }
     for (std::size_t row = 0; row < uplinks.size(); ++row) {
@@ -93,7 +96,8 @@ void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks) {
         bool has_owner = false;
         Shares surplus{};
         std::copy_n(uplinks.values(row).begin(), kMeasures, surplus.begin());
-        for (const auto protocol : {key(4), std::string_view{}}) {
+        for (const auto protocol :
+             is_group(key(2)) ? std::array{key(2), key(2)} : std::array{key(4), std::string_view{}}) {
             const auto of_owners = known.values(known.row({key(0), key(3), protocol}));
             has_owner = has_owner || of_owners[traffic::received_bytes] > 0;
             for (std::size_t i = 0; i < kMeasures; ++i) {
@@ -105,7 +109,7 @@ void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks) {
         // A packet that is on its way is most likely one of a peer that has an owner.
         const auto held_first = has_owner ? take(surplus, account.held) : Shares{};
         if (const auto due = take(surplus, account.due); due != Shares{}) {
-            owned.add(unattributed_row(owned, key(0), key(1), key(2), key(3), key(4)), due);
+            owned.add(unattributed_row(owned, key(0), key(1), key(2), key(3), key(4), dscp), due);
         }
         for (const auto& held : {held_first, take(surplus, account.held)}) {
             if (held != Shares{}) {
@@ -115,7 +119,7 @@ void Balance::identify_peers(Rows& owned, const Rows& fresh_uplinks) {
     }
 }
 
-void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site, bool last) {
+void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site, bool last, std::string_view dscp) {
     const auto sum_by_site = [&](const Rows& rows, std::size_t column, Amounts Account::* side) {
         std::vector<Amounts*> sums;
         sums.reserve(rows.text_count(column));
@@ -142,13 +146,13 @@ void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site,
         any_open = any_open || account.due != Amounts{} || account.held != Amounts{};
     }
     if (any_open) {
-        identify_peers(owned, uplinks);
+        identify_peers(owned, uplinks, dscp);
     }
     for (auto& [site, account] : accounts_) {
         if (account.due != Amounts{}) {
             Shares rest{};
             std::copy(account.due.begin(), account.due.end(), rest.begin());
-            owned.add(unattributed_row(owned, site, own_site, kOther, kOther, kOther), rest);
+            owned.add(unattributed_row(owned, site, own_site, kOther, kOther, kOther, dscp), rest);
         }
         account.owned = account.on_uplinks = {};
     }

@@ -18,7 +18,8 @@ public:
     // The keys of the rows that `close` takes for the uplinks.
     static std::vector<std::string> uplink_keys() { return {"site", "local_site", "local", "peer", "protocol"}; }
 
-    void close(Rows& owned, const Rows& uplinks, std::string_view own_site, bool last);
+    // `dscp` is that of the rows that it adds.
+    void close(Rows& owned, const Rows& uplinks, std::string_view own_site, bool last, std::string_view dscp = {});
 
     // A packet may now have one site at its first hook and another at its second.
     void note_new_sites();
@@ -40,7 +41,7 @@ private:
     static Shares take(Shares& surplus, Amounts& wanted);
     static void settle(Account& account, bool last);
     void offset_sites();
-    void identify_peers(Rows& owned, const Rows& fresh_uplinks);
+    void identify_peers(Rows& owned, const Rows& fresh_uplinks, std::string_view dscp);
 
     std::map<std::string, Account, std::less<>> accounts_;
     Rows held_{traffic::dataset(), uplink_keys()};  // The peers of what is held.

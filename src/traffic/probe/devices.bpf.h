@@ -73,7 +73,7 @@ static __always_inline bool count_in_uplink_cache(const struct sighting* seen, c
     struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = seen->device}};
     set_ends(&key.flow, packet, direction);
     const struct wire_size size = size_on_device(seen, packet);
-    return count_in_cache(epoch & 1, CPU_CACHE_OF_UPLINKS, &key, direction, size.bytes, size.packets);
+    return count_in_cache(epoch & 1, CPU_CACHE_OF_UPLINKS, &key, packet->dscp, direction, size.bytes, size.packets);
 }
 
 // The short way, for a plain packet between the same two addresses as the last.
@@ -177,6 +177,7 @@ static __always_inline void count_at_tap(const struct sighting* seen, enum reach
     struct traffic_key key = {.owner = {.program = PROGRAM_TAP, .cgroup = seen->device}};
     set_ends(&key.flow, &packet, of_vm);
     set_role(&key.flow, &packet, of_vm, role);
+    key.flow.dscp = packet.dscp;
     const struct wire_size size = size_on_device(seen, &packet);
     count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, &key, of_vm, size, padding_if_any(size));
 }
@@ -217,8 +218,9 @@ static __always_inline void count_after_ipvs(const struct sighting* seen, enum r
     }
     const __u32 now = epoch;
     const struct wire_size size = size_on_device(seen, packet);
+    state->dscp[SENT] = packet->dscp;
     follow_connection(now, state, packet, SENT, size, 0, size.bytes - size.packets * packet->header_bytes);
-    add_counts(place(now & 1, SENT), key, size.bytes, size.packets, padding_if_any(size));
+    add_counts(place(now & 1, SENT, packet->dscp), key, size.bytes, size.packets, padding_if_any(size));
 }
 
 // `program` is PROGRAM_UPLINK or PROGRAM_TUNNEL.
@@ -232,6 +234,7 @@ static __always_inline void count_at_device(const struct sighting* seen, enum re
     const __u32 odd = epoch & 1;
     struct traffic_key key = {.owner = {.program = program, .cgroup = seen->device}};
     set_ends(&key.flow, &packet, direction);
+    key.flow.dscp = packet.dscp;
     __u32 offset = 0;
     if (is_ipsec(&packet)) {
         key.flow.traits = program == PROGRAM_UPLINK ? TRAIT_IPSEC : 0;
@@ -262,7 +265,7 @@ static __always_inline void count_at_device(const struct sighting* seen, enum re
         meet_departure(&packet, address_of(seen->skb));
     }
     if (packet.protocol == TCP && may_be_closed(seen, reach, &packet, direction)) {
-        count_if_closed(place(odd, direction), &key.flow.peer,
+        count_if_closed(place(odd, direction, packet.dscp), &key.flow.peer,
                         direction == SENT ? packet.sequence : packet.acknowledged, packet.stated_bytes);
     }
     const struct packet outer = {.stated_bytes = stated_bytes,

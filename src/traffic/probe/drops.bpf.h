@@ -35,14 +35,14 @@ __noinline int count_drop(const struct socket_state* state, __u64 buffer) {
         key.flow.traits |= TRAIT_IPSEC;
     }
     const __u32 odd = epoch & 1;
-    add_counts(place(odd, DROPPED), &key, size.bytes, size.packets, 0);
+    add_counts(place(odd, DROPPED, state->dscp[SENT]), &key, size.bytes, size.packets, 0);
 
     const struct net_device* device = BPF_CORE_READ(skb, dev);
     const __u32 index = BPF_CORE_READ(device, ifindex);
     if (BPF_CORE_READ(device, nd_net.net, ns.inum) == own_network && find_device(index).use == DEVICE_UPLINK) {
         key = (struct traffic_key){.owner = {.program = PROGRAM_UPLINK, .cgroup = index}};
         set_ends(&key.flow, &packet, SENT);
-        add_counts(place(odd, DROPPED), &key, size.bytes, size.packets, 0);
+        add_counts(place(odd, DROPPED, packet.dscp), &key, size.bytes, size.packets, 0);
         __sync_fetch_and_add(&use_of(odd)->owned_drops, 1);
     }
     return 0;

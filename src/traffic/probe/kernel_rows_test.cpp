@@ -1,10 +1,13 @@
-// What Tunnels and Guests conclude from the kernel's rows.
+// What the agent concludes from the kernel's rows.
 #include <gtest/gtest.h>
 #include <netinet/in.h>
 
 #include <cstring>
 
+#include "traffic/model/datasets.h"
 #include "traffic/probe/guests.h"
+#include "traffic/probe/markings.h"
+#include "traffic/probe/peaks.h"
 #include "traffic/probe/tunnels.h"
 
 namespace inquest {
@@ -117,6 +120,33 @@ TEST(Guests, KeepsWhatAnUplinkReceivedFromAnotherNamespaceOverAVeth) {
         guests.learn(rows, has_stacked_guests);
         EXPECT_EQ(guests.only_passed_uplink(at("10.9.0.1"), at("10.9.0.2")), has_stacked_guests);
     }
+}
+
+TEST(Peaks, GivesAnOwnersBusiestRowTheSumOfTheirWindows) {
+    KernelRows rows{row(kSomeProgram, "10.5.1.1", "10.5.2.1"), row(kSomeProgram, "10.5.1.1", "10.5.2.2"),
+                    row(kSomeProgram, "10.5.1.1", "10.5.3.1")};
+    rows[0].second.windows[SENT] = {.number = 7, .bytes = 300};
+    rows[1].second.windows[SENT] = {.number = 8, .bytes = 100, .most_bytes = 400};
+    rows[2].second.windows[SENT] = {.number = 7, .bytes = 500};
+    WindowSums finished(1, {rows[1].first, {}});
+    finished[0].first.flow.site = 2;
+    finished[0].second.bytes[SENT][7] = 400;
+    find_peaks(rows, finished, 100, [](const flow& path) { return outer_peer(path).bytes[14]; });
+    EXPECT_EQ(rows[0].second.windows[SENT].most_bytes, 300U);
+    EXPECT_EQ(rows[1].second.windows[SENT].most_bytes, 700U);
+    EXPECT_EQ(rows[2].second.windows[SENT].most_bytes, 500U);
+}
+
+TEST(Markings, GivesARowTheDscpThatTheUplinkSawInEachDirection) {
+    KernelRows rows{row(PROGRAM_UPLINK, "10.5.1.1", "10.5.2.1"), row(PROGRAM_UPLINK, "10.5.1.1", "10.5.2.1", RECEIVED)};
+    rows[0].first.flow.dscp = 8;
+    Rows owned(traffic::dataset());
+    owned.add({"alice", "", "", "", "", "ny", "chi", "172.17.0.2", "10.8.0.2", "tcp", "1", "yes", "10.5.2.1", "ef"},
+              {1000, 50, 1, 1});
+    Markings(rows).correct(owned);
+    ASSERT_EQ(owned.size(), 2U);
+    EXPECT_EQ(std::pair(owned.key(0, traffic::dscp), owned.weight(0)), std::pair(std::string_view("cs1"), 1000UL));
+    EXPECT_EQ(std::pair(owned.key(1, traffic::dscp), owned.weight(1)), std::pair(std::string_view("cs0"), 50UL));
 }
 
 }  // namespace

@@ -213,9 +213,9 @@ __noinline int meet_departure(const struct packet* packet, __u64 buffer) {
         if (!is_as_counted) {
             const __s64 bytes = note->bytes;
             const __s64 packets = note->packets;
-            add_counts(place(now & 1, SENT), &note->key, -bytes, -packets, -note->padding);
+            add_counts(place(now & 1, SENT, 0), &note->key, -bytes, -packets, -note->padding);
             set_wire_peer(flow, &found.wire_peer, found.wire_port, note->keeps_port);
-            add_counts(place(now & 1, SENT), &note->key, bytes, packets, note->padding);
+            add_counts(place(now & 1, SENT, 0), &note->key, bytes, packets, note->padding);
         }
     }
     return 0;

@@ -74,6 +74,9 @@ struct sock {
 
 struct tcp_sock {
     __u32 snd_nxt;
+    __u32 write_seq;
+    __u32 chrono_stat[3];
+    __u8 chrono_type : 2;
     bool is_mptcp;
 } KERNEL_TYPE;
 

@@ -93,6 +93,24 @@ std::map<int, QueueCounters> read_queues() {
     return queues;
 }
 
+std::optional<std::uint64_t> read_missed_packets(int device) {
+    std::optional<std::uint64_t> missed;
+    const if_stats_msg wanted{.ifindex = static_cast<__u32>(device),
+                              .filter_mask = IFLA_STATS_FILTER_BIT(IFLA_STATS_LINK_64)};
+    try {
+        netlink::dump<if_stats_msg>(NETLINK_ROUTE, netlink::Request(RTM_GETSTATS, wanted).for_one(),
+                                    [&](const if_stats_msg&, const Attributes& attributes) {
+                                        const auto counts = attributes.as<rtnl_link_stats64>(IFLA_STATS_LINK_64);
+                                        // Drivers often give an overrun under both names.
+                                        missed = counts.rx_dropped +
+                                                 std::max(counts.rx_missed_errors, counts.rx_fifo_errors);
+                                    });
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+    return missed;
+}
+
 Fd watch_network() {
     Fd socket(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE));
     const sockaddr_nl groups{.nl_family = AF_NETLINK,

@@ -52,6 +52,9 @@ struct QueueCounters {
 
 std::map<int, QueueCounters> read_queues();
 
+// Received packets that a device has dropped since it was made. Nothing if it has gone.
+std::optional<std::uint64_t> read_missed_packets(int device);
+
 // A socket that becomes readable when a device, an address, a route or a qdisc changes.
 Fd watch_network();
 

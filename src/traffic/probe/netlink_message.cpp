@@ -71,8 +71,10 @@ void dump_payloads(int bus, Request request, const std::function<void(std::strin
                 return;
             }
             if (message->nlmsg_type == NLMSG_ERROR) {
-                throw system_error("read the kernel's account of the network",
-                                   -static_cast<nlmsgerr*>(mnl_nlmsg_get_payload(message))->error);
+                if (const int error = static_cast<nlmsgerr*>(mnl_nlmsg_get_payload(message))->error; error != 0) {
+                    throw system_error("read the kernel's account of the network", -error);
+                }
+                return;
             }
             take({static_cast<const char*>(mnl_nlmsg_get_payload(message)), mnl_nlmsg_get_payload_len(message)});
         }

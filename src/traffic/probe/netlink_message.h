@@ -46,6 +46,12 @@ public:
         std::memcpy(mnl_nlmsg_put_extra_header(message(), sizeof header), &header, sizeof header);
     }
 
+    // In place of a dump of all.
+    Request& for_one() {
+        message()->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+        return *this;
+    }
+
     nlmsghdr* message() { return reinterpret_cast<nlmsghdr*>(buffer_.data()); }
 
 private:

@@ -57,14 +57,15 @@ struct packet {
     union ip_address source;
     union ip_address destination;
     __u32 stated_bytes;  // By the IP header; 0 in one too large for it.
-    __u32 ip_header_bytes;
-    __u32 header_bytes;  // With the transport's.
     __u32 sequence;      // Of UDP: length and checksum.
     __u32 acknowledged;  // Of UDP: IPv4's identification or IPv6's flow label.
+    __u16 ip_header_bytes;
+    __u16 header_bytes;  // With the transport's.
     __u16 source_port;   // Of ICMP: type and code.
     __u16 destination_port;
     __u8 protocol;
     __u8 tcp_flags;
+    __u8 dscp;
     bool is_v6;
 };
 
@@ -103,6 +104,10 @@ static __always_inline void set_ipv4(union ip_address* address, __u32 word) {
     address->halves[1] = (__u64)word << 32 | 0xffff0000;
 }
 
+static __always_inline __u8 dscp_of(__u32 first_word, bool is_v6) {
+    return (is_v6 ? bpf_ntohs(first_word) >> 6 : first_word >> 10) & 63;
+}
+
 // Returns false if there is no IP header at `offset`. Ports stay 0 where there are none, as in a later fragment.
 // Words are read little-endian, as on every machine that inquest builds for.
 static __always_inline bool parse_packet(const void* from, enum reach reach, __u32 offset, struct packet* packet) {
@@ -115,6 +120,7 @@ static __always_inline bool parse_packet(const void* from, enum reach reach, __u
         packet->ip_header_bytes = (words[0] & 0x0f) * 4;
         packet->stated_bytes = bpf_ntohs(words[0] >> 16);
         packet->protocol = words[2] >> 8;
+        packet->dscp = dscp_of(words[0], false);
         packet->acknowledged = words[1] & 0xffff;
         has_transport = (words[1] & 0xff1f0000) == 0;
         set_ipv4(&packet->source, words[3]);
@@ -124,6 +130,7 @@ static __always_inline bool parse_packet(const void* from, enum reach reach, __u
         packet->ip_header_bytes = IPV6_BYTES;
         packet->stated_bytes = IPV6_BYTES + bpf_ntohs(words[1]);
         packet->protocol = words[1] >> 16;
+        packet->dscp = dscp_of(words[0], true);
         packet->acknowledged = words[0] & 0xffff0f00;
         __builtin_memcpy(packet->source.words, words + 2, 16);
         __builtin_memcpy(packet->destination.words, words + 6, 16);
@@ -186,8 +193,10 @@ static __always_inline bool parse_plain_tcp(const void* from, enum reach reach, 
     *packet = (struct packet){.stated_bytes = is_v6 ? IPV6_BYTES + bpf_ntohs(words[1]) : bpf_ntohs(words[0] >> 16),
                               .header_bytes = ip_bytes + (tcp[3] >> 4 & 0x0f) * 4,
                               .sequence = bpf_ntohl(tcp[1]),
+                              .acknowledged = bpf_ntohl(tcp[2]),
                               .protocol = TCP,
-                              .tcp_flags = tcp[3] >> 8};
+                              .tcp_flags = tcp[3] >> 8,
+                              .dscp = dscp_of(words[0], is_v6)};
     if (is_v6) {
         __builtin_memcpy(packet->source.words, words + 2, 16);
         __builtin_memcpy(packet->destination.words, words + 6, 16);
@@ -207,7 +216,8 @@ static __always_inline bool parse_plain_udp(const void* from, enum reach reach, 
                               .header_bytes = IPV4_BYTES + UDP_BYTES,
                               .source_port = bpf_ntohs(words[5]),
                               .destination_port = bpf_ntohs(words[5] >> 16),
-                              .protocol = UDP};
+                              .protocol = UDP,
+                              .dscp = dscp_of(words[0], false)};
     set_ipv4(&packet->source, words[3]);
     set_ipv4(&packet->destination, words[4]);
     return true;
@@ -230,6 +240,11 @@ static __always_inline void widen_address(union ip_address* address, bool is_v6)
 
 static __always_inline bool has_ports(const struct packet* packet) {
     return packet->protocol == TCP || packet->protocol == UDP;
+}
+
+static __always_inline bool is_group(const union ip_address* address) {
+    return address->halves[0] ? (__u8)address->words[0] == 0xff
+                              : (address->words[3] & 0xf0) == 0xe0 && address->words[2];
 }
 
 // One buffer may stand for many packets (GSO, GRO), each with its own copy of the headers.

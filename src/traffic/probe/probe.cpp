@@ -73,6 +73,8 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
            "TCP received on an inherited socket stays with the socket's last sender or its maker");
     choose(probe.progs.connection_changed, kernel.has_tracepoint("inet_sock_set_state"), "inet_sock_set_state",
            "the last packets of closed connections are unattributed");
+    choose(probe.progs.datagram_refused, kernel.has_tracepoint("udp_fail_queue_rcv_skb"), "udp_fail_queue_rcv_skb",
+           "what a multicast subscriber's own socket drops is not known");
     const bool has_reasons = kernel.has_tracepoint("kfree_skb") && mark_drop_reasons(kernel, probe);
     const bool has_list = !has_reasons && use_fentry && kernel.has_function("kfree_skb_list");
     choose(probe.progs.packets_dropped, has_list, "kfree_skb_list", nullptr);
@@ -209,8 +211,9 @@ void TrafficProbe::attach_to_tracepoints() {
         tracepoint_links_.push_back(attach(programs.device_sent));
         tracepoint_links_.push_back(attach(programs.device_received));
     }
-    for (const auto* program : {programs.stream_read, programs.datagram_read, programs.udp_read,
-                                programs.connection_changed, programs.packet_dropped, programs.packets_dropped}) {
+    for (const auto* program :
+         {programs.stream_read, programs.datagram_read, programs.udp_read, programs.datagram_refused,
+          programs.connection_changed, programs.packet_dropped, programs.packets_dropped}) {
         try {
             if (bpf_program__autoload(program)) {
                 tracepoint_links_.push_back(attach(program));

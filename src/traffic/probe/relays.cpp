@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/apportion.h"
+#include "traffic/model/timing.h"
 
 namespace inquest {
 namespace {
@@ -34,10 +35,6 @@ std::string_view peer_on_wire(std::string_view peer, std::string_view wire_peer)
     return wire_peer.empty() ? peer : wire_peer;
 }
 
-void add_values(Values& sum, std::span<const std::uint64_t> more) {
-    std::ranges::transform(sum, more, sum.begin(), std::plus{});
-}
-
 std::uint64_t both_ways(const Values& values) {
     return values[traffic::sent_bytes] + values[traffic::received_bytes];
 }
@@ -45,7 +42,7 @@ std::uint64_t both_ways(const Values& values) {
 Values total_of(const std::vector<Relays::Claim>& claims) {
     Values sum{};
     for (const auto& claim : claims) {
-        add_values(sum, claim.values);
+        Relays::add_values(sum, claim.values);
     }
     return sum;
 }
@@ -56,7 +53,7 @@ std::vector<Relays::Claim> netted(std::vector<Relays::Claim> claims) {
     std::vector<Relays::Claim> sums;
     for (auto& claim : claims) {
         if (!sums.empty() && sums.back().keys == claim.keys && sums.back().vpn == claim.vpn) {
-            add_values(sums.back().values, claim.values);
+            Relays::add_values(sums.back().values, claim.values);
         } else {
             sums.push_back(std::move(claim));
         }
@@ -111,6 +108,7 @@ std::array<std::string, traffic::key_count> keys_on_wire(const Relays::Claim& cl
     if (claim.vpn) {
         keys[traffic::site] = relays(traffic::site);
         keys[traffic::local_site] = relays(traffic::local_site);
+        keys[traffic::dscp] = relays(traffic::dscp);
         keys[traffic::wire_peer] = peer_on_wire(relays(traffic::peer), relays(traffic::wire_peer));
     } else {
         for (std::size_t column = traffic::site; column < keys.size(); ++column) {
@@ -121,6 +119,12 @@ std::array<std::string, traffic::key_count> keys_on_wire(const Relays::Claim& cl
 }
 
 }  // namespace
+
+void Relays::add_values(Values& sum, std::span<const std::uint64_t> more) {
+    for (std::size_t i = 0; i < sum.size(); ++i) {
+        sum[i] = i == traffic::sent_peak || i == traffic::received_peak ? std::max(sum[i], more[i]) : sum[i] + more[i];
+    }
+}
 
 Relays::Channels Relays::find_channels(const Rows& owned) const {
     Channels channels;
@@ -314,9 +318,12 @@ void Relays::pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& p
             divide(way.packets, weights);
         }
         for (std::size_t i = 0; i < claims.size(); ++i) {
+            // A stack ends its guests' connections itself.
+            traffic::share_timing(channel.is_vpn ? std::span<const std::uint64_t>(claims[i].values) : left, parts[i]);
             // The claim's own retransmissions are left out: most repeat what a daemon dropped, and not the wire.
             add_row(paid, keys_on_wire(claims[i], owned, row), parts[i]);
         }
+        traffic::share_timing(left, left);
     }
 }
 

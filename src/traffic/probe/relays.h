@@ -19,6 +19,8 @@ public:
     using Values = std::array<std::uint64_t, traffic::value_count>;
     using Daemon = std::array<std::string, 3>;  // Uid, program and job.
 
+    static void add_values(Values& sum, std::span<const std::uint64_t> more);
+
     // A row that was handed to a relay. With a VPN, its site is the one configured for its peer, if any.
     struct Claim {
         std::array<std::string, traffic::key_count> keys;

@@ -2,17 +2,52 @@
 
 #include <netinet/in.h>
 
+#include <algorithm>
+#include <bit>
+
+#include "base/apportion.h"
+#include "traffic/model/dscp.h"
 #include "traffic/model/protocols.h"
+#include "traffic/model/timing.h"
 #include "traffic/probe/balance.h"
 
 namespace inquest {
 namespace {
 
+// To within 3% or 8 microseconds, which takes less room in a store.
+std::uint64_t coarse(std::uint64_t value) {
+    const auto step = std::max<std::uint64_t>(std::bit_floor(value) / 16, 16);
+    return value == 0 ? 0 : std::max(step, (value + step / 2) / step * step);
+}
+
+// That of mere acknowledgements is not worth its room.
+std::uint64_t peak_of(const traffic_counts& counts, direction way) {
+    constexpr std::int64_t kAcknowledgementBytes = 100;
+    const bool acknowledges = counts.bytes[way] <= kAcknowledgementBytes * counts.packets[way] &&
+                              counts.bytes[way] < counts.bytes[way == SENT ? RECEIVED : SENT] / 2;
+    return acknowledges ? 0 : traffic::peak_level(counts.windows[way].most_bytes);
+}
+
 // Negative counts wrap around, and so still sum correctly with the positive ones of their row.
 Relays::Values values_of(const traffic_counts& counts) {
+    // Less than these is the jitter of hosts, and the few round trips of a short transfer.
+    constexpr std::uint32_t kLeastQueueUs = 2000;
+    constexpr std::uint32_t kWaitingStepMs = 50;
+    const bool has_queued = counts.queue_us >= std::max(kLeastQueueUs, counts.least_rtt_us / 5);
     const auto wrapped = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
-    return {wrapped(counts.bytes[SENT]),       wrapped(counts.bytes[RECEIVED]), wrapped(counts.packets[SENT]),
-            wrapped(counts.packets[RECEIVED]), wrapped(counts.dropped_bytes),   wrapped(counts.retransmits)};
+    return {wrapped(counts.bytes[SENT]),
+            wrapped(counts.bytes[RECEIVED]),
+            wrapped(counts.packets[SENT]),
+            wrapped(counts.packets[RECEIVED]),
+            wrapped(counts.dropped_bytes),
+            wrapped(counts.retransmits),
+            peak_of(counts, SENT),
+            peak_of(counts, RECEIVED),
+            coarse(counts.least_rtt_us),
+            counts.least_rtt_us > 0 ? 1U : 0U,
+            has_queued ? coarse(counts.queue_us) : 0,
+            std::uint64_t{counts.waiting_us} / 1000 / kWaitingStepMs * kWaitingStepMs,
+            counts.missed_packets};
 }
 
 void add_counts(traffic_counts& sum, const traffic_counts& more) {
@@ -56,6 +91,7 @@ void RowNamer::add(const traffic_key& key, const traffic_counts& counts) {
 
 RowNamer::Rest RowNamer::finish() && {
     claim_for_no_owner();
+    add_subscribers();
     clear_negative(owned_);
     clear_negative(interfaces_);
     clear_negative(rest_.uplinks);
@@ -124,28 +160,35 @@ void RowNamer::add_owned(const traffic_key& key, const traffic_counts& counts) {
     if (path.port != 0) {
         port = {digits.data(), std::to_chars(digits.begin(), digits.end(), path.port).ptr};
     }
-    std::array<Id, traffic::key_count> ids{
-        who[0],
-        who[1],
-        who[2],
-        who[3],
-        who[4],
-        peer.site,
-        local.site,
-        local.address,
-        peer.address,
-        protocol,
-        owned_.intern(traffic::port, port),
-        opened,
-        owned_.intern(traffic::wire_peer, path.detail >= DETAIL_NO_PEER ? kOverflow : "")};
+    Ids ids{who[0],
+            who[1],
+            who[2],
+            who[3],
+            who[4],
+            peer.site,
+            local.site,
+            local.address,
+            peer.address,
+            protocol,
+            owned_.intern(traffic::port, port),
+            opened,
+            owned_.intern(traffic::wire_peer, path.detail >= DETAIL_NO_PEER ? kOverflow : ""),
+            owned_.intern(traffic::dscp, path.detail >= DETAIL_NO_PEER ? kOverflow : traffic::dscp_name(path.dscp))};
     if (path.detail >= DETAIL_NO_PEER) {
         owned_.add(owned_.row_of_ids(ids), values_of(counts));
+    } else if (const auto group = address_of(path.local); group.is_multicast() && path.role == ROLE_SERVER) {
+        const auto source = address_of(path.peer);
+        ids[traffic::local] = owned_.intern(traffic::local, "");
+        ids[traffic::local_site] = owned_.intern(traffic::local_site, view_.topology.own_site());
+        ids[traffic::peer] = owned_.intern(traffic::peer, group.text());
+        ids[traffic::wire_peer] = owned_.intern(traffic::wire_peer, source.text());
+        Relays::add_values(subscribers_[ids], values_of(counts));
     } else {
         add_by_its_way(ids, path, counts);
     }
 }
 
-void RowNamer::add_by_its_way(std::array<Id, traffic::key_count> ids, const flow& path, traffic_counts counts) {
+void RowNamer::add_by_its_way(Ids ids, const flow& path, traffic_counts counts) {
     const auto set_site = [&](std::string_view site) { ids[traffic::site] = owned_.intern(traffic::site, site); };
     const auto set_wire_peer = [&](const Address& address) {
         if (address != address_of(path.peer)) {
@@ -199,6 +242,41 @@ void RowNamer::add_by_its_way(std::array<Id, traffic::key_count> ids, const flow
     }
 }
 
+// Of each source, group and port, the subscriber that got the most has what crossed the uplink. The rest are copies.
+void RowNamer::add_subscribers() {
+    std::vector<std::pair<const Ids*, Relays::Values>> rows;
+    rows.reserve(subscribers_.size());
+    for (const auto& [ids, values] : subscribers_) {
+        rows.emplace_back(&ids, values);
+    }
+    std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second[traffic::received_bytes]; });
+    std::set<std::array<Id, 3>> served;
+    for (auto& [found, copies] : rows) {
+        auto ids = *found;
+        const auto text = [&](traffic::Key column) { return std::string(owned_.text(column, ids[column])); };
+        if (served.insert({ids[traffic::wire_peer], ids[traffic::peer], ids[traffic::port]}).second) {
+            auto& left = multicast_on_uplinks_[{text(traffic::wire_peer), text(traffic::peer)}];
+            // One process may have several sockets for a group.
+            auto crossed = copies;
+            const auto bytes = std::min(copies[traffic::received_bytes], left);
+            crossed[traffic::received_packets] =
+                scaled(copies[traffic::received_packets], bytes, copies[traffic::received_bytes]);
+            crossed[traffic::received_bytes] = bytes;
+            if (bytes > 0) {
+                owned_.add(owned_.row_of_ids(ids), crossed);
+                left -= bytes;
+                std::ranges::transform(copies, crossed, copies.begin(), std::minus{});
+            }
+        }
+        if (!traffic::stays_on_host(text(traffic::site))) {
+            ids[traffic::site] = owned_.intern(traffic::site, traffic::kOnHostSite);
+        }
+        if (copies != Relays::Values{}) {
+            owned_.add(owned_.row_of_ids(ids), copies);
+        }
+    }
+}
+
 void RowNamer::add_to_vpn(const traffic_key& key, const traffic_counts& counts) {
     const int device = static_cast<int>(key.owner.cgroup);
     if (key.flow.detail == DETAIL_FULL && vpn_on(device)) {
@@ -240,7 +318,11 @@ void RowNamer::add_uplink(const traffic_key& key, const traffic_counts& counts) 
     }
     const auto values = values_of(counts);
     const auto name = view_.uplink_names.find(static_cast<int>(key.owner.cgroup));
-    interfaces_.add(interfaces_.row({name != view_.uplink_names.end() ? printable(name->second) : ""}), values);
+    interfaces_.add(interfaces_.row({name != view_.uplink_names.end() ? printable(name->second) : ""}),
+                    std::span(values).first(interfaces::missed_packets));
+    if (local.is_multicast() && counts.bytes[RECEIVED] > 0) {
+        multicast_on_uplinks_[{peer.text(), local.text()}] += counts.bytes[RECEIVED];
+    }
 
     const Topology& topology = view_.topology;
     Rows& uplinks = rest_.uplinks;

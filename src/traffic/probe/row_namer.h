@@ -34,6 +34,7 @@ public:
 
 private:
     using Id = Rows::TextId;
+    using Ids = std::array<Id, traffic::key_count>;
 
     // Values by keys that are plain bytes.
     template <class Key, class Value>
@@ -64,12 +65,13 @@ private:
     };
 
     void add_owned(const traffic_key& key, const traffic_counts& counts);
-    void add_by_its_way(std::array<Id, traffic::key_count> ids, const flow& path, traffic_counts counts);
+    void add_by_its_way(Ids ids, const flow& path, traffic_counts counts);
     void add_uplink(const traffic_key& key, const traffic_counts& counts);
     std::array<Id, 5> owner_ids(const owner& who);
     void add_to_vpn(const traffic_key& key, const traffic_counts& counts);
     std::optional<Relays::Daemon> vpn_on(int device);
     void claim_for_no_owner();
+    void add_subscribers();
     End peer_end(const Address& peer, traffic::Key column);
     std::string_view site_name(std::uint16_t id) const;
 
@@ -89,6 +91,8 @@ private:
         traffic_counts owned{};
     };
     std::map<std::tuple<int, Address, std::uint8_t>, Surplus> vpn_surplus_;
+    std::map<Ids, Relays::Values> subscribers_;
+    std::map<std::pair<std::string, std::string>, std::uint64_t> multicast_on_uplinks_;  // By source and group.
     Memo<owner, std::array<Id, 5>> owner_memo_;
     Memo<ip_address, End> local_memo_;
     Memo<ip_address, End> peer_memo_;

@@ -1,7 +1,7 @@
 // Whose a socket is: the process that last used it, which need not be the one that made it.
 #pragma once
 
-#include "traffic/probe/tables.bpf.h"
+#include "traffic/probe/caches.bpf.h"
 
 // The id of the cgroup to watch, or 0 for the whole host.
 const volatile __u64 scope_id;
@@ -20,8 +20,20 @@ const volatile __u32 own_network;
 // Older kernels let a tracepoint's program reach no socket's storage, or tell of a drop without a typed socket.
 const volatile __u8 keeps_states_by_address;
 
+// What timing.bpf.h knows of a TCP connection.
+struct timing {
+    __u64 sent_ns;  // Of the segment that is being timed, or 0.
+    __u64 checked_ns;
+    __u32 sequence;  // That segment's.
+    __u32 checked_jiffy;
+    __u32 written_sequence;  // The end of what the program had written at that check.
+    __u32 jiffies_at_window;
+    __u32 floor_us;  // The least round trip that no delayed acknowledgement can be part of.
+    bool is_prompt;
+};
+
 struct socket_state {
-    struct traffic_key key;  // The flow only of a TCP connection, once it has had a packet.
+    struct traffic_key key;  // The flow only of a TCP connection, once it has had a packet. It has no DSCP.
     __u64 stamp;             // Of the process that the owner was taken from.
 
     // What has arrived since the owner last read, within one epoch. It goes to whoever reads next.
@@ -29,6 +41,10 @@ struct socket_state {
     __s64 unread_padding;
     __u32 unread_packets;
     __u32 unread_epoch;
+
+    struct timing timing;
+    __u32 overflows;  // Datagrams that found the socket full, and are in no row yet.
+    __u8 dscp[2];     // Of the latest packets.
 
     __u32 next_sequence;  // Of the first byte not yet sent.
     __u32 last_peer;      // A hash of where the last datagram went that was checked for NAT.
@@ -158,11 +174,11 @@ __noinline int take_ownership(struct socket_state* state, __u64 stamp) {
     const __s64 packets = state->unread_packets;
     const __s64 padding = state->unread_padding;
     if (moves) {
-        add_counts(place(now & 1, RECEIVED), &state->key, -bytes, -packets, -padding);
+        add_counts(place(now & 1, RECEIVED, state->dscp[RECEIVED]), &state->key, -bytes, -packets, -padding);
     }
     state->key.owner = owner;
     if (moves) {
-        add_counts(place(now & 1, RECEIVED), &state->key, bytes, packets, padding);
+        add_counts(place(now & 1, RECEIVED, state->dscp[RECEIVED]), &state->key, bytes, packets, padding);
     }
     state->stamp = stamp;
     return 0;
@@ -308,7 +324,9 @@ static __always_inline void follow_connection(__u32 now, struct socket_state* st
     if (direction == RECEIVED) {
         note_unread(now, state, size, padding);
     } else if (state->next_sequence != 0 && (__s32)(packet->sequence - state->next_sequence) < 0) {
-        add_counts(place(now & 1, RETRANSMITTED), &state->key, 0, size.packets, 0);
+        // Its acknowledgement could be either copy's.
+        state->timing.sent_ns = 0;
+        add_counts(place(now & 1, RETRANSMITTED, state->dscp[SENT]), &state->key, 0, size.packets, 0);
     } else {
         state->next_sequence = packet->sequence + payload;
     }

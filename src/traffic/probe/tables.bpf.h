@@ -25,6 +25,16 @@ struct table {
     __type(value, struct traffic_counts);
 } even_table SEC(".maps"), odd_table SEC(".maps");
 
+// By a key that has only an owner and a site. Without room here, an owner's peak is that of its busiest row.
+struct windows_table {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1024);
+    __type(key, struct traffic_key);
+    __type(value, struct window_sums);
+} even_windows SEC(".maps"), odd_windows SEC(".maps");
+
+struct window_sums no_sums;
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 2 * CPU_CACHE_KINDS * 2);
@@ -76,6 +86,15 @@ static __always_inline bool has_room(struct table_use* use, const struct traffic
     return use->owner_rows < max_owner_rows / 16 * sixteenths;
 }
 
+static __always_inline __u16 site_of(const struct flow* flow) {
+    struct site_prefix peer = {.bits = 128};
+    const union ip_address address = is_set(&flow->wire_peer) ? flow->wire_peer : flow->peer;
+    __builtin_memcpy(peer.words, address.words, sizeof peer.words);
+    const __u32* site = bpf_map_lookup_elem(&sites, &peer);
+    // What a relay carries is counted at the relay.
+    return flow->traits & TRAIT_RELAYED ? SITE_ON_HOST : site ? *site : SITE_NONE;
+}
+
 // Drops the port, then the peer, then the owner. Returns false if nothing is left to drop.
 static __always_inline bool coarsen(struct traffic_key* key) {
     const bool of_device = is_of_device(key);
@@ -85,12 +104,7 @@ static __always_inline bool coarsen(struct traffic_key* key) {
         return true;
     }
     if (key->flow.detail < DETAIL_NO_PEER) {
-        struct site_prefix peer = {.bits = 128};
-        const union ip_address address = is_set(&key->flow.wire_peer) ? key->flow.wire_peer : key->flow.peer;
-        __builtin_memcpy(peer.words, address.words, sizeof peer.words);
-        const __u32* site = bpf_map_lookup_elem(&sites, &peer);
-        // What a relay carries is counted at the relay.
-        const __u16 id = key->flow.traits & TRAIT_RELAYED ? SITE_ON_HOST : site ? *site : SITE_NONE;
+        const __u16 id = site_of(&key->flow);
         const __u8 protocol = of_device ? 0 : key->flow.protocol;
         const __u8 role = of_device ? ROLE_UNKNOWN : key->flow.role;
         key->flow = (struct flow){.site = id, .protocol = protocol, .role = role, .detail = DETAIL_NO_PEER};
@@ -117,11 +131,25 @@ static __always_inline struct traffic_counts* make_row(__u32 odd, const struct t
 }
 
 // What add_counts() adds to. The first two are the directions.
-enum tally { DROPPED = 2, RETRANSMITTED };
+// ROUND_TRIP takes microseconds as its bytes, and those that it spent in queues as its packets. WAITED takes
+// microseconds as its bytes.
+enum tally { DROPPED = 2, RETRANSMITTED, ROUND_TRIP, WAITED, MISSED };
 
-// `where` is twice a direction or a tally, plus the table. `key` is on the stack, and may be coarsened.
+// A function has at most five arguments, so `where` holds several, from its lowest bit up: the table, the tally, a DSCP
+// to put into the key, and the window's number.
+enum { TALLY_SHIFT = 1, DSCP_SHIFT = 4, WINDOW_SHIFT = 10 };
+
+static __always_inline __u32 place(__u32 odd, __u32 tally, __u32 dscp) {
+    return odd | tally << TALLY_SHIFT | dscp << DSCP_SHIFT;
+}
+
+static __always_inline __u32 tally_of(__u32 where) {
+    return where >> TALLY_SHIFT & 7;
+}
+
+// `key` is on the stack, and may be coarsened.
 static __noinline struct traffic_counts* make_any_row(__u32 where, struct traffic_key* key, __s64 packets) {
-    const __s64 on_wire = where >> 1 < DROPPED && packets > 0 ? packets : 0;
+    const __s64 on_wire = tally_of(where) < DROPPED && packets > 0 ? packets : 0;
 #pragma nounroll
     for (int step = DETAIL_FULL; step <= DETAIL_NO_OWNER; step++) {
         // Or the compiler keeps the address of each field on the stack, which is short.
@@ -141,9 +169,46 @@ static __noinline struct traffic_counts* make_any_row(__u32 where, struct traffi
     return NULL;
 }
 
+// Ends the row's window, and adds it to its owner's. `key` is on the stack, and is used up.
+static __noinline void turn_window(__u32 where, struct traffic_key* key, struct traffic_counts* row) {
+    if (!try_lock(&row->is_turning)) {
+        return;
+    }
+    const __u64 way = lowest_bit(tally_of(where));
+    struct window* window = &row->windows[way];
+    const __u32 number = window->number;
+    const __u32 bytes = window->bytes;
+    window->number = where >> WINDOW_SHIFT;
+    __sync_fetch_and_add(&window->bytes, -bytes);
+    window->most_bytes = bytes > window->most_bytes ? bytes : window->most_bytes;
+    unlock(&row->is_turning);
+    if (bytes == 0) {
+        return;
+    }
+    key->flow = (struct flow){.site = key->flow.detail >= DETAIL_NO_PEER ? key->flow.site : site_of(&key->flow)};
+    struct window_sums* sums;
+    if (where & 1) {
+        sums = bpf_map_lookup_elem(&odd_windows, key);
+        if (!sums) {
+            bpf_map_update_elem(&odd_windows, key, &no_sums, BPF_NOEXIST);
+            sums = bpf_map_lookup_elem(&odd_windows, key);
+        }
+    } else {
+        sums = bpf_map_lookup_elem(&even_windows, key);
+        if (!sums) {
+            bpf_map_update_elem(&even_windows, key, &no_sums, BPF_NOEXIST);
+            sums = bpf_map_lookup_elem(&even_windows, key);
+        }
+    }
+    if (sums) {
+        __sync_fetch_and_add(&sums->bytes[way][number & (WINDOWS - 1)], bytes);
+    }
+}
+
 static __always_inline void add_to_row(__u32 where, struct traffic_key* key, __s64 bytes, __s64 packets,
                                        __s64 padding) {
-    const __u32 tally = where >> 1;
+    const __u32 tally = tally_of(where);
+    key->flow.dscp |= where >> DSCP_SHIFT & 63;
     struct traffic_counts* row = find_row(where & 1, key);
     if (!row) {
         row = make_any_row(where, key, packets);
@@ -158,12 +223,26 @@ static __always_inline void add_to_row(__u32 where, struct traffic_key* key, __s
         if (padding) {
             __sync_fetch_and_add(&row->padding[way], padding);
         }
+        if (where >> WINDOW_SHIFT) {
+            struct window* window = &row->windows[way];
+            if (window->number != where >> WINDOW_SHIFT) {
+                turn_window(where, key, row);
+            }
+            __sync_fetch_and_add(&window->bytes, bytes);
+        }
     } else if (tally == DROPPED) {
         __sync_fetch_and_add(&row->bytes[SENT], -bytes);
         __sync_fetch_and_add(&row->packets[SENT], -packets);
         __sync_fetch_and_add(&row->dropped_bytes, bytes);
-    } else {
+    } else if (tally == RETRANSMITTED) {
         __sync_fetch_and_add(&row->retransmits, packets);
+    } else if (tally == WAITED) {
+        __sync_fetch_and_add(&row->waiting_us, bytes);
+    } else if (tally == MISSED) {
+        __sync_fetch_and_add(&row->missed_packets, packets);
+    } else if (!row->least_rtt_us || bytes < row->least_rtt_us) {
+        row->least_rtt_us = bytes;
+        row->queue_us = packets;
     }
 }
 
@@ -196,10 +275,6 @@ static __always_inline void add_counts(__u32 where, const struct traffic_key* ke
     }
 }
 
-static __always_inline __u32 place(__u32 odd, __u32 tally) {
-    return tally * 2 + odd;
-}
-
 static __always_inline bool host_pads(void) {
     return host.has_ipsec | host.has_wireguard;
 }
@@ -218,60 +293,4 @@ __noinline __s64 padding_of(__u32 bytes, __u32 packets, __u32 full_bytes) {
 
 static __always_inline __s64 padding_if_any(struct wire_size size) {
     return host_pads() ? padding_of(size.bytes, size.packets, size.full_bytes) : 0;
-}
-
-static __always_inline bool same_key(const struct traffic_key* a, const struct traffic_key* b) {
-    __u64 difference = 0;
-#pragma unroll
-    for (unsigned i = 0; i < sizeof *a / 8; i++) {
-        difference |= ((const __u64*)a)[i] ^ ((const __u64*)b)[i];
-    }
-    return difference == 0;
-}
-
-// Counts the packets only if this CPU's cache is already theirs. Inlined, `key` never leaves the registers.
-static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct traffic_key* key,
-                                           enum direction direction, __u32 bytes, __u32 packets) {
-    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
-    struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
-    if (!cache || !try_lock(&cache->busy)) {
-        return false;
-    }
-    const bool joins = cache->packets && same_key(&cache->key, key);
-    if (joins) {
-        cache->bytes += bytes;
-        cache->packets += packets;
-    }
-    unlock(&cache->busy);
-    return joins;
-}
-
-// The way of every packet. Packets come in runs, so most end in this CPU's cache, with no hashing and no shared
-// cache line. The agent reads the caches with the table.
-static __always_inline void count_packets(__u32 odd, __u32 kind, const struct traffic_key* key,
-                                          enum direction direction, struct wire_size size, __s64 padding) {
-    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
-    struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
-    // Busy if this program interrupted or preempted another that is using it.
-    if (cache && try_lock(&cache->busy)) {
-        const bool continues = same_key(&cache->key, key);
-        if (continues) {
-            cache->bytes += size.bytes;
-            cache->packets += size.packets;
-            cache->padding += padding;
-        } else {
-            if (cache->packets) {
-                add_counts(place(odd, direction), &cache->key, cache->bytes, cache->packets, cache->padding);
-                cache->bytes = 0;
-                cache->packets = 0;
-                cache->padding = 0;
-            }
-            cache->key = *key;
-        }
-        unlock(&cache->busy);
-        if (continues) {
-            return;
-        }
-    }
-    add_counts(place(odd, direction), key, size.bytes, size.packets, padding);
 }

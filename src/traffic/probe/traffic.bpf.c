@@ -1,6 +1,7 @@
 // Counts every packet twice: at its socket or tap, where it has an owner, and at the uplink, where nothing escapes.
 // The agent calls the difference unattributed. Observes only: every packet is let through unchanged.
 #include "traffic/probe/drops.bpf.h"
+#include "traffic/probe/timing.bpf.h"
 
 enum { LET_THROUGH = 1 };
 
@@ -30,6 +31,10 @@ static __always_inline bool host_needs_long_way(const struct __sk_buff* skb, str
     return host_pads() || !words || (direction == RECEIVED && is_awaited(words, packet, ip_bytes, address_of(skb)));
 }
 
+static __always_inline __u32 peer_hash(const struct flow* flow) {
+    return (flow->peer.words[1] ^ flow->peer.words[3]) | 1 << 7;
+}
+
 // The short way, for a plain packet that changes nothing about its socket. It counts all or nothing.
 static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket_state* state,
                                             enum direction direction) {
@@ -45,9 +50,10 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
         const __u32 payload = skb->len - packet.header_bytes;
         const bool sends_data = direction == SENT && payload > 0;
         const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
-        if (packet.tcp_flags & (TCP_SYN | TCP_FIN) ||
+        if (packet.tcp_flags & (TCP_SYN | TCP_FIN) || (direction == RECEIVED && ends_round_trip(state, &packet)) ||
             (sends_data && (packet.sequence != state->next_sequence || !owner_stays(state))) ||
-            !count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &state->key, direction, size.bytes, size.packets)) {
+            !count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &state->key, packet.dscp, direction, size.bytes,
+                            size.packets)) {
             return false;
         }
         if (sends_data) {
@@ -67,7 +73,18 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
     struct traffic_key key = {.owner = state->key.owner, .flow.traits = state->traits};
     set_ends(&key.flow, &packet, direction);
     set_role(&key.flow, &packet, direction, state->role);
-    return count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &key, direction, skb->len, 1);
+    if (count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &key, packet.dscp, direction, skb->len, 1)) {
+        return true;
+    }
+    // Another flow has the cache, or the clock is due. The long way would find nothing new about a known peer.
+    if (direction == RECEIVED || state->traits || state->last_peer != peer_hash(&key.flow) ||
+        state->dscp[SENT] != packet.dscp || is_group(&key.flow.peer)) {
+        return false;
+    }
+    struct traffic_key whole = key;
+    whole.flow.dscp = packet.dscp;
+    count_packets(now & 1, CPU_CACHE_OF_OWNERS, &whole, SENT, (struct wire_size){skb->len, 1}, 0);
+    return true;
 }
 
 static __always_inline void note_device(struct socket_state* state, const struct __sk_buff* skb) {
@@ -114,6 +131,7 @@ static __always_inline void begin_connection(struct __sk_buff* skb, const struct
     flow->role = state->role;
     flow->port = state->role == ROLE_OPENER ? ports : ports >> 16;
     state->next_sequence = 0;
+    state->timing = (struct timing){};
     state->is_settled = false;
     state->is_translated = false;
     state->checks_left = state->traits == TRAIT_GUEST ? CHECKS_OF_CONNECTION : 1;
@@ -139,7 +157,7 @@ static __always_inline bool check_connection(const struct bpf_sock* sk, struct s
 static __always_inline bool check_datagram(struct __sk_buff* skb, const struct bpf_sock* sk, struct socket_state* state,
                                            const struct packet* packet, enum direction direction, struct flow* flow,
                                            __u32 ports) {
-    const __u32 peer = (flow->peer.words[1] ^ flow->peer.words[3]) | 1 << 7;
+    const __u32 peer = peer_hash(flow);
     bool is_news = state->last_peer != peer && (direction == SENT || !state->last_peer);
     if (is_news) {
         // A server's peer may change with every datagram.
@@ -202,6 +220,18 @@ static __always_inline void describe_encrypted(const struct bpf_sock* sk, struct
     flow->traits = state->traits | TRAIT_IPSEC;
 }
 
+// A group's port is the server's, at both ends. What a subscriber's socket dropped goes to its next datagram's row.
+static __always_inline void describe_multicast(__u32 now, struct socket_state* state, enum direction direction,
+                                               __u32 ports, struct traffic_key* key) {
+    key->flow.role = direction == SENT ? ROLE_OPENER : ROLE_SERVER;
+    key->flow.port = direction == SENT ? ports : ports >> 16;
+    const __u32 overflows = state->overflows;
+    if (direction == RECEIVED && overflows) {
+        __sync_fetch_and_add(&state->overflows, -overflows);
+        add_counts(place(now & 1, MISSED, state->dscp[RECEIVED]), key, 0, overflows, 0);
+    }
+}
+
 static __always_inline void count_at_socket(struct __sk_buff* skb, enum direction direction) {
     struct bpf_sock* sk = skb->sk;
     if (!sk) {
@@ -211,12 +241,13 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     if (state && count_as_before(skb, state, direction)) {
         return;
     }
-    // Each listener gets a copy of what crossed the uplink once, for none of them in particular.
-    if (direction == RECEIVED && (skb->pkt_type == PACKET_BROADCAST || skb->pkt_type == PACKET_MULTICAST)) {
-        return;
-    }
     struct packet packet = {};
     if (!parse_packet(skb, AT_START, 0, &packet)) {
+        return;
+    }
+    // Each listener gets a copy of what crossed the uplink once. Only a group's subscribers have asked for it.
+    if (direction == RECEIVED && (skb->pkt_type == PACKET_BROADCAST || skb->pkt_type == PACKET_MULTICAST) &&
+        (packet.protocol != UDP || !is_group(&packet.destination))) {
         return;
     }
     if (!state) {
@@ -226,6 +257,7 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         }
         adopt_socket(state, address_of(sk));
     }
+    state->dscp[direction] = packet.dscp;
     if (direction == RECEIVED && host.has_guests) {
         meet_departure(&packet, address_of(skb));
     }
@@ -247,6 +279,15 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     const bool is_connection = is_stream && sk->state != BPF_TCP_LISTEN;
     if (is_connection && (!state->key.flow.detail || (direction == SENT && sk->state == BPF_TCP_SYN_SENT))) {
         begin_connection(skb, sk, state);
+    }
+    if (is_connection && packet.protocol == TCP) {
+        if (direction == RECEIVED && ends_round_trip(state, &packet)) {
+            count_round_trip(state);
+        } else if (direction == SENT && (payload > 0 || packet.tcp_flags & TCP_SYN)) {
+            // A SYN has no payload.
+            time_segment(state, address_of(sk), packet.sequence,
+                         payload == 0 || (skb->gso_size && payload >= 2 * skb->gso_size));
+        }
     }
 
     struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
@@ -275,7 +316,11 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         set_ends(&key.flow, &packet, direction);
         set_role(&key.flow, &packet, direction, state->role);
         leaves_note = check_datagram(skb, sk, state, &packet, direction, &key.flow, ports);
+        if (key.flow.protocol == UDP && is_group(direction == SENT ? &key.flow.peer : &key.flow.local)) {
+            describe_multicast(now, state, direction, ports, &key);
+        }
     }
+    key.flow.dscp = packet.dscp;
     if (direction == SENT && !encrypted) {
         state->has_sent_plain = true;
     }
@@ -339,6 +384,16 @@ int datagram_read(void* ctx) {
 SEC("fentry/skb_consume_udp")
 int udp_read(void* ctx) {
     return note_datagram_read(ARGUMENT(ctx, 0, struct sock*));
+}
+
+SEC("tp_btf/udp_fail_queue_rcv_skb")
+int datagram_refused(void* ctx) {
+    struct sock* sk = ARGUMENT(ctx, 1, struct sock*);
+    struct socket_state* state = sk && socket_is_in_scope(sk) ? traced_state(sk) : NULL;
+    if (state && generation == live_generation) {
+        __sync_fetch_and_add(&state->overflows, 1);
+    }
+    return 0;
 }
 
 SEC("tp_btf/inet_sock_set_state")

@@ -17,6 +17,9 @@ enum {
 
     OWNER_QUOTAS = 1024,
     MAX_DROP_REASONS = 256,
+
+    WINDOW_NS = 10000000,
+    WINDOWS = 128,  // More than a tick has.
 };
 
 enum direction { SENT, RECEIVED };
@@ -44,7 +47,10 @@ struct flow {
     union ip_address peer;
     union ip_address wire_peer;  // Zero unless NAT or a tunnel makes it differ from `peer`.
     __u16 port;
-    __u16 site;  // Only without a peer; otherwise the agent finds it, once for each row instead of each packet.
+    union {
+        __u16 dscp;
+        __u16 site;  // Only without a peer; otherwise the agent finds it, once for each row instead of each packet.
+    };
     __u8 protocol;
     union {
         __u8 role;
@@ -59,6 +65,18 @@ struct traffic_key {
     struct flow flow;
 };
 
+// What a row has moved one way in its latest 10 ms.
+struct window {
+    __u32 number;  // 0 for none. The rest of a division by WINDOWS is its place in `window_sums`.
+    __u32 bytes;
+    __u32 most_bytes;  // Of the earlier ones.
+};
+
+// The windows that the rows of one owner and site have finished, by direction.
+struct window_sums {
+    __u32 bytes[2][WINDOWS];
+};
+
 // Signed: a drop, or bytes that turn out to be someone else's, are taken off again.
 struct traffic_counts {
     __s64 bytes[2];  // By direction.
@@ -66,6 +84,12 @@ struct traffic_counts {
     __s64 padding[2];  // Two sums: what WireGuard would pad the packets with, and 2^32 times what ESP would.
     __s64 dropped_bytes;
     __s64 retransmits;
+    __u64 is_turning;  // A lock, held while a window is replaced.
+    struct window windows[2];
+    __u32 least_rtt_us;
+    __u32 queue_us;  // By how much that round trip exceeded its connection's least.
+    __u32 waiting_us;
+    __u32 missed_packets;
 };
 
 // A run of packets with one key, summed on one CPU without touching the shared table.
@@ -75,6 +99,13 @@ struct cpu_cache {
     __s64 packets;
     __s64 padding;
     __u64 busy;
+
+    // The clock is read again in the next jiffy, or when no packets are left.
+    __u64 read_ns;
+    __u32 jiffy;
+    __s32 packets_left;
+    __u32 packets_a_reading;
+    __u32 window;
 };
 
 // A per-CPU cache's index is (table * CPU_CACHE_KINDS + kind) * 2 + direction.

@@ -1,5 +1,6 @@
 #include "traffic/probe/traffic_source.h"
 
+#include <netinet/in.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,9 @@
 
 #include "bpf/drain.h"
 #include "traffic/probe/balance.h"
+#include "traffic/probe/markings.h"
+#include "traffic/probe/missed_packets.h"
+#include "traffic/probe/peaks.h"
 #include "traffic/probe/queue_drops.h"
 #include "traffic/probe/row_namer.h"
 
@@ -19,7 +23,10 @@ bool has_ipvs() {
 
 // Bytes that were moved to another owner or peer leave such rows behind.
 void drop_empty_rows(Rows& rows) {
-    const auto is_empty = [&](std::size_t row) { return std::ranges::max(rows.values(row)) == 0; };
+    const auto is_empty = [&](std::size_t row) {
+        const auto values = rows.values(row);
+        return std::ranges::max(values.first(traffic::sent_peak)) == 0 && values[traffic::missed_packets] == 0;
+    };
     std::size_t row = 0;
     while (row < rows.size() && !is_empty(row)) {
         ++row;
@@ -52,7 +59,8 @@ public:
         probe_.skeleton().bss->host.has_ipvs = has_ipvs();
         probe_.attach_to_sockets();
         // What the uplinks counted while the sockets' hooks were not yet there would pass for unattributed.
-        read_table(switch_tables(*devices_.view()), [](const traffic_key&, const traffic_counts&) {});
+        KernelRows early;
+        read_table(switch_tables(*devices_.view()), *devices_.view(), early);
     }
 
     Change prepare(const Config& config) override {
@@ -79,9 +87,7 @@ public:
         }
         const auto view = devices_.view();
         KernelRows rows = std::exchange(handed_over_, {});
-        const auto use = read_table(switch_tables(*view), [&](const traffic_key& key, const traffic_counts& counts) {
-            rows.emplace_back(key, counts);
-        });
+        const auto use = read_table(switch_tables(*view), *view, rows);
 
         // What becomes of an owner's row depends on what the devices saw.
         auto& globals = *probe_.skeleton().bss;
@@ -93,6 +99,10 @@ public:
         globals.host.has_ipvs = has_ipvs();
         guests_.learn(rows, globals.has_stacked_guests != 0);
 
+        // Rows that are alike compress better side by side.
+        const auto others = std::ranges::partition(rows, [](const auto& row) { return row.second.least_rtt_us > 0; });
+        std::ranges::partition(others, [](const auto& row) { return row.first.flow.protocol == IPPROTO_TCP; });
+
         Frame& frame = tick.frame();
         RowNamer namer(frame, *view, site_names_, owners_, tunnels_, guests_);
         for (const auto& [key, counts] : rows) {
@@ -101,7 +111,8 @@ public:
         auto named = std::move(namer).finish();
         Rows& owned = frame.rows(traffic::dataset());
         relays_.claim_bridged(owned, std::move(named.rows_of_guests), named.uplinks, named.relayed);
-        balance_.close(owned, named.uplinks, view->topology.own_site(), tick.last);
+        const Markings markings(rows);
+        balance_.close(owned, named.uplinks, view->topology.own_site(), tick.last, markings.usual());
         const auto unpaid = relays_.charge(owned, std::move(named.relayed), tick.last);
         frame.count_loss(traffic::kSource,
                          "bytes that went through a VPN are charged to its daemon: several of its peers may have "
@@ -115,7 +126,9 @@ public:
                          "bytes went through a tunnel whose far end is unknown: they are (unattributed) on the wire, "
                          "and (on host) for their owners",
                          named.untraced_bytes);
+        markings.correct(owned);
         drop_empty_rows(owned);
+        missed_packets_.report(frame, view->topology);
         queue_drops_.report(frame, *view, use.owned_drops);
         owners_.finish_tick(tick);
         report_health(frame, *view, use);
@@ -161,11 +174,37 @@ private:
         const unsigned left = std::atomic_ref(globals.epoch).fetch_add(1) & 1;
         queue_drops_.read(view);
         barrier_.wait();
+        const auto now_ns = monotonic_ns();
+        windows_ = (now_ns - std::exchange(switched_ns_, now_ns)) / WINDOW_NS + 2;
         return left;
     }
 
-    template <class Take>
-    table_use read_table(unsigned odd, Take take) {
+    std::uint16_t site_id(std::string_view site) const {
+        if (const auto found = std::ranges::find(site_names_, site); found != site_names_.end()) {
+            return SITE_FIRST_CONFIGURED + (found - site_names_.begin());
+        }
+        return site == traffic::kLoopbackSite ? SITE_LOOPBACK : site == traffic::kOnHostSite ? SITE_ON_HOST : SITE_NONE;
+    }
+
+    void read_peaks(unsigned odd, const Topology& topology, KernelRows& rows) const {
+        const auto& maps = probe_.skeleton().maps;
+        WindowSums finished;
+        drain_map<traffic_key, window_sums>(
+            odd != 0 ? maps.odd_windows : maps.even_windows,
+            [&](const traffic_key& key, const window_sums& sums) { finished.emplace_back(key, sums); });
+        std::map<Address, std::uint16_t> sites;
+        find_peaks(rows, finished, windows_, [&](const flow& path) {
+            if (path.detail >= DETAIL_NO_PEER) {
+                return path.site;
+            }
+            const auto [known, is_new] = sites.try_emplace(outer_peer(path));
+            known->second = is_new ? site_id(topology.site_of_peer(known->first)) : known->second;
+            return (path.traits & TRAIT_RELAYED) != 0 ? std::uint16_t{SITE_ON_HOST} : known->second;
+        });
+    }
+
+    table_use read_table(unsigned odd, const DeviceWatcher::View& view, KernelRows& rows) {
+        const auto take = [&](const traffic_key& key, const traffic_counts& counts) { rows.emplace_back(key, counts); };
         auto& probe = probe_.skeleton();
         drain_map<traffic_key, traffic_counts>(odd != 0 ? probe.maps.odd_table : probe.maps.even_table, take);
         const int fd = bpf_map__fd(probe.maps.cpu_caches);
@@ -177,6 +216,7 @@ private:
             for (auto& cache : cpu_caches_) {
                 if (cache.packets != 0) {
                     traffic_counts counts{};
+                    counts.windows[index & 1] = {cache.window, static_cast<__u32>(cache.bytes)};
                     counts.bytes[index & 1] = std::exchange(cache.bytes, 0);
                     counts.packets[index & 1] = std::exchange(cache.packets, 0);
                     counts.padding[index & 1] = std::exchange(cache.padding, 0);
@@ -188,6 +228,7 @@ private:
                 throw bpf_error("reset the kernel's counts", errno);
             }
         }
+        read_peaks(odd, view.topology, rows);
         return std::exchange(probe.bss->table_uses[odd], {});
     }
 
@@ -222,6 +263,9 @@ private:
     Relays relays_;
     Balance balance_;
     QueueDrops queue_drops_;
+    MissedPackets missed_packets_;
+    std::int64_t switched_ns_ = 0;
+    std::int64_t windows_ = 1;  // That the table last left has touched.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ import { dataTable, figures } from "../table";
 import { slaPanels } from "./slas";
 import { choices, Drill, linkTo, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
 
-const FIELDS = ["user", "job", "program", "host", "peer", "service", "port"];
+const FIELDS = ["user", "job", "program", "host", "peer", "service", "port", "dscp"];
 const SUM = [
   "switch_bytes",
   "attributed_bytes",
@@ -20,6 +20,9 @@ const SUM = [
   "uncertainty_bytes",
   "use",
   "explained",
+  "peak_use",
+  "loss",
+  "rtt_ms",
 ];
 const NO_LINKS = "No link is configured. Add [sites] and a [[link]] to the configuration to see who fills it.";
 const NO_TRAFFIC = "No agent saw such traffic on this link. Choose a longer range, or check the link's sites.";
@@ -35,7 +38,11 @@ export function linksPanel(place: Place): PanelSpec {
     query: { command: "links", limit: 0 },
     empty: NO_LINKS,
     draw: (table) => [
-      dataTable(table, { first: ["link", "use", "explained", "largest_user", "bits_per_second"], link, bar: "use" }),
+      dataTable(table, {
+        first: ["link", "use", "peak_use", "loss", "explained", "largest_user", "bits_per_second"],
+        link,
+        bar: "use",
+      }),
     ],
   };
 }
@@ -73,9 +80,9 @@ function ledgerChart(table: Table, place: Place, drill: Drill, height: number): 
   });
 }
 
-// What changed against the period before, or what passed while the switch gave no count.
+// A section of the answer, such as who was hurt or what changed. One without a title has nothing to say.
 function furtherTable(table: Table | undefined, drill: Drill): Child[] {
-  return table
+  return table?.title
     ? [h("h2", { class: "further" }, table.title), table.rows.length > 0 && dataTable(table, { link: drill.link })]
     : [];
 }
@@ -100,7 +107,7 @@ export function linkGlance(place: Place, subject: string, height: number): Panel
 function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
   const { subject, where } = place;
   const totals = { command: "explain", subject, where, limit: place.limit ?? TABLE_ROWS };
-  const columns = (...keys: string[]) => [...keys, "bytes", "offered_bytes", "retransmits"];
+  const columns = (...keys: string[]) => [...keys, "bytes", "offered_bytes", "lost_bytes", "retransmits"];
   const panels: PanelSpec[] = [
     {
       id: "ledger",
