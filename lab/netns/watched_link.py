@@ -44,6 +44,8 @@ class WatchedLink:
         self.hub = first.start_hub("--listen", f"{first.address}:9470", config=config)
         self.agents = [host.start_agent("--hub", f"http://{first.address}:9470", config=config)
                        for host in self.net.hosts.values()]
+        # No loss is known in the second in which an agent starts.
+        time.sleep(2 - time.time() % 1)
         self.ranges: dict[str, tuple[int, int]] = {}
 
     @staticmethod

@@ -33,7 +33,7 @@ void add_traffic_view(std::vector<LiveView>& views, const Answers* hub) {
 }  // namespace
 
 Module traffic_module(Table (*who_on_link)(const QueryInput&)) {
-    return {.datasets = {&traffic::dataset(), &interfaces::dataset()},
+    return {.datasets = {&traffic::dataset(), &interfaces::dataset(), &partial_seconds::dataset()},
             .sections = {capture_section()},
             .sources = {traffic_sources},
             .checks = {traffic_checks},

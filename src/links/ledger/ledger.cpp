@@ -81,7 +81,7 @@ void add_timing(Values& values, const Transfer& transfer) {
     }
 }
 
-Values values_of(const Transfer& transfer, const Payer& payer, const Route& route) {
+Values values_of(const Transfer& transfer, const Payer& payer, const Route& route, const Slice& slice) {
     Values values{transfer.bytes,       transfer.offered_bytes, 0,
                   transfer.retransmits, transfer.packets,       transfer.doubtful_bytes};
     if (transfer.receiver == nullptr || (payer.end->sent && transfer.sender_is_guessed)) {
@@ -93,7 +93,7 @@ Values values_of(const Transfer& transfer, const Payer& payer, const Route& rout
         values[doubtful_bytes] = std::max(transfer.bytes, transfer.offered_bytes);
         return values;
     }
-    add_losses(values, transfer);
+    add_losses(values, transfer, slice.partly_watched);
     values[far_bytes] = route.is_first && route.is_last ? 0 : values[judged_bytes];
     values[repeated_bytes] =
         std::max(transfer.repeated_bytes, scaled(transfer.bytes, payer.end->repeated_bytes, payer.end->bytes));
@@ -116,8 +116,9 @@ std::string_view dscp_of(const Sighting* sender, const Sighting* receiver) {
 
 class Bookkeeper {
 public:
-    Bookkeeper(Rows& rows, const LinkConfig& link, const std::map<Dealing, Shares>& shares, const RelayShares& relays)
-        : rows_(rows), link_(link), shares_(shares), relays_(relays) {}
+    Bookkeeper(Rows& rows, const LinkConfig& link, const Slice& slice, const std::map<Dealing, Shares>& shares,
+               const RelayShares& relays)
+        : rows_(rows), link_(link), slice_(slice), shares_(shares), relays_(relays) {}
 
     void enter_all(const std::vector<Transfer>& transfers, const Route& route) {
         for (const auto& transfer : transfers) {
@@ -161,7 +162,7 @@ private:
                 }
             }
         }
-        const Values values = values_of(transfer, payer, route);
+        const Values values = values_of(transfer, payer, route, slice_);
         const Sighting& end = *payer.end;
         const Usage& usage = end.usage;
         if (shares != nullptr) {
@@ -274,6 +275,7 @@ private:
 
     Rows& rows_;
     const LinkConfig& link_;
+    const Slice& slice_;
     const std::map<Dealing, Shares>& shares_;
     const RelayShares& relays_;
     // By process and direction.
@@ -325,7 +327,7 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
     for_each_in_parallel(slices.size(), [&](std::size_t i) {
         const Places& then = places.at(slices[i].range.since);
         const RelayShares relays(slices[i], then, network);
-        Bookkeeper bookkeeper(result[i], link, shares[i], relays);
+        Bookkeeper bookkeeper(result[i], link, slices[i], shares[i], relays);
         std::deque<std::vector<Sighting>> sightings;
         std::deque<std::vector<Transfer>> transfers;
         for (const auto& [pair, route] : routes) {

@@ -83,8 +83,12 @@ void excuse_hosts_drops(std::vector<Transfer>& transfers, std::span<const Slice>
     }
 }
 
-void add_losses(Values& values, const Transfer& transfer) {
+void add_losses(Values& values, const Transfer& transfer, const Names& partly_watched) {
     const Sighting* sender = transfer.sender;
+    const Sighting& either = sender != nullptr ? *sender : *transfer.receiver;
+    if (partly_watched.contains(either.usage.host) || partly_watched.contains(either.far_host)) {
+        return;
+    }
     if (sender == nullptr) {
         values[early_bytes] = excess(transfer.bytes, transfer.offered_bytes);
     } else if (sender->far_watched || knows_retransmits(*sender)) {

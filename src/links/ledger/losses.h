@@ -12,7 +12,7 @@ constexpr double kTickDelaySeconds = 0.05;
 // Gives what each host has dropped to the transfers that lack it.
 void excuse_hosts_drops(std::vector<Transfer>& transfers, std::span<const Slice> slices, std::size_t index);
 
-void add_losses(Values& values, const Transfer& transfer);
+void add_losses(Values& values, const Transfer& transfer, const Names& partly_watched);
 
 // Bytes that are missing from one slice and early in a later one were on their way. Slices are in the order of time.
 void cancel_slips(std::span<Rows> slices);

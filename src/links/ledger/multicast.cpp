@@ -74,6 +74,10 @@ public:
 private:
     const Places& places_at(std::size_t step) const { return places_.at(steps_[step].range.since); }
 
+    bool sees_all(std::string_view host, std::size_t step) const {
+        return steps_[step].watched.contains(host) && !steps_[step].partly_watched.contains(host);
+    }
+
     Feed& feed_of(std::string_view source, std::string_view group) {
         return feeds_.try_emplace({source, group}, Feed{source, group}).first->second;
     }
@@ -169,7 +173,7 @@ private:
     }
 
     bool is_publisher_watched(const Feed& feed, std::size_t step) const {
-        return !feed.publishers.empty() && steps_[step].watched.contains(publishing_host(feed, step));
+        return !feed.publishers.empty() && sees_all(publishing_host(feed, step), step);
     }
 
     Subscription subscription_of(const FeedEnd& end, const Bytes& sent) const {
@@ -194,8 +198,8 @@ private:
             const auto goes_on = [&](std::size_t beside) {
                 return is_member[beside] || (sent[beside] == 0 && steps_[step].range.length() == 1);
             };
-            result.is_whole[step] = is_member[step] && goes_on(step - 1) && goes_on(step + 1) &&
-                                    steps_[step].watched.contains(end.usage.host);
+            result.is_whole[step] =
+                is_member[step] && goes_on(step - 1) && goes_on(step + 1) && sees_all(end.usage.host, step);
         }
         return result;
     }

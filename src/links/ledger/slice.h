@@ -24,6 +24,7 @@ struct HostDrops {
 struct Slice {
     TimeRange range;
     Names watched;
+    Names partly_watched;  // Their agents started or stopped in it, so what they missed was not lost.
     Rows traffic{traffic::dataset(), usage_keys()};  // At least what crossed the link.
     Rows counters{services::dataset(), counter_keys()};
     Rows service_traffic{traffic::dataset(), usage_keys()};  // To every site, of the hosts that have counters.

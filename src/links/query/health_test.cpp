@@ -44,9 +44,8 @@ protected:
         return fmt::format("10.5.{}.{}", site == "ny" ? 2 : 1, number);
     }
 
-    Rows& rows_of(std::string_view site, int number) {
-        return frames_[fmt::format("{}-{}", site, number)].rows(traffic::dataset());
-    }
+    Frame& frame_of(std::string_view site, int number) { return frames_[fmt::format("{}-{}", site, number)]; }
+    Rows& rows_of(std::string_view site, int number) { return frame_of(site, number).rows(traffic::dataset()); }
 
     void send(const Flow& flow) {
         const auto from = address("ny", flow.number);
@@ -205,6 +204,23 @@ TEST_F(Health, IsNotFullForAQueueAtOneHostInTheOtherDirectionOrOnALongerRoute) {
         carry(20, queued);
         EXPECT_EQ(ask().figure("full_seconds"), Cell(std::int64_t{0}));
     }
+}
+
+TEST_F(Health, TakesNoRestartOfAnAgentForALossAndLetsNoneHideOne) {
+    const auto restart = [&](std::string_view site, const Flow& flow) {
+        live(1, [&] {
+            send(flow);
+            frame_of(site, 1).rows(partial_seconds::dataset()).add({"traffic"}, {1});
+            rows_of(site, 1).values(0)[site == "ny" ? traffic::sent_bytes : traffic::received_bytes] /= 10;
+        });
+    };
+    carry(5, {{"alice", 1, 400}});
+    restart("chi", {"alice", 1, 400});
+    carry(5, {{"alice", 1, 400}});
+    EXPECT_EQ(ask().at(0, "lost_bytes"), Cell(std::int64_t{0}));
+    restart("ny", {"alice", 1, 400});
+    carry(5, {{"alice", 1, 400, 20}});
+    EXPECT_EQ(ask().at(0, "lost_bytes"), Cell(100 * kPacket));
 }
 
 TEST_F(Health, LeavesALossUnknownThatAnotherHopMayHaveCaused) {

@@ -82,6 +82,21 @@ void add_feeds(LinkReport& report, std::span<Rows> charged, std::span<const Slic
     report.subscribers = std::move(feeds.subscribers);
 }
 
+// Each costs a few scans. A partial second that gets none spoils less than 1% of a longer slice.
+std::vector<Seconds> cuts_of(const LinkWatch& watch) {
+    constexpr std::size_t kMostCuts = 12;
+    std::set<Seconds> around_partial;
+    for (const auto& [host, times] : watch.partial) {
+        for (const auto run :
+             around_partial.size() < kMostCuts ? times.within(watch.range) : std::vector<TimeRange>{}) {
+            around_partial.insert({run.since, run.until});
+        }
+    }
+    auto cuts = watch.places.period_starts();
+    std::copy_n(around_partial.begin(), std::min(around_partial.size(), kMostCuts), std::back_inserter(cuts));
+    return cuts;
+}
+
 bool has_repeats(const LinkReport& report) {
     const auto total = report.total();
     return static_cast<double>(total.entries.total(ledger::repeated_bytes)) >
@@ -170,8 +185,8 @@ LinkReport draw_up(const LinkInput& input, const LinkConfig& link, TimeRange ran
     std::vector<Slice> slices;
     SwitchCounts counts;
     reader.add_margin(slices, {margins.since, watch.range.since});
-    report.segments = ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers, watch.agents,
-                                          watch.places.period_starts());
+    report.segments =
+        ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers, watch.agents, cuts_of(watch));
     for (const auto& segment : report.segments) {
         reader.add_slices(slices, segment.range);
         if (!segment.poller.empty()) {

@@ -35,6 +35,32 @@ void sort_out_coverage(LinkWatch& watch, Seconds now) {
     }
 }
 
+void find_partial_seconds(LinkWatch& watch, const History& history) {
+    const auto note = [&](std::string_view host, Seconds time) {
+        if (watch.agents.contains(host) && watch.range.contains(time)) {
+            watch.partial[std::string(host)].add(
+                {round_down(time, watch.unit), round_down(time, watch.unit) + watch.unit});
+        }
+    };
+    for (const auto& [time, rows] :
+         watch.hub_time.scan(history, {&partial_seconds::dataset(), watch.range, watch.unit, {"host"}})) {
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            note(rows.key(row, 0), time);
+        }
+    }
+    // The first release noted none. It shows where an agent's time begins or ends while another's goes on.
+    for (const auto& [host, times] : watch.agents) {
+        for (const auto run : times.within({watch.range.since - 1, watch.range.until + 1})) {
+            if (watch.any_agent.covers({run.since - 1, run.since})) {
+                note(host, run.since);
+            }
+            if (run.until < watch.settled && watch.any_agent.covers({run.until, run.until + 1})) {
+                note(host, run.until - 1);
+            }
+        }
+    }
+}
+
 }  // namespace
 
 LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
@@ -68,6 +94,7 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
     watch.retirements = {history, of_agents, watch.range, input.now};
     watch.places = places_over_time(input, watch);
     sort_out_coverage(watch, input.now);
+    find_partial_seconds(watch, history);
     return watch;
 }
 

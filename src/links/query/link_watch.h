@@ -33,6 +33,7 @@ struct LinkWatch {
     std::vector<Coverage> coverage;
     ledger::TimesByHost agents;  // Of the link's sites, or of no known site. None was retired throughout.
     ledger::TimeSet any_agent;
+    ledger::TimesByHost partial;  // In which an agent started or stopped.
     Retirements retirements;
     HubTime hub_time;
 };

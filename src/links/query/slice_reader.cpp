@@ -49,6 +49,12 @@ Slice SliceReader::empty_slice(TimeRange range) const {
             slice.watched.insert(host);
         }
     }
+    constexpr Seconds kLong = 200;
+    for (const auto& [host, times] : watch_.partial) {
+        if (range.length() <= std::max(kLong, watch_.unit) && times.seconds_in(range) > 0) {
+            slice.partly_watched.insert(host);
+        }
+    }
     return slice;
 }
 

@@ -41,6 +41,16 @@ const Dataset& traffic::dataset() {
     return shape;
 }
 
+const Dataset& partial_seconds::dataset() {
+    static const Dataset shape{
+        .name = "partial_seconds",
+        .keys = {"source"},
+        .measures = {{"seconds"}},
+        .drop_order = {{"source"}},
+    };
+    return shape;
+}
+
 const Dataset& interfaces::dataset() {
     static const Dataset shape{
         .name = "interfaces",

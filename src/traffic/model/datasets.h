@@ -73,3 +73,10 @@ constexpr std::size_t missed_packets = 5;
 const Dataset& dataset();
 
 }  // namespace inquest::interfaces
+
+// The seconds in which a `source` started or stopped. Its coverage has them, though it saw only a part.
+namespace inquest::partial_seconds {
+
+const Dataset& dataset();
+
+}  // namespace inquest::partial_seconds

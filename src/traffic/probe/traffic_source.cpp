@@ -132,6 +132,9 @@ public:
         queue_drops_.report(frame, *view, use.owned_drops);
         owners_.finish_tick(tick);
         report_health(frame, *view, use);
+        if (!std::exchange(has_ticked_, true) || tick.last) {
+            frame.rows(partial_seconds::dataset()).add({traffic::kSource}, {1});
+        }
         tick.cover(traffic::kSource, removed.empty() ? "" : printable(removed.front()));
         free_site_ids();
     }
@@ -252,6 +255,7 @@ private:
     Sites sites_;
     std::vector<std::string> site_names_;  // By the kernel's id. Empty where an id is free.
     bool has_new_sites_ = false;
+    bool has_ticked_ = false;
     TrafficProbe probe_;
     ProgramBarrier barrier_;
     OwnerNames owners_;
