@@ -33,7 +33,8 @@ void add_traffic_view(std::vector<LiveView>& views, const Answers* hub) {
 }  // namespace
 
 Module traffic_module(Table (*who_on_link)(const QueryInput&)) {
-    return {.datasets = {&traffic::dataset(), &interfaces::dataset(), &partial_seconds::dataset()},
+    return {.datasets = {&traffic::dataset(), &interfaces::dataset(), &partial_seconds::dataset(),
+                         &silent_groups::dataset()},
             .sections = {capture_section()},
             .sources = {traffic_sources},
             .checks = {traffic_checks},

@@ -83,30 +83,43 @@ def fill_a_class(link):
     link.net.edges["ny"].tc("qdisc del dev wan0 root")
 
 
+def shape_at_the_sender(link):
+    sender = link.net["ny-2"]
+    sender.tc("qdisc add dev eth0 root tbf rate 12mbit burst 16k latency 100ms")
+    with link.phase("shaped"):
+        sender.run([flow_program(link.lab), "tcp", link.net["chi-1"].address, 9041, 7_000_000, 0], BOB)
+    sender.tc("qdisc del dev eth0 root")
+
+
 def publish(link):
     link.net["ny-1"].ip("route add 224.0.0.0/4 dev eth0")
     for edge, ingress, egress in (("ny", "ny-1", "wan0"), ("chi", "wan0", "lan")):
         link.nft(link.net.edges[edge], "table netdev feeds {\nchain in {\n"
                  f"type filter hook ingress device {ingress} priority 10\n"
-                 f"udp dport 9051-9053 dup to {egress}\n}}\n}}")
+                 f"udp dport 9051-9054 dup to {egress}\n}}\n}}")
     link.nft(link.net["chi-2"], "table ip6 noise {\nchain drops {\ntype filter hook input priority 0\n"
                                 "udp dport 9053 numgen inc mod 10 5 drop\n}\n}")
     wanted = [("chi-1", 6000, *FEEDS["one"]), ("chi-1", 6001, *FEEDS["six"]), ("chi-2", 6002, *FEEDS["six"]),
-              ("chi-1", 6003, *FEEDS["six"], "deaf"),
+              ("chi-1", 6003, *FEEDS["six"], "deaf"), ("chi-1", 6004, FEEDS["one"][0], 9054),
               *((f"chi-{1 + number % 2}", 6100 + number, *FEEDS["twenty"]) for number in range(20))]
     subscribers = [link.start(host, uid, "subscribe", *rest, stdout=subprocess.PIPE) for host, uid, *rest in wanted]
     assert {subscriber.stdout.readline() for subscriber in subscribers} == {"joined\n"}
     with link.phase("feeds"):
         finish(*(link.start("ny-1", uid, "paced", group, port, 0, mbits, 4)
                  for uid, mbits, (group, port) in zip((ALICE, BOB, MALLORY), (2, 0.15, 2), FEEDS.values())))
+    with link.phase("outage"):
+        sender = link.start("ny-1", ALICE, "paced", FEEDS["one"][0], 9054, 0, 1, 6)
+        time.sleep(2)
+        link.nft(link.net.edges["ny"], "flush table netdev feeds")
+        finish(sender)
 
 
 @pytest.fixture(scope="module")
 def link():
     with Lab({"alice": ALICE, "bob": BOB, "mallory": MALLORY}) as lab:
-        ports = [9001, 9002, *DUMP_PORTS, 9021, 9022, 9042, 9051, 9052, 9053]
+        ports = [9001, 9002, *DUMP_PORTS, 9021, 9022, 9042, 9051, 9052, 9053, 9054]
         watched = WatchedLink(lab, ["ny-1", "ny-2", "chi-1", "chi-2"], ports, SETTINGS + SERVICE)
-        for play in (overrun_in_bursts, lose_with_room, fill_a_class, publish):
+        for play in (overrun_in_bursts, lose_with_room, fill_a_class, shape_at_the_sender, publish):
             play(watched)
         watched.finish()
         yield watched
@@ -156,7 +169,7 @@ def test_what_a_receiving_host_drops_is_not_the_links_loss(link):
 
 def test_a_full_class_is_congestion_though_none_is_configured(link):
     answer, _ = explained(link, "class")
-    assert "the class cs1 of ny:chi" in answer["title"] and ": mallory (" in answer["title"]
+    assert "the class cs1 of ny:chi" in answer["title"] and ": mallory (" in answer["title"], answer["title"]
     assert [row["service"] for row in answer["hurt"]["rows"] if not row["is_cause"]] == ["replicator"]
 
 
@@ -192,3 +205,17 @@ def test_a_hosts_rows_have_a_feed_once_and_each_subscribers_copy(link):
     twenty = link.counted("chi", 9052)
     assert {row["site"]: row["received_bytes"] for row in rows} == pytest.approx(
         {"ny": twenty, "(on host)": 9 * twenty}, abs=3 * 1400)
+
+
+def test_a_feed_that_breaks_off_is_missed_by_who_stays_in_its_group(link):
+    answer, rows = explained(link, "outage")
+    (subscriber,) = answer["subscribers"]["rows"]
+    truth = 750_400 - link.counted("chi", 9054)
+    assert truth > 300_000
+    assert [subscriber["missed_bytes"], rows["alice"]["lost_bytes"]] == pytest.approx([truth, truth], rel=0.02)
+
+
+def test_a_senders_own_queue_is_not_the_links(link):
+    answer = link.query("shaped", "explain", LINK)
+    assert answer["summary"]["peak_use"] > 0.5
+    assert (answer["summary"]["full_seconds"], answer["hurt"]["rows"]) == (0, [])

@@ -94,7 +94,9 @@ void add_losses(Values& values, const Transfer& transfer, const Names& partly_wa
     } else if (sender->far_watched || knows_retransmits(*sender)) {
         values[judged_bytes] = transfer.offered_bytes;
         if (!was_only_on_its_way(transfer)) {
-            values[missing_bytes] = shortfall(transfer);
+            // TCP also sends again what its own host has dropped.
+            const auto own_drops = sender->far_watched ? 0 : sender->usage.values[traffic::dropped_bytes];
+            values[missing_bytes] = excess(shortfall(transfer), own_drops);
             values[early_bytes] = excess(transfer.bytes, transfer.offered_bytes);
         }
     }

@@ -11,9 +11,6 @@
 namespace inquest::ledger {
 namespace {
 
-// A subscriber that got nothing for longer may have left the group.
-constexpr Seconds kLongestOutage = 10;
-
 using Bytes = std::vector<std::uint64_t>;  // By step.
 
 // What one process or host has sent or received of a feed.
@@ -176,23 +173,20 @@ private:
         return !feed.publishers.empty() && sees_all(publishing_host(feed, step), step);
     }
 
-    Subscription subscription_of(const FeedEnd& end, const Bytes& sent) const {
+    Subscription subscription_of(const Feed& feed, const FeedEnd& end, const Bytes& sent) const {
         Subscription result{std::vector<bool>(steps_.size())};
         std::vector<bool> is_member(steps_.size());
-        std::optional<std::size_t> last;
+        std::optional<Seconds> paused;
         for (std::size_t step = 0; step < steps_.size(); ++step) {
-            if (end.bytes[step] == 0) {
-                continue;
+            const bool still_waits =
+                step > 0 && is_member[step - 1] &&
+                steps_[step].silent_groups.contains({std::string(end.usage.host), std::string(feed.group)});
+            is_member[step] = end.bytes[step] > 0 || still_waits;
+            if (end.bytes[step] > 0) {
+                result.silent_seconds += std::exchange(paused, 0).value_or(0);
+            } else if (paused && !still_waits && sent[step] > 0 && sees_all(end.usage.host, step)) {
+                *paused += steps_[step].range.length();
             }
-            const bool is_short = last && steps_[step].range.since - steps_[*last].range.until <= kLongestOutage;
-            for (std::size_t between = last.value_or(step) + 1; between < step; ++between) {
-                is_member[between] = is_short;
-                const bool is_silent =
-                    !is_short && sent[between] > 0 && steps_[between].watched.contains(end.usage.host);
-                result.silent_seconds += is_silent ? steps_[between].range.length() : 0;
-            }
-            is_member[step] = true;
-            last = step;
         }
         for (std::size_t step = 1; step + 1 < steps_.size(); ++step) {
             const auto goes_on = [&](std::size_t beside) {
@@ -210,7 +204,7 @@ private:
         std::vector<std::tuple<std::uint64_t, const FeedEnd*, Subscription>> hosts;
         hosts.reserve(feed.hosts.size());
         for (const auto& [name, end] : feed.hosts) {
-            hosts.emplace_back(end.total(), &end, subscription_of(end, sent));
+            hosts.emplace_back(end.total(), &end, subscription_of(feed, end, sent));
         }
         std::ranges::stable_sort(hosts, std::greater{}, [](const auto& host) { return std::get<0>(host); });
 
@@ -302,7 +296,7 @@ private:
     void list_subscribers(const Feed& feed) {
         for (const auto& [name, end] : feed.subscribers) {
             const auto expected = expected_by(feed, end);
-            const auto subscription = subscription_of(end, expected);
+            const auto subscription = subscription_of(feed, end, expected);
             const auto is_judged = [&](std::size_t step) {
                 return subscription.is_whole[step] && (feed.publishers.empty() || is_publisher_watched(feed, step));
             };

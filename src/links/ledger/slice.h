@@ -31,6 +31,7 @@ struct Slice {
     Rows relay_traffic{traffic::dataset(), usage_keys()};    // To every site, of the hosts whose relays used the link.
     Rows client_traffic{traffic::dataset(), usage_keys()};   // Of any host, with those relays.
     std::map<std::string, HostDrops, std::less<>> drops;
+    std::set<std::pair<std::string, std::string>> silent_groups;  // By host and group.
 };
 
 }  // namespace inquest::ledger

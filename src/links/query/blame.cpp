@@ -7,6 +7,7 @@ constexpr double kMostOfRise = 0.6;
 constexpr double kLeastRise = 0.25;  // Of all that is offered. Who adds the last drop has not filled a link.
 constexpr double kMostOfLoad = 2. / 3;
 constexpr double kSlowedTo = 0.75;
+constexpr std::ptrdiff_t kUsualSteps = 8;
 
 struct Load {
     double before = 0;
@@ -25,8 +26,11 @@ StepList while_present(const std::vector<Amounts>& amounts, const StepList& step
     constexpr std::size_t kEnough = 4;
     const auto active = steps_where(steps, [&](std::size_t step) { return amounts[step].offered > 0; });
     const std::size_t margin = active.size() >= kEnough ? 1 : 0;
+    // TCP that gets nothing through falls silent without having finished.
+    const bool is_stalled =
+        !active.empty() && amounts[active.back()].retransmits > 0 && amounts[active.back()].lost_share() > 0.5;
     return steps_where(steps, [&](std::size_t step) {
-        return !active.empty() && step >= active.front() + margin && step + margin <= active.back();
+        return !active.empty() && step >= active.front() + margin && (is_stalled || step + margin <= active.back());
     });
 }
 
@@ -50,11 +54,11 @@ std::optional<Cause> cause_of_load(const LinkSeries& series, const ledger::Names
         }
         const auto rate_in = [&](const StepList& steps) {
             const auto sum = sum_over(stream.steps, steps);
-            return rate(sum.offered, stream.is_person ? 0 : sum.offered - sum.judged, steps);
+            return rate(sum.offered, !stream.person.empty() ? 0 : sum.offered - sum.judged, steps);
         };
         const double earlier = rate_in(before);
         const double later = rate_in(during);
-        Load& load = loads[stream.person()];
+        Load& load = loads[stream.person];
         load.before += earlier;
         load.during += later;
         load.amounts += sum_over(stream.steps, during);
@@ -110,7 +114,8 @@ std::vector<Victim> victims_of(const LinkSeries& series, const Trouble& trouble,
     }
     std::vector<Victim> victims;
     for (const auto& [party, steps] : parties) {
-        const auto earlier = while_present(steps, before);
+        auto earlier = while_present(steps, before);
+        earlier.erase(earlier.begin(), earlier.end() - std::min(std::ssize(earlier), kUsualSteps));
         const auto later = while_present(steps, during);
         if (later.empty()) {
             continue;
@@ -122,7 +127,7 @@ std::vector<Victim> victims_of(const LinkSeries& series, const Trouble& trouble,
                       .lost_bytes = sum.judged > 0 ? std::optional(sum.lost) : std::nullopt,
                       .lost_share = sum.lost_share(),
                       .during = 8 * steady.delivered / seconds,
-                      .is_cause = trouble.cause && trouble.cause->party.user == party.user};
+                      .is_cause = trouble.cause && trouble.cause->party.is_same_work(party)};
         const bool loses = sum.packets_in(sum.lost) >= kLeastLostPackets;
         if (!earlier.empty()) {
             const double usual = 8 * sum_over(steps, earlier).delivered / seconds_in(series, earlier);

@@ -10,17 +10,18 @@ constexpr double kTimesLess = 3;
 class BurstFinder {
 public:
     BurstFinder(const LinkSeries& series, const ledger::Names& classes, double capacity, const StepList& lossy,
-                const StepList& around)
+                const StepList& around, TimeRange asked)
         : series_(series),
           classes_(classes),
           capacity_(capacity),
           lossy_(lossy),
           around_(around),
+          asked_(asked),
           all_(streams_where(series, [&](const Stream& stream) { return is_within(stream, classes); })) {}
 
     Bursts find() {
         choose_burster();
-        if (steps_.empty() || !is_the_reason()) {
+        if (peak_ == 0 || !is_the_reason()) {
             return {};
         }
         return {steps_, name_cause()};
@@ -35,7 +36,8 @@ private:
         for (const auto& stream : series_.streams) {
             const Amounts& own = stream.steps[step];
             const double mean = 8 * own.offered / seconds;
-            if (is_within(stream, classes_) &&
+            // A transfer that always has data waiting is held to a rate, however it leaves its host.
+            if (is_within(stream, classes_) && own.waiting_seconds < seconds / 2 &&
                 own.peak_bits_per_second >= std::max(kLeastPeakOverMean * mean, capacity_ / 5)) {
                 rate += own.peak_bits_per_second - mean;
                 peaked.push_back(&stream);
@@ -45,37 +47,36 @@ private:
     }
 
     void choose_burster() {
-        std::map<std::string_view, std::pair<double, std::set<std::size_t>>> offers;
+        std::map<const Stream*, double> offers;
         for (const auto step : lossy_) {
-            for (const Stream* stream : bursting_in(step)) {
-                auto& [bytes, steps] = offers[stream->person()];
-                bytes += stream->steps[step].offered;
-                steps.insert(step);
+            for (const Stream* stream :
+                 series_.steps[step].range.overlaps(asked_) ? bursting_in(step) : std::vector<const Stream*>{}) {
+                offers[stream] += stream->steps[step].offered;
             }
         }
         if (offers.empty()) {
             return;
         }
-        const auto& most = *std::ranges::max_element(offers, {}, [](const auto& each) { return each.second.first; });
-        const auto& steps = most.second.second;
-        user_ = most.first;
+        largest_ = std::ranges::max_element(offers, {}, [](const auto& each) { return each.second; })->first;
+        const auto is_own = [&](const Stream* stream) { return stream->party.is_same_work(largest_->party); };
+        const auto steps =
+            steps_where(lossy_, [&](std::size_t step) { return std::ranges::any_of(bursting_in(step), is_own); });
+        user_ = largest_->person;
         own_ = streams_where(
-            series_, [&](const Stream& stream) { return is_within(stream, classes_) && stream.person() == user_; });
+            series_, [&](const Stream& stream) { return is_within(stream, classes_) && stream.person == user_; });
         // A flood that loses as much without a peak is only uneven.
         const auto is_flood = [&](std::size_t step, std::size_t beside) {
-            return has_step(lossy_, beside) && !steps.contains(beside) &&
+            return has_step(lossy_, beside) && !has_step(steps, beside) &&
                    own_[beside].offered >= own_[step].offered / 2;
         };
-        steps_ = steps_where({steps.begin(), steps.end()},
+        steps_ = steps_where(steps,
                              [&](std::size_t step) { return !is_flood(step, step - 1) && !is_flood(step, step + 1); });
         for (const auto step : steps_) {
             for (const Stream* stream : bursting_in(step)) {
-                bursters_.insert(stream->person());
+                bursters_.insert(stream->person);
                 burst_bytes_ += stream->steps[step].offered;
-                if (const double peak = stream->steps[step].peak_bits_per_second;
-                    stream->person() == user_ && peak > peak_) {
-                    highest_ = stream;
-                    peak_ = peak;
+                if (is_own(stream) && series_.steps[step].range.overlaps(asked_)) {
+                    peak_ = std::max(peak_, stream->steps[step].peak_bits_per_second);
                 }
             }
         }
@@ -85,7 +86,7 @@ private:
     bool is_the_reason() const {
         const auto own = sum_over(own_, steps_);
         const auto others = streams_where(series_, [&](const Stream& stream) {
-            return is_within(stream, classes_) && !bursters_.contains(stream.person());
+            return is_within(stream, classes_) && !bursters_.contains(stream.person);
         });
         const auto theirs = sum_over(others, steps_);
         const bool others_lose = theirs.packets_in(theirs.lost) >= kLeastLostPackets;
@@ -98,6 +99,11 @@ private:
         });
         const double filled_share = 8 * burst_bytes_ / capacity_ / seconds_in(series_, steps_);
         if (harmless.size() > steps_.size() / 5 || (others_lose && theirs.lost_share() > 1.5 * filled_share)) {
+            return false;
+        }
+
+        // An overrun link still carries what it can, which a firewall does not.
+        if (own.delivered < 0.1 * own.offered * std::min(1., capacity_ / peak_)) {
             return false;
         }
 
@@ -130,7 +136,7 @@ private:
         if (user_.empty() || share < kMostOfBursts || series_.rows_are_doubted || own.proved < own.delivered / 2) {
             return std::nullopt;
         }
-        return Cause{highest_->party, std::nullopt, peak_, std::min(1., share)};
+        return Cause{largest_->party, std::nullopt, peak_, std::min(1., share)};
     }
 
     const LinkSeries& series_;
@@ -138,13 +144,14 @@ private:
     double capacity_;
     const StepList& lossy_;
     const StepList& around_;
+    TimeRange asked_;
     std::vector<Amounts> all_;
 
     // Who offered the most in bursts.
     std::string_view user_;
     std::vector<Amounts> own_;
     StepList steps_;
-    const Stream* highest_ = nullptr;
+    const Stream* largest_ = nullptr;
     double peak_ = 0;
 
     // All who burst in those steps.
@@ -155,8 +162,8 @@ private:
 }  // namespace
 
 Bursts find_bursts(const LinkSeries& series, const ledger::Names& classes, double capacity, const StepList& lossy,
-                   const StepList& around) {
-    return BurstFinder(series, classes, capacity, lossy, around).find();
+                   const StepList& around, TimeRange asked) {
+    return BurstFinder(series, classes, capacity, lossy, around, asked).find();
 }
 
 }  // namespace inquest

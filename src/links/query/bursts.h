@@ -11,8 +11,8 @@ struct Bursts {
 };
 
 // Of the `lossy` steps, those in which the largest burster's peaks reached the capacity. `around` includes them, and
-// the steps that they are compared with.
+// the steps that they are compared with. Only those that were `asked` choose the burster.
 Bursts find_bursts(const LinkSeries& series, const ledger::Names& classes, double capacity, const StepList& lossy,
-                   const StepList& around);
+                   const StepList& around, TimeRange asked);
 
 }  // namespace inquest

@@ -101,6 +101,11 @@ void add_health(Table& table, const LinkConfig& link, const LinkReport& report, 
     const auto& trouble = health.trouble;
     if (trouble && (!trouble->victims.empty() || trouble->kind != Trouble::Kind::full)) {
         table.title += " " + story_of(link.name, *trouble);
+        const auto offered = total.entries.total(ledger::offered_bytes);
+        if (const auto unknown = offered - total.entries.total(ledger::judged_bytes); unknown > offered / 20) {
+            table.notes.push_back(fmt::format("more may have been hurt: the loss is unknown for {} of the rows",
+                                              format_bytes(static_cast<double>(unknown))));
+        }
     } else if (figures.full_seconds > 0 && figures.full_seconds < total.balance.seconds) {
         table.title += fmt::format(" It was full for {}.", format_seconds(figures.full_seconds.value_or(0)));
     }

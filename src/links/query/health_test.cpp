@@ -179,6 +179,21 @@ TEST_F(Health, DoesNotBlameWhoAddsTheLastDrop) {
     EXPECT_THAT(ask().title, HasSubstr("has been full, and no one user can be named as the cause."));
 }
 
+TEST_F(Health, DoesNotBlameAnEarlierFloodForALaterOne) {
+    carry(10, {{"alice", 1, 200}});
+    carry(14, {{"alice", 1, 200, 100}, {"bob", 2, 1800, 900}});
+    carry(12, {{"alice", 1, 200}});
+    carry(8, {{"alice", 1, 200, 100}, {"mallory", 2, 1800, 900}});
+    EXPECT_THAT(ask().title,
+                HasSubstr("to 2027-01-15T08:00:24Z, ny:chi was full: bob (tool on ny-2) began to send 14.4 Mbit/s"));
+    EXPECT_EQ(section("hurt").rows.size(), 2U);
+}
+
+TEST_F(Health, TakesLossOnTheWayToOneHostForNoFullClass) {
+    carry(20, {{"alice", 1, 100, 8, "af41"}, {"mallory", 1, 400, 32, "af41"}, {"bob", 2, 200}});
+    EXPECT_THAT(ask().title, HasSubstr("nothing shows that anybody's traffic is the cause"));
+}
+
 TEST_F(Health, DoesNotBlameTheTransferThatHadTheLinkToItselfBefore) {
     carry(30, {{"alice", 1, 1000, 0, "cs0", 10, 20}});
     carry(30, {{"alice", 1, 700, 20, "cs0", 10, 20}, {"mallory", 2, 340, 20}});
@@ -230,22 +245,25 @@ TEST_F(Health, LeavesALossUnknownThatAnotherHopMayHaveCaused) {
     EXPECT_THAT(ask().title, Not(HasSubstr("lost")));
 }
 
-TEST_F(Health, CountsAFeedWhileAnybodySubscribesAndALateJoinerMissesNothing) {
+TEST_F(Health, CountsAFeedWhileAnybodySubscribesAndAsMissedOnlyWhatAMemberDidNotGet) {
     live(10, [&] { publish(100); });
     live(1, [&] { publish(100), subscribe(1, "early", 40); });
     live(9, [&] { publish(100), subscribe(1, "early", 100); });
     live(10, [&] { publish(100), subscribe(1, "early", 100), subscribe(2, "late", 100); });
-    live(2, [&] { publish(100); });
+    live(12, [&] { publish(100), frame_of("chi", 2).rows(silent_groups::dataset()).add({kGroup}, {1}); });
+    live(5, [&] { publish(100), subscribe(2, "late", 100); });
+    live(4, [&] { publish(100); });
     live(10, [&] { publish(100), subscribe(2, "late", 100); });
     live(2, [] {});
     const auto table = ask();
     ASSERT_EQ(table.rows.size(), 1U);
     EXPECT_EQ(table.at(0, "user"), Cell("feed"));
-    EXPECT_EQ(table.at(0, "bytes"), Cell(2940 * kPacket));
-    EXPECT_EQ(table.at(0, "lost_bytes"), Cell(200 * kPacket));
+    EXPECT_EQ(table.at(0, "bytes"), Cell(3440 * kPacket));
+    EXPECT_EQ(table.at(0, "lost_bytes"), Cell(1200 * kPacket));
     const auto subscribers = section("subscribers");
     EXPECT_EQ(subscribers.at(0, "user"), Cell("late"));
-    EXPECT_EQ(subscribers.at(0, "missed_bytes"), Cell(200 * kPacket));
+    EXPECT_EQ(subscribers.at(0, "missed_bytes"), Cell(1200 * kPacket));
+    EXPECT_EQ(subscribers.at(0, "silent_seconds"), Cell(std::int64_t{4}));
     EXPECT_EQ(subscribers.at(1, "missed_bytes"), Cell(std::int64_t{0}));
 }
 

@@ -144,7 +144,7 @@ LinkSeries series_of(const LinkConfig& link, const LinkReport& report) {
     series.slip_seconds +=
         worst_skew + traffic::mean_rtt_ms(sum[ledger::rtt_us], sum[ledger::rtt_samples]).value_or(0) / 2000;
 
-    std::map<std::tuple<Party, bool, std::string>, std::vector<Amounts>> streams;
+    std::map<std::tuple<Party, bool, std::string>, Stream> streams;
     for (const auto& [start, period] : report.periods) {
         if (!period.balance.bits_per_second()) {
             continue;
@@ -163,20 +163,25 @@ LinkSeries series_of(const LinkConfig& link, const LinkReport& report) {
              .discarded_share = discards / (discards + packets) * period.balance.explained_share().value_or(0),
              .full_classes = full_classes(link, period),
              .queued_classes = queued_classes(period, use)});
-        const auto rows =
-            regroup(period.entries, {"user", "uid", "program", "job", "host", "service", "basis", "dscp", "class"}, {});
+        const auto rows = regroup(
+            period.entries, {"user", "uid", "program", "job", "host", "service", "basis", "dscp", "class", "peer"}, {});
         for (std::size_t row = 0; row < rows.size(); ++row) {
             const auto key = [&](std::size_t column) { return std::string(rows.key(row, column)); };
-            auto& steps =
+            auto& stream =
                 streams[{Party{key(0), key(1), key(2), key(3), key(4), key(5)},
                          names_a_person(rows.key(row, 0), rows.key(row, 6)), std::string(class_in(rows, row))}];
-            steps.resize(series.steps.size());
-            steps.back() += amounts_of(rows.values(row));
+            stream.peers.emplace(rows.key(row, "peer"));
+            stream.steps.resize(series.steps.size());
+            stream.steps.back() += amounts_of(rows.values(row));
         }
     }
-    for (auto& [name, steps] : streams) {
-        steps.resize(series.steps.size());
-        series.streams.push_back({std::get<0>(name), std::get<1>(name), std::get<2>(name), std::move(steps)});
+    for (auto& [name, stream] : streams) {
+        const auto& [party, is_person, traffic_class] = name;
+        stream.party = party;
+        stream.traffic_class = traffic_class;
+        stream.person = is_person ? party.user + "\n" + party.service : "";
+        stream.steps.resize(series.steps.size());
+        series.streams.push_back(std::move(stream));
     }
     return series;
 }

@@ -15,6 +15,11 @@ struct Party {
     std::string user, uid, program, job, host, service;
 
     auto operator<=>(const Party&) const = default;
+
+    // A job may run on several hosts.
+    bool is_same_work(const Party& other) const {
+        return std::tie(user, program, job, service) == std::tie(other.user, other.program, other.job, other.service);
+    }
 };
 
 // Bytes, unless the name says otherwise.
@@ -38,12 +43,12 @@ struct Amounts {
 // What one party moved in one class.
 struct Stream {
     Party party;
-    bool is_person = false;
     std::string traffic_class;  // As configured, or else the DSCP.
     std::vector<Amounts> steps;
 
-    // Those that are not people are one rival, under the empty name.
-    std::string_view person() const { return is_person ? std::string_view(party.user) : ""; }
+    // A user, apart from what it does through a service. Those that are not people are one rival, under the empty name.
+    std::string person;
+    ledger::Names peers;
 };
 
 struct LinkStepFacts {

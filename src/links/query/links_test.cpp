@@ -425,7 +425,7 @@ TEST_F(Incident, CountsOnceBehindANatGatewayThatAlsoServesHostsWithoutAgents) {
     EXPECT_EQ(by_user(table).at("(unattributed)"), 20 * kPacket * 60);
     EXPECT_EQ(table.figure("unexplained_bytes"), Cell(0));
     EXPECT_EQ(table.figure("largest_user"), Cell("mallory"));
-    EXPECT_THAT(table.notes, testing::IsEmpty());
+    EXPECT_THAT(table.notes, ElementsAre(HasSubstr("the loss is unknown for 1.20 MB")));
     EXPECT_EQ(by_user(ask("who")), by_user(table));
     EXPECT_THAT(section_of(ask("explain", {{"where", "host=ny-gateway"}}), "changes").rows, testing::IsEmpty());
 }

@@ -162,13 +162,20 @@ std::vector<Slice> SliceReader::read_feeds(std::span<const Slice> slices) const 
     steps.push_back(empty_slice({until, until + watch_.unit}));
     const auto read_into = [&](std::span<Slice> some, Seconds every) {
         const TimeRange range{some.front().range.since, some.back().range.until};
+        const auto step_at = [&](Seconds time) -> Slice& {
+            const auto found =
+                std::ranges::upper_bound(some, time, {}, [](const Slice& each) { return each.range.until; });
+            return found == some.end() ? some.back() : *found;
+        };
         for (const auto* key : {"peer", "local"}) {
             read({&traffic::dataset(), range, every, ledger::usage_keys(), {}, {}, {one_of(key, groups)}},
-                 [&](Seconds time) -> Rows& {
-                     const auto found =
-                         std::ranges::upper_bound(some, time, {}, [](const Slice& each) { return each.range.until; });
-                     return (found == some.end() ? some.back() : *found).traffic;
-                 });
+                 [&](Seconds time) -> Rows& { return step_at(time).traffic; });
+        }
+        for (const auto& [time, rows] :
+             scan({&silent_groups::dataset(), range, every, {"host", "group"}, {}, {}, {one_of("group", groups)}})) {
+            for (std::size_t row = 0; row < rows.size(); ++row) {
+                step_at(time).silent_groups.emplace(rows.key(row, 0), rows.key(row, 1));
+            }
         }
     };
     read_into(std::span(steps).first(1), 0);

@@ -100,8 +100,9 @@ std::string describe_harm(const Trouble& trouble) {
     const auto& victims = trouble.victims;
     const auto others = std::ranges::count(victims, false, &Victim::is_cause);
     if (others == 0) {
-        return victims.empty() ? ""
-                               : fmt::format("Only its own traffic was hurt: {}.", describe_victim(victims.front()));
+        return victims.empty()
+                   ? ""
+                   : fmt::format("It is known to have hurt only itself: {}.", describe_victim(victims.front()));
     }
     std::vector<std::string> parts;
     std::transform(victims.begin(), victims.begin() + std::min(others, kMostNamed), std::back_inserter(parts),
@@ -109,7 +110,7 @@ std::string describe_harm(const Trouble& trouble) {
     if (others > kMostNamed) {
         parts.push_back(fmt::format("{} more {} hurt", others - kMostNamed, others - kMostNamed == 1 ? "was" : "were"));
     }
-    return fmt::format("As a result, {}.", join(parts, "; "));
+    return fmt::format("{}, {}.", trouble.kind == loss ? "Of its users" : "As a result", join(parts, "; "));
 }
 
 std::string story_of(const std::string& link, const Trouble& trouble) {

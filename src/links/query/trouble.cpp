@@ -132,6 +132,23 @@ private:
         return parties.size();
     }
 
+    // Whether all that lost packets has one host at one end, and the traffic of other hosts was spared.
+    bool is_at_one_host(const StepList& steps, double share) const {
+        std::array<ledger::Names, 2> losing;
+        std::array<ledger::Names, 2> spared;
+        for (const auto& stream : series_.streams) {
+            const auto sum = sum_over(stream.steps, steps);
+            if (sum.packets_in(sum.judged) * share >= kLeastLostPackets) {
+                auto& [hosts, peers] = sum.lost_share() * 2 * kContrast >= share ? losing : spared;
+                hosts.insert(stream.party.host);
+                peers.insert(stream.peers.begin(), stream.peers.end());
+            }
+        }
+        return std::ranges::any_of(std::array{0, 1}, [&](int end) {
+            return losing[end].size() == 1 && !spared[end].empty() && !spared[end].contains(*losing[end].begin());
+        });
+    }
+
     // Whether what arrived stayed at one level however much was offered, and little was lost below that level.
     bool hit_a_limit(const std::vector<Amounts>& amounts, const StepList& lossy) const {
         constexpr double kMoreOffered = 1.1;
@@ -177,6 +194,26 @@ private:
         return episodes;
     }
 
+    // A trouble that comes back after a pause is the same only if the same work offers the most.
+    std::vector<StepList> episodes_by_sender(const Candidate& candidate) const {
+        std::vector<StepList> episodes;
+        const Stream* before = nullptr;
+        for (const auto& part : episodes_of(candidate.steps, 1)) {
+            const auto largest = std::ranges::max_element(series_.streams, {}, [&](const Stream& stream) {
+                return is_within(stream, candidate.classes) ? sum_over(stream.steps, part).offered : 0;
+            });
+            const Stream* now = largest == series_.streams.end() ? nullptr : &*largest;
+            if (before == nullptr || now == nullptr || !now->party.is_same_work(before->party) ||
+                series_.steps[part.front()].range.since - series_.steps[episodes.back().back()].range.until >
+                    kLongestPause) {
+                episodes.emplace_back();
+            }
+            episodes.back().insert(episodes.back().end(), part.begin(), part.end());
+            before = now;
+        }
+        return episodes;
+    }
+
     // Each costs a pass over the series.
     std::vector<StepList> worst_asked(std::vector<StepList> episodes) const {
         constexpr std::size_t kMostEpisodes = 12;
@@ -190,10 +227,18 @@ private:
 
     using StepsByClass = std::map<std::string, StepList>;
 
-    static ledger::Names classes_in(const StepsByClass& lossy, const StepList& steps) {
-        ledger::Names names;
+    // Those that lose in these steps, unless another loses far more.
+    ledger::Names classes_in(const StepsByClass& lossy, const StepList& steps) const {
+        std::map<std::string, double> shares;
+        double most = 0;
         for (const auto& [name, own] : lossy) {
             if (std::ranges::any_of(steps, [&its = own](std::size_t step) { return has_step(its, step); })) {
+                most = std::max(most, shares[name] = sum_over(by_class_.at(name), steps).lost_share());
+            }
+        }
+        ledger::Names names;
+        for (const auto& [name, share] : shares) {
+            if (share * kContrast >= most) {
                 names.insert(name);
             }
         }
@@ -226,11 +271,18 @@ private:
                 auto classes = classes_in(lossy, rest);
                 const auto capacity = series_.capacity_of(classes);
                 classes = capacity != series_.capacity ? classes : ledger::Names{};
-                const auto bursts = capacity ? find_bursts(series_, classes, *capacity, rest, open) : Bursts{};
+                const auto bursts = capacity ? find_bursts(series_, classes, *capacity, rest, open, asked_) : Bursts{};
                 found.push_back({Trouble::Kind::bursts, bursts.steps, classes, false, bursts.cause});
                 std::erase_if(rest, [&](std::size_t step) { return has_step(bursts.steps, step); });
             }
-            for (const auto& part : worst_asked(episodes_of(rest, kShortPause))) {
+            auto parts = episodes_of(rest, kShortPause);
+            // What ended before the range may have been another trouble.
+            for (const auto& part : parts) {
+                if (asked_of(part).empty()) {
+                    std::erase_if(rest, [&](std::size_t step) { return has_step(part, step); });
+                }
+            }
+            for (const auto& part : worst_asked(std::move(parts))) {
                 if (auto limit = explain_limit(part, classes_in(lossy, part))) {
                     std::erase_if(rest, [&](std::size_t step) { return has_step(part, step); });
                     found.push_back(std::move(*limit));
@@ -261,7 +313,8 @@ private:
             total_over(series_, from_first_to_last(steps), &LinkStepFacts::discards) >= sum.packets_in(sum.lost) / 2;
         // If only one party loses, its own path may be at fault.
         const bool is_shared = losing_parties(classes, steps, sum.lost_share()) > 1;
-        if (!was_discarded && !(is_shared && (is_alone || hit_a_limit(amounts, steps)))) {
+        if (!was_discarded &&
+            !(is_shared && !is_at_one_host(steps, sum.lost_share()) && (is_alone || hit_a_limit(amounts, steps)))) {
             return std::nullopt;
         }
         return Candidate{classes.empty() ? limited : full_class, steps, classes,
@@ -296,12 +349,20 @@ private:
         return found;
     }
 
+    StepList steps_of(const std::optional<Cause>& cause, const StepList& among) const {
+        const auto own = streams_where(
+            series_, [&](const Stream& stream) { return cause && cause->party.is_same_work(stream.party); });
+        return steps_where(among, [&](std::size_t step) { return own[step].offered > 0; });
+    }
+
     Trouble describe(const Candidate& candidate, const StepList& asked_steps) const {
         const auto range_of = [&](std::size_t step) { return series_.steps[step].range; };
         const auto amounts = within(candidate.classes);
 
         // Of several episodes, the story is that of the one that lost the most.
-        const auto episodes = episodes_of(candidate.steps, kLongestPause);
+        const auto episodes = candidate.kind == loss || candidate.kind == bursts
+                                  ? episodes_of(candidate.steps, kLongestPause)
+                                  : episodes_by_sender(candidate);
         const auto& episode = *std::ranges::max_element(episodes, {}, [&](const StepList& each) {
             const auto steps = asked_of(each);
             return std::pair(sum_over(amounts, steps).lost, steps.size());
@@ -327,15 +388,24 @@ private:
             trouble.range.since = range_of(*cut).since;
             trouble.began_earlier = false;
         }
-        const auto span = from_first_to_last(during);
-        trouble.lost_share = sum_over(amounts, span).lost_share();
-        trouble.delivered = 8 * sum_over(amounts, during).delivered / seconds_in(series_, during);
-        trouble.discards = total_over(series_, span, &LinkStepFacts::discards);
         if (candidate.kind == bursts) {
             trouble.cause = candidate.burster;
         } else if (candidate.kind != loss) {
             trouble.cause = cause_of_load(series_, candidate.classes, before, during, candidate.sees_all);
         }
+        // What happened after the cause had stopped is not its doing.
+        if (const auto own = steps_of(trouble.cause, during); !own.empty() && own.back() + 1 < during.back()) {
+            std::erase_if(during, [&](std::size_t step) { return step > own.back(); });
+            trouble.range.until = range_of(during.back()).until;
+            trouble.goes_on = false;
+            if (candidate.kind != bursts) {
+                trouble.cause = cause_of_load(series_, candidate.classes, before, during, candidate.sees_all);
+            }
+        }
+        const auto span = from_first_to_last(during);
+        trouble.lost_share = sum_over(amounts, span).lost_share();
+        trouble.delivered = 8 * sum_over(amounts, during).delivered / seconds_in(series_, during);
+        trouble.discards = total_over(series_, span, &LinkStepFacts::discards);
         trouble.victims = victims_of(series_, trouble, before, span);
         return trouble;
     }
@@ -349,7 +419,7 @@ private:
             const auto first = std::ranges::find_if(
                 episode, [&](std::size_t step) { return stream.steps[step].offered > amounts[step].offered / 20; });
             if (first != episode.end()) {
-                auto& [step, bytes] = arrivals.try_emplace(stream.party.user, *first, 0).first->second;
+                auto& [step, bytes] = arrivals.try_emplace(stream.person, *first, 0).first->second;
                 step = std::min(step, *first);
                 bytes += sum_over(stream.steps, during).offered;
             }

@@ -11,7 +11,6 @@
 #include "core/select.h"
 #include "links/query/claim.h"
 #include "links/query/comparison.h"
-#include "links/query/story.h"
 #include "links/rules/troubles.h"
 
 namespace inquest {
@@ -48,19 +47,6 @@ bool is_mostly_proved(const std::string& user, const LinkPeriod& total) {
         }
     }
     return own > all / 2;
-}
-
-// The whole story takes the place of the sentence that says only that the link is full.
-void tell(Finding& finding, const std::string& link, const Trouble& trouble) {
-    add_parties(finding, trouble);
-    if (finding.kind == "congestion" && trouble.kind == Trouble::Kind::full && trouble.cause &&
-        trouble.hurts_others()) {
-        auto evidence = Evidence::parse(finding.evidence);
-        evidence["text"] = story_of(link, trouble);
-        finding.evidence = evidence_text(evidence);
-    } else {
-        add_sentence(finding, story_of(link, trouble));
-    }
 }
 
 }  // namespace

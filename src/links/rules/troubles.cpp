@@ -61,21 +61,33 @@ Evidence evidence_of_party(const Party& party) {
 Finding draft(const std::string& key, bool is_congestion, bool pages, const LinkConfig& link, const Trouble& trouble,
               Seconds time) {
     const Query command{.command = "explain", .subject = link.name, .range = {trouble.range.since, time + 1}};
-    Finding finding{
-        .key = key,
-        .kind = is_congestion ? "congestion" : "loss",
-        .severity = std::string(pages ? kPage : kNotice),
-        .started_at = trouble.range.since,
-        .detected_at = time,
-        .evidence = evidence_text({{"text", story_of(link.name, trouble)}, {"command", command_line(command)}})};
+    Finding finding{.key = key,
+                    .kind = is_congestion ? "congestion" : "loss",
+                    .severity = std::string(pages ? kPage : kNotice),
+                    .started_at = trouble.range.since,
+                    .detected_at = time,
+                    .evidence = evidence_text({{"text", ""}, {"command", command_line(command)}})};
     finding.concerns("link", link.name);
-    add_parties(finding, trouble);
+    tell(finding, link.name, trouble);
     for (const auto& victim : trouble.victims) {
         if (const Party& party = victim.party; !victim.is_cause) {
             party.service.empty() ? finding.concerns("user", party.user) : finding.concerns("service", party.service);
         }
     }
     return finding;
+}
+
+// A finding may open before its cause has shown.
+std::vector<Finding*> without_cause(Round& round, const LinkConfig& link) {
+    constexpr Seconds kPatience = 3 * kMinute;
+    auto findings = round.alerts.starting_with(link_keys(link));
+    std::ranges::copy(round.alerts.starting_with("sla\n"), std::back_inserter(findings));
+    std::erase_if(findings, [&](const Finding* finding) {
+        const bool has_story = finding->severity == kPage || finding->kind == "loss";
+        return !has_story || finding->only("link") != link.name || finding->about.contains("cause_user") ||
+               round.now > finding->detected_at + kPatience;
+    });
+    return findings;
 }
 
 // The key of the finding that the trouble belongs to, if it deserves one.
@@ -105,8 +117,21 @@ std::string congestion_key(const LinkConfig& link) {
     return link_keys(link) + "rates page";
 }
 
-void add_parties(Finding& finding, const Trouble& trouble) {
+void tell(Finding& finding, const std::string& link, const Trouble& trouble) {
     auto evidence = Evidence::parse(finding.evidence);
+    const auto story = story_of(link, trouble);
+    auto text = evidence.value("text", "");
+    const auto earlier = evidence.value("story", "");
+    // The whole story takes the place of the sentences that say only that the link is full.
+    if (text.empty() || (finding.kind == "congestion" && trouble.cause && trouble.hurts_others())) {
+        text = story;
+    } else if (const auto at = text.find(earlier); !earlier.empty() && at != std::string::npos) {
+        text = text.substr(0, at) + story;
+    } else {
+        text += " " + story;
+    }
+    evidence["text"] = text;
+    evidence["story"] = story;
     evidence["loss"] = rounded(trouble.lost_share);
     evidence["classes"] = trouble.classes;
     evidence["caused_by"] = trouble.cause ? evidence_of_party(trouble.cause->party) : Evidence();
@@ -136,7 +161,8 @@ void watch_trouble(Round& round, const LinkConfig& link, std::span<const LinkLoa
     looked_bad = look_bad(loads) ? until : looked_bad;
     const bool is_open =
         std::ranges::any_of(keys, [&](const std::string& key) { return round.alerts.has_source(key, kSource); });
-    if (until < diagnosed + kDiagnoseEvery || (looked_bad <= diagnosed && !is_open)) {
+    if (until < diagnosed + kDiagnoseEvery ||
+        (looked_bad <= diagnosed && !is_open && without_cause(round, link).empty())) {
         return;
     }
     diagnosed = until;
@@ -144,6 +170,15 @@ void watch_trouble(Round& round, const LinkConfig& link, std::span<const LinkLoa
     const LinkInput input{round.history, round.config.get<Network>(), round.now};
     const TimeRange window{std::min(loads.front().range.since, until - kWindow), until};
     const auto trouble = trouble_of(input, link, report_on(input, link, window, 0, LinkSeconds::counted));
+    for (Finding* finding : trouble && trouble->cause ? without_cause(round, link) : std::vector<Finding*>{}) {
+        const auto services = names_in(*finding, "service");
+        const auto is_its_victim = [&](const Victim& victim) {
+            return std::ranges::count(services, victim.party.service) > 0;
+        };
+        if (trouble && (finding->kind != "sla" || std::ranges::any_of(trouble->victims, is_its_victim))) {
+            tell(*finding, link.name, *trouble);
+        }
+    }
     const auto key = trouble ? key_for(round, link, *trouble) : std::nullopt;
     for (const auto& other : keys) {
         if (other != key && round.alerts.has_source(other, kSource)) {

@@ -12,8 +12,8 @@ std::string link_keys(const LinkConfig& link);
 // Of the link's one page about congestion.
 std::string congestion_key(const LinkConfig& link);
 
-// The trouble's cause and victims, as names and figures. The text stays as it is.
-void add_parties(Finding& finding, const Trouble& trouble);
+// Adds the trouble's story, cause and victims, in place of any that the finding had.
+void tell(Finding& finding, const std::string& link, const Trouble& trouble);
 
 // `loads` are the latest steps. A diagnosis is costly, so it is made only after one of them looked bad.
 void watch_trouble(Round& round, const LinkConfig& link, std::span<const LinkLoad> loads);

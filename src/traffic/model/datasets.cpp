@@ -51,6 +51,16 @@ const Dataset& partial_seconds::dataset() {
     return shape;
 }
 
+const Dataset& silent_groups::dataset() {
+    static const Dataset shape{
+        .name = "silent_groups",
+        .keys = {"group"},
+        .measures = {{"seconds"}},
+        .drop_order = {{"group"}},
+    };
+    return shape;
+}
+
 const Dataset& interfaces::dataset() {
     static const Dataset shape{
         .name = "interfaces",

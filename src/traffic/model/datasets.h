@@ -80,3 +80,10 @@ namespace inquest::partial_seconds {
 const Dataset& dataset();
 
 }  // namespace inquest::partial_seconds
+
+// The `seconds` in which a host was still a member of a multicast `group` that it had received, and got nothing of it.
+namespace inquest::silent_groups {
+
+const Dataset& dataset();
+
+}  // namespace inquest::silent_groups

@@ -13,6 +13,20 @@ void QueueDrops::read(const DeviceWatcher::View& view) {
     before_ = std::exchange(now_, any_queue ? read_queues() : std::map<int, QueueCounters>{});
 }
 
+bool QueueDrops::holds_packets(const DeviceWatcher::View& view) const {
+    // What a queue sends in 2 ms. Pacing keeps less there.
+    constexpr std::uint64_t kPartsOfSecond = 500;
+    return std::ranges::any_of(view.topology.uplinks(), [&](int index) {
+        if (!before_.contains(index) || !now_.contains(index)) {
+            return false;
+        }
+        const auto& before = before_.at(index);
+        const auto& now = now_.at(index);
+        return std::max(before.waiting_bytes, now.waiting_bytes) >
+               (now.sent_bytes - before.sent_bytes) / kPartsOfSecond;
+    });
+}
+
 void QueueDrops::report(Frame& frame, const DeviceWatcher::View& view, std::uint64_t owned_drops) const {
     constexpr std::int64_t kLargestBuffer = 70'000;
     for (const int index : view.topology.uplinks()) {

@@ -14,6 +14,9 @@ public:
     // Call it at the moment that the probe switches tables.
     void read(const DeviceWatcher::View& view);
 
+    // Whether packets waited for long in an uplink's own queue. TCP's delays are then not the network's.
+    bool holds_packets(const DeviceWatcher::View& view) const;
+
     // `owned_drops` is how many drops the probe has accounted for in this frame.
     void report(Frame& frame, const DeviceWatcher::View& view, std::uint64_t owned_drops) const;
 

@@ -9,6 +9,7 @@
 #include "bpf/drain.h"
 #include "traffic/probe/balance.h"
 #include "traffic/probe/markings.h"
+#include "traffic/probe/memberships.h"
 #include "traffic/probe/missed_packets.h"
 #include "traffic/probe/peaks.h"
 #include "traffic/probe/queue_drops.h"
@@ -45,6 +46,12 @@ void drop_empty_rows(Rows& rows) {
         }
     }
     rows = std::move(kept);
+}
+
+void forget_delays(KernelRows& rows) {
+    for (auto& [key, counts] : rows) {
+        counts.least_rtt_us = counts.queue_us = counts.waiting_us = 0;
+    }
 }
 
 class TrafficSource : public ReloadableSource {
@@ -99,6 +106,9 @@ public:
         globals.host.has_ipvs = has_ipvs();
         guests_.learn(rows, globals.has_stacked_guests != 0);
 
+        if (queue_drops_.holds_packets(*view)) {
+            forget_delays(rows);
+        }
         // Rows that are alike compress better side by side.
         const auto others = std::ranges::partition(rows, [](const auto& row) { return row.second.least_rtt_us > 0; });
         std::ranges::partition(others, [](const auto& row) { return row.first.flow.protocol == IPPROTO_TCP; });
@@ -128,6 +138,7 @@ public:
                          named.untraced_bytes);
         markings.correct(owned);
         drop_empty_rows(owned);
+        memberships_.report(frame, rows);
         missed_packets_.report(frame, view->topology);
         queue_drops_.report(frame, *view, use.owned_drops);
         owners_.finish_tick(tick);
@@ -268,6 +279,7 @@ private:
     Balance balance_;
     QueueDrops queue_drops_;
     MissedPackets missed_packets_;
+    Memberships memberships_;
     std::int64_t switched_ns_ = 0;
     std::int64_t windows_ = 1;  // That the table last left has touched.
 };
