@@ -12,6 +12,7 @@
 #include "core/select.h"
 #include "links/model/datasets.h"
 #include "links/query/claim.h"
+#include "links/query/summarize.h"
 #include "store/memory/memory_history.h"
 #include "traffic/model/datasets.h"
 
@@ -22,7 +23,8 @@ using BytesByUser = std::map<std::string, double>;
 
 class Situation {
 public:
-    explicit Situation(unsigned seed) : random_(seed) {
+    // The frames of `late_host` are kept back until `catch_up`.
+    explicit Situation(unsigned seed, std::string late_host = {}) : random_(seed), late_host_(std::move(late_host)) {
         draw_hosts();
         draw_links();
         draw_flows();
@@ -36,10 +38,37 @@ public:
         }
     }
 
-    LinkReport report() const {
-        return report_on({history_, network_, kStart + kDay}, network_.links[asked_],
-                         {kStart, kStart + kFrames * kSpan}, 0, LinkSeconds::counted);
+    LinkReport report(Seconds step = 0, bool prefers_stored = false) const {
+        LinkInput input{history_, network_, kStart + kDay};
+        input.least_rows_for_stored = prefers_stored ? 0 : UINT64_MAX;
+        return report_on(input, network_.links[asked_], {kStart, kStart + kFrames * kSpan}, step, LinkSeconds::counted);
     }
+
+    void store_ledger(int frames = kFrames) {
+        summarize(history_, network_, network_.links, {kStart, kStart + frames * kSpan}, 1, kStart + kDay);
+    }
+
+    // A hub stores seconds only for a fleet with enough rows.
+    void add_local_traffic() {
+        for (Seconds start = kStart; start < kStart + kFrames * kSpan; start += kSpan) {
+            Frame frame{.start = start, .span = kSpan};
+            for (int port = 0; port < 100; ++port) {
+                frame.rows(traffic::dataset())
+                    .add({"www", "", "", "", "", traffic::kLoopbackSite, "", "", "", "tcp", std::to_string(port)}, {1});
+            }
+            history_.add("elsewhere", std::move(frame));
+        }
+    }
+
+    void catch_up() {
+        for (auto& frame : std::exchange(late_frames_, {})) {
+            history_.add(late_host_, std::move(frame));
+        }
+    }
+
+    void move_a_host_to_oslo() { network_.sites.add("oslo", Prefix::parse("10.5.2.2/32")); }
+
+    static constexpr Seconds kSpan = 10;
 
     // Without a switch, nothing can be known of what no agent saw, and the answer says so.
     const BytesByUser& crossed() const {
@@ -64,7 +93,6 @@ public:
 
 private:
     static constexpr Seconds kStart = 1'800'000'000;
-    static constexpr Seconds kSpan = 10;
     static constexpr int kFrames = 3;
     static constexpr std::uint64_t kPacket = 1400;
     static constexpr std::uint32_t kFraming = 18;
@@ -302,7 +330,11 @@ private:
                 frame.cover({std::string(traffic::kSource), {frame.start, frame.start + kSpan}});
                 const ClockSkew skew{each.ahead * kNsPerSecond, 1'000'000};
                 clocks::note(frame, skew);
-                history_.add(name, std::move(frame));
+                if (name == late_host_) {
+                    late_frames_.push_back(std::move(frame));
+                } else {
+                    history_.add(name, std::move(frame));
+                }
                 const AgentReport heard{.host = name,
                                         .heard_ns = (time + kSpan) * kNsPerSecond,
                                         .status = {.resolution = kSpan, .skew = skew},
@@ -316,6 +348,8 @@ private:
     static constexpr int kGateway = 254;
 
     std::mt19937 random_;
+    std::string late_host_;
+    std::vector<Frame> late_frames_;
     Network network_;
     std::map<std::string, Host> hosts_;
     std::string natted_site_;
@@ -386,6 +420,61 @@ TEST(Situations, NameTheLargestUserOrNobodyAndSeldomNobody) {
                uncertainties.size(), 100 * share_named, 100 * uncertainties[uncertainties.size() / 2]);
     EXPECT_GE(share_named, 0.95);
     EXPECT_LT(uncertainties[uncertainties.size() / 2], 0.02);
+}
+
+std::set<std::string> lines_of(const LinkReport& report) {
+    std::set<std::string> lines;
+    for (const auto& [start, period] : report.periods) {
+        lines.insert(fmt::format("{} {} {}", start, period.balance.uncertainty_bytes, period.reverse_bytes));
+        for (const Rows* rows : {&period.entries, &period.uncounted}) {
+            for (std::size_t row = 0; row < rows->size(); ++row) {
+                auto line = std::to_string(start);
+                for (std::size_t column = 0; column < rows->keys().size(); ++column) {
+                    line += fmt::format(" {}", rows->key(row, column));
+                }
+                std::ranges::for_each(rows->values(row), [&](auto value) { line += fmt::format(" {}", value); });
+                lines.insert(line);
+            }
+        }
+    }
+    return lines;
+}
+
+TEST(Situations, HaveAStoredLedgerThatEqualsTheRawJoinWhateverComesLateOrChanges) {
+    unsigned outdated = 0;
+    for (unsigned seed = 1; seed <= situation_count / 10; ++seed) {
+        SCOPED_TRACE(fmt::format("seed {}", seed));
+        Situation situation(seed, seed % 2 == 0 ? "ny-1" : "chi-2");
+        situation.add_local_traffic();
+        const auto compare = [&](const char* when) {
+            auto stored = situation.report(Situation::kSpan, true);
+            EXPECT_EQ(lines_of(stored), lines_of(situation.report(Situation::kSpan))) << when;
+            return stored;
+        };
+        situation.store_ledger();
+        EXPECT_TRUE(compare("at first").has_stored);
+        situation.catch_up();
+        outdated += compare("after late data").notes.empty() ? 0 : 1;
+        situation.store_ledger(1);
+        compare("when a redo was cut off");
+        situation.store_ledger();
+        EXPECT_EQ(compare("after the redo").notes, std::vector<std::string>{});
+
+        // A sum of stored intervals pairs the ends less widely than one join does, and must be as true.
+        const auto sum = situation.report(0, true);
+        const auto claim = claim_about(sum, sum.total());
+        EXPECT_TRUE(sum.has_stored);
+        check_rows(situation, sum.total());
+        if (claim.kind == Claim::Kind::largest) {
+            EXPECT_EQ(claim.user, largest_in(situation.crossed()));
+        }
+
+        situation.move_a_host_to_oslo();
+        EXPECT_FALSE(compare("after a change of the sites").has_stored);
+        situation.store_ledger();
+        EXPECT_TRUE(compare("after its redo").has_stored);
+    }
+    EXPECT_GT(outdated, situation_count / 20);
 }
 
 }  // namespace

@@ -68,12 +68,12 @@ Baselines::Baselines(const History& history, Seconds now) {
     }
 }
 
-WatchedSeries* Baselines::series(const std::string& name, const BaselineRule& rule) {
+WatchedSeries* Baselines::series(const std::string& name, const BaselineRule& rule, bool is_configured) {
     if (const auto found = series_.find(name); found != series_.end()) {
         return &found->second;
     }
     const auto stored = stored_.extract(name);
-    if (!stored && series_.size() + stored_.size() >= kMaxSeries) {
+    if (!stored && !is_configured && series_.size() + stored_.size() >= limit_) {
         is_crowded_ = true;
         return nullptr;
     }
@@ -111,9 +111,6 @@ std::vector<Record> Baselines::take_records(Seconds now, bool all) {
     std::vector<Record> records;
     const bool was_crowded = std::exchange(is_crowded_, false);
     forget_idle(now - (was_crowded ? kHour : kForgetAfter), records);
-    if (was_crowded && records.empty() && !std::exchange(has_warned_, true)) {
-        log_warning(fmt::format("{} series are active: new ones are not watched for shifts", kMaxSeries));
-    }
     for (auto& [name, series] : series_) {
         const Seconds time = series.baseline_.last_time();
         const auto pause = std::clamp<Seconds>(static_cast<Seconds>(series.shifts().samples()), kMinute, kHour / 2);

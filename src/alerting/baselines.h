@@ -50,12 +50,20 @@ private:
 // The series that are watched, by name, and their records in the store.
 class Baselines {
 public:
-    static constexpr std::size_t kMaxSeries = 4000;
-
     Baselines(const History& history, Seconds now);
 
-    // Makes it if need be. Nothing while the limit is reached.
-    WatchedSeries* series(const std::string& name, const BaselineRule& rule);
+    // They bound the memory of an agent and of a hub.
+    static constexpr std::size_t kMostOfAgent = 4000;
+    static constexpr std::size_t kMostOfHub = 100'000;
+    void set_limit(std::size_t series) { limit_ = series; }
+    std::size_t limit() const { return limit_; }
+
+    // Makes it if need be. Nothing while the limit is reached, unless the configuration itself asks for it.
+    WatchedSeries* series(const std::string& name, const BaselineRule& rule, bool is_configured = false);
+
+    // Whether a series has been refused since the records were last taken.
+    bool is_crowded() const { return is_crowded_; }
+
     bool knows(const std::string& name) const { return series_.contains(name) || stored_.contains(name); }
 
     // Those that are due: a young one often, an old one every half hour, and any that has begun or ended a shift.
@@ -67,7 +75,7 @@ private:
     std::unordered_map<std::string, WatchedSeries> series_;
     std::unordered_map<std::string, Record> stored_;  // Not seen since the start.
     bool is_crowded_ = false;
-    bool has_warned_ = false;
+    std::size_t limit_ = kMostOfAgent;
 };
 
 }  // namespace inquest

@@ -50,14 +50,35 @@ Record Progress::record(Seconds now) const {
     return {std::string(kWatchRecords), std::string(kProgressId), kAllTime, static_cast<std::uint64_t>(now), body};
 }
 
-Seconds Round::settled(std::string_view source) const {
+// A hub takes a while to store a whole fleet's batches. It does not wait for a few late agents, nor for long.
+Round::Settled Round::settled(std::string_view source) const {
+    constexpr Seconds kLongestWait = 30;
+    constexpr std::size_t kLateOneIn = 50;
     Seconds resolution = 1;
+    std::map<std::string, Seconds> reported;
     for (const auto& interval : history.coverage({now - 2 * kMinute, now})) {
         if (interval.source == source && interval.range.until > now - kLongestCatchUp) {
             resolution = std::lcm(resolution, interval.resolution);
+            reported[interval.host] = std::max(reported[interval.host], interval.range.until);
         }
     }
-    return round_down(now - kFramesArriveIn, resolution);
+    std::vector<Seconds> ends;
+    for (const auto& [host, until] : reported) {
+        if (until >= round_down(now - kLongestWait, resolution)) {
+            ends.push_back(until);
+        }
+    }
+    std::ranges::sort(ends);
+    const auto late = std::max<std::size_t>(2, ends.size() / kLateOneIn);
+    return {round_down(std::min(now - kFramesArriveIn, late < ends.size() ? ends[late] : now), resolution), resolution};
+}
+
+// What happened while nobody was listening is no lag.
+void Round::note_lag(std::string_view what, Seconds unjudged) {
+    if (std::min(unjudged, listened_for) > lag) {
+        lag = std::min(unjudged, listened_for);
+        lagging = what;
+    }
 }
 
 void Round::attempt(const std::function<void()>& work) {

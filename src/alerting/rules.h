@@ -30,6 +30,13 @@ struct Duties {
     std::string own_host;    // An agent's: the rules about one host look at it. Empty for a hub.
     bool all_hosts = false;  // The store has every host's history, which some rules need.
     bool agents = false;     // Agents report to this process.
+
+    struct FailingReceiver {
+        std::string name;
+        Seconds since = 0;
+        std::string reason;
+    };
+    std::vector<FailingReceiver> failing_receivers;
 };
 
 struct Round;
@@ -43,6 +50,7 @@ struct Rule {
 // One evaluation of all the rules.
 struct Round {
     const History& history;
+    Store& store;  // For summaries that later work in this round reads.
     const Config& config;
     Seconds now;
     AlertState& alerts;
@@ -53,12 +61,19 @@ struct Round {
     Seconds listened_for;          // Since this process last could not take agents' batches.
     std::vector<Record>& records;  // To be stored with the findings of this round.
     std::exception_ptr failure;
+    Seconds lag = 0;      // The most settled history that a rule has not judged.
+    std::string lagging;  // What that rule is about.
 
     // After a pause, a rule reads at most this far back.
     static constexpr Seconds kLongestCatchUp = 10 * kMinute;
 
-    // The time before which the agents' frames have arrived, at the coarsest resolution that any sends `source` in.
-    Seconds settled(std::string_view source) const;
+    struct Settled {
+        Seconds until = 0;       // The agents' frames of the time before this have arrived.
+        Seconds resolution = 1;  // The coarsest that any sends.
+    };
+    Settled settled(std::string_view source) const;
+
+    void note_lag(std::string_view what, Seconds unjudged);
 
     // A failure is kept for the end of the round, so that the other work is still done.
     void attempt(const std::function<void()>& work);

@@ -1,5 +1,7 @@
 #include "alerting/watcher.h"
 
+#include "alerting/own_health.h"
+
 namespace inquest {
 
 Watcher::Watcher(Store& store, std::vector<Rule> rules, Seconds now, Announce announce, OnChange on_change)
@@ -22,10 +24,18 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
     if (!unstored_.empty()) {
         commit(now, false);
     }
-    Round round{store_,   config, now, alerts_, baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
+    baselines_.set_limit(duties.agents ? Baselines::kMostOfHub : Baselines::kMostOfAgent);
+    Round round{store_,     store_,    config, now,    alerts_,
+                baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
                 unstored_};
     for (const auto& rule : rules_) {
         round.attempt([&] { rule.evaluate(round); });
+    }
+    watch_own_health(round);
+    // Not every rule runs in every round.
+    if (constexpr Seconds kLagStands = 10; round.lag >= lag_ || std::abs(now - lag_at_) > kLagStands) {
+        lag_ = round.lag;
+        lag_at_ = now;
     }
     // Those that no rule looks after any more, such as a link's that has left the configuration.
     if (!round.failure) {

@@ -24,6 +24,9 @@ public:
     // What was heard before a step of the clock only seems old.
     void note_clock_step(Seconds now) { listening_since_ = now; }
 
+    // The most settled history that a rule has lately left unjudged.
+    Seconds lag() const { return lag_; }
+
     // Stores every baseline, before a stop.
     void save(Seconds now) { commit(now, true); }
 
@@ -37,6 +40,8 @@ private:
     OnChange on_change_;
     Seconds listening_since_;
     Seconds progress_stored_at_;
+    Seconds lag_ = 0;
+    Seconds lag_at_ = 0;
     AlertState alerts_;
     Baselines baselines_;
     Progress progress_;

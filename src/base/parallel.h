@@ -6,13 +6,16 @@
 #include <thread>
 #include <vector>
 
+#include "base/workload.h"
+
 namespace inquest {
 
 // Calls `work` with each index below `count`, on a few threads, and throws what one of the calls threw.
 void for_each_in_parallel(std::size_t count, const auto& work) {
     constexpr std::size_t kMostThreads = 4;
     std::atomic<std::size_t> next = 0;
-    const auto take_turns = [&] {
+    const auto take_turns = [&, workload = WorkingFor::current()] {
+        const WorkingFor working(workload);
         for (auto index = next++; index < count; index = next++) {
             work(index);
         }

@@ -91,10 +91,6 @@ int run_agent(const Arguments& arguments) {
     slow_start.reset();
     Pusher pusher(journal);
     auto first_hubs = pusher.hubs_of(config.get<HubConfig>());
-    std::optional<MetricsListener> metrics;
-    if (arguments.has("listen")) {
-        metrics.emplace(product(), arguments.value("listen"), config, *store);
-    }
     Ticker sources(product().source_makers(config, agent_plan(config, arguments)));
     RepeatedTime repeated_time(*store, host);
     FrameWriter writer([&](std::vector<Frame>& frames) {
@@ -107,6 +103,11 @@ int run_agent(const Arguments& arguments) {
     Maintenance maintenance(*store, config.get<StoreConfig>().retention);
     RuleEvaluator evaluator(*store, product().rules, config,
                             {host, [&](Frame frame) { writer.add({std::move(frame)}); }});
+    std::optional<MetricsListener> metrics;
+    if (arguments.has("listen")) {
+        metrics.emplace(product(), arguments.value("listen"), config, *store,
+                        [&](MetricsWriter& out) { evaluator.write_metrics(out); });
+    }
     pusher.use(std::move(first_hubs));
 
     const auto take_frames = [&](std::vector<Frame> frames) {

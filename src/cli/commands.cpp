@@ -24,6 +24,7 @@ std::vector<Command> all_commands() {
     commands.push_back(detect_command());
     commands.push_back(trace_command());
     commands.push_back(doctor_command());
+    commands.push_back(test_alert_command());
     commands.push_back(reference_command());
     commands.push_back(demo_command());
     return commands;

@@ -14,6 +14,7 @@ Command import_command();
 Command detect_command();
 Command trace_command();
 Command doctor_command();
+Command test_alert_command();
 Command reference_command();
 Command report_command();
 Command web_command();

@@ -8,9 +8,13 @@ namespace inquest {
 
 void run_until_stopped(Signals& signals, const Arguments& arguments, Ticker& sources, const DaemonSteps& steps) {
     tell_systemd("READY=1");
+    std::uint64_t ticks = 0;
     for (auto event = sources.wait(signals); event != Signals::Event::stop; event = sources.wait(signals)) {
         if (event == Signals::Event::timeout) {
             steps.take_frames(sources.tick());
+            if (constexpr int kTicksBetweenFeeds = 5; ticks++ % kTicksBetweenFeeds == 0 && !steps.is_stuck()) {
+                tell_systemd("WATCHDOG=1");
+            }
             continue;
         }
         try {

@@ -11,6 +11,9 @@ struct DaemonSteps {
 
     // Takes on the whole configuration, or throws and keeps the old one.
     std::function<void(const Config&)> reconfigure;
+
+    // While it says so, systemd's watchdog is not fed. A loop that no longer ticks does not feed it either.
+    std::function<bool()> is_stuck = [] { return false; };
 };
 
 // Ticks until SIGTERM or SIGINT, and leaves the last tick to the caller. SIGHUP reads the configuration again.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -35,11 +36,23 @@ std::string checks_text(const Checks& checks) {
     return text;
 }
 
+// A fleet shares one configuration, which does not say which host is the hub.
+bool is_only_an_agent(const HubConfig& hub) {
+    std::error_code unknown;
+    return !hub.urls.empty() && !std::filesystem::exists(kDefaultHubDirectory, unknown) &&
+           std::ranges::none_of(hub.urls, [](const std::string& url) {
+               return glob_matches("*//localhost*", url) || glob_matches("*//127.*", url) ||
+                      glob_matches("*//[::1]*", url);
+           });
+}
+
 int run_doctor(const Arguments& arguments) {
     const auto config = config_from(arguments);
     auto checks = product().check_sources(
         config, {.capture = true, .remote = true, .local = true, .cgroup = arguments.value("cgroup")});
     std::ranges::move(check_hubs(config.get<HubConfig>()), std::back_inserter(checks));
+    std::ranges::move(check_receivers(config.get<Receivers>(), is_only_an_agent(config.get<HubConfig>())),
+                      std::back_inserter(checks));
     if (arguments.has("json")) {
         print_table(checks_table(checks), arguments);
     } else {
@@ -56,7 +69,7 @@ Command doctor_command() {
     return {.name = "doctor",
             .summary = "What works on this host, what does not, and how to fix it",
             .options = {config_option(), cgroup_option(), hub_option("Check the way to this hub"), json_option()},
-            .footer = "It attaches nothing. The exit status is 1 if a check failed.",
+            .footer = "It attaches nothing, and raises no alert. The exit status is 1 if a check failed.",
             .run = run_doctor};
 }
 

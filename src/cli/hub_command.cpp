@@ -18,6 +18,7 @@
 #include "daemon/maintenance.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/rule_evaluator.h"
+#include "daemon/summarizing.h"
 #include "web/page.h"
 
 namespace inquest {
@@ -36,15 +37,20 @@ public:
                     Access::Serves::readers_and_agents),
           store_(open_hub_store(config.get<StoreConfig>(), product().catalog(),
                                 arguments.value("data", kDefaultHubDirectory), lease_name(arguments, config))),
-          metrics_(
-              product(), [this](const auto& look) { look(*store_.reader(), *config_.load()); }, Sight::everything),
           evaluator_(*store_.store, product().rules, config, {.leads = store_.leads}),
+          metrics_(
+              product(), [this](const auto& look) { look(*store_.reader(), *config_.load()); }, Sight::everything,
+              [this](MetricsWriter& out) { evaluator_.write_metrics(out); }),
+          summarizing_(product(), *store_.store, config_, store_.leads),
           maintenance_(*store_.store, config.get<StoreConfig>().retention, store_.leads),
           receiver_(
               *store_.store, product().catalog(),
               {.on_arrival = [this](const auto& host, const Frame& frame) { evaluator_.take_reports(host, frame); },
-               .on_stored = [this](const auto& host,
-                                   const Frame& frame) { metrics_.count(host, frame, *config_.load()); }},
+               .on_stored =
+                   [this](const auto& host, const Frame& frame) {
+                       metrics_.count(host, frame, *config_.load());
+                       summarizing_.note(frame);
+                   }},
               store_.is_shared ? kBacklogInOneInsert : 1),
           sources_(product().source_makers(config, {.remote = true})) {}
 
@@ -63,7 +69,9 @@ public:
             metrics_.count(frames, *config_.load());
             writer.add(std::move(frames));
         };
-        run_until_stopped(signals, arguments, sources_, {take_frames, [&](const Config& next) { reconfigure(next); }});
+        run_until_stopped(
+            signals, arguments, sources_,
+            {take_frames, [&](const Config& next) { reconfigure(next); }, [&] { return evaluator_.is_stuck(); }});
         take_frames(sources_.tick(true));
         listener_.stop();
         evaluator_.finish();
@@ -120,8 +128,9 @@ private:
     std::atomic<std::shared_ptr<const Config>> config_;
     Listener listener_;
     HubStore store_;
-    Metrics metrics_;
     RuleEvaluator evaluator_;
+    Metrics metrics_;
+    Summarizing summarizing_;
     Maintenance maintenance_;
     Receiver receiver_;
     Ticker sources_;

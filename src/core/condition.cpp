@@ -128,6 +128,24 @@ std::optional<std::vector<std::string>> Condition::accepted_texts() const {
     return negated || std::ranges::any_of(all, stands_for_more) ? std::nullopt : std::optional(std::move(all));
 }
 
+std::optional<Filter> Condition::narrowing() const {
+    Filter filter{field};
+    for (const auto& value : values()) {
+        if (negated || field == "reason" || is_prefix(value) || address_spelt_otherwise(value) ||
+            !filter.add_glob(value)) {
+            return std::nullopt;
+        }
+        if (is_job_number(field, value)) {
+            filter.values.push_back("slurm:" + value);
+            filter.prefixes.push_back("pbs:" + value);
+        }
+    }
+    for (const auto& [task, array] : arrays_of_tasks) {
+        filter.values.push_back(task);
+    }
+    return filter;
+}
+
 std::string Condition::text() const {
     return field + (negated ? "!=" : "=") + join(values(), " or ");
 }

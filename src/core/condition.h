@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/rows.h"
+
 namespace inquest {
 
 // FIELD=VALUE or FIELD!=VALUE. A value is a glob, an address prefix, or for `job` a job's number. An empty one matches
@@ -29,6 +31,9 @@ struct Condition {
 
     // All the texts that it accepts, if they can be listed.
     std::optional<std::vector<std::string>> accepted_texts() const;
+
+    // A filter that accepts at least what it does. Nothing if that would be everything.
+    std::optional<Filter> narrowing() const;
 
     // For people: "user=alice or bob".
     std::string text() const;

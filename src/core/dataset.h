@@ -46,6 +46,12 @@ struct Dataset {
     std::vector<std::string> lead_keys;
     // The same counts by fewer keys, stored beside these for the scans that need no others.
     const Dataset* digest = nullptr;
+
+    // Keys with many values, each of which is on few hosts. A store may list where each is, to skip the other hosts.
+    std::vector<std::string> indexed_keys;
+
+    // Whether a plain sum of its rows is right, so that analysts get a view of it.
+    bool has_view = false;
 };
 
 }  // namespace inquest

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/workload.h"
+
 namespace inquest {
 
 // Finds the position of an item in its owner's array. Open addressing, so a tick allocates nothing for each row.
@@ -36,7 +38,7 @@ private:
     };
 
     void grow() {
-        std::vector<Slot> larger(slots_.empty() ? 16 : slots_.size() * 4);
+        CountedVector<Slot> larger(slots_.empty() ? 16 : slots_.size() * 4);
         for (const Slot& slot : slots_) {
             if (slot.position != kFree) {
                 std::size_t at = slot.hash;
@@ -49,7 +51,7 @@ private:
         slots_ = std::move(larger);
     }
 
-    std::vector<Slot> slots_;
+    CountedVector<Slot> slots_;
     std::uint32_t size_ = 0;
 };
 

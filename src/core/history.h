@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <span>
@@ -11,12 +12,15 @@
 
 namespace inquest {
 
+constexpr std::size_t kMaxScanBytes = 500'000'000;
+
 struct Scan {
     const Dataset* dataset = nullptr;
     TimeRange range;
     std::vector<std::string> by;  // Distinct keys of the dataset, or the host.
     std::vector<Filter> where;
-    Seconds step = 0;  // 0 for one sum over the range.
+    Seconds step = 0;                       // 0 for one sum over the range.
+    std::size_t max_bytes = kMaxScanBytes;  // Of its result. A larger one is refused as TooLarge.
 };
 
 struct Scanned {
@@ -51,6 +55,25 @@ struct Record {
 // The range of a record that is always current.
 constexpr TimeRange kAllTime{0, 253'402'300'800};
 
+// What was worked out from an interval of history, and is kept so that it need not be again. A store may lose it at any
+// time, and deletes it with the history of its unit.
+struct Summary {
+    // A reader that needs only the first parts does not pay for the others.
+    enum Part { head, brief, full, part_count };
+
+    std::string series;
+    Seconds unit = 1;  // A second, a minute or an hour.
+    Seconds start = 0;
+    std::array<std::string, part_count> parts;
+};
+
+struct SummaryScan {
+    std::string series;  // Empty for all.
+    Seconds unit = 1;
+    TimeRange range;  // Of their starts.
+    Summary::Part last_part = Summary::head;
+};
+
 // Whatever answers queries. Safe to call from several threads.
 class History {
 public:
@@ -64,6 +87,9 @@ public:
 
     // Those that overlap the range, by id.
     virtual std::vector<Record> records(std::string_view collection, TimeRange range) const = 0;
+
+    // In the order of their starts.
+    virtual std::vector<Summary> summaries(const SummaryScan& scan) const = 0;
 };
 
 // A frame with its place among those of its origin. Numbers rise, from 1.
@@ -85,6 +111,9 @@ public:
     virtual void append(const Origin& origin, std::span<const NumberedFrame> frames) = 0;
 
     virtual void put(std::span<const Record> records) = 0;
+
+    // Each replaces, at once and as a whole, the one with its series, unit and start.
+    virtual void put_summaries(std::span<const Summary> summaries) = 0;
 };
 
 }  // namespace inquest

@@ -12,7 +12,14 @@
 namespace inquest {
 
 bool Filter::accepts(std::string_view text) const {
-    return std::find(values.begin(), values.end(), text) != values.end();
+    return std::ranges::find(values, text) != values.end() ||
+           std::ranges::any_of(prefixes, [&](const std::string& prefix) { return text.starts_with(prefix); });
+}
+
+bool Filter::add_glob(std::string_view glob) {
+    const auto wildcard = glob.find_first_of("*?");
+    (wildcard == std::string_view::npos ? values : prefixes).emplace_back(glob.substr(0, wildcard));
+    return wildcard != 0;
 }
 
 Rows::Rows(const Dataset& dataset, std::vector<std::string> keys)
@@ -130,6 +137,26 @@ void Rows::merge(const Rows& other, std::string_view host, std::span<const Filte
         if (const auto to = projection.row_for(other.ids(from))) {
             add(*to, other, from);
         }
+    }
+}
+
+void Rows::merge_rows(const Rows& other, std::span<const std::uint32_t> rows) {
+    constexpr TextId kUnseen = UINT32_MAX;
+    std::vector<std::size_t> columns;
+    std::vector<std::vector<TextId>> own_ids;
+    for (const auto& name : keys_) {
+        own_ids.emplace_back(other.text_count(columns.emplace_back(other.column(name))), kUnseen);
+    }
+    std::array<TextId, kMaxKeys> wanted{};
+    for (const auto from : rows) {
+        for (std::size_t to = 0; to < columns.size(); ++to) {
+            const TextId id = other.ids(from)[columns[to]];
+            if (own_ids[to][id] == kUnseen) {
+                own_ids[to][id] = intern(to, other.text(columns[to], id));
+            }
+            wanted[to] = own_ids[to][id];
+        }
+        add(row_of_ids({wanted.data(), columns.size()}), other, from);
     }
 }
 

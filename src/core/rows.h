@@ -13,12 +13,19 @@
 
 namespace inquest {
 
-// Keeps rows whose `key` is one of `values`.
+// Keeps rows whose `key` is one of `values`, or begins with one of `prefixes`.
 struct Filter {
     std::string key;
     std::vector<std::string> values;
+    std::vector<std::string> prefixes;
 
     bool accepts(std::string_view text) const;
+    bool accepts_nothing() const { return values.empty() && prefixes.empty(); }
+
+    // Lets it accept all that the glob matches. Returns false if that would be every text.
+    bool add_glob(std::string_view glob);
+
+    auto operator<=>(const Filter&) const = default;
 };
 
 // Measures summed by key. Each key column keeps its distinct texts once, and rows hold their ids.
@@ -67,6 +74,9 @@ public:
     // Adds the rows of `other` that pass the filters, matching keys by name. `host` stands in if it has no such key.
     void merge(const Rows& other, std::string_view host = {}, std::span<const Filter> filters = {});
 
+    // Adds some rows of `other`, which has all the keys of these.
+    void merge_rows(const Rows& other, std::span<const std::uint32_t> rows);
+
     // The same through ids, for callers that meet one text many times.
     TextId intern(std::size_t column, std::string_view text);
     std::size_t row_of_ids(std::span<const TextId> ids);
@@ -86,9 +96,9 @@ private:
     std::size_t width_;
     std::size_t size_ = 0;
     std::vector<Texts> texts_;
-    std::vector<TextId> ids_;
-    std::vector<std::uint64_t> values_;
-    std::vector<Histogram> histograms_;
+    CountedVector<TextId> ids_;
+    CountedVector<std::uint64_t> values_;
+    CountedVector<Histogram> histograms_;
     HashIndex index_;
 };
 

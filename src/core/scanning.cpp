@@ -9,8 +9,6 @@
 namespace inquest {
 namespace {
 
-constexpr std::size_t kMaxScanBytes = 500'000'000;
-
 Seconds unit_at(Seconds time, Horizons horizons) {
     return time < horizons.minutes ? kHour : time < horizons.seconds ? kMinute : 1;
 }
@@ -54,16 +52,20 @@ Rows& step_rows(Scanned& result, const Scan& scan, Seconds start) {
     return result.steps.try_emplace(step_start, *scan.dataset, scan.by).first->second;
 }
 
-// An estimate, from a row's ids, sums, place in the index and share of the texts, and each step's dictionaries.
+// An estimate, from a row's ids, sums, place in the index and share of the texts.
+std::size_t ScanBudget::row_bytes(const Dataset& dataset, std::size_t keys) {
+    return 4 * keys + 8 * dataset.measures.size() + 80 + (dataset.has_histogram ? 200 : 0);
+}
+
 void ScanBudget::charge(const Rows& rows, std::size_t rows_before) {
+    constexpr std::size_t kDictionaryBytes = 300;
     const std::size_t keys = rows.keys().size();
-    const std::size_t row_bytes =
-        4 * keys + 8 * rows.dataset().measures.size() + 80 + (rows.dataset().has_histogram ? 200 : 0);
-    bytes_ += (rows.size() - rows_before) * row_bytes + (rows_before == 0 && !rows.empty() ? 300 * keys : 0);
-    if (bytes_ > kMaxScanBytes) {
-        throw bad_input("this query would sum more rows than fit in its limit of " + format_bytes(kMaxScanBytes),
-                        "shorten the range, raise --every, or name fewer fields in --by");
+    bytes_ += (rows.size() - rows_before) * row_bytes(rows.dataset(), keys) +
+              (rows_before == 0 && !rows.empty() ? kDictionaryBytes * keys : 0);
+    if (bytes_ > max_bytes_) {
+        throw TooLarge("this query would sum more rows than fit in its limit of " + format_bytes(max_bytes_));
     }
+    checkpoint();
 }
 
 void drop_empty_steps(Scanned& result) {

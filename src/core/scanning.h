@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "base/error.h"
 #include "core/history.h"
 
 namespace inquest {
@@ -21,13 +22,25 @@ Scanned empty_result(const Scan& scan, const std::vector<Coverage>& coverage, Ho
 // Where data that starts at `start` belongs.
 Rows& step_rows(Scanned& result, const Scan& scan, Seconds start);
 
-// Refuses, as bad input, a scan whose result outgrows the memory that one query may take.
+// Bad input, unless the caller can ask in smaller pieces.
+class TooLarge : public Error {
+public:
+    explicit TooLarge(const std::string& what)
+        : Error(what, "shorten the range, raise --every, or name fewer fields in --by", Kind::bad_input) {}
+};
+
+// Refuses a scan whose result outgrows its limit, and ends one whose workload must end.
 class ScanBudget {
 public:
+    explicit ScanBudget(std::size_t max_bytes) : max_bytes_(max_bytes) {}
+
+    static std::size_t row_bytes(const Dataset& dataset, std::size_t keys);
+
     // Call it after adding to `rows`, which had `rows_before`.
     void charge(const Rows& rows, std::size_t rows_before);
 
 private:
+    std::size_t max_bytes_;
     std::atomic<std::size_t> bytes_ = 0;
 };
 

@@ -8,14 +8,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/health_data.h"
+#include "core/late_names.h"
 #include "core/scanning.h"
 #include "core/unmatched.h"
 
 namespace inquest {
 namespace {
-
-// How long after its rows a name may still arrive and be used.
-constexpr Seconds kLatestAlias = 10 * kMinute;
 
 bool is_among(const std::vector<std::string>& names, std::string_view name) {
     return std::find(names.begin(), names.end(), name) != names.end();
@@ -27,45 +25,78 @@ const DerivedField* find_derived(const std::vector<DerivedField>& derived, std::
     return found == derived.end() ? nullptr : &*found;
 }
 
-bool may_have_alias(std::string_view field) {
-    return field == "user" || field == "job";
+Rows passing_none(const Rows& rows, std::span<const Filter> filters) {
+    std::vector<std::uint32_t> kept;
+    for (std::uint32_t row = 0; row < rows.size(); ++row) {
+        if (std::ranges::none_of(filters, [&](const Filter& each) { return each.accepts(rows.key(row, each.key)); })) {
+            kept.push_back(row);
+        }
+    }
+    Rows rest(rows.dataset(), rows.keys());
+    rest.merge_rows(rows, kept);
+    return rest;
 }
 
-// Hosts may know one uid by different names, so an alias holds only on its own host.
-class Aliases {
-public:
-    Aliases(const History& history, TimeRange range) {
-        const auto rows = history
-                              .scan({.dataset = &aliases::dataset(),
-                                     .range = {range.since, range.until + kLatestAlias},
-                                     .by = {"host", "field", "provisional", "name"},
-                                     .where = {{"field", {"user", "job"}}}})
-                              .rows();
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            names_[fmt::format("{}\n{}\n{}", rows.key(row, 0), rows.key(row, 1), rows.key(row, 2))] = rows.key(row, 3);
-        }
+void add_steps(Scanned& sum, const Scanned& more) {
+    for (const auto& [start, rows] : more.steps) {
+        const Seconds own = sum.step == 0 ? sum.range.since : round_down(start, sum.step);
+        sum.steps.try_emplace(own, rows.dataset(), sum.keys).first->second.merge(rows);
     }
+}
 
-    bool empty() const { return names_.empty(); }
-
-    Rows applied(const Rows& rows) const {
-        std::vector<DerivedField> renamed;
-        for (const auto& key : rows.keys()) {
-            if (may_have_alias(key)) {
-                renamed.push_back({key, {}, [&, column = rows.column(key)](const Rows& from, std::size_t row) {
-                                       const auto text = from.key(row, column);
-                                       const auto found =
-                                           names_.find(fmt::format("{}\n{}\n{}", from.key(row, kHostKey), key, text));
-                                       return found == names_.end() ? std::string(text) : found->second;
-                                   }});
-            }
-        }
-        return regroup(rows, rows.keys(), {}, renamed);
+// The rows that pass any of the filters, each once. Without a filter, all rows. The scan is by the filters' keys.
+Scanned read_any(const std::function<Scanned(const Scan&)>& read, const Scan& scan, std::span<const Filter> filters) {
+    if (filters.empty()) {
+        return read(scan);
     }
+    const auto read_passing = [&](const Filter& filter) {
+        auto narrow = scan;
+        narrow.where.push_back(filter);
+        return read(narrow);
+    };
+    auto result = read_passing(filters.front());
+    for (std::size_t i = 1; i < filters.size(); ++i) {
+        auto more = read_passing(filters[i]);
+        for (auto& [start, rows] : more.steps) {
+            rows = passing_none(rows, filters.first(i));
+        }
+        add_steps(result, more);
+    }
+    return result;
+}
 
-private:
-    std::map<std::string, std::string> names_;
-};
+// Only the rows that need a late name are read by host.
+Scanned read_named(const std::function<Scanned(const Scan&)>& read, Scan scan, const LateNames& names) {
+    auto result = read(scan);
+    if (is_among(scan.by, kHostKey)) {
+        for (auto& [start, rows] : result.steps) {
+            rows = names.applied(std::move(rows));
+        }
+        return result;
+    }
+    std::map<std::string, std::set<std::string>> provisional;
+    for (const auto& [start, rows] : result.steps) {
+        names.find_provisional(rows, provisional);
+    }
+    if (provisional.empty()) {
+        return result;
+    }
+    std::vector<Filter> filters;
+    filters.reserve(provisional.size());
+    for (const auto& [key, texts] : provisional) {
+        filters.push_back({key, {texts.begin(), texts.end()}});
+    }
+    for (auto& [start, rows] : result.steps) {
+        rows = passing_none(rows, filters);
+    }
+    scan.by.emplace_back(kHostKey);
+    auto by_host = read_any(read, scan, filters);
+    for (auto& [start, rows] : by_host.steps) {
+        rows = names.applied(std::move(rows));
+    }
+    add_steps(result, by_host);
+    return result;
+}
 
 // Stores count steps in UTC, so a reader's day is summed from its hours. They are read a day at a time, to keep few.
 Scanned select_in_local_steps(const History& history, const Selection& selection) {
@@ -82,7 +113,7 @@ Scanned select_in_local_steps(const History& history, const Selection& selection
     }
 
     const Seconds length = round_up(result.range.length() / kMostPieces + 1, std::lcm(kDay, piece.step));
-    ScanBudget budget;
+    ScanBudget budget(selection.max_bytes);
     for (Seconds since = result.range.since; since < result.range.until; since = piece.range.until) {
         piece.range = {since, std::min(result.range.until, round_down(since, length) + length)};
         for (const auto& [start, rows] : select(history, piece).steps) {
@@ -175,8 +206,7 @@ Scanned select(const History& history, const Selection& selection) {
         return select_in_local_steps(history, selection);
     }
 
-    Scan scan{
-        .dataset = selection.dataset, .range = selection.range, .where = selection.filters, .step = selection.step};
+    Scan scan{selection.dataset, selection.range, {}, selection.filters, selection.step, selection.max_bytes};
     const auto need = [&](const std::string& field) {
         const auto* rule = find_derived(selection.derived, field);
         for (const auto& key : rule != nullptr ? rule->needs : std::vector{field}) {
@@ -187,32 +217,40 @@ Scanned select(const History& history, const Selection& selection) {
     };
     std::for_each(selection.by.begin(), selection.by.end(), need);
     std::vector<Condition> afterwards;
+    std::vector<Filter> narrowing;
+    std::vector<Filter> sources;
     for (const auto& condition : selection.where) {
-        auto texts = condition.accepted_texts();
-        if (texts && !may_have_alias(condition.field) && find_derived(selection.derived, condition.field) == nullptr) {
+        const auto* rule = find_derived(selection.derived, condition.field);
+        if (auto texts = condition.accepted_texts();
+            texts && !LateNames::may_concern(condition.field) && rule == nullptr) {
             scan.where.push_back({condition.field, std::move(*texts)});
-        } else {
-            need(condition.field);
-            afterwards.push_back(condition);
+            continue;
+        }
+        need(condition.field);
+        afterwards.push_back(condition);
+        if (const auto filter = condition.narrowing(); filter && rule == nullptr) {
+            narrowing.push_back(*filter);
+        } else if (filter && rule->sources && sources.empty()) {
+            sources = rule->sources(*filter).value_or(sources);
         }
     }
-
-    std::optional<Aliases> late_names;
-    if (std::any_of(scan.by.begin(), scan.by.end(), may_have_alias)) {
-        if (late_names.emplace(history, selection.range).empty()) {
-            late_names.reset();
-        } else {
-            need(std::string(kHostKey));
+    std::optional<LateNames> names;
+    if (std::ranges::any_of(scan.by, LateNames::may_concern)) {
+        names.emplace(history, selection.range);
+        for (auto* filters : {&narrowing, &sources}) {
+            std::ranges::for_each(*filters, [&late = *names](Filter& filter) { late.widen(filter); });
         }
     }
+    scan.where.insert(scan.where.end(), narrowing.begin(), narrowing.end());
 
-    auto result = history.scan(scan);
+    const auto read = [&](const Scan& wanted) {
+        return read_any([&](const Scan& narrow) { return history.scan(narrow); }, wanted, sources);
+    };
+    auto result = names ? read_named(read, scan, *names) : read(scan);
     result.keys = selection.by;
-    if (late_names || scan.by != selection.by || !afterwards.empty() || !selection.derived.empty()) {
+    if (scan.by != selection.by || !afterwards.empty() || !selection.derived.empty()) {
         for (auto& [start, rows] : result.steps) {
-            if (late_names) {
-                rows = late_names->applied(rows);
-            }
+            checkpoint();
             rows = regroup(rows, selection.by, afterwards, selection.derived);
         }
     }

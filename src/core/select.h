@@ -12,6 +12,9 @@ struct DerivedField {
     std::string name;
     std::vector<std::string> needs;
     std::function<std::string(const Rows& rows, std::size_t row)> text;
+
+    // Filters on `needs`. Every row whose field passes `wanted` passes one of them. Nothing if there are no such.
+    std::function<std::optional<std::vector<Filter>>(const Filter& wanted)> sources;
 };
 
 struct Selection {
@@ -23,6 +26,7 @@ struct Selection {
     std::vector<DerivedField> derived;
     std::vector<Filter> filters;  // Passed to the store as they are.
     UtcOffsets utc_offsets;
+    std::size_t max_bytes = kMaxScanBytes;
 };
 
 // The query's range, step, fields and conditions. `--by none` asks for one sum of everything.

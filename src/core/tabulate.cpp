@@ -140,6 +140,7 @@ Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<Meas
     auto top_keys = heaviest_keys(scanned, limit);
     const auto top_count = top_keys.size();
     for (const auto& [start, all] : scanned.steps) {
+        checkpoint();
         const auto limited = limit > 0 ? std::optional(with_the_rest_as_other(all, top_keys, top_count)) : std::nullopt;
         const Rows& rows = limited ? *limited : all;
         const Seconds end = series ? scanned.utc_offsets.step_around(start, scanned.step).until : scanned.range.until;

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "alerting/notify/receiver_client.h"
+#include "alerting/own_health.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "daemon/api/routes.h"
 #include "daemon/push/hub_link.h"
@@ -57,6 +60,35 @@ Check check_reading(const HubConfig& config, const std::string& url) {
     return check;
 }
 
+Check check_rules(const HubConfig& config, const std::string& url) {
+    constexpr std::string_view kSample = "inquest_rules_lag_seconds ";
+    Check check{.subject = "rules of " + Url::parse(url).shown, .status = Check::Status::limited};
+    try {
+        const auto token = config.read_token_file.empty() ? "" : read_token(config.read_token_file);
+        const auto answer =
+            HttpClient().fetch({.url = url_below(url, "/metrics"), .token = token, .ca_file = config.ca_file});
+        if (!answer.ok() || answer.body.find(kSample) == std::string::npos) {
+            check.detail = answer.ok() ? "its release does not say whether they keep up" : answer.describe();
+            return check;
+        }
+        for (const auto line : split(answer.body, '\n')) {
+            if (line.starts_with(kSample)) {
+                const auto lag = static_cast<Seconds>(parse_number<double>(line.substr(kSample.size())).value_or(0));
+                if (lag < kNotableLag) {
+                    return {check.subject, Check::Status::ok, fmt::format("they keep up, with a lag of {} s", lag)};
+                }
+                return {check.subject, Check::Status::failed,
+                        fmt::format("they are {} behind, so alerts come late or not at all", format_seconds(lag)),
+                        "see the hub's log; give it more CPU, or raise [hub] resolution"};
+            }
+        }
+        return {check.subject, Check::Status::ok, "it is not the leader, which runs them"};
+    } catch (const Error& error) {
+        check.detail = error.what();
+        return check;
+    }
+}
+
 }  // namespace
 
 Checks check_hubs(const HubConfig& config) {
@@ -65,6 +97,27 @@ Checks check_hubs(const HubConfig& config) {
         checks.push_back(check_pushing(config, url));
         if (checks.back().status != Check::Status::failed) {
             checks.push_back(check_reading(config, url));
+        }
+        if (checks.back().status == Check::Status::ok) {
+            checks.push_back(check_rules(config, url));
+        }
+    }
+    return checks;
+}
+
+Checks check_receivers(const Receivers& receivers, bool only_hub_sends) {
+    Checks checks;
+    for (const auto& receiver : receivers) {
+        try {
+            std::ranges::move(ReceiverClient(receiver).check(), std::back_inserter(checks));
+        } catch (const Error& error) {
+            checks.push_back({"alerts to " + receiver.name, Check::Status::failed, error.what(), error.advice()});
+        }
+    }
+    for (auto& check : checks) {
+        if (only_hub_sends && check.status == Check::Status::failed) {
+            check.status = Check::Status::limited;
+            check.advice = "only the hub sends alerts: run `inquest doctor` there";
         }
     }
     return checks;

@@ -39,7 +39,7 @@ void Listener::use(std::shared_ptr<const Access> access) {
     const bool same_tls = options.certificate_pem == access_->server_options().certificate_pem &&
                           options.key_pem == access_->server_options().key_pem;
     if (!same_tls) {
-        stop();
+        server_.reset();
     }
     const std::lock_guard lock(mutex_);
     access_ = std::move(access);

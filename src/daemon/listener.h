@@ -19,8 +19,11 @@ public:
 
     void start(std::vector<Route> routes);
 
-    // Waits for the requests in progress.
-    void stop() { server_.reset(); }
+    // Waits for the requests in progress, and for the queries that they began.
+    void stop() {
+        server_.reset();
+        routes_.clear();
+    }
 
     std::string url() const { return server_->url(); }
     std::string port() const { return url().substr(url().rfind(':') + 1); }

@@ -12,10 +12,11 @@ Sight sight_of_agent(const Config& config) {
 }  // namespace
 
 MetricsListener::MetricsListener(const Module& module, const std::string& listen, const Config& config,
-                                 const History& history)
+                                 const History& history, std::function<void(MetricsWriter&)> own)
     : config_(std::make_shared<const Config>(config)),
       metrics_(
-          module, [this, &history](const auto& look) { look(history, *config_.load()); }, sight_of_agent(config)),
+          module, [this, &history](const auto& look) { look(history, *config_.load()); }, sight_of_agent(config),
+          std::move(own)),
       listener_(config.get<HubConfig>(), listen, Access::Serves::readers) {
     listener_.start({metrics_.route(listener_.readers())});
     log_info("serving " + listener_.url() + "/metrics");

@@ -10,7 +10,8 @@ namespace inquest {
 // An agent's --listen, which serves /metrics and nothing else.
 class MetricsListener {
 public:
-    MetricsListener(const Module& module, const std::string& listen, const Config& config, const History& history);
+    MetricsListener(const Module& module, const std::string& listen, const Config& config, const History& history,
+                    std::function<void(MetricsWriter&)> own);
 
     void count(std::span<const Frame> frames) { metrics_.count(frames, *config_.load()); }
 

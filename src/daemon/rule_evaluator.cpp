@@ -12,13 +12,18 @@ RuleEvaluator::RuleEvaluator(Store& store, std::vector<Rule> rules, const Config
     : store_(store),
       rules_(std::move(rules)),
       post_(std::move(post)),
-      thread_("looking for trouble", std::chrono::seconds(2), [this] { look(); }) {
+      thread_("looking for trouble", std::chrono::seconds(2), [this] {
+          round_began_ns_ = monotonic_ns();
+          look();
+      }) {
     use(config);
 }
 
 void RuleEvaluator::check(const Config& config) const {
     if (sends_alerts(config)) {
-        std::ranges::for_each(config.get<Receivers>(), request_for);
+        for (const auto& receiver : config.get<Receivers>()) {
+            const ReceiverClient trial(receiver);
+        }
     }
 }
 
@@ -33,7 +38,7 @@ void RuleEvaluator::use(const Config& config) {
     senders_.clear();
     for (const auto& receiver :
          sends_alerts(config) ? std::span(config.get<Receivers>()) : std::span<const AlertConfig>()) {
-        senders_.emplace_back(store_, receiver, post_.leads);
+        senders_.emplace_back(store_, receiver, config.get<Receivers>(), post_.leads);
     }
 }
 
@@ -64,6 +69,7 @@ void RuleEvaluator::look() {
     // Whoever leads meanwhile changes the store's findings and baselines.
     if (!config || is_finished_ || !post_.leads()) {
         watcher_.reset();
+        round_succeeded_ns_ = monotonic_ns();
         return;
     }
     if (!watcher_) {
@@ -78,12 +84,51 @@ void RuleEvaluator::look() {
     if (now.clock_was_stepped_since(std::exchange(looked_at_, now))) {
         watcher_->note_clock_step(now.wall());
     }
-    watcher_->step(*config, {.own_host = post_.host, .all_hosts = sends_alerts(*config), .agents = post_.host.empty()},
-                   now.wall());
+    Duties duties{.own_host = post_.host, .all_hosts = sends_alerts(*config), .agents = post_.host.empty()};
+    for (const auto& status : sender_statuses()) {
+        if (status.failing_since) {
+            duties.failing_receivers.push_back({status.receiver, *status.failing_since, status.reason});
+        }
+    }
+    watcher_->step(*config, duties, now.wall());
+    lag_ = watcher_->lag();
+    round_succeeded_ns_ = monotonic_ns();
     if (std::exchange(has_news_, false)) {
         const std::lock_guard senders_lock(senders_mutex_);
         std::ranges::for_each(senders_, &AlertSender::wake);
     }
+}
+
+std::vector<AlertSender::Status> RuleEvaluator::sender_statuses() const {
+    const std::lock_guard lock(senders_mutex_);
+    std::vector<AlertSender::Status> statuses;
+    std::ranges::transform(senders_, std::back_inserter(statuses), &AlertSender::status);
+    return statuses;
+}
+
+// A round that hangs or fails reports no lag of its own, so the time since the last good one counts too.
+void RuleEvaluator::write_metrics(MetricsWriter& out) const {
+    constexpr Seconds kUsualPause = 3;
+    out.family("rules_lag_seconds", "gauge", "How much settled history the rules have yet to judge.");
+    if (post_.leads()) {
+        const Seconds pause = (monotonic_ns() - round_succeeded_ns_) / kNsPerSecond;
+        out.sample({}, static_cast<double>(lag_ + std::max<Seconds>(pause - kUsualPause, 0)));
+    }
+    const auto statuses = sender_statuses();
+    out.family("alert_deliveries_total", "counter", "Requests to each receiver of alerts, by their result.");
+    for (const auto& status : statuses) {
+        out.sample({{"receiver", status.receiver}, {"result", "delivered"}}, static_cast<double>(status.delivered));
+        out.sample({{"receiver", status.receiver}, {"result", "failed"}}, static_cast<double>(status.failed));
+    }
+    out.family("alerts_waiting", "gauge", "Alerts that have not reached a receiver yet.");
+    for (const auto& status : statuses) {
+        out.sample({{"receiver", status.receiver}}, static_cast<double>(status.waiting));
+    }
+}
+
+bool RuleEvaluator::is_stuck() const {
+    constexpr Seconds kLongestRound = 15 * kMinute;
+    return monotonic_ns() - round_began_ns_ > kLongestRound * kNsPerSecond;
 }
 
 void RuleEvaluator::finish() {

@@ -7,6 +7,7 @@
 #include "alerting/watcher.h"
 #include "base/instant.h"
 #include "daemon/config/hub_config.h"
+#include "format/prometheus/writer.h"
 
 namespace inquest {
 
@@ -31,23 +32,33 @@ public:
     // For a hub: keeps the findings in an agent's frame, or throws.
     void take_reports(const std::string& host, const Frame& frame);
 
+    // The rules' lag, and how each receiver fares.
+    void write_metrics(MetricsWriter& out) const;
+
+    // Whether a round has gone on for so long that only a restart can help.
+    bool is_stuck() const;
+
     // Stores the baselines, and looks no more.
     void finish();
 
 private:
     bool sends_alerts(const Config& config) const { return post_.host.empty() || config.get<HubConfig>().urls.empty(); }
     void look();
+    std::vector<AlertSender::Status> sender_statuses() const;
     void tell(const Finding& finding, bool is_new);
 
     Store& store_;
     std::vector<Rule> rules_;
     Post post_;
-    std::mutex senders_mutex_;
+    mutable std::mutex senders_mutex_;
     std::list<AlertSender> senders_;
     std::atomic<std::shared_ptr<const Config>> config_;
     std::mutex watcher_mutex_;
     std::optional<Watcher> watcher_;
     Instant looked_at_ = Instant::now();
+    std::atomic<Seconds> lag_ = 0;
+    std::atomic<std::int64_t> round_began_ns_ = monotonic_ns();
+    std::atomic<std::int64_t> round_succeeded_ns_ = monotonic_ns();
     bool has_news_ = false;
     bool is_finished_ = false;
     Periodic thread_;

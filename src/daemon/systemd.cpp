@@ -22,8 +22,8 @@ void tell_systemd(std::string_view state) {
     std::copy_n(path, length, address.sun_path);
     address.sun_path[0] = path[0] == '@' ? '\0' : path[0];
     const Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    ::sendto(socket.get(), state.data(), state.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
-             offsetof(sockaddr_un, sun_path) + length);
+    ::sendto(socket.get(), state.data(), state.size(), MSG_NOSIGNAL | MSG_DONTWAIT,
+             reinterpret_cast<const sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + length);
 }
 
 }  // namespace inquest

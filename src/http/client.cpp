@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "base/workload.h"
 
 namespace inquest {
 namespace {
@@ -107,14 +108,20 @@ Fetched read_outcome(CURL* easy, std::string body) {
     const char* redirect = nullptr;
     curl_off_t connected_us = 0;
     curl_off_t encrypted_us = 0;
+    curl_off_t retry_after = 0;
+    ::curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &retry_after);
     ::curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
     ::curl_easy_getinfo(easy, CURLINFO_CONTENT_TYPE, &type);
     ::curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
     // Not PRETRANSFER_TIME: curl takes that after it has written the request, which may have arrived by then.
     ::curl_easy_getinfo(easy, CURLINFO_CONNECT_TIME_T, &connected_us);
     ::curl_easy_getinfo(easy, CURLINFO_APPCONNECT_TIME_T, &encrypted_us);
-    return {static_cast<int>(status), type != nullptr ? type : "", std::move(body),
-            std::max(connected_us, encrypted_us) * 1000, redirect != nullptr ? redirect : ""};
+    return {static_cast<int>(status),
+            type != nullptr ? type : "",
+            std::move(body),
+            std::max(connected_us, encrypted_us) * 1000,
+            redirect != nullptr ? redirect : "",
+            retry_after};
 }
 
 }  // namespace
@@ -132,8 +139,9 @@ struct HttpClient::State {
     // The multi interface, because only it can be woken from another thread.
     CURLcode perform() const {
         ::curl_multi_add_handle(multi.get(), easy.get());
-        for (int running = 1; !cancelled && ::curl_multi_perform(multi.get(), &running) == CURLM_OK && running > 0;) {
-            ::curl_multi_poll(multi.get(), nullptr, 0, 1000, nullptr);
+        for (int running = 1;
+             !cancelled && !is_cancelled() && ::curl_multi_perform(multi.get(), &running) == CURLM_OK && running > 0;) {
+            ::curl_multi_poll(multi.get(), nullptr, 0, WorkingFor::current() != nullptr ? 100 : 1000, nullptr);
         }
         int queued = 0;
         const auto* done = ::curl_multi_info_read(multi.get(), &queued);

@@ -34,6 +34,7 @@ struct Fetched {
     std::int64_t connecting_ns = 0;
 
     std::string redirect_url;  // Absolute. Empty unless the answer is a redirect.
+    std::int64_t retry_after_seconds = 0;
 
     bool ok() const { return status >= 200 && status < 300; }
 

@@ -22,6 +22,7 @@ struct Request {
     std::optional<uid_t> peer_uid;  // As in `Peer`.
     std::string token;              // From the path, as a bearer token, or as the password of Basic authentication.
     bool is_http_1_0 = false;
+    std::function<bool()> has_left;  // Whether the client has closed its connection.
 
     // Empty if there is none.
     std::string_view header(std::string_view lowercase_name) const;

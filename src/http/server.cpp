@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -104,7 +105,11 @@ Request request_of(MHD_Connection* connection, std::string_view method, std::str
                     .headers = values_of(connection, MHD_HEADER_KIND),
                     .peer = peer.address.text(),
                     .peer_uid = peer.uid,
-                    .is_http_1_0 = version == MHD_HTTP_VERSION_1_0};
+                    .is_http_1_0 = version == MHD_HTTP_VERSION_1_0,
+                    .has_left = [socket = socket_of(connection)] {
+                        pollfd watched{socket, POLLRDHUP};
+                        return ::poll(&watched, 1, 0) > 0;
+                    }};
     if (const auto end = path.find('/', kTokenPath.size()); path.starts_with(kTokenPath) && end != path.npos) {
         request.token = path.substr(kTokenPath.size(), end - kTokenPath.size());
         // The link ends in a slash, and a script may add a path that begins with one.

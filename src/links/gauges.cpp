@@ -3,6 +3,7 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "links/query/health.h"
+#include "links/query/many_links.h"
 
 namespace inquest {
 namespace {
@@ -36,13 +37,13 @@ void write_links(MetricsWriter& out, const History& history, const Config& confi
     const auto& network = config.get<Network>();
     const TimeRange minute{now - kSwitchDelay - kMinute, now - kSwitchDelay};
     std::vector<LinkNow> links;
+    const ManyLinks many(history, network, now, network.links.size());
     for (const auto& link : network.links) {
-        const auto report = report_on({history, network, now}, link, minute, 0, LinkSeconds::counted);
+        const auto report = report_on(many.input, link, minute, 0, LinkSeconds::counted);
         const auto total = report.total();
-        links.push_back(
-            {link.name, report.capacities.link, total.balance,
-             heaviest(regroup(total.entries, {"user"}, {}), kUsersOfALink),
-             figures_of({.moments = seconds_of({history, network, now}, link, report, total)}, report, total)});
+        links.push_back({link.name, report.capacities.link, total.balance,
+                         heaviest(regroup(total.entries, {"user"}, {}), kUsersOfALink),
+                         figures_of({.moments = seconds_of(many.input, link, report, total)}, report, total)});
     }
     const auto gauge = [&](std::string_view name, std::string_view help, double unit, auto value_of) {
         out.family(name, "gauge", help);

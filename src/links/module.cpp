@@ -5,6 +5,7 @@
 
 #include "links/flows/flow_source.h"
 #include "links/gauges.h"
+#include "links/ledger_keeper.h"
 #include "links/model/datasets.h"
 #include "links/query/links.h"
 #include "links/rules/rules.h"
@@ -92,6 +93,7 @@ Module links_module() {
             .checks = {switch_checks, service_checks, flow_checks},
             .queries = {links_query(), explain_query()},
             .rules = {{watch_links}},
+            .summarizers = {make_ledger_keeper},
             .gauges = {link_gauges()},
             .views = {add_link_views}};
 }

@@ -1,1 +1,1 @@
-inquest_directory(module USES alerting config_reader prometheus)
+inquest_directory(module USES alerting config_reader prometheus store)

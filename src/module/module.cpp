@@ -42,6 +42,7 @@ Module combine(std::initializer_list<Module> modules) {
     gather(&Module::checks);
     gather(&Module::queries);
     gather(&Module::rules);
+    gather(&Module::summarizers);
     gather(&Module::counters);
     gather(&Module::gauges);
     gather(&Module::views);

@@ -10,6 +10,7 @@
 #include "core/source.h"
 #include "module/live_view.h"
 #include "module/metrics.h"
+#include "module/summarizer.h"
 
 namespace inquest {
 
@@ -21,6 +22,7 @@ struct Module {
     std::vector<Checks (*)(const Config&, const SourcePlan&)> checks;  // What `doctor` says of those sources.
     std::vector<QueryKind> queries;
     std::vector<Rule> rules;
+    std::vector<std::unique_ptr<Summarizer> (*)()> summarizers;
     std::vector<std::unique_ptr<DatasetCounters> (*)()> counters;
     std::vector<Gauges> gauges;
     // Each adds screens of `top`. `hub` is null when `top` captures on its own host.

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "alerting/simulation.h"
+#include "base/error.h"
 #include "links/model/datasets.h"
 #include "links/model/settings.h"
 #include "product/modules.h"
@@ -230,6 +231,49 @@ TEST_F(WatchedLink, AnSlaIsBreachedWheneverTheServiceKeptAskingAndOnlyThen) {
     EXPECT_EQ(breach_minutes({{"replicator", 25, 40}}), Cell(0.5));
     EXPECT_EQ(breach_minutes({{"replicator", 5, 2}}), Cell(0.));
     EXPECT_EQ(breach_minutes({{"replicator", 5}, {"bob", 70}}), Cell(0.));
+}
+
+TEST_F(WatchedLink, ALinkStillPagesWhenNoMoreSeriesCanBeWatchedAndAFindingSaysSo) {
+    Baselines crowd(store, now);
+    for (std::size_t number = 0; number < Baselines::kMostOfAgent; ++number) {
+        crowd.series(std::to_string(number), {})->add(now, 1);
+    }
+    store.put(crowd.take_records(now, true));
+    restart();
+    carry(120, {{"alice", 40}});
+    carry(60, {{"alice", 79}});
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_EQ(findings(kPage)[0].kind, "congestion");
+    EXPECT_EQ(findings(kNotice).at(0).kind, "unwatched-series");
+}
+
+TEST_F(WatchedLink, ARuleThatKeepsFailingIsAFindingWithItsReason) {
+    set_objective(1e6);
+    config.edit<Slas>()[0].link = "gone";
+    for (int round = 0; round < 12; ++round) {
+        EXPECT_THROW(carry(10, {{"alice", 40}}), Error);
+    }
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_EQ(findings(kPage)[0].kind, "rules-behind");
+    EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("there is no link 'gone'"));
+}
+
+TEST_F(WatchedLink, AReceiverThatKeepsFailingIsAFindingUntilItWorksAgain) {
+    duties.failing_receivers = {{"chat", now, "HTTP 404: no_service"}};
+    carry(100, {});
+    EXPECT_THAT(findings(), IsEmpty());
+    carry(40, {});
+    duties.failing_receivers.clear();
+    carry(40, {});
+    ASSERT_THAT(findings(), SizeIs(1));
+    EXPECT_THAT(findings()[0].evidence, HasSubstr("no_service"));
+    EXPECT_TRUE(findings()[0].ended_at);
+}
+
+TEST_F(WatchedLink, AServiceWhoseConnectionOnlySendsAgainWhatIsLostIsABreach) {
+    set_objective(20e6);
+    deliver(60, {{"replicator", 1, 100}});
+    EXPECT_THAT(findings(kPage), testing::Contains(testing::Field(&Finding::kind, "sla")));
 }
 
 }  // namespace

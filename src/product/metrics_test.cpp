@@ -33,7 +33,7 @@ void no_store(const std::function<void(const History&, const Config&)>& /*look*/
 std::string page_after(const std::vector<Frame>& frames) {
     Metrics metrics(product(), no_store, Sight::own_host);
     metrics.count(frames, {});
-    return metrics.text(1000);
+    return metrics.text();
 }
 
 TEST(Metrics, ANameStaysInsideItsLabel) {
@@ -45,6 +45,19 @@ TEST(Metrics, LoopbackCountsForItsSiteAndForNoUser) {
     const auto page = page_after({frame_of("alice", 7, traffic::kLoopbackSite)});
     EXPECT_THAT(page, HasSubstr(R"x(inquest_site_bytes_total{site="(loopback)",direction="sent"} 7)x"));
     EXPECT_THAT(page, Not(HasSubstr("alice")));
+}
+
+TEST(Metrics, AMinuteRaisesItsCounterEvenlyOverTheNextOne) {
+    FrameCounters counters(product());
+    auto minute = frame_of("alice", 6001);
+    minute.span = kMinute;
+    minute.start = round_down(wall_seconds(), kMinute) - kMinute;
+    counters.count("ny-1", minute, {}, 0);
+    for (const auto& [second, bytes] : {std::pair(15, 1500), {30, 3000}, {60, 6001}, {75, 6001}}) {
+        MetricsWriter out;
+        counters.write(out, second * kNsPerSecond);
+        EXPECT_THAT(out.text(), HasSubstr(fmt::format("{{user=\"alice\",direction=\"sent\"}} {}\n", bytes)));
+    }
 }
 
 Frame at_second(Seconds start, Frame frame = {}) {
@@ -62,14 +75,14 @@ TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
     send("ny-2", at_second(10, frame_of("5001", 30)));
     send("ny-3", at_second(10, frame_of("5003", 500)));
     send("ny-1", naming);
-    EXPECT_THAT(metrics.text(1000), HasSubstr("{user=\"alice\",direction=\"sent\"} 7\n"));
-    EXPECT_THAT(metrics.text(1000), Not(HasSubstr("user=\"500")));
+    EXPECT_THAT(metrics.text(), HasSubstr("{user=\"alice\",direction=\"sent\"} 7\n"));
+    EXPECT_THAT(metrics.text(), Not(HasSubstr("user=\"500")));
 
     // No name comes: ny-2 goes on without one, and ny-3 falls silent.
     send("ny-2", at_second(13));
-    EXPECT_THAT(metrics.text(1000), HasSubstr("{user=\"5001\",direction=\"sent\"} 30\n"));
+    EXPECT_THAT(metrics.text(), HasSubstr("{user=\"5001\",direction=\"sent\"} 30\n"));
     send("ny-2", at_second(300));
-    EXPECT_THAT(metrics.text(1000), HasSubstr("{user=\"5003\",direction=\"sent\"} 500\n"));
+    EXPECT_THAT(metrics.text(), HasSubstr("{user=\"5003\",direction=\"sent\"} 500\n"));
 }
 
 TEST(Metrics, ALatencyIsUnderTheFirstBoundThatExceedsIt) {
@@ -104,7 +117,7 @@ TEST(Metrics, LossesAndMissedSecondsAreCounted) {
 }
 
 TEST(Metrics, AFailingStoreIsSaidAndItsGaugesAreLeftOut) {
-    const auto page = Metrics(product(), no_store, Sight::everything).text(1000);
+    const auto page = Metrics(product(), no_store, Sight::everything).text();
     EXPECT_THAT(page, HasSubstr("inquest_query_success{query=\"links\"} 0\n"));
     EXPECT_THAT(page, Not(HasSubstr("inquest_link_")));
 }

@@ -6,11 +6,14 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
+#include "core/health_data.h"
 #include "core/retirement.h"
+#include "core/scanning.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 #include "links/model/settings.h"
 #include "links/query/link_load.h"
+#include "links/query/link_report.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
@@ -79,21 +82,18 @@ public:
         }
     }
 
-    void run() {
+    void run(std::vector<Condition> wanted) {
         for (const auto& name : named_subjects(sla_)) {
             tenants_[name];
         }
-        for (const auto piece : pieces_of(outcome_.range, sla_.window, coverage_)) {
-            const auto scanned = scan(piece, sla_.window);
-            note_coarser_windows(outcome_, sla_, scanned.step);
-            for (const auto& [start, rows] : scanned.steps) {
-                const TimeRange window{std::max(start, scanned.range.since),
-                                       std::min(start + scanned.step, scanned.range.until)};
-                each_second_.reset();
-                for (auto& [name, use] : uses_in(rows)) {
-                    judge_window(name, window, std::move(use));
-                }
+        where_ = std::move(wanted);
+        for (const auto& [field, patterns] : sla_.match.fields) {
+            if (!patterns.empty()) {
+                where_.push_back({field, patterns.front(), false, {patterns.begin() + 1, patterns.end()}});
             }
+        }
+        for (const auto piece : pieces_of(outcome_.range, sla_.window, coverage_)) {
+            judge_piece(piece);
         }
         for (auto& [name, tenant] : tenants_) {
             book_idle(name, tenant, outcome_.range.until);
@@ -112,16 +112,56 @@ private:
         HostNames hosts;  // Where it was last seen.
     };
 
-    Scanned scan(TimeRange range, Seconds step) const {
+    Scanned scan(TimeRange range, Seconds step, std::size_t max_bytes = kMaxScanBytes) const {
         std::vector<std::string> by{"host", "tenant"};
         for (const auto& field : sla_.match.fields) {
             if (field.name != "tenant") {
                 by.push_back(field.name);
             }
         }
-        return select(
-            history_,
-            {.dataset = &io::requests(), .range = range, .step = step, .by = by, .derived = {tenant_field(config_)}});
+        return select(history_, {.dataset = &io::requests(),
+                                 .range = range,
+                                 .step = step,
+                                 .by = by,
+                                 .where = where_,
+                                 .derived = {tenant_field(config_)},
+                                 .max_bytes = max_bytes});
+    }
+
+    // With many tenants, it is read a few windows at a time.
+    void judge_piece(TimeRange piece) {
+        constexpr std::size_t kBytesAtOnce = 100'000'000;
+        const Seconds step = history_.scan({&aliases::dataset(), piece, {}, {}, sla_.window}).step;
+        while (piece.length() > 0) {
+            const Seconds length = round_up(std::min(longest_read_, piece.length()), step);
+            const TimeRange part{piece.since, piece.length() <= longest_read_
+                                                  ? piece.until
+                                                  : std::min(piece.until, round_down(piece.since, step) + length)};
+            Scanned scanned;
+            try {
+                scanned = scan(part, step, length > step ? kBytesAtOnce : kMaxScanBytes);
+            } catch (const TooLarge&) {
+                if (length <= step) {
+                    throw;
+                }
+                longest_read_ = std::max<Seconds>(length / 4, 1);
+                continue;
+            }
+            judge_windows(scanned);
+            piece.since = part.until;
+        }
+    }
+
+    void judge_windows(const Scanned& scanned) {
+        note_coarser_windows(outcome_, sla_, scanned.step);
+        for (const auto& [start, rows] : scanned.steps) {
+            const TimeRange window{std::max(start, scanned.range.since),
+                                   std::min(start + scanned.step, scanned.range.until)};
+            each_second_.reset();
+            for (auto& [name, use] : uses_in(rows)) {
+                judge_window(name, window, std::move(use));
+            }
+        }
     }
 
     std::map<std::string, Use> uses_in(const Rows& rows) const {
@@ -215,6 +255,8 @@ private:
     std::map<std::string, std::vector<TimeRange>, std::less<>> gaps_;
     std::map<std::string, Tenant> tenants_;
     std::optional<Scanned> each_second_;
+    std::vector<Condition> where_;
+    Seconds longest_read_ = kDay;
 };
 
 void judge_services(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome,
@@ -225,7 +267,8 @@ void judge_services(const History& history, const Config& config, const SlaConfi
         }
     }
     for (const auto piece : pieces_of(outcome.range, sla.window, history.coverage(outcome.range))) {
-        for (const auto& load : link_loads(history, config, sla.link, piece, sla.window, now)) {
+        const LinkInput input{history, config.get<Network>(), now};
+        for (const auto& load : link_loads(input, link_named(input.network, sla.link), piece, sla.window)) {
             note_coarser_windows(outcome, sla, load.range.length());
             const TimeRange range{std::max(load.range.since, piece.since), std::min(load.range.until, piece.until)};
             for (auto& [name, attainment] : outcome.subjects) {
@@ -249,10 +292,11 @@ void judge_services(const History& history, const Config& config, const SlaConfi
 
 }  // namespace
 
-SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now) {
+SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now,
+                     const std::vector<Condition>& tenants) {
     SlaOutcome outcome{.range = {range.since, std::max(range.since, std::min(range.until, now))}};
     if (sla.link.empty()) {
-        TenantJudge(history, config, sla, outcome, now).run();
+        TenantJudge(history, config, sla, outcome, now).run(tenants);
     } else {
         judge_services(history, config, sla, outcome, now);
     }

@@ -27,6 +27,8 @@ struct SlaOutcome {
     std::vector<std::string> notes;
 };
 
-SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now);
+// Tenants that do not meet the conditions on `tenant` may be left out.
+SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now,
+                     const std::vector<Condition>& tenants = {});
 
 }  // namespace inquest

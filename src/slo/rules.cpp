@@ -70,7 +70,7 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
     return round.alerts.open(std::move(finding));
 }
 
-void watch_sla(Round& round, const SlaConfig& sla) {
+void watch_sla(Round& round, const SlaConfig& sla, std::map<bool, Seconds>& settled_by_kind, std::int64_t deadline_ns) {
     const auto key = fmt::format("sla\n{}\n", sla.name);
     Seconds& reached =
         round.progress.of(key, round_down(round.now - Round::kLongestCatchUp - sla.window, sla.window), round.now);
@@ -79,8 +79,11 @@ void watch_sla(Round& round, const SlaConfig& sla) {
     }
     // One bad window between good ones, or the reverse, must not page each time.
     const Seconds linger = std::min(2 * sla.window, 5 * kMinute);
-    for (const Seconds settled = round.settled(sla.link.empty() ? io::source() : traffic::kSource);
-         round_down(reached, sla.window) + sla.window <= settled;) {
+    if (!settled_by_kind.contains(sla.link.empty())) {
+        settled_by_kind[sla.link.empty()] = round.settled(sla.link.empty() ? io::source() : traffic::kSource).until;
+    }
+    const Seconds settled = settled_by_kind[sla.link.empty()];
+    const auto judge_next_window = [&] {
         const TimeRange window{round_down(reached, sla.window), round_down(reached, sla.window) + sla.window};
         const auto outcome = judge_sla(round.history, round.config, sla, window, round.now);
         for (const auto& [subject, attainment] : outcome.subjects) {
@@ -96,15 +99,26 @@ void watch_sla(Round& round, const SlaConfig& sla) {
         }
         reached = window.until;
         round.alerts.close_lapsed(key, reached);
-    }
+    };
+    const auto unjudged = [&] { return round_down(settled, sla.window) - round_down(reached, sla.window); };
+    // Every SLA gets a window in each round, however long the others took.
+    round.attempt([&] {
+        for (bool is_first = true; unjudged() > 0 && (is_first || monotonic_ns() < deadline_ns); is_first = false) {
+            judge_next_window();
+        }
+    });
+    round.note_lag("the SLA " + sla.name, unjudged() > 0 ? settled - round_down(reached, sla.window) - sla.window : 0);
 }
 
 }  // namespace
 
 void watch_slas(Round& round) {
+    constexpr std::int64_t kLongestCatchingUpNs = 3 * kNsPerSecond;
+    const auto deadline_ns = monotonic_ns() + kLongestCatchingUpNs;
+    std::map<bool, Seconds> settled_by_kind;
     for (const auto& sla : round.config.get<Slas>()) {
         if (round.duties.all_hosts) {
-            round.attempt([&] { watch_sla(round, sla); });
+            round.attempt([&] { watch_sla(round, sla, settled_by_kind, deadline_ns); });
         }
     }
 }

@@ -8,7 +8,9 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "core/unmatched.h"
+#include "io/model/tenants.h"
 #include "io/query/protocols.h"
+#include "io/query/storage.h"
 #include "links/model/settings.h"
 #include "slo/attainment.h"
 #include "traffic/model/datasets.h"
@@ -92,6 +94,28 @@ void check_configured_names(const QueryInput& input) {
     check("service", input.config.get<Network>().services);
 }
 
+// The conditions that choose among the tenants of storage.
+std::vector<Condition> on_tenants(std::vector<Condition> where) {
+    std::erase_if(where, [](const Condition& each) { return each.field != "tenant" && each.field != "subject"; });
+    std::ranges::for_each(where, [](Condition& each) { each.field = kTenantField; });
+    return where;
+}
+
+// Those that an SLA may be about, whatever the query's conditions.
+Texts tenants_with_an_sla(const QueryInput& input) {
+    const Selection all{
+        .dataset = &io::requests(), .range = input.query.range, .derived = {tenant_field(input.config)}};
+    auto tenants = texts_of(input.history, all)(std::string(kTenantField));
+    std::erase_if(tenants, [&](const std::string& tenant) {
+        return std::ranges::none_of(input.config.get<Slas>(), [&](const SlaConfig& sla) {
+            auto match = sla.match;
+            std::erase_if(match.fields, [](const Match::Field& field) { return field.name != kTenantField; });
+            return sla.link.empty() && match.accepts([&](const std::string&) { return tenant; });
+        });
+    });
+    return tenants;
+}
+
 Table answer_sla(const QueryInput& input) {
     const Query& query = input.query;
     if (query.every > 0) {
@@ -119,7 +143,8 @@ Table answer_sla(const QueryInput& input) {
     Attainment total;
     std::map<std::string, Texts> judged;
     for (const auto& sla : input.config.get<Slas>()) {
-        const auto outcome = judge_sla(input.history, input.config, sla, query.range, query.now);
+        const auto outcome =
+            judge_sla(input.history, input.config, sla, query.range, query.now, on_tenants(query.where));
         table.notes.insert(table.notes.end(), outcome.notes.begin(), outcome.notes.end());
         for (const auto& [subject, attainment] : outcome.subjects) {
             const auto fields = fields_of(sla, subject);
@@ -141,7 +166,12 @@ Table answer_sla(const QueryInput& input) {
         }
     }
     fill_attainment_rows(table, sums, query.limit);
-    note_unmatched(table, query.where, !sums.empty(), [&](const std::string& field) { return judged[field]; });
+    note_unmatched(table, query.where, !sums.empty(), [&](const std::string& field) {
+        if (sums.empty() && (field == "tenant" || field == "subject")) {
+            judged[field].merge(tenants_with_an_sla(input));
+        }
+        return judged[field];
+    });
     table.summary = {{{"breach_minutes", Column::Kind::count}, minutes(total.of(Verdict::breach))},
                      {{"unknown_minutes", Column::Kind::count}, minutes(total.of(Verdict::unknown))}};
     if (!breaches.rows.empty()) {

@@ -124,6 +124,8 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
 
     def agree_on_total():
         assert stores.agree(THEN - 3 * HOUR, THEN + HOUR // 6, QUESTIONS[:1])[0]["summary"]["sent_bytes"] == total
+        for server in servers:
+            assert server.sql("SELECT sum(sent_bytes) FROM inquest.traffic") == [[str(total)]], server.name
 
     stores.restart(now=THEN + 3000)
     kinds = {kind["name"] for kind in stores.hubs[0].request("/api/v1").json()["queries"]}
@@ -137,6 +139,9 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
             if not (answer[0] if command == "hosts" else answer["rows"])] == ["who", "findings"]
     assert set(ODD_NAMES[:-1]) | {"bob"} < {row["user"] for row in answers[1]["rows"]}
     assert answers[6]["summary"]["switch_bytes"] == 142 * 30_000_000, "two pollers count once"
+    by_file = "SELECT sum(ops), sum(bytes) FROM inquest.nfs WHERE job = 'vm:globex' AND host = 'host-1'"
+    (row,) = stores.agree(THEN - HOUR, THEN + HOUR, [("nfs", {"where": ["tenant=vm:globex", "host=host-1"]})])[0]["rows"]
+    assert [server.sql(by_file) for server in servers] == [[[str(row["ops"]), str(row["bytes"])]]] * 2
     stores.agree(THEN - HOUR - 7, THEN - 1000, QUESTIONS[:4])
 
     # Seconds are in minutes now, and those in hours. Then come late frames, with some that were rolled up already.

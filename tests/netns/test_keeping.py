@@ -329,10 +329,11 @@ def test_the_write_ahead_log_is_emptied_while_readers_overlap(host):
     assert sizes[-2] > max(sizes[-1], 8_000_000), "the log was never emptied"
 
 
-def test_systemd_is_asked_to_wait_while_a_store_is_opened(host, monkeypatch):
+def test_systemd_is_asked_to_wait_while_a_store_is_opened_and_then_has_its_watchdog_fed(host, monkeypatch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(host.lab.directory / "notify"))
         systemd.settimeout(60)
         monkeypatch.setenv("NOTIFY_SOCKET", systemd.getsockname())
         Hub(host, "")
         assert list(iter(lambda: systemd.recv(100), b"READY=1"))[0] == b"EXTEND_TIMEOUT_USEC=90000000"
+        assert systemd.recv(100) == b"WATCHDOG=1"

@@ -15,14 +15,14 @@ constexpr std::uint64_t kNotificationFormat = 1;
 // A record's revision says how far its alert has come.
 enum Stage : std::uint64_t { due = 1, fired = 2, resolved = 3 };
 
-// Alertmanager forgets its alerts when it restarts, and lets them expire if we die.
+// Alertmanager forgets its alerts when it restarts.
 constexpr Seconds kRepeatEvery = 30;
-constexpr Seconds kExpiresIn = 15 * kMinute;
 constexpr Seconds kLongestPause = 15;
+constexpr Seconds kLongestAskedPause = kHour;
 constexpr Seconds kRefusedWaits = 5 * kMinute;
 
-std::string notification_collection(const AlertConfig& receiver) {
-    return "alerts:" + receiver.name;
+std::string notification_collection(const std::string& receiver) {
+    return "alerts:" + receiver;
 }
 
 Record notification_record(const AlertConfig& receiver, const Finding& first, Stage stage, Seconds fired_at) {
@@ -32,7 +32,7 @@ Record notification_record(const AlertConfig& receiver, const Finding& first, St
         put_number(body, fired_at);
         put_text(body, to_record(first).body);
     }
-    return {notification_collection(receiver), first.id,
+    return {notification_collection(receiver.name), first.id,
             stage == resolved ? TimeRange{fired_at, fired_at + 1} : kAllTime, stage, body};
 }
 
@@ -54,7 +54,7 @@ std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const 
     first.sources.clear();
     std::vector<Record> records;
     for (const auto& receiver : receivers) {
-        if (finding.severity == kPage || !receiver.pages_only) {
+        if ((finding.severity == kPage || !receiver.pages_only) && finding.only("receiver") != receiver.name) {
             records.push_back(notification_record(receiver, first, due, 0));
         }
     }
@@ -64,7 +64,7 @@ std::vector<Record> alerts_due(const std::vector<AlertConfig>& receivers, const 
 std::vector<Notifier::Notification> Notifier::read_notifications() const {
     std::vector<Notification> notifications;
     TimeRange ends{kAllTime.until, kAllTime.until};
-    for (const auto& record : store_.records(notification_collection(receiver_), kStillOpen)) {
+    for (const auto& record : store_.records(notification_collection(receiver_.name), kStillOpen)) {
         try {
             ByteReader in(record.body);
             const bool is_known = in.number() == kNotificationFormat;
@@ -95,21 +95,38 @@ std::vector<Notifier::Notification> Notifier::read_notifications() const {
 
 // False if the receiver will not have this one alert, which must not hold up the others.
 bool Notifier::send(const Alert& alert, Seconds now) {
-    const bool is_webhook = receiver_.kind == AlertConfig::Kind::webhook;
-    const int status = post_(is_webhook ? webhook_body(alert) : alertmanager_body(alert, now, now + kExpiresIn));
-    if (status == 400 || status == 413 || status == 422) {
+    const auto answer = post_(alert, now);
+    if (answer.status == 400 || answer.status == 413 || answer.status == 422) {
         if (!refused_at_.contains(alert.first.id)) {
-            log_warning(fmt::format("{} refuses the alert {} with HTTP {}; it will be offered again", receiver_.name,
-                                    alert.first.id, status));
+            log_warning(fmt::format("{} refuses the alert {} with {}; it will be offered again", receiver_.name,
+                                    alert.first.id, answer.describe()));
         }
         refused_at_[alert.first.id] = now;
+        refusal_ = answer.describe();
         return false;
     }
-    if (status < 200 || status >= 300) {
-        throw Error(fmt::format("the answer was HTTP {}", status));
+    if (!answer.ok()) {
+        // `now` is rounded down, and the answer took a while.
+        asked_pause_ =
+            answer.retry_after_seconds > 0 ? std::min(answer.retry_after_seconds + 1, kLongestAskedPause) : 0;
+        throw Error("the answer was " + answer.describe());
     }
+    refused_at_.erase(alert.first.id);
     sent_at_[alert.first.id] = now;
     return true;
+}
+
+std::optional<bool> Notifier::has_cluster_told(const Finding& finding) const {
+    for (const auto& name : others_) {
+        const auto records = store_.records(notification_collection(name), {finding.started_at - kDay, kAllTime.until});
+        const auto record = std::ranges::find(records, finding.id, &Record::id);
+        if (record != records.end() && record->revision >= fired) {
+            if (const auto is_member = is_in_cluster_(name); is_member != false) {
+                return is_member;
+            }
+        }
+    }
+    return false;
 }
 
 void Notifier::run(Notification& notification, Seconds now) {
@@ -122,6 +139,18 @@ void Notifier::run(Notification& notification, Seconds now) {
     if (is_within(refused_at_, id, kRefusedWaits, now)) {
         return;
     }
+    // A member that was away must not page again for what its cluster has dealt with.
+    if (!notification.has_fired && alert.latest.ended_at) {
+        const auto is_told = has_cluster_told(alert.first);
+        if (is_told == true) {
+            notification.fired_at = now;
+            note(resolved);
+            --waiting_;
+        }
+        if (is_told != false) {
+            return;
+        }
+    }
     if (!notification.has_fired) {
         // If only the record failed last time, the receiver has it already.
         if (!sent_at_.contains(id) && !send(alert, now)) {
@@ -129,6 +158,7 @@ void Notifier::run(Notification& notification, Seconds now) {
         }
         notification.fired_at = now;
         note(fired);
+        --waiting_;
     }
     // Alertmanager tells nobody of an alert that ends within its group_wait.
     const bool is_alertmanager = receiver_.kind == AlertConfig::Kind::alertmanager;
@@ -139,7 +169,6 @@ void Notifier::run(Notification& notification, Seconds now) {
         if (send(alert, now)) {
             note(resolved);
             sent_at_.erase(id);
-            refused_at_.erase(id);
         }
     } else if (is_alertmanager && !is_within(sent_at_, id, kRepeatEvery, now)) {
         send(alert, now);
@@ -151,13 +180,17 @@ void Notifier::deliver(Seconds now) {
         return;
     }
     try {
-        for (auto& notification : read_notifications()) {
+        auto notifications = read_notifications();
+        waiting_ = std::ranges::count(notifications, false, &Notification::has_fired);
+        for (auto& notification : notifications) {
             run(notification, now);
         }
+        std::erase_if(refused_at_, [&](const auto& each) { return each.second + 2 * kRefusedWaits < now; });
+        refusal_ = refused_at_.empty() ? "" : refusal_;
         pause_ = 0;
     } catch (const std::exception&) {
         failed_at_ = now;
-        pause_ = std::clamp<Seconds>(2 * pause_, 1, kLongestPause);
+        pause_ = std::max(std::clamp<Seconds>(2 * pause_, 1, kLongestPause), std::exchange(asked_pause_, 0));
         throw;
     }
 }

@@ -35,14 +35,14 @@ protected:
 
     // Each call is a new process.
     void run(Seconds seconds) {
-        Notifier notifier(store, receiver, [&](const std::string& text) {
+        Notifier notifier(store, receiver, [&](const Alert& alert, Seconds at) {
             ++attempts;
-            const auto body = nlohmann::json::parse(text);
+            const auto body = nlohmann::json::parse(alert_body(receiver, alert, at));
             const int answer = body.contains("id") && body["id"] == "poison" ? 400 : status;
             if (answer == 200) {
                 received.push_back(body);
             }
-            return answer;
+            return Fetched{.status = answer, .retry_after_seconds = retry_after};
         });
         for (const Seconds end = now + seconds; now < end; ++now) {
             try {
@@ -66,6 +66,7 @@ protected:
     AlertConfig receiver{.name = "r", .kind = AlertConfig::Kind::webhook};
     Seconds now = 1'800'000'000;
     int status = 200;
+    Seconds retry_after = 0;
     int attempts = 0;
     std::vector<nlohmann::json> received;
 };
@@ -91,6 +92,20 @@ TEST_F(Alerting, AReceiverThatWasDownGetsAllThatItMissedPagesFirstAndWasNotFlood
     status = 200;
     run(1);
     EXPECT_THAT(hooks(), ElementsAre("p firing", "p resolved", "n firing", "n resolved"));
+}
+
+TEST_F(Alerting, AReceiverThatAsksForAPauseGetsIt) {
+    status = 429;
+    retry_after = 60;
+    open("x");
+    open("y");
+    run(122);
+    EXPECT_EQ(attempts, 2);
+}
+
+TEST_F(Alerting, AReceiverIsNotToldOfItsOwnFailure) {
+    EXPECT_THAT(alerts_due({receiver}, {.severity = "page", .about = {{"receiver", {"r"}}}}), IsEmpty());
+    EXPECT_EQ(alerts_due({receiver}, {.severity = "page", .about = {{"receiver", {"other"}}}}).size(), 1U);
 }
 
 TEST_F(Alerting, AnAlertThatIsRefusedHoldsUpNoOther) {
@@ -132,8 +147,11 @@ TEST_F(Alerting, AnAlertThatEndedUnsentFiresLongEnoughForAlertmanagerToTellSomeb
 
 TEST(Webhook, KeepsTheFormatOfTheFirstRelease) {
     const auto finding = parse_finding(read_file("tests/fixtures/finding-format-1.json", 100'000)).value_or(Finding{});
-    EXPECT_EQ(nlohmann::json::parse(webhook_body({finding, finding, true})),
-              nlohmann::json::parse(read_file("tests/fixtures/webhook-format-1.json", 100'000)));
+    auto body = nlohmann::json::parse(alert_body({.kind = AlertConfig::Kind::webhook}, {finding, finding, true}, 0));
+    for (const char* added : {"text", "labels", "url"}) {
+        EXPECT_EQ(body.erase(added), 1U);
+    }
+    EXPECT_EQ(body, nlohmann::json::parse(read_file("tests/fixtures/webhook-format-1.json", 100'000)));
 }
 
 }  // namespace

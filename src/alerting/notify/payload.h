@@ -1,7 +1,8 @@
-// What receivers are sent. docs/reference/alerts.md describes both formats.
+// What receivers are sent. docs/reference/alerts.md describes the formats.
 #pragma once
 
 #include "alerting/detect/finding.h"
+#include "alerting/notify/settings.h"
 
 namespace inquest {
 
@@ -11,9 +12,13 @@ struct Alert {
     bool is_resolved = false;
 };
 
-// The body of POST /api/v2/alerts. A firing alert expires by itself at `expires_at`.
-std::string alertmanager_body(const Alert& alert, Seconds now, Seconds expires_at);
+// Whether Alertmanager gets a label of this name without being asked.
+bool is_own_label(std::string_view name);
 
-std::string webhook_body(const Alert& alert);
+// An alert that is firing at Alertmanager expires by itself, unless it is repeated.
+constexpr Seconds kAlertExpiresIn = 15 * kMinute;
+
+// In the receiver's format. Only PagerDuty's has the `secret` in it.
+std::string alert_body(const AlertConfig& receiver, const Alert& alert, Seconds now, const std::string& secret = {});
 
 }  // namespace inquest

@@ -1,81 +1,102 @@
 #include "alerting/notify/sender.h"
 
+#include <algorithm>
+
 #include "base/error.h"
-#include "base/file.h"
-#include "http/access.h"
 
 namespace inquest {
 namespace {
 
-// No message repeats it: a webhook's path is often its secret.
-std::string receiver_url(const AlertConfig& receiver) {
-    auto url = receiver.url_file.empty() ? receiver.url : read_secret(receiver.url_file);
-    try {
-        Url::parse(url);
-    } catch (const Error& error) {
-        throw bad_input(receiver.url_file.empty() ? "the receiver '" + receiver.name + "' has no http or https URL"
-                                                  : receiver.url_file + " does not hold an http or https URL",
-                        error.advice());
+std::map<std::string, ReceiverClient> alertmanagers_beside(const AlertConfig& receiver, const Receivers& all) {
+    std::map<std::string, ReceiverClient> others;
+    for (const auto& other : all) {
+        if (receiver.kind == AlertConfig::Kind::alertmanager && other.kind == receiver.kind &&
+            other.name != receiver.name && other.labels == receiver.labels) {
+            others.try_emplace(other.name, other);
+        }
     }
-    return url;
+    return others;
+}
+
+std::vector<std::string> receiver_names(const std::map<std::string, ReceiverClient>& clients) {
+    std::vector<std::string> names;
+    std::ranges::transform(clients, std::back_inserter(names), [](const auto& each) { return each.first; });
+    return names;
 }
 
 }  // namespace
 
-Fetch request_for(const AlertConfig& receiver) {
-    constexpr std::string_view kAlertsPath = "/api/v2/alerts";
-    const auto url = receiver_url(receiver);
-    const bool is_whole = receiver.kind == AlertConfig::Kind::webhook || url.ends_with(kAlertsPath);
-    Fetch request{.url = is_whole ? url : url_below(url, kAlertsPath),
-                  .headers = {{"Content-Type", "application/json"}},
-                  .token = receiver.token_file.empty() ? "" : read_secret(receiver.token_file),
-                  .user = receiver.user,
-                  .password = receiver.password_file.empty() ? "" : read_secret(receiver.password_file),
-                  .ca_file = receiver.ca_file,
-                  .may_use_proxy = true,
-                  .max_bytes = 1'000'000};
-    if (request.has_secret() || !receiver.url_file.empty()) {
-        require_encryption(Url::parse(url), receiver.allow_plaintext);
-    }
-    return request;
-}
-
-AlertSender::AlertSender(Store& store, const AlertConfig& receiver, std::function<bool()> may_send)
-    : request_(request_for(receiver)),
-      may_send_(std::move(may_send)),
-      notifier_(store, receiver, [this](const std::string& body) { return post(body); }),
+AlertSender::AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all,
+                         std::function<bool()> may_send)
+    : may_send_(std::move(may_send)),
+      client_(receiver),
+      other_alertmanagers_(alertmanagers_beside(receiver, all)),
+      notifier_(
+          store, receiver, [this](const Alert& alert, Seconds now) { return post(alert, now); },
+          receiver_names(other_alertmanagers_), [this](const std::string& name) { return is_in_cluster(name); }),
       trouble_("sending alerts to " + receiver.name),
+      status_{receiver.name},
       thread_("sending alerts", std::chrono::seconds(2), [this] { work(); }) {}
 
-int AlertSender::post(const std::string& body) {
+AlertSender::~AlertSender() {
+    client_.cancel();
+    for (auto& [name, other] : other_alertmanagers_) {
+        other.cancel();
+    }
+}
+
+AlertSender::Status AlertSender::status() const {
+    const std::lock_guard lock(mutex_);
+    return status_;
+}
+
+Fetched AlertSender::post(const Alert& alert, Seconds now) {
     if (!may_send_()) {
         throw Error("it is no longer this process's turn");
     }
-    request_.body = body;
     try {
-        return client_.fetch(request_).status;
-    } catch (const Error& error) {
-        // A webhook's path is often its secret.
-        std::string reason = error.what();
-        const auto url = Url::parse(request_.url);
-        if (const auto at = reason.find(url.shown); at != std::string::npos) {
-            reason.replace(at, url.shown.size(), url.host);
-        }
-        throw Error(reason);
+        auto answer = client_.post(alert, now);
+        // The notifier counts from `now`, and earlier alerts may have taken long.
+        answer.retry_after_seconds += answer.retry_after_seconds > 0 ? std::max<Seconds>(wall_seconds() - now, 0) : 0;
+        const std::lock_guard lock(mutex_);
+        ++(answer.ok() ? status_.delivered : status_.failed);
+        return answer;
+    } catch (const Error&) {
+        const std::lock_guard lock(mutex_);
+        ++status_.failed;
+        throw;
     }
+}
+
+std::optional<bool> AlertSender::is_in_cluster(const std::string& name) {
+    const auto own = client_.cluster_members();
+    const auto others = other_alertmanagers_.at(name).cluster_members();
+    if (!own || !others) {
+        return std::nullopt;
+    }
+    return std::ranges::any_of(*own, [&its = *others](const std::string& member) { return its.contains(member); });
 }
 
 void AlertSender::work() {
     const Seconds now = wall_seconds();
-    if (!may_send_() || notifier_.is_pausing(now)) {
+    const bool may_send = may_send_();
+    if (may_send && notifier_.is_pausing(now)) {
         return;
     }
+    std::string reason;
     try {
-        notifier_.deliver(now);
-        trouble_.succeeded();
+        if (may_send) {
+            notifier_.deliver(now);
+            trouble_.succeeded();
+            reason = notifier_.refusal();
+        }
     } catch (const std::exception& error) {
-        trouble_.failed(error.what());
+        trouble_.failed(reason = error.what());
     }
+    const std::lock_guard lock(mutex_);
+    status_.waiting = may_send ? notifier_.waiting() : 0;
+    status_.failing_since = reason.empty() ? std::nullopt : std::optional(status_.failing_since.value_or(now));
+    status_.reason = std::move(reason);
 }
 
 }  // namespace inquest

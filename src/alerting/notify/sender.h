@@ -1,33 +1,49 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
 #include "alerting/notify/notifier.h"
+#include "alerting/notify/receiver_client.h"
 #include "base/log.h"
 #include "base/periodic.h"
-#include "http/client.h"
 
 namespace inquest {
-
-// A bad URL, or a secret that cannot be read or would travel in clear, is bad input.
-Fetch request_for(const AlertConfig& receiver);
 
 // Sends to one receiver on a thread of its own, so that one that hangs holds up no other.
 class AlertSender {
 public:
+    struct Status {
+        std::string receiver;
+        std::uint64_t delivered = 0;  // Requests, like `failed`.
+        std::uint64_t failed = 0;
+        std::size_t waiting = 0;
+        std::optional<Seconds> failing_since;
+        std::string reason;
+    };
+
     // It sends only while `may_send` says so.
-    AlertSender(Store& store, const AlertConfig& receiver, std::function<bool()> may_send);
-    ~AlertSender() { client_.cancel(); }
+    AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all, std::function<bool()> may_send);
+    ~AlertSender();
 
     void wake() { thread_.wake(); }
+    Status status() const;
 
 private:
-    int post(const std::string& body);
+    Fetched post(const Alert& alert, Seconds now);
+    std::optional<bool> is_in_cluster(const std::string& name);
     void work();
 
-    Fetch request_;
     std::function<bool()> may_send_;
-    HttpClient client_;
+    ReceiverClient client_;
+    std::map<std::string, ReceiverClient> other_alertmanagers_;
     Notifier notifier_;
     TroubleLog trouble_;
+    mutable std::mutex mutex_;
+    Status status_;
     Periodic thread_;
 };
 

@@ -1,24 +1,28 @@
 #pragma once
 
+#include <map>
+
 #include "base/clock.h"
 #include "core/config_reader/load.h"
 
 namespace inquest {
 
 struct AlertConfig {
-    enum class Kind { alertmanager, webhook };
+    enum class Kind { alertmanager, webhook, slack, teams, pagerduty };
 
     std::string name;
     Kind kind = Kind::alertmanager;
-    std::string url;
-    std::string url_file;  // In place of `url`, when the URL is itself the secret.
-    std::string token_file;
-    std::string user;  // With `password_file`, for HTTP Basic authentication.
+    std::vector<std::string> urls;  // Several are the members of one cluster of Alertmanagers.
+    std::string url_file;           // In place of `urls`, when the URL is itself the secret.
+    std::string token_file;         // For PagerDuty, its integration key.
+    std::string user;               // With `password_file`, for HTTP Basic authentication.
     std::string password_file;
     std::string ca_file;
     bool allow_plaintext = false;
     bool pages_only = false;
     Seconds hold = kMinute;  // How long an alert that could only be sent after its end stays firing.
+    std::map<std::string, std::string> labels;
+    std::string page_url;  // At which people reach the hub's web page.
 };
 
 using Receivers = std::vector<AlertConfig>;

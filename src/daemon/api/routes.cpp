@@ -1,29 +1,19 @@
 #include "daemon/api/routes.h"
 
 #include <memory>
-#include <semaphore>
+#include <thread>
 
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "base/handle.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "daemon/api/query_queue.h"
 #include "format/table/csv.h"
 #include "format/table/json.h"
 
 namespace inquest {
 namespace {
-
-// More at once would only take memory, and time from the agents' batches.
-constexpr int kQueriesAtOnce = 8;
-constexpr std::chrono::seconds kLongestWaitForATurn{30};
-
-using Turns = std::counting_semaphore<kQueriesAtOnce>;
-
-void give_back(Turns* turns) {
-    turns->release();
-}
 
 Response uncached(std::string content_type, std::string body) {
     return {200, std::move(content_type), std::move(body), {{"Cache-Control", "no-store"}}};
@@ -48,11 +38,11 @@ Response list_kinds(const std::vector<QueryKind>& kinds) {
                                                     json_list(kinds, describe_kind)));
 }
 
-Response answer_request(const Answers& answers, const std::string& command, const Request& request) {
+Response answer_request(const Answers& answers, const std::string& command, const NamedValues& arguments) {
     Parameters parameters;
     std::string format = "json";
     std::map<std::string, std::string> single;
-    for (const auto& argument : request.arguments) {
+    for (const auto& argument : arguments) {
         const auto& [name, value] = argument;
         if (name != "by" && name != "where" && !name.empty() && single.emplace(name, value).first->second != value) {
             throw bad_input(fmt::format("'{}' takes one value, but was given '{}' and '{}'", printable(name),
@@ -78,20 +68,34 @@ Response answer_request(const Answers& answers, const std::string& command, cons
     return response;
 }
 
+QueryQueue::Question question_of(const std::shared_ptr<const Answers>& answers, const std::string& command,
+                                 const Request& request) {
+    auto arguments = request.arguments;
+    std::ranges::stable_sort(arguments, {}, &NamedValues::value_type::first);
+    const auto is_fixed = [&](const char* name) {
+        const auto found = std::ranges::find(arguments, name, &NamedValues::value_type::first);
+        return found != arguments.end() && (found->second.ends_with('Z') || parse_number<Seconds>(found->second));
+    };
+    return {
+        .text = command + "?" + encode_arguments(arguments),
+        .client = fmt::format("{} {}", request.peer, request.peer_uid.value_or(0)),
+        .is_about_now = !is_fixed("since") || !is_fixed("until"),
+        .answer = [answers, command, asked = request.arguments] { return answer_request(*answers, command, asked); },
+        .has_left = request.has_left};
+}
+
 }  // namespace
 
 std::vector<Route> query_routes(const std::vector<QueryKind>& kinds, Answers answers, const Guard& readers) {
     const auto shared = std::make_shared<const Answers>(std::move(answers));
-    const auto turns = std::make_shared<Turns>(kQueriesAtOnce);
+    const auto queue = std::make_shared<QueryQueue>(
+        QueryQueue::Limits{.at_once = std::clamp(std::thread::hardware_concurrency(), 4U, 8U)});
     std::vector<Route> routes{
         {"GET", std::string(kApiPath), readers, [&kinds](const Request&) { return list_kinds(kinds); }}};
     for (const auto& kind : kinds) {
-        const auto handle = [shared, turns, &kind](const Request& request) {
-            if (!turns->try_acquire_for(kLongestWaitForATurn)) {
-                return error_response(503, "too many queries are running", "ask again in a moment");
-            }
-            const Handle<Turns, give_back> turn(turns.get());
-            return answer_request(*shared, kind.name, request);
+        const auto handle = [shared, queue, &kind](const Request& request) {
+            auto response = queue->ask(question_of(shared, kind.name, request));
+            return response ? std::move(*response) : error_response(503, "the client closed its connection");
         };
         routes.push_back({"GET", fmt::format("{}/{}", kApiPath, kind.name), readers, handle});
     }

@@ -14,7 +14,21 @@ FrameCounters::FrameCounters(const Module& module) {
     }
 }
 
-void FrameCounters::count(const std::string& host, const Frame& frame, const Config& config) {
+void FrameCounters::count_rows(const Rows& rows, const Config& config) {
+    for (const auto& counters : of_datasets_) {
+        if (&counters->dataset() == &rows.dataset()) {
+            counters->count(rows, config);
+        }
+    }
+}
+
+void FrameCounters::release(std::int64_t now_ns) {
+    pacer_.release(now_ns, [&](const Rows& rows) { count_rows(rows, config_); });
+    released_ns_ = now_ns;
+}
+
+void FrameCounters::count(const std::string& host, const Frame& frame, const Config& config, std::int64_t now_ns) {
+    constexpr Seconds kLeastPacedSpan = 10;
     std::vector<Rows> sums;
     for (const auto& counters : of_datasets_) {
         if (const auto* rows = frame.find(counters->dataset())) {
@@ -22,13 +36,23 @@ void FrameCounters::count(const std::string& host, const Frame& frame, const Con
         }
     }
     const std::lock_guard lock(mutex_);
-    for (const auto& rows : pending_names_.pass(host, frame, sums)) {
-        for (const auto& counters : of_datasets_) {
-            if (&counters->dataset() == &rows.dataset()) {
-                counters->count(rows, config);
-            }
+    // What an agent sends when it catches up is no part of the present's rate.
+    const bool is_paced = frame.span >= kLeastPacedSpan && frame.start + 3 * frame.span > wall_seconds();
+    if (is_paced && config_.fingerprints != config.fingerprints) {
+        config_ = config;
+    }
+    for (auto& rows : pending_names_.pass(host, frame, sums)) {
+        if (is_paced) {
+            pacer_.add(std::move(rows), frame.span, now_ns);
+        } else {
+            count_rows(rows, config);
         }
     }
+    // It bounds what is held while nobody scrapes.
+    if (now_ns - released_ns_ > kMinute * kNsPerSecond) {
+        release(now_ns);
+    }
+
     const auto* lost = frame.find(losses::dataset());
     for (std::size_t row = 0; lost != nullptr && row < lost->size(); ++row) {
         losses_.add(fmt::format("{}\n{}", lost->key(row, "source"), lost->key(row, "what")), lost->value(row, 0),
@@ -44,8 +68,9 @@ void FrameCounters::count(const std::string& host, const Frame& frame, const Con
     newest_ = std::max(newest_, frame.start + frame.span);
 }
 
-void FrameCounters::write(MetricsWriter& out) {
+void FrameCounters::write(MetricsWriter& out, std::int64_t now_ns) {
     const std::lock_guard lock(mutex_);
+    release(now_ns);
     for (const auto& counters : of_datasets_) {
         counters->write(out);
     }

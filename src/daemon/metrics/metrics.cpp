@@ -11,8 +11,13 @@
 namespace inquest {
 namespace {
 
-// However many scrape, the store is asked no more often than this.
-constexpr Seconds kGaugesLast = 5;
+// Gauges that are costly to read are read less often, so that they take at most a tenth of the time.
+constexpr std::int64_t kLeastGaugePeriodNs = 4 * kNsPerSecond;
+constexpr std::int64_t kLongestGaugePeriodNs = kMinute * kNsPerSecond;
+constexpr std::int64_t kGaugePeriodInReadings = 10;
+
+// Prometheus gives a scrape 10 s.
+constexpr std::chrono::seconds kLongestWaitForFirstGauges{8};
 
 void write_process(MetricsWriter& out, Seconds started) {
     out.family("build_info", "gauge", "The release.");
@@ -32,14 +37,22 @@ void write_process(MetricsWriter& out, Seconds started) {
 
 }  // namespace
 
+Metrics::Metrics(const Module& module, Read read, Sight sight, std::function<void(MetricsWriter&)> own)
+    : kinds_(module.gauges),
+      read_(std::move(read)),
+      own_(std::move(own)),
+      sight_(sight),
+      counters_(module),
+      thread_("reading the gauges", std::chrono::seconds(1), [this] { refresh_gauges(); }) {}
+
 void Metrics::count(std::span<const Frame> frames, const Config& config) {
     for (const auto& frame : frames) {
-        counters_.count("", frame, config);
+        counters_.count("", frame, config, monotonic_ns());
     }
 }
 
 void Metrics::count(const std::string& host, const Frame& frame, const Config& config) {
-    counters_.count(host, frame, config);
+    counters_.count(host, frame, config, monotonic_ns());
 }
 
 void Metrics::write_gauges(MetricsWriter& out, Seconds now) const {
@@ -62,25 +75,40 @@ void Metrics::write_gauges(MetricsWriter& out, Seconds now) const {
     }
 }
 
-std::string Metrics::text(Seconds now) {
+void Metrics::refresh_gauges() {
+    const auto began_ns = monotonic_ns();
+    if (began_ns < gauges_due_ns_) {
+        return;
+    }
+    lower_thread_priority();
+    const WorkingFor working(&workload_);
+    const Seconds now = wall_seconds();
+    MetricsWriter fresh;
+    write_gauges(fresh, now);
+    fresh.family("gauges_timestamp_seconds", "gauge", "When the gauges were read from the store.");
+    fresh.sample({}, static_cast<double>(now));
+    gauges_due_ns_ = began_ns + std::clamp(kGaugePeriodInReadings * (monotonic_ns() - began_ns), kLeastGaugePeriodNs,
+                                           kLongestGaugePeriodNs);
+    const std::lock_guard lock(gauges_mutex_);
+    gauges_ = fresh.text();
+    gauges_read_.notify_all();
+}
+
+std::string Metrics::text() {
     MetricsWriter out;
     write_process(out, started_);
-    counters_.write(out);
-
-    const std::lock_guard lock(gauges_mutex_);
-    if (!TimeRange{gauges_at_, gauges_at_ + kGaugesLast}.contains(now)) {
-        MetricsWriter fresh;
-        write_gauges(fresh, now);
-        gauges_ = fresh.text();
-        gauges_at_ = now;
+    counters_.write(out, monotonic_ns());
+    if (own_) {
+        own_(out);
     }
-    return out.text() + gauges_;
+    std::unique_lock lock(gauges_mutex_);
+    gauges_read_.wait_for(lock, kLongestWaitForFirstGauges, [&] { return gauges_.has_value(); });
+    return out.text() + gauges_.value_or("");
 }
 
 Route Metrics::route(Guard readers) {
     return {"GET", "/metrics", std::move(readers), [this](const Request& /*request*/) {
-                return Response{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                                .body = text(wall_seconds())};
+                return Response{.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = text()};
             }};
 }
 

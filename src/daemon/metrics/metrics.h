@@ -1,7 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
+#include <optional>
 
+#include "base/periodic.h"
+#include "base/workload.h"
 #include "core/history.h"
 #include "daemon/metrics/frame_counters.h"
 #include "http/message.h"
@@ -18,8 +22,9 @@ public:
     // Calls `look` with the store and the configuration as they are now.
     using Read = std::function<void(const std::function<void(const History&, const Config&)>& look)>;
 
-    Metrics(const Module& module, Read read, Sight sight)
-        : kinds_(module.gauges), read_(std::move(read)), sight_(sight), counters_(module) {}
+    // `own` adds what the process knows without the store.
+    Metrics(const Module& module, Read read, Sight sight, std::function<void(MetricsWriter&)> own = {});
+    ~Metrics() { workload_.is_cancelled = true; }
 
     void count(std::span<const Frame> frames, const Config& config);
 
@@ -28,22 +33,28 @@ public:
 
     void set_sight(Sight sight) { sight_ = sight; }
 
-    std::string text(Seconds now);
+    // With the gauges as they were last read. Only just after the start does it wait for them.
+    std::string text();
 
     // It refers to this object.
     Route route(Guard readers);
 
 private:
     void write_gauges(MetricsWriter& out, Seconds now) const;
+    void refresh_gauges();
 
     std::vector<Gauges> kinds_;
     Read read_;
+    std::function<void(MetricsWriter&)> own_;
     std::atomic<Sight> sight_;
     Seconds started_ = wall_seconds();
     FrameCounters counters_;
     std::mutex gauges_mutex_;
-    std::string gauges_;
-    Seconds gauges_at_ = 0;
+    std::condition_variable gauges_read_;
+    std::optional<std::string> gauges_;
+    std::int64_t gauges_due_ns_ = 0;
+    Workload workload_;
+    Periodic thread_;
 };
 
 }  // namespace inquest

@@ -1,6 +1,7 @@
 #include "io/model/tenants.h"
 
 #include <algorithm>
+#include <map>
 
 namespace inquest {
 namespace {
@@ -44,6 +45,40 @@ std::string tenant_of(const std::vector<TenantConfig>& rules, const Rows& rows, 
     }
     const auto job = rows.key(row, "job");
     return std::string(job.starts_with("vm:") ? job : rows.key(row, "user"));
+}
+
+std::optional<std::vector<Filter>> tenant_sources(const std::vector<TenantConfig>& rules, const Filter& tenants) {
+    std::map<std::string, Filter> by_key;
+    const auto filter_on = [&](const std::string& key) -> Filter& {
+        return by_key.try_emplace(key, Filter{key}).first->second;
+    };
+    for (const auto& name : tenants.values) {
+        filter_on(name.starts_with("vm:") ? "job" : "user").values.push_back(name);
+    }
+    for (const auto& prefix : tenants.prefixes) {
+        filter_on(prefix.starts_with("vm:") ? "job" : "user").prefixes.push_back(prefix);
+        if (prefix == "v" || prefix == "vm") {
+            filter_on("job").prefixes.emplace_back("vm:");
+        }
+    }
+    const auto narrows = [](const Match::Field& field) {
+        return std::ranges::all_of(field.patterns, [](const std::string& glob) { return Filter().add_glob(glob); });
+    };
+    for (const auto& rule : rules) {
+        if (!tenants.accepts(rule.name)) {
+            continue;
+        }
+        const auto field = std::ranges::find_if(rule.match.fields, narrows);
+        if (field == rule.match.fields.end()) {
+            return std::nullopt;
+        }
+        for (const auto& glob : field->patterns) {
+            filter_on(key_of_rule_field(field->name)).add_glob(glob);
+        }
+    }
+    std::vector<Filter> filters;
+    std::ranges::transform(by_key, std::back_inserter(filters), [](const auto& each) { return each.second; });
+    return filters;
 }
 
 }  // namespace inquest

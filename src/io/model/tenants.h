@@ -26,4 +26,7 @@ std::vector<std::string> tenant_keys(const std::vector<TenantConfig>& rules);
 // The first rule that matches. Without one, a virtual machine is its own tenant ("vm:NAME"), and so is any other user.
 std::string tenant_of(const std::vector<TenantConfig>& rules, const Rows& rows, std::size_t row);
 
+// As DerivedField::sources.
+std::optional<std::vector<Filter>> tenant_sources(const std::vector<TenantConfig>& rules, const Filter& tenants);
+
 }  // namespace inquest

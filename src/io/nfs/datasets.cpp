@@ -22,6 +22,8 @@ const Dataset& nfs::requests() {
         .drop_order = {{"file"}, {"cgroup"}, {"program"}, {"job", "mount"}, {"user", "uid"}, {"op", "server"}},
         .weight = {io::ops, io::in_flight},
         .fair_to = "user",
+        .indexed_keys = {"user", "job"},
+        .has_view = true,
     };
     return shape;
 }

@@ -230,10 +230,10 @@ std::vector<Coverage> storage_coverage(const History& history, TimeRange range, 
 }
 
 DerivedField tenant_field(const Config& config) {
-    return {std::string(kTenantField), tenant_keys(config.get<Tenants>()),
-            [&tenants = config.get<Tenants>()](const Rows& rows, std::size_t row) {
-                return tenant_of(tenants, rows, row);
-            }};
+    return {
+        std::string(kTenantField), tenant_keys(config.get<Tenants>()),
+        [&tenants = config.get<Tenants>()](const Rows& rows, std::size_t row) { return tenant_of(tenants, rows, row); },
+        [&tenants = config.get<Tenants>()](const Filter& wanted) { return tenant_sources(tenants, wanted); }};
 }
 
 void note_unmatched_requests(Table& table, const QueryInput& input, bool found) {

@@ -247,7 +247,7 @@ std::string add_full_links(const QueryInput& input, const Asked& asked, TimeRang
                           .range = range,
                           .now = input.query.now,
                           .limit = kFillersShown};
-        const auto report = report_on(link_input(input), *link, range, 0, LinkSeconds::counted);
+        const auto report = report_on(link_input(input, Detail::of_owners()), *link, range, 0, LinkSeconds::counted);
         const auto total = report.total();
         const double use = total.balance.use_of(report.capacities.link).value_or(0);
         const double highest_use = report.highest_use(total).value_or(0);

@@ -325,6 +325,7 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
     }
     std::vector<Rows> result(slices.size(), Rows(entries()));
     for_each_in_parallel(slices.size(), [&](std::size_t i) {
+        checkpoint();
         const Places& then = places.at(slices[i].range.since);
         const RelayShares relays(slices[i], then, network);
         Bookkeeper bookkeeper(result[i], link, slices[i], shares[i], relays);

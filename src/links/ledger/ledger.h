@@ -58,7 +58,7 @@ constexpr double kFullLink = 0.85;
 // Less than this share of a link's bytes is not worth a remark, even where it exceeds the uncertainty.
 constexpr double kNegligibleShare = 0.01;
 
-// The shape of a ledger's entries. They are computed, never stored.
+// The shape of a ledger's entries. Stored ones go by position, so a change needs a new kJoinRevision.
 const Dataset& entries();
 
 // The entries of each slice. Slices are in the order of time; a service's counters reach into those nearby.

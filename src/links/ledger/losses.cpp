@@ -102,15 +102,15 @@ void add_losses(Values& values, const Transfer& transfer, const Names& partly_wa
     }
 }
 
-// The owner is left out of the comparison, since bytes that arrive after their sender has paused have none.
-void cancel_slips(std::span<Rows> slices) {
+void cancel_slips(std::span<Rows* const> slices, const std::vector<std::string>& way) {
     std::map<std::array<std::string_view, 4>, std::vector<std::uint64_t*>> early;
     const auto cancel = [&](Rows& rows, bool notes_early) {
-        const std::array columns{rows.column(kHostKey), rows.column("peer"), rows.column("protocol"),
-                                 rows.column("port")};
+        std::vector<std::size_t> columns(way.size());
+        std::ranges::transform(way, columns.begin(), [&](const std::string& key) { return rows.column(key); });
         const auto way_of = [&](std::size_t row) {
-            return std::array{rows.key(row, columns[0]), rows.key(row, columns[1]), rows.key(row, columns[2]),
-                              rows.key(row, columns[3])};
+            std::array<std::string_view, 4> texts;
+            std::ranges::transform(columns, texts.begin(), [&](std::size_t column) { return rows.key(row, column); });
+            return texts;
         };
         for (std::size_t row = 0; notes_early && row < rows.size(); ++row) {
             if (auto& amount = rows.values(row)[early_bytes]; amount > 0) {
@@ -130,9 +130,9 @@ void cancel_slips(std::span<Rows> slices) {
             }
         }
     };
-    std::for_each(slices.rbegin(), slices.rend(), [&](Rows& rows) { cancel(rows, true); });
+    std::for_each(slices.rbegin(), slices.rend(), [&](Rows* rows) { cancel(*rows, true); });
     // The rest was on its way when the range began, as about as much is when it ends.
-    std::for_each(slices.rbegin(), slices.rend(), [&](Rows& rows) { cancel(rows, false); });
+    std::for_each(slices.rbegin(), slices.rend(), [&](Rows* rows) { cancel(*rows, false); });
 }
 
 void place_losses(Rows& entries, const LinkConfig& link, const HopEvidence& evidence) {

@@ -15,7 +15,8 @@ void excuse_hosts_drops(std::vector<Transfer>& transfers, std::span<const Slice>
 void add_losses(Values& values, const Transfer& transfer, const Names& partly_watched);
 
 // Bytes that are missing from one slice and early in a later one were on their way. Slices are in the order of time.
-void cancel_slips(std::span<Rows> slices);
+// Entries that agree on the keys of `way`, at most four, are taken to be of one way.
+void cancel_slips(std::span<Rows* const> slices, const std::vector<std::string>& way);
 
 // What was lost on a way of several links stays only if there is a sign that this one loses packets.
 void place_losses(Rows& entries, const LinkConfig& link, const HopEvidence& evidence);

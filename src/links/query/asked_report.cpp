@@ -25,10 +25,9 @@ LinkPeriod as_one_step(const LinkReport& report) {
 
 }  // namespace
 
-LinkReport asked_report(const QueryInput& input, const LinkConfig& link, LinkSeconds seconds) {
-    const Query& query = input.query;
+LinkReport asked_report(const LinkInput& input, const Query& query, const LinkConfig& link, LinkSeconds seconds) {
     const Seconds common_step = query.utc_offsets.common_step(query.every);
-    auto report = report_on(link_input(input), link, query.range, common_step, seconds);
+    auto report = report_on(input, link, query.range, common_step, seconds);
     if (common_step == query.every) {
         return report;
     }

@@ -21,6 +21,15 @@
 namespace inquest {
 namespace {
 
+// A sum is compared with the one before, host by host.
+LinkInput explain_input(const QueryInput& input) {
+    auto detail = Detail::of(input.query);
+    if (input.query.every == 0) {
+        detail.keys.emplace(kHostKey);
+    }
+    return link_input(input, std::move(detail));
+}
+
 std::string member_name(const LinkMember& member) {
     return fmt::format("{} of {}", member.interface, member.switch_name);
 }
@@ -157,7 +166,7 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
     if (earlier.length() <= 0) {
         return;
     }
-    const auto before = report_on(link_input(input), link, earlier, 0,
+    const auto before = report_on(explain_input(input), link, earlier, 0,
                                   report.rests_on_switch ? LinkSeconds::counted : LinkSeconds::all);
     const auto compared = compare(before, report);
     if (compared.before.seconds == 0) {
@@ -216,14 +225,15 @@ Claim best_claim(const QueryInput& input, const LinkConfig& link, const LinkRepo
         !has_flow_records(input.config.get<Network>(), report.watch)) {
         return claim;
     }
-    const auto whole = report_on(link_input(input), link, report.watch.range, 0, LinkSeconds::counted);
+    const auto whole =
+        report_on(link_input(input, Detail::of_users()), link, report.watch.range, 0, LinkSeconds::counted);
     return claim_about(whole, whole.total());
 }
 
 Table answer_explain(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.subject);
-    return explanation(input, link, asked_report(input, link, LinkSeconds::counted));
+    return explanation(input, link, asked_report(explain_input(input), query, link, LinkSeconds::counted));
 }
 
 }  // namespace
@@ -239,7 +249,7 @@ Table explanation(const QueryInput& input, const LinkConfig& link, const LinkRep
     table.title = describe_load(link, report, total) + (claim.sentence.empty() ? "" : " " + claim.sentence);
     add_summary(table, report, total);
     table.summary.push_back(largest_user_figure(claim, true));
-    const auto health = health_of(link_input(input), link, report);
+    const auto health = health_of(explain_input(input), link, report);
     add_health(table, link, report, total, health);
     add_members(table, link, report, total);
     if (query.every > 0) {

@@ -30,17 +30,21 @@ Examined judge(const LinkConfig& link, const LinkReport& report, TimeRange asked
     return {report.watch.step, std::move(series.steps), std::move(diagnosis)};
 }
 
-Seconds affordable_steps(const LinkPeriod& total) {
-    return std::clamp(kMostEntries / (std::ssize(total.entries) + 1), kLeastSteps, kMostSeconds);
+Seconds affordable_steps(const LinkReport& report, const LinkPeriod& total) {
+    const auto rows = static_cast<Seconds>(std::max(total.entries.size(), report.most_rows));
+    return std::clamp(kMostEntries / (rows + 1), kLeastSteps, kMostSeconds);
 }
 
-Seconds step_for(TimeRange range, Seconds affordable, Seconds unit) {
+Seconds step_for(TimeRange range, Seconds affordable, Seconds unit, bool is_stored) {
     const Seconds count = range.length() <= affordable * unit ? affordable : std::min(affordable, kMostLongSteps);
-    return round_up((range.length() + count - 1) / count, unit);
+    const Seconds step = (range.length() + count - 1) / count;
+    // The stored ledger has whole minutes and hours.
+    return round_up(step, std::max(unit, !is_stored || step < kMinute / 2 ? 1 : step < kHour / 2 ? kMinute : kHour));
 }
 
-Examined examine_range(const LinkInput& input, const LinkConfig& link, TimeRange asked, Seconds step,
+Examined examine_range(const LinkInput& asking, const LinkConfig& link, TimeRange asked, Seconds step,
                        Seconds affordable) {
+    const auto input = asking.with(Detail::of_owners());
     const Seconds earlier =
         std::max<Seconds>(0, asked.since - std::max(std::min(kMinute, step * affordable / 4), 4 * step));
     const auto report = report_on(input, link, {earlier, asked.until}, step, LinkSeconds::counted);
@@ -52,14 +56,15 @@ Examined examine_range(const LinkInput& input, const LinkConfig& link, TimeRange
 // Long steps find the trouble, and short ones tell its story.
 Examined examine(const LinkInput& input, const LinkConfig& link, const LinkReport& report, const LinkPeriod& total) {
     const LinkWatch& watch = report.watch;
-    const auto affordable = affordable_steps(total);
-    const Seconds step = step_for(total.range, affordable, watch.unit);
-    auto whole = watch.step > 0 && step > 1 ? judge(link, report, total.range)
-                                            : examine_range(input, link, total.range, step, affordable);
+    const auto affordable = affordable_steps(report, total);
+    const Seconds step = step_for(total.range, affordable, watch.unit, report.has_stored);
+    auto whole = watch.step > 0 && step > 1 && !report.is_reduced
+                     ? judge(link, report, total.range)
+                     : examine_range(input, link, total.range, step, affordable);
     if (const auto& trouble = whole.diagnosis.trouble) {
         const TimeRange near{std::max(total.range.since, trouble->range.since - whole.step),
                              std::min(total.range.until, trouble->range.until + whole.step)};
-        if (const Seconds finer = step_for(near, affordable, watch.unit); 2 * finer <= whole.step) {
+        if (const Seconds finer = step_for(near, affordable, watch.unit, report.has_stored); 2 * finer <= whole.step) {
             auto close = examine_range(input, link, near, finer, affordable);
             if (close.diagnosis.trouble) {
                 close.diagnosis.trouble->goes_on &= near.until == total.range.until;

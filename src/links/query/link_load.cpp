@@ -12,6 +12,7 @@ namespace {
 
 Demand demand_of(const Rows& entries, const std::string& service, Seconds seconds, const ledger::Names& full_classes) {
     constexpr double kSomeLoss = 0.001;
+    constexpr double kStallingLoss = 0.5;
     Rows by_class(ledger::entries(), {"class"});
     by_class.merge(entries, {}, std::array{Filter{"service", {service}}});
     const auto sum = ledger::sum_of(by_class);
@@ -23,11 +24,14 @@ Demand demand_of(const Rows& entries, const std::string& service, Seconds second
         is_in_full_class |=
             full_classes.contains(by_class.key(row, 0)) && 2 * by_class.value(row, ledger::bytes) >= sum[ledger::bytes];
     }
+    // TCP that gets next to nothing through waits for its timer, and sends little else than the same segment again.
+    const bool is_stalled = lost > kStallingLoss && sum[ledger::retransmits] > 0;
     const bool is_timed = 2 * static_cast<Seconds>(sum[ledger::rtt_samples]) >= seconds;
-    return {.offered = 8 * static_cast<double>(sum[ledger::offered_bytes]) / static_cast<double>(seconds),
-            .is_held_back = (waits && is_hindered) || (is_in_full_class && (waits || is_hindered || !lost)),
-            .loses = lost >= kNotableLoss,
-            .is_content = is_timed && lost && !is_hindered && sum[ledger::waiting_ms] == 0};
+    return {
+        .offered = 8 * static_cast<double>(sum[ledger::offered_bytes]) / static_cast<double>(seconds),
+        .is_held_back = is_stalled || (waits && is_hindered) || (is_in_full_class && (waits || is_hindered || !lost)),
+        .loses = lost >= kNotableLoss,
+        .is_content = is_timed && lost && !is_hindered && sum[ledger::waiting_ms] == 0};
 }
 
 void add_health(LinkLoad& load, const LinkConfig& link, const LinkPeriod& period) {
@@ -74,15 +78,12 @@ LinkLoad load_in(const LinkConfig& link, const LinkReport& report, Seconds start
 
 }  // namespace
 
-std::vector<LinkLoad> link_loads(const History& history, const Config& config, const std::string& link, TimeRange range,
-                                 Seconds step, Seconds now) {
-    const auto& network = config.get<Network>();
-    const auto report =
-        report_on({history, network, now}, link_named(network, link), range, step, LinkSeconds::counted);
+std::vector<LinkLoad> link_loads(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
+    const auto report = report_on(input.with(Detail::of_users()), link, range, step, LinkSeconds::counted);
     std::vector<LinkLoad> loads;
     for (const auto& [start, period] : report.periods) {
         if (period.balance.bits_per_second()) {
-            loads.push_back(load_in(link_named(network, link), report, start, period));
+            loads.push_back(load_in(link, report, start, period));
         }
     }
     return loads;

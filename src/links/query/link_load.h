@@ -3,6 +3,7 @@
 
 #include "core/query_kind.h"
 #include "links/ledger/ledger.h"
+#include "links/query/link_watch.h"
 
 namespace inquest {
 
@@ -42,7 +43,6 @@ struct LinkLoad {
 };
 
 // Steps of which nothing is known are left out.
-std::vector<LinkLoad> link_loads(const History& history, const Config& config, const std::string& link, TimeRange range,
-                                 Seconds step, Seconds now);
+std::vector<LinkLoad> link_loads(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step);
 
 }  // namespace inquest

@@ -8,32 +8,26 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "links/ledger/losses.h"
 #include "links/ledger/routes.h"
+#include "links/query/feeds.h"
+#include "links/query/raw_join.h"
 #include "links/query/service_caveats.h"
-#include "links/query/slice_reader.h"
 #include "links/query/standstills.h"
+#include "links/query/stored_ledger.h"
 
 namespace inquest {
 namespace {
-
-using ledger::Slice;
 
 // Each step takes some 10 kB, even an empty one.
 constexpr Seconds kMaxLinkSteps = 25'000;
 
 // The bytes that wrong clocks and late ticks may have moved across a slice's edge.
-std::uint64_t clock_doubt_bytes(const Slice& slice, const Rows& charged, const LinkWatch& watch) {
-    double worst_seconds = 0;
-    for (const auto& host : distinct_keys(slice.traffic, kHostKey)) {
-        if (const auto found = watch.hub_time.clocks().find(host); found != watch.hub_time.clocks().end()) {
-            const HostClock& clock = found->second;
-            worst_seconds = std::max(
-                worst_seconds, std::abs(clock.ahead_seconds - static_cast<double>(clock.shift)) + clock.doubt_seconds);
-        }
-    }
-    const double share = (worst_seconds + ledger::kTickDelaySeconds) / static_cast<double>(slice.range.length());
-    return std::llround(static_cast<double>(charged.total(ledger::bytes)) * std::min(1.0, share));
+std::uint64_t clock_doubt_bytes(const Joined& slice) {
+    const double seconds = static_cast<double>(slice.clock_doubt_us) / 1e6 + ledger::kTickDelaySeconds;
+    const double share = std::min(1.0, seconds / static_cast<double>(slice.range.length()));
+    return std::llround(static_cast<double>(slice.entries.total(ledger::bytes)) * share);
 }
 
 void widen(TimeRange& range, TimeRange more) {
@@ -55,46 +49,16 @@ std::uint64_t discards_of(const std::vector<MemberCount>& members) {
                                  [](const MemberCount& member) { return member.discards; });
 }
 
-std::uint64_t reverse_bytes(const Slice& slice, const LinkConfig& link) {
-    const Rows& rows = slice.traffic;
-    const auto here = rows.column("local_site");
-    std::array<std::uint64_t, 2> sent_and_received{};
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-        const bool is_near = std::ranges::count(link.carries, rows.key(row, here), &SitePair::from) > 0;
-        sent_and_received[is_near ? 1 : 0] += rows.value(row, is_near ? traffic::received_bytes : traffic::sent_bytes);
-    }
-    return std::ranges::max(sent_and_received);
-}
-
-void add_feeds(LinkReport& report, std::span<Rows> charged, std::span<const Slice> slices, const SliceReader& reader,
-               const LinkConfig& link, const Network& network) {
-    const auto steps = reader.read_feeds(slices);
-    if (steps.empty()) {
+// The owner is left out of a way, since bytes that arrive after their sender has paused have none.
+void cancel_slips_in(std::span<Joined> slices, bool is_reduced, const Detail& detail) {
+    std::vector<Rows*> entries;
+    std::ranges::transform(slices, std::back_inserter(entries), [](Joined& slice) { return &slice.entries; });
+    if (!is_reduced) {
+        ledger::cancel_slips(entries, {"host", "peer", "protocol", "port"});
         return;
     }
-    auto feeds = ledger::charge_feeds(link, steps, report.watch.places, network);
-    for (std::size_t step = 1, slice = 0; step + 1 < steps.size(); ++step) {
-        while (slice + 1 < slices.size() && slices[slice].range.until <= steps[step].range.since) {
-            ++slice;
-        }
-        charged[slice].merge(feeds.entries[step]);
-    }
-    report.subscribers = std::move(feeds.subscribers);
-}
-
-// Each costs a few scans. A partial second that gets none spoils less than 1% of a longer slice.
-std::vector<Seconds> cuts_of(const LinkWatch& watch) {
-    constexpr std::size_t kMostCuts = 12;
-    std::set<Seconds> around_partial;
-    for (const auto& [host, times] : watch.partial) {
-        for (const auto run :
-             around_partial.size() < kMostCuts ? times.within(watch.range) : std::vector<TimeRange>{}) {
-            around_partial.insert({run.since, run.until});
-        }
-    }
-    auto cuts = watch.places.period_starts();
-    std::copy_n(around_partial.begin(), std::min(around_partial.size(), kMostCuts), std::back_inserter(cuts));
-    return cuts;
+    ledger::cancel_slips(entries, {"host", "user", "program", "job"});
+    ledger::cancel_slips(entries, {detail.keys.contains("host") ? "host" : "class"});
 }
 
 bool has_repeats(const LinkReport& report) {
@@ -116,8 +80,8 @@ ledger::HopEvidence evidence_in(const LinkReport& report, TimeRange range, const
     return evidence;
 }
 
-void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Slice> slices,
-                 std::span<const Rows> charged, const SwitchCounts& counts, LinkSeconds seconds) {
+void add_periods(LinkReport& report, const LinkConfig& link, std::span<Joined> slices, const SwitchCounts& counts,
+                 LinkSeconds seconds) {
     const LinkWatch& watch = report.watch;
     // Where one end has reported and the other not yet, that one would pass for unwatched.
     const bool waits_for_agents =
@@ -141,7 +105,7 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
         ledger::Balance balance{.seconds = watch.any_agent.seconds_in(range)};
         if (counted_in(i, start)) {
             const auto& count = counts.at(range.since);
-            const auto doubt = clock_doubt_bytes(slices[i], charged[i], watch);
+            const auto doubt = clock_doubt_bytes(slices[i]);
             balance = {.seconds = range.length(), .switch_bytes = count.bytes()};
             add_members(period.members, count.members);
             const auto add_edge = [&](std::size_t neighbour, std::uint64_t bytes) {
@@ -153,13 +117,17 @@ void add_periods(LinkReport& report, const LinkConfig& link, std::span<const Sli
             add_edge(i > 0 ? i - 1 : slices.size(), count.first_edge_bytes + doubt);
             add_edge(i + 1, count.last_edge_bytes + doubt);
         } else if (with_counts.contains(start) || (waits_for_agents && range.since >= watch.settled)) {
-            period.uncounted.merge(charged[i]);
+            period.uncounted.merge(slices[i].entries);
             continue;
         }
-        balance.add(charged[i], link);
+        balance.add(slices[i].entries, link);
         period.balance.add(balance);
-        period.entries.merge(charged[i]);
-        period.reverse_bytes += reverse_bytes(slices[i], link);
+        if (period.entries.empty()) {
+            std::swap(period.entries, slices[i].entries);
+        } else {
+            period.entries.merge(slices[i].entries);
+        }
+        period.reverse_bytes += slices[i].reverse_bytes;
         widen(period.range, range);
         if (watch.step == 0) {
             for (const auto& [host, times] : watch.agents) {
@@ -179,21 +147,27 @@ LinkReport draw_up(const LinkInput& input, const LinkConfig& link, TimeRange ran
     }
     const bool with_switch = seconds == LinkSeconds::counted;
     const auto standstills = reads_switch ? find_standstills(input, link, watch) : Standstills{};
-    const SliceReader reader(input, link, watch);
-    const auto margins = SliceReader::around(watch.range);
-
-    std::vector<Slice> slices;
+    report.segments = segments_in(watch, standstills.pollers);
+    auto [slices, has_stored, awaited_seconds] = joined_slices(input, link, watch, report.segments);
+    report.has_stored = has_stored;
+    if (awaited_seconds > 0) {
+        report.notes.push_back(
+            fmt::format("the hub is still joining {} of {} anew, as after late data or a change of the configuration: "
+                        "until then, answers are exact but slower",
+                        format_seconds(awaited_seconds), link.name));
+    }
+    ledger::Names silent_senders;
+    for (const auto& slice : slices) {
+        report.is_reduced |= slice.is_reduced;
+        report.most_rows = std::max(report.most_rows, slice.most_rows);
+        silent_senders.insert(slice.silent_senders.begin(), slice.silent_senders.end());
+    }
     SwitchCounts counts;
-    reader.add_margin(slices, {margins.since, watch.range.since});
-    report.segments =
-        ledger::segments_of(watch.range, watch.unit, watch.settled, standstills.pollers, watch.agents, cuts_of(watch));
     for (const auto& segment : report.segments) {
-        reader.add_slices(slices, segment.range);
         if (!segment.poller.empty()) {
             read_switches(counts, input.history, link, segment, watch.step);
         }
     }
-    reader.add_margin(slices, {watch.range.until, margins.until});
     report.capacities = capacities_of(link, counts);
 
     for (const auto& pair : link.carries) {
@@ -201,28 +175,25 @@ LinkReport draw_up(const LinkInput& input, const LinkConfig& link, TimeRange ran
         report.rivals.insert(route.rivals.begin(), route.rivals.end());
         report.is_first_hop = report.is_first_hop && route.is_first;
     }
-    auto charged = ledger::charge(link, slices, watch.places, input.network);
-    const auto inner = [](auto& all) { return std::span(all).subspan(1, all.size() - 2); };
-    add_feeds(report, inner(charged), inner(slices), reader, link, input.network);
-    ledger::cancel_slips(inner(charged));
-    for (std::size_t i = 1; i + 1 < slices.size(); ++i) {
-        const auto evidence = evidence_in(report, slices[i].range, counts);
-        const auto by_agents = charged[i].total(ledger::bytes);
-        ledger::settle_repeats(charged[i], link, evidence);
-        ledger::add_later_losses(charged[i], link, evidence);
-        ledger::place_losses(charged[i], link, evidence);
-        report.rests_on_switch |= evidence.switch_bytes && charged[i].total(ledger::bytes) != by_agents;
+    report.subscribers = add_feeds(slices, input, link, watch);
+    cancel_slips_in(slices, report.is_reduced, input.detail);
+    for (auto& slice : slices) {
+        const auto evidence = evidence_in(report, slice.range, counts);
+        const auto by_agents = slice.entries.total(ledger::bytes);
+        ledger::settle_repeats(slice.entries, link, evidence);
+        ledger::add_later_losses(slice.entries, link, evidence);
+        ledger::place_losses(slice.entries, link, evidence);
+        report.rests_on_switch |= evidence.switch_bytes && slice.entries.total(ledger::bytes) != by_agents;
     }
-    add_periods(report, link, inner(slices), inner(charged), with_switch ? counts : SwitchCounts{}, seconds);
-
     if (with_switch) {
         report.gaps = switch_gaps(watch, link, input.network, input.now);
         report.gaps.insert(report.gaps.end(), standstills.gaps.begin(), standstills.gaps.end());
     }
     const auto silences = agent_gaps(watch, input.now);
     report.gaps.insert(report.gaps.end(), silences.begin(), silences.end());
-    std::ranges::copy(lapsed_host_gaps(watch, slices), std::back_inserter(report.gaps));
-    add_service_caveats(report, input, inner(slices), inner(charged));
+    std::ranges::copy(lapsed_host_gaps(watch, silent_senders), std::back_inserter(report.gaps));
+    add_service_caveats(report, input, slices);
+    add_periods(report, link, slices, with_switch ? counts : SwitchCounts{}, seconds);
     if (with_switch && watch.step == 0 && has_flow_records(input.network, watch)) {
         const auto total = report.total();
         report.unwatched = unwatched_pairs(input, link, watch, report.segments, total.balance, total.entries);

@@ -35,6 +35,9 @@ struct LinkReport {
     ledger::Names rivals;          // Links that may have carried some of its pairs of sites instead.
     bool is_first_hop = true;      // For every pair.
     bool rests_on_switch = false;  // Its count has changed what some entries are charged.
+    bool has_stored = false;       // Some of it is from the stored ledger.
+    bool is_reduced = false;       // Some entries have no more than the Detail that was asked for.
+    std::size_t most_rows = 0;     // That one step may have in a diagnosis, if that is more than its entries show.
     std::vector<Gap> gaps;
     std::vector<std::string> notes;
     std::optional<UnwatchedPairs> unwatched;  // Only without a step, and where flow records are collected.

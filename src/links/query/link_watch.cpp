@@ -1,7 +1,9 @@
 #include "links/query/link_watch.h"
 
 #include <algorithm>
+#include <mutex>
 #include <numeric>
+#include <tuple>
 
 #include "links/model/datasets.h"
 #include "links/query/address_history.h"
@@ -46,6 +48,9 @@ void find_partial_seconds(LinkWatch& watch, const History& history) {
          watch.hub_time.scan(history, {&partial_seconds::dataset(), watch.range, watch.unit, {"host"}})) {
         for (std::size_t row = 0; row < rows.size(); ++row) {
             note(rows.key(row, 0), time);
+            if (watch.agents.contains(rows.key(row, 0)) && watch.range.contains(time)) {
+                watch.noted_partial.add({round_down(time, watch.unit), round_down(time, watch.unit) + watch.unit});
+            }
         }
     }
     // The first release noted none. It shows where an agent's time begins or ends while another's goes on.
@@ -61,14 +66,9 @@ void find_partial_seconds(LinkWatch& watch, const History& history) {
     }
 }
 
-}  // namespace
-
-LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
+LinkWatch fleet_watch(const LinkInput& input, TimeRange range, Seconds step) {
     const History& history = input.history;
     LinkWatch watch{.places = {input.network.sites, Rows(addresses::dataset())}};
-    for (const auto& pair : link.carries) {
-        watch.sites.insert({pair.from, pair.to});
-    }
 
     // The store says how fine its history is by how it widens a scan.
     const auto unit_at = [&](Seconds time) {
@@ -93,8 +93,32 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
     watch.past = {watch.range.since, std::min(watch.range.until, input.now)};
     watch.retirements = {history, of_agents, watch.range, input.now};
     watch.places = places_over_time(input, watch);
+    return watch;
+}
+
+}  // namespace
+
+struct FleetWatches {
+    std::mutex mutex;
+    std::map<std::tuple<Seconds, Seconds, Seconds>, LinkWatch> by_range_and_step;
+};
+
+std::shared_ptr<FleetWatches> make_fleet_watches() {
+    return std::make_shared<FleetWatches>();
+}
+
+LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step) {
+    std::unique_lock lock(input.watches->mutex);
+    auto& known = input.watches->by_range_and_step;
+    const std::tuple key(range.since, range.until, step);
+    LinkWatch watch =
+        known.contains(key) ? known.at(key) : known.emplace(key, fleet_watch(input, range, step)).first->second;
+    lock.unlock();
+    for (const auto& pair : link.carries) {
+        watch.sites.insert({pair.from, pair.to});
+    }
     sort_out_coverage(watch, input.now);
-    find_partial_seconds(watch, history);
+    find_partial_seconds(watch, input.history);
     return watch;
 }
 
@@ -105,29 +129,15 @@ std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now) {
     return watch.retirements.gaps(relevant, traffic::kSource, watch.range, now);
 }
 
-std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices) {
-    const auto& lapsed = watch.retirements.lapsed();
-    if (lapsed.empty()) {
-        return {};
-    }
-    ledger::Names in_use;
-    for (const auto& slice : slices) {
-        const auto& places = watch.places.at(slice.range.since);
-        const Rows& rows = slice.traffic;
-        const auto peer = rows.column("peer");
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            if (rows.value(row, traffic::received_bytes) > 0) {
-                if (const auto host = places.host_of(rows.key(row, peer)); lapsed.contains(host)) {
-                    in_use.emplace(host);
-                }
-            }
-        }
-    }
+std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, const ledger::Names& silent_senders) {
     std::vector<Gap> gaps;
-    for (const auto& host : in_use) {
-        const TimeRange range{std::max(watch.past.since, lapsed.at(host)), watch.past.until};
-        gaps.push_back({host, std::string(traffic::kSource), range,
-                        "no data: the host sends, but its agent has long been silent"});
+    for (const auto& [host, since] : watch.retirements.lapsed()) {
+        if (silent_senders.contains(host)) {
+            gaps.push_back({host,
+                            std::string(traffic::kSource),
+                            {std::max(watch.past.since, since), watch.past.until},
+                            "no data: the host sends, but its agent has long been silent"});
+        }
     }
     return gaps;
 }

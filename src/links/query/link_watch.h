@@ -1,23 +1,41 @@
 #pragma once
 
+#include <memory>
+
 #include "core/query_kind.h"
 #include "core/retirement.h"
 #include "links/ledger/places.h"
 #include "links/ledger/slice.h"
 #include "links/ledger/timeline.h"
 #include "links/model/settings.h"
+#include "links/query/detail.h"
 #include "links/query/hub_time.h"
 
 namespace inquest {
 
+// What all links' watches of a range have in common.
+struct FleetWatches;
+std::shared_ptr<FleetWatches> make_fleet_watches();
+
+// For one question, or one round of the rules.
 struct LinkInput {
     const History& history;
     const Network& network;
     Seconds now;
+    Detail detail = Detail::of_flows();
+
+    // One join of a whole range pairs more bytes than the joins of its parts, so a question that costs less gets that.
+    std::uint64_t least_rows_for_stored = 50'000;
+
+    std::shared_ptr<FleetWatches> watches = make_fleet_watches();
+
+    LinkInput with(Detail other) const {
+        return {history, network, now, std::move(other), least_rows_for_stored, watches};
+    }
 };
 
-inline LinkInput link_input(const QueryInput& input) {
-    return {input.history, input.config.get<Network>(), input.query.now};
+inline LinkInput link_input(const QueryInput& input, Detail detail) {
+    return {input.history, input.config.get<Network>(), input.query.now, std::move(detail)};
 }
 
 // Who watched a link, and when. All times are the hub's.
@@ -33,7 +51,8 @@ struct LinkWatch {
     std::vector<Coverage> coverage;
     ledger::TimesByHost agents;  // Of the link's sites, or of no known site. None was retired throughout.
     ledger::TimeSet any_agent;
-    ledger::TimesByHost partial;  // In which an agent started or stopped.
+    ledger::TimesByHost partial;    // In which an agent started or stopped.
+    ledger::TimeSet noted_partial;  // Those of them that an agent has said so of.
     Retirements retirements;
     HubTime hub_time;
 };
@@ -43,6 +62,6 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
 std::vector<Gap> agent_gaps(const LinkWatch& watch, Seconds now);
 
 // A host that has lapsed is a gap again where its address is in use: it has only lost its agent.
-std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, std::span<const ledger::Slice> slices);
+std::vector<Gap> lapsed_host_gaps(const LinkWatch& watch, const ledger::Names& silent_senders);
 
 }  // namespace inquest

@@ -7,6 +7,7 @@
 #include "links/query/asked_report.h"
 #include "links/query/health.h"
 #include "links/query/link_tables.h"
+#include "links/query/many_links.h"
 
 namespace inquest {
 namespace {
@@ -56,13 +57,14 @@ Table answer_links(const QueryInput& input) {
                                       [](const LinkConfig& link, const std::string&) { return link.name; });
     const auto names = names_of("link");
     check_values(query.where, "link", {names.begin(), names.end()});
-    for (const auto& link : input.config.get<Network>().links) {
-        if (!std::all_of(query.where.begin(), query.where.end(),
-                         [&](const Condition& condition) { return condition.accepts(link.name); })) {
-            continue;
-        }
-        const auto report = asked_report(input, link, LinkSeconds::counted);
-        const auto health = health_of(link_input(input), link, report);
+    auto links = input.config.get<Network>().links;
+    std::erase_if(links, [&](const LinkConfig& link) {
+        return !std::ranges::all_of(query.where, [&](const Condition& each) { return each.accepts(link.name); });
+    });
+    const ManyLinks many(input.history, input.config.get<Network>(), query.now, links.size());
+    for (const auto& link : links) {
+        const auto report = asked_report(many.input, query, link, LinkSeconds::counted);
+        const auto health = health_of(many.input, link, report);
         for (const auto& [start, period] : report.periods) {
             add_row(table, link_row(link, report, health, start, period, has_bundles));
         }
@@ -88,7 +90,7 @@ Table answer_links(const QueryInput& input) {
 Table who_on_link(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.option("link"));
-    const auto report = asked_report(input, link, LinkSeconds::all);
+    const auto report = asked_report(link_input(input, Detail::of(query)), query, link, LinkSeconds::all);
     auto table = entry_table(query, link_fields(query, report), report);
     check_entry_filters(table, input, report);
     const auto shown = regroup(report.total().entries, {}, query.where);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "links/query/slice_reader.h"
+#include "links/query/stored_ledger.h"
 
 namespace inquest {
 namespace {
@@ -16,24 +17,42 @@ double sum_of(const FrameBytes& bytes) {
     return static_cast<double>(std::reduce(bytes.begin(), bytes.end()));
 }
 
+// The plain sums of what the near end sent, and of what the far end received.
+std::pair<FrameBytes, FrameBytes> sums_of_ends(const LinkInput& input, const LinkConfig& link, const LinkReport& report,
+                                               TimeRange range) {
+    FrameBytes sent(range.length());
+    FrameBytes received(sent.size());
+    ledger::TimeSet known;
+    for (const auto& [unit, head, is_current] :
+         report.has_stored ? stored_intervals(input, link, report.watch, range, 1) : std::vector<StoredInterval>{}) {
+        if (is_current && head.range.length() == 1) {
+            sent[head.range.since - range.since] = head.sent_bytes;
+            received[head.range.since - range.since] = head.received_bytes;
+            known.add(head.range);
+        }
+    }
+    for (const auto hole : known.holes(range)) {
+        for (const auto& [time, rows] : SliceReader(input, link, report.watch, hole).read_seconds(hole)) {
+            for (std::size_t row = 0; hole.contains(time) && row < rows.size(); ++row) {
+                const auto frames = [&, &own = rows](traffic::Value bytes, traffic::Value packets) {
+                    return own.value(row, bytes) + own.value(row, packets) * link.framing_bytes;
+                };
+                if (std::ranges::count(link.carries, rows.key(row, 0), &SitePair::from) > 0) {
+                    sent[time - range.since] += frames(traffic::sent_bytes, traffic::sent_packets);
+                } else {
+                    received[time - range.since] += frames(traffic::received_bytes, traffic::received_packets);
+                }
+            }
+        }
+    }
+    return {std::move(sent), std::move(received)};
+}
+
 // What the link delivered, or with a switch at least a part of it. Empty if gateways, multicast or hosts without an
 // agent make the sums something else.
 FrameBytes seen_by_agents(const LinkInput& input, const LinkConfig& link, const LinkReport& report,
                           const LinkPeriod& total) {
-    FrameBytes sent(total.range.length());
-    FrameBytes received(sent.size());
-    for (const auto& [time, rows] : SliceReader(input, link, report.watch).read_seconds(total.range)) {
-        for (std::size_t row = 0; total.range.contains(time) && row < rows.size(); ++row) {
-            const auto frames = [&, &own = rows](traffic::Value bytes, traffic::Value packets) {
-                return own.value(row, bytes) + own.value(row, packets) * link.framing_bytes;
-            };
-            if (std::ranges::count(link.carries, rows.key(row, 0), &SitePair::from) > 0) {
-                sent[time - total.range.since] += frames(traffic::sent_bytes, traffic::sent_packets);
-            } else {
-                received[time - total.range.since] += frames(traffic::received_bytes, traffic::received_packets);
-            }
-        }
-    }
+    auto [sent, received] = sums_of_ends(input, link, report, total.range);
     const auto& balance = total.balance;
     const auto whole = static_cast<double>(balance.attributed_bytes + balance.framing_bytes);
     const auto is_whole = [&](double bytes) { return std::abs(bytes - whole) <= ledger::kNegligibleShare * whole; };

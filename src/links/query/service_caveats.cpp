@@ -17,44 +17,25 @@ constexpr double kNotableUnsplitShare = 0.01;
 // A service's counts reach the store this much after the traffic that they are about, beyond the time between readings.
 constexpr Seconds kCountersDelay = 3;
 
-// The host that split it, the host at the other end, the protocol and the port.
-using SplitTransfer = std::array<std::string_view, 4>;
-
-std::set<SplitTransfer> split_transfers(std::span<const Rows> charged, const ledger::Places& places) {
-    std::set<SplitTransfer> transfers;
-    for (const auto& rows : charged) {
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            if (rows.key(row, "basis") == ledger::basis::kEndUser) {
-                transfers.insert({rows.key(row, "host"), places.host_of(rows.key(row, "peer")),
-                                  rows.key(row, "protocol"), rows.key(row, "port")});
-            }
-        }
-    }
-    return transfers;
-}
-
 // Every agent tries every service. Its silence matters only where it moves bytes that the other end has not split.
-ledger::Names hosts_that_matter(const ServiceConfig& service, std::span<const ledger::Slice> slices,
-                                const std::set<SplitTransfer>& split, const ledger::Places& places,
-                                const Network& network) {
+ledger::Names hosts_that_matter(const ServiceConfig& service, const ledger::Names& uses, const ledger::Names& splits) {
     ledger::Names hosts;
-    for (const auto& slice : slices) {
-        for (std::size_t row = 0; row < slice.traffic.size(); ++row) {
-            const auto usage = ledger::usage_at(slice.traffic, row, places, network);
-            if (usage.service == &service &&
-                !split.contains({places.host_of(usage.peer), usage.host, usage.protocol, usage.port})) {
-                hosts.emplace(usage.host);
-            }
+    for (const auto& use : uses) {
+        const auto part = split(use, '\n');
+        if (part.size() == 5 && part[0] == service.name &&
+            !splits.contains(fmt::format("{}\n{}\n{}\n{}", part[2], part[1], part[3], part[4]))) {
+            hosts.emplace(part[1]);
         }
     }
     return hosts;
 }
 
-void note_unsplit(LinkReport& report, const ServiceConfig& service, std::span<const Rows> charged, Seconds now) {
+void note_unsplit(LinkReport& report, const ServiceConfig& service, std::span<const Joined> slices, Seconds now) {
     std::uint64_t all_bytes = 0;
     std::uint64_t its_bytes = 0;
     std::map<std::string_view, std::uint64_t> by_host;
-    for (const auto& rows : charged) {
+    for (const auto& slice : slices) {
+        const Rows& rows = slice.entries;
         all_bytes += rows.total(ledger::bytes);
         for (std::size_t row = 0; row < rows.size(); ++row) {
             if (rows.key(row, "service") != service.name) {
@@ -84,13 +65,7 @@ void note_unsplit(LinkReport& report, const ServiceConfig& service, std::span<co
         fmt::format("{} names no end user for {} on {}: {}", service.name, format_bytes(unsplit), most->first, cause));
 }
 
-void note_unknown_sites(LinkReport& report, std::span<const ledger::Slice> slices, const Sites& sites) {
-    std::set<std::string_view> labels;
-    for (const auto& slice : slices) {
-        for (std::size_t row = 0; row < slice.counters.size(); ++row) {
-            labels.insert(report.watch.places.site_called(slice.counters.key(row, "site")));
-        }
-    }
+void note_unknown_sites(LinkReport& report, ledger::Names labels, const Sites& sites) {
     // An address outside every site is a client from elsewhere, and no mistake.
     std::erase_if(labels, [&](std::string_view site) {
         return site.empty() || site == kOther || sites.has(site) || Address::parse(site);
@@ -105,16 +80,44 @@ void note_unknown_sites(LinkReport& report, std::span<const ledger::Slice> slice
 
 }  // namespace
 
-void add_service_caveats(LinkReport& report, const LinkInput& input, std::span<const ledger::Slice> slices,
-                         std::span<const Rows> charged) {
-    if (input.network.services.empty()) {
+void note_services(Joined& joined, const ledger::Slice& slice, const ledger::Places& places, const Network& network) {
+    if (network.services.empty()) {
         return;
     }
+    for (std::size_t row = 0; row < slice.traffic.size(); ++row) {
+        const auto* service = ledger::usage_of(slice.traffic, row, network).service;
+        if (service != nullptr && service->has_telemetry()) {
+            const auto usage = ledger::usage_at(slice.traffic, row, places, network);
+            joined.service_uses.insert(fmt::format("{}\n{}\n{}\n{}\n{}", service->name, usage.host,
+                                                   places.host_of(usage.peer), usage.protocol, usage.port));
+        }
+    }
+    const Rows& rows = joined.entries;
+    for (std::size_t row = 0, rule = rows.column("basis"); row < rows.size(); ++row) {
+        if (rows.key(row, rule) == ledger::basis::kEndUser) {
+            joined.split_transfers.insert(fmt::format("{}\n{}\n{}\n{}", rows.key(row, "host"),
+                                                      places.host_of(rows.key(row, "peer")), rows.key(row, "protocol"),
+                                                      rows.key(row, "port")));
+        }
+    }
+    for (std::size_t row = 0; row < slice.counters.size(); ++row) {
+        joined.site_labels.emplace(places.site_called(slice.counters.key(row, "site")));
+    }
+}
+
+void add_service_caveats(LinkReport& report, const LinkInput& input, std::span<const Joined> slices) {
     const LinkWatch& watch = report.watch;
-    const auto split = split_transfers(charged, watch.places);
+    ledger::Names uses;
+    ledger::Names splits;
+    ledger::Names labels;
+    for (const auto& slice : slices) {
+        uses.insert(slice.service_uses.begin(), slice.service_uses.end());
+        splits.insert(slice.split_transfers.begin(), slice.split_transfers.end());
+        labels.insert(slice.site_labels.begin(), slice.site_labels.end());
+    }
     for (const auto& service : input.network.services) {
-        const auto hosts = hosts_that_matter(service, slices, split, watch.places, input.network);
-        if (!service.has_telemetry() || hosts.empty()) {
+        const auto hosts = hosts_that_matter(service, uses, splits);
+        if (hosts.empty()) {
             continue;
         }
         const auto source = services::source(service.name);
@@ -125,10 +128,10 @@ void add_service_caveats(LinkReport& report, const LinkInput& input, std::span<c
         const auto gaps = find_gaps(relevant, source, watch.range, input.now);
         report.gaps.insert(report.gaps.end(), gaps.begin(), gaps.end());
         if (gaps.empty()) {
-            note_unsplit(report, service, charged, input.now);
+            note_unsplit(report, service, slices, input.now);
         }
     }
-    note_unknown_sites(report, slices, input.network.sites);
+    note_unknown_sites(report, std::move(labels), input.network.sites);
 }
 
 }  // namespace inquest

@@ -20,20 +20,40 @@ Filter one_of(std::string key, const Names& values) {
 }  // namespace
 
 Names distinct_keys(const Rows& rows, std::string_view key) {
+    const auto column = rows.column(key);
+    std::vector<bool> is_seen(rows.text_count(column));
     Names names;
     for (std::size_t row = 0; row < rows.size(); ++row) {
-        names.emplace(rows.key(row, key));
+        if (const auto id = rows.ids(row)[column]; !is_seen[id]) {
+            is_seen[id] = true;
+            names.emplace(rows.text(column, id));
+        }
     }
     return names;
 }
 
-SliceReader::SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch)
+Slice empty_slice(const LinkWatch& watch, TimeRange range) {
+    Slice slice{.range = range};
+    for (const auto& [host, times] : watch.agents) {
+        if (times.covers(range)) {
+            slice.watched.insert(host);
+        }
+    }
+    constexpr Seconds kLong = 200;
+    for (const auto& [host, times] : watch.partial) {
+        if (range.length() <= std::max(kLong, watch.unit) && times.seconds_in(range) > 0) {
+            slice.partly_watched.insert(host);
+        }
+    }
+    return slice;
+}
+
+SliceReader::SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch, TimeRange range)
     : history_(input.history), network_(input.network), watch_(watch) {
-    choose_traffic(link);
+    choose_traffic(link, range);
     if (!input.network.services.empty()) {
         Rows counters(services::dataset(), {"host"});
-        read({&services::dataset(), around(watch.range), 0, counters.keys()},
-             [&](Seconds) -> Rows& { return counters; });
+        read({&services::dataset(), around(range), 0, counters.keys()}, [&](Seconds) -> Rows& { return counters; });
         service_hosts_ = distinct_keys(counters, kHostKey);
     }
 }
@@ -42,28 +62,12 @@ TimeRange SliceReader::around(TimeRange range) {
     return {range.since - ledger::kBufferTime, range.until + ledger::kBufferTime};
 }
 
-Slice SliceReader::empty_slice(TimeRange range) const {
-    Slice slice{.range = range};
-    for (const auto& [host, times] : watch_.agents) {
-        if (times.covers(range)) {
-            slice.watched.insert(host);
-        }
-    }
-    constexpr Seconds kLong = 200;
-    for (const auto& [host, times] : watch_.partial) {
-        if (range.length() <= std::max(kLong, watch_.unit) && times.seconds_in(range) > 0) {
-            slice.partly_watched.insert(host);
-        }
-    }
-    return slice;
-}
-
-void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const {
+void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range, std::size_t max_bytes) const {
     const auto first = slices.size();
     const Seconds step = watch_.step;
     for (Seconds since = range.since; since < range.until; since = slices.back().range.until) {
-        slices.push_back(
-            empty_slice({since, step == 0 ? range.until : std::min(range.until, round_down(since, step) + step)}));
+        slices.push_back(empty_slice(
+            watch_, {since, step == 0 ? range.until : std::min(range.until, round_down(since, step) + step)}));
     }
     const auto index_at = [&](Seconds time) {
         const Seconds steps = step == 0 ? 0 : std::max<Seconds>(0, time - round_down(range.since, step)) / step;
@@ -74,7 +78,8 @@ void SliceReader::add_slices(std::vector<Slice>& slices, TimeRange range) const 
     };
     std::vector<Steps> scans(traffic_filters_.size());
     for_each_in_parallel(scans.size(), [&](std::size_t i) {
-        scans[i] = scan({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, traffic_filters_[i]});
+        scans[i] =
+            scan({&traffic::dataset(), range, step, ledger::usage_keys(), {}, {}, traffic_filters_[i], {}, max_bytes});
     });
     for (auto& steps : scans) {
         gather(std::move(steps), into(&Slice::traffic));
@@ -127,60 +132,6 @@ HubTime::Steps SliceReader::read_seconds(TimeRange range) const {
         std::ranges::move(scan({&traffic::dataset(), range, 1, {"local_site"}, {}, {}, filters}),
                           std::back_inserter(steps));
     }
-    return steps;
-}
-
-std::vector<Slice> SliceReader::read_feeds(std::span<const Slice> slices) const {
-    constexpr Seconds kMostRows = 200'000;
-    constexpr Seconds kMostFeedSteps = 4000;
-    Names groups = listed_groups_;
-    Seconds most_rows = std::ssize(groups);
-    for (const auto& slice : slices) {
-        Seconds rows = 0;
-        for (std::size_t row = 0; row < slice.traffic.size(); ++row) {
-            if (ledger::is_multicast(slice.traffic, row)) {
-                const auto local = slice.traffic.key(row, "local");
-                groups.emplace(is_group(local) ? local : slice.traffic.key(row, "peer"));
-                ++rows;
-            }
-        }
-        most_rows = std::max(most_rows, rows);
-    }
-    if (groups.empty()) {
-        return {};
-    }
-    const auto [since, until] = watch_.range;
-    const Seconds affordable = std::clamp<Seconds>(kMostRows / most_rows, 1, kMostFeedSteps);
-    Seconds step = round_up((until - since + affordable - 1) / affordable, watch_.unit);
-    step = watch_.step > 0 && step > watch_.unit ? watch_.step : step;
-
-    std::vector<Slice> steps{empty_slice({since - watch_.unit, since})};
-    while (steps.back().range.until < until) {
-        const Seconds start = steps.back().range.until;
-        steps.push_back(empty_slice({start, std::min(until, round_down(start, step) + step)}));
-    }
-    steps.push_back(empty_slice({until, until + watch_.unit}));
-    const auto read_into = [&](std::span<Slice> some, Seconds every) {
-        const TimeRange range{some.front().range.since, some.back().range.until};
-        const auto step_at = [&](Seconds time) -> Slice& {
-            const auto found =
-                std::ranges::upper_bound(some, time, {}, [](const Slice& each) { return each.range.until; });
-            return found == some.end() ? some.back() : *found;
-        };
-        for (const auto* key : {"peer", "local"}) {
-            read({&traffic::dataset(), range, every, ledger::usage_keys(), {}, {}, {one_of(key, groups)}},
-                 [&](Seconds time) -> Rows& { return step_at(time).traffic; });
-        }
-        for (const auto& [time, rows] :
-             scan({&silent_groups::dataset(), range, every, {"host", "group"}, {}, {}, {one_of("group", groups)}})) {
-            for (std::size_t row = 0; row < rows.size(); ++row) {
-                step_at(time).silent_groups.emplace(rows.key(row, 0), rows.key(row, 1));
-            }
-        }
-    };
-    read_into(std::span(steps).first(1), 0);
-    read_into(std::span(steps).subspan(1, steps.size() - 2), step);
-    read_into(std::span(steps).last(1), 0);
     return steps;
 }
 
@@ -237,8 +188,8 @@ void SliceReader::read_relays(std::span<const Slice> slices, TimeRange range, co
 }
 
 // A long range is read in pieces, side by side.
-Rows SliceReader::all_peers() const {
-    const auto [since, until] = watch_.range;
+Rows SliceReader::all_peers(TimeRange range) const {
+    const auto [since, until] = range;
     const Seconds length = round_up(std::max(kDay, (until - since) / 4), kHour);
     std::vector<TimeRange> pieces;
     for (Seconds start = since; start < until; start = pieces.back().until) {
@@ -255,8 +206,8 @@ Rows SliceReader::all_peers() const {
 }
 
 // Stores filter by the sites that were recorded, which the configuration may have corrected since.
-void SliceReader::choose_traffic(const LinkConfig& link) {
-    const Rows peers = all_peers();
+void SliceReader::choose_traffic(const LinkConfig& link, TimeRange range) {
+    const Rows peers = all_peers(range);
     std::map<std::string, Names, std::less<>> recorded_as;
     for (std::size_t row = 0; row < peers.size(); ++row) {
         const auto on_wire = peers.key(row, peers.key(row, 2).empty() ? 1 : 2);

@@ -8,14 +8,18 @@ namespace inquest {
 
 ledger::Names distinct_keys(const Rows& rows, std::string_view key);
 
+// Who watched it, without any rows.
+ledger::Slice empty_slice(const LinkWatch& watch, TimeRange range);
+
 // Scans with every host's history moved to the hub's time, into the slices that a segment is cut into.
 class SliceReader {
 public:
-    SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch);
+    // For parts of `range`, which lies within the watch's.
+    SliceReader(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch, TimeRange range);
 
     static TimeRange around(TimeRange range);
 
-    void add_slices(std::vector<ledger::Slice>& slices, TimeRange range) const;
+    void add_slices(std::vector<ledger::Slice>& slices, TimeRange range, std::size_t max_bytes) const;
 
     // The moments beside the range, whose counters may belong to bytes inside it.
     void add_margin(std::vector<ledger::Slice>& slices, TimeRange range) const;
@@ -23,8 +27,8 @@ public:
     // The link's rows of each second, by `local_site` alone.
     HubTime::Steps read_seconds(TimeRange range) const;
 
-    // For ledger::charge_feeds(), as finely as is affordable. None if the link has no multicast.
-    std::vector<ledger::Slice> read_feeds(std::span<const ledger::Slice> slices) const;
+    // The multicast groups with traffic that the link's configuration lists.
+    const ledger::Names& listed_groups() const { return listed_groups_; }
 
 private:
     using Target = std::function<Rows&(Seconds time)>;
@@ -40,9 +44,8 @@ private:
                      const Target& clients) const;
     void read_drops(std::span<const ledger::Slice> slices, TimeRange range,
                     const std::function<ledger::Slice&(Seconds time)>& slice_at) const;
-    ledger::Slice empty_slice(TimeRange range) const;
-    Rows all_peers() const;
-    void choose_traffic(const LinkConfig& link);
+    Rows all_peers(TimeRange range) const;
+    void choose_traffic(const LinkConfig& link, TimeRange range);
 
     const History& history_;
     const Network& network_;

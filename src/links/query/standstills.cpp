@@ -57,7 +57,7 @@ Motion motion_of(const History& history, const LinkConfig& link, const LinkWatch
 }
 
 ledger::Balance seen_by_agents(const LinkInput& input, const LinkConfig& link, TimeRange range) {
-    return report_on(input, link, range, 0, LinkSeconds::all).total().balance;
+    return report_on(input.with(Detail::of_users()), link, range, 0, LinkSeconds::all).total().balance;
 }
 
 // Counters that catch up put what they missed into their next refresh. On a link with room, that is within its speed.

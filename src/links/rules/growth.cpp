@@ -53,7 +53,7 @@ bool is_mostly_proved(const std::string& user, const LinkPeriod& total) {
 
 void add_growing_users(Finding& finding, const History& history, const Config& config, const std::string& link,
                        TimeRange during, Seconds now) {
-    const LinkInput input{history, config.get<Network>(), now};
+    const LinkInput input{history, config.get<Network>(), now, {{"host"}}};
     const auto report = [&](TimeRange range) {
         return report_on(input, link_named(input.network, link), range, 0, LinkSeconds::counted);
     };

@@ -167,7 +167,7 @@ void watch_trouble(Round& round, const LinkConfig& link, std::span<const LinkLoa
     }
     diagnosed = until;
 
-    const LinkInput input{round.history, round.config.get<Network>(), round.now};
+    const LinkInput input{round.history, round.config.get<Network>(), round.now, Detail::of_users()};
     const TimeRange window{std::min(loads.front().range.since, until - kWindow), until};
     const auto trouble = trouble_of(input, link, report_on(input, link, window, 0, LinkSeconds::counted));
     for (Finding* finding : trouble && trouble->cause ? without_cause(round, link) : std::vector<Finding*>{}) {

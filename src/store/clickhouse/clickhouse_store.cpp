@@ -6,6 +6,7 @@
 #include "store/clickhouse/maintenance.h"
 #include "store/clickhouse/reading.h"
 #include "store/clickhouse/schema.h"
+#include "store/clickhouse/summaries.h"
 
 namespace inquest {
 namespace {
@@ -89,6 +90,14 @@ std::vector<Coverage> ClickHouseStore::coverage(TimeRange range) const {
 
 std::vector<Record> ClickHouseStore::records(std::string_view collection, TimeRange range) const {
     return reader()->records(collection, range);
+}
+
+std::vector<Summary> ClickHouseStore::summaries(const SummaryScan& scan) const {
+    return clickhouse::read_summaries(prepared(), scan);
+}
+
+void ClickHouseStore::put_summaries(std::span<const Summary> summaries) {
+    clickhouse::insert_summaries(prepared(), summaries);
 }
 
 void ClickHouseStore::append(const Origin& origin, std::span<const NumberedFrame> frames) {

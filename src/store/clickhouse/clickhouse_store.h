@@ -25,8 +25,10 @@ public:
     Scanned scan(const Scan& scan) const override;
     std::vector<Coverage> coverage(TimeRange range) const override;
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
+    std::vector<Summary> summaries(const SummaryScan& scan) const override;
     void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
     void put(std::span<const Record> records) override;
+    void put_summaries(std::span<const Summary> summaries) override;
     std::string instance_id() const override;
     Delivered deliver(Delivery delivery) override;
     bool has_appended(const Origin& origin) const override;

@@ -8,8 +8,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/identifier.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/workload.h"
 #include "http/access.h"
 
 namespace inquest::clickhouse {
@@ -142,21 +144,81 @@ void Client::cancel() {
     }
 }
 
+// Current servers have changed what an insert promises. Older ones refuse a setting that they do not know, and a server
+// may be upgraded at any time, so each is asked now and then.
+NamedValues Client::pinned_settings(const std::string& url) {
+    static const std::map<std::string_view, std::string_view> wanted{
+        {"async_insert", "0"}, {"wait_for_async_insert", "1"}, {"deduplicate_insert", "disable"}};
+    std::unique_lock lock(mutex_);
+    if (const auto& [until_ns, settings] = pinned_[url]; monotonic_ns() < until_ns) {
+        return settings;
+    }
+    lock.unlock();
+    auto request = request_for(
+        "SELECT name, value FROM system.settings WHERE name LIKE '%_insert' OR name = 'cloud_mode' FORMAT RowBinary",
+        kBrief);
+    request.url = url_below(url, "/");
+    auto fetched = fetch(request);
+    NamedValues settings;
+    if (!fetched.ok()) {
+        throw Refusal(fmt::format("ClickHouse at {}: {}", Url::parse(url).shown, fetched.describe()),
+                      code_in(fetched.body));
+    }
+    for (Answer answer(std::move(fetched.body)); answer.has_more();) {
+        const auto name = answer.text();
+        const auto value = answer.text();
+        if (const auto found = wanted.find(name); found != wanted.end()) {
+            settings.emplace_back(name, found->second);
+        } else if (name == "cloud_mode" && value == "1") {
+            settings.emplace_back("select_sequential_consistency", "1");
+        }
+    }
+    lock.lock();
+    pinned_[url] = {monotonic_ns() + kMinute * kNsPerSecond, settings};
+    return settings;
+}
+
+// A server goes on with a statement whose client has gone.
+void Client::kill(const std::string& url, const std::string& query_id) {
+    const WorkingFor nobody(nullptr);
+    auto request = request_for(fmt::format("KILL QUERY WHERE query_id = {} ASYNC", literal(query_id)), {});
+    request.url = url_below(url, "/");
+    try {
+        fetch(request);
+    } catch (const Error& error) {
+        log_debug(error.what());
+    }
+}
+
 std::string Client::run(Fetch& request, const NamedValues& settings) {
-    auto all = common_settings();
-    all.insert(all.end(), settings.begin(), settings.end());
-    const auto arguments = "/?" + encode_arguments(all);
     const std::size_t first = current_;
     std::optional<Refusal> refusal;
     std::vector<std::string> silences;
     for (std::size_t tried = 0; tried < config_.urls.size(); ++tried) {
         const auto index = (first + tried) % config_.urls.size();
-        request.url = url_below(config_.urls[index], arguments);
+        const auto& url = config_.urls[index];
+        const auto query_id = random_id();
         Fetched answer;
         try {
+            auto all = pinned_settings(url);
+            all.insert(all.end(), common_settings().begin(), common_settings().end());
+            all.insert(all.end(), settings.begin(), settings.end());
+            if (WorkingFor::current() != nullptr) {
+                all.emplace_back("query_id", query_id);
+            }
+            request.url = url_below(url, "/?" + encode_arguments(all));
             answer = fetch(request);
+        } catch (const Refusal& refused) {
+            refusal = refusal.value_or(refused);
+            continue;
         } catch (const Error& error) {
+            if (is_cancelled()) {
+                kill(url, query_id);
+                checkpoint();
+            }
             silences.emplace_back(error.what());
+            const std::lock_guard lock(mutex_);
+            pinned_.erase(url);
             continue;
         }
         const int code = answer.ok() ? 0 : code_in(answer.body);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <mutex>
 
 #include "base/error.h"
@@ -70,6 +71,8 @@ private:
 
     Fetched fetch(const Fetch& request);
     std::string run(Fetch& request, const NamedValues& settings);
+    NamedValues pinned_settings(const std::string& url);
+    void kill(const std::string& url, const std::string& query_id);
     void write(Statement statement, bool may_hurry);
     Seconds tolerable_delay();
     Fetch request_for(std::string body, std::chrono::seconds timeout) const;
@@ -86,6 +89,7 @@ private:
     std::list<HttpClient> idle_;
     std::list<HttpClient> busy_;
     bool cancelled_ = false;
+    std::map<std::string, std::pair<std::int64_t, NamedValues>> pinned_;  // By server, with the time they hold until.
 };
 
 }  // namespace inquest::clickhouse

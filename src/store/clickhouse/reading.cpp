@@ -9,6 +9,7 @@
 #include "core/scanning.h"
 #include "store/clickhouse/layout.h"
 #include "store/clickhouse/schema.h"
+#include "store/clickhouse/summaries.h"
 #include "store/clickhouse/sums.h"
 
 namespace inquest::clickhouse {
@@ -60,15 +61,36 @@ std::string frames_in(TimeRange range) {
     return fmt::format("unit IN (1, {}, {}) AND start >= {} AND start < {}", kMinute, kHour, range.since, range.until);
 }
 
+std::string passes(const std::string& text, const Filter& filter) {
+    std::vector<std::string> choices;
+    if (!filter.values.empty()) {
+        choices.push_back(fmt::format("{} IN {}", text, literals(filter.values)));
+    }
+    for (const auto& prefix : filter.prefixes) {
+        choices.push_back(fmt::format("position({}, {}) = 1", text, literal(prefix)));
+    }
+    return "(" + join(choices, " OR ") + ")";
+}
+
+std::size_t most_sums(const Scan& scan) {
+    return std::min(kMaxAnswerRows, scan.max_bytes / ScanBudget::row_bytes(*scan.dataset, scan.by.size()));
+}
+
 std::string scan_sql(const Client& client, const Scan& scan, const Scanned& result, const Progress& progress,
                      const std::optional<std::string>& run = {}) {
     const Dataset& dataset = cheapest_for(scan);
     Unfolding unfolding(dataset);
     std::string of_blocks = "dataset = " + literal(dataset.name);
     std::string of_rows = "1";
+    std::string of_arrays = "1";
     for (const auto& filter : scan.where) {
-        (unfolding.is_of_block(filter.key) ? of_blocks : of_rows) +=
-            fmt::format(" AND {} IN {}", unfolding.key(filter.key), literals(filter.values));
+        const bool is_of_block = unfolding.is_of_block(filter.key);
+        (is_of_block ? of_blocks : of_rows) += " AND " + passes(unfolding.key(filter.key), filter);
+        // The other arrays of a block are read only if this one has a row that passes.
+        if (!is_of_block && !filter.accepts("")) {
+            of_arrays +=
+                fmt::format(" AND arrayExists(text -> {}, {})", passes("text", filter), unfolding.array_of(filter.key));
+        }
     }
     std::vector<std::string> groups;
     if (result.step != 0) {
@@ -80,11 +102,14 @@ std::string scan_sql(const Client& client, const Scan& scan, const Scanned& resu
     const TimeRange kept{std::max(result.range.since, progress.hours_horizon), result.range.until};
     const auto blocks = run ? fmt::format("{} AND origin = {} AND {}", of_blocks, literal(*run), frames_in(kept))
                             : blocks_to_read(client, of_blocks, split_into_units(kept, result.step), progress);
-    const auto from = unfolding.from(client, blocks, of_rows);
+    const auto from = unfolding.from(client, blocks + " AND " + of_arrays, of_rows);
     const auto sums = join(unfolding.sums(), ", ");
+    // Past the limit the server gives up, and what it has so far shows that there is too much.
     return groups.empty() ? fmt::format("SELECT count(), {} {}", sums, from)
-                          : fmt::format("SELECT count(), {0}, {1} {2} GROUP BY {0} LIMIT {3}", join(groups, ", "), sums,
-                                        from, kMaxAnswerRows + 1);
+                          : fmt::format(
+                                "SELECT count(), {0}, {1} {2} GROUP BY {0} LIMIT {3} "
+                                "SETTINGS max_rows_to_group_by = {3}, group_by_overflow_mode = 'break'",
+                                join(groups, ", "), sums, from, most_sums(scan) + 1);
 }
 
 void read_histogram(Answer& answer, Histogram& histogram) {
@@ -102,11 +127,10 @@ void read_sums(Answer answer, const Scan& scan, Scanned& result) {
     std::vector<std::string_view> keys(scan.by.size());
     std::vector<std::uint64_t> values(scan.dataset->measures.size());
     // A sum over nothing, without groups, is one row of zeros.
-    ScanBudget budget;
+    ScanBudget budget(scan.max_bytes);
     for (std::size_t count = 1; answer.has_more() && answer.count() > 0; ++count) {
-        if (count > kMaxAnswerRows) {
-            throw bad_input(fmt::format("this query would fetch more than {} sums from ClickHouse", kMaxAnswerRows),
-                            "shorten the range, raise --every, or name fewer fields in --by");
+        if (count > most_sums(scan)) {
+            throw TooLarge(fmt::format("this query would fetch more than {} sums from ClickHouse", most_sums(scan)));
         }
         Rows& rows = step_rows(result, scan, result.step == 0 ? result.range.since : answer.number());
         std::ranges::generate(keys, [&] { return answer.text(); });
@@ -170,7 +194,7 @@ Scanned Reader::scan(const Scan& scan) const {
     const Progress& progress = outlook->progress;
     auto result = empty_result(scan, outlook->coarse, {progress.seconds_horizon, progress.minutes_horizon});
     if (std::max(result.range.since, progress.hours_horizon) < result.range.until &&
-        std::ranges::none_of(scan.where, [](const Filter& filter) { return filter.values.empty(); })) {
+        std::ranges::none_of(scan.where, &Filter::accepts_nothing)) {
         read_sums(select(scan_sql(client_, scan, result, progress)), scan, result);
     }
     return result;
@@ -248,6 +272,10 @@ std::vector<std::string> Reader::origins_in(TimeRange interval, const std::strin
 
 std::vector<Record> Reader::records(std::string_view collection, TimeRange range) const {
     return records_where(collection, fmt::format("until > {} AND since < {}", range.since, range.until));
+}
+
+std::vector<Summary> Reader::summaries(const SummaryScan& scan) const {
+    return read_summaries(client_, scan);
 }
 
 std::optional<Record> Reader::record(std::string_view collection, std::string_view id) const {

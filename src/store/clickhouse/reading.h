@@ -12,6 +12,7 @@ public:
     Scanned scan(const Scan& scan) const override;
     std::vector<Coverage> coverage(TimeRange range) const override;
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
+    std::vector<Summary> summaries(const SummaryScan& scan) const override;
 
     std::optional<Record> record(std::string_view collection, std::string_view id) const;
     std::vector<Coverage> coverage_of(const std::string& host) const;

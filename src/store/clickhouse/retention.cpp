@@ -55,6 +55,8 @@ void apply_retention(Client& client, Progress progress, const PerUnit<Seconds>& 
         drop_windows(client, kBlocks, fmt::format("unit = {}", unit), partition_span(unit), unread,
                      fmt::format("{}, ", unit));
 
+        drop_windows(client, kSummaries, fmt::format("unit = {}", unit), partition_span(unit), progress.horizon(unit),
+                     fmt::format("{}, ", unit));
         // A horizon is a whole number of the next unit. It moves only if there is something behind it.
         const Seconds horizon = round_down(before[unit], std::min(unit * 60, kHour));
         if (horizon > progress.horizon(unit) &&

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/catalog.h"
 #include "store/clickhouse/progress.h"
+#include "store/clickhouse/views.h"
 
 namespace inquest::clickhouse {
 namespace {
@@ -23,13 +24,13 @@ struct Shape {
 };
 
 std::vector<Shape> shapes() {
+    const auto by_unit = fmt::format("PARTITION BY (unit, intDiv(era, multiIf(unit = 1, {}, unit = 60, {}, {}))) ",
+                                     partition_span(1), partition_span(kMinute), partition_span(kHour));
     // Merging a column at a time bounds the memory that rows of long arrays take.
-    const auto blocks = fmt::format(
-        "PARTITION BY (unit, intDiv(era, multiIf(unit = 1, {}, unit = 60, {}, {}))) "
-        "ORDER BY (unit, dataset, lead_0, lead_1, start, host, origin, number) "
-        "SETTINGS index_granularity = 64, vertical_merge_algorithm_min_rows_to_activate = 1024",
-        partition_span(1), partition_span(kMinute), partition_span(kHour));
-    return {{kBlocks, "era", blocks, "host"},
+    const auto* const large = " SETTINGS index_granularity = 64, vertical_merge_algorithm_min_rows_to_activate = 1024";
+    return {{kBlocks, "era", by_unit + "ORDER BY (unit, dataset, lead_0, lead_1, start, host, origin, number)" + large,
+             "host"},
+            {kSummaries, "revision", by_unit + "ORDER BY (unit, series, start)" + large, "series"},
             {kReceipts, "era",
              fmt::format("PARTITION BY intDiv(era, {}) ORDER BY (unit, start, host, origin, number)", kDay), "host"},
             {kCoverage, "until", "ORDER BY (host, source, problem, resolution, since)", "host"},
@@ -170,6 +171,10 @@ std::vector<Column> columns_of(std::string_view table) {
         return {{"unit", "UInt64"},   {"start", "Int64"},   {"host", "String"},
                 {"origin", "String"}, {"number", "UInt64"}, {"era", "UInt64"}};
     }
+    if (table == kSummaries) {
+        return {{"unit", "UInt64"},     {"series", "String"}, {"start", "Int64"},       {"era", "UInt64"},
+                {"revision", "UInt64"}, {"head", "String"},   {"brief_part", "String"}, {"full_part", "String"}};
+    }
     if (table == kCoverage) {
         return {{"host", "String"},      {"source", "String"}, {"problem", "String"},
                 {"resolution", "Int64"}, {"since", "Int64"},   {"until", "UInt64"}};
@@ -229,6 +234,7 @@ void prepare_schema(Client& client) {
             {.format = kFormat,
              .fields = known_fields(client.catalog()),
              .instance = progress.instance == 0 ? INT64_MAX - wall_ns() : 0});
+    prepare_views(client);
 }
 
 }  // namespace inquest::clickhouse

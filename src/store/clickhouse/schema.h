@@ -9,6 +9,7 @@ namespace inquest::clickhouse {
 constexpr std::string_view kBlocks = "blocks";
 constexpr std::string_view kReceipts = "receipts";
 constexpr std::string_view kCoverage = "coverage";
+constexpr std::string_view kSummaries = "summaries";
 constexpr std::string_view kRecords = "records";
 
 // The columns of `blocks`: these, then an array for each key and each measure of the widest datasets.

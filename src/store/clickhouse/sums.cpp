@@ -36,6 +36,10 @@ std::string Unfolding::key(const std::string& name) {
     return fmt::format("k{}", *keys_.insert(found - dataset_.keys.begin()).first);
 }
 
+std::string Unfolding::array_of(const std::string& name) const {
+    return fmt::format("key_{}", std::ranges::find(dataset_.keys, name) - dataset_.keys.begin());
+}
+
 std::vector<std::string> Unfolding::sums() const {
     std::vector<std::string> sums;
     sums.reserve(dataset_.measures.size());

@@ -26,6 +26,9 @@ public:
     // The expression for a key or the host.
     std::string key(const std::string& name);
 
+    // The column that holds a key of the rows, before it is unfolded.
+    std::string array_of(const std::string& name) const;
+
     // "sum(...) AS sum_N" for each measure, and "sumMap(...) AS latencies" if there is a histogram.
     std::vector<std::string> sums() const;
 

@@ -38,9 +38,13 @@ void MemoryHistory::forget_before(Seconds time) {
 Scanned MemoryHistory::scan(const Scan& scan) const {
     Scanned result = empty_result(scan, coverage(scan.range));
     const std::lock_guard lock(mutex_);
+    ScanBudget budget(scan.max_bytes);
     for (const auto& [host, frame] : entries_) {
         if (const Rows* rows = frame.find(*scan.dataset); rows != nullptr && result.range.contains(frame.start)) {
-            step_rows(result, scan, frame.start).merge(*rows, host, scan.where);
+            Rows& sum = step_rows(result, scan, frame.start);
+            const auto rows_before = sum.size();
+            sum.merge(*rows, host, scan.where);
+            budget.charge(sum, rows_before);
         }
     }
     drop_empty_steps(result);
@@ -86,6 +90,26 @@ void MemoryHistory::put(std::span<const Record> records) {
         if (auto& known = records_[{record.collection, record.id}]; record.revision >= known.revision) {
             known = record;
         }
+    }
+}
+
+std::vector<Summary> MemoryHistory::summaries(const SummaryScan& scan) const {
+    const std::lock_guard lock(mutex_);
+    std::vector<Summary> found;
+    for (auto each = summaries_.lower_bound({scan.unit, scan.range.since, ""});
+         each != summaries_.end() && each->second.unit == scan.unit && each->second.start < scan.range.until; ++each) {
+        if (scan.series.empty() || each->second.series == scan.series) {
+            auto& parts = found.emplace_back(each->second).parts;
+            std::fill(parts.begin() + scan.last_part + 1, parts.end(), "");
+        }
+    }
+    return found;
+}
+
+void MemoryHistory::put_summaries(std::span<const Summary> summaries) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& summary : summaries) {
+        summaries_[{summary.unit, summary.start, summary.series}] = summary;
     }
 }
 

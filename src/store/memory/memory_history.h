@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <mutex>
+#include <tuple>
 
 #include "core/history.h"
 
@@ -19,8 +20,10 @@ public:
     Scanned scan(const Scan& scan) const override;
     std::vector<Coverage> coverage(TimeRange range) const override;
     std::vector<Record> records(std::string_view collection, TimeRange range) const override;
+    std::vector<Summary> summaries(const SummaryScan& scan) const override;
     void append(const Origin& origin, std::span<const NumberedFrame> frames) override;
     void put(std::span<const Record> records) override;
+    void put_summaries(std::span<const Summary> summaries) override;
 
 private:
     struct Entry {
@@ -32,6 +35,7 @@ private:
     std::deque<Entry> entries_;
     std::map<std::pair<std::string, std::string>, std::uint64_t> last_numbers_;
     std::map<std::pair<std::string, std::string>, Record> records_;
+    std::map<std::tuple<Seconds, Seconds, std::string>, Summary> summaries_;  // By unit, start and series.
 };
 
 }  // namespace inquest

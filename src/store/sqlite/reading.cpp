@@ -9,6 +9,7 @@
 #include "store/sqlite/damage.h"
 #include "store/sqlite/files.h"
 #include "store/sqlite/log_limit.h"
+#include "store/sqlite/postings.h"
 #include "store/sqlite/records.h"
 #include "store/sqlite/retention.h"
 #include "store/sqlite/run_log.h"
@@ -23,7 +24,8 @@ constexpr std::size_t kIdleReaders = 4;
 // Blocks wait here so that the steps of a long series can be summed side by side.
 class BlockQueue {
 public:
-    BlockQueue(const Database& database, const Scan& scan) : database_(database), scan_(scan) {}
+    BlockQueue(const Database& database, const Scan& scan)
+        : database_(database), scan_(scan), budget_(scan.max_bytes) {}
 
     void add(Rows& sum, std::string_view host, std::string_view data) {
         const auto [place, is_new] = places_.try_emplace(&sum, waiting_.size());
@@ -75,21 +77,67 @@ private:
     std::size_t bytes_ = 0;
 };
 
+// Only what can widen a scan.
+std::vector<Coverage> coarse_coverage(Database& database, TimeRange range) {
+    std::vector<Coverage> coarse;
+    for (auto row =
+             database.query("SELECT DISTINCT resolution FROM coverage WHERE resolution > 1 AND until > ? AND since < ?",
+                            range.since, range.until);
+         row.next();) {
+        coarse.push_back({.range = range, .resolution = row.number(0)});
+    }
+    return coarse;
+}
+
+// Leaps through the index from one wanted host to the next.
+void visit_blocks_of(Database& database, const Dataset& dataset, Seconds unit, TimeRange range,
+                     const std::set<std::string>& hosts, const auto& visit) {
+    for (auto wanted = hosts.begin(); !hosts.empty() && range.length() > 0;) {
+        auto block = database.query(
+            "SELECT start, host, id FROM blocks WHERE unit = ? AND dataset = ? AND (start, host) >= (?, ?) "
+            "AND start < ? ORDER BY start, host",
+            unit, dataset.name, range.since, *wanted, range.until);
+        for (bool is_wanted = true; is_wanted;) {
+            if (!block.next()) {
+                return;
+            }
+            wanted = hosts.lower_bound(std::string(block.text(1)));
+            is_wanted = wanted != hosts.end() && *wanted == block.text(1);
+            if (is_wanted) {
+                auto data = database.query("SELECT data FROM blocks WHERE id = ?", block.number(2));
+                data.next();
+                visit(block.number(0), block.text(1), data.text(0));
+            }
+        }
+        range.since = block.number(0) + (wanted == hosts.end() ? 1 : 0);
+        wanted = wanted == hosts.end() ? hosts.begin() : wanted;
+    }
+}
+
 Scanned read_scan(Database& database, const Scan& scan) {
-    auto result = empty_result(scan, read_coverage(database, scan.range), read_horizons(database));
+    auto result = empty_result(scan, coarse_coverage(database, scan.range), read_horizons(database));
     BlockQueue queue(database, scan);
+    const auto add_block = [&](Seconds start, std::string_view host, std::string_view data) {
+        if (std::ranges::all_of(scan.where,
+                                [&](const Filter& filter) { return filter.key != kHostKey || filter.accepts(host); })) {
+            queue.add(step_rows(result, scan, start), host, data);
+        }
+    };
     const auto add_blocks = [&](const char* sql, Seconds unit, TimeRange range) {
         for (auto block = database.query(sql, unit, scan.dataset->name, range.since, range.until); block.next();) {
-            const auto host = block.text(1);
-            if (std::all_of(scan.where.begin(), scan.where.end(),
-                            [&](const Filter& filter) { return filter.key != kHostKey || filter.accepts(host); })) {
-                queue.add(step_rows(result, scan, block.number(0)), host, block.text(2));
-            }
+            add_block(block.number(0), block.text(1), block.text(2));
         }
     };
     for (const auto& [range, unit] : split_into_units(result.range, result.step)) {
-        add_blocks("SELECT start, host, data FROM blocks WHERE unit = ? AND dataset = ? AND start >= ? AND start < ?",
-                   unit, range);
+        for (const auto& [part, hosts] : hosts_to_read(database, scan, range)) {
+            if (hosts) {
+                visit_blocks_of(database, *scan.dataset, unit, part, *hosts, add_block);
+            } else {
+                add_blocks(
+                    "SELECT start, host, data FROM blocks WHERE unit = ? AND dataset = ? AND start >= ? AND start < ?",
+                    unit, part);
+            }
+        }
         for (Seconds finer = unit / 60; finer > 0; finer /= 60) {
             add_blocks(
                 "SELECT u.start, host, data FROM unrolled u CROSS JOIN blocks b ON b.id = u.block "
@@ -100,6 +148,19 @@ Scanned read_scan(Database& database, const Scan& scan) {
     queue.sum_up();
     drop_empty_steps(result);
     return result;
+}
+
+std::vector<Summary> read_summaries(Database& database, const SummaryScan& scan) {
+    std::vector<Summary> found;
+    for (auto row = database.query(
+             "SELECT series, start, head, iif(?5 > 0, brief, ''), iif(?5 > 1, full, '') FROM summaries "
+             "WHERE unit = ?1 AND start >= ?2 AND start < ?3 AND (?4 = '' OR series = ?4) ORDER BY start",
+             scan.unit, scan.range.since, scan.range.until, scan.series, std::int64_t{scan.last_part});
+         row.next();) {
+        const auto text = [&](int column) { return std::string(row.text(column)); };
+        found.push_back({text(0), scan.unit, row.number(1), {text(2), text(3), text(4)}});
+    }
+    return found;
 }
 
 }  // namespace
@@ -204,6 +265,16 @@ std::vector<Coverage> SqliteStore::coverage(TimeRange range) const {
 std::vector<Record> SqliteStore::records(std::string_view collection, TimeRange range) const {
     std::vector<Record> result;
     read([&](Database& database) { result = read_records(database, collection, range); });
+    return result;
+}
+
+std::vector<Summary> SqliteStore::summaries(const SummaryScan& scan) const {
+    std::vector<Summary> result;
+    read_at_once([&](Database& database) {
+        if (is_migrated(database)) {
+            result = read_summaries(database, scan);
+        }
+    });
     return result;
 }
 

@@ -25,6 +25,7 @@ void move_horizon(Database& database, Seconds unit, Seconds horizon) {
     if (unit == kHour) {
         database.run("DELETE FROM records WHERE until <= ?", horizon);
         database.run("DELETE FROM coverage WHERE until <= ?", horizon);
+        database.run("DELETE FROM postings WHERE day <= ?", horizon - kDay);
         database.run("UPDATE OR REPLACE coverage SET since = ?1 WHERE since < ?1", horizon);
     }
 }
@@ -47,6 +48,7 @@ bool delete_some(Database& database, const Catalog& catalog, Seconds unit, TimeR
     Database::Transaction transaction(database, true);
     delete_blocks(database, catalog, unit, slice);
     retire_entries(database, unit, slice);
+    database.run("DELETE FROM summaries WHERE unit = ? AND start >= ? AND start < ?", unit, slice.since, slice.until);
     raise_fact(database, unit_fact(kDeletedFact, unit), slice.until);
     if (range.since > 0) {
         coarsen_coverage(database, {round_down(*first, at_once), slice.until}, horizon_step(unit));
@@ -130,7 +132,7 @@ std::optional<Seconds> first_start(Database& database, const Catalog& catalog, S
                            "BY start LIMIT 1",
                            unit, dataset->name, range.since, range.until));
     }
-    if (database.number("PRAGMA user_version") > 1) {
+    if (is_migrated(database)) {
         consider(database.query(
             "SELECT start FROM run_log WHERE span = ? AND start >= ? AND start < ? ORDER BY start LIMIT 1", unit,
             range.since, range.until));

@@ -48,6 +48,7 @@ public:
         raise_sequence(fresh_, "blocks", fresh_.number("SELECT max(end_block) FROM run_log"));
         list_unrolled();
         count_block_bytes(fresh_);
+        write_fact(fresh_, kIndexedFact, 0);
         if (!has_facts) {
             derive_horizons();
         }

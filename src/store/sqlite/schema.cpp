@@ -30,11 +30,17 @@ constexpr const char* kToFormat2 = R"sql(
 DROP TABLE frames;
 DELETE FROM records WHERE collection = 'push';
 ALTER TABLE blocks ADD COLUMN run INTEGER NOT NULL DEFAULT 0;
+DROP INDEX blocks_by_time;
+CREATE INDEX blocks_by_time ON blocks (unit, dataset, start, host);
 CREATE TABLE runs (id INTEGER NOT NULL UNIQUE, host TEXT NOT NULL, name TEXT NOT NULL);
 CREATE TABLE run_log (run INTEGER, last INTEGER, numbers BLOB NOT NULL, start INTEGER NOT NULL, span INTEGER NOT NULL,
                       is_sum INTEGER NOT NULL, first_block INTEGER NOT NULL, end_block INTEGER NOT NULL,
                       coverage BLOB NOT NULL, PRIMARY KEY (run, last)) WITHOUT ROWID;
 CREATE INDEX run_log_by_time ON run_log (span, start);
+CREATE TABLE summaries (unit INTEGER NOT NULL, start INTEGER NOT NULL, series TEXT NOT NULL, head BLOB NOT NULL,
+                        brief BLOB NOT NULL, full BLOB NOT NULL, UNIQUE (unit, start, series));
+CREATE TABLE postings (dataset TEXT, key TEXT, value TEXT, day INTEGER, host TEXT,
+                       PRIMARY KEY (dataset, key, value, day, host)) WITHOUT ROWID;
 PRAGMA user_version = 2;
 )sql";
 

@@ -31,6 +31,14 @@ constexpr std::string_view kRepairableUntilFact = "mendable_until";
 // Not 0 while history of format 1 has no entries in the run log.
 constexpr std::string_view kUnlistedFact = "unlisted";
 
+// The blocks of hours up to this id are in `postings`.
+constexpr std::string_view kIndexedFact = "indexed";
+
+// A store of format 1 is migrated only by its writer.
+inline bool is_migrated(Database& database) {
+    return database.number("PRAGMA user_version") > 1;
+}
+
 // Small facts about the store as a whole; absent ones are 0.
 std::int64_t read_fact(Database& database, std::string_view name);
 void write_fact(Database& database, std::string_view name, std::int64_t value);

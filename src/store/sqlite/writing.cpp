@@ -7,6 +7,7 @@
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/cursors.h"
 #include "store/sqlite/damage.h"
+#include "store/sqlite/postings.h"
 #include "store/sqlite/records.h"
 #include "store/sqlite/retention.h"
 #include "store/sqlite/run_log.h"
@@ -120,6 +121,15 @@ void SqliteStore::put(std::span<const Record> records) {
     });
 }
 
+void SqliteStore::put_summaries(std::span<const Summary> summaries) {
+    transact([&](Database& database) {
+        for (const auto& [series, unit, start, parts] : summaries) {
+            database.run("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?)", unit, start, series,
+                         Blob{parts[Summary::head]}, Blob{parts[Summary::brief]}, Blob{parts[Summary::full]});
+        }
+    });
+}
+
 void SqliteStore::leave_record(const std::string& directory, const Record& record) {
     Database database(store_path(directory), Database::Mode::write);
     check_format(database);
@@ -148,7 +158,7 @@ bool SqliteStore::maintain(Seconds now, const Expiry& expiry) {
         }
         write([&](Database& database) {
             has_more = expire_some(database, catalog_, expiry, now) || roll_up_some(database, catalog_, 1, over) ||
-                       roll_up_some(database, catalog_, kMinute, over);
+                       roll_up_some(database, catalog_, kMinute, over) || index_some(database, catalog_);
         });
     }
     return !has_more;

@@ -37,6 +37,8 @@ const Dataset& traffic::dataset() {
         .fair_to = "user",
         .lead_keys = sites,
         .digest = &peers,
+        .indexed_keys = {"user", "job"},
+        .has_view = true,
     };
     return shape;
 }
@@ -72,6 +74,7 @@ const Dataset& interfaces::dataset() {
                      {"dropped_bytes"},
                      {"missed_packets"}},
         .drop_order = {{"interface"}},
+        .has_view = true,
     };
     return shape;
 }
