@@ -47,6 +47,22 @@ groups:
           summary: "Agents that have stopped reporting: {{ $value }}"
           description: "See which: inquest hosts --where state=silent"
 
+      - alert: InquestRulesBehind
+        expr: inquest_rules_lag_seconds > 60
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The alerts of {{ $labels.instance }} come late or not at all"
+          description: "Run inquest doctor there."
+
+      - alert: InquestAlertsUndelivered
+        expr: inquest_alerts_waiting > 0 and on (instance, receiver) rate(inquest_alert_deliveries_total{result="failed"}[10m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Alerts of {{ $labels.instance }} do not reach {{ $labels.receiver }}"
+          description: "Its log has the receiver's reason."
+
       - alert: InquestSourceFailing
         # Only a source that did work: a host without NFS, or without a service, misses every second of it.
         expr: >-

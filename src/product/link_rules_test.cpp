@@ -249,6 +249,7 @@ TEST_F(WatchedLink, ALinkStillPagesWhenNoMoreSeriesCanBeWatchedAndAFindingSaysSo
 
 TEST_F(WatchedLink, ARuleThatKeepsFailingIsAFindingWithItsReason) {
     set_objective(1e6);
+    carry(10, {{"alice", 40}});
     config.edit<Slas>()[0].link = "gone";
     for (int round = 0; round < 12; ++round) {
         EXPECT_THROW(carry(10, {{"alice", 40}}), Error);

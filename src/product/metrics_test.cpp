@@ -51,13 +51,24 @@ TEST(Metrics, AMinuteRaisesItsCounterEvenlyOverTheNextOne) {
     FrameCounters counters(product());
     auto minute = frame_of("alice", 6001);
     minute.span = kMinute;
-    minute.start = round_down(wall_seconds(), kMinute) - kMinute;
+    minute.start = wall_seconds();
     counters.count("ny-1", minute, {}, 0);
     for (const auto& [second, bytes] : {std::pair(15, 1500), {30, 3000}, {60, 6001}, {75, 6001}}) {
         MetricsWriter out;
         counters.write(out, second * kNsPerSecond);
         EXPECT_THAT(out.text(), HasSubstr(fmt::format("{{user=\"alice\",direction=\"sent\"}} {}\n", bytes)));
     }
+}
+
+TEST(Metrics, ALateMinuteIsCountedBeforeTheNextOneComes) {
+    FrameCounters counters(product());
+    auto minute = frame_of("alice", 6001);
+    minute.span = kMinute;
+    minute.start = wall_seconds() - kMinute - 40;
+    counters.count("ny-1", minute, {}, 0);
+    MetricsWriter out;
+    counters.write(out, 25 * kNsPerSecond);
+    EXPECT_THAT(out.text(), HasSubstr("{user=\"alice\",direction=\"sent\"} 6001\n"));
 }
 
 Frame at_second(Seconds start, Frame frame = {}) {

@@ -29,6 +29,7 @@ void FrameCounters::release(std::int64_t now_ns) {
 
 void FrameCounters::count(const std::string& host, const Frame& frame, const Config& config, std::int64_t now_ns) {
     constexpr Seconds kLeastPacedSpan = 10;
+    constexpr Seconds kUsualDelay = 4;
     std::vector<Rows> sums;
     for (const auto& counters : of_datasets_) {
         if (const auto* rows = frame.find(counters->dataset())) {
@@ -36,14 +37,15 @@ void FrameCounters::count(const std::string& host, const Frame& frame, const Con
         }
     }
     const std::lock_guard lock(mutex_);
-    // What an agent sends when it catches up is no part of the present's rate.
-    const bool is_paced = frame.span >= kLeastPacedSpan && frame.start + 3 * frame.span > wall_seconds();
+    // A frame that comes late is let out before the next one is due, or the two would add up to twice the rate.
+    const Seconds until_next = frame.start + 2 * frame.span + kUsualDelay - wall_seconds();
+    const bool is_paced = frame.span >= kLeastPacedSpan && until_next > 0;
     if (is_paced && config_.fingerprints != config.fingerprints) {
         config_ = config;
     }
     for (auto& rows : pending_names_.pass(host, frame, sums)) {
         if (is_paced) {
-            pacer_.add(std::move(rows), frame.span, now_ns);
+            pacer_.add(std::move(rows), std::min(frame.span, until_next), now_ns);
         } else {
             count_rows(rows, config);
         }

@@ -24,9 +24,6 @@ bool check_probe(Checks& checks, const Config& config, const std::string& cgroup
                           probe.has_tcx() ? "tcx, which needs no qdisc" : "tracepoints, which need no qdisc"});
         return probe.has_tcx();
     } catch (const Error& error) {
-        if (error.is_bad_input()) {
-            throw;
-        }
         checks.push_back(
             {"traffic", Check::Status::failed,
              fmt::format("{}; `top` and `agent` will not start, but queries and the hub work", error.what()),
