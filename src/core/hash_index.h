@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <vector>
+#include <optional>
 
 #include "base/workload.h"
 
@@ -16,7 +17,7 @@ public:
         if (size_ * 2 >= slots_.size()) {
             grow();
         }
-        const auto hash = static_cast<std::uint32_t>((full_hash * 0x9e3779b97f4a7c15) >> 32);
+        const auto hash = shortened(full_hash);
         for (std::size_t at = hash;; ++at) {
             Slot& slot = slots_[at & (slots_.size() - 1)];
             if (slot.position == kFree) {
@@ -29,6 +30,21 @@ public:
         }
     }
 
+    template <class Predicate>
+    std::optional<std::uint32_t> find(std::uint64_t full_hash, Predicate is_it) const {
+        const auto hash = shortened(full_hash);
+        for (std::size_t at = hash; size_ > 0; ++at) {
+            const Slot& slot = slots_[at & (slots_.size() - 1)];
+            if (slot.position == kFree) {
+                break;
+            }
+            if (slot.hash == hash && is_it(slot.position)) {
+                return slot.position;
+            }
+        }
+        return std::nullopt;
+    }
+
 private:
     static constexpr std::uint32_t kFree = UINT32_MAX;
 
@@ -36,6 +52,8 @@ private:
         std::uint32_t hash = 0;
         std::uint32_t position = kFree;
     };
+
+    static std::uint32_t shortened(std::uint64_t hash) { return (hash * 0x9e3779b97f4a7c15) >> 32; }
 
     void grow() {
         CountedVector<Slot> larger(slots_.empty() ? 16 : slots_.size() * 4);

@@ -9,7 +9,7 @@ import chdb from "chdb";
 
 const [directory, port] = process.argv.slice(2);
 const session = new chdb.Session(`${directory}/data`);
-const NOT_SETTINGS = new Set(["query", "buffer_size", "wait_end_of_query"]);
+const NOT_SETTINGS = new Set(["query", "query_id", "buffer_size", "wait_end_of_query"]);
 const settings = new Map();
 
 async function run(parameters, body) {

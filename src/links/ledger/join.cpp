@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <unordered_map>
 
 #include "base/apportion.h"
+#include "core/hash_index.h"
 
 namespace inquest::ledger {
 namespace {
@@ -72,15 +72,13 @@ constexpr auto kRounds = std::to_array<Round>({
 
 using MeetingPoint = std::array<std::string_view, 7>;
 
-struct MeetingPointHash {
-    std::size_t operator()(const MeetingPoint& point) const {
-        std::size_t hash = 0;
-        for (const auto part : point) {
-            hash = hash * 31 + std::hash<std::string_view>{}(part);
-        }
-        return hash;
+std::uint64_t hash_of(const MeetingPoint& point) {
+    std::uint64_t hash = 0;
+    for (const auto part : point) {
+        hash = hash * 31 + std::hash<std::string_view>{}(part);
     }
-};
+    return hash;
+}
 
 MeetingPoint meeting_point(const Sighting& seen, unsigned agreement) {
     const Usage& usage = seen.usage;
@@ -111,6 +109,7 @@ bool has_several_owners(const std::vector<End*>& ends) {
 class Joiner {
 public:
     explicit Joiner(std::span<const Sighting> sightings) {
+        ends_.reserve(sightings.size());
         for (const auto& sighting : sightings) {
             ends_.push_back({&sighting, sighting.bytes});
         }
@@ -135,18 +134,24 @@ private:
     void play(const Round& round, bool exact) {
         // In the order of the sightings, since rounding follows it.
         std::vector<Meeting> meetings;
-        std::unordered_map<MeetingPoint, std::size_t, MeetingPointHash> places;
+        HashIndex places;
+        const auto is_at = [&](const MeetingPoint& point) {
+            return [&](std::uint32_t place) {
+                return meeting_point(*meetings[place].senders.front()->seen, round.agreement) == point;
+            };
+        };
         for (auto& end : ends_) {
             if (end.left > 0 && end.seen->sent && round.takes_sender(end)) {
-                const auto place = places.try_emplace(meeting_point(*end.seen, round.agreement), places.size()).first;
-                meetings.resize(places.size());
-                meetings[place->second].senders.push_back(&end);
+                const auto point = meeting_point(*end.seen, round.agreement);
+                const auto place = places.find_or_add(hash_of(point), is_at(point));
+                (place < meetings.size() ? meetings[place] : meetings.emplace_back()).senders.push_back(&end);
             }
         }
         for (auto& end : ends_) {
             if (!meetings.empty() && end.left > 0 && !end.seen->sent && round.takes_receiver(end)) {
-                if (const auto found = places.find(meeting_point(*end.seen, round.agreement)); found != places.end()) {
-                    meetings[found->second].receivers.push_back(&end);
+                const auto point = meeting_point(*end.seen, round.agreement);
+                if (const auto place = places.find(hash_of(point), is_at(point))) {
+                    meetings[*place].receivers.push_back(&end);
                 }
             }
         }

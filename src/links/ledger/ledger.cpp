@@ -329,10 +329,13 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
         const Places& then = places.at(slices[i].range.since);
         const RelayShares relays(slices[i], then, network);
         Bookkeeper bookkeeper(result[i], link, slices[i], shares[i], relays);
+        constexpr std::size_t kBytesToPairASighting = 180;
+        std::deque<Reservation> pairing;
         std::deque<std::vector<Sighting>> sightings;
         std::deque<std::vector<Transfer>> transfers;
         for (const auto& [pair, route] : routes) {
             sightings.push_back(sightings_of(slices[i].traffic, pair, then, slices[i].watched, network));
+            pairing.emplace_back(sightings.back().size() * (sizeof(Sighting) + kBytesToPairASighting));
             mark_hidden_at_both_ends(transfers.emplace_back(join_ends(sightings.back())));
             excuse_hosts_drops(transfers.back(), slices, i);
             bookkeeper.enter_all(transfers.back(), route);

@@ -96,6 +96,7 @@ bool is_multicast(const Rows& traffic, std::size_t row) {
 std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
                                    const Names& watched, const Network& network) {
     std::vector<Sighting> sightings;
+    sightings.reserve(traffic.size());
     std::vector<Usage> ownerless;
     for (std::size_t row = 0; row < traffic.size(); ++row) {
         if (is_multicast(traffic, row)) {

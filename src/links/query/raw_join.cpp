@@ -84,8 +84,6 @@ public:
         : input_(input), link_(link), watch_(watch), segments_(segments), reader_(input, link, watch, range) {}
 
     std::vector<Joined> join(TimeRange range, std::size_t max_bytes) const {
-        // What the join keeps beside each row while it pairs them.
-        constexpr std::size_t kBytesOfASighting = 700;
         const auto margins = SliceReader::around(range);
         std::vector<ledger::Slice> slices;
         reader_.add_margin(slices, {margins.since, range.since});
@@ -93,8 +91,6 @@ public:
             reader_.add_slices(slices, part, max_bytes);
         }
         reader_.add_margin(slices, {range.until, margins.until});
-        const auto largest = std::ranges::max_element(slices, {}, [](const auto& each) { return each.traffic.size(); });
-        const Reservation sightings(largest->traffic.size() * kBytesOfASighting);
         auto charged = ledger::charge(link_, slices, watch_.places, input_.network);
 
         std::vector<Joined> all;

@@ -37,12 +37,12 @@ std::string view_sql(const Client& client, const Dataset& dataset) {
     const auto rolled_earlier = fmt::format(
         "(unit, {0}) GLOBAL IN (SELECT unit, {0} FROM (SELECT toUInt8(1) AS one, unit, {0}, era FROM {1} "
         "WHERE (unit, {0}) GLOBAL IN (SELECT unit, {0} FROM {2} WHERE dataset = {3} AND toInt64(era) > start)) "
-        "ANY LEFT JOIN (SELECT {4} FROM ({5})) USING one "
+        "AS rolled ANY LEFT JOIN (SELECT {4} FROM ({5})) AS progress USING one "
         "WHERE toInt64(era) < if(unit = 1, seconds_rolled, minutes_rolled))",
         kFrameName, client.table(kReceipts), client.table(kBlocks), literal(dataset.name), join(figures, ", "),
         progress_sql(client));
     return fmt::format(
-        "SELECT {0} FROM (SELECT {1} {2}) ANY LEFT JOIN (SELECT {3} FROM ({4})) USING one "
+        "SELECT {0} FROM (SELECT {1} {2}) AS counted ANY LEFT JOIN (SELECT {3} FROM ({4})) AS progress USING one "
         "WHERE start >= hours_horizon "
         "AND (origin != '' OR toInt64(era) < if(unit = 60, seconds_rolled, minutes_rolled)) "
         "AND multiIf(unit = {5}, 1, unit > {5}, origin != '', "
