@@ -6,11 +6,12 @@ Both ends of each flow have an agent. ClickHouse is the lab's cluster of four se
 hub and the servers share the machine's CPUs.
 
 After some calm minutes, a user fills one link, and a service on it keeps a quarter of its rate. The alert's delay is the
-time until `findings` has the page. With seconds, it counts from the start of the squeeze. With minutes, it counts from
+time until a webhook has the page. With seconds, it counts from the start of the squeeze. With minutes, it counts from
 the moment when the last batch of the first squeezed minute was sent. CPU time is measured in the calm minute before.
 """
 
 import http.client
+import json
 import math
 import threading
 import time
@@ -18,10 +19,11 @@ import time
 from bench.busy_hubs import STORES, Hubs, MeasuredHub, readers
 from bench.figures import Figure
 from demo.netns.hosts import Lab
+from lab.data.pinned import Inbox
 from lab.fleet.batches import PUSH_PATH, batch
 from lab.fleet.many_flows import LINK, Fleet
 
-MINUTE, PATIENCE = 60, 120
+MINUTE, PATIENCE, WEBHOOK_PORT = 60, 90, 9480
 
 
 class Agents(threading.Thread):
@@ -71,12 +73,12 @@ class Agents(threading.Thread):
             self.start_of_next += len(starts) * self.span
 
 
-def has_paged(hub: MeasuredHub) -> bool:
-    return bool(hub.ask("findings", {"since": "10m", "where": ["kind=congestion", f"link={LINK}"]})["rows"])
+def has_paged(webhook: Inbox) -> bool:
+    return any((alert["kind"], alert["link"]) == ("congestion", LINK) for alert in map(json.loads, webhook.bodies[:]))
 
 
 def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
-    hub = hubs.start(f"every{span}", fleet.toml())
+    hub = hubs.start(f"every{span}", f'[[alert]]\nwebhook = "http://127.0.0.1:{WEBHOOK_PORT}/"\n' + fleet.toml())
     for host in range(fleet.hosts):
         fleet.frame(host, 0, span)
     since = int(time.time()) // span * span
@@ -84,8 +86,8 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
         fleet.fill(hub, range(since - 4 * MINUTE, since, MINUTE))
     agents = Agents(hub, fleet, since, span)
     agents.start()
-    with readers(hub, 5, {"since": "10m"}) as answers:
-        time.sleep(30)
+    with Inbox(hubs.host, WEBHOOK_PORT) as webhook, readers(hub, 5, {"since": "10m"}) as answers:
+        time.sleep(10)
         squeezed_from = agents.squeezed_from = (int(time.time()) + MINUTE - span + 1) // span * span + span
         time.sleep(max(0, squeezed_from + span - 1 - MINUTE - time.time()))
         before, scrapes = hub.cpu_seconds(), []
@@ -95,9 +97,10 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
             scrapes.append(time.monotonic() - began)
             time.sleep(max(0, 10 - scrapes[-1]))
         shares = [(after - earlier) / MINUTE for earlier, after in zip(before, hub.cpu_seconds())]
-        while not has_paged(hub) and time.time() < squeezed_from + span + PATIENCE:
+        while not has_paged(webhook) and time.time() < squeezed_from + span + PATIENCE:
             time.sleep(0.5)
-        delay = time.time() - (squeezed_from if span == 1 else agents.sent_at[squeezed_from]) if has_paged(hub) else math.inf
+        shown_at = squeezed_from if span == 1 else agents.sent_at[squeezed_from]
+        delay = time.time() - shown_at if has_paged(webhook) else math.inf
     agents.done.set()
     agents.join()
     peak = hub.peak_mb()
@@ -107,7 +110,8 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
             *([Figure("the servers' share", shares[1:], "{:.0%}")] if hubs.cluster else []),
             Figure("the hub's peak memory", [peak], "{:.0f} MB"),
             Figure("a scrape of `/metrics`", scrapes, "{:.3f} s", "0.1 s"),
-            Figure("a reader's request", [seconds if status == 200 else math.inf for status, seconds in answers], "{:.2f} s")]
+            Figure("a reader's request", [seconds for _, seconds in answers], "{:.2f} s"),
+            Figure("requests answered", [sum(status == 200 for status, _ in answers) / len(answers)], "{:.0%}")]
 
 
 def measure() -> list[Figure]:

@@ -74,7 +74,13 @@ def readers(hub: Hub, count: int, period: Mapping[str, object]) -> Iterator[list
         while not done.is_set():
             for path in page_requests(period, 5).values():
                 began = time.monotonic()
-                answers.append((hub.request(path).status, time.monotonic() - began))
+                try:
+                    status = hub.request(path).status
+                except TimeoutError:
+                    status = 0
+                answers.append((status, time.monotonic() - began))
+                if done.is_set():
+                    return
             done.wait(5)
 
     threads = [threading.Thread(target=read, args=(reader,)) for reader in range(count)]

@@ -4,8 +4,8 @@ Simulated agents send history to a hub in the real protocol. The hub is left to 
 requests. ClickHouse is the lab's cluster of four servers of version 18.16, on the same machine. CPU time is that of the
 hub and those servers together, and includes what they do when idle.
 
-The large link has 105 hosts at each end with 2,000 flows each, from 200 users, and as many flows the other way. It has
-ten minutes of history at a resolution of 10 s. The small link has a tenth of the flows on the same hosts. Twenty readers
+The large link has 105 hosts at each end with 2,000 flows each, from 200 users. It has
+ten minutes of history at a resolution of a minute. The small link has a tenth of the flows on the same hosts. Twenty readers
 keep the large link's view open for half a minute. The link of 30 days has 10 hosts at each end with 200 flows each, in
 hours. For the SLA, 500 hosts have 10 tenants each. The judged tenant's host has 30 days of minutes, and each of the
 others has the last six hours.
@@ -41,9 +41,9 @@ def link_charts(hubs: Hubs) -> list[Figure]:
     for name, flows in (("small", 200), ("large", 2000)):
         fleet = Fleet(2, 105, flows)
         started[name] = hub = hubs.start(name, fleet.toml())
-        fleet.fill(hub, range(period["since"], until, 10))
+        fleet.fill(hub, range(period["since"], until, MINUTE))
         hub.wait_until_idle()
-    chart = page_requests(period, 10)["chart"]
+    chart = page_requests(period, MINUTE)["chart"]
     costs = interleaved({name: functools.partial(cost, hub, chart) for name, hub in started.items()}, ROUNDS)
     small, large = ([cpu for _, cpu in costs[name]] for name in ("small", "large"))
     with readers(started["large"], 20, period) as answers:

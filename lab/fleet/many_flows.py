@@ -11,7 +11,10 @@ LINK = "s0:s1"
 
 
 class Fleet:
-    """Each host sends `flows` flows to hosts of the other sites, and receives as many. Flow 0 is the replicator's."""
+    """Each host sends `flows` flows to hosts of the other sites, and receives as many. Flow 0 is the replicator's.
+
+    Of two sites, only s0 sends.
+    """
 
     def __init__(self, sites: int, hosts_a_site: int, flows: int, links: int = 1) -> None:
         self.sites, self.hosts, self.flows, self.links = sites, sites * hosts_a_site, flows, links
@@ -30,10 +33,13 @@ class Fleet:
     def _step(self, flow: int) -> int:
         return flow % (self.sites - 1) + 1 + flow // (self.sites - 1) % 18 * self.sites
 
+    def _directions(self, site: int) -> tuple[bool, ...]:
+        return (site == 0,) if self.sites == 2 else (True, False)
+
     @functools.cache
     def _keys(self, host: int) -> bytes:
         rows = []
-        for sends in (True, False):
+        for sends in self._directions(host % self.sites):
             for flow in range(self.flows):
                 peer = (host + (self._step(flow) if sends else -self._step(flow))) % self.hosts
                 uid = (host * 7 + flow % 20) % 200
@@ -50,20 +56,22 @@ class Fleet:
         return [round(PACKETS * span * noise.uniform(0.9, 1.1)) for _ in range(self.flows)]
 
     @functools.cache
-    def _measures(self, variant: int, span: int, floods: bool, is_flooded: bool) -> bytes:
+    def _measures(self, variant: int, span: int, site: int, squeezed: bool) -> bytes:
         usual = self.packets(variant * span, span)
         flood = list(usual)
         flood[0] //= 4
         flood[self.sites - 1] += self.flows // (self.sites - 1) * PACKETS * span + usual[0] - flood[0]
-        sent = (flood if floods else usual) + [0] * self.flows
-        received = [0] * self.flows + (flood if is_flooded else usual)
+        sent: list[int] = []
+        received: list[int] = []
+        for sends in self._directions(site):
+            (sent if sends else received).extend(flood if squeezed and site == (0 if sends else 1) else usual)
+            (received if sends else sent).extend([0] * self.flows)
         columns = [[1500 * packets for packets in each] for each in (sent, received)] + [sent, received]
         return number(4) + b"".join(text(b"".join(map(number, column))) for column in columns) + text(b"")
 
     def frame(self, host: int, start: int, span: int, squeezed: bool = False) -> bytes:
         """While `squeezed`, a flow of each host of s0 fills the link to s1, and the replicator keeps a quarter."""
-        site = host % self.sites
-        measures = self._measures(start // span % 7, span, squeezed and site == 0, squeezed and site == 1)
+        measures = self._measures(start // span % 7, span, host % self.sites, squeezed)
         return frame(start, start, {"traffic": self._keys(host) + measures, "addresses": self._own(host, span)}, span)
 
     @functools.cache

@@ -4,6 +4,7 @@
 #include "core/tabulate.h"
 #include "links/query/health.h"
 #include "links/query/many_links.h"
+#include "links/query/asked_report.h"
 
 namespace inquest {
 namespace {
@@ -35,7 +36,8 @@ void write_link_users(MetricsWriter& out, std::span<const LinkNow> links) {
 
 void write_links(MetricsWriter& out, const History& history, const Config& config, Seconds now) {
     const auto& network = config.get<Network>();
-    const TimeRange minute{now - kSwitchDelay - kMinute, now - kSwitchDelay};
+    const Seconds until = without_unjoined(history, network, {now - kHour, now - kSwitchDelay}, now).until;
+    const TimeRange minute{until - kMinute, until};
     std::vector<LinkNow> links;
     const ManyLinks many(history, network, now, network.links.size());
     for (const auto& link : network.links) {

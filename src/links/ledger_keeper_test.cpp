@@ -9,6 +9,8 @@
 #include "links/query/links.h"
 #include "store/sqlite/scratch_store_test.h"
 #include "traffic/model/datasets.h"
+#include "links/query/asked_report.h"
+#include "links/query/ledger_format.h"
 
 namespace inquest {
 namespace {
@@ -173,6 +175,18 @@ TEST_F(KeptLedger, TakesOnANameAndCountersThatComeAfterTheJoin) {
     deliver("ny-1", std::move(logged));
     keep();
     EXPECT_THAT(lines_by({"user"}, report_by({"user"}, 0, true)), Contains(HasSubstr("dan")));
+}
+
+TEST_F(KeptLedger, OnlyALargeFleetsLatestSecondsAreLeftToTheHub) {
+    const auto asked_after_storing = [&](Seconds until, std::uint64_t fleet_rows, Seconds length) {
+        store->put_summaries(std::vector{
+            summary_of(network.links[0], 1, {.fleet_rows = fleet_rows}, {.range = {until - 1, until}}, {})});
+        return without_unjoined(*store, network, {now - length, now}, now).until - now;
+    };
+    EXPECT_EQ(asked_after_storing(now - 5 * kMinute, 100'000, kHour), 0) << "The hub has stopped joining.";
+    EXPECT_EQ(asked_after_storing(now - 9, 1000, kHour), 0);
+    EXPECT_EQ(asked_after_storing(now - 8, 100'000, kHour), -8);
+    EXPECT_EQ(asked_after_storing(now - 8, 100'000, 10), 0) << "Most of the range would be missing.";
 }
 
 TEST_F(KeptLedger, ExpiresWithTheHistoryOfItsUnit) {

@@ -126,6 +126,26 @@ TEST_F(WatchedLink, ALinkThatStaysFullPagesThoughNobodyLostHalf) {
     EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("ny:chi is full"));
 }
 
+TEST_F(WatchedLink, ALinkWhoseAgentsSendMinutesPagesAfterItsFirstFullMinute) {
+    network().links[0].members.clear();
+    keep = kHour;
+    for (const std::uint64_t mbit : {40, 41, 39, 40, 79}) {
+        EXPECT_THAT(findings(), IsEmpty());
+        live(kMinute - now % kMinute, [] {});
+        const Seconds start = now - kMinute;
+        Frame sender{.start = start, .span = kMinute, .coverage = {{"traffic", {start, now}}}};
+        sender.coverage[0].resolution = kMinute;
+        sender.rows(traffic::dataset())
+            .add({"mallory", "7", "tool", "", "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "1", "yes", ""},
+                 {mbit * 125'000 * kMinute, 0, mbit * 125 * kMinute});
+        sender.rows(addresses::dataset()).add({"10.5.2.1", "ny"}, {kMinute});
+        store.add("ny-1", std::move(sender));
+        live(10, [] {});
+    }
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_THAT(findings(kPage)[0].evidence, HasSubstr("ny:chi is full"));
+}
+
 TEST_F(WatchedLink, AFloodFromANewHostIsNotLeftToWhoeverElseGrewALittle) {
     carry(70, {{"replicator", 40}, {"erin", 1}});
     for (int second = 0; second < 50; ++second) {

@@ -38,6 +38,9 @@ def reworded(text, rewordings=REWORDED):
 def differences(pinned, today, path=""):
     """A line for each thing of `pinned` that `today` lacks or has changed."""
     if isinstance(pinned, dict) and isinstance(today, dict):
+        # A running hub goes on with an open finding, and puts the link's whole story in place of its first text.
+        if path.endswith(".evidence") and "story" in today and today["text"] == today["story"]:
+            pinned = {name: value for name, value in pinned.items() if name != "text"}
         return [line for name, value in pinned.items()
                 for line in (differences(value, today[name], f"{path}.{name}") if name in today
                              else [f"{path}.{name} is missing"])]

@@ -1,7 +1,11 @@
 #include "links/query/asked_report.h"
 
+#include <fmt/core.h>
+
+#include "base/units.h"
 #include "core/unmatched.h"
 #include "traffic/model/filters.h"
+#include "links/query/ledger_format.h"
 
 namespace inquest {
 namespace {
@@ -44,6 +48,37 @@ LinkReport asked_report(const LinkInput& input, const Query& query, const LinkCo
     report.periods = std::move(steps);
     report.watch.step = query.every;
     return report;
+}
+
+TimeRange without_unjoined(const History& history, const Network& network, TimeRange range, Seconds now) {
+    constexpr std::uint64_t kRowsOfLargeFleet = 20'000;
+    constexpr Seconds kLongestWait = 3 * kMinute;
+    if (network.links.empty() || range.until <= now - kLongestWait) {
+        return range;
+    }
+    LedgerHead newest;
+    for (const Seconds unit : {Seconds{1}, kMinute}) {
+        for (const auto& summary :
+             history.summaries({ledger_series(network.links.front()), unit, {now - kLongestWait, now}})) {
+            if (const auto head = LedgerHead::of(summary); head && head->range.until > newest.range.until) {
+                newest = *head;
+            }
+        }
+    }
+    const TimeRange joined{range.since, std::min(range.until, newest.range.until)};
+    const bool keeps_most = 2 * joined.length() > std::min(range.until, now) - range.since && joined.length() > 0;
+    return newest.fleet_rows >= kRowsOfLargeFleet && keeps_most ? joined : range;
+}
+
+Table answer_for_joined(const QueryInput& input, Table (*answer)(const QueryInput&)) {
+    Query query = input.query;
+    query.range = without_unjoined(input.history, input.config.get<Network>(), query.range, query.now);
+    auto table = answer({query, input.history, input.config});
+    if (const Seconds left_out = std::min(input.query.range.until, query.now) - query.range.until; left_out > 0) {
+        table.notes.push_back(
+            fmt::format("the range ends {} early: the hub has not joined that time yet", format_seconds(left_out)));
+    }
+    return table;
 }
 
 void check_entry_filters(Table& table, const QueryInput& input, const LinkReport& report) {

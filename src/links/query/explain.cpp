@@ -285,7 +285,7 @@ QueryKind explain_query() {
             .summary = "Who fills a link, checked against its switch, and what changed",
             .subject = "LINK",
             .fields = ledger::entries().keys,
-            .answer = answer_explain};
+            .answer = [](const QueryInput& input) { return answer_for_joined(input, answer_explain); }};
 }
 
 }  // namespace inquest

@@ -85,9 +85,7 @@ Table answer_links(const QueryInput& input) {
     return table;
 }
 
-}  // namespace
-
-Table who_on_link(const QueryInput& input) {
+Table answer_who(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.option("link"));
     const auto report = asked_report(link_input(input, Detail::of(query)), query, link, LinkSeconds::all);
@@ -102,11 +100,17 @@ Table who_on_link(const QueryInput& input) {
     return table;
 }
 
+}  // namespace
+
+Table who_on_link(const QueryInput& input) {
+    return answer_for_joined(input, answer_who);
+}
+
 QueryKind links_query() {
     return {.name = "links",
             .summary = "How full each link is, and how much of that the agents explain",
             .fields = {"link"},
-            .answer = answer_links};
+            .answer = [](const QueryInput& input) { return answer_for_joined(input, answer_links); }};
 }
 
 }  // namespace inquest

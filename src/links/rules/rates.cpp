@@ -167,7 +167,15 @@ private:
         if (series == nullptr) {
             return;
         }
-        const auto shift = series->add(time_, std::max(0.0, 1 - load_.highest_use.value_or(0))).shift;
+        // A link that was full for a whole long step was full in most of its seconds, so one such step can be a shift.
+        constexpr Seconds kMostSamples = 10;
+        const Seconds samples = std::clamp<Seconds>(load_.seconds, 1, kMostSamples);
+        std::optional<Shift> shift;
+        for (Seconds left = samples - 1; left >= 0; --left) {
+            const Seconds time = time_ - left * (load_.range.length() - 1) / std::max<Seconds>(samples - 1, 1);
+            const auto seen = series->add(time, std::max(0.0, 1 - load_.highest_use.value_or(0)));
+            shift = seen.shift ? seen.shift : shift;
+        }
         is_full_ = series->shifts().is_ready() && series->shifts().lately() <= 1 - kFullLink;
         if (!is_full_ || !shift || shift->rise || shift->ended_at) {
             if (shift && shift->became_usual && round_.alerts.has_source(congestion_key(), "room")) {
