@@ -1,13 +1,14 @@
 """Alerts at fleet size.
 
-1,001 simulated agents in 11 sites send to one hub, in real time and in the real protocol. The hub has 100 links, and five
-readers keep the view of one of them open. Each agent sends either 100 rows every second, or 2,000 rows every minute.
-Both ends of each flow have an agent. ClickHouse is the lab's cluster of four servers of version 18.16. The agents, the
-hub and the servers share the machine's CPUs.
+1,001 simulated agents in 11 sites send to one hub, in real time and in the real protocol. The hub has 100 links, and
+five readers keep the view of one of them open. Each agent sends either 100 rows every second, or 2,000 rows every
+minute. Both ends of each flow have an agent. ClickHouse is the lab's cluster of four servers of version 18.16. The
+agents, the hub and the servers share the machine's CPUs.
 
-After some calm minutes, a user fills one link, and a service on it keeps a quarter of its rate. The alert's delay is the
-time until a webhook has the page. With seconds, it counts from the start of the squeeze. With minutes, it counts from
-the moment when the last batch of the first squeezed minute was sent. CPU time is measured in the calm minute before.
+After a calm minute or more, a user fills one link, and a service on it keeps a quarter of its rate. The alert's delay
+is the time until a webhook has the page. With seconds, it counts from the start of the squeeze. With minutes, it counts
+from the moment when the last batch of the first squeezed minute was sent. CPU time is measured in the calm minute
+before.
 """
 
 import http.client
@@ -78,7 +79,7 @@ def has_paged(webhook: Inbox) -> bool:
 
 
 def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
-    hub = hubs.start(f"every{span}", f'[[alert]]\nwebhook = "http://127.0.0.1:{WEBHOOK_PORT}/"\n' + fleet.toml())
+    hub = hubs.start(f"every{span}", f'[[alert]]\nwebhook = "http://127.0.0.1:{WEBHOOK_PORT + span}/"\n' + fleet.toml())
     for host in range(fleet.hosts):
         fleet.frame(host, 0, span)
     since = int(time.time()) // span * span
@@ -86,7 +87,7 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
         fleet.fill(hub, range(since - 4 * MINUTE, since, MINUTE))
     agents = Agents(hub, fleet, since, span)
     agents.start()
-    with Inbox(hubs.host, WEBHOOK_PORT) as webhook, readers(hub, 5, {"since": "10m"}) as answers:
+    with Inbox(hubs.host, WEBHOOK_PORT + span) as webhook, readers(hub, 5, {"since": "10m"}) as answers:
         time.sleep(10)
         squeezed_from = agents.squeezed_from = (int(time.time()) + MINUTE - span + 1) // span * span + span
         time.sleep(max(0, squeezed_from + span - 1 - MINUTE - time.time()))

@@ -60,7 +60,7 @@ def page_requests(period: Mapping[str, object], every: int) -> dict[str, str]:
         "jobs": ("explain", {"subject": LINK, "by": "user,job,program,host"}),
         "links": ("links", {"limit": 0}),
     }
-    return {name: f"/api/v1/{route}?{urlencode({**parameters, **period})}" for name, (route, parameters) in panels.items()}
+    return {name: f"/api/v1/{route}?{urlencode({**own, **period})}" for name, (route, own) in panels.items()}
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """Queries at fleet size.
 
-Simulated agents send history to a hub in the real protocol. The hub is left to join it, and then gets the web page's own
-requests. ClickHouse is the lab's cluster of four servers of version 18.16, on the same machine. CPU time is that of the
-hub and those servers together, and includes what they do when idle.
+Simulated agents send history to a hub in the real protocol. The hub is left to join it, and then gets the web page's
+own requests. ClickHouse is the lab's cluster of four servers of version 18.16, on the same machine. CPU time is that of
+the hub and those servers together, and includes what they do when idle.
 
-The large link has 105 hosts at each end with 2,000 flows each, from 200 users. It has
-ten minutes of history at a resolution of a minute. The small link has a tenth of the flows on the same hosts. Twenty readers
-keep the large link's view open for half a minute. The link of 30 days has 10 hosts at each end with 200 flows each, in
-hours. For the SLA, 500 hosts have 10 tenants each. The judged tenant's host has 30 days of minutes, and each of the
-others has the last six hours.
+The large link has 105 hosts at each end with 2,000 flows each, from 200 users. It has ten minutes of history at a
+resolution of a minute. The small link has a tenth of the flows on the same hosts. Twenty readers keep the large link's
+view open for half a minute. The link of 30 days has 10 hosts at each end with 200 flows each, in hours. For the SLA,
+500 hosts have 10 tenants each. The judged tenant's host has 30 days of minutes, and each of the others has the last six
+hours.
 """
 
 import functools
@@ -48,12 +48,13 @@ def link_charts(hubs: Hubs) -> list[Figure]:
     small, large = ([cpu for _, cpu in costs[name]] for name in ("small", "large"))
     with readers(started["large"], 20, period) as answers:
         time.sleep(30)
+    answered = sum(status == 200 for status, _ in answers) / len(answers)
     peak = started["large"].peak_mb()
     for hub in started.values():
         hub.daemon.stop()
     return [Figure("a link's chart at 210,000 flows", large, "{:.2f} CPU s", "0.3 CPU s"),
             Figure("the same, against a tenth of the flows", ratios(large, small), "{:.1f} times", "2 at most"),
-            Figure("twenty readers: answered", [sum(status == 200 for status, _ in answers) / len(answers)], "{:.0%}", "all"),
+            Figure("twenty readers: answered", [answered], "{:.0%}", "all"),
             Figure("twenty readers: time for a request", [seconds for _, seconds in answers], "{:.2f} s"),
             Figure("the hub's peak memory, with the join", [peak], "{:.0f} MB", "under 1,000 MB")]
 

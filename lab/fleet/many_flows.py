@@ -72,7 +72,9 @@ class Fleet:
     def frame(self, host: int, start: int, span: int, squeezed: bool = False) -> bytes:
         """While `squeezed`, a flow of each host of s0 fills the link to s1, and the replicator keeps a quarter."""
         measures = self._measures(start // span % 7, span, host % self.sites, squeezed)
-        return frame(start, start, {"traffic": self._keys(host) + measures, "addresses": self._own(host, span)}, span)
+        blocks = {"traffic": self._keys(host) + measures, "addresses": self._own(host, span)}
+        # A batch of format 1 has no hours, so an hour's counts stand in its first minute.
+        return frame(start, start, blocks, min(span, 60), [("traffic", start, start + span, "")])
 
     @functools.cache
     def _own(self, host: int, span: int) -> bytes:

@@ -56,7 +56,7 @@ void watch_own_health(Round& round) {
     for (const auto& [name, since, reason] : round.duties.failing_receivers) {
         if (round.now - since >= kReceiverFailsFor) {
             raise(round, "receiver\n" + name, "undelivered", kPage, 30,
-                  fmt::format("Alerts have not reached {} since {}: {}.", name, format_time(since), reason))
+                  fmt::format("At least one alert has not reached {} since {}: {}.", name, format_time(since), reason))
                 .concerns("receiver", name);
         }
     }

@@ -1,5 +1,7 @@
 #include "alerting/rules.h"
 
+#include <fmt/core.h>
+
 #include <numeric>
 
 #include "alerting/evidence.h"
@@ -73,10 +75,12 @@ Round::Settled Round::settled(std::string_view source) const {
     return {round_down(std::min(now - kFramesArriveIn, late < ends.size() ? ends[late] : now), resolution), resolution};
 }
 
-// What happened while nobody was listening is no lag.
+// What happened while nobody was listening, or before a link or an SLA was configured, is no lag.
 void Round::note_lag(std::string_view what, Seconds unjudged) {
-    if (std::min(unjudged, listened_for) > lag) {
-        lag = std::min(unjudged, listened_for);
+    Seconds& watched_since = progress.of(fmt::format("watched since\n{}", what), 0, now);
+    watched_since = watched_since == 0 ? now : std::max(watched_since, now - kDay);
+    if (const Seconds behind = std::min({unjudged, listened_for, now - watched_since}); behind > lag) {
+        lag = behind;
         lagging = what;
     }
 }

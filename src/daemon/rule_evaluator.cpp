@@ -34,11 +34,14 @@ void RuleEvaluator::use(const Config& config) {
         old->fingerprint({"alert"}) == config.fingerprint({"alert"})) {
         return;
     }
+    const auto earlier = sender_statuses();
     const std::lock_guard lock(senders_mutex_);
     senders_.clear();
     for (const auto& receiver :
          sends_alerts(config) ? std::span(config.get<Receivers>()) : std::span<const AlertConfig>()) {
-        senders_.emplace_back(store_, receiver, config.get<Receivers>(), post_.leads);
+        const auto same = std::ranges::find(earlier, receiver.name, &AlertSender::Status::receiver);
+        senders_.emplace_back(store_, receiver, config.get<Receivers>(), post_.leads,
+                              same == earlier.end() ? AlertSender::Status{receiver.name} : *same);
     }
 }
 

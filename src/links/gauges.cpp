@@ -2,9 +2,9 @@
 
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "links/query/asked_report.h"
 #include "links/query/health.h"
 #include "links/query/many_links.h"
-#include "links/query/asked_report.h"
 
 namespace inquest {
 namespace {

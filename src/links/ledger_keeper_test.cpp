@@ -6,11 +6,11 @@
 #include "core/health_data.h"
 #include "core/select.h"
 #include "links/model/datasets.h"
+#include "links/query/asked_report.h"
+#include "links/query/ledger_format.h"
 #include "links/query/links.h"
 #include "store/sqlite/scratch_store_test.h"
 #include "traffic/model/datasets.h"
-#include "links/query/asked_report.h"
-#include "links/query/ledger_format.h"
 
 namespace inquest {
 namespace {
@@ -183,10 +183,12 @@ TEST_F(KeptLedger, OnlyALargeFleetsLatestSecondsAreLeftToTheHub) {
             summary_of(network.links[0], 1, {.fleet_rows = fleet_rows}, {.range = {until - 1, until}}, {})});
         return without_unjoined(*store, network, {now - length, now}, now).until - now;
     };
+    deliver("ny-1", {.start = now - 8, .coverage = {{"traffic", {now - kHour, now - 7}}}});
     EXPECT_EQ(asked_after_storing(now - 5 * kMinute, 100'000, kHour), 0) << "The hub has stopped joining.";
     EXPECT_EQ(asked_after_storing(now - 9, 1000, kHour), 0);
     EXPECT_EQ(asked_after_storing(now - 8, 100'000, kHour), -8);
     EXPECT_EQ(asked_after_storing(now - 8, 100'000, 10), 0) << "Most of the range would be missing.";
+    EXPECT_EQ(asked_after_storing(now - 7, 100'000, kHour), 0) << "The agents have been silent since.";
 }
 
 TEST_F(KeptLedger, ExpiresWithTheHistoryOfItsUnit) {

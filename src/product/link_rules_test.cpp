@@ -268,11 +268,12 @@ TEST_F(WatchedLink, ALinkStillPagesWhenNoMoreSeriesCanBeWatchedAndAFindingSaysSo
 }
 
 TEST_F(WatchedLink, ARuleThatKeepsFailingIsAFindingWithItsReason) {
+    carry(120, {{"alice", 40}});
     set_objective(1e6);
-    carry(10, {{"alice", 40}});
     config.edit<Slas>()[0].link = "gone";
     for (int round = 0; round < 12; ++round) {
         EXPECT_THROW(carry(10, {{"alice", 40}}), Error);
+        EXPECT_TRUE(round > 4 || findings(kPage).empty()) << "The time before it was configured is no lag.";
     }
     ASSERT_THAT(findings(kPage), SizeIs(1));
     EXPECT_EQ(findings(kPage)[0].kind, "rules-behind");

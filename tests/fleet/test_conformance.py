@@ -140,7 +140,8 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     assert set(ODD_NAMES[:-1]) | {"bob"} < {row["user"] for row in answers[1]["rows"]}
     assert answers[6]["summary"]["switch_bytes"] == 142 * 30_000_000, "two pollers count once"
     by_file = "SELECT sum(ops), sum(bytes) FROM inquest.nfs WHERE job = 'vm:globex' AND host = 'host-1'"
-    (row,) = stores.agree(THEN - HOUR, THEN + HOUR, [("nfs", {"where": ["tenant=vm:globex", "host=host-1"]})])[0]["rows"]
+    one_tenant = ("nfs", {"where": ["tenant=vm:globex", "host=host-1"]})
+    (row,) = stores.agree(THEN - HOUR, THEN + HOUR, [one_tenant])[0]["rows"]
     assert [server.sql(by_file) for server in servers] == [[[str(row["ops"]), str(row["bytes"])]]] * 2
     stores.agree(THEN - HOUR - 7, THEN - 1000, QUESTIONS[:4])
 

@@ -1,6 +1,7 @@
 """Alerts reach chats, a pager and a cluster of real Alertmanagers, and a failure is said."""
 
 import json
+import socket
 import time
 from contextlib import closing
 from subprocess import DEVNULL
@@ -115,6 +116,32 @@ def test_a_test_alert_reaches_each_receiver_or_says_why_not(host, receivers):
     done = run(host, "test-alert", SERVICES, "slack")
     assert (done.returncode, done.stdout) == (1, "failed   slack: HTTP 410: channel_is_archived\n")
     assert "did you mean 'slack'" in run(host, "test-alert", SERVICES, "slak").stderr
+
+
+def test_a_refusal_that_repeats_the_request_does_not_show_its_secret(host, receivers):
+    target = "/invoke?api-version=1&sig=TOPSECRET"
+    receivers.answers = dict.fromkeys([target, "/invoke"], (404, f"No route for {target}", {}))
+    done = run(host, "test-alert", f'[[alert]]\nwebhook = "{url_of(target)}"\nallow_plaintext = true\n')
+    assert "HTTP 404: No route for /..." in done.stdout and "TOPSECRET" not in done.stdout
+
+
+def test_a_member_that_hangs_holds_up_no_alert(host, receivers):
+    receivers.answers["/api/v2/alerts"] = (200, "", {})
+    with host.inside():
+        hanging = socket.create_server(("127.0.0.1", 9093))
+    with hanging:
+        hub = Hub(host, f'[[alert]]\nalertmanager = ["http://127.0.0.1:9093", "{url_of("/")}"]\nhold = "1s"\n')
+        report(hub, False)
+        wait_for(lambda: receivers.posted_at.get("/api/v2/alerts"), "the alert")
+        first, _ = hanging.accept()
+        report(hub, True)
+        wait_for(lambda: len(receivers.posted_at["/api/v2/alerts"]) > 1, "the next alert")
+        # The first request is still open.
+        with first:
+            first.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                while first.recv(65536):
+                    pass
 
 
 @pytest.mark.parametrize("settings", [

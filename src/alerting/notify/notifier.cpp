@@ -20,6 +20,7 @@ constexpr Seconds kRepeatEvery = 30;
 constexpr Seconds kLongestPause = 15;
 constexpr Seconds kLongestAskedPause = kHour;
 constexpr Seconds kRefusedWaits = 5 * kMinute;
+constexpr Seconds kRefusedOfferedFor = kDay;  // After its finding has ended.
 
 std::string notification_collection(const std::string& receiver) {
     return "alerts:" + receiver;
@@ -102,7 +103,7 @@ bool Notifier::send(const Alert& alert, Seconds now) {
                                     alert.first.id, answer.describe()));
         }
         refused_at_[alert.first.id] = now;
-        refusal_ = answer.describe();
+        refusal_ = fmt::format("it refuses the alert {} with {}", alert.first.id, answer.describe());
         return false;
     }
     if (!answer.ok()) {
@@ -136,6 +137,13 @@ void Notifier::run(Notification& notification, Seconds now) {
         const auto record = notification_record(receiver_, alert.first, stage, notification.fired_at);
         store_.put({&record, 1});
     };
+    if (refused_at_.contains(id) && alert.latest.ended_at.value_or(now) < now - kRefusedOfferedFor) {
+        log_warning(fmt::format("{} never took the alert {}, whose finding has ended", receiver_.name, id));
+        notification.fired_at = now;
+        note(resolved);
+        refused_at_.erase(id);
+        return;
+    }
     if (is_within(refused_at_, id, kRefusedWaits, now)) {
         return;
     }

@@ -1,13 +1,13 @@
 #include "alerting/notify/receiver_client.h"
 
 #include <algorithm>
-#include <future>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "http/access.h"
 
@@ -39,6 +39,21 @@ Fetch request_for(const AlertConfig& receiver, const std::string& url) {
     return request;
 }
 
+// A server's page for an unknown path may repeat the request.
+std::string without_secrets_of(const std::string& url, std::string text) {
+    constexpr std::size_t kShortestSecret = 6;
+    const auto shown = Url::parse(url).shown;
+    if (const auto path = shown.find('/', shown.find("//") + 2); path < shown.size() - 1) {
+        text = replaced(text, {{shown.substr(path), "/..."}});
+    }
+    for (const auto argument : split(std::string_view(url).substr(std::min(url.find('?'), url.size())), '&')) {
+        if (const auto value = argument.substr(argument.find('=') + 1); value.size() >= kShortestSecret) {
+            text = replaced(text, {{std::string(value), "..."}});
+        }
+    }
+    return text;
+}
+
 }  // namespace
 
 ReceiverClient::ReceiverClient(AlertConfig receiver) : receiver_(std::move(receiver)) {
@@ -53,11 +68,9 @@ ReceiverClient::ReceiverClient(AlertConfig receiver) : receiver_(std::move(recei
 Fetched ReceiverClient::Member::fetch(std::optional<std::string> body) {
     request.body = std::move(body);
     const auto url = Url::parse(request.url);
-    const auto path = url.shown.substr(std::min(url.shown.find('/', url.shown.find("//") + 2), url.shown.size()));
     try {
         auto answer = client.fetch(request);
-        // A server's page for an unknown path may repeat it.
-        answer.body = answer.ok() || path.size() < 2 ? answer.body : replaced(answer.body, {{path, "/..."}});
+        answer.body = answer.ok() ? answer.body : without_secrets_of(request.url, answer.body);
         return answer;
     } catch (const Error& error) {
         throw Error(replaced(error.what(), {{url.shown, url.host}}), error.advice());
@@ -66,27 +79,64 @@ Fetched ReceiverClient::Member::fetch(std::optional<std::string> body) {
 
 Fetched ReceiverClient::post(const Alert& alert, Seconds now) {
     const auto body = alert_body(receiver_, alert, now, routing_key_);
-    std::vector<std::future<Fetched>> answers;
-    for (auto& member : members_) {
-        answers.push_back(std::async(members_.size() > 1 ? std::launch::async : std::launch::deferred, &Member::fetch,
-                                     &member, body));
+    auto answer = members_.size() == 1 ? members_.front().fetch(body) : post_to_cluster(body);
+    if (!routing_key_.empty()) {
+        answer.body = replaced(answer.body, {{routing_key_, "..."}});
     }
+    return answer;
+}
+
+Fetched ReceiverClient::post_to_cluster(const std::string& body) {
+    using namespace std::chrono_literals;
     std::optional<Fetched> best;
     std::vector<std::string> silences;
-    for (auto& each : answers) {
+    const auto has_answered = [](const Member& member) {
+        return member.posting.wait_for(0s) == std::future_status::ready;
+    };
+    const auto take_answer = [&](Member& member) -> std::optional<Fetched> {
+        std::optional<Fetched> answer;
         try {
-            if (auto answer = each.get(); !best || answer.ok()) {
-                best = std::move(answer);
-            }
+            answer = member.posting.get();
         } catch (const Error& error) {
             silences.emplace_back(error.what());
         }
+        const bool fails = !answer || !answer->ok();
+        if (!std::exchange(member.has_failed, fails) && fails) {
+            log_warning(fmt::format("a member of {} takes no alerts: {}", receiver_.name,
+                                    answer ? answer->describe() : silences.back()));
+        }
+        return answer;
+    };
+    std::vector<Member*> asked;
+    for (auto& member : members_) {
+        if (member.posting.valid() && has_answered(member)) {
+            take_answer(member);
+        }
+        if (!member.posting.valid()) {
+            member.posting = std::async(std::launch::async, &Member::fetch, &member, body);
+            asked.push_back(&member);
+        }
+    }
+    // Once one has taken the alert, the others get a second, unless they are known to fail.
+    for (auto deadline_ns = INT64_MAX; !asked.empty() && monotonic_ns() < deadline_ns;) {
+        asked.front()->posting.wait_for(5ms);
+        std::erase_if(asked, [&](Member* member) {
+            if (!has_answered(*member)) {
+                return false;
+            }
+            if (auto answer = take_answer(*member); answer && (!best || answer->ok())) {
+                best = std::move(answer);
+            }
+            return true;
+        });
+        if (best && best->ok()) {
+            deadline_ns = std::ranges::all_of(asked, &Member::has_failed)
+                              ? 0
+                              : std::min(deadline_ns, monotonic_ns() + kNsPerSecond);
+        }
     }
     if (!best) {
-        throw Error(join(silences, "; "));
-    }
-    if (!routing_key_.empty()) {
-        best->body = replaced(best->body, {{routing_key_, "..."}});
+        throw Error(silences.empty() ? "no member has answered the last alert yet" : join(silences, "; "));
     }
     return *best;
 }
@@ -94,6 +144,9 @@ Fetched ReceiverClient::post(const Alert& alert, Seconds now) {
 std::optional<std::set<std::string>> ReceiverClient::cluster_members() {
     std::set<std::string> names;
     for (auto& member : members_) {
+        if (member.posting.valid()) {
+            continue;
+        }
         auto request = member.request;
         request.body.reset();
         request.url = replaced(request.url, {{kAlertsPath, "/api/v2/status"}});

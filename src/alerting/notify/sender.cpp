@@ -27,7 +27,7 @@ std::vector<std::string> receiver_names(const std::map<std::string, ReceiverClie
 }  // namespace
 
 AlertSender::AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all,
-                         std::function<bool()> may_send)
+                         std::function<bool()> may_send, Status status)
     : may_send_(std::move(may_send)),
       client_(receiver),
       other_alertmanagers_(alertmanagers_beside(receiver, all)),
@@ -35,7 +35,7 @@ AlertSender::AlertSender(Store& store, const AlertConfig& receiver, const Receiv
           store, receiver, [this](const Alert& alert, Seconds now) { return post(alert, now); },
           receiver_names(other_alertmanagers_), [this](const std::string& name) { return is_in_cluster(name); }),
       trouble_("sending alerts to " + receiver.name),
-      status_{receiver.name},
+      status_(std::move(status)),
       thread_("sending alerts", std::chrono::seconds(2), [this] { work(); }) {}
 
 AlertSender::~AlertSender() {

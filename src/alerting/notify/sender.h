@@ -25,8 +25,9 @@ public:
         std::string reason;
     };
 
-    // It sends only while `may_send` says so.
-    AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all, std::function<bool()> may_send);
+    // It sends only while `may_send` says so. It goes on from `status`.
+    AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all, std::function<bool()> may_send,
+                Status status);
     ~AlertSender();
 
     void wake() { thread_.wake(); }

@@ -4,8 +4,9 @@
 
 #include "base/units.h"
 #include "core/unmatched.h"
-#include "traffic/model/filters.h"
 #include "links/query/ledger_format.h"
+#include "traffic/model/datasets.h"
+#include "traffic/model/filters.h"
 
 namespace inquest {
 namespace {
@@ -67,7 +68,16 @@ TimeRange without_unjoined(const History& history, const Network& network, TimeR
     }
     const TimeRange joined{range.since, std::min(range.until, newest.range.until)};
     const bool keeps_most = 2 * joined.length() > std::min(range.until, now) - range.since && joined.length() > 0;
-    return newest.fleet_rows >= kRowsOfLargeFleet && keeps_most ? joined : range;
+    if (newest.fleet_rows < kRowsOfLargeFleet || !keeps_most) {
+        return range;
+    }
+    // If most agents have not reported since, little waits to be joined, and their silence must show.
+    const auto agents_at = [&](Seconds time) {
+        return std::ranges::count_if(history.coverage({time, time + 1}), [&](const Coverage& interval) {
+            return interval.source == traffic::kSource && interval.problem.empty() && interval.range.contains(time);
+        });
+    };
+    return 2 * agents_at(newest.range.until) > agents_at(newest.range.until - 1) ? joined : range;
 }
 
 Table answer_for_joined(const QueryInput& input, Table (*answer)(const QueryInput&)) {

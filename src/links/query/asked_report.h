@@ -8,8 +8,8 @@ namespace inquest {
 // For the query's range, in steps that are cut by the reader's clocks.
 LinkReport asked_report(const LinkInput& input, const Query& query, const LinkConfig& link, LinkSeconds seconds);
 
-// The range without the latest seconds of a large fleet, which its hub is about to join. Each reader would otherwise join
-// them for itself.
+// The range without the latest seconds of a large fleet, which its hub is about to join. Each reader would otherwise
+// join them for itself.
 TimeRange without_unjoined(const History& history, const Network& network, TimeRange range, Seconds now);
 
 // Answers for that part of the query's range, and says so.
