@@ -84,7 +84,8 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
         fleet.frame(host, 0, span)
     since = int(time.time()) // span * span
     if span == MINUTE:
-        fleet.fill(hub, range(since - 4 * MINUTE, since, MINUTE))
+        fleet.fill(hub, range(since - 2 * MINUTE, since, MINUTE))
+        hub.wait_until_idle()
     agents = Agents(hub, fleet, since, span)
     agents.start()
     with Inbox(hubs.host, WEBHOOK_PORT + span) as webhook, readers(hub, 5, {"since": "10m"}) as answers:

@@ -32,9 +32,10 @@ class MeasuredHub(Hub):
         """Until it has joined and rolled up what it was sent. It waits some seconds for more before it begins."""
         time.sleep(4)
         for _ in range(300):
-            before = self.cpu_seconds()[0]
+            before = self.cpu_seconds()
             time.sleep(3)
-            if self.cpu_seconds()[0] - before < 0.15:
+            own, of_servers = (after - earlier for earlier, after in zip(before, self.cpu_seconds()))
+            if own < 0.15 and of_servers < 0.6:
                 return
 
 

@@ -55,11 +55,16 @@ public:
             return true;
         }
         const auto pace = affordable_pace();
+        if (round_.duties.agents && behind.size() > 2) {
+            round_.attempt([&] { store_backlog(behind, pace); });
+        }
+        ManyLinks earlier(round_.history, network_, round_.now, behind.size());
+        earlier.input.least_rows_for_stored = 0;
         const auto deadline_ns = monotonic_ns() + kLongestCatchingUpNs;
         std::ranges::stable_sort(behind, {}, [&](const Turn& turn) { return progress(*turn.link, "last turn"); });
         for (const auto& turn : behind) {
             if (&turn == behind.data() || pace.at_once >= pace.backlog || monotonic_ns() < deadline_ns) {
-                take(turn, many.input, pace);
+                take(turn, earlier.input, pace);
             } else {
                 note_lag(turn);
             }
@@ -93,6 +98,21 @@ private:
         if (const Seconds since = round_down(stored, settled_.resolution); since < settled_.until) {
             stored = settled_.until;
             summarize(round_.store, network_, network_.links, {since, settled_.until}, 1, round_.now);
+        }
+    }
+
+    // Likewise the next part of what the links that are behind have to judge, if each would read much for itself.
+    void store_backlog(std::span<const Turn> behind, Pace pace) const {
+        const Seconds step = settled_.resolution;
+        Seconds since = settled_.until;
+        std::vector<LinkConfig> links;
+        for (const auto& turn : behind) {
+            since = std::min(since, std::max(turn.reached, turn.until - round_up(pace.backlog, step)));
+            links.push_back(*turn.link);
+        }
+        const TimeRange range{round_down(since, step), std::min(settled_.until, round_up(since + pace.at_once, step))};
+        if (pace.at_once < pace.backlog && range.length() > 0) {
+            summarize(round_.store, network_, links, range, 1, round_.now);
         }
     }
 

@@ -146,5 +146,22 @@ TEST_F(StoreFiles, TheLogStaysSmallUnderReadersThatAlwaysOverlap) {
     EXPECT_LT(largest, 40'000'000U) << "of 80 MB written";
 }
 
+TEST_F(StoreFiles, ReadersAreLetInAgainThoughNoWriteFollows) {
+    open();
+    const Fd log(::open((path() + "-wal").c_str(), O_RDONLY | O_CLOEXEC));
+    const auto is_open = [&] { return ::flock(log.get(), LOCK_SH | LOCK_NB) == 0 && ::flock(log.get(), LOCK_UN) == 0; };
+    {
+        Database reader(path(), Database::Mode::read);
+        reader.run_script("BEGIN; SELECT count(*) FROM facts");
+        for (int at = 0; at < 100 && is_open(); ++at) {
+            store->put(std::array{Record{"notes", std::to_string(at), kAllTime, 1, std::string(1'000'000, 'x')}});
+        }
+        ASSERT_FALSE(is_open());
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+    EXPECT_EQ(total(), 0U);
+    EXPECT_TRUE(is_open());
+}
+
 }  // namespace
 }  // namespace inquest

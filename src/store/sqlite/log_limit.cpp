@@ -54,11 +54,12 @@ void LogLimit::enforce(Database& writer) {
 }
 
 // The writer may be frozen, so the wait has an end.
-void wait_for_log_truncation(const std::string& directory) {
+void wait_for_log_truncation(const std::string& directory, const std::function<void()>& meanwhile) {
     const auto log = open_log(store_path(directory));
     const auto deadline_ns = monotonic_ns() + (kFirstWaitNs << kMostDoublings);
     while (log && ::flock(log.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && monotonic_ns() < deadline_ns) {
         std::this_thread::sleep_for(std::chrono::nanoseconds(kPollNs));
+        meanwhile();
     }
 }
 

@@ -2,14 +2,17 @@
 // so once the log is large the writer makes new readers wait, in every process, until the running ones have ended.
 #pragma once
 
+#include <functional>
+
 #include "store/sqlite/database.h"
 
 namespace inquest {
 
 class LogLimit {
 public:
-    // Call it after each write.
+    // Call it before each write, and now and then while readers wait.
     void enforce(Database& writer);
+    bool holds_readers() const { return static_cast<bool>(gate_); }
 
 private:
     Fd gate_;  // The log, locked while readers must wait.
@@ -19,6 +22,6 @@ private:
 };
 
 // For a reader, before it begins.
-void wait_for_log_truncation(const std::string& directory);
+void wait_for_log_truncation(const std::string& directory, const std::function<void()>& meanwhile);
 
 }  // namespace inquest

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/parallel.h"
+#include "base/workload.h"
 #include "core/scanning.h"
 #include "store/sqlite/blocks.h"
 #include "store/sqlite/coverage.h"
@@ -204,7 +205,18 @@ private:
 };
 
 void SqliteStore::read(const std::function<void(Database&)>& look) const {
-    wait_for_log_truncation(directory_);
+    // The next write may be a minute away.
+    const auto let_readers_in = [&] {
+        if (const std::unique_lock lock(write_mutex_, std::try_to_lock);
+            lock && writer_ && log_limit_.holds_readers()) {
+            log_limit_.enforce(*writer_);
+        }
+    };
+    let_readers_in();
+    // The daemon's own rules never wait for other readers to end.
+    if (!is_writer_ || WorkingFor::current() != nullptr) {
+        wait_for_log_truncation(directory_, let_readers_in);
+    }
     read_at_once(look);
 }
 

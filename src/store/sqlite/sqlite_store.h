@@ -107,10 +107,10 @@ private:
     bool is_writer_ = false;
     Fd directory_lock_;
     std::atomic<int> waiting_writers_{0};
-    std::mutex write_mutex_;
+    mutable std::mutex write_mutex_;
     std::optional<std::int64_t> known_id_;
     std::unique_ptr<Database> writer_;
-    LogLimit log_limit_;
+    mutable LogLimit log_limit_;
     std::atomic<std::uint64_t> flushes_asked_{0};
     std::mutex flush_mutex_;
     std::uint64_t flushes_served_ = 0;
