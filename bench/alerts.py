@@ -2,8 +2,8 @@
 
 1,001 simulated agents in 11 sites send to one hub, in real time and in the real protocol. The hub has 100 links, and
 five readers keep the view of one of them open. Each agent sends either 100 rows every second, or 2,000 rows every
-minute. Both ends of each flow have an agent. ClickHouse is the lab's cluster of four servers of version 18.16. The
-agents, the hub and the servers share the machine's CPUs.
+minute. Both ends of each flow have an agent. ClickHouse is one server of version 18.16. The agents, the hub and that
+server share the machine's CPUs.
 
 After a calm minute or more, a user fills one link, and a service on it keeps a quarter of its rate. The alert's delay
 is the time until a webhook has the page. With seconds, it counts from the start of the squeeze. With minutes, it counts
@@ -83,14 +83,10 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
     for host in range(fleet.hosts):
         fleet.frame(host, 0, span)
     since = int(time.time()) // span * span
-    if span == MINUTE:
-        fleet.fill(hub, range(since - 2 * MINUTE, since, MINUTE))
-        hub.wait_until_idle()
     agents = Agents(hub, fleet, since, span)
     agents.start()
     with Inbox(hubs.host, WEBHOOK_PORT + span) as webhook, readers(hub, 5, {"since": "10m"}) as answers:
-        time.sleep(10)
-        squeezed_from = agents.squeezed_from = (int(time.time()) + MINUTE - span + 1) // span * span + span
+        squeezed_from = agents.squeezed_from = since + (80 if span == 1 else 2 * MINUTE)
         time.sleep(max(0, squeezed_from + span - 1 - MINUTE - time.time()))
         before, scrapes = hub.cpu_seconds(), []
         for _ in range(6):
@@ -109,7 +105,7 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
     hub.daemon.stop()
     return [Figure("the alert's delay", [delay], "{:.1f} s", "15 s"),
             Figure("the hub's share of a core", shares[:1], "{:.0%}", "under 100%"),
-            *([Figure("the servers' share", shares[1:], "{:.0%}")] if hubs.cluster else []),
+            *([Figure("ClickHouse's share", shares[1:], "{:.0%}")] if hubs.servers else []),
             Figure("the hub's peak memory", [peak], "{:.0f} MB"),
             Figure("a scrape of `/metrics`", scrapes, "{:.3f} s", "0.1 s"),
             Figure("a reader's request", [seconds for _, seconds in answers], "{:.2f} s"),

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from demo.netns.hosts import Lab
 from lab.fleet.agents import Hub
-from lab.fleet.cluster import Cluster
+from lab.fleet.cluster import Cluster, store_toml
 from lab.fleet.many_flows import LINK
 
 STORES = ("SQLite", "ClickHouse")
@@ -19,7 +19,7 @@ class MeasuredHub(Hub):
     store_cgroups: list[Path]
 
     def cpu_seconds(self) -> tuple[float, float]:
-        """Of the hub, and of the ClickHouse servers together."""
+        """Of the hub, and of ClickHouse."""
         def of(cgroup: Path) -> float:
             return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
 
@@ -31,11 +31,11 @@ class MeasuredHub(Hub):
     def wait_until_idle(self) -> None:
         """Until it has joined and rolled up what it was sent. It waits some seconds for more before it begins."""
         time.sleep(4)
-        for _ in range(300):
+        for _ in range(60):
             before = self.cpu_seconds()
             time.sleep(3)
             own, of_servers = (after - earlier for earlier, after in zip(before, self.cpu_seconds()))
-            if own < 0.15 and of_servers < 0.6:
+            if own < 0.15 and of_servers < 1.5:
                 return
 
 
@@ -44,11 +44,12 @@ class Hubs:
 
     def __init__(self, lab: Lab, store: str) -> None:
         self.host = lab.namespace("fleet")
-        self.cluster = Cluster(self.host, on_disk=True) if store == "ClickHouse" else None
+        self.servers = Cluster(self.host, on_disk=True).servers[:1] if store == "ClickHouse" else []
 
     def start(self, name: str, config: str) -> MeasuredHub:
-        hub = MeasuredHub(self.host, config + (self.cluster.toml(database=name) if self.cluster else ""), name)
-        hub.store_cgroups = [self.host.cgroup / each.name for each in (self.cluster.servers if self.cluster else [])]
+        store = store_toml(self.servers, database=name) if self.servers else ""
+        hub = MeasuredHub(self.host, config + store, name)
+        hub.store_cgroups = [self.host.cgroup / each.name for each in self.servers]
         return hub
 
 

@@ -1,8 +1,8 @@
 """Queries at fleet size.
 
 Simulated agents send history to a hub in the real protocol. The hub is left to join it, and then gets the web page's
-own requests. ClickHouse is the lab's cluster of four servers of version 18.16, on the same machine. CPU time is that of
-the hub and those servers together, and includes what they do when idle.
+own requests. ClickHouse is one server of version 18.16, on the same machine. CPU time is that of the hub and that
+server together, and includes what they do when idle.
 
 The large link has 105 hosts at each end with 2,000 flows each, from 200 users. It has ten minutes of history at a
 resolution of a minute. The small link has a tenth of the flows on the same hosts. Twenty readers keep the large link's
