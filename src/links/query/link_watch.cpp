@@ -37,7 +37,7 @@ void sort_out_coverage(LinkWatch& watch, Seconds now) {
     }
 }
 
-void find_partial_seconds(LinkWatch& watch, const History& history) {
+void find_partial_seconds(LinkWatch& watch, const History& history, Seconds now) {
     const auto note = [&](std::string_view host, Seconds time) {
         if (watch.agents.contains(host) && watch.range.contains(time)) {
             watch.partial[std::string(host)].add(
@@ -54,12 +54,28 @@ void find_partial_seconds(LinkWatch& watch, const History& history) {
         }
     }
     // The first release noted none. It shows where an agent's time begins or ends while another's goes on.
-    for (const auto& [host, times] : watch.agents) {
-        for (const auto run : times.within({watch.range.since - 1, watch.range.until + 1})) {
-            if (watch.any_agent.covers({run.since - 1, run.since})) {
+    // The seconds beside the range count too, so that a second is judged alike in every range that holds it.
+    const TimeRange wide{std::max<Seconds>(watch.range.since - 1, 0), watch.range.until + 1};
+    auto agents = watch.agents;
+    auto any_agent = watch.any_agent;
+    for (const auto& interval : history.coverage(wide)) {
+        const auto agent = agents.find(interval.host);
+        for (const Seconds time : {watch.range.since - 1, watch.range.until}) {
+            if (agent != agents.end() && interval.source == traffic::kSource && interval.problem.empty() &&
+                interval.range.contains(time)) {
+                agent->second.add({time, time + 1});
+                any_agent.add({time, time + 1});
+            }
+        }
+    }
+    constexpr Seconds kNextFrameComesIn = 15;
+    const bool is_over = watch.settled == watch.range.until && now - watch.range.until > kNextFrameComesIn;
+    for (const auto& [host, times] : agents) {
+        for (const auto run : times.within(wide)) {
+            if (any_agent.covers({run.since - 1, run.since})) {
                 note(host, run.since);
             }
-            if (run.until < watch.settled && watch.any_agent.covers({run.until, run.until + 1})) {
+            if ((run.until < watch.settled || is_over) && any_agent.covers({run.until, run.until + 1})) {
                 note(host, run.until - 1);
             }
         }
@@ -118,7 +134,7 @@ LinkWatch watch_of(const LinkInput& input, const LinkConfig& link, TimeRange ran
         watch.sites.insert({pair.from, pair.to});
     }
     sort_out_coverage(watch, input.now);
-    find_partial_seconds(watch, input.history);
+    find_partial_seconds(watch, input.history, input.now);
     return watch;
 }
 

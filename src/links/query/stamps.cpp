@@ -100,6 +100,11 @@ DataStamps::DataStamps(const History& history, const LinkWatch& watch, TimeRange
             add_host(rows.key(row, 0), {time, time + 1}, rows.value(row, 0) * stable_hash(rows.key(row, 0)));
         }
     }
+    for (const auto& [host, times] : watch.partial) {
+        for (const auto run : times.within(range)) {
+            add_host(host, run, scrambled(5 * stable_hash(host)));
+        }
+    }
     own_hosts_.sum_up();
     all_hosts_.sum_up();
 }

@@ -19,6 +19,31 @@ constexpr std::size_t kIntervalsReadAtOnce = 200;
 // Until it is this old, an interval is not expected to be stored.
 constexpr Seconds kStoredWithin = 2 * kMinute;
 
+// An unwatched sender stands under its address, until its agent says for any time whose address that is.
+Rows with_hosts_named(Rows entries, const ledger::Places& places) {
+    const auto host = entries.column(kHostKey);
+    const auto user = entries.column("user");
+    const auto name_for = [&](std::size_t row) {
+        return entries.key(row, user) == ledger::kUnwatched ? places.host_of(entries.key(row, host)) : "";
+    };
+    bool has_news = false;
+    for (std::size_t row = 0; row < entries.size() && !has_news; ++row) {
+        has_news = !name_for(row).empty();
+    }
+    if (!has_news) {
+        return entries;
+    }
+    Rows named(entries.dataset(), entries.keys());
+    std::vector<std::string_view> keys(entries.keys().size());
+    for (std::size_t row = 0; row < entries.size(); ++row) {
+        for (std::size_t column = 0; column < keys.size(); ++column) {
+            keys[column] = column == host && !name_for(row).empty() ? name_for(row) : entries.key(row, column);
+        }
+        named.add(named.row(keys), entries, row);
+    }
+    return named;
+}
+
 class SliceMaker {
 public:
     SliceMaker(const LinkInput& input, const LinkConfig& link, const LinkWatch& watch,
@@ -114,7 +139,8 @@ private:
                     if (!names) {
                         names.emplace(input_.history, watch_.range);
                     }
-                    joined->entries = names->applied(std::move(joined->entries));
+                    joined->entries =
+                        with_hosts_named(names->applied(std::move(joined->entries)), watch_.places.at(summary.start));
                     add(std::move(*joined), part == Summary::full && !stored_detail(input_.network).is_within(detail_));
                 }
             }
