@@ -1,9 +1,9 @@
 """Peaks, round trips and DSCP
 
 These figures compare today's agent with that of commit e326012, which measures none of the three. The instructions are
-counted as in the section above. For the stored row, both agents watch one host for 20 s. It has 200 flows that send a
-random amount every second, half of them by TCP. The figure is the size of their stored blocks, which have the same
-rows.
+counted as in `bench/run packet_growth`. For the stored row, both agents watch one host for 20 s. It has 200 flows that
+send a random amount every second, half of them by TCP. The figure is the size of their stored blocks, which have the
+same rows.
 """
 
 import sqlite3

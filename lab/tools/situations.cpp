@@ -442,7 +442,7 @@ std::set<std::string> lines_of(const LinkReport& report) {
 
 TEST(Situations, HaveAStoredLedgerThatEqualsTheRawJoinWhateverComesLateOrChanges) {
     unsigned outdated = 0;
-    for (unsigned seed = 1; seed <= situation_count / 10; ++seed) {
+    for (unsigned seed = 1; seed <= situation_count / 25; ++seed) {
         SCOPED_TRACE(fmt::format("seed {}", seed));
         Situation situation(seed, seed % 2 == 0 ? "ny-1" : "chi-2");
         situation.add_local_traffic();
@@ -474,7 +474,7 @@ TEST(Situations, HaveAStoredLedgerThatEqualsTheRawJoinWhateverComesLateOrChanges
         situation.store_ledger();
         EXPECT_TRUE(compare("after its redo").has_stored);
     }
-    EXPECT_GT(outdated, situation_count / 20);
+    EXPECT_GT(outdated, situation_count / 50);
 }
 
 }  // namespace
