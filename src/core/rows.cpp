@@ -144,6 +144,7 @@ void Rows::merge_rows(const Rows& other, std::span<const std::uint32_t> rows) {
     constexpr TextId kUnseen = UINT32_MAX;
     std::vector<std::size_t> columns;
     std::vector<std::vector<TextId>> own_ids;
+    own_ids.reserve(keys_.size());
     for (const auto& name : keys_) {
         own_ids.emplace_back(other.text_count(columns.emplace_back(other.column(name))), kUnseen);
     }

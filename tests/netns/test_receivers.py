@@ -173,5 +173,5 @@ def test_a_member_of_a_cluster_that_returns_is_not_told_of_what_is_over(host, se
                          if line.startswith("inquest_alerts_waiting")), "nothing to wait")
     assert [line for line in second.request("/metrics").body.decode().splitlines()
             if line.startswith("alertmanager_alerts_received_total") and not line.endswith(" 0")] == []
-    assert run(host, "test-alert", settings).returncode == 0
+    assert run(host, "test-alert", settings.replace("1s", "1m")).returncode == 0
     assert [alert["labels"]["kind"] for alert in second.request("/api/v2/alerts").json()] == ["test"]

@@ -124,7 +124,8 @@ void cancel_slips(std::span<Rows* const> slices, const std::vector<std::string>&
                 auto& amount = *found->second.back();
                 const auto common = std::min(missing, amount);
                 missing -= common;
-                if ((amount -= common) == 0) {
+                amount -= common;
+                if (amount == 0) {
                     found->second.pop_back();
                 }
             }
