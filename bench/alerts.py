@@ -86,7 +86,7 @@ def squeeze(hubs: Hubs, fleet: Fleet, span: int) -> list[Figure]:
     agents = Agents(hub, fleet, since, span)
     agents.start()
     with Inbox(hubs.host, WEBHOOK_PORT + span) as webhook, readers(hub, 5, {"since": "10m"}) as answers:
-        squeezed_from = agents.squeezed_from = since + (80 if span == 1 else 2 * MINUTE)
+        squeezed_from = agents.squeezed_from = since + (80 if span == 1 else 3 * MINUTE)
         time.sleep(max(0, squeezed_from + span - 1 - MINUTE - time.time()))
         before, scrapes = hub.cpu_seconds(), []
         for _ in range(6):
