@@ -1,6 +1,7 @@
 #include "alerting/watcher.h"
 
 #include "alerting/own_health.h"
+#include "base/workload.h"
 
 namespace inquest {
 
@@ -30,6 +31,7 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
                 unstored_};
     for (const auto& rule : rules_) {
         round.attempt([&] { rule.evaluate(round); });
+        checkpoint();
     }
     watch_own_health(round);
     // Not every rule runs in every round.

@@ -1,6 +1,7 @@
 #include "base/periodic.h"
 
 #include "base/log.h"
+#include "base/workload.h"
 
 namespace inquest {
 
@@ -34,6 +35,8 @@ void Periodic::loop(const std::string& name, std::chrono::nanoseconds period, co
         try {
             work();
             trouble.succeeded();
+        } catch (const Interrupted& interruption) {
+            log_debug(interruption.what());
         } catch (const std::exception& error) {
             trouble.failed(error.what());
         }

@@ -18,6 +18,7 @@ public:
 };
 
 struct Workload {
+    bool gives_way = true;  // It waits when a store needs its readers gone.
     std::atomic<bool> is_cancelled = false;
     std::atomic<std::int64_t> bytes = 0;
     std::function<void()> check_memory;  // It may throw, on any of the workload's threads.

@@ -72,6 +72,9 @@ public:
         run_until_stopped(
             signals, arguments, sources_,
             {take_frames, [&](const Config& next) { reconfigure(next); }, [&] { return evaluator_.is_stuck(); }});
+        // The last writes need the store more.
+        summarizing_.stop();
+        metrics_.stop();
         take_frames(sources_.tick(true));
         listener_.stop();
         evaluator_.finish();

@@ -1,1 +1,1 @@
-inquest_directory(daemon USES api clickhouse_store fleet metrics notify push retention)
+inquest_directory(daemon USES api clickhouse_store fleet metrics notify push retention TEST_USES memory_store)

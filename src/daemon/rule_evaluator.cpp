@@ -14,6 +14,7 @@ RuleEvaluator::RuleEvaluator(Store& store, std::vector<Rule> rules, const Config
       post_(std::move(post)),
       thread_("looking for trouble", std::chrono::seconds(2), [this] {
           round_began_ns_ = monotonic_ns();
+          const WorkingFor working(&workload_);
           look();
       }) {
     use(config);
@@ -69,8 +70,11 @@ void RuleEvaluator::tell(const Finding& finding, bool is_new) {
 void RuleEvaluator::look() {
     const std::lock_guard lock(watcher_mutex_);
     const auto config = config_.load();
+    if (is_cancelled()) {
+        return;
+    }
     // Whoever leads meanwhile changes the store's findings and baselines.
-    if (!config || is_finished_ || !post_.leads()) {
+    if (!config || !post_.leads()) {
         watcher_.reset();
         round_succeeded_ns_ = monotonic_ns();
         return;
@@ -135,9 +139,9 @@ bool RuleEvaluator::is_stuck() const {
 }
 
 void RuleEvaluator::finish() {
+    workload_.is_cancelled = true;
     try {
         const std::lock_guard lock(watcher_mutex_);
-        is_finished_ = true;
         if (watcher_ && post_.leads()) {
             watcher_->save(wall_seconds());
         }

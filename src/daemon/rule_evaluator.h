@@ -6,6 +6,7 @@
 #include "alerting/notify/sender.h"
 #include "alerting/watcher.h"
 #include "base/instant.h"
+#include "base/workload.h"
 #include "daemon/config/hub_config.h"
 #include "format/prometheus/writer.h"
 
@@ -24,6 +25,7 @@ public:
     };
 
     RuleEvaluator(Store& store, std::vector<Rule> rules, const Config& config, Post post);
+    ~RuleEvaluator() { workload_.is_cancelled = true; }
 
     // Throws if `use` would refuse the configuration.
     void check(const Config& config) const;
@@ -38,7 +40,7 @@ public:
     // Whether a round has gone on for so long that only a restart can help.
     bool is_stuck() const;
 
-    // Stores the baselines, and looks no more.
+    // Ends the round in progress, which a slow store may drag out for minutes. Stores the baselines, and looks no more.
     void finish();
 
 private:
@@ -60,7 +62,7 @@ private:
     std::atomic<std::int64_t> round_began_ns_ = monotonic_ns();
     std::atomic<std::int64_t> round_succeeded_ns_ = monotonic_ns();
     bool has_news_ = false;
-    bool is_finished_ = false;
+    Workload workload_{.gives_way = false};
     Periodic thread_;
 };
 

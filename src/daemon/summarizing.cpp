@@ -30,16 +30,12 @@ void Summarizing::note(const Frame& frame) {
 void Summarizing::work() {
     lower_thread_priority();
     const WorkingFor working(&workload_);
-    try {
-        for (bool has_more = true; has_more;) {
-            has_more = false;
-            for (const auto& summarizer : summarizers_) {
-                checkpoint();
-                has_more |= summarizer->work(store_, *config_.load(), leads_(), wall_seconds());
-            }
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        for (const auto& summarizer : summarizers_) {
+            checkpoint();
+            has_more |= summarizer->work(store_, *config_.load(), leads_(), wall_seconds());
         }
-    } catch (const Interrupted&) {
-        return;
     }
 }
 

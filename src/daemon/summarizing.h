@@ -16,7 +16,9 @@ class Summarizing {
 public:
     Summarizing(const Module& module, DurableStore& store, const std::atomic<std::shared_ptr<const Config>>& config,
                 std::function<bool()> leads);
-    ~Summarizing() { workload_.is_cancelled = true; }
+    ~Summarizing() { stop(); }
+
+    void stop() { workload_.is_cancelled = true; }
 
     void note(const Frame& frame);
 

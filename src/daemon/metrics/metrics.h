@@ -24,7 +24,10 @@ public:
 
     // `own` adds what the process knows without the store.
     Metrics(const Module& module, Read read, Sight sight, std::function<void(MetricsWriter&)> own = {});
-    ~Metrics() { workload_.is_cancelled = true; }
+    ~Metrics() { stop(); }
+
+    // The gauges are read no more.
+    void stop() { workload_.is_cancelled = true; }
 
     void count(std::span<const Frame> frames, const Config& config);
 

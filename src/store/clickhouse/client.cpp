@@ -191,6 +191,7 @@ void Client::kill(const std::string& url, const std::string& query_id) {
 }
 
 std::string Client::run(Fetch& request, const NamedValues& settings) {
+    checkpoint();
     const std::size_t first = current_;
     std::optional<Refusal> refusal;
     std::vector<std::string> silences;

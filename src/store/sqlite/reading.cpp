@@ -214,7 +214,7 @@ void SqliteStore::read(const std::function<void(Database&)>& look) const {
     };
     let_readers_in();
     // The daemon's own rules never wait for other readers to end.
-    if (!is_writer_ || WorkingFor::current() != nullptr) {
+    if (!is_writer_ || (WorkingFor::current() != nullptr && WorkingFor::current()->gives_way)) {
         wait_for_log_truncation(directory_, let_readers_in);
     }
     read_at_once(look);
