@@ -20,13 +20,13 @@ void Watcher::keep(std::vector<Record> records) {
     std::move(records.begin(), records.end(), std::back_inserter(unstored_));
 }
 
-void Watcher::step(const Config& config, const Duties& duties, Seconds now) {
+void Watcher::step(const Config& config, const Duties& duties, Seconds now, const History* reader) {
     // Rules read findings and reports from the store, so they wait until it has taken the last ones.
     if (!unstored_.empty()) {
         commit(now, false);
     }
     baselines_.set_limit(duties.agents ? Baselines::kMostOfHub : Baselines::kMostOfAgent);
-    Round round{store_,     store_,    config, now,    alerts_,
+    Round round{reader != nullptr ? *reader : store_,     store_,    config, now,    alerts_,
                 baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
                 unstored_};
     for (const auto& rule : rules_) {

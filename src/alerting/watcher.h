@@ -19,7 +19,7 @@ public:
     Watcher(Store& store, std::vector<Rule> rules, Seconds now, Announce announce = {}, OnChange on_change = {});
 
     // Reads what has come since the last step. If a rule fails, the others still run before it throws.
-    void step(const Config& config, const Duties& duties, Seconds now);
+    void step(const Config& config, const Duties& duties, Seconds now, const History* reader = nullptr);
 
     // What was heard before a step of the clock only seems old.
     void note_clock_step(Seconds now) { listening_since_ = now; }

@@ -37,7 +37,7 @@ public:
                     Access::Serves::readers_and_agents),
           store_(open_hub_store(config.get<StoreConfig>(), product().catalog(),
                                 arguments.value("data", kDefaultHubDirectory), lease_name(arguments, config))),
-          evaluator_(*store_.store, product().rules, config, {.leads = store_.leads}),
+          evaluator_(*store_.store, product().rules, config, {.leads = store_.leads, .reader = store_.reader}),
           metrics_(
               product(), [this](const auto& look) { look(*store_.reader(), *config_.load()); }, Sight::everything,
               [this](MetricsWriter& out) { evaluator_.write_metrics(out); }),

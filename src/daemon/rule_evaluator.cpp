@@ -97,7 +97,7 @@ void RuleEvaluator::look() {
             duties.failing_receivers.push_back({status.receiver, *status.failing_since, status.reason});
         }
     }
-    watcher_->step(*config, duties, now.wall());
+    watcher_->step(*config, duties, now.wall(), post_.reader().get());
     lag_ = watcher_->lag();
     round_succeeded_ns_ = monotonic_ns();
     if (std::exchange(has_news_, false)) {

@@ -22,6 +22,9 @@ public:
 
         // Of several hubs on one store, only one at a time.
         std::function<bool()> leads = [] { return true; };
+
+        // For one round, if the store has a reader that asks only once for what several scans need.
+        std::function<std::shared_ptr<const History>()> reader = [] { return nullptr; };
     };
 
     RuleEvaluator(Store& store, std::vector<Rule> rules, const Config& config, Post post);

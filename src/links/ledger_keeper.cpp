@@ -7,6 +7,7 @@
 #include "links/query/many_links.h"
 #include "links/query/stored_ledger.h"
 #include "links/query/summarize.h"
+#include "base/parallel.h"
 
 namespace inquest {
 namespace {
@@ -24,6 +25,7 @@ constexpr Seconds kLongestWaitForCalm = kMinute;
 constexpr Seconds kAllCheckedEvery = 6 * kHour;
 
 constexpr std::size_t kRowsJoinedAtOnce = 300'000;
+constexpr Seconds kPiecesAtOnce = 4;
 
 class LedgerKeeper : public Summarizer {
 public:
@@ -64,6 +66,12 @@ private:
         RangeSet suspect;
         std::vector<RangeSet> outdated;  // By link, within the range that was last checked.
         std::size_t fleet_rows = kRowsJoinedAtOnce;
+    };
+
+    struct Piece {
+        TimeRange range;
+        std::vector<LinkConfig> links;
+        std::size_t fleet_rows = 0;
     };
 
     void suspect(TimeRange range) {
@@ -154,18 +162,27 @@ private:
         if (any.empty() || level.outdated.size() != network.links.size()) {
             return false;
         }
-        const auto count = unit == kHour ? 1 : std::max<std::size_t>(1, kRowsJoinedAtOnce / level.fleet_rows);
-        const auto [since, until] = any.ranges().back();
-        const TimeRange range{std::max(since, until - static_cast<Seconds>(count) * span_[unit]), until};
-        std::vector<LinkConfig> links;
-        for (std::size_t i = 0; i < network.links.size(); ++i) {
-            if (level.outdated[i].overlaps(range)) {
-                links.push_back(network.links[i]);
+        // One link would keep only one core busy, so small intervals are joined side by side. An hour is joined alone.
+        const auto count = std::max<Seconds>(1, static_cast<Seconds>(kRowsJoinedAtOnce / level.fleet_rows));
+        const Seconds pieces = std::clamp<Seconds>(kPiecesAtOnce / std::ssize(network.links), 1, count);
+        const Seconds length = (unit == kHour ? 1 : count / pieces) * span_[unit];
+        std::vector<Piece> due;
+        while (std::ssize(due) < pieces && !any.empty()) {
+            const auto [since, until] = any.ranges().back();
+            auto& piece = due.emplace_back(Piece{{std::max(since, until - length), until}});
+            for (std::size_t i = 0; i < network.links.size(); ++i) {
+                if (level.outdated[i].overlaps(piece.range)) {
+                    piece.links.push_back(network.links[i]);
+                }
+                // It is taken off first, so that one that always fails does not hold up all that is older.
+                level.outdated[i].remove(piece.range);
             }
+            any.remove(piece.range);
         }
-        // It is taken off first, so that one that always fails does not hold up all that is older.
-        std::ranges::for_each(level.outdated, [&](RangeSet& own) { own.remove(range); });
-        if (const auto rows = summarize(store, network, links, range, unit, now); rows > 0) {
+        for_each_in_parallel(due.size(), [&](std::size_t i) {
+            due[i].fleet_rows = summarize(store, network, due[i].links, due[i].range, unit, now);
+        });
+        if (const auto rows = std::ranges::max(due, {}, &Piece::fleet_rows).fleet_rows; rows > 0) {
             level.fleet_rows = rows;
         }
         return true;
