@@ -115,7 +115,8 @@ rig_file() {
 }
 
 rig_network() {
-    half="$(($1 * 500))us"
+    half=$(printf '%.0f' "$1e3")
+    half="$((half / 2))us"
     shift
     # netem keeps a rate that a later change does not name.
     tc qdisc replace dev to-server root netem limit 10000 delay "$half" rate 0 "$@"

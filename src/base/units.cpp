@@ -149,4 +149,14 @@ std::string format_seconds(std::int64_t seconds) {
     return fmt::format("{}s", seconds);
 }
 
+std::string format_share(double share) {
+    constexpr int kMostDigits = 6;
+    if (share < 0.9995 || share >= 1) {
+        return fmt::format("{:.1f}%", share * 100);
+    }
+    const int digits = std::min(kMostDigits, static_cast<int>(-std::log10(1 - share)) - 1);
+    const double scale = std::pow(10, digits);
+    return fmt::format("{:.{}f}%", std::min(std::floor(share * 100 * scale + 1e-6), 100 * scale - 1) / scale, digits);
+}
+
 }  // namespace inquest

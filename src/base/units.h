@@ -22,6 +22,9 @@ std::string format_bits_per_second(double rate);
 std::string format_count(double count);
 std::string format_duration_ns(double ns);
 
+// "93.1%". What is less than all never reads as 100%: it gets more digits, and is rounded down.
+std::string format_share(double share);
+
 // "45s", "2m 5s", "3d 4h".
 std::string format_seconds(std::int64_t seconds);
 

@@ -63,11 +63,11 @@ int run_detect(const Arguments& arguments) {
 
 Command detect_command() {
     return {.name = "detect",
-            .summary = "Run the detectors on a CSV file of times and values",
+            .summary = "Run the detectors on a CSV file of times and values, or on Prometheus's samples",
             .subject = "FILE",
             .options = {{"time", "COLUMN", "The column of times, by name or number (default: the first with dates)"},
                         {"value", "COLUMN", "The column of values (default: 'value', or else each with numbers)"},
-                        {"dates", "dmy|mdy", "How to read 01/02/2026, if no row settles it"},
+                        {"dates", "dmy|mdy|ymd", "How to read 01/02/2026 or 26-03-01, if no row settles it"},
                         {"decimal", "point|comma", "How to read 1,234 and 1.234, if no row settles it"},
                         json_option(),
                         csv_option()},

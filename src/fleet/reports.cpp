@@ -1,5 +1,7 @@
 #include "fleet/reports.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "alerting/evidence.h"
@@ -30,27 +32,54 @@ void take_names(Finding& finding, const Finding& report, const std::string& host
     }
 }
 
-Finding& open_reported(Round& round, const std::string& key, const Finding& report, const std::string& host,
-                       Seconds not_before) {
-    Finding finding{.key = key,
-                    .kind = printable(report.kind),
-                    .severity = std::string(report.severity == kPage ? kPage : kNotice),
-                    .started_at = std::max(report.started_at, not_before),
-                    .detected_at = std::max(report.detected_at, not_before),
-                    .evidence = report.evidence};
+void take_evidence(Round& round, Finding& finding, const Finding& report, const std::string& host) {
+    finding.evidence = report.evidence;
+    finding.about.erase("cause");
     finding.concerns("cause", report.only("cause"));
     for (const auto& rule : round.rules) {
         if (rule.add_to_report != nullptr) {
             rule.add_to_report(round, finding, report, host);
         }
     }
+}
+
+// A finding follows the diagnosis of one host: the first of those that still report it.
+bool has_news(const Finding& finding, const Finding& report, const std::string& host) {
+    const auto own = Evidence::parse(finding.evidence);
+    const auto told = Evidence::parse(report.evidence);
+    const auto differs = [&](const char* name) { return told.value(name, Evidence()) != own.value(name, Evidence()); };
+    const auto still_reports = [&](const std::string& name) {
+        return name == host || std::ranges::any_of(finding.sources, [&](const auto& source) {
+            return source.first.starts_with(name + '\n') && !source.second.is_over;
+        });
+    };
+    const auto& hosts = finding.about.at("host");
+    const auto first = std::ranges::find_if(hosts, still_reports);
+    return told.contains("state") && first != hosts.end() && *first == host && (differs("state") || differs("error") || differs("diagnosed"));
+}
+
+// A client's queue is its own, and so is a server on its loopback address. A report stays with the finding that has it.
+std::string key_of_report(Round& round, const Finding& report, const std::string& host, const std::string& source) {
+    const auto shared = fmt::format("{}{}\n", kReportedKeys, report.key);
+    const auto server = report.only("server");
+    const bool is_own = report.only("cause") == "queue" || server.starts_with("127.") || server.starts_with("[::1]");
+    return round.alerts.has_source(shared + host, source) || (is_own && !round.alerts.has_source(shared, source)) ? shared + host : shared;
+}
+
+Finding& open_reported(Round& round, const std::string& key, const Finding& report, const std::string& host,
+                       Seconds not_before) {
+    Finding finding{.key = key,
+                    .kind = printable(report.kind),
+                    .severity = std::string(report.severity == kPage ? kPage : kNotice),
+                    .started_at = std::max(report.started_at, not_before),
+                    .detected_at = std::max(report.detected_at, not_before)};
+    take_evidence(round, finding, report, host);
     return round.alerts.open(std::move(finding));
 }
 
 void merge_report(Round& round, const Finding& report, const std::string& host) {
-    // A client's queue is its own.
-    const auto key = fmt::format("{}{}\n{}", kReportedKeys, report.key, report.only("cause") == "queue" ? host : "");
     const auto source = fmt::format("{}\n{}", host, report.id);
+    const auto key = key_of_report(round, report, host, source);
     Finding* finding = round.alerts.find(key);
     // After an outage, a report may be about a trouble that the other hosts have long told of.
     if (finding == nullptr || (report.ended_at && *report.ended_at + kSameTrouble < finding->started_at)) {
@@ -69,6 +98,8 @@ void merge_report(Round& round, const Finding& report, const std::string& host) 
     // Of a store's state only one host can speak, and its figures move.
     if (report.key.starts_with(kStoreKeys)) {
         finding->evidence = report.evidence;
+    } else if (has_news(*finding, report, host)) {
+        take_evidence(round, *finding, report, host);
     }
     if (report.ended_at) {
         finding->sources[source] = {*report.ended_at, 0, true};

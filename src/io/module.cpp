@@ -10,6 +10,7 @@
 #include "io/query/storage.h"
 #include "io/query/why.h"
 #include "io/rules/rules.h"
+#include "io/model/acceptance.h"
 
 namespace inquest {
 namespace {
@@ -32,7 +33,7 @@ void add_storage_view(std::vector<LiveView>& views, const Answers* /*hub*/) {
 }  // namespace
 
 Module io_module() {
-    return {.sections = {tenant_section()},
+    return {.sections = {tenant_section(), acceptance_section()},
             .queries = {nfs_query(), latency_query(), rpc_query(), why_query(), compare_query()},
             .rules = {storage_rule()},
             .counters = {make_request_counters},

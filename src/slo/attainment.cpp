@@ -15,6 +15,8 @@
 #include "links/query/link_load.h"
 #include "links/query/link_report.h"
 #include "traffic/model/datasets.h"
+#include "io/model/errors.h"
+#include "io/model/promises.h"
 
 namespace inquest {
 namespace {
@@ -87,10 +89,13 @@ public:
             tenants_[name];
         }
         where_ = std::move(wanted);
-        for (const auto& [field, patterns] : sla_.match.fields) {
-            if (!patterns.empty()) {
-                where_.push_back({field, patterns.front(), false, {patterns.begin() + 1, patterns.end()}});
+        std::ranges::move(conditions_of(sla_), std::back_inserter(where_));
+        if (const auto protocol = std::ranges::find(where_, "protocol", &Condition::field); protocol != where_.end() && !protocol->accepts(io::kProtocol)) {
+            add_note(outcome_, fmt::format("'{}' is unknown: only the kernel's NFS client is watched", sla_.name));
+            for (const auto& [name, tenant] : tenants_) {
+                outcome_.subjects[name].of(Verdict::unknown) = outcome_.range.length();
             }
+            return;
         }
         for (const auto piece : pieces_of(outcome_.range, sla_.window, coverage_)) {
             judge_piece(piece);
@@ -113,19 +118,16 @@ private:
     };
 
     Scanned scan(TimeRange range, Seconds step, std::size_t max_bytes = kMaxScanBytes) const {
-        std::vector<std::string> by{"host", "tenant"};
+        std::vector<std::string> by{"host", "tenant", "op", "error"};
         for (const auto& field : sla_.match.fields) {
-            if (field.name != "tenant") {
+            if (std::ranges::count(by, field.name) == 0) {
                 by.push_back(field.name);
             }
         }
-        return select(history_, {.dataset = &io::requests(),
-                                 .range = range,
-                                 .step = step,
-                                 .by = by,
-                                 .where = where_,
-                                 .derived = {tenant_field(config_)},
-                                 .max_bytes = max_bytes});
+        if (sla_.max_size) {
+            by.emplace_back("size");
+        }
+        return select_requests(history_, config_, {.range = range, .step = step, .by = by, .where = where_, .max_bytes = max_bytes});
     }
 
     // With many tenants, it is read a few windows at a time.
@@ -167,12 +169,26 @@ private:
     std::map<std::string, Use> uses_in(const Rows& rows) const {
         std::map<std::string, Use> uses;
         for (std::size_t row = 0; row < rows.size(); ++row) {
-            if (sla_.match.accepts([&](const std::string& field) { return rows.key(row, field); })) {
-                auto& use = uses[std::string(rows.key(row, 1))];
-                use.hosts.emplace(rows.key(row, 0));
-                use.total_ns += rows.value(row, io::total_ns);
-                use.window.ops += rows.value(row, io::ops);
-                use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, io::oldest_ns));
+            // Another's lock is no doing of the storage.
+            const auto hold = io::hold_of(rows.key(row, "error"));
+            if (hold == io::Hold::lock || !is_promised_for(sla_.match, sla_.max_size, rows, row)) {
+                continue;
+            }
+            auto& use = uses[std::string(rows.key(row, 1))];
+            use.hosts.emplace(rows.key(row, 0));
+            use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, io::oldest_ns));
+            if (hold != io::Hold::none) {
+                continue;
+            }
+            const auto ops = rows.value(row, io::ops);
+            const auto failed = std::min(ops, io::failures_in(rows, row));
+            use.total_ns += rows.value(row, io::total_ns);
+            use.window.ops += ops - failed;
+            if (failed > use.window.failed) {
+                use.window.error = rows.key(row, "error");
+            }
+            use.window.failed += failed;
+            if (failed < ops) {
                 use.window.latencies.merge(rows.histogram(row));
             }
         }
@@ -244,7 +260,10 @@ private:
             keeps_storage_busy(2 * use.total_ns, 2 * window.oldest_ns, window.seconds)) {
             count_busy_seconds(name, scanned, window);
         }
-        book(outcome_.subjects[name], range, unknown, judge_tenant(sla_, window));
+        auto& attainment = outcome_.subjects[name];
+        attainment.served += window.ops;
+        attainment.failed += window.failed;
+        book(attainment, range, unknown, judge_tenant(sla_, window));
     }
 
     const History& history_;
@@ -291,6 +310,16 @@ void judge_services(const History& history, const Config& config, const SlaConfi
 }
 
 }  // namespace
+
+std::vector<Condition> conditions_of(const SlaConfig& sla) {
+    std::vector<Condition> where;
+    for (const auto& [field, patterns] : sla.match.fields) {
+        if (!patterns.empty()) {
+            where.push_back({field, patterns.front(), false, {patterns.begin() + 1, patterns.end()}});
+        }
+    }
+    return where;
+}
 
 SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now,
                      const std::vector<Condition>& tenants) {

@@ -16,6 +16,8 @@ struct Attainment {
 
     std::array<Seconds, kVerdicts> seconds{};
     std::vector<Breach> breaches;
+    std::uint64_t served = 0;  // Requests, for storage.
+    std::uint64_t failed = 0;
 
     Seconds& of(Verdict verdict) { return seconds[static_cast<std::size_t>(verdict)]; }
     Seconds of(Verdict verdict) const { return seconds[static_cast<std::size_t>(verdict)]; }
@@ -26,6 +28,9 @@ struct SlaOutcome {
     std::map<std::string, Attainment> subjects;
     std::vector<std::string> notes;
 };
+
+// The conditions on requests that an SLA for storage sets, but for their size.
+std::vector<Condition> conditions_of(const SlaConfig& sla);
 
 // Tenants that do not meet the conditions on `tenant` may be left out.
 SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now,

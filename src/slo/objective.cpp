@@ -1,10 +1,40 @@
 #include "slo/objective.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "base/units.h"
+#include "io/model/errors.h"
 
 namespace inquest {
+namespace {
+
+std::string percent(double share) {
+    return fmt::format("{:.10g}%", 100 * share);
+}
+
+// A request that failed was not served within any latency, so it counts among the slow ones of each percentile.
+std::optional<std::string> breach_by_failures(const SlaConfig& sla, const TenantWindow& window) {
+    const auto all = static_cast<double>(window.ops + window.failed);
+    const auto falls_short = [&](std::uint64_t bad, double share) { return all - static_cast<double>(bad) < share * all * (1 - 1e-12); };
+    bool is_breach = window.ops == 0 || falls_short(window.failed, sla.availability.value_or(0));
+    for (const auto& latency : sla.latencies) {
+        std::uint64_t slow = 0;
+        for (const auto& [index, count] : window.latencies.buckets()) {
+            slow += std::cmp_greater(Histogram::lower_ns(index), latency.limit_ns) ? count : 0;
+        }
+        is_breach = is_breach || (!falls_short(slow, latency.quantile) && falls_short(slow + window.failed, latency.quantile)) ||
+                    falls_short(window.failed, latency.quantile);
+    }
+    if (window.failed == 0 || !is_breach) {
+        return std::nullopt;
+    }
+    return fmt::format("{} of {:.0f} requests failed with {}{}", window.failed, all, io::error_in_words(window.error),
+                       sla.availability ? fmt::format(", and the objective is {} available", percent(*sla.availability)) : "");
+}
+
+}  // namespace
 
 bool keeps_storage_busy(std::uint64_t total_ns, std::uint64_t oldest_ns, Seconds seconds) {
     return static_cast<double>(total_ns + oldest_ns) >= 0.8 * kNsPerSecond * static_cast<double>(seconds);
@@ -17,6 +47,9 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
     if (sla.max_iops && static_cast<double>(window.ops) > *sla.max_iops * static_cast<double>(window.seconds)) {
         return {Verdict::over_limit};
     }
+    if (auto breach = breach_by_failures(sla, window)) {
+        return {Verdict::breach, std::move(*breach)};
+    }
     for (const auto& [name, quantile, limit_ns] : sla.latencies) {
         const auto limit = static_cast<double>(limit_ns);
         if (const auto latency = window.latencies.quantile_ns(quantile); latency && *latency > limit) {
@@ -28,6 +61,10 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
             oldest > limit && (window.ops == 0 || oldest >= 0.5 * kNsPerSecond * static_cast<double>(window.seconds))) {
             return {Verdict::breach, fmt::format("a request had no answer after {}", format_duration_ns(oldest))};
         }
+    }
+    if (const auto oldest = static_cast<double>(window.oldest_ns);
+        sla.availability && oldest >= std::max(1.0, 0.5 * static_cast<double>(window.seconds)) * kNsPerSecond) {
+        return {Verdict::breach, fmt::format("a request had no answer after {}", format_duration_ns(oldest))};
     }
     const bool asked = sla.min_iops && 2 * window.busy_seconds >= window.seconds;
     if (asked) {
@@ -64,11 +101,22 @@ std::string objective_text(const SlaConfig& sla) {
     for (const auto& latency : sla.latencies) {
         parts.push_back(fmt::format("{} <= {}", latency.name, format_duration_ns(latency.limit_ns)));
     }
+    if (sla.availability) {
+        parts.push_back(fmt::format("{} available", percent(*sla.availability)));
+    }
     if (sla.min_iops) {
         parts.push_back(fmt::format(">= {} IOps", format_count(*sla.min_iops)));
     }
     if (sla.max_iops) {
         parts.push_back(fmt::format("up to {} IOps", format_count(*sla.max_iops)));
+    }
+    for (const auto& [name, patterns] : sla.match.fields) {
+        if (name == "op") {
+            parts.push_back("for " + join(patterns, " and "));
+        }
+    }
+    if (sla.max_size) {
+        parts.push_back(fmt::format("for requests of up to {}", format_bytes(static_cast<double>(*sla.max_size))));
     }
     return join(parts, ", ");
 }

@@ -17,7 +17,9 @@ struct Judgement {
 
 struct TenantWindow {
     Seconds seconds = 0;  // That were watched.
-    std::uint64_t ops = 0;
+    std::uint64_t ops = 0;  // That were answered, and did not fail.
+    std::uint64_t failed = 0;
+    std::string error;            // Of one of those.
     std::uint64_t oldest_ns = 0;  // Of the requests in flight.
     Histogram latencies;
 

@@ -5,7 +5,7 @@
 #include "alerting/evidence.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
-#include "io/rules/neighbours.h"
+#include "io/rules/cause.h"
 #include "links/rules/growth.h"
 #include "slo/attainment.h"
 #include "traffic/model/datasets.h"
@@ -13,37 +13,21 @@
 namespace inquest {
 namespace {
 
-// The part that the tenant waited in longest, on the server that it waited for longest.
-void add_storage_cause(Finding& finding, const Round& round, const std::string& tenant, TimeRange range) {
-    const auto rows = select(round.history, {.dataset = &io::requests(),
-                                             .range = range,
-                                             .by = {"server"},
-                                             .where = {{"tenant", tenant}},
-                                             .derived = {tenant_field(round.config)}})
-                          .rows();
-    const auto waited = [&](std::size_t row) { return rows.value(row, io::total_ns) + rows.value(row, io::oldest_ns); };
-    std::size_t worst = 0;
-    for (std::size_t row = 1; row < rows.size(); ++row) {
-        worst = waited(row) > waited(worst) ? row : worst;
+std::string breach_in_words(const SlaConfig& sla, const std::string& subject, const Attainment::Breach& breach) {
+    return fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason);
+}
+
+// Of the tenants in breach, the one that the finding began with keeps speaking for it.
+void follow_storage_cause(Finding& finding, const Round& round, const SlaConfig& sla, const SlaOutcome& outcome) {
+    const auto is_breached = [](const auto& entry) { return !entry.second.breaches.empty(); };
+    auto lead = outcome.subjects.find(Evidence::parse(finding.evidence).value("diagnosed", ""));
+    if (lead == outcome.subjects.end() || !is_breached(*lead)) {
+        lead = std::ranges::find_if(outcome.subjects, is_breached);
     }
-    if (rows.empty()) {
-        return;
+    if (lead != outcome.subjects.end()) {
+        follow_cause(finding, round, {lead->first, conditions_of(sla)}, outcome.range.until,
+                     breach_in_words(sla, lead->first, lead->second.breaches.front()));
     }
-    const std::string server(rows.key(worst, 0));
-    finding.concerns("server", server);
-    if (rows.value(worst, io::split_ops) > 0) {
-        const char* cause = std::max({std::pair(rows.value(worst, io::queue_ns), "queue"),
-                                      std::pair(rows.value(worst, io::network_ns), "network"),
-                                      std::pair(rows.value(worst, io::server_ns), "server")},
-                                     [](const auto& a, const auto& b) { return a.first < b.first; })
-                                .second;
-        auto evidence = Evidence::parse(finding.evidence);
-        evidence["cause"] = cause;
-        finding.evidence = evidence_text(evidence);
-        finding.concerns("cause", cause);
-        add_sentence(finding, fmt::format("Its requests to {} spent longest in the {}.", server, cause));
-    }
-    add_neighbours(finding, round.history, round.config, server, range);
 }
 
 Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key, const std::string& subject,
@@ -57,14 +41,12 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
                     .started_at = breach.range.since,
                     .detected_at = breach.range.until - 1,
                     .evidence = evidence_text(
-                        {{"text", fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason)},
+                        {{"text", breach_in_words(sla, subject, breach)},
                          {"objective", objective_text(sla)},
                          {"command", command_line(command)}})};
     finding.concerns("sla", sla.name);
     finding.concerns("link", sla.link);
-    if (sla.link.empty()) {
-        add_storage_cause(finding, round, subject, breach.range);
-    } else {
+    if (!sla.link.empty()) {
         add_growing_users(finding, round.history, round.config, sla.link, breach.range, round.now);
     }
     return round.alerts.open(std::move(finding));
@@ -96,6 +78,9 @@ void watch_sla(Round& round, const SlaConfig& sla, std::map<bool, Seconds>& sett
             } else if (attainment.of(Verdict::unknown) < sla.window) {
                 round.alerts.release(key, subject, window.since, linger);
             }
+        }
+        if (Finding* finding = round.alerts.find(key); finding != nullptr && sla.link.empty()) {
+            follow_storage_cause(*finding, round, sla, outcome);
         }
         reached = window.until;
         round.alerts.close_lapsed(key, reached);

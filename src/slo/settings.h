@@ -22,6 +22,8 @@ struct SlaConfig {
     std::vector<Latency> latencies;
     std::optional<double> min_iops;
     std::optional<double> max_iops;
+    std::optional<double> availability;
+    std::optional<std::uint64_t> max_size;  // Larger requests are not judged.
 
     // Or for services on a link.
     std::string link;

@@ -14,6 +14,7 @@
 #include "links/model/settings.h"
 #include "slo/attainment.h"
 #include "traffic/model/datasets.h"
+#include "io/query/episodes.h"
 
 namespace inquest {
 namespace {
@@ -43,6 +44,8 @@ void add_seconds(Attainment& sum, const Attainment& more) {
     for (std::size_t i = 0; i < kVerdicts; ++i) {
         sum.seconds[i] += more.seconds[i];
     }
+    sum.served += more.served;
+    sum.failed += more.failed;
 }
 
 // The worst first. Past the limit, the rest is one (other) row.
@@ -63,6 +66,8 @@ void fill_attainment_rows(Table& table, const std::map<std::vector<std::string>,
     for (const char* name : {"met", "breach", "idle", "over_limit", "unknown"}) {
         table.columns.push_back({fmt::format("{}_minutes", name), Column::Kind::count});
     }
+    const bool any_failed = std::ranges::any_of(rows, [](const auto& row) { return row.second.failed > 0; });
+    table.columns.push_back({"availability", Column::Kind::share, !any_failed});
     for (const auto& [key, attainment] : rows) {
         auto& cells = table.rows.emplace_back();
         for (const auto& text : key) {
@@ -71,6 +76,8 @@ void fill_attainment_rows(Table& table, const std::map<std::vector<std::string>,
         const auto share = share_met(attainment);
         cells.push_back(share ? Cell(*share) : Cell{});
         std::transform(attainment.seconds.begin(), attainment.seconds.end(), std::back_inserter(cells), minutes);
+        const auto requests = static_cast<double>(attainment.served + attainment.failed);
+        cells.push_back(requests > 0 ? Cell(static_cast<double>(attainment.served) / requests) : Cell{});
     }
 }
 
@@ -80,6 +87,28 @@ void keep_latest_breaches(Table& breaches, std::size_t limit) {
     if (limit > 0 && breaches.rows.size() > limit) {
         breaches.notes.push_back(fmt::format("{} earlier breaches are left out", breaches.rows.size() - limit));
         breaches.rows.resize(limit);
+    }
+}
+
+// Each diagnosis reads history of its own, so only the latest breaches get one.
+void add_causes(Table& breaches, const QueryInput& input) {
+    constexpr std::size_t kMostDiagnosed = 20;
+    std::size_t of_storage = 0;
+    breaches.columns.insert(breaches.columns.end(), {{"state", Column::Kind::text, true}, {"cause"}});
+    for (auto& row : breaches.rows) {
+        const auto& sla = *std::ranges::find(input.config.get<Slas>(), std::get<std::string>(row[0]), &SlaConfig::name);
+        std::string state;
+        if (sla.link.empty() && ++of_storage <= kMostDiagnosed) {
+            auto where = conditions_of(sla);
+            where.push_back({std::string(kTenantField), std::get<std::string>(row[1])});
+            auto episodes = io::study(input.history, input.config, where, {std::get<Seconds>(row[2]), std::get<Seconds>(row[3])}).episodes;
+            std::erase_if(episodes, [](const io::Episode& each) { return each.state == rpc::kLockWait; });
+            state = episodes.empty() ? "" : episodes.front().state;
+        }
+        row.insert(row.end(), {key_cell({}, state), key_cell({}, io::cause_of(state))});
+    }
+    if (of_storage > kMostDiagnosed) {
+        breaches.notes.push_back(fmt::format("only the latest {} breaches have their cause; `inquest why` gives the others'", kMostDiagnosed));
     }
 }
 
@@ -176,6 +205,7 @@ Table answer_sla(const QueryInput& input) {
                      {{"unknown_minutes", Column::Kind::count}, minutes(total.of(Verdict::unknown))}};
     if (!breaches.rows.empty()) {
         keep_latest_breaches(breaches, query.limit);
+        add_causes(breaches, input);
         table.sections.push_back(std::move(breaches));
     }
 

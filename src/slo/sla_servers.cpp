@@ -5,6 +5,7 @@
 #include "io/query/storage.h"
 #include "slo/settings.h"
 #include "slo/sla.h"
+#include "io/model/errors.h"
 
 namespace inquest {
 namespace {
@@ -20,10 +21,14 @@ struct ServerLoad {
     std::uint64_t oldest_ns = 0;
     double peak_iops = 0;
     Histogram latencies;
+    std::uint64_t failed = 0;
     std::vector<double> step_means_ns;
+    std::vector<double> step_iops;
     std::map<std::string, Histogram, std::less<>> tenants;
     std::optional<double> queueing_headroom;
     std::optional<double> sla_headroom;
+
+    double mean_ns() const { return static_cast<double>(total_ns) / static_cast<double>(std::max<std::uint64_t>(ops, 1)); }
 
     std::optional<double> headroom() const {
         return queueing_headroom && sla_headroom ? std::min(queueing_headroom, sla_headroom)
@@ -32,18 +37,30 @@ struct ServerLoad {
     }
 };
 
-// A queue that is busy for a share u of the time answers in 1 / (1 - u) of its unloaded time.
-std::optional<double> headroom_by_queueing(ServerLoad& server) {
-    if (server.oldest_ns >= 10 * kNsPerSecond) {
+// A queue that is busy for a share u of the time answers in 1 / (1 - u) of its unloaded time. A steady latency shows
+// room only if the load moved meanwhile, since a server at its limit is steady too.
+std::optional<double> headroom_by_queueing(ServerLoad& server, double backstop_ns) {
+    constexpr double kSteady = 0.7;
+    if (server.oldest_ns >= 10 * kNsPerSecond || 100 * server.failed > server.ops) {
         return 0;
     }
     auto& means = server.step_means_ns;
     if (means.size() < 3) {
         return std::nullopt;
     }
-    std::sort(means.begin(), means.end());
-    return std::min(1.0,
-                    means[means.size() / 10] * static_cast<double>(server.ops) / static_cast<double>(server.total_ns));
+    std::ranges::sort(means);
+    std::ranges::sort(server.step_iops);
+    const auto tenth = means.size() / 10;
+    const double room = std::min(1.0, means[tenth] / server.mean_ns());
+    const bool has_load_moved = server.step_iops[means.size() - 1 - tenth] >= 2 * server.step_iops[tenth];
+    return room < kSteady / 2 || (means[tenth] < backstop_ns && (room < kSteady || has_load_moved)) ? std::optional(room) : std::nullopt;
+}
+
+// Without evidence, a server that answers quickly stands below one with proven room, and a slow one last.
+double standing_of(const ServerLoad& server, double backstop_ns) {
+    constexpr double kOfQuickServer = 0.7;
+    const double by_queueing = server.queueing_headroom.value_or(server.mean_ns() < backstop_ns ? kOfQuickServer : 0);
+    return std::min(by_queueing, server.sla_headroom.value_or(1));
 }
 
 // How far the tenant that is nearest to its latency objective is from it.
@@ -51,7 +68,11 @@ std::optional<double> headroom_by_slas(const ServerLoad& server, const std::vect
     std::optional<double> least;
     for (const auto& sla : slas) {
         auto match = sla.match;
-        std::erase_if(match.fields, [](const Match::Field& field) { return field.name == "mount"; });
+        std::erase_if(match.fields, [](const Match::Field& field) { return field.name != "tenant" && field.name != "server"; });
+        // Its objective is for only some of the requests.
+        if (sla.max_size || std::ranges::count(sla.match.fields, "op", &Match::Field::name) > 0) {
+            continue;
+        }
         for (const auto& tenant : server.tenants) {
             if (!match.accepts(
                     [&](const std::string& field) { return field == "tenant" ? tenant.first : server.name; })) {
@@ -81,6 +102,7 @@ Table rank_servers(const QueryInput& input) {
                         .by = {"server", "tenant"},
                         .where = query.where,
                         .derived = {tenant_field(input.config)}};
+    selection.where.push_back({"error", std::string(io::kLockError), true});
     const auto coverage = storage_coverage(input.history, query.range, query.where);
     const Seconds rough_step =
         std::max<Seconds>(1, watched_seconds(coverage, io::source(), query.range) / kStepsOfLoad);
@@ -99,6 +121,7 @@ Table rank_servers(const QueryInput& input) {
             auto& server = servers[std::string(sums.key(row, 0))];
             const auto ops = sums.value(row, io::ops);
             server.ops += ops;
+            server.failed += sums.value(row, io::failed);
             server.bytes += sums.value(row, io::bytes);
             server.total_ns += sums.value(row, io::total_ns);
             server.oldest_ns = std::max(server.oldest_ns, sums.value(row, io::oldest_ns));
@@ -106,6 +129,7 @@ Table rank_servers(const QueryInput& input) {
             server.peak_iops = std::max(server.peak_iops, static_cast<double>(ops) / seconds);
             if (ops >= kLeastOpsInStep && sums.value(row, io::total_ns) > 0) {
                 server.step_means_ns.push_back(static_cast<double>(sums.value(row, io::total_ns)) / ops);
+                server.step_iops.push_back(static_cast<double>(ops) / seconds);
             }
         }
     }
@@ -113,16 +137,16 @@ Table rank_servers(const QueryInput& input) {
     std::vector<const ServerLoad*> ranking;
     for (auto& [name, server] : servers) {
         server.name = name;
-        server.queueing_headroom = headroom_by_queueing(server);
+        server.queueing_headroom = headroom_by_queueing(server, io::backstop_ns(input.config));
         server.sla_headroom = headroom_by_slas(server, input.config.get<Slas>());
         if (!name.empty() && name.front() != '(') {
             ranking.push_back(&server);
         }
     }
-    // Headroom is an estimate: within a tenth, the lighter load decides.
-    std::stable_sort(ranking.begin(), ranking.end(), [](const ServerLoad* a, const ServerLoad* b) {
-        const auto order = [](const ServerLoad* s) {
-            return std::pair(-std::round(10 * s->headroom().value_or(-1)), s->ops);
+    // Headroom is an estimate: within a tenth, the one with fewer requests at a time comes first.
+    std::ranges::stable_sort(ranking, [&](const ServerLoad* a, const ServerLoad* b) {
+        const auto order = [&](const ServerLoad* s) {
+            return std::pair(-std::round(10 * standing_of(*s, io::backstop_ns(input.config))), s->total_ns);
         };
         return order(a) < order(b);
     });
@@ -155,6 +179,9 @@ Table rank_servers(const QueryInput& input) {
                               known(server->latencies.quantile_ns(0.99), 1e-6),
                               static_cast<std::int64_t>(server->tenants.size()), known(server->queueing_headroom),
                               known(server->sla_headroom)});
+    }
+    if (std::ranges::any_of(ranking, [](const ServerLoad* server) { return !server->headroom(); })) {
+        table.notes.emplace_back("headroom is unknown where neither load nor latency moved; a longer range may show it");
     }
     note_unmatched_requests(table, input, !servers.empty());
     add_caveats(table, input, io::source());

@@ -20,7 +20,16 @@ function scaled(value: number, space: string, unit: string): string {
 export const bytes = (value: number) => scaled(value, " ", "B");
 export const bitRate = (value: number) => scaled(value, " ", "bit/s");
 export const count = (value: number) => scaled(value, "", "");
-export const share = (value: number) => `${(value * 100).toFixed(1)}%`;
+
+// What is less than all never reads as 100%: it gets more digits, and is rounded down.
+export function share(value: number): string {
+  if (value < 0.9995 || value >= 1) {
+    return `${(value * 100).toFixed(1)}%`;
+  }
+  const digits = Math.min(6, Math.floor(-Math.log10(1 - value)) - 1);
+  const scale = 10 ** digits;
+  return `${(Math.min(Math.floor(value * 100 * scale + 1e-6), 100 * scale - 1) / scale).toFixed(digits)}%`;
+}
 
 export function milliseconds(value: number): string {
   if (value === 0) {

@@ -1,2 +1,2 @@
 find_library(LIBCSV csv REQUIRED)
-inquest_directory(detect USES core ${LIBCSV})
+inquest_directory(detect USES core prometheus ${LIBCSV})

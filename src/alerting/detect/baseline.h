@@ -10,6 +10,7 @@ struct BaselineRule {
 
     // Novelty is judged on means over this long, so that its memory spans days. 0: on each sample.
     Seconds novelty_step = 0;
+    NoveltyRule novelty;
 };
 
 struct Observation {
@@ -21,7 +22,7 @@ struct Observation {
 // All that is known of one series, in a few kilobytes however long it runs.
 class Baseline {
 public:
-    explicit Baseline(const BaselineRule& rule) : novelty_step_(rule.novelty_step), shifts_(rule.shift) {}
+    explicit Baseline(const BaselineRule& rule) : novelty_step_(rule.novelty_step), shifts_(rule.shift), novelties_(rule.novelty) {}
 
     Observation add(Seconds time, double value);
 

@@ -11,7 +11,7 @@ namespace inquest {
 struct CsvHints {
     std::string time_column;  // A name, or a number from 1.
     std::string value_column;
-    std::string dates;    // "dmy" or "mdy".
+    std::string dates;    // "dmy", "mdy" or "ymd".
     std::string decimal;  // "point" or "comma".
 };
 

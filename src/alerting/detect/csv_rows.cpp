@@ -8,8 +8,6 @@
 namespace inquest {
 namespace {
 
-constexpr std::size_t kMaxCells = 1000;
-
 // Spreadsheets group digits and pad cells with no-break and thin spaces, and may write a typographic minus.
 std::string plain_cell(std::string cell) {
     cell = replaced(std::move(cell), {{"\u00a0", " "}, {"\u202f", " "}, {"\u2009", " "}, {"\u200b", ""}});
@@ -31,7 +29,7 @@ std::string_view CsvRows::take_line() {
 void CsvRows::read_row(std::string_view line) {
     const auto add_cell = [](void* bytes, std::size_t size, void* self) noexcept {
         auto& rows = *static_cast<CsvRows*>(self);
-        if (rows.cells_.size() < kMaxCells && (bytes != nullptr || rows.separator_ != ' ')) {
+        if (rows.cells_.size() <= kMaxCells && (bytes != nullptr || rows.separator_ != ' ')) {
             rows.cells_.push_back(size == 0 ? "" : plain_cell({static_cast<const char*>(bytes), size}));
         }
     };
@@ -61,7 +59,7 @@ bool CsvRows::next() {
         if (!line.starts_with('#') || line.find(separator_) == 1) {
             read_row(line);
         }
-        while (!cells_.empty() && cells_.back().empty()) {
+        while (!cells_.empty() && cells_.size() <= kMaxCells && cells_.back().empty()) {
             cells_.pop_back();
         }
     }

@@ -9,6 +9,9 @@ namespace inquest {
 // Reads rows by RFC 4180, with any separator and line ending. A space as the separator stands for any run of them.
 class CsvRows {
 public:
+    // A longer row is cut after one more.
+    static constexpr std::size_t kMaxCells = 10'000;
+
     // DOS marked a file's end with ^Z.
     CsvRows(std::string_view text, char separator)
         : text_(text.substr(0, text.size() - text.ends_with('\x1a'))), separator_(separator) {}

@@ -8,20 +8,15 @@
 namespace inquest {
 namespace {
 
-// docs/method/detection.md says how these were chosen. Spans are in samples.
+// Spans are in samples.
 constexpr std::uint32_t kNoveltyWarmUp = 100;
-constexpr std::uint32_t kQuietAfterNovelty = 60;
 constexpr std::uint32_t kRemembered = 8000;
 constexpr std::size_t kMaxLandmarks = 128;
-constexpr double kNear = 0.08;
 constexpr double kSpreadsNearCentre = 3;
-constexpr double kNearBeyondRecord = 0.65;
 constexpr std::uint32_t kCentreSpan = 1000;
 constexpr std::uint32_t kAverageSpan = 24;
-constexpr std::uint32_t kOffProfileSpan = 8;
 constexpr std::uint32_t kProfileSpan = 60;
 constexpr Seconds kProfileFormsIn = 5 * kDay;
-constexpr std::array kViewWeights{1.0, 0.8, 1.33, 0.6};
 
 // A plain mean at first, and an exponential one once there are `span` samples.
 void follow(double& mean, double value, std::uint32_t samples, std::uint32_t span) {
@@ -30,13 +25,13 @@ void follow(double& mean, double value, std::uint32_t samples, std::uint32_t spa
 
 }  // namespace
 
-double NoveltyDetector::Memory::visit(double value, std::uint32_t sample, double least_distance) {
+double NoveltyDetector::Memory::visit(double value, std::uint32_t sample, double least_distance, const NoveltyRule& rule) {
     if (sample % 16 == 0) {
         std::erase_if(landmarks_, [&](const Landmark& landmark) { return sample - landmark.last_visit > kRemembered; });
     }
 
     // "Near" grows with the distance from the centre, so one huge spike hides no smaller one.
-    const double near = kNear * (std::abs(value - centre_) + kSpreadsNearCentre * spread_) + least_distance;
+    const double near = rule.near * (std::abs(value - centre_) + kSpreadsNearCentre * spread_) + least_distance;
     const auto above = std::partition_point(landmarks_.begin(), landmarks_.end(),
                                             [&](const Landmark& landmark) { return landmark.value < value; });
     const bool is_record = above == landmarks_.begin() || above == landmarks_.end();
@@ -59,7 +54,7 @@ double NoveltyDetector::Memory::visit(double value, std::uint32_t sample, double
     }
     follow(centre_, value, sample, kCentreSpan);
     follow(spread_, std::abs(value - centre_), sample, kCentreSpan);
-    return distance / near / (is_record ? kNearBeyondRecord : 1);
+    return distance / near / (is_record && rule.favours_records ? 0.5 : 1);
 }
 
 double NoveltyDetector::distance_from_profile(Seconds time, double value) {
@@ -73,7 +68,7 @@ double NoveltyDetector::distance_from_profile(Seconds time, double value) {
 std::optional<Novelty> NoveltyDetector::add(Seconds time, double value) {
     first_time_ = ++samples_ == 1 ? time : first_time_;
     follow(average_, value, samples_, kAverageSpan);
-    follow(off_profile_, distance_from_profile(time, value), samples_, kOffProfileSpan);
+    follow(off_profile_, distance_from_profile(time, value), samples_, kAverageSpan);
     follow(jitter_, samples_ == 1 ? 0 : std::abs(value - previous_), samples_, kAverageSpan);
     previous_ = value;
 
@@ -85,7 +80,7 @@ std::optional<Novelty> NoveltyDetector::add(Seconds time, double value) {
     double squares = 0;
     for (std::size_t view = 0; view < views.size(); ++view) {
         const auto of = static_cast<Novelty::Of>(view);
-        const double distance = kViewWeights[view] * memories_[view].visit(views[view], samples_, rounding);
+        const double distance = rule_.views[view] ? memories_[view].visit(views[view], samples_, rounding, rule_) : 0;
         if (of != Novelty::Of::time_of_day || time - first_time_ >= kProfileFormsIn) {
             squares += distance * distance;
             novelty.of = distance > furthest ? of : novelty.of;
@@ -95,7 +90,7 @@ std::optional<Novelty> NoveltyDetector::add(Seconds time, double value) {
     if (squares <= 1 || samples_ <= std::max(kNoveltyWarmUp, quiet_until_)) {
         return std::nullopt;
     }
-    quiet_until_ = samples_ + kQuietAfterNovelty;
+    quiet_until_ = samples_ + rule_.quiet_samples;
     const auto shown =
         static_cast<std::size_t>(novelty.of == Novelty::Of::time_of_day ? Novelty::Of::value : novelty.of);
     novelty.figure = views[shown];

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "alerting/detect/baseline.h"
-
 namespace inquest {
 namespace {
 
@@ -30,8 +28,7 @@ std::string novelty_evidence(const Novelty& novelty) {
 
 }  // namespace
 
-SeriesVerdict find_in_series(const Series& series) {
-    const BaselineRule rule;
+SeriesVerdict find_in_series(const Series& series, const BaselineRule& rule) {
     Baseline baseline(rule);
     std::vector<Finding> findings;
     bool shifted = false;

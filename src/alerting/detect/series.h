@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "alerting/detect/finding.h"
+#include "alerting/detect/baseline.h"
 
 namespace inquest {
 
@@ -21,12 +22,19 @@ struct Series {
     std::vector<Point> points;
 };
 
+constexpr std::size_t kMaxSeries = 10'000;
+
+struct SeriesFile {
+    std::vector<Series> series;
+    std::vector<std::string> warnings;
+};
+
 struct SeriesVerdict {
     std::vector<Finding> findings;           // In the order of their detection.
     std::optional<Seconds> undecided_since;  // Of a notice that was still waiting at the series' end.
 };
 
 // A notice waits while it may be the start of a shift, whose paging alert then replaces it.
-SeriesVerdict find_in_series(const Series& series);
+SeriesVerdict find_in_series(const Series& series, const BaselineRule& rule = {});
 
 }  // namespace inquest

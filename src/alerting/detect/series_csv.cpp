@@ -9,11 +9,11 @@
 #include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "alerting/detect/series_samples.h"
 
 namespace inquest {
 namespace {
 
-constexpr std::size_t kMaxSeries = 10'000;
 constexpr double kLastTime = 253'402'300'799;
 
 Error at_line(std::size_t line, const std::string& problem, std::string advice = {}) {
@@ -83,6 +83,22 @@ std::optional<int> choice(const std::string& hint, std::string_view first, std::
     return hint.empty() ? std::nullopt : std::optional(hint == first ? 0 : 1);
 }
 
+// "26-03-01 02:31" as "2026-03-01 02:31". Nothing unless it begins with three numbers of two digits.
+std::optional<std::string> with_year_first(const std::string& cell) {
+    const auto shape = cell.substr(0, 9);
+    const auto is_digit = [&](std::size_t at) { return at < shape.size() && shape[at] >= '0' && shape[at] <= '9'; };
+    const bool fits = std::ranges::all_of(std::array{0, 1, 3, 4, 6, 7}, is_digit) && !is_digit(8) && shape[2] == shape[5] &&
+                      std::string_view("-/.").find(shape[2]) != std::string_view::npos;
+    return fits ? std::optional("20" + cell) : std::nullopt;
+}
+
+// With dashes the year often comes first. With other marks it is in doubt only if that gives a more recent past.
+bool may_have_year_first(std::string_view cell, const DateReadings& year_last, const DateReadings& year_first) {
+    const auto other = std::max(year_last.day_first, year_last.month_first);
+    return year_first && year_first.day_first != other && year_first.day_first <= wall_seconds() + kDay &&
+           (cell[2] == '-' || year_first.day_first > other);
+}
+
 class SeriesReader {
 public:
     SeriesReader(std::string_view text, const CsvHints& hints)
@@ -93,6 +109,9 @@ public:
             if (row.has_open_quote()) {
                 throw at_line(row.line(), "a quote is never closed at the end of its cell",
                               "quote the whole cell, and write a quote inside it twice");
+            }
+            if (row.cells().size() > CsvRows::kMaxCells) {
+                throw at_line(row.line(), fmt::format("the row has more than {} columns", CsvRows::kMaxCells), "split the file");
             }
             if (row.line() < layout_.first_line || row.cells() == layout_.header) {
                 continue;
@@ -184,7 +203,14 @@ private:
     bool add_time(const CsvRows& row) {
         const auto cell = layout_.time_text(row);
         if (!layout_.time_is_number) {
-            const auto date = read_date(cell);
+            const auto year_first = with_year_first(cell);
+            const auto date = read_date(hints_.dates == "ymd" ? year_first.value_or(cell) : cell);
+            if (date && !date.has_date) {
+                throw at_line(row.line(), fmt::format("'{}' has no date", shown(cell)), "write 2026-12-25 09:14:00");
+            }
+            if (lines_.empty() && hints_.dates.empty() && year_first && may_have_year_first(cell, date, read_date(*year_first))) {
+                throw at_line(row.line(), fmt::format("'{}' may have the year or the day first", shown(cell)), "say --dates ymd, dmy or mdy");
+            }
             if (date) {
                 times_.add(date.day_first, date.month_first, row.line(), cell);
             }
@@ -208,15 +234,21 @@ private:
         lines_.push_back(row.line());
         for (std::size_t i = 0; i < columns_.size(); ++i) {
             const auto cell = row.cell(layout_.values[i]);
-            const auto number = read_number(cell);
+            auto number = read_number(cell);
             if (!number && !means_no_value(cell)) {
                 throw at_line(row.line(), fmt::format("'{}' is not a number", shown(cell)));
             }
-            if (auto& unit = columns_[i].unit; number && !unit) {
-                unit = number.unit;
-            } else if (number && *unit != number.unit) {
-                throw at_line(row.line(), fmt::format("'{}' has another unit than the rows above", shown(cell)),
-                              "export plain numbers");
+            // Zero is zero in any unit.
+            if (auto& unit = columns_[i].unit; number && number.decimal_point != 0) {
+                unit = unit.value_or(number.unit);
+                const auto ratio = unit_ratio(number.unit, *unit);
+                if (!ratio) {
+                    throw at_line(row.line(), fmt::format("'{}' has another unit than the rows above", shown(cell)),
+                                  "export plain numbers");
+                }
+                for (auto* reading : {&number.decimal_point, &number.decimal_comma}) {
+                    *reading = *reading ? std::optional(**reading * *ratio) : std::nullopt;
+                }
             }
             columns_[i].readings.add(number.decimal_point, number.decimal_comma, row.line(), cell);
         }
@@ -238,7 +270,7 @@ private:
         const auto figures =
             layout_.time_is_number
                 ? decide_numbers(std::move(times_))
-                : std::move(times_).decide(choice(hints_.dates, "dmy", "mdy"), std::nullopt,
+                : std::move(times_).decide(hints_.dates == "ymd" ? 0 : choice(hints_.dates, "dmy", "mdy"), std::nullopt,
                                            {"the day or the month first", "say --dates dmy or --dates mdy"});
         const auto all = [&](auto holds) { return std::all_of(figures.begin(), figures.end(), holds); };
         const auto as_date = [](double figure) { return read_date(fmt::format("{}", figure)).day_first; };
@@ -266,6 +298,9 @@ private:
                 throw at_line(lines_[times.size()], "the time is not between the years 1970 and 9999");
             }
             times.push_back(static_cast<Seconds>(figure));
+        }
+        if (constexpr Seconds kYear1973 = 100'000'000; std::ranges::max(times) < kYear1973) {
+            warn(lines_.front(), "the times are no dates, so they are shown as seconds since 1970");
         }
         return times;
     }
@@ -308,7 +343,8 @@ private:
 }  // namespace
 
 SeriesFile read_series_csv(std::string bytes, const CsvHints& hints) {
-    return SeriesReader(decoded_text(std::move(bytes)), hints).finish();
+    const auto text = decoded_text(std::move(bytes));
+    return looks_like_samples(text) ? read_samples(text) : SeriesReader(text, hints).finish();
 }
 
 }  // namespace inquest

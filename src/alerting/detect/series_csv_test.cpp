@@ -35,6 +35,11 @@ TEST(SeriesCsv, IsTheSameHoweverItWasSaved) {
              "# 5\" \"disk\ntime,value,note\n1798190040,1234.5,\"two\r\n# \"\"lines\"\"\"\n1798190100,7,5\" disk\n\x1a",
              "  time   value\n  2026-12-25 09:14   1234.5 \n  2026-12-25 09:15      \"7\"\n",
              "Latency, week 52\ntime value\n1798190040 1234,5\n1798190100 7,0\n",
+             "time,p99\n1798190040,1234.5 ms\n1798190100,7000 \u00b5s\n",
+             "time,rate\n1798190040,1234.5 kb/s\n1798190100,0.007 Mb/s\n",
+             "# HELP latency x\nlatency{a=\"b\"} 1234.5 1798190040000\r\nlatency{a=\"b\"} 7 1798190100000\r\n",
+             "latency 1234.5 1798190040.25\nlatency 7 1798190100\n# EOF\n",
+             "{__name__=\"latency\", a=\"b\"} 7 1798190100000\n{__name__=\"latency\", a=\"b\"} 1234.5 1798190040000\n",
              "time,value\n46381.384722222,1234.5\n46381.385416667,7\n",
          }) {
         const auto file = read_series_csv(text);
@@ -45,6 +50,24 @@ TEST(SeriesCsv, IsTheSameHoweverItWasSaved) {
 
 TEST(SeriesCsv, IsNamedByItsHeaderAndNeitherByATitleNorByUnits) {
     EXPECT_EQ(read_series_csv("Exported by,erin\ntime,latency\n,ms\n100,1\n").series.at(0).name, "latency");
+}
+
+TEST(SeriesCsv, ReadsAYearOfTwoDigitsFirstIfToldSo) {
+    EXPECT_EQ(read_series_csv("26-12-25 09:14,1\n", {.dates = "ymd"}).series.at(0).points, (Points{{kNineFourteen, 1}}));
+}
+
+TEST(SeriesCsv, HasASeriesForEachOfOverAThousandColumns) {
+    std::string row = "1798190040";
+    for (int column = 0; column < 1200; ++column) {
+        row += "," + std::to_string(column + 5);
+    }
+    EXPECT_EQ(read_series_csv(row).series.at(1199).points, (Points{{kNineFourteen, 1204}}));
+}
+
+TEST(SeriesCsv, TurnsACounterIntoItsRate) {
+    const auto file = read_series_csv("reads_total 100 1798190040\nreads_total 700 1798190100\n");
+    EXPECT_EQ(file.series.at(0).name, "rate(reads_total)");
+    EXPECT_EQ(file.series.at(0).points, (Points{{kNineFourteen + 60, 10}}));
 }
 
 TEST(SeriesCsv, MayBeUtf16) {
@@ -82,6 +105,11 @@ TEST(SeriesCsv, NamesTheLineAndTheCauseOfWhatIsWrong) {
              {"\xff\xfet\0\n\0x"s, "line 2: the UTF-16 text is damaged"},
              {"time,value\n25 Okt 2026 09:14,1\n25 Okt 2026 09:15,1\n", "line 3: no row up to here has both a time"},
              {"Dec 25 09:14:30;1\nDec 25 09:15:30;1\n", "line 2: no row up to here has both a time"},
+             {"26-03-01 02:31:00,1\n26-03-01 02:32:00,1\n", "line 1: '26-03-01 02:31:00' may have the year or the day"},
+             {"time,value\n02:31:00,1\n02:32:00,1\n", "line 2: '02:31:00' has no date"},
+             {"1798190040" + std::string(10'000, ',') + "1\n" + good, "line 1: the row has more than 10000 columns"},
+             {"# TYPE up gauge\nup 1\n", "line 2: the sample has no time"},
+             {"up{a=\"b\"} 1 1798190040\nup{a= 1 1798190100\n", "line 2: "},
              {"13/01/2026,1\n01/13/2026,1\n", "line 2: '01/13/2026' is not spelled like '13/01/2026' of line 1"},
          }) {
         EXPECT_THAT(refusal_of(text), testing::StartsWith(message));
@@ -92,7 +120,7 @@ TEST(SeriesCsv, NamesTheLineAndTheCauseOfWhatIsWrong) {
 TEST(SeriesCsv, TakesTheHourThatAClockRepeatsInFileOrderWithAWarning) {
     const auto file = read_series_csv("time,value\n100,1\n200,2\n100,3\n100,4\n300,5\n");
     EXPECT_EQ(file.series.at(0).points, (Points{{100, 1}, {200, 2}, {100, 3}, {100, 4}, {300, 5}}));
-    EXPECT_THAT(file.warnings, testing::ElementsAre(testing::StartsWith("line 4: the time repeats or goes backward")));
+    EXPECT_THAT(file.warnings, testing::ElementsAre(testing::HasSubstr("seconds since 1970"), testing::StartsWith("line 4: the time repeats or goes backward")));
 }
 
 TEST(SeriesCsv, HasASeriesForEachColumnAndLabelAndLeavesOutMissingValues) {
@@ -100,7 +128,7 @@ TEST(SeriesCsv, HasASeriesForEachColumnAndLabelAndLeavesOutMissingValues) {
     ASSERT_EQ(file.series.size(), 4U);
     EXPECT_EQ(file.series[3].name, "b: write");
     EXPECT_EQ(file.series[3].points, (Points{{200, 8}}));
-    EXPECT_THAT(file.warnings, testing::SizeIs(1));
+    EXPECT_THAT(file.warnings, testing::Contains(testing::HasSubstr("has no value")));
 }
 
 TEST(SeriesCsv, TellsLabelsApartAlsoWhenTheFileIsSortedByThem) {

@@ -18,6 +18,9 @@ struct NumberReadings {
 
 NumberReadings read_number(std::string_view text);
 
+// How many of `to` one of `from` is, as 1000 from "s" to "ms". Nothing if they measure different things.
+std::optional<double> unit_ratio(std::string_view from, std::string_view to);
+
 // Empty, "NaN", "n/a" and the like.
 bool means_no_value(std::string_view text);
 

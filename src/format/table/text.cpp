@@ -174,7 +174,7 @@ std::string cell_text(const Column& column, const Cell& cell) {
         case bits_per_second: return format_bits_per_second(std::round(*number));
         case milliseconds: return format_duration_ns(std::round(*number * 1e6));
         case seconds: return format_seconds(std::llround(*number));
-        case share: return fmt::format("{:.1f}%", *number * 100);
+        case share: return format_share(*number);
         case time: return format_local_time(std::llround(*number));
         case flag: return *number != 0 ? "yes" : "no";
         default: return fmt::format("{:.12g}", *number);
@@ -259,7 +259,9 @@ std::string to_text(const Table& table) {
     paragraphs.push_back(join(figures, "\n"));
 
     for (const auto& section : table.sections) {
-        paragraphs.emplace_back(trim(to_text(section)));
+        if (!section.rows.empty() || !section.notes.empty() || !section.summary.empty()) {
+            paragraphs.emplace_back(trim(to_text(section)));
+        }
     }
     paragraphs.push_back(join(remarks(table), "\n"));
     std::erase(paragraphs, "");

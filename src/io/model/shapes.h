@@ -7,13 +7,15 @@
 // Requests that went to a server, counted in the second that they ended in. The histogram is of their latency.
 //
 // `file` is the whole path as its user saw it, or begins with kInExport. It is unknown where a call concerns no file.
+// `error` is what the requests ended with or, in flight, what holds them. `size` is the most bytes that a read or a write
+// had. Of the `errors`, those that `failed` are no misses of normal work.
 // The three parts add up to the latency of `split_ops` of the `ops`. `in_flight` is sampled once a second, so its
 // sum over the watched seconds is a mean; `oldest_ns` is the age of the oldest such request.
 namespace inquest::io {
 
 constexpr std::string_view kInExport = "(export)";
 
-enum Key { user, uid, program, job, cgroup, server, mount, file, op, key_count };
+enum Key { user, uid, program, job, cgroup, server, mount, file, op, error, folder, size, key_count };
 enum Value {
     ops,
     bytes,
@@ -26,12 +28,13 @@ enum Value {
     server_ns,
     in_flight,
     oldest_ns,
+    failed,
     value_count
 };
 
 }  // namespace inquest::io
 
-// The slowest single requests. The keys are those of all requests, then `ended` (Unix microseconds) and `error`.
+// The slowest single requests. The keys are those of all requests but `size`, and `ended` (Unix microseconds).
 // A row that has dropped `ended` stands for several.
 namespace inquest::slow_requests {
 
@@ -54,10 +57,12 @@ constexpr std::string_view kNetworkLoss = "network-loss";
 constexpr std::string_view kNetworkSaturated = "network-saturated";
 constexpr std::string_view kServerSlow = "server-slow";
 constexpr std::string_view kUnreachable = "unreachable";
+constexpr std::string_view kLockWait = "lock-wait";
+constexpr std::string_view kErrors = "errors";
+constexpr std::string_view kServerRestarting = "server-restarting";
 
 // From the mildest to the gravest.
-constexpr std::array kStates{kOk,          kUncertain,        kClientQueue, kNetworkDelay,
-                             kNetworkLoss, kNetworkSaturated, kServerSlow,  kUnreachable};
+constexpr std::array kStates{kOk, kLockWait, kUncertain, kClientQueue, kNetworkDelay, kNetworkLoss, kNetworkSaturated, kServerSlow, kErrors, kUnreachable, kServerRestarting};
 
 enum Key { server, program, connection, state, reason, method, key_count };
 enum Value {

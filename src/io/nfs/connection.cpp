@@ -10,6 +10,8 @@ namespace inquest {
 namespace {
 
 constexpr double kMillisecond = 1e6;
+constexpr double kFinestNs = 40'000;
+constexpr unsigned kSlowerSeconds = 3;
 constexpr double kTcpTimeoutNs = 200 * kMillisecond;
 constexpr std::size_t kLossSeconds = 5;
 constexpr double kLossyShare = 0.004;
@@ -20,6 +22,7 @@ constexpr std::int64_t kStuckNs = kNsPerSecond;
 constexpr std::int64_t kHandshakeLifeNs = 30 * kNsPerSecond;
 constexpr std::int64_t kHandshakeFreshNs = 5 * kNsPerSecond;
 constexpr std::int64_t kKeepSamplingNs = 30 * kNsPerSecond;
+constexpr std::string_view kBehindProxy = "a proxy on this host hides the network";
 constexpr std::string_view kMayHaveChanged = "the network may have changed within this second";
 
 struct Judgement {
@@ -99,15 +102,17 @@ Transfer outbound(const std::vector<rpc_socket>& samples, const MeanCall& call, 
 
 struct Signs {
     double slow_ns;
+    std::optional<io::Parts> usual;
+    bool is_slower;
     bool is_lossy;
     bool fills_link;
     bool window_full;
 };
 
-Judgement find_largest_part(const Split& split, const Signs& signs) {
-    const double largest = std::max({split.queue_ns, split.network_ns, split.server_ns});
-    const bool is_slow = largest >= signs.slow_ns;
-    if (signs.is_lossy && (!is_slow || signs.fills_link || largest == split.network_ns)) {
+Judgement find_cause(const Split& split, const Signs& signs) {
+    const io::Part part = io::part_to_blame(split, signs.usual, signs.slow_ns);
+    const bool is_slow = signs.is_slower || split.largest_ns() >= signs.slow_ns;
+    if (signs.is_lossy && (!is_slow || signs.fills_link || part == io::Part::network)) {
         return {rpc::kNetworkLoss, "TCP has to send lost segments again"};
     }
     if (!is_slow) {
@@ -116,12 +121,12 @@ Judgement find_largest_part(const Split& split, const Signs& signs) {
     if (signs.fills_link) {
         return {rpc::kNetworkSaturated, "data moves back to back, which hides the server's own time"};
     }
-    if (largest == split.network_ns) {
+    if (part == io::Part::network) {
         return split.network_ns > 2 * split.path_ns
                    ? Judgement{rpc::kNetworkSaturated, "moving the data takes longer than the path's delay"}
-                   : Judgement{rpc::kNetworkDelay, "the path's round trip is the largest part"};
+                   : Judgement{rpc::kNetworkDelay, "an empty message would take as long"};
     }
-    if (largest == split.server_ns) {
+    if (part == io::Part::server) {
         return {rpc::kServerSlow, "replies come long after the path could have brought them"};
     }
     return signs.window_full ? Judgement{rpc::kServerSlow, "the server does not read what it is sent"}
@@ -130,11 +135,11 @@ Judgement find_largest_part(const Split& split, const Signs& signs) {
 
 Split split_of(const MeanCall& call, double path_ns, double extra_ns) {
     const double network_ns = std::min(call.round_trip_ns, path_ns + extra_ns);
-    return {call.queue_ns, network_ns, call.round_trip_ns - network_ns, std::min(path_ns, network_ns)};
+    return {{call.queue_ns, network_ns, call.round_trip_ns - network_ns}, std::min(path_ns, network_ns)};
 }
 
 bool blames_network(std::string_view state) {
-    return state == rpc::kNetworkDelay || state == rpc::kNetworkLoss || state == rpc::kNetworkSaturated;
+    return io::cause_of(state) == "network";
 }
 
 // The transport of a new mount often gets both the address and the id of one that has gone.
@@ -159,6 +164,7 @@ Diagnosis Connection::judge(const ConnectionSecond& second) {
     } else {
         judge_silence(second, diagnosis);
     }
+    diagnosis.is_as_usual = diagnosis.is_as_usual || diagnosis.state == rpc::kOk;
     diagnosis.wants_samples = second.socket.is_tcp != 0 && second.now_ns < sample_until_ns_;
     answered_before_ = second.calls.answered;
     state_ = diagnosis.state;
@@ -182,7 +188,7 @@ void Connection::follow_socket(const ConnectionSecond& second, Diagnosis& diagno
         if (now.least_rtt_us != UINT32_MAX) {
             // Any round trip but the handshake's may include a server's time, since its ACK rides on the reply.
             const double least_ns = now.least_rtt_us * 1e3;
-            const bool has_fallen = floor_ns_ && least_ns < proven_floor_ns_ - std::max(kMillisecond, 0.05 * least_ns);
+            const bool has_fallen = floor_ns_ && least_ns < proven_floor_ns_ - tolerance_ns(least_ns);
             if (has_fallen || !floor_ns_) {
                 proven_floor_ns_ = has_fallen || now.is_young == 0 ? 0 : least_ns;
             }
@@ -236,13 +242,21 @@ Connection::Loss Connection::recent_loss() const {
             .doubts_a_call = sum.resent_needlessly / calls};
 }
 
+// Each doubt beyond it costs a probe, so it grows with the noise of the calls.
+double Connection::tolerance_ns(double round_trip_ns) const {
+    return std::max({kFinestNs, 0.06 * round_trip_ns, std::min(4 * jitter_ns_, 1.5 * kMillisecond)});
+}
+
 Connection::Estimate Connection::path(const ConnectionSecond& second, Diagnosis& diagnosis) {
     // No call is quicker than the path. Nor is TCP's average, once enough samples have moved it.
     const auto own_quickest = static_cast<double>(second.calls.least_round_trip_ns);
     const double quickest = std::min(own_quickest, second.quickest_call_ns.value_or(own_quickest));
+    const double tolerance = tolerance_ns(MeanCall(second).round_trip_ns);
+    const double precision = std::min(kMillisecond, tolerance_ns(0));
+    jitter_ns_ += (std::min(std::abs(quickest - quickest_ns_.value_or(quickest)), tolerance) - jitter_ns_) / 16;
     double most = quickest;
     if (second.socket.is_tcp != 0 && std::min(second.calls.answered, answered_before_) >= 8) {
-        most = std::min(most, second.socket.smoothed_rtt_us * 1e3 * 1.1 + kMillisecond);
+        most = std::min(most, second.socket.smoothed_rtt_us * 1e3 * 1.1 + precision);
     }
     const auto floor = floor_ns_ ? floor_ns_ : second.least_path_ns;
     Estimate estimate{std::min(floor_ns_ ? proven_floor_ns_ : floor.value_or(0), most),
@@ -254,14 +268,13 @@ Connection::Estimate Connection::path(const ConnectionSecond& second, Diagnosis&
                                second.now_ns - handshake->started_ns < kHandshakeLifeNs;
     if (has_handshake && handshake->started_ns != handshake_started_ns_) {
         handshake_started_ns_ = handshake->started_ns;
-        if (floor_ns_ && handshake->round_trip_ns <= *floor_ns_ + kMillisecond) {
+        if (floor_ns_ && handshake->round_trip_ns <= *floor_ns_ + precision) {
             floor_ns_ = proven_floor_ns_ = std::min(*floor_ns_, handshake->round_trip_ns);
         }
         const bool is_fresh = second.now_ns - handshake->started_ns < kHandshakeFreshNs;
         quickest_at_handshake_ns_ = is_fresh ? std::optional(quickest_ns_.value_or(quickest)) : std::nullopt;
     }
-    const double tolerance = std::max(1.5 * kMillisecond, 0.06 * MeanCall(second).round_trip_ns);
-    if (has_handshake && quickest_at_handshake_ns_ && estimate.most - estimate.least > kMillisecond) {
+    if (has_handshake && quickest_at_handshake_ns_ && estimate.most - estimate.least > precision) {
         // Since the handshake, the path may have moved by as much as the quickest call has.
         const double moved = quickest - *quickest_at_handshake_ns_;
         const double measured = std::min(handshake->round_trip_ns, quickest);
@@ -292,8 +305,33 @@ bool Connection::may_span_a_change(double round_trip_ns, const Split& split) con
     return blames_network(state_) || round_trip_ns - quickest_ns_.value_or(0) > split.server_ns / 2;
 }
 
+// Behind a proxy, a long path looks like a slow server, and a loss like a slow disk. So there is no split.
+void Connection::judge_through_proxy(const ConnectionSecond& second, bool is_slower, Diagnosis& diagnosis) {
+    const MeanCall call(second);
+    const double usual_ns = usual_proxied_ns_.value_or(call.round_trip_ns);
+    if (!io::has_risen(call.round_trip_ns, usual_ns, io::kSlowRatio)) {
+        usual_proxied_ns_ = usual_ns + (call.round_trip_ns - usual_ns) / 16;
+    }
+    diagnosis.is_as_usual = slower_seconds_ == 0;
+    if (!is_slower && std::max(call.queue_ns, call.round_trip_ns) < slow_ns_) {
+        conclude(diagnosis, {rpc::kOk, {}});
+    } else if (call.queue_ns > call.round_trip_ns && call.round_trip_ns < std::min(slow_ns_, io::kUnusualRatio * usual_ns)) {
+        conclude(diagnosis, {rpc::kClientQueue, "calls wait in this host before they are sent"});
+    } else {
+        conclude(diagnosis, {rpc::kUncertain, kBehindProxy});
+    }
+}
+
 void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis) {
     const MeanCall call(second);
+    const double total_ns = call.queue_ns + call.round_trip_ns;
+    const double usual_ns = second.is_proxied ? usual_proxied_ns_.value_or(total_ns) : second.usual ? second.usual->total_ns() : total_ns;
+    slower_seconds_ = io::has_risen(total_ns, usual_ns, io::kSlowRatio) ? slower_seconds_ + 1 : 0;
+    const bool is_slower = slower_seconds_ >= kSlowerSeconds;
+    if (second.is_proxied) {
+        judge_through_proxy(second, is_slower, diagnosis);
+        return;
+    }
     const Estimate delay = path(second, diagnosis);
     const Loss loss = recent_loss();
 
@@ -305,7 +343,7 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
     }
     const bool is_sampled = second.samples.size() >= kEnoughSamples;
     if (may_be_transfer && !is_sampled) {
-        const bool is_slow = std::max(call.round_trip_ns, call.queue_ns) >= slow_ns_;
+        const bool is_slow = is_slower || std::max(call.round_trip_ns, call.queue_ns) >= slow_ns_;
         conclude(diagnosis, is_slow ? Judgement{rpc::kUncertain, "the time that moving the data takes is not measured"}
                                     : Judgement{rpc::kOk, {}});
         if (bytes_a_call < kBulkBytes || transfer_ns_a_byte_) {
@@ -332,33 +370,44 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
     const bool fills_link = in.fills_link || out.fills_link;
     const bool is_repairing = loss.share_out >= 0.01 ||
                               share_of(second.samples, [](const rpc_socket& at) { return at.has_hole != 0; }) >= 0.4;
-    const Signs signs{slow_ns_, loss.is_lossy && (!fills_link || is_repairing), fills_link,
+    const Signs signs{slow_ns_, second.usual, slower_seconds_ > 0, loss.is_lossy && (!fills_link || is_repairing), fills_link,
                       share_of(second.samples, [](const rpc_socket& at) { return at.window_full != 0; }) >= 0.5};
 
     diagnosis.split = split_of(call, delay.likely, extra_ns);
-    const Judgement likely = find_largest_part(*diagnosis.split, signs);
-    const Judgement at_least = find_largest_part(split_of(call, delay.least, extra_ns), signs);
-    const Judgement at_most = find_largest_part(split_of(call, delay.most, most_extra_ns), signs);
+    const Judgement likely = find_cause(*diagnosis.split, signs);
+    const Judgement at_least = find_cause(split_of(call, delay.least, extra_ns), signs);
+    const Judgement at_most = find_cause(split_of(call, delay.most, most_extra_ns), signs);
     // Doubt between "ok" and a part just over the threshold is no doubt about who is to blame.
     const auto contradicts = [&](const Judgement& other) {
         return other.state != likely.state && other.state != rpc::kOk && likely.state != rpc::kOk &&
                !(blames_network(other.state) && blames_network(likely.state));
     };
 
+    const bool is_unremarkable =
+        likely.state == rpc::kOk || (second.usual && likely.state != rpc::kNetworkLoss && likely.state != rpc::kNetworkSaturated &&
+                                     !io::has_risen(total_ns, usual_ns, io::kUnusualRatio));
+    diagnosis.may_have_lost = most_loss_ns > 0;
+
     const bool was_cut_off =
         state_ == rpc::kUnreachable || diagnosis.socket_events.reconnects > 0 || second.calls.retransmits > 0;
     if (was_cut_off && call.queue_ns + call.round_trip_ns >= kStuckNs) {
         conclude(diagnosis, {rpc::kUnreachable, "calls waited until the server could be reached again"});
-    } else if (second.calls.oldest_sent_ns >= 2 * kStuckNs && likely.state == rpc::kOk && second.socket.is_tcp != 0) {
+    } else if (second.calls.oldest_sent_ns >= 2 * kStuckNs && is_unremarkable && second.socket.is_tcp != 0) {
         conclude(diagnosis, {rpc::kServerSlow, "the server answers some calls and holds others"});
     } else if (!contradicts(at_least) && !contradicts(at_most)) {
         const bool is_early =
             likely.state == rpc::kServerSlow && may_span_a_change(call.round_trip_ns, *diagnosis.split);
         conclude(diagnosis, is_early ? Judgement{rpc::kUncertain, kMayHaveChanged} : likely);
+        diagnosis.is_as_usual = is_unremarkable;
     } else if (most_extra_ns - extra_ns > delay.most - delay.least) {
         conclude(diagnosis, {rpc::kUncertain, "lost or queued data may explain as much as the server"});
     } else {
         conclude(diagnosis, {rpc::kUncertain, "the path has not been measured since calls slowed"});
+    }
+    // A second or two that are only slower than usual are noise. What could not be told apart in them stays on record.
+    const bool is_noise = slower_seconds_ > 0 && !is_slower && total_ns < slow_ns_ && !signs.is_lossy && second.calls.oldest_ns < kStuckNs;
+    if (is_noise) {
+        conclude(diagnosis, {rpc::kOk, diagnosis.state == rpc::kUncertain ? diagnosis.reason : ""});
     }
 }
 
@@ -369,9 +418,12 @@ void Connection::judge_silence(const ConnectionSecond& second, Diagnosis& diagno
         conclude(diagnosis, {rpc::kUnreachable, "calls fail without a reply"});
     } else if (calls.oldest_ns < kStuckNs) {
         const bool goes_on = calls.in_flight > 0 && !state_.empty();
+        diagnosis.is_as_usual = true;
         conclude(diagnosis, goes_on ? Judgement{state_, reason_} : Judgement{rpc::kOk, {}});
     } else if (socket.connected == 0) {
         conclude(diagnosis, {rpc::kUnreachable, "calls wait for a connection that cannot be made"});
+    } else if (second.is_proxied) {
+        conclude(diagnosis, {rpc::kUncertain, kBehindProxy});
     } else if (socket.timeouts_in_a_row >= 3 && socket.window_full == 0) {
         conclude(diagnosis, {rpc::kUnreachable, "nothing that TCP sends is acknowledged"});
     } else if (recent_loss().is_lossy || socket.timeouts_in_a_row > 0) {

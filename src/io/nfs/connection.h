@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "io/nfs/nfs_abi.h"
+#include "io/model/blame.h"
 
 namespace inquest {
 
@@ -33,13 +34,13 @@ struct ConnectionSecond {
     std::optional<double> quickest_call_ns;
     std::optional<double> least_path_ns;
     std::optional<Handshake> handshake;
+
+    std::optional<io::Parts> usual;  // Of calls like these.
+    bool is_proxied = false;         // TCP reaches only as far as a proxy on this host.
 };
 
 // Means for each answered call.
-struct Split {
-    double queue_ns = 0;
-    double network_ns = 0;
-    double server_ns = 0;
+struct Split : io::Parts {
     double path_ns = 0;  // Within network_ns.
 };
 
@@ -55,6 +56,8 @@ struct Diagnosis {
     std::optional<Split> split;
     std::string_view state;
     std::string_view reason;
+    bool is_as_usual = false;  // It is ok, or slow only as it always is.
+    bool may_have_lost = false;
     bool used_probe = false;
     bool wants_probe = false;
     bool wants_samples = false;
@@ -63,7 +66,7 @@ struct Diagnosis {
 
 class Connection {
 public:
-    // A part of the latency is trouble from `slow_ns` on.
+    // A part of the latency is trouble from `slow_ns` on, even if it is usual.
     explicit Connection(double slow_ns) : slow_ns_(slow_ns) {}
     void set_slow_ns(double slow_ns) { slow_ns_ = slow_ns; }
 
@@ -98,8 +101,10 @@ private:
 
     void follow_socket(const ConnectionSecond& second, Diagnosis& diagnosis);
     Loss recent_loss() const;
+    double tolerance_ns(double round_trip_ns) const;
     Estimate path(const ConnectionSecond& second, Diagnosis& diagnosis);
     bool may_span_a_change(double round_trip_ns, const Split& split) const;
+    void judge_through_proxy(const ConnectionSecond& second, bool is_slower, Diagnosis& diagnosis);
     void judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis);
     void judge_silence(const ConnectionSecond& second, Diagnosis& diagnosis) const;
 
@@ -116,6 +121,10 @@ private:
     std::int64_t quickened_at_ns_ = 0;
     // No call of this connection tells whether the path has changed since a handshake that is older.
     std::int64_t first_seen_ns_ = INT64_MAX;
+
+    double jitter_ns_ = 0;  // How far the quickest call moves from one second to the next.
+    unsigned slower_seconds_ = 0;
+    std::optional<double> usual_proxied_ns_;
 
     std::optional<double> transfer_ns_a_byte_;  // As last sampled.
     std::uint32_t answered_before_ = 0;

@@ -1,5 +1,7 @@
 #include "io/nfs/connection.h"
 
+#include <random>
+
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -172,8 +174,39 @@ TEST(Connection, BlamesAServerThatKeepsItsWindowShut) {
     EXPECT_TRUE(diagnosis.socket_events.window_stalled);
 }
 
-TEST(Connection, BlamesTheQueueWhenThatIsLongest) {
-    EXPECT_EQ(Simulated(1, true).run(3, 1, 30, 90).state, rpc::kClientQueue);
+TEST(Connection, BlamesTheQueueUnlessItFormsBehindASlowServer) {
+    EXPECT_EQ(Simulated(1, true).run(3, 1, 3, 90).state, rpc::kClientQueue);
+    EXPECT_EQ(Simulated(1, true).run(3, 1, 30, 90).state, rpc::kServerSlow);
+}
+
+TEST(Connection, SeesAFastPathOrServerThatSlowsFarBelowTheBackstop) {
+    for (const auto& [path_ms, server_ms, state] : {std::tuple(1.0, 0.1, rpc::kNetworkDelay), {0.2, 5.0, rpc::kServerSlow}}) {
+        Simulated simulated(0.2, true);
+        simulated.second().usual = {0, 0.2 * kMs, 0.1 * kMs};
+        EXPECT_EQ(simulated.run(30, 0.2, 0.1).state, rpc::kOk);
+        const auto diagnosis = simulated.run(5, path_ms, server_ms);
+        EXPECT_EQ(diagnosis.state, state);
+        EXPECT_NEAR(diagnosis.split.value_or(Split{}).network_ns / kMs, path_ms, 0.05);
+    }
+}
+
+TEST(Connection, DoesNotProbeAtEveryTurnOfANoisyServer) {
+    Simulated simulated(0.2, true);
+    std::minstd_rand noise(1);
+    for (int second = 0; second < 600; ++second) {
+        simulated.run(1, 0.2, std::uniform_real_distribution(0.1, 0.3)(noise));
+    }
+    EXPECT_LE(simulated.probes_sent(), 600 / 15);
+}
+
+TEST(Connection, BlamesNeitherSideBehindAProxy) {
+    Simulated simulated(0.02, true);
+    simulated.second().is_proxied = true;
+    EXPECT_EQ(simulated.run(10, 0.02, 1).state, rpc::kOk);
+    const auto diagnosis = simulated.run(5, 0.02, 5);
+    EXPECT_EQ(diagnosis.state, rpc::kUncertain);
+    EXPECT_TRUE(!diagnosis.split && simulated.probes_sent() == 0);
+    EXPECT_EQ(simulated.hang(2, Handshake::Outcome::answered).state, rpc::kUncertain);
 }
 
 TEST(Connection, TellsAHungServerFromADeadPathOnlyWithAProbe) {

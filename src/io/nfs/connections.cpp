@@ -1,7 +1,5 @@
 #include "io/nfs/connections.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -16,11 +14,6 @@ namespace {
 
 // An idle connection closes after five minutes.
 constexpr std::int64_t kForgetConnectionNs = 6 * kMinute * kNsPerSecond;
-
-std::uint32_t own_network_namespace() {
-    struct stat status{};
-    return ::stat("/proc/self/ns/net", &status) == 0 ? static_cast<std::uint32_t>(status.st_ino) : 0;
-}
 
 void lower(std::optional<double>& least, std::optional<double> candidate) {
     if (candidate && (!least || *candidate < *least)) {
@@ -38,9 +31,9 @@ std::string connection_name(const rpc_row& row) {
                                 : fmt::format("{}#{}", protocol, row.transport_id);
 }
 
-void add_connection_row(Rows& rows, const rpc_row& row, const Diagnosis& diagnosis) {
+void add_connection_row(Rows& rows, const std::string& server, const rpc_row& row, const Diagnosis& diagnosis) {
     const auto program = row.transport == 0 ? std::string(kOverflow) : printable(field_text(row.program_name));
-    const auto values = rows.values(rows.row({server_name(row.server), program, connection_name(row), diagnosis.state,
+    const auto values = rows.values(rows.row({server, program, connection_name(row), diagnosis.state,
                                               diagnosis.reason, diagnosis.used_probe ? "probe" : "passive"}));
     values[rpc::calls] += row.answered + row.unanswered;
     values[rpc::seconds] += 1;
@@ -64,31 +57,50 @@ void add_connection_row(Rows& rows, const rpc_row& row, const Diagnosis& diagnos
 }
 
 void add_to_server(ServerSplit& server, const rpc_row& row, const Diagnosis& diagnosis) {
-    server.ports.insert(port_of(row.server));
+    server.is_lossy = server.is_lossy || diagnosis.may_have_lost;
     if (const auto& split = diagnosis.split) {
         server.calls += row.answered;
+        server.bytes += static_cast<double>(row.sent_bytes + row.received_bytes);
         server.path_ns += split->path_ns * row.answered;
         server.network_ns += split->network_ns * row.answered;
         server.server_ns += split->server_ns * row.answered;
     }
 }
 
-}  // namespace
-
-double ServerSplit::network_part_ns(double round_trip_ns) const {
-    // Every call pays the path in full. What lies beyond divides as it does for the whole server.
-    const double path = std::min(round_trip_ns, path_ns / calls);
-    const double beyond_path_ns = network_ns - path_ns + server_ns;
-    return path + (round_trip_ns - path) * (beyond_path_ns > 0 ? (network_ns - path_ns) / beyond_path_ns : 0);
+// Errors and waits between tries are no doing of a connection, so they show where it has no news of its own.
+void add_trouble_of_requests(Diagnosis& diagnosis, const ServerRequests& requests) {
+    const bool is_recovering = requests.state == rpc::kServerRestarting && diagnosis.state != rpc::kUnreachable;
+    if (!requests.state.empty() && (diagnosis.is_as_usual || is_recovering)) {
+        diagnosis.state = requests.state;
+        diagnosis.reason = requests.reason;
+    }
 }
 
-Connections::Connections(const NfsProbe& probe, const StorageConfig& config)
+}  // namespace
+
+double ServerSplit::network_part_ns(double round_trip_ns, double bytes_a_call) const {
+    // Every call pays the path in full. What lies beyond divides as it does for the whole server.
+    const double path = std::min(round_trip_ns, path_ns / calls);
+    const double transfer_ns = network_ns - path_ns;
+    const double share = transfer_ns > 0 ? transfer_ns / (transfer_ns + server_ns) : 0;
+    // All calls stand in the same queue of packets. Only its size or a loss keeps one on the network for longer.
+    const double most_ns = is_lossy ? round_trip_ns : transfer_ns / calls * std::max(1.0, bytes_a_call * calls / bytes);
+    return path + std::min((round_trip_ns - path) * share, most_ns);
+}
+
+Connections::Connections(const NfsProbe& probe, const ServerNames& names, const StorageConfig& config)
     : probe_(probe),
+      names_(names),
       config_(config),
-      own_namespace_(own_network_namespace()),
       last_tick_ns_(monotonic_ns()),
       handshakes_(config.probe_every_ns),
       sampler_(probe) {}
+
+Connections::ServerKey Connections::key_of(const rpc_row& row) {
+    auto address = address_text(row.server);
+    const std::uint16_t port = io::is_on_own_host(address) ? port_of(row.server) : 0;
+    return {row.network_namespace, std::move(address), port};
+}
 
 void Connections::reconfigure(const StorageConfig& config) {
     config_ = config;
@@ -104,7 +116,7 @@ std::map<Connections::ServerKey, Connections::Server> Connections::survey_server
         lower(servers[std::get<ServerKey>(key)].least_path_ns, followed.connection.floor_ns());
     }
     for (const auto& row : rows) {
-        auto& server = servers[{row.network_namespace, server_name(row.server)}];
+        auto& server = servers[key_of(row)];
         if (row.answered > 0) {
             lower(server.quickest_call_ns, static_cast<double>(row.least_round_trip_ns));
         }
@@ -113,7 +125,7 @@ std::map<Connections::ServerKey, Connections::Server> Connections::survey_server
         }
         // In another namespace, the same address may be another machine.
         const auto address = address_of(row.server);
-        if (address && row.program == RPC_PROGRAM_NFS && row.network_namespace == own_namespace_ &&
+        if (address && row.program == RPC_PROGRAM_NFS && row.network_namespace == names_.own_namespace() && !is_local_proxy(row.server) &&
             field_text(row.protocol).starts_with("tcp")) {
             server.mounted_at = {*address, port_of(row.server)};
         }
@@ -121,7 +133,7 @@ std::map<Connections::ServerKey, Connections::Server> Connections::survey_server
     return servers;
 }
 
-ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
+ServerSplits Connections::judge(std::span<const rpc_row> rows, const std::map<std::string, ServerRequests>& requests, Frame& frame) {
     const auto now_ns = monotonic_ns();
     const auto span_ns = static_cast<double>(now_ns - std::exchange(last_tick_ns_, now_ns));
     handshakes_.collect(now_ns);
@@ -130,7 +142,10 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
 
     ServerSplits splits;
     for (auto row : rows) {
-        const ServerKey server_key{row.network_namespace, server_name(row.server)};
+        const auto server_key = key_of(row);
+        const auto name = names_.name(row.server, row.network_namespace, row.program);
+        const auto found = row.program == RPC_PROGRAM_NFS ? requests.find(name) : requests.end();
+        const auto own = found == requests.end() ? ServerRequests{} : found->second;
         const Server& server = servers[server_key];
         auto& followed = followed_
                              .try_emplace({row.transport, row.program, server_key},
@@ -151,7 +166,10 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
              .samples = samples[row.transport],
              .quickest_call_ns = server.quickest_call_ns,
              .least_path_ns = server.least_path_ns,
-             .handshake = server.mounted_at ? handshakes_.latest(server.mounted_at->first) : std::nullopt});
+             .handshake = server.mounted_at ? handshakes_.latest(server.mounted_at->first) : std::nullopt,
+             .usual = own.usual,
+             .is_proxied = row.program == RPC_PROGRAM_NFS && is_local_proxy(row.server)});
+        add_trouble_of_requests(diagnosis, own);
         if (row.transport == 0) {
             diagnosis = {.state = rpc::kUncertain, .reason = "there are too many connections to follow"};
         }
@@ -165,11 +183,11 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, Frame& frame) {
         if (row.program != RPC_PROGRAM_NFS && server.nfs_transports.contains(row.transport)) {
             diagnosis.socket_events = {};
         }
-        if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{}) {
-            add_connection_row(frame.rows(nfs::connections()), row, diagnosis);
+        if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{} || !own.state.empty()) {
+            add_connection_row(frame.rows(nfs::connections()), name, row, diagnosis);
         }
         if (row.program == RPC_PROGRAM_NFS) {
-            add_to_server(splits[server_key.second], row, diagnosis);
+            add_to_server(splits[name], row, diagnosis);
         }
     }
     forget_and_sample(now_ns);

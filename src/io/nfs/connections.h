@@ -11,6 +11,7 @@
 #include "io/nfs/handshakes.h"
 #include "io/nfs/settings.h"
 #include "io/nfs/socket_sampler.h"
+#include "io/nfs/requests.h"
 
 namespace inquest {
 
@@ -20,11 +21,11 @@ struct ServerSplit {
     double path_ns = 0;
     double network_ns = 0;
     double server_ns = 0;
+    double bytes = 0;
+    bool is_lossy = false;
 
-    // The network's part of some of those calls, which had this mean round trip.
-    double network_part_ns(double round_trip_ns) const;
-
-    std::set<std::uint16_t> ports;
+    // The network's part of some of those calls, which had this mean round trip and size.
+    double network_part_ns(double round_trip_ns, double bytes_a_call) const;
 };
 
 // By the server's name.
@@ -33,16 +34,16 @@ using ServerSplits = std::map<std::string, ServerSplit>;
 // Follows every connection of the kernel's RPC client, and gathers the evidence that their diagnoses ask for.
 class Connections {
 public:
-    Connections(const NfsProbe& probe, const StorageConfig& config);
+    Connections(const NfsProbe& probe, const ServerNames& names, const StorageConfig& config);
 
     void reconfigure(const StorageConfig& config);
 
     // Fills the `rpc` dataset.
-    ServerSplits judge(std::span<const rpc_row> rows, Frame& frame);
+    ServerSplits judge(std::span<const rpc_row> rows, const std::map<std::string, ServerRequests>& requests, Frame& frame);
 
 private:
-    // A server is an address within a network namespace.
-    using ServerKey = std::pair<std::uint32_t, std::string>;
+    // An address within a network namespace. Behind a proxy on this host, each port is another server.
+    using ServerKey = std::tuple<std::uint32_t, std::string, std::uint16_t>;
 
     struct Followed {
         Connection connection;
@@ -58,12 +59,13 @@ private:
         std::set<std::uint64_t> nfs_transports;
     };
 
+    static ServerKey key_of(const rpc_row& row);
     std::map<ServerKey, Server> survey_servers(std::span<const rpc_row> rows) const;
     void forget_and_sample(std::int64_t now_ns);
 
     const NfsProbe& probe_;
+    const ServerNames& names_;
     StorageConfig config_;
-    std::uint32_t own_namespace_;
     std::int64_t last_tick_ns_;
     std::map<std::tuple<std::uint64_t, std::uint32_t, ServerKey>, Followed> followed_;
     Handshakes handshakes_;

@@ -5,7 +5,7 @@ namespace inquest {
 const Dataset& nfs::requests() {
     static const Dataset shape{
         .name = "nfs",
-        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op"},
+        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "error", "folder", "size"},
         .measures = {{"ops"},
                      {"bytes"},
                      {"errors"},
@@ -16,10 +16,11 @@ const Dataset& nfs::requests() {
                      {"network_ns"},
                      {"server_ns"},
                      {"in_flight"},
-                     {"oldest_ns", Measure::Merge::max}},
+                     {"oldest_ns", Measure::Merge::max},
+                     {"failed"}},
         .has_histogram = true,
         .max_rows = 2048,
-        .drop_order = {{"file"}, {"cgroup"}, {"program"}, {"job", "mount"}, {"user", "uid"}, {"op", "server"}},
+        .drop_order = {{"file"}, {"cgroup", "folder"}, {"program", "size"}, {"job", "mount"}, {"user", "uid"}, {"op", "server", "error"}},
         .weight = {io::ops, io::in_flight},
         .fair_to = "user",
         .indexed_keys = {"user", "job"},
@@ -31,10 +32,10 @@ const Dataset& nfs::requests() {
 const Dataset& nfs::slow_requests() {
     static const Dataset shape{
         .name = "slow",
-        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"},
+        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error", "folder"},
         .measures = {{"requests"}, {"total_ns"}, {"round_trip_ns"}, {"bytes"}},
         .max_rows = 1024,
-        .drop_order = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error"}},
+        .drop_order = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error", "folder"}},
         .weight = {inquest::slow_requests::total_ns},
         .fair_to = "user",
     };

@@ -61,11 +61,21 @@ static __always_inline bool knows_tcp(void) {
            HAS(tcp_sock___nfs, out_of_order_queue.rb_node);
 }
 
+static __always_inline bool knows_locks(void) {
+    return HAS(nfs_server___nfs, client) & HAS(super_block___nfs, s_fs_info) & HAS(rpc_clnt___nfs, cl_xprt);
+}
+
+static __always_inline bool knows_answers_of_lockd(void) {
+    return HAS(nlm_res___nfs, status) & HAS(rpc_task___nfs, tk_msg.rpc_resp);
+}
+
 // A set of nfs_detail, without those that the survey finds out for itself.
 static __always_inline int lost_details(void) {
     int lost = knows_tcp() ? 0 : NFS_DETAIL_TCP;
     if (!has_nfs)
         return lost;
+    if (!knows_locks() || !knows_answers_of_lockd())
+        lost |= NFS_DETAIL_LOCKS;
     if (!knows_mounts())
         lost |= NFS_DETAIL_MOUNTS;
     else if (!knows_mounts_of_file_systems())

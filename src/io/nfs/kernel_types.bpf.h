@@ -227,6 +227,7 @@ struct rpc_task___nfs {
     struct {
         const struct rpc_procinfo___nfs* rpc_proc;
         void* rpc_argp;
+        void* rpc_resp;
         const struct cred___nfs* rpc_cred;
     } tk_msg;
     void* tk_calldata;
@@ -266,6 +267,22 @@ struct nfs_client___nfs {
 
 struct nfs_server___nfs {
     struct nfs_client___nfs* nfs_client;
+    struct rpc_clnt___nfs* client;
+};
+
+struct nlm_res___nfs {
+    __u32 status;
+};
+
+struct file_lock___nfs {
+    void* fl_blocker;
+};
+
+// From 6.9 on.
+struct file_lock___core {
+    struct {
+        void* flc_blocker;
+    } c;
 };
 
 struct nfs_inode___nfs {

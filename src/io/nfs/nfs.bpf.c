@@ -3,6 +3,7 @@
 // A read or write passes three tracepoints: nfs_initiate_* finds its subject, rpc_task_begin lets it by, and
 // rpc_stats_latency, which fires exactly where /proc/self/mountstats counts, adds it up.
 #include "bpf/standby.bpf.h"
+#include "io/nfs/holds.bpf.h"
 #include "io/nfs/rows.bpf.h"
 #include "io/nfs/subjects.bpf.h"
 #include "io/nfs/survey.bpf.h"
@@ -83,11 +84,17 @@ PROGRAM_WITH_STANDBYS(begin_call, "tp_btf/rpc_task_begin") {
     const __u64 task = address_of(call);
     if (is_data_request(task, call->tk_calldata, call->tk_msg.rpc_argp))
         return;
-    if (call->tk_client->cl_prog == RPC_PROGRAM_NFS) {
+    const __u64 thread = bpf_get_current_task();
+    const __u32 program = call->tk_client->cl_prog;
+    keep_caller(task, thread);
+    if (program == RPC_PROGRAM_NFS) {
         const bool by_worker = current_task()->flags & PF_KTHREAD;
         keep_subject(task, by_worker ? identify_request(task, NULL, AT_ITS_START) : identify_own_request(task));
     } else {
         keep_subject(task, current_is_watched() ? 0 : NOT_WATCHED);
+        struct hold* locking = program == RPC_PROGRAM_LOCKD ? lock_hold_of(thread) : NULL;
+        if (locking)
+            locking->tried_ns = bpf_ktime_get_ns();
     }
 }
 
@@ -118,6 +125,23 @@ int dirty_by_mapping(void* arguments) {
     return 0;
 }
 
+// NAME(file, command, lock) returns once the lock is granted or refused.
+#define FOLLOW_LOCKS_THROUGH(name)                                     \
+    SEC("fentry/" #name) int enter_##name(void* arguments) {           \
+        begin_taking_lock(address_of(ARGUMENT(arguments, 0, void*)),   \
+                          address_of(ARGUMENT(arguments, 2, void*)));  \
+        return 0;                                                      \
+    }                                                                  \
+    SEC("fexit/" #name) int leave_##name(void* arguments) {            \
+        struct hold* hold = lock_hold_of(bpf_get_current_task());      \
+        if (hold)                                                      \
+            release(hold);                                             \
+        return 0;                                                      \
+    }
+
+FOLLOW_LOCKS_THROUGH(nfs_lock)
+FOLLOW_LOCKS_THROUGH(nfs_flock)
+
 __noinline int report_slow(__u64 task, __u64 subject, __u64 total_ns, __u64 round_trip_ns, __u64 bytes) {
     __u32 octave = 0;
     for (__u32 shift = 32; shift; shift /= 2)
@@ -131,7 +155,9 @@ __noinline int report_slow(__u64 task, __u64 subject, __u64 total_ns, __u64 roun
                                    .total_ns = total_ns,
                                    .round_trip_ns = round_trip_ns,
                                    .bytes = bytes};
-    read_peer(&event.server, (__u64)READ_AT(rpc_task___nfs, task, tk_rqstp, rq_xprt));
+    const __u64 transport = (__u64)READ_AT(rpc_task___nfs, task, tk_rqstp, rq_xprt);
+    event.network_namespace = namespace_of(transport);
+    read_peer(&event.server, transport);
     read_operation(event.operation, (__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_proc));
     bpf_ringbuf_output(&events, &event, sizeof event, BPF_RB_NO_WAKEUP);
     return 0;
@@ -142,7 +168,7 @@ __noinline int report_slow(__u64 task, __u64 subject, __u64 total_ns, __u64 roun
 PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
     const struct rpc_task___nfs* ended = ARGUMENT(arguments, 0, const struct rpc_task___nfs*);
     const __u64 round_trip_ns = ARGUMENT(arguments, 2, __u64);
-    const __u64 total_ns = ARGUMENT(arguments, 3, __u64);
+    __u64 total_ns = ARGUMENT(arguments, 3, __u64);
     if (!ended)
         return;
     const __u64 task = address_of(ended);
@@ -153,17 +179,27 @@ PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
     const struct rpc_rqst___nfs* request = ended->tk_rqstp;
     const struct rpc_xprt___nfs* transport = request->rq_xprt;
     const struct rpc_clnt___nfs* client = ended->tk_client;
-    const struct call call = {address_of(client), address_of(transport), address_of(ended->tk_msg.rpc_proc),
-                              peer_hash((const void*)&transport->addr), epoch};
+    struct call call = {address_of(client), address_of(transport), address_of(ended->tk_msg.rpc_proc),
+                              peer_hash((const void*)&transport->addr, address_of(transport->xprt_net)), epoch};
     const __u32 program = client->cl_prog;
     const __u64 sent = request->rq_xmit_bytes_sent;
     const __u64 received = request->rq_reply_bytes_recvd;
     const int retransmits = request->rq_ntrans - 1;
 
+    const int status = ended->tk_status;
+    __u64 held_ns = 0;
+    if (holds_open || status <= -NFS3_JUKEBOX) {
+        const __u64 latency_ns = follow_hold(task, subject, total_ns, round_trip_ns);
+        if (latency_ns) {
+            total_ns = latency_ns;
+            held_ns = latency_ns > round_trip_ns ? latency_ns - round_trip_ns : 0;
+        }
+    }
+
     struct rpc_row* connection = rpc_row_for(&call, program);
     if (received) {
         ADD(connection->answered, 1);
-        ADD(connection->total_ns, total_ns);
+        ADD(connection->total_ns, total_ns - held_ns);
         ADD(connection->round_trip_ns, round_trip_ns);
         ADD(connection->sent_bytes, sent);
         ADD(connection->received_bytes, received);
@@ -179,10 +215,14 @@ PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
     if (program != RPC_PROGRAM_NFS)
         return;
 
-    const int status = ended->tk_status;
     __u32 bytes = 0;
-    if (status >= 0 && is_data_request(task, ended->tk_calldata, ended->tk_msg.rpc_argp))
+    if (status < 0) {
+        const __u32 asked = bytes_asked_for(task);
+        call.variant = (__u16)-status | (asked ? size_variant(asked) : 0);
+    } else if (is_data_request(task, ended->tk_calldata, ended->tk_msg.rpc_argp)) {
         bytes = READ_AT(nfs_pgio_header___nfs, task - OFFSET_OF(nfs_pgio_header___nfs, task), res.count);
+        call.variant = size_variant(bytes);
+    }
 
     struct nfs_row* row = nfs_row_for(&call, subject);
     if (!row)
@@ -196,12 +236,12 @@ PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
     if (received) {
         ADD(row->round_trip_ns, round_trip_ns);
         ADD(row->wire_received_bytes, received);
+        if (held_ns)
+            ADD(row->held_ns, held_ns);
     } else {
         ADD(row->unanswered, 1);
         ADD(row->unanswered_ns, total_ns);
     }
-    if (status < 0)
-        ADD(row->errors, 1);
     if (retransmits > 0)
         ADD(row->retransmits, retransmits);
     if (total_ns >= slow_request_ns)

@@ -8,6 +8,8 @@
 
 enum {
     RPC_PROGRAM_NFS = 100003,
+    RPC_PROGRAM_LOCKD = 100021,
+    RPC_PROGRAM_NFS_ACL = 100227,
 
     // Each epoch (one tick) has its own rows. A request that finds no room drops its file, then its owner, then
     // its operation and server, but is always counted.
@@ -26,6 +28,10 @@ enum {
     // The file number of a request that concerns no file, as opposed to one whose file found no room.
     NFS_NO_FILE = 0x7fffffff,
 
+    // Errors of a request in flight that no reply carries as a status.
+    NFS_WAITS_FOR_LOCK = 20001,
+    NFS_LOCKD_IN_GRACE = 20002,
+
     NFS_PATH_BYTES = 4096,
     NFS_NAME_BYTES = 256,
     NFS_LABEL_BYTES = 24,
@@ -42,6 +48,7 @@ enum nfs_detail {
     NFS_DETAIL_IN_FLIGHT = 8,
     NFS_DETAIL_WAITING = 16,
     NFS_DETAIL_TCP = 32,
+    NFS_DETAIL_LOCKS = 64,
 };
 
 // The head of a sockaddr_in or sockaddr_in6.
@@ -59,16 +66,19 @@ struct nfs_row {
     __u64 total_ns;
     __u64 round_trip_ns;
     __u64 unanswered_ns;  // The part of total_ns of calls that ended without a reply.
+    __u64 held_ns;        // The part of total_ns that answered calls spent waiting after a "try later".
     __u64 wire_sent_bytes;
     __u64 wire_received_bytes;
     __u64 oldest_ns;
     __u64 in_flight_bytes;  // That reads and writes in flight have asked to move.
     __u32 in_flight;
-    __u32 errors;
     __u32 retransmits;
     __u32 unanswered;
     __u32 latency[NFS_BUCKETS];
 
+    __u16 error;
+    __u16 size_shift;  // Reads and writes had at most 2 to this power of bytes. Zero for other calls, or if unknown.
+    __u32 network_namespace;
     __u64 subject;
     struct rpc_peer server;
     char operation[NFS_LABEL_BYTES];
@@ -129,6 +139,22 @@ struct checked_pair {
     __u64 value;
 };
 
+// A request that waits between two tries, or for a lock.
+struct hold {
+    __u64 key;  // Zero if it is free.
+    __u64 subject;
+    __u64 client;
+    __u64 transport;
+    __u64 procedure;
+    __u64 thread;  // That sleeps until the next try, or zero.
+    __u64 thread_start;
+    __u64 lock;
+    __s64 began_ns;
+    __s64 tried_ns;  // The last refusal. For a lock, the start of a call to lockd that is on its way, or zero.
+    __u32 variant;
+    __u32 is_listed;  // This survey has met its task.
+};
+
 struct list_walk {
     __u64 head;  // Zero once the walk has ended.
     __u64 node;
@@ -160,7 +186,8 @@ struct nfs_slow_event {
     __u64 ended_ns;
     __u64 total_ns;
     __u64 round_trip_ns;
-    __u64 bytes;
+    __u32 bytes;
+    __u32 network_namespace;
     struct rpc_peer server;
     char operation[NFS_LABEL_BYTES];
 };

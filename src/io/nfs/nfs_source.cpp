@@ -12,6 +12,7 @@
 #include "io/nfs/names.h"
 #include "io/nfs/probe.h"
 #include "io/nfs/requesters.h"
+#include "io/nfs/requests.h"
 
 namespace inquest {
 namespace {
@@ -29,14 +30,6 @@ std::string confining_cgroup(const std::string& directory) {
     return directory.empty() || cgroup_id(open_cgroup(directory)) == kRootId ? "" : directory;
 }
 
-std::string error_name(int status) {
-    if (status >= 0) {
-        return {};
-    }
-    const char* name = strerrorname_np(-status);
-    return name != nullptr ? name : std::to_string(-status);
-}
-
 Requesters::Usage usage_of(const nfs_row& counted, std::uint64_t ops, bool is_write) {
     constexpr std::uint64_t kRecordMarkBytes = 4;
     Requesters::Usage usage{
@@ -52,7 +45,7 @@ class Capture {
 public:
     Capture(NfsSupport support, const StorageConfig& config, const std::string& cgroup)
         : probe_(support.nfs, cgroup, config.slow_request_ns),
-          connections_(probe_, config),
+          connections_(probe_, servers_, config),
           requesters_(std::make_shared<Requesters>(!cgroup.empty())) {}
 
     void reconfigure(const StorageConfig& config) {
@@ -63,14 +56,26 @@ public:
     void collect(Tick& tick) {
         Frame& frame = tick.frame();
         std::vector<nfs_slow_event> slow;
-        ServerSplits splits;
+        std::vector<rpc_row> connections;
+        std::vector<Requests> requests;
         probe_.drain({.event = [&](std::span<const char> event) { take_event(event, slow); },
-                      .connections = [&](std::span<const rpc_row> rows) { splits = connections_.judge(rows, frame); },
-                      .requests = [&](const nfs_row& row) { add_requests(row, splits, frame); }});
+                      .connections = [&](std::span<const rpc_row> rows) {
+                          connections.assign(rows.begin(), rows.end());
+                          servers_.learn(rows);
+                      },
+                      .requests = [&](const nfs_row& row) {
+                          if (row.total_ns + row.in_flight > 0) {
+                              requests.emplace_back(row, subjects_, servers_);
+                          }
+                      }});
+        mark_failures(requests);
+        const auto splits = connections_.judge(connections, habits_.assess(requests), frame);
+        std::ranges::for_each(requests, [&](const Requests& each) { add_requests(each, splits, frame); });
+        habits_.finish_tick();
         add_slowest(std::move(slow), frame);
-        for (const auto& [server, split] : splits) {
-            for (const auto port : split.ports) {
-                requesters_->add_port(server, port);
+        for (const auto& row : connections) {
+            if (row.program == RPC_PROGRAM_NFS) {
+                requesters_->add_port(address_text(row.server), port_of(row.server));
             }
         }
         tick.steps.push_back({"charging NFS bytes to their requesters",
@@ -105,48 +110,43 @@ private:
         return subject.who ? probe_.owner_names().name(*subject.who) : unattributed;
     }
 
-    void add_requests(const nfs_row& counted, const ServerSplits& splits, Frame& frame) {
-        Histogram latency;
-        for (unsigned bucket = 0; bucket < std::size(counted.latency); ++bucket) {
-            if (counted.latency[bucket] != 0) {
-                latency.add(NFS_FIRST_BUCKET + bucket, counted.latency[bucket]);
-            }
-        }
-        const auto ops = latency.count();
-        if (ops + counted.in_flight == 0) {
-            return;
-        }
-        const auto subject = subjects_.find(counted.subject);
+    void add_requests(const Requests& requests, const ServerSplits& splits, Frame& frame) {
+        const auto& [counted, latency, ops, subject, server, operation, error, has_failed] = requests;
         const auto& who = owner_of(subject);
-        const auto server = server_name(counted.server);
-        const auto operation = server == kOverflow ? server : operation_name(field_text(counted.operation));
-
-        std::array<std::uint64_t, io::value_count> values{ops, counted.bytes, counted.errors, counted.retransmits,
+        std::array<std::uint64_t, io::value_count> values{ops, counted.bytes, error.empty() ? 0 : ops, counted.retransmits,
                                                           counted.total_ns};
         values[io::in_flight] = counted.in_flight;
         values[io::oldest_ns] = counted.oldest_ns;
+        values[io::failed] = has_failed ? ops : 0;
         const auto split = splits.find(server);
-        if (const auto answered = static_cast<double>(ops - counted.unanswered);
+        if (const auto answered = static_cast<double>(requests.answered());
             answered > 0 && split != splits.end() && split->second.calls > 0) {
-            const auto total_ns = counted.total_ns - counted.unanswered_ns;
-            const auto round_trip_ns = std::min(counted.round_trip_ns, total_ns);
+            const std::uint64_t sent_ns = counted.total_ns - counted.unanswered_ns - counted.held_ns;
+            const auto round_trip_ns = std::min<std::uint64_t>(counted.round_trip_ns, sent_ns);
+            const auto bytes = static_cast<double>(counted.wire_sent_bytes + counted.wire_received_bytes);
             const double network_ns =
-                answered * split->second.network_part_ns(static_cast<double>(round_trip_ns) / answered);
-            values[io::split_ops] = ops - counted.unanswered;
-            values[io::queue_ns] = total_ns - round_trip_ns;
+                answered * split->second.network_part_ns(static_cast<double>(round_trip_ns) / answered, bytes / answered);
+            values[io::split_ops] = requests.answered();
+            values[io::queue_ns] = sent_ns - round_trip_ns;
             values[io::network_ns] = std::min<std::uint64_t>(round_trip_ns, std::llround(network_ns));
-            values[io::server_ns] = round_trip_ns - values[io::network_ns];
+            values[io::server_ns] = round_trip_ns - values[io::network_ns] + counted.held_ns;
+            habits_.note(requests, {static_cast<double>(values[io::queue_ns]), static_cast<double>(values[io::network_ns]),
+                                    static_cast<double>(values[io::server_ns])});
         }
+        const auto size = counted.size_shift == 0 ? "" : std::to_string(std::uint64_t{1} << (counted.size_shift % 64));
         Rows& rows = frame.rows(nfs::requests());
-        const auto row = rows.row(
-            {who.user, who.uid, who.program, who.job, who.cgroup, server, subject.mount, subject.file, operation});
+        const auto row = rows.row({who.user, who.uid, who.program, who.job, who.cgroup, server, subject.mount,
+                                   subject.file, operation, error, folder_of(subject.file, operation), size});
         rows.add(row, values);
         rows.histogram(row).merge(latency);
         if (subject.file == kOverflow && ops > 0) {
             frame.count_loss(nfs::kSource, "requests are under (overflow): too many files or owners in one second",
                              ops);
         }
-        requesters_->add(server, who, usage_of(counted, ops, operation == "write"));
+        // A request that waits to try again has nothing on the wire.
+        if (ops > 0 || error.empty()) {
+            requesters_->add(address_text(counted.server), who, usage_of(counted, ops, operation == "write"));
+        }
     }
 
     void add_slowest(std::vector<nfs_slow_event> slow, Frame& frame) {
@@ -157,16 +157,19 @@ private:
             const auto subject = subjects_.find(request.subject);
             const auto& who = owner_of(subject);
             const auto ended_us = (boot_ns + static_cast<std::int64_t>(request.ended_ns)) / 1000;
+            const auto operation = operation_name(field_text(request.operation));
             frame.rows(nfs::slow_requests())
-                .add({who.user, who.uid, who.program, who.job, who.cgroup, server_name(request.server), subject.mount,
-                      subject.file, operation_name(field_text(request.operation)), std::to_string(ended_us),
-                      error_name(request.status)},
+                .add({who.user, who.uid, who.program, who.job, who.cgroup, servers_.name(request.server, request.network_namespace), subject.mount,
+                      subject.file, operation, std::to_string(ended_us),
+                      error_name(std::max(0, -request.status)), folder_of(subject.file, operation)},
                      {1, request.total_ns, request.round_trip_ns, request.bytes});
         }
     }
 
     NfsProbe probe_;
+    ServerNames servers_;
     Connections connections_;
+    ServerHabits habits_;
     Subjects subjects_;
     std::shared_ptr<Requesters> requesters_;  // The step may outlive this capture.
 };

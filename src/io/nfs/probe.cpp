@@ -62,13 +62,14 @@ void require_kernel_features(bool has_nfs) {
 }
 
 std::vector<std::string> describe_lost(std::uint32_t details) {
-    constexpr std::array<std::pair<nfs_detail, const char*>, 6> kEffects{{
+    constexpr std::array<std::pair<nfs_detail, const char*>, 7> kEffects{{
         {NFS_DETAIL_MOUNTS, "requests have no mount, and paths begin at the export"},
         {NFS_DETAIL_MOUNTS_OF_METADATA, "metadata requests have no mount"},
         {NFS_DETAIL_FILES_OF_METADATA, "metadata requests have no file or mount"},
         {NFS_DETAIL_IN_FLIGHT, "requests in flight are not seen"},
         {NFS_DETAIL_WAITING, "requests that wait for a slot may not be seen"},
         {NFS_DETAIL_TCP, "the state of TCP connections is not seen"},
+        {NFS_DETAIL_LOCKS, "waits for locks may not be seen"},
     }};
     std::vector<std::string> sentences;
     for (const auto& [detail, effect] : kEffects) {
@@ -84,18 +85,25 @@ std::array<bpf_program*, 4> tracepoint_programs(const nfs_bpf& probe) {
     return {probe.progs.begin_read, probe.progs.begin_write, probe.progs.begin_call, probe.progs.end_call};
 }
 
+// A lock's end is watched before its start is, so that none seems to last for ever.
+std::array<bpf_program*, 6> function_programs(const nfs_bpf& probe) {
+    return {probe.progs.dirty_by_write,  probe.progs.dirty_by_mapping, probe.progs.leave_nfs_lock,
+            probe.progs.leave_nfs_flock, probe.progs.enter_nfs_lock,   probe.progs.enter_nfs_flock};
+}
+
 nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
     require_kernel_features(has_nfs);
-    const auto load = [&](bool follows_writers) {
+    const auto load = [&](bool hooks_functions) {
         return load_skeleton<nfs_bpf>("NFS",
                                       [&](nfs_bpf& probe) {
                                           probe.rodata->has_nfs = has_nfs;
                                           probe.rodata->watches_whole_host = whole_host;
                                           bpf_program__set_autoload(probe.progs.begin_read, has_nfs);
                                           bpf_program__set_autoload(probe.progs.begin_write, has_nfs);
-                                          bpf_program__set_autoload(probe.progs.dirty_by_write, follows_writers);
-                                          bpf_program__set_autoload(probe.progs.dirty_by_mapping, follows_writers);
-                                          configure_standbys(probe);
+                                          for (auto* program : function_programs(probe)) {
+bpf_program__set_autoload(program, hooks_functions);
+}
+configure_standbys(probe);
                                       })
             .release();
     };
@@ -103,7 +111,7 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
         try {
             return load(true);
         } catch (const Error& error) {
-            // These two hook functions, which a kernel may have inlined or may refuse.
+            // A kernel may have inlined such a function, or may refuse its hook.
             log_debug(error.what());
         }
     }
@@ -156,12 +164,13 @@ NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_re
     const auto& programs = skeleton_->progs;
     limitations_ = describe_lost(run_once(programs.prepare));
     if (has_nfs) {
-        for (const auto* program : {programs.dirty_by_write, programs.dirty_by_mapping}) {
-            links_.emplace_back(bpf_program__autoload(program) ? bpf_program__attach(program) : nullptr);
-        }
-        if (!links_[0] || !links_[1]) {
+        const auto attaches = [&](const bpf_program* program) {
+            return links_.emplace_back(bpf_program__autoload(program) ? bpf_program__attach(program) : nullptr) != nullptr;
+        };
+        if (!std::ranges::all_of(function_programs(*skeleton_), attaches)) {
             limitations_.emplace_back(
-                "this kernel refuses fentry, so buffered writes have a user but may lack program and job");
+                "this kernel refuses fentry, so buffered writes have a user but may lack program and job, "
+                "and waits for locks are not seen");
         }
     }
     for (auto* program : tracepoint_programs(*skeleton_)) {

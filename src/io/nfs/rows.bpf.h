@@ -31,8 +31,12 @@ struct {
     __type(value, __u64);
 } displaced SEC(".maps");
 
+static __always_inline __u64 slot_index(__u64 task) {
+    return (task * 0x9e3779b97f4a7c15ULL) >> (64 - SLOT_BITS);
+}
+
 static __always_inline struct checked_pair* slot_of(__u64 task) {
-    return &slots[(task * 0x9e3779b97f4a7c15ULL) >> (64 - SLOT_BITS)];
+    return &slots[slot_index(task)];
 }
 
 static __always_inline void displace(__u64 task, __u64 subject) {
@@ -79,33 +83,71 @@ struct call {
     __u64 transport;
     __u64 procedure;
     __u64 peer;  // A hash of the server's address.
-    __u64 half;
+    __u32 half;
+    __u32 variant;  // The row's size_shift in the high half, and its error in the low half.
 };
+
+// In place of a procedure: a thread that is taking a lock.
+#define TAKING_A_LOCK 1ULL
+
+// Sizes double from 4 KiB to 1 MiB, the most that the client asks for.
+static __always_inline __u32 size_variant(__u32 bytes) {
+    __u32 shift = 12;
+    if (bytes > 4096) {
+        __u32 rest = (bytes - 1) >> 12;
+        for (__u32 step = 8; step; step /= 2) {
+            if (rest >> step) {
+                rest >>= step;
+                shift += step;
+            }
+        }
+        shift++;
+    }
+    return shift << 16;
+}
 
 // An NFS row is for a subject and a procedure, an RPC row for a transport and a program.
 static __always_inline __u64 row_key(__u64 whose, __u64 what, __u64 peer) {
     return mix(mix(peer, what), whose) | 1ULL << 63;
 }
 
+// Procedures lie among the modules, so their addresses differ only in the low half.
+static __always_inline __u64 nfs_row_key(const struct call* call, __u64 subject, __u64 variant) {
+    return row_key(subject, call->procedure ^ variant << 32, call->peer);
+}
+
 // An rpc_peer in whole words: the kernel guards every load from its memory, however narrow.
 struct peer_words {
-    __u32 family_and_port;
-    __u32 ipv4;
+    __u64 family_port_and_ipv4;
     __u64 ipv6[2];
 };
 
 // Of either kind of address: the other's bytes are zero.
-static __always_inline __u64 peer_hash(const struct peer_words* peer) {
+static __always_inline __u64 peer_hash(const struct peer_words* peer, __u64 net) {
     barrier_var(peer);
-    return mix(mix(0, peer->ipv4 + peer->ipv6[0]), peer->ipv6[1]);
+    return mix(mix(net, peer->family_port_and_ipv4) + peer->ipv6[0], peer->ipv6[1]);
 }
 
 static __always_inline void read_peer(struct rpc_peer* peer, __u64 transport) {
     bpf_probe_read_kernel(peer, sizeof *peer, (void*)transport + OFFSET_OF(rpc_xprt___nfs, addr));
 }
 
+static __always_inline struct call call_on(__u64 client, __u64 transport) {
+    struct peer_words peer;
+    read_peer((struct rpc_peer*)&peer, transport);
+    const __u64 net = (__u64)READ_AT(rpc_xprt___nfs, transport, xprt_net);
+    return (struct call){.client = client, .transport = transport, .peer = peer_hash(&peer, net), .half = epoch};
+}
+
+static __always_inline __u32 namespace_of(__u64 transport) {
+    return READ_AT(rpc_xprt___nfs, transport, xprt_net, ns.inum);
+}
+
 static __always_inline void read_operation(char* label, __u64 procedure) {
-    bpf_probe_read_kernel_str(label, NFS_LABEL_BYTES, READ_AT(rpc_procinfo___nfs, procedure, p_name));
+    if (procedure == TAKING_A_LOCK)
+        *(__u32*)label = 'l' | 'o' << 8 | 'c' << 16 | 'k' << 24;
+    else
+        bpf_probe_read_kernel_str(label, NFS_LABEL_BYTES, READ_AT(rpc_procinfo___nfs, procedure, p_name));
 }
 
 static __always_inline struct nfs_row* nfs_row_at(__u64 half, __u32 index) {
@@ -122,7 +164,9 @@ static __always_inline enum claim claim(__u64* place, __u64 key) {
 __noinline __u32 nfs_row_within(const struct call* call, __u64 subject, __u64 first, __u64 rows) {
     if (!call)
         return NFS_LAST_ROW;
-    const __u64 key = row_key(subject, call->procedure, call->peer);
+    // The size is the first detail to go.
+    const __u32 variant = first ? (__u16)call->variant : call->variant;
+    const __u64 key = nfs_row_key(call, subject, variant);
     for (__u64 probe = 0; probe < MOST_PROBES; probe++) {
         __u64 index = first + ((key + probe) & (rows - 1));
         barrier_var(index);
@@ -132,6 +176,9 @@ __noinline __u32 nfs_row_within(const struct call* call, __u64 subject, __u64 fi
         struct nfs_row* row = outcome == CLAIM_NEW ? nfs_row_at(call->half, index) : NULL;
         if (row) {
             row->subject = subject;
+            row->error = variant;
+            row->size_shift = variant >> 16;
+            row->network_namespace = namespace_of(call->transport);
             read_peer(&row->server, call->transport);
             read_operation(row->operation, call->procedure);
         }
@@ -182,7 +229,7 @@ __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
             struct rpc_row* row = &rpc_rows[call->half & 1][index];
             row->transport = call->transport;
             row->transport_id = transport_id(call->transport);
-            row->network_namespace = READ_AT(rpc_xprt___nfs, call->transport, xprt_net, ns.inum);
+            row->network_namespace = namespace_of(call->transport);
             row->program = program;
             if (knows_sockets())
                 row->source_port = READ_AT(sock___nfs, socket_of(call->transport), __sk_common.skc_num);
@@ -200,7 +247,7 @@ __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
 
 static __always_inline struct nfs_row* nfs_row_for(const struct call* call, __u64 subject) {
     const __u64 half = call->half & 1;
-    const __u64 key = row_key(subject, call->procedure, call->peer);
+    const __u64 key = nfs_row_key(call, subject, call->variant);
     __u64 index = key & (NFS_FILE_ROWS - 1);
     if (nfs_keys[half][index] != key)
         index = find_nfs_row(call, subject);

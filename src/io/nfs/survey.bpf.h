@@ -3,7 +3,7 @@
 // No lock is held: every step checks that it is still on the list that it started on.
 #pragma once
 
-#include "io/nfs/rows.bpf.h"
+#include "io/nfs/holds.bpf.h"
 
 enum { SURVEY_STEPS_A_CALL = 256, MOST_SURVEY_CALLS = 512, MOST_SUBSYSTEMS = 128, MOST_QUEUES = 256, PRIORITIES = 4 };
 
@@ -38,23 +38,10 @@ static __always_inline void start_walk(struct list_walk* walk, __u64 head) {
     walk->head = walk->node = head;
 }
 
-static __always_inline struct call call_on(__u64 client, __u64 transport) {
-    struct peer_words peer;
-    read_peer((struct rpc_peer*)&peer, transport);
-    return (struct call){.client = client, .transport = transport, .peer = peer_hash(&peer), .half = epoch};
-}
-
 // Apart from count_in_flight, because all frames of a program share 512 bytes of stack.
 __noinline __u64 subject_in_flight(__u64 task) {
     const bool is_nfs = READ_AT(rpc_task___nfs, task, tk_client, cl_prog) == RPC_PROGRAM_NFS;
     return is_nfs || !watches_whole_host ? kept_subject(task, false) : 0;
-}
-
-__noinline __u32 bytes_asked_for(__u64 task) {
-    if (!is_data_request(task, READ_AT(rpc_task___nfs, task, tk_calldata),
-                         READ_AT(rpc_task___nfs, task, tk_msg.rpc_argp)))
-        return 0;
-    return READ_AT(nfs_pgio_header___nfs, task - OFFSET_OF(nfs_pgio_header___nfs, task), args.count);
 }
 
 __noinline int count_in_flight(__u64 task, __u64 subject) {
@@ -71,10 +58,12 @@ __noinline int count_in_flight(__u64 task, __u64 subject) {
     struct call call = call_on(client, transport);
     call.procedure = (__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_proc);
     const __s64 now = bpf_ktime_get_ns();
-    if (!client || subject == NOT_WATCHED || is_answered || !call.procedure || started <= 0 || started > now)
+    // Between two tries, a request that the server has put off costs the connection nothing.
+    const bool is_held = holds_open && confirm_hold(task);
+    if (!client || subject == NOT_WATCHED || is_answered || (is_held && !has_left) || !call.procedure || started <= 0 || started > now)
         return 0;
 
-    const __u64 age = now - started;
+    const __u64 age = now - (is_held && sent > started && sent <= now ? sent : started);
     struct rpc_row* connection = rpc_row_for(&call, program);
     connection->in_flight++;
     if (age > connection->oldest_ns)
@@ -84,10 +73,12 @@ __noinline int count_in_flight(__u64 task, __u64 subject) {
     else if (sent >= started && sent < now && now - sent > connection->oldest_sent_ns)
         connection->oldest_sent_ns = now - sent;
 
-    struct nfs_row* row = program == RPC_PROGRAM_NFS ? nfs_row_for(&call, subject) : NULL;
+    const __u32 bytes = bytes_asked_for(task);
+    call.variant = bytes ? size_variant(bytes) : 0;
+    struct nfs_row* row = program == RPC_PROGRAM_NFS && !is_held ? nfs_row_for(&call, subject) : NULL;
     if (row) {
         row->in_flight++;
-        row->in_flight_bytes += bytes_asked_for(task);
+        row->in_flight_bytes += bytes;
         if (age > row->oldest_ns)
             row->oldest_ns = age;
     }
@@ -264,16 +255,18 @@ int prepare(void* context) {
 
 SEC("raw_tp")
 int survey(void* context) {
-    if (!knows_calls_in_flight() || !subsystem_indexes[SUNRPC])
-        return 0;
-    const __u64 net = own_namespace();
-    start_walk(&namespace_walk, net + OFFSET_OF(net___nfs, list));
-    task_walk.head = first_call_walk.head = other_call_walk.head = 0;
-    queue_count = queue_lists_begun = 0;
-    enter_namespace(net);
+    if (knows_calls_in_flight() && subsystem_indexes[SUNRPC]) {
+        const __u64 net = own_namespace();
+        start_walk(&namespace_walk, net + OFFSET_OF(net___nfs, list));
+        task_walk.head = first_call_walk.head = other_call_walk.head = 0;
+        queue_count = queue_lists_begun = 0;
+        enter_namespace(net);
 #pragma nounroll
-    for (int call = 0; call < MOST_SURVEY_CALLS && survey_some_steps(); call++) {
+        for (int call = 0; call < MOST_SURVEY_CALLS && survey_some_steps(); call++) {
+        }
     }
+    if (holds_open)
+        survey_holds();
     return 0;
 }
 

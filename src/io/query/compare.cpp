@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -28,8 +29,21 @@ constexpr double kFalseChange = 0.03;
 constexpr double kLeastPartOfLatency = 0.01;
 
 constexpr auto kCompared =
-    std::to_array<std::string_view>({"iops", "mean_ms", "p50_ms", "p99_ms", "queue_ms", "network_ms", "server_ms"});
+    std::to_array<std::string_view>({"iops", "mean_ms", "p50_ms", "p99_ms", "queue_ms", "network_ms", "server_ms", "bits_per_second", "request_bytes"});
 constexpr std::size_t kFirstPart = 4;
+constexpr std::size_t kThroughput = 7;
+constexpr std::size_t kRequestSize = 8;
+
+// Throughput and size say nothing that the IOps do not, unless the size varies.
+constexpr std::size_t kIndependentMeasures = 7;
+
+// Storage drifts over minutes, and a period that is no longer than a drift cannot show it in its own scatter. So two
+// periods of up to kDriftSeconds each must differ by this share, and longer ones by less.
+constexpr double kDrift = 0.25;
+constexpr double kDriftSeconds = 120;
+
+// A host that was watched for less of a side than this would bend its rates.
+constexpr double kWatchedThroughout = 0.98;
 
 using Measured = std::array<std::optional<double>, kCompared.size()>;
 using GroupKey = std::vector<std::string>;
@@ -55,6 +69,15 @@ struct Comparison {
 struct Side {
     TimeRange range;
     std::vector<Condition> where;
+    std::vector<std::string> hosts_left_out;
+
+    std::vector<Condition> conditions() const {
+        auto all = where;
+        for (const auto& host : hosts_left_out) {
+            all.push_back({std::string(kHostKey), host, true});
+        }
+        return all;
+    }
 };
 
 struct Sampled {
@@ -88,7 +111,9 @@ Measured measure_row(const Rows& rows, std::size_t row, Seconds seconds) {
             interpolated_quantile_ms(rows.histogram(row), 0.99),
             mean_ms(io::queue_ns, io::split_ops),
             mean_ms(io::network_ns, io::split_ops),
-            mean_ms(io::server_ns, io::split_ops)};
+            mean_ms(io::server_ns, io::split_ops),
+            8 * static_cast<double>(rows.value(row, io::bytes)) / static_cast<double>(seconds),
+            rows.value(row, io::ops) > 0 ? std::optional(static_cast<double>(rows.value(row, io::bytes)) / static_cast<double>(rows.value(row, io::ops))) : std::nullopt};
 }
 
 GroupKey group_of(const Rows& rows, std::size_t row) {
@@ -101,7 +126,7 @@ GroupKey group_of(const Rows& rows, std::size_t row) {
 
 // Only of the hosts that the conditions leave in.
 std::vector<Coverage> side_coverage(const History& history, const Side& side) {
-    return storage_coverage(history, side.range, side.where);
+    return storage_coverage(history, side.range, side.conditions());
 }
 
 // From the first watched second to the last.
@@ -126,7 +151,7 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
                                                                           : rough >= kMinute ? kMinute
                                                                                              : 1),
                                                 .by = input.query.by,
-                                                .where = side.where,
+                                                .where = side.conditions(),
                                                 .derived = {tenant_field(input.config)}});
     Rows whole(io::requests(), input.query.by);
     for (const auto& [start, rows] : scanned.steps) {
@@ -147,6 +172,7 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
         }
         for (auto& [key, group] : groups) {
             group.batches.push_back({0.0});
+            group.batches.back()[kThroughput] = 0;
         }
         if (const auto step = scanned.steps.find(start); step != scanned.steps.end()) {
             for (std::size_t row = 0; row < step->second.size(); ++row) {
@@ -202,6 +228,50 @@ std::pair<Side, Side> sides_of(const QueryInput& input) {
     return sides;
 }
 
+// Leaves out the hosts with requests that were not watched throughout each side that they belong to. If that would be
+// all, only those go that one side lacks altogether. Returns their names.
+std::vector<std::string> leave_out_half_watched(const QueryInput& input, std::pair<Side, Side>& sides) {
+    std::set<std::string> busy;
+    std::map<std::string, double> least_shares;
+    for (const Side* side : {&sides.first, &sides.second}) {
+        const auto rows = select_requests(input.history, input.config, {.range = side->range, .by = {"host"}, .where = side->where}).rows();
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            busy.emplace(rows.key(row, 0));
+        }
+    }
+    for (const Side* side : {&sides.first, &sides.second}) {
+        std::map<std::string, std::vector<Coverage>> by_host;
+        std::vector<Coverage> of_all;
+        for (const auto& interval : side_coverage(input.history, *side)) {
+            if (busy.contains(interval.host)) {
+                by_host[interval.host].push_back(of_all.emplace_back(interval));
+            }
+        }
+        const auto whole = static_cast<double>(watched_seconds(of_all, io::source(), side->range));
+        for (const auto& host : busy) {
+            const auto admits = [&](const Condition& each) { return each.field != kHostKey || each.accepts(host); };
+            if (std::ranges::all_of(side->where, admits)) {
+                const double share = static_cast<double>(watched_seconds(by_host[host], io::source(), side->range)) / std::max(1.0, whole);
+                double& least = least_shares.try_emplace(host, share).first->second;
+                least = std::min(least, share);
+            }
+        }
+    }
+    const bool has_whole = std::ranges::any_of(least_shares, [](const auto& entry) { return entry.second >= kWatchedThroughout; });
+    std::vector<std::string> left_out;
+    for (const auto& [host, share] : least_shares) {
+        if (has_whole ? share < kWatchedThroughout : share == 0) {
+            left_out.push_back(host);
+        }
+    }
+    return sides.first.hosts_left_out = sides.second.hosts_left_out = left_out;
+}
+
+double drift_between(const QueryInput& input, const Side& first, const Side& second) {
+    const auto shorter = std::min(watched_part(input.history, first).length(), watched_part(input.history, second).length());
+    return first.range == second.range ? 0 : kDrift * std::min(1.0, std::sqrt(kDriftSeconds / static_cast<double>(shorter)));
+}
+
 std::vector<double> batch_values(const Sampled& side, std::size_t measure) {
     std::vector<double> values;
     for (const auto& batch : side.batches) {
@@ -216,7 +286,7 @@ double mean_of(const std::vector<double>& values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability) {
+Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability, double drift) {
     const auto before = a.whole[measure];
     const auto after = b.whole[measure];
     Comparison result{kCompared[measure], before, after};
@@ -231,8 +301,10 @@ Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measu
     if (auto margin = margin_of_difference(batches_before, batches_after, error_probability)) {
         // The margin holds for the batches' means. A whole side's percentile may rest on a few bad seconds instead.
         *margin += std::abs(difference - (mean_of(batches_after) - mean_of(batches_before)));
-        const double least = measure >= kFirstPart ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before;
-        margin = std::max(*margin, least);
+        const bool is_part = measure >= kFirstPart && measure < kThroughput;
+        const double least = is_part ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before;
+        // What is the same in every batch does not drift.
+        margin = std::max({*margin, least, *margin > least ? drift * *before : 0});
         const bool is_double = std::abs(difference) > std::max(std::min(*before, *after), least);
         result.change_low = as_share(std::max(difference - *margin, -*before));
         result.change_high = as_share(difference + *margin);
@@ -260,7 +332,9 @@ void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_
     for (const auto& each : comparisons) {
         any_judged = any_judged || each.outcome != too_little_data;
         any_unsteady = any_unsteady || each.outcome == unsteady;
-        if (each.outcome == higher || each.outcome == lower) {
+        // At an unchanged size, throughput would repeat the IOps.
+        const bool is_repeated = key_columns == 0 && each.measure == kCompared[kThroughput] && comparisons[kRequestSize].outcome == unchanged && comparisons[0].outcome == each.outcome;
+        if ((each.outcome == higher || each.outcome == lower) && !is_repeated) {
             changes.push_back(fmt::format("{} {}", each.measure,
                                           each.change ? fmt::format("{:+.1f}%", *each.change * 100) : each.verdict()));
         }
@@ -271,13 +345,19 @@ void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_
                   : changes.empty()  ? "No detectable change."
                   : key_columns == 0 ? fmt::format("Changed: {}.", join(changes, ", "))
                                      : fmt::format("{} of {} measures changed.", changes.size(), table.rows.size());
+    if (key_columns == 0 && !changes.empty() && comparisons[kThroughput].outcome == unchanged && comparisons[0].outcome != unchanged) {
+        table.title += " As many bytes a second were moved.";
+    }
     table.summary.push_back({{"changed", Column::Kind::flag, true},
                              any_judged && !is_open ? Cell(std::int64_t{!changes.empty()}) : Cell{}});
 }
 
 Table answer_compare(const QueryInput& input) {
     const Query& query = input.query;
-    const auto [first, second] = sides_of(input);
+    auto sides = sides_of(input);
+    const auto left_out = leave_out_half_watched(input, sides);
+    const auto& [first, second] = sides;
+    const double drift = drift_between(input, first, second);
     auto before = sample_side(input, first);
     auto after = sample_side(input, second);
     const std::pair has_requests(!before.empty(), !after.empty());
@@ -296,6 +376,10 @@ Table answer_compare(const QueryInput& input) {
 
     using enum Column::Kind;
     Table table;
+    if (!left_out.empty()) {
+        table.notes.push_back(fmt::format("only hosts that were watched on both sides are compared, which leaves out {}{}", left_out.front(),
+                                          left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : ""));
+    }
     if (query.limit > 0 && keys.size() > query.limit) {
         table.notes.push_back(fmt::format("{} lighter groups are left out", keys.size() - query.limit));
         keys.resize(query.limit);
@@ -320,7 +404,7 @@ Table answer_compare(const QueryInput& input) {
             cells.emplace_back(std::string(kCompared[measure]));
             const auto& found = comparisons.emplace_back(
                 compare_measure(before.at(key), after.at(key), measure,
-                                kFalseChange / static_cast<double>(keys.size() * kCompared.size())));
+                                kFalseChange / static_cast<double>(keys.size() * kIndependentMeasures), drift));
             for (const auto& figure : {found.before, found.after, found.change, found.change_low, found.change_high}) {
                 cells.push_back(figure ? Cell(*figure) : Cell{});
             }
@@ -353,7 +437,7 @@ Table answer_compare(const QueryInput& input) {
 QueryKind compare_query() {
     return {.name = "compare",
             .summary = "Whether storage changed between two periods, or differs between two sets of hosts or servers",
-            .fields = {"host", "tenant", "user", "uid", "program", "job", "server", "mount", "file", "op"},
+            .fields = request_fields(),
             .options = {{"at", "TIME", "Compare what came before this time with what came after (default: the middle)"},
                         {"before", "TIME..TIME", "Compare this period with the one of --since and --until"},
                         {"a", "FIELD=VALUE,...", "Compare what matches this, such as server=old-*, ..."},

@@ -17,12 +17,6 @@ namespace {
 
 constexpr double kNsPerMs = 1e6;
 
-const std::vector<std::string>& nfs_fields() {
-    static const std::vector<std::string> fields{"host",   "tenant", "user",  "uid",  "program", "job",
-                                                 "cgroup", "server", "mount", "file", "op"};
-    return fields;
-}
-
 MeasureColumn percentile_column(std::string name, double quantile) {
     return {{std::move(name), Column::Kind::milliseconds}, [quantile](const Rows& rows, std::size_t row, TimeRange) {
                 const auto ns = rows.histogram(row).quantile_ns(quantile);
@@ -73,6 +67,16 @@ void note_unsplit(Table& table, const Scanned& scanned) {
     }
 }
 
+void note_failures(Table& table, const Scanned& scanned) {
+    std::uint64_t failed = 0;
+    for (const auto& [start, rows] : scanned.steps) {
+        failed += rows.total(io::failed);
+    }
+    if (failed > 0 && std::ranges::count(scanned.keys, "error") == 0) {
+        table.notes.push_back(fmt::format("{} of the errors are failures of the storage; --by error names them", failed));
+    }
+}
+
 Table sum_of_requests(const QueryInput& input) {
     const auto& dataset = io::requests();
     auto selection = selection_for(input.query, dataset, {"tenant", "file", "op"});
@@ -86,6 +90,7 @@ Table sum_of_requests(const QueryInput& input) {
                           {stored_measure(dataset, io::ops, count),
                            stored_measure(dataset, io::bytes, bytes),
                            stored_measure(dataset, io::errors, count),
+                           stored_measure(dataset, io::failed, count, true),
                            per_second_column({"iops", count}, io::ops, coverage),
                            mean_ms_column("mean_ms", io::total_ns, io::ops),
                            percentile_column("p50_ms", 0.5),
@@ -101,6 +106,7 @@ Table sum_of_requests(const QueryInput& input) {
                                            : Cell{};
                             }}});
     note_unsplit(table, scanned);
+    note_failures(table, scanned);
     return table;
 }
 
@@ -145,9 +151,9 @@ Table single_slow_requests(const QueryInput& input, std::uint64_t threshold_ns) 
     if (query.every != 0) {
         throw bad_input("--slow lists single requests, so it cannot be a series", "leave out --every");
     }
-    check_fields(query.by, query.where, nfs_fields());
-    auto keys = nfs_fields();
-    keys.insert(keys.end(), {"ended", "error"});
+    check_fields(query.by, query.where, request_fields());
+    auto keys = request_fields();
+    keys.emplace_back("ended");
     auto scanned = select(input.history, {.dataset = &io::slowest(),
                                           .range = query.range,
                                           .by = keys,
@@ -173,9 +179,10 @@ Table single_slow_requests(const QueryInput& input, std::uint64_t threshold_ns) 
     using enum Column::Kind;
     const auto shown = query.by.empty() ? std::vector<std::string>{"tenant", "program", "file", "op"} : query.by;
     std::vector<Column> key_columns;
-    for (const auto& field : nfs_fields()) {
-        key_columns.push_back(
-            {field, field == "uid" ? id : text, std::find(shown.begin(), shown.end(), field) == shown.end()});
+    for (const auto& field : request_fields()) {
+        if (field != "error") {
+            key_columns.push_back({field, field == "uid" ? id : text, std::ranges::count(shown, field) == 0});
+        }
     }
     Table table{.range = scanned.range, .columns = {{"time", time}}};
     table.columns.insert(table.columns.end(), key_columns.begin(), key_columns.end());
@@ -236,6 +243,18 @@ DerivedField tenant_field(const Config& config) {
         [&tenants = config.get<Tenants>()](const Filter& wanted) { return tenant_sources(tenants, wanted); }};
 }
 
+const std::vector<std::string>& request_fields() {
+    static const std::vector<std::string> fields{"host",   "tenant", "user",  "uid",  "program", "job",
+                                                 "cgroup", "server", "mount", "folder", "file", "op", "error"};
+    return fields;
+}
+
+Scanned select_requests(const History& history, const Config& config, Selection selection) {
+    selection.dataset = &io::requests();
+    selection.derived = {tenant_field(config), {"protocol", {}, [](const Rows&, std::size_t) { return std::string(io::kProtocol); }}};
+    return select(history, selection);
+}
+
 void note_unmatched_requests(Table& table, const QueryInput& input, bool found) {
     const Selection all{
         .dataset = &io::requests(), .range = input.query.range, .derived = {tenant_field(input.config)}};
@@ -252,7 +271,7 @@ MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t c
 QueryKind nfs_query() {
     return {.name = "nfs",
             .summary = "NFS operations and their latency, by tenant, user, file and operation",
-            .fields = nfs_fields(),
+            .fields = request_fields(),
             .options = {{"slow", "DURATION", "List the single requests that took this long or longer, such as 50ms"}},
             .can_be_live = true,
             .answer = answer_nfs};

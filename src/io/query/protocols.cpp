@@ -1,6 +1,7 @@
 #include "io/query/protocols.h"
 
 #include "io/nfs/datasets.h"
+#include "io/nfs/settings.h"
 
 namespace inquest::io {
 
@@ -10,6 +11,10 @@ std::string_view source() {
 
 std::string_view connection_source() {
     return nfs::kRpcSource;
+}
+
+double backstop_ns(const Config& config) {
+    return static_cast<double>(config.get<StorageConfig>().slow_part_ns);
 }
 
 const Dataset& requests() {

@@ -4,6 +4,7 @@
 #include "core/unmatched.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/model/blame.h"
 
 namespace inquest {
 namespace {
@@ -103,6 +104,7 @@ Table answer_rpc(const QueryInput& input) {
         }
     };
     add_unless_key({"state"}, [](const StateTally& tally) { return tally.state(); });
+    add_unless_key({"cause", text, true}, [](const StateTally& tally) { return std::string(io::cause_of(tally.state())); });
     Tallies latest;
     if (scanned.step == 0) {
         const Seconds until = std::min(scanned.range.until, input.query.now + 1);
@@ -144,15 +146,9 @@ std::string StateTally::state() const {
     std::string_view commonest;
     std::uint64_t most = 0;
     for (const auto state : rpc::kStates) {
-        if (const auto found = seconds_.find(state); found != seconds_.end()) {
-            std::uint64_t seconds = 0;
-            for (const auto& [reason, count] : found->second) {
-                seconds += count;
-            }
-            if (seconds >= most) {
-                commonest = state;
-                most = seconds;
-            }
+        if (const auto seconds = seconds_in(state); seconds >= most && seconds_.contains(state)) {
+            commonest = state;
+            most = seconds;
         }
     }
     return std::string(commonest);
@@ -166,6 +162,16 @@ std::string StateTally::reason_for(const std::string& state) const {
     return std::max_element(found->second.begin(), found->second.end(),
                             [](const auto& a, const auto& b) { return a.second < b.second; })
         ->first;
+}
+
+std::uint64_t StateTally::seconds_in(std::string_view state) const {
+    std::uint64_t seconds = 0;
+    if (const auto found = seconds_.find(state); found != seconds_.end()) {
+        for (const auto& [reason, count] : found->second) {
+            seconds += count;
+        }
+    }
+    return seconds;
 }
 
 std::uint64_t StateTally::trouble_seconds() const {

@@ -13,6 +13,12 @@ QueryKind rpc_query();
 // For selections of requests. It refers to the configuration.
 DerivedField tenant_field(const Config& config);
 
+// The fields that queries about requests take.
+const std::vector<std::string>& request_fields();
+
+// With the derived fields `tenant` and `protocol`.
+Scanned select_requests(const History& history, const Config& config, Selection selection);
+
 // `note_unmatched` for the query's conditions on requests.
 void note_unmatched_requests(Table& table, const QueryInput& input, bool found);
 
@@ -29,6 +35,7 @@ public:
     // The commonest state; of equals, the gravest. Empty if nothing was added.
     std::string state() const;
     std::string reason_for(const std::string& state) const;
+    std::uint64_t seconds_in(std::string_view state) const;
     std::uint64_t trouble_seconds() const;
     bool used_probe() const { return used_probe_; }
 

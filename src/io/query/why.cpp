@@ -1,7 +1,6 @@
 #include "io/query/why.h"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -10,86 +9,41 @@
 #include "base/units.h"
 #include "core/job_arrays.h"
 #include "core/unmatched.h"
-#include "io/model/tenants.h"
-#include "io/query/protocols.h"
+#include "io/model/errors.h"
+#include "io/query/episodes.h"
+#include "io/query/full_links.h"
+#include "io/query/neighbours.h"
+#include "io/query/round_trips.h"
 #include "io/query/storage.h"
-#include "links/query/claim.h"
-#include "links/query/link_load.h"
-#include "links/query/link_tables.h"
-#include "links/query/links.h"
-#include "traffic/model/datasets.h"
 
 namespace inquest {
 namespace {
 
-constexpr Seconds kMostStepsOfWhy = 900;
-constexpr Seconds kShortestEpisode = 3;
-constexpr Seconds kShortestDoubt = 10;
-constexpr std::size_t kFillersShown = 5;
+constexpr std::size_t kMostNamedInVerdict = 3;
+constexpr Seconds kNotableSeconds = 3;
 
-// The requests that the question is about, on the host and server where they waited longest.
-struct Asked {
-    std::vector<Condition> where;
-    std::string host;
-    std::string server;
-    std::size_t other_places = 0;
-
-    std::vector<Condition> with_place(std::vector<Condition> conditions) const {
-        conditions.insert(conditions.end(), {{"host", host}, {"server", server}});
-        return conditions;
-    }
-};
-
-// An interval in which the connection had one state.
-struct Episode {
-    std::string state;
-    TimeRange range;
-    bool has_ended = false;
-};
-
-Scanned select_requests(const QueryInput& input, TimeRange range, std::vector<std::string> by,
-                        std::vector<Condition> where, Seconds step = 0) {
-    return select(input.history,
-                  {&io::requests(), range, step, std::move(by), std::move(where), {tenant_field(input.config)}});
+Rows requests_by(const QueryInput& input, TimeRange range, std::vector<std::string> by, std::vector<Condition> where) {
+    return select_requests(input.history, input.config, {.range = range, .by = std::move(by), .where = std::move(where)}).rows();
 }
 
-Scanned select_calls(const QueryInput& input, const Asked& asked, TimeRange range, Seconds step = 0) {
-    return select(
-        input.history,
-        {&io::connections(), range, step, {"state", "reason", "method"}, asked.with_place({{"program", "nfs"}})});
-}
-
-StateTally tally_of(const Rows& calls) {
-    StateTally tally;
-    tally.add(calls);
-    return tally;
-}
-
-bool is_active(const Scanned& requests, Seconds step) {
-    return requests.steps.contains(step) && !requests.steps.at(step).empty();
-}
-
-std::optional<Asked> find_asked(const QueryInput& input) {
+// The conditions for the requests that the question is about. Nothing if there are none.
+std::optional<std::vector<Condition>> find_asked(const QueryInput& input) {
     const auto& subject = input.query.subject;
     const bool is_path = subject.starts_with('/') || subject.starts_with(io::kInExport);
-    const auto readings =
-        is_path ? std::vector<Condition>{{"file", subject}, {"file", subject + (subject.ends_with('/') ? "*" : "/*")}}
-                : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
-    std::optional<Asked> best;
-    std::uint64_t longest_ns = 0;
+    const auto below = subject + (subject.ends_with('/') ? "*" : "/*");
+    // A directory has the most requests by `folder`, which outlasts the names of its files.
+    const auto readings = is_path ? std::vector<Condition>{{"file", subject, false, {below}}, {"folder", subject, false, {below}}}
+                                  : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
+    std::optional<std::vector<Condition>> best;
+    std::uint64_t most = 0;
     for (const auto& reading : readings) {
         auto where = input.query.where;
         where.push_back(reading);
         job_arrays::add_tasks(where, input.history, input.query.range);
-        const auto places = select_requests(input, input.query.range, {"host", "server"}, where).rows();
-        for (std::size_t row = 0; row < places.size(); ++row) {
-            const auto waited_ns = places.value(row, io::total_ns) + places.value(row, io::oldest_ns);
-            if (!best || waited_ns > longest_ns) {
-                best = {where, std::string(places.key(row, 0)), std::string(places.key(row, 1)), places.size() - 1};
-                longest_ns = waited_ns;
-            }
+        if (const auto rows = requests_by(input, input.query.range, {}, where); !rows.empty() && (!best || rows.weight(0) > most)) {
+            best = where;
+            most = rows.weight(0);
         }
-        // A directory's own requests are few beside those of its files, so a path is read both ways.
         if (best && !is_path) {
             break;
         }
@@ -97,223 +51,165 @@ std::optional<Asked> find_asked(const QueryInput& input) {
     return best;
 }
 
-// The part of a long range that is worth reading second by second: up to the last minute with trouble.
-TimeRange range_to_study(const QueryInput& input, const Asked& asked) {
-    const TimeRange range = input.query.range;
-    if (range.length() <= kMostStepsOfWhy) {
-        return range;
-    }
-    const auto active = select_requests(input, range, {}, asked.with_place(asked.where),
-                                        round_up(range.length() / kMostStepsOfWhy, kMinute));
-    const auto calls = select_calls(input, asked, range, active.step);
-    for (auto step = calls.steps.rbegin(); step != calls.steps.rend(); ++step) {
-        if (is_active(active, step->first) && tally_of(step->second).trouble_seconds() >= kShortestEpisode) {
-            const Seconds end = step->first + calls.step;
-            return {std::max(range.since, std::min(step->first, end - kMostStepsOfWhy)),
-                    std::min(range.until, end + kMinute)};
+std::string first_few(std::vector<std::string> names) {
+    const auto more = names.size() - std::min(names.size(), kMostNamedInVerdict);
+    names.resize(names.size() - more);
+    return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+// The files that a failure or a lock concerns, the worst first.
+std::vector<std::string> files_of(const QueryInput& input, std::vector<Condition> where, const io::PlacedEpisode& episode) {
+    const bool is_lock = episode.state == rpc::kLockWait;
+    where.push_back({"error", is_lock ? std::string(io::kLockError) : episode.error});
+    const auto all = requests_by(input, episode.range, {"file"}, episode.place.narrowing(where));
+    const auto rows = heaviest(all, all.size());
+    std::vector<std::string> files;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const auto file = rows.key(row, 0);
+        if (!file.empty() && file != kOther && file != kOverflow && (is_lock || rows.value(row, io::errors) > 0)) {
+            files.emplace_back(file);
         }
     }
-    return {range.until, range.until};
+    return files;
 }
 
-// The latest trouble that lasted, in the steps in which the subject had requests. Without any: the whole range.
-Episode find_episode(const QueryInput& input, const Asked& asked) {
-    const TimeRange range = range_to_study(input, asked);
-    if (range.length() == 0) {
-        return {tally_of(select_calls(input, asked, input.query.range).rows()).state(), input.query.range};
-    }
-    const Seconds wanted_step = range.length() <= 2 * kHour ? 1 : kMinute;
-    const auto active = select_requests(input, range, {}, asked.with_place(asked.where), wanted_step);
-    const auto calls = select_calls(input, asked, range, active.step);
-
-    StateTally overall;
-    std::map<std::string, Seconds> seen;
-    std::map<std::string, Seconds> last_end;
-    std::optional<Episode> episode;
-    for (auto step = calls.steps.rbegin(); step != calls.steps.rend(); ++step) {
-        const auto& [start, rows] = *step;
-        if (!is_active(active, start)) {
-            continue;
-        }
-        overall.add(rows);
-        const auto state = tally_of(rows).state();
-        last_end.try_emplace(state, start + calls.step);
-        const bool has_lasted =
-            (seen[state] += calls.step) >= (state == rpc::kUncertain ? kShortestDoubt : kShortestEpisode);
-        if (episode && state == episode->state) {
-            episode->range.since = start;
-            seen.clear();
-        } else if (episode && has_lasted) {
-            break;
-        } else if (has_lasted && state != rpc::kOk) {
-            const bool has_ended =
-                seen[std::string(rpc::kOk)] >= kShortestEpisode && last_end[std::string(rpc::kOk)] > last_end[state];
-            episode = {state, {start, last_end[state]}, has_ended};
-            seen.clear();
-        }
-    }
-    return episode.value_or(Episode{overall.state(), input.query.range});
-}
-
-std::string blame(const std::string& state, const std::string& server) {
-    static const std::map<std::string_view, std::string_view> sentences{
-        {rpc::kOk, "nothing is slow on the way to {}"},
-        {rpc::kClientQueue, "the client's own queue for {} is the cause"},
-        {rpc::kNetworkDelay, "the network's delay to {} is the cause"},
-        {rpc::kNetworkLoss, "the network to {} loses packets"},
-        {rpc::kNetworkSaturated, "the network to {} is saturated"},
-        {rpc::kServerSlow, "the server {} is slow"},
-        {rpc::kUnreachable, "the server {} is unreachable"},
-    };
-    const auto found = sentences.find(state);
-    return fmt::format(
-        fmt::runtime(found != sentences.end() ? found->second
-                                              : "it is uncertain whether the network or the server {} is slow"),
-        server);
-}
-
-std::string evidence(const Rows& own) {
-    const auto mean = [&](io::Value sum, io::Value count) {
-        return format_duration_ns(static_cast<double>(own.total(sum)) / static_cast<double>(own.total(count)));
-    };
-    std::string text = "No request ended";
-    if (own.total(io::ops) > 0) {
-        text = fmt::format("{} requests took {} each", own.total(io::ops), mean(io::total_ns, io::ops));
-    }
-    if (own.total(io::split_ops) > 0) {
-        const auto split_ops = own.total(io::split_ops);
-        text += split_ops == own.total(io::ops) ? ":" : fmt::format("; {} of them could be split, into", split_ops);
-        text += fmt::format(" {} in the client's queue, {} on the network and {} in the server",
-                            mean(io::queue_ns, io::split_ops), mean(io::network_ns, io::split_ops),
-                            mean(io::server_ns, io::split_ops));
-    }
-    if (own.total(io::oldest_ns) >= kNsPerSecond) {
-        text +=
-            "; the oldest in flight had waited " + format_duration_ns(static_cast<double>(own.total(io::oldest_ns)));
-    }
-    return text + ".";
-}
-
-// All mounts of a server on one host share its connections, as a rule.
-Table neighbours(const QueryInput& input, const Asked& asked, TimeRange range) {
-    auto scanned = select_requests(input, range,
-                                   input.query.by.empty() ? std::vector<std::string>{"host", "tenant"} : input.query.by,
-                                   {{"server", asked.server}});
-    const auto all_ops = static_cast<double>(scanned.rows().total(io::ops));
-    using enum Column::Kind;
-    return tabulate(scanned, input.query.limit,
-                    {{{"shares"},
-                      [&](const Rows& rows, std::size_t row, TimeRange) {
-                          const bool is_known = rows.has_key(kHostKey) && rows.key(row, kHostKey) != kOther;
-                          return is_known ? Cell(rows.key(row, kHostKey) == asked.host ? "connection" : "server")
-                                          : Cell{};
-                      }},
-                     stored_measure(io::requests(), io::ops, count),
-                     {{"ops_share", share},
-                      [&](const Rows& rows, std::size_t row, TimeRange) {
-                          return all_ops > 0 ? Cell(static_cast<double>(rows.value(row, io::ops)) / all_ops) : Cell{};
-                      }},
-                     stored_measure(io::requests(), io::bytes, bytes),
-                     mean_ms_column("mean_ms", io::total_ns, io::ops)});
-}
-
-std::vector<const LinkConfig*> links_between(const QueryInput& input, const Asked& asked, TimeRange range) {
-    const auto address = Address::parse(asked.server);
-    const std::string far(address ? input.config.get<Network>().sites.site_of(*address) : "");
-    const auto own = input.history.scan({&addresses::dataset(), range, {"address"}, {{"host", {asked.host}}}}).rows();
-    std::set<SitePair> pairs;
-    for (std::size_t row = 0; row < own.size(); ++row) {
-        if (const auto local = Address::parse(own.key(row, 0))) {
-            const std::string near(input.config.get<Network>().sites.site_of(*local));
-            pairs.insert({{near, far}, {far, near}});
-        }
-    }
-    std::vector<const LinkConfig*> links;
-    for (const auto& link : input.config.get<Network>().links) {
-        if (std::any_of(link.carries.begin(), link.carries.end(),
-                        [&](const auto& pair) { return pairs.contains(pair); })) {
-            links.push_back(&link);
-        }
-    }
-    return links;
-}
-
-// Adds the ledger of each full link on the way, and gives a sentence about it.
-std::string add_full_links(const QueryInput& input, const Asked& asked, TimeRange range, Table& table) {
+std::string load_in_words(const QueryInput& input, const std::vector<Condition>& where, const io::PlacedEpisode& episode) {
+    const auto& [host, server] = episode.place;
+    const bool is_local = episode.state == rpc::kClientQueue || io::is_on_own_host(server);
+    const auto own = requests_by(input, episode.range, {"tenant"}, episode.place.narrowing(where));
     std::string text;
-    for (const auto* link : links_between(input, asked, range)) {
-        const Query query{.command = "explain",
-                          .subject = link->name,
-                          .range = range,
-                          .now = input.query.now,
-                          .limit = kFillersShown};
-        const auto report = report_on(link_input(input, Detail::of_owners()), *link, range, 0, LinkSeconds::counted);
-        const auto total = report.total();
-        const double use = total.balance.use_of(report.capacities.link).value_or(0);
-        const double highest_use = report.highest_use(total).value_or(0);
-        if (highest_use < kFullLink) {
-            continue;
+    std::vector<std::string> others;
+    for (const auto& rise : io::load_rises(input.history, input.config, server, episode.range,
+                                           is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{})) {
+        if (own.size() == 1 && own.key(0, 0) == rise.tenant) {
+            text += fmt::format(" The load of {} itself rose on {} ({}).", rise.tenant, rise.host, rise.figures());
+        } else {
+            others.push_back(fmt::format("{} on {} ({})", rise.tenant, rise.host, rise.figures()));
         }
-        text +=
-            fmt::format(" {} link {} on the way was {:.0f}% full. {}", use < kFullLink ? "One member of the" : "The",
-                        link->name, 100 * (use < kFullLink ? highest_use : use), claim_about(report, total).sentence);
-        auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
-        section.name = "link:" + link->name;
-        section.title = "Who filled " + link->name;
     }
-    return text;
+    return others.empty() ? text : fmt::format(" Load rose: {}.{}", first_few(others), text);
 }
 
-void add_figures(Table& table, const Asked& asked, const Episode& episode, const StateTally& tally, const Rows& own) {
+std::string usual_in_words(const io::Study& study, const io::Episode& episode) {
+    const io::Latency& latency = episode.latency;
+    if (latency.ops == 0 || episode.state == rpc::kErrors || episode.state == rpc::kLockWait) {
+        return {};
+    }
+    if (latency.is_slower(io::kUnusualRatio)) {
+        return fmt::format(" Such requests usually take {}.", format_duration_ns(latency.usual_ns()));
+    }
+    if (episode.state == rpc::kOk && !study.knows_usual) {
+        return " There is too little history to know what is usual.";
+    }
+    return episode.state == rpc::kOk || episode.is_usual ? " That is no slower than usual." : "";
+}
+
+Table episodes_section(const std::vector<io::PlacedEpisode>& episodes) {
+    using enum Column::Kind;
+    Table table{.name = "episodes",
+                .title = "Every stretch of trouble, the worst first",
+                .columns = {{"since", time}, {"until", time}, {"host"}, {"server"}, {"state"}, {"cause"}, {"error"}, {"ops", count}, {"failed", count},
+                            {"mean_ms", milliseconds}, {"usual_ms", milliseconds}, {"oldest_ms", milliseconds}, {"reason", text, true}}};
+    for (const auto& episode : episodes) {
+        const auto named = [](std::string_view name) { return key_cell({}, name); };
+        const auto in_ms = [](bool is_known, double ns) { return is_known ? Cell(ns / 1e6) : Cell{}; };
+        const io::Latency& latency = episode.latency;
+        table.rows.push_back({episode.range.since, episode.range.until, episode.place.host, episode.place.server, episode.state,
+                              named(io::cause_of(episode.state)), named(episode.error), static_cast<std::int64_t>(latency.ops),
+                              static_cast<std::int64_t>(episode.failed), in_ms(latency.ops > 0, latency.mean_ns()),
+                              in_ms(latency.ops > 0, latency.usual_ns()), in_ms(episode.waited_ns >= kNsPerSecond, episode.waited_ns), named(episode.reason)});
+    }
+    return table;
+}
+
+void add_figures(Table& table, const io::PlacedEpisode& episode, const StateTally& calls) {
     using enum Column::Kind;
     const auto add = [&](const std::string& name, Column::Kind kind, Cell value) {
         table.summary.push_back({{name, kind, true}, value == Cell(std::string()) ? Cell{} : std::move(value)});
     };
+    const auto add_mean = [&](const std::string& name, double sum_ns, double requests) {
+        add(name, milliseconds, requests > 0 ? Cell(sum_ns / requests / 1e6) : Cell{});
+    };
+    const io::Latency& latency = episode.latency;
     add("verdict", text, table.title);
     add("state", text, episode.state);
-    add("reason", text, tally.reason_for(episode.state));
-    add("method", text, tally.used_probe() ? "probe" : "passive");
-    add("host", text, asked.host);
-    add("server", text, asked.server);
+    add("cause", text, std::string(io::cause_of(episode.state)));
+    add("error", text, episode.error);
+    add("reason", text, episode.reason);
+    add("method", text, calls.used_probe() ? "probe" : "passive");
+    add("host", text, episode.place.host);
+    add("server", text, episode.place.server);
     add("state_since", time, episode.range.since);
     add("state_until", time, episode.range.until);
-    add("ops", count, static_cast<std::int64_t>(own.total(io::ops)));
-    for (const auto& part :
-         {mean_ms_column("mean_ms", io::total_ns, io::ops), mean_ms_column("queue_ms", io::queue_ns, io::split_ops),
-          mean_ms_column("network_ms", io::network_ns, io::split_ops),
-          mean_ms_column("server_ms", io::server_ns, io::split_ops)}) {
-        add(part.column.name, milliseconds, own.empty() ? Cell{} : part.cell(own, 0, episode.range));
-    }
+    add("ops", count, static_cast<std::int64_t>(latency.ops));
+    add("failed", count, static_cast<std::int64_t>(episode.failed));
+    add_mean("mean_ms", latency.total_ns, latency.ops);
+    add_mean("usual_ms", latency.usual_total_ns, latency.ops);
+    add_mean("queue_ms", latency.parts.queue_ns, latency.split_ops);
+    add_mean("network_ms", latency.parts.network_ns, latency.split_ops);
+    add_mean("server_ms", latency.parts.server_ns, latency.split_ops);
 }
 
-Table explain_waiting(const QueryInput& input, const Asked& asked) {
-    const auto episode = find_episode(input, asked);
-    const auto own = select_requests(input, episode.range, {}, asked.with_place(asked.where)).rows();
-    const auto calls = select_calls(input, asked, episode.range).rows();
-    const auto tally = tally_of(calls);
+// A trouble that has not lasted is noise, unless the range is too short for it to last, or it is still going on.
+std::vector<io::PlacedEpisode> episodes_to_tell(const io::Study& study, TimeRange range) {
+    auto episodes = study.episodes;
+    std::erase_if(episodes, [&](const io::Episode& episode) {
+        const bool is_stuck_now = episode.waited_ns >= kNsPerSecond && episode.range.until >= range.until - 2 && !episode.has_ended;
+        return !episode.has_lasted && !is_stuck_now && 2 * episode.range.length() <= range.length() &&
+               !(episode.is_usual && episode.latency.ops == study.latency.ops);
+    });
+    return episodes;
+}
 
-    auto table = neighbours(input, asked, episode.range);
-    const auto reason = tally.reason_for(episode.state);
-    table.title =
-        fmt::format("For {} on {}, {}{}. {}", printable(input.query.subject), asked.host,
-                    blame(episode.state, asked.server), reason.empty() ? "" : " (" + reason + ")", evidence(own));
-    if (const auto resent = calls.total(rpc::tcp_retransmits); resent > 0) {
-        table.title += fmt::format(" TCP sent {} segments again.", resent);
+Table explain_waiting(const QueryInput& input, const std::vector<Condition>& where) {
+    const TimeRange range = input.query.range;
+    const auto study = io::study(input.history, input.config, where, range);
+    const auto episodes = episodes_to_tell(study, range);
+    const auto worst = episodes.empty() ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, study.latency}, study.places.front()} : episodes.front();
+    const auto& place = worst.place;
+    const auto calls = select(input.history, {&io::connections(), worst.range, 0, {"state", "reason", "method"}, place.narrowing({{"program", "nfs"}})}).rows();
+    StateTally tally;
+    tally.add(calls);
+
+    auto table = io::neighbours_of(input, place, worst.range);
+    auto& title = table.title;
+    title = fmt::format("For {} on {}, {}. {}", printable(input.query.subject), place.host, io::in_words(worst, place.server), io::figures_in_words(worst));
+    const bool is_of_files = worst.state == rpc::kErrors || worst.state == rpc::kLockWait;
+    if (const auto files = is_of_files ? files_of(input, where, worst) : std::vector<std::string>{}; !files.empty()) {
+        title += fmt::format(" {} {}.", files.size() == 1 ? "The file is" : "The files are", first_few(files));
     }
-    table.title += add_full_links(input, asked, episode.range, table);
-    if (episode.range != input.query.range) {
-        table.title +=
-            fmt::format(" This lasted from {} to {}{}.", format_time(episode.range.since),
-                        format_time(episode.range.until), episode.has_ended ? "; since then all is well" : "");
+    if (const auto resent = calls.total(rpc::tcp_retransmits); resent > 0 && !is_of_files) {
+        title += fmt::format(" TCP sent {} segments again.", resent);
     }
-    if (asked.other_places > 0) {
-        table.notes.push_back(
-            fmt::format("this is where it waited longest; choose among the {} other pairs of host and "
-                        "server with --where host=... or --where server=...",
-                        asked.other_places));
+    if (!is_of_files) {
+        title += add_full_links(input, place, worst.range, table);
     }
-    add_figures(table, asked, episode, tally, own);
-    table.range = input.query.range;
+    if (worst.range != range && !worst.is_usual) {
+        const bool is_all_well = std::ranges::all_of(episodes, [](const io::Episode& each) { return each.has_ended; });
+        title += fmt::format(" This lasted from {} to {}{}.", format_time(worst.range.since), format_time(worst.range.until),
+                             is_all_well && episodes.size() == 1 ? "; since then all is well" : "");
+    }
+    title += usual_in_words(study, worst);
+    if (episodes.empty() || worst.is_usual) {
+        title += io::add_round_trips(table, input, place.narrowing(where), worst.range);
+    } else if (io::may_come_from_load(worst.state)) {
+        title += load_in_words(input, where, worst);
+    }
+    if (episodes.empty() && study.latency.slowest_ns >= kNsPerSecond) {
+        title += fmt::format(" The slowest request took {}, which `inquest nfs --slow 1s` shows.", format_duration_ns(study.latency.slowest_ns));
+    } else if (episodes.empty() && study.shared_trouble_seconds >= kNotableSeconds) {
+        title += " Other requests on its connection were slow, and it was not affected.";
+    }
+    if (episodes.size() > 1) {
+        title += fmt::format(" That is the worst of {} episodes.", episodes.size());
+    }
+    table.sections.insert(table.sections.begin(), episodes_section(episodes));
+    if (study.unstudied_places > 0) {
+        table.notes.push_back(fmt::format("{} other pairs of host and server, where it waited less, were not examined; choose one with "
+                                          "--where host=... or --where server=...", study.unstudied_places));
+    }
+    add_figures(table, worst, tally);
+    table.range = range;
     return table;
 }
 
@@ -323,22 +219,18 @@ Table answer_why(const QueryInput& input) {
     }
     Table table{.range = input.query.range};
     const auto asked = find_asked(input);
+    const auto& where = input.query.where;
     if (asked) {
         table = explain_waiting(input, *asked);
     } else {
-        table.title = fmt::format("No NFS request of {} is known in this range.", printable(input.query.subject));
+        table.title = fmt::format(fmt::runtime(where.empty() ? "No NFS request of {} is known in this range." : "No NFS request of {} in this range matches --where."),
+                                  printable(input.query.subject));
         table.summary = {{{"verdict", Column::Kind::text, true}, table.title},
-                         {{"state", Column::Kind::text, true}, {}}};
+                         {{"state", Column::Kind::text, true}, {}},
+                         {{"cause", Column::Kind::text, true}, {}}};
         table.notes.emplace_back("`inquest nfs --by tenant,file` lists those that are");
     }
-    const auto& where = input.query.where;
-    note_unmatched_requests(table, input,
-                            asked || where.empty() || has_rows(select_requests(input, input.query.range, {}, where)));
-    if (!asked && !where.empty()) {
-        table.title =
-            fmt::format("No NFS request of {} in this range matches --where.", printable(input.query.subject));
-        table.summary.front().value = table.title;
-    }
+    note_unmatched_requests(table, input, asked || where.empty() || !requests_by(input, input.query.range, {}, where).empty());
     add_caveats(table, input, io::source());
     return table;
 }
@@ -349,7 +241,7 @@ QueryKind why_query() {
     return {.name = "why",
             .summary = "Why storage is slow for a tenant or a file, and who shares the connection or server",
             .subject = "TENANT|FILE",
-            .fields = {"host", "tenant", "user", "uid", "program", "job", "server", "mount", "file", "op"},
+            .fields = request_fields(),
             .answer = answer_why};
 }
 

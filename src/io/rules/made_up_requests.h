@@ -6,6 +6,7 @@
 #include "alerting/simulation.h"
 #include "core/frame.h"
 #include "io/query/protocols.h"
+#include "io/model/errors.h"
 
 namespace inquest {
 
@@ -21,6 +22,8 @@ struct MadeUpRequests {
     std::string file = "/mnt/f";
     std::uint64_t bytes_each = 4096;
     Seconds oldest = 0;  // The age of a request that is still waiting.
+    std::string error;
+    std::string state;  // Of its connection, if that is not the usual one.
 
     std::uint64_t sum_ns(double mean_ms) const { return std::llround(mean_ms * 1e6 * static_cast<double>(ops)); }
     std::uint64_t total_ns() const { return sum_ns(queue_ms) + sum_ns(network_ms) + sum_ns(server_ms); }
@@ -28,9 +31,9 @@ struct MadeUpRequests {
     void add_requests_to(Frame& frame) const {
         Rows& rows = frame.rows(io::requests());
         const auto row =
-            rows.add({user, "1", "fio", "", "/", server, "/mnt", file, op},
-                     {ops, ops * bytes_each, 0, 0, total_ns(), ops, sum_ns(queue_ms), sum_ns(network_ms),
-                      sum_ns(server_ms), oldest > 0 ? 1U : 0U, static_cast<std::uint64_t>(oldest * kNsPerSecond)});
+            rows.add({user, "1", "fio", "", "/", server, "/mnt", file, op, error, file.substr(0, file.rfind('/'))},
+                     {ops, ops * bytes_each, error.empty() ? 0 : ops, 0, total_ns(), ops, sum_ns(queue_ms), sum_ns(network_ms),
+                      sum_ns(server_ms), oldest > 0 ? 1U : 0U, static_cast<std::uint64_t>(oldest * kNsPerSecond), io::is_outage(error, op) ? ops : 0});
         if (ops > 0) {
             rows.histogram(row).record(total_ns() / ops, ops);
         }
@@ -38,7 +41,7 @@ struct MadeUpRequests {
 
     void add_calls_to(Frame& frame) const {
         frame.rows(io::connections())
-            .add({server, "nfs", "tcp/700", oldest > 0 ? rpc::kServerSlow : rpc::kOk, "", "passive"},
+            .add({server, "nfs", "tcp/700", !state.empty() ? state : oldest > 0 ? rpc::kServerSlow : rpc::kOk, "", "passive"},
                  {ops, 1, ops, sum_ns(queue_ms), sum_ns(network_ms), sum_ns(server_ms), 0, 0, ops * bytes_each});
     }
 };

@@ -1,5 +1,5 @@
 // NFS: who asks how much, how long it takes, and where that time goes.
-import type { Row, Setup, Table } from "../api";
+import { type Row, section, type Setup, type Table } from "../api";
 import { type Canvas, chart, type Limit } from "../chart";
 import { resolved, SERIES_COLOURS } from "../colours";
 import { type Child, h } from "../dom";
@@ -11,7 +11,7 @@ import { dataTable } from "../table";
 import { type SlaLines, slaLines, slaPanels } from "./slas";
 import { Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
 
-const FIELDS = ["tenant", "file", "op", "server", "user", "job", "program", "host"];
+const FIELDS = ["tenant", "file", "folder", "op", "error", "server", "user", "job", "program", "host"];
 const ENDS = ["host", "server"];
 const NO_REQUESTS = "No NFS requests in this range. If there should be some, run inquest doctor on the client.";
 const HEIGHT = 200;
@@ -113,6 +113,9 @@ function whyPanels({ where }: Place): PanelSpec[] {
     withoutCaveats: true,
     draw: (table) => [
       h("p", { class: "headline" }, table.title),
+      ...[section(table, "episodes"), section(table, "folders")].flatMap((part) =>
+        part?.rows.length ? [h("h2", { class: "further" }, part.title), dataTable(part)] : [],
+      ),
       table.rows.length > 0 && h("h2", { class: "further" }, "Who shares the way"),
       table.rows.length > 0 && dataTable(table),
     ],

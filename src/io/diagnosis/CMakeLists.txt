@@ -1,0 +1,1 @@
+inquest_directory(io_diagnosis USES io_model)

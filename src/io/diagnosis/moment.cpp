@@ -1,0 +1,150 @@
+#include "io/diagnosis/moment.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "io/model/shapes.h"
+
+namespace inquest::io {
+namespace {
+
+constexpr double kStallNs = kNsPerSecond;
+
+Verdict verdict_of(std::string_view state, std::string reason = {}) {
+    return {std::string(state), std::move(reason)};
+}
+
+// The connection's reason holds only for the connection's own state.
+Verdict agreeing(std::string_view state, const Verdict& connection) {
+    return state == connection.state ? connection : verdict_of(state);
+}
+
+bool explains_waiting(const Verdict& connection) {
+    return connection.state == rpc::kUncertain || !cause_of(connection.state).empty();
+}
+
+Trouble stall(const Moment& moment, Verdict verdict, double waited_ns) {
+    const auto seconds = std::clamp<Seconds>(std::llround(waited_ns / kNsPerSecond), 1, moment.range.length());
+    return {std::move(verdict), Trouble::Degree::stalled, seconds};
+}
+
+std::optional<Trouble> stall_in(const Moment& moment) {
+    const auto& waits = moment.waits;
+    const Verdict& connection = moment.passing_seconds > 0 ? moment.passing : moment.connection;
+    const bool is_stuck = moment.latency.ops == 0 ? waits.reply_ns >= kStallNs
+                                                  : waits.reply_ns >= 2 * std::max(kStallNs, moment.latency.mean_ns());
+    const double longest_ns = std::max({waits.reply_ns, waits.try_later_ns, waits.restart_ns});
+    if (connection.state == rpc::kUnreachable && (is_stuck || longest_ns >= kStallNs || moment.failed > 0)) {
+        return stall(moment, connection, longest_ns);
+    }
+    if (waits.restart_ns > 0) {
+        return stall(moment, verdict_of(rpc::kServerRestarting, fmt::format("it answers {}", waits.error)), longest_ns);
+    }
+    if (waits.try_later_ns >= kStallNs) {
+        return stall(moment, verdict_of(rpc::kServerSlow, fmt::format("it says to try later, with {}", waits.error)),
+                     waits.try_later_ns);
+    }
+    if (is_stuck) {
+        return stall(moment,
+                     explains_waiting(connection) ? connection : verdict_of(rpc::kUncertain, "a request has no reply"),
+                     waits.reply_ns);
+    }
+    return std::nullopt;
+}
+
+// A few bad seconds vanish in the mean of a long step. The connection's count of them does not.
+std::optional<Trouble> passing_trouble_in(const Moment& moment) {
+    constexpr double kSlowestToUsual = 4;
+    if (moment.passing_seconds == 0 || !explains_waiting(moment.passing) ||
+        !has_risen(moment.latency.slowest_ns, moment.latency.usual_ns(), kSlowestToUsual)) {
+        return std::nullopt;
+    }
+    return Trouble{moment.passing, Trouble::Degree::marked, moment.passing_seconds};
+}
+
+}  // namespace
+
+void Latency::add(const Latency& other) {
+    ops += other.ops;
+    total_ns += other.total_ns;
+    usual_total_ns += other.usual_total_ns;
+    split_ops += other.split_ops;
+    parts.add(other.parts);
+    usual_split_ops += other.usual_split_ops;
+    usual_parts.add(other.usual_parts);
+    slowest_ns = std::max(slowest_ns, other.slowest_ns);
+}
+
+std::optional<Parts> Latency::mean_parts() const {
+    return 2 * split_ops > ops ? std::optional(parts.scaled(1 / split_ops)) : std::nullopt;
+}
+
+std::optional<Parts> Latency::usual_mean_parts() const {
+    return 2 * usual_split_ops > ops ? std::optional(usual_parts.scaled(1 / usual_split_ops)) : std::nullopt;
+}
+
+Verdict blame(const Latency& latency, const Verdict& connection, double backstop_ns) {
+    const auto parts = latency.mean_parts();
+    if (!parts) {
+        return explains_waiting(connection) ? connection
+                                            : verdict_of(rpc::kUncertain, "the requests' time could not be split");
+    }
+    if (connection.state == rpc::kUnreachable || connection.state == rpc::kServerRestarting) {
+        return connection;
+    }
+    const Part part = part_to_blame(*parts, latency.usual_mean_parts(), backstop_ns);
+    const bool is_congested = connection.state == rpc::kNetworkLoss || connection.state == rpc::kNetworkSaturated;
+    if (part == Part::queue) {
+        // Its own calls may be quick, and wait behind those of others that are not.
+        return is_congested || connection.state == rpc::kServerSlow ? connection
+                                                                    : agreeing(rpc::kClientQueue, connection);
+    }
+    if (connection.state == rpc::kUncertain || (connection.state == rpc::kOk && !connection.reason.empty())) {
+        return verdict_of(rpc::kUncertain, connection.reason);
+    }
+    if (part == Part::network && is_congested) {
+        return connection;
+    }
+    return agreeing(part == Part::network ? rpc::kNetworkDelay : rpc::kServerSlow, connection);
+}
+
+std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trouble>& before, Thresholds thresholds) {
+    using enum Trouble::Degree;
+    const Latency& latency = moment.latency;
+    if (auto stalled = stall_in(moment)) {
+        return stalled;
+    }
+    if (latency.ops == 0) {
+        return std::nullopt;
+    }
+    const Seconds length = moment.range.length();
+    // A request that was stuck brings its whole wait into the step in which it ends.
+    if (before && before->degree == stalled && before->state != rpc::kUncertain &&
+        latency.slowest_ns >= kStallNs) {
+        return Trouble{*before, marked, 1};
+    }
+    const auto parts = latency.mean_parts();
+    const bool is_over_backstop = (parts ? parts->largest_ns() : latency.mean_ns()) >= thresholds.backstop_ns;
+    if (latency.is_slower(thresholds.ratio) || (is_over_backstop && latency.is_slower(kUnusualRatio))) {
+        const bool is_marked =
+            latency.mean_ns() - latency.usual_ns() >= thresholds.backstop_ns && latency.is_slower(kSlowRatio);
+        const bool is_brief = moment.passing_seconds > 0 && explains_waiting(moment.passing);
+        return Trouble{blame(latency, is_brief ? moment.passing : moment.connection, thresholds.backstop_ns),
+                       is_marked ? marked : mild, is_brief ? moment.passing_seconds : length};
+    }
+    // Loss hits few requests, and those hard.
+    if (moment.connection.state == rpc::kNetworkLoss) {
+        return Trouble{moment.connection, marked, length};
+    }
+    if (auto passing = passing_trouble_in(moment)) {
+        return passing;
+    }
+    if (is_over_backstop) {
+        return Trouble{blame(latency, moment.connection, thresholds.backstop_ns), usual, length};
+    }
+    return std::nullopt;
+}
+
+}  // namespace inquest::io

@@ -1,0 +1,76 @@
+#include "io/query/full_links.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "links/query/claim.h"
+#include "links/query/link_load.h"
+#include "links/query/link_tables.h"
+#include "links/query/links.h"
+#include "traffic/model/datasets.h"
+
+namespace inquest {
+namespace {
+
+constexpr std::size_t kFillersShown = 5;
+
+// A server's name may end in a port or a network namespace.
+std::optional<Address> address_in(std::string_view server) {
+    server = server.substr(0, server.find('%'));
+    if (const auto address = Address::parse(server)) {
+        return address;
+    }
+    return Address::parse(server.starts_with('[') ? server.substr(1, server.find(']') - 1) : server.substr(0, server.find(':')));
+}
+
+std::vector<const LinkConfig*> links_between(const QueryInput& input, const io::Place& place, TimeRange range) {
+    const auto address = address_in(place.server);
+    const std::string far(address ? input.config.get<Network>().sites.site_of(*address) : "");
+    const auto own = input.history.scan({&addresses::dataset(), range, {"address"}, {{"host", {place.host}}}}).rows();
+    std::set<SitePair> pairs;
+    for (std::size_t row = 0; row < own.size(); ++row) {
+        if (const auto local = Address::parse(own.key(row, 0))) {
+            const std::string near(input.config.get<Network>().sites.site_of(*local));
+            pairs.insert({{near, far}, {far, near}});
+        }
+    }
+    std::vector<const LinkConfig*> links;
+    for (const auto& link : input.config.get<Network>().links) {
+        if (std::any_of(link.carries.begin(), link.carries.end(),
+                        [&](const auto& pair) { return pairs.contains(pair); })) {
+            links.push_back(&link);
+        }
+    }
+    return links;
+}
+
+}  // namespace
+
+std::string add_full_links(const QueryInput& input, const io::Place& place, TimeRange range, Table& table) {
+    std::string text;
+    for (const auto* link : links_between(input, place, range)) {
+        const Query query{.command = "explain",
+                          .subject = link->name,
+                          .range = range,
+                          .now = input.query.now,
+                          .limit = kFillersShown};
+        const auto report = report_on(link_input(input, Detail::of_owners()), *link, range, 0, LinkSeconds::counted);
+        const auto total = report.total();
+        const double use = total.balance.use_of(report.capacities.link).value_or(0);
+        const double highest_use = report.highest_use(total).value_or(0);
+        if (highest_use < kFullLink) {
+            continue;
+        }
+        text +=
+            fmt::format(" {} link {} on the way was {:.0f}% full. {}", use < kFullLink ? "One member of the" : "The",
+                        link->name, 100 * (use < kFullLink ? highest_use : use), claim_about(report, total).sentence);
+        auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
+        section.name = "link:" + link->name;
+        section.title = "Who filled " + link->name;
+    }
+    return text;
+}
+
+}  // namespace inquest

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/query_kind.h"
+#include "io/query/moments.h"
+
+namespace inquest {
+
+// Adds the ledger of each full link between a host and its server, and gives a sentence about it.
+std::string add_full_links(const QueryInput& input, const io::Place& place, TimeRange range, Table& table);
+
+}  // namespace inquest

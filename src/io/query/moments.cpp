@@ -1,0 +1,181 @@
+#include "io/query/moments.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "io/model/errors.h"
+#include "io/model/promises.h"
+#include "io/query/storage.h"
+
+namespace inquest::io {
+namespace {
+
+constexpr Seconds kShortestPassingState = 3;
+
+bool is_answer(const Rows& rows, std::size_t row) {
+    return rows.value(row, ops) > 0 && hold_of(rows.key(row, "error")) == Hold::none && 2 * failures_in(rows, row) < rows.value(row, ops);
+}
+
+std::pair<std::string, unsigned> kind_of(const Rows& rows, std::size_t row) {
+    constexpr std::uint64_t kSmallestSize = 4096;
+    const auto size = parse_number<std::uint64_t>(rows.key(row, "size")).value_or(rows.value(row, bytes) / rows.value(row, ops));
+    return {std::string(rows.key(row, "op")), std::bit_width(std::max(size, kSmallestSize) - 1)};
+}
+
+Latency latency_of(const Rows& rows, std::size_t row) {
+    const auto value = [&](Value measure) { return static_cast<double>(rows.value(row, measure)); };
+    return {.ops = value(ops),
+            .total_ns = value(total_ns),
+            .split_ops = value(split_ops),
+            .parts = {value(queue_ns), value(network_ns), value(server_ns)},
+            .slowest_ns = rows.histogram(row).quantile_ns(1).value_or(value(total_ns) / value(ops))};
+}
+
+void add_wait(Moment::Waits& waits, std::string_view error, double oldest_ns) {
+    const Hold hold = hold_of(error);
+    double& longest_ns = hold == Hold::none        ? waits.reply_ns
+                         : hold == Hold::lock      ? waits.lock_ns
+                         : hold == Hold::try_later ? waits.try_later_ns
+                                                   : waits.restart_ns;
+    if (oldest_ns > longest_ns && (hold == Hold::restart || (hold == Hold::try_later && waits.restart_ns == 0))) {
+        waits.error = error;
+    }
+    longest_ns = std::max(longest_ns, oldest_ns);
+}
+
+void add_connection(Moment& moment, const Rows& rows) {
+    StateTally tally;
+    tally.add(rows);
+    moment.connection = {tally.state(), tally.reason_for(tally.state())};
+    for (const auto state : rpc::kStates) {
+        const auto seconds = std::min(static_cast<Seconds>(tally.seconds_in(state)), moment.range.length());
+        if (seconds >= kShortestPassingState && state != moment.connection.state && (state == rpc::kUncertain || !cause_of(state).empty())) {
+            moment.passing = {std::string(state), tally.reason_for(std::string(state))};
+            moment.passing_seconds = seconds;
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<Condition> Place::narrowing(std::vector<Condition> where) const {
+    where.insert(where.end(), {{"host", host}, {"server", server}});
+    return where;
+}
+
+MomentReader::MomentReader(const History& history, const Config& config, std::vector<Condition> where, Place place)
+    : history_(history), config_(config), where_(place.narrowing(std::move(where))), place_(std::move(place)) {}
+
+Scanned MomentReader::requests_in(TimeRange range, Seconds step, std::vector<std::string> more_keys) const {
+    more_keys.insert(more_keys.end(), {"op", "size", "error"});
+    return select_requests(history_, config_, {.range = range, .step = step, .by = std::move(more_keys), .where = where_});
+}
+
+void MomentReader::learn_usual(const Scanned& studied) {
+    std::map<Kind, std::vector<Level>> levels;
+    const auto learn = [&](const Scanned& scanned) {
+        for (const auto& [start, rows] : scanned.steps) {
+            std::map<Kind, Latency> sums;
+            for (std::size_t row = 0; row < rows.size(); ++row) {
+                if (is_answer(rows, row)) {
+                    sums[kind_of(rows, row)].add(latency_of(rows, row));
+                }
+            }
+            for (const auto& [kind, sum] : sums) {
+                levels[kind].push_back({sum.mean_ns(), sum.mean_parts(), std::min(sum.ops, static_cast<double>(scanned.step))});
+            }
+        }
+    };
+    learn(studied);
+    const Seconds minutes_until = round_down(studied.range.since, kMinute);
+    const Seconds hours_until = round_down(minutes_until, kHour) - kHour;
+    learn(requests_in({hours_until, minutes_until}, kMinute));
+    learn(requests_in({hours_until - kDay, hours_until}, kHour));
+    for (auto& [kind, own] : levels) {
+        usual_[kind] = usual_among(std::move(own));
+    }
+}
+
+double MomentReader::seconds_learnt() const {
+    double seconds = 0;
+    for (const auto& [kind, level] : usual_) {
+        seconds = std::max(seconds, level.seconds);
+    }
+    return seconds;
+}
+
+void MomentReader::add_requests(Moment& moment, const Rows& rows) const {
+    std::map<std::string_view, std::uint64_t> errors;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const auto error = rows.key(row, "error");
+        add_wait(moment.waits, error, static_cast<double>(rows.value(row, oldest_ns)));
+        if (const auto failures = failures_in(rows, row); failures > 0) {
+            moment.failed += failures;
+            errors[error] += failures;
+        }
+        if (!is_answer(rows, row)) {
+            continue;
+        }
+        auto latency = latency_of(rows, row);
+        const auto found = usual_.find(kind_of(rows, row));
+        const Level usual = found != usual_.end() ? found->second : Level{latency.mean_ns(), latency.mean_parts()};
+        latency.usual_total_ns = usual.mean_ns * latency.ops;
+        if (usual.parts) {
+            latency.usual_split_ops = latency.ops;
+            latency.usual_parts = usual.parts->scaled(latency.ops);
+        }
+        moment.latency.add(latency);
+    }
+    if (!errors.empty()) {
+        moment.error = std::ranges::max_element(errors, {}, [](const auto& entry) { return entry.second; })->first;
+    }
+}
+
+void MomentReader::mark_broken_promises(const Scanned& requests, std::vector<Moment>& moments) const {
+    for (const auto& promise : config_.get<Promises>()) {
+        std::map<Seconds, Histogram> windows;
+        for (const auto& [start, rows] : requests.steps) {
+            for (std::size_t row = 0; row < rows.size(); ++row) {
+                if (is_answer(rows, row) && is_promised_for(promise.match, promise.max_size, rows, row)) {
+                    windows[round_down(start, promise.window)].merge(rows.histogram(row));
+                }
+            }
+        }
+        const auto limit_ns = static_cast<double>(promise.limit_ns);
+        for (auto& moment : moments) {
+            const auto window = windows.find(round_down(moment.range.since, promise.window));
+            if (window != windows.end() && window->second.quantile_ns(promise.quantile) > limit_ns) {
+                moment.broken_promise_ns = std::min(limit_ns, moment.broken_promise_ns.value_or(limit_ns));
+            }
+        }
+    }
+}
+
+MomentReader::Read MomentReader::read(TimeRange range, Seconds step) {
+    std::vector<std::string> promised_by;
+    if (!config_.get<Promises>().empty()) {
+        promised_by = {"tenant", "server", "mount", "protocol"};
+    }
+    const auto requests = requests_in(range, step, promised_by);
+    if (usual_.empty()) {
+        learn_usual(requests);
+    }
+    const auto calls = select(history_, {&connections(), requests.range, requests.step, {"state", "reason", "method"},
+                                         place_.narrowing({{"program", "nfs"}})});
+    Read read{requests.step};
+    for (const auto& [start, rows] : requests.steps) {
+        if (rows.empty()) {
+            continue;
+        }
+        auto& moment = read.moments.emplace_back(
+            Moment{{std::max(start, requests.range.since), std::min(start + requests.step, requests.range.until)}});
+        add_requests(moment, rows);
+        if (const auto own = calls.steps.find(start); own != calls.steps.end()) {
+            add_connection(moment, own->second);
+        }
+    }
+    mark_broken_promises(requests, read.moments);
+    return read;
+}
+
+}  // namespace inquest::io

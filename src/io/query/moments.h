@@ -1,0 +1,51 @@
+// Reads what the diagnosis needs of one subject on one host and server.
+#pragma once
+
+#include <map>
+
+#include "core/config.h"
+#include "core/select.h"
+#include "io/diagnosis/usual.h"
+
+namespace inquest::io {
+
+struct Place {
+    std::string host;
+    std::string server;
+
+    std::vector<Condition> narrowing(std::vector<Condition> where) const;
+};
+
+class MomentReader {
+public:
+    // It refers to the history and the configuration.
+    MomentReader(const History& history, const Config& config, std::vector<Condition> where, Place place);
+
+    struct Read {
+        Seconds step = 0;
+        std::vector<Moment> moments;
+    };
+
+    // The steps in which the subject had requests. The first call also learns what is usual, from these and the day before.
+    Read read(TimeRange range, Seconds step);
+
+    // For how long the history that tells the usual level had requests.
+    double seconds_learnt() const;
+
+private:
+    // An operation and a size.
+    using Kind = std::pair<std::string, unsigned>;
+
+    Scanned requests_in(TimeRange range, Seconds step, std::vector<std::string> more_keys = {}) const;
+    void learn_usual(const Scanned& studied);
+    void add_requests(Moment& moment, const Rows& rows) const;
+    void mark_broken_promises(const Scanned& requests, std::vector<Moment>& moments) const;
+
+    const History& history_;
+    const Config& config_;
+    std::vector<Condition> where_;
+    Place place_;
+    std::map<Kind, Level> usual_;
+};
+
+}  // namespace inquest::io

@@ -1,0 +1,108 @@
+"""Recorded incidents on a real knfsd (lab/guest/incidents.py), and what `why`, `rpc`, findings and breaches say of each."""
+
+import json
+import math
+import subprocess
+import tarfile
+from itertools import product
+from pathlib import Path
+
+import pytest
+
+from demo.binary import inquest_binary
+from lab.guest.incidents import BEFORE, INCIDENTS, NEIGHBOUR, PATHS_MS, VERSIONS, VICTIM, fixture_of
+from lab.guest.nfs import Recording
+
+SLA = f'[[sla]]\nname = "gold"\nmatch = {{{{ tenant = "{VICTIM}" }}}}\np90 = "{{}}ms"\nwindow = "5s"\n'
+
+
+def named(row):
+    """The cause, or else the state."""
+    return row.get("cause") or row.get("state")
+
+
+class Replayed(Recording):
+    def __init__(self, directory, version, path_ms):
+        super().__init__(directory)
+        with tarfile.open(fixture_of(version, path_ms)) as archive:
+            archive.extractall(directory)
+        self.findings = {}
+        for store in BEFORE:
+            (directory / f"{store}.toml").write_text(SLA.format(1.7 * float(path_ms) + (0.5 if store == "quick" else 25)))
+            lines = subprocess.check_output([Path(inquest_binary()).with_name("replay"), directory / store, directory / f"{store}.toml",
+                                             *self.around("begin", "end")[1::2]], text=True).splitlines()
+            self.findings[store] = list(map(json.loads, lines))
+
+    def span(self, incident):
+        return math.ceil(self.time(incident.name)), int(self.time(f"{incident.name}.end"))
+
+    def pages(self, incident):
+        """Each revision of the findings that were open in the incident."""
+        since, until = self.span(incident)
+        revisions = self.findings[incident.store]
+        own = {each["id"] for each in revisions if since <= each["time"] <= until and not each["has_ended"]
+               and (each["severity"] == "page" or each["kind"] == "lock-wait")}
+        return [each for each in revisions if each["id"] in own and each["time"] <= until]
+
+    def answers(self, incident):
+        since, until = self.span(incident)
+
+        def ask(command, *options):
+            return self.answer(command, *options, "--config", str(self.directory / f"{incident.store}.toml"), "--since", str(since),
+                               "--until", str(until), store=incident.store)
+
+        said = {"why": named(ask("why", incident.subject)["summary"])}
+        # `rpc` speaks for all calls of a connection, and here most of those are the reader's, who waits for the link.
+        if incident.name != "disk_and_full_link":
+            said["rpc"] = named(ask("rpc", "--by", "server", "--where", "program=nfs")["rows"][0])
+        if incident.subject == VICTIM:
+            said["breach"] = named(ask("sla").get("breaches", {"rows": [{"state": "none"}]})["rows"][0])
+        latest = {each["kind"]: each for each in self.pages(incident) if not each["has_ended"]}
+        said |= {f"{kind} finding": named(each["evidence"]) for kind, each in latest.items()}
+        return said if latest else {**said, "finding": "none"}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return {run: Replayed(tmp_path_factory.mktemp("incidents"), *run) for run in product(VERSIONS, PATHS_MS)}
+
+
+@pytest.fixture(scope="module")
+def cells(runs):
+    return {(*run, incident): replayed.answers(incident) for run, replayed in runs.items() for incident in INCIDENTS}
+
+
+def test_all_outputs_agree_in_every_cell(cells):
+    assert {(version, path, incident.name): said for (version, path, incident), said in cells.items() if len(set(said.values())) > 1} == {}
+
+
+def test_nearly_all_get_the_right_cause_and_the_rest_are_uncertain(cells):
+    missed = {(version, path, incident.name): said["why"] for (version, path, incident), said in cells.items() if said["why"] != incident.cause}
+    print(f"{len(cells) - len(missed)} of {len(cells)} have the right cause; the others: {missed}")
+    assert set(missed.values()) <= {"uncertain"} and len(missed) <= 0.05 * len(cells), missed
+
+
+def test_no_finding_ever_gives_a_wrong_cause_or_ends_while_its_trouble_lasts(runs):
+    assert [(run, incident.name, each) for (run, replayed), incident in product(runs.items(), INCIDENTS) for each in replayed.pages(incident)
+            if each["has_ended"] or named(each["evidence"]) not in (incident.cause, "uncertain", None)] == []
+
+
+def test_nothing_pages_outside_the_incidents(runs):
+    for replayed in runs.values():
+        spans = [replayed.span(incident) for incident in INCIDENTS]
+        pages = [each for revisions in replayed.findings.values() for each in revisions if each["severity"] == "page"]
+        assert pages and [each for each in pages if not any(since - 8 <= each["started_at"] <= until + 8 for since, until in spans)] == []
+
+
+def test_the_noisy_neighbour_is_named_and_its_victim_is_not(runs):
+    for replayed, incident in product(runs.values(), (each for each in INCIDENTS if each.name in ("neighbour", "slots"))):
+        latest = {each["id"]: each["evidence"] for each in replayed.pages(incident)}
+        assert latest and all([each["tenant"] for each in evidence["neighbours"]] == [NEIGHBOUR] for evidence in latest.values()), latest
+
+
+def test_why_lists_every_incident_of_a_long_range_with_its_cause(runs):
+    quick = [incident for incident in INCIDENTS if (incident.store, incident.subject) == ("quick", VICTIM)]
+    for run, replayed in runs.items():
+        episodes = sorted(replayed.answer("why", VICTIM, store="quick")["episodes"]["rows"], key=lambda row: row["since"])
+        unusual = [named(row) for row in episodes if not row["mean_ms"] or row["failed"] or row["mean_ms"] > 1.3 * row["usual_ms"]]
+        assert unusual == [incident.cause for incident in quick], (run, episodes)
