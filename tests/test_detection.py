@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from lab.data.nab import cross_validate
 from lab.data.simulated import DAY, SHAPES, simulate
 
 pytestmark = pytest.mark.long_file
@@ -17,7 +18,13 @@ pytestmark = pytest.mark.long_file
 SEEDS = (1, 2, 3)
 
 
-def test_the_score_on_the_numenta_anomaly_benchmark(public_data):
+@pytest.mark.full
+def test_the_built_in_detector_is_the_choice_of_a_procedure_that_scores_70_on_held_out_series(public_data):
+    outcome = cross_validate(public_data.parent)
+    assert outcome.best == outcome.built_in and outcome.held_out >= 70, outcome
+
+
+def test_the_score_on_the_series_that_the_detector_was_chosen_on_has_not_fallen(public_data):
     scorer = public_data.parent / "tools" / "nab_score.py"
     assert float(subprocess.check_output([sys.executable, scorer, os.environ["INQUEST"]])) >= 76
 
@@ -45,7 +52,13 @@ def test_the_detector_that_is_so_quiet_finds_a_slow_down_of_three_times():
     assert sum(map(sum, in_time.values())) >= 0.95 * sum(map(len, in_time.values()))
 
 
-# A run must be long beside its own swings, or they are a change. Those of "drifting" last minutes.
+def test_compare_takes_no_drift_for_a_change_in_two_minutes_and_still_finds_a_doubling():
+    false_changes, _ = simulate("compare", "drifting", 1, 300, 120)
+    _, found = simulate("compare", "drifting", 2, 300, 120, percent=100)
+    print(f"{sum(false_changes)} false changes and {sum(found)} doublings found, in 300 each")
+    assert sum(false_changes) <= 0.05 * 300 and sum(found) >= 0.95 * 300
+
+
 @pytest.mark.parametrize("shape, seconds, trials", [
     *((shape, 300, 200) for shape in ("steady", "noisy", "spiky", "bursty")),
     ("wandering", 900, 100),

@@ -22,7 +22,7 @@ from lab.paths import REPOSITORY
 PAGE = REPOSITORY / "docs/method/rpc.md"
 KERNELS = ("6.1", "6.12")
 VERSIONS = ("3", "4.2")
-NETWORK_MS = (0, 5, 20, 50)
+NETWORK_MS = (0.1, 1, 20, 50)
 SERVER_MS = (0, 10, 30, 100)
 AGENTS = ("probing", "passive")
 SETTLE_S, MEASURE_S = 3, 2
@@ -42,7 +42,7 @@ cell() {{
 
 @dataclass(frozen=True)
 class Cell:
-    network_ms: int
+    network_ms: float
     server_ms: int
     depth: int
     operation: str
@@ -72,7 +72,7 @@ class Outcome:
 
     @property
     def holds(self) -> bool:
-        return self.error_ms <= max(2, 0.1 * sum(self.true_ms))
+        return self.error_ms <= max(0.05, 0.1 * sum(self.true_ms))
 
 
 def whole_grid() -> list[Cell]:
@@ -111,7 +111,7 @@ def table(outcomes: Sequence[Outcome]) -> str:
         for server_ms in SERVER_MS:
             here = [one for one in outcomes if (one.cell.network_ms, one.cell.server_ms) == (network_ms, server_ms)]
             depths = [[one for one in here if one.cell.depth == depth] for depth in (1, 8)]
-            texts.append(" / ".join(f"{max(one.error_ms for one in same):.1f}" + "*" * any(not o.holds for o in same)
+            texts.append(" / ".join(f"{max(one.error_ms for one in same):.2f}" + "*" * any(not o.holds for o in same)
                                     for same in depths))
         lines.append(f"| {network_ms} ms | " + " | ".join(texts) + " |")
     held = {depth: [one.holds for one in outcomes if one.cell.depth == depth] for depth in (1, 8)}

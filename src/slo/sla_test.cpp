@@ -6,6 +6,7 @@
 #include "slo/settings.h"
 #include "slo/sla.h"
 #include "store/memory/memory_history.h"
+#include "io/model/errors.h"
 
 namespace inquest {
 namespace {
@@ -21,6 +22,9 @@ protected:
         Seconds oldest = 0;
         std::string server = "old";
         std::string user = "acme";
+        std::string op = "read";
+        std::uint64_t size = 4096;
+        std::string error;
     };
 
     Tenancy() {
@@ -31,7 +35,7 @@ protected:
                                 .max_iops = 5000}};
     }
 
-    void serve(Seconds seconds, const std::vector<Load>& loads) {
+    void serve(Seconds seconds, const std::vector<Load>& loads, const std::string& host = "a") {
         for (const Seconds end = now + seconds; now < end; ++now) {
             Frame frame{.start = now, .coverage = {{"nfs", {now, now + 1}}}};
             for (const auto& load : loads) {
@@ -39,19 +43,23 @@ protected:
                 const auto total_ns = (load.ops * load.latency_ms + load.slow_ops * 50) * 1'000'000;
                 const auto network_ns = ops * 500'000;
                 Rows& rows = frame.rows(io::requests());
-                const auto row = rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", "read"},
-                                          {ops, ops * 4096, 0, 0, total_ns, ops, 0, network_ns, total_ns - network_ns,
-                                           0, static_cast<std::uint64_t>(load.oldest * kNsPerSecond)});
+                const auto row = rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", load.op, load.error, "", std::to_string(load.size)},
+                                          {ops, ops * load.size, load.error.empty() ? 0 : ops, 0, total_ns, ops, 0, network_ns, total_ns - network_ns,
+                                           0, static_cast<std::uint64_t>(load.oldest * kNsPerSecond), io::is_outage(load.error, load.op) ? ops : 0});
                 rows.histogram(row).record(load.latency_ms * 1'000'000, load.ops);
                 rows.histogram(row).record(50'000'000, load.slow_ops);
             }
-            history.add("a", std::move(frame));
+            history.add(host, std::move(frame));
         }
     }
 
     Table ask(const std::string& command, Parameters more = {}) const {
         more.insert(more.begin(), {{"since", std::to_string(kStart)}, {"until", std::to_string(now)}});
         return answer({sla_query(), compare_query()}, parse_query(command, more, now + kHour), history, config);
+    }
+
+    void promise(const std::string& keys) {
+        config = parse_config(std::array{sla_section()}, "[[sla]]\nname = \"gold\"\n" + keys, "slas.toml");
     }
 
     double minutes(const std::string& verdict) const {
@@ -92,6 +100,65 @@ TEST_F(Tenancy, LeastIopsAreOwedOnlyToATenantThatKeepsAsking) {
 TEST_F(Tenancy, AHungServerIsABreachThoughItHasNoPercentile) {
     serve(60, {{.ops = 0, .oldest = 45}});
     EXPECT_EQ(minutes("breach"), 1);
+}
+
+TEST_F(Tenancy, FailuresBreachALatencyObjectiveAndMissesAndLocksDoNot) {
+    serve(60, {{}, {.op = "lookup", .error = "ENOENT"}, {.ops = 0, .oldest = 50, .op = "lock", .error = "(lock)"}});
+    EXPECT_EQ(minutes("met"), 1);
+    serve(60, {{.ops = 300}, {.ops = 10, .op = "write", .error = "ENOSPC"}});
+    const auto report = ask("sla");
+    EXPECT_EQ(report.at(0, "attainment"), Cell(0.5));
+    EXPECT_EQ(report.sections.at(0).at(0, "reason"), Cell("600 of 18600 requests failed with ENOSPC (no space is left)"));
+    EXPECT_EQ(report.sections.at(0).at(0, "state"), Cell("errors"));
+}
+
+TEST_F(Tenancy, AvailabilityCountsFailuresAndHangsButNoTryLater) {
+    promise("match = { tenant = \"acme\" }\navailability = \"99,9 %\"");
+    serve(60, {{.ops = 999}, {.ops = 1, .error = "EIO"}, {.error = "NFS4ERR_DELAY"}});
+    EXPECT_EQ(minutes("met"), 1);
+    EXPECT_EQ(ask("sla").at(0, "availability"), Cell(0.999));
+    serve(60, {{.ops = 998}, {.ops = 2, .error = "EIO"}});
+    serve(60, {{.ops = 0, .oldest = 45, .error = "NFS4ERR_GRACE"}});
+    EXPECT_EQ(minutes("breach"), 2);
+    EXPECT_THROW(promise("match = { tenant = \"acme\" }\navailability = \"0.999\""), Error);
+}
+
+TEST_F(Tenancy, AnSlaCanChooseByOperationSizeAndProtocol) {
+    serve(60, {{.op = "write"}, {.latency_ms = 40, .op = "write", .size = 1 << 20}, {.latency_ms = 40}});
+    for (const auto& [match, verdict] : {std::pair("op = \"WRITE\", max_size = \"64 kB\"", "met"),
+                                         {"op = \"write\"", "breach"},
+                                         {"max_size = \"64KiB\", protocol = \"nfs\"", "breach"},
+                                         {"protocol = \"block\"", "unknown"}}) {
+        promise(std::string("p99 = \"10ms\"\nmatch = { tenant = \"acme\", ") + match + " }");
+        EXPECT_EQ(minutes(verdict), 1) << match;
+    }
+}
+
+TEST_F(Tenancy, HeadroomIsUnknownWithoutEvidenceAndASlowOrFailingServerIsLast) {
+    for (const std::uint64_t ops : {100, 400, 100, 400}) {
+        serve(15, {{.ops = 1000, .latency_ms = 250, .server = "at its limit", .user = "globex"},
+                   {.latency_ms = 1, .server = "steady", .user = "globex"},
+                   {.ops = ops, .server = "proven", .user = "globex"},
+                   {.latency_ms = 1, .server = "full", .user = "globex", .error = "ENOSPC"}});
+    }
+    const auto ranking = ask("sla", {{"by", "server"}});
+    std::vector<std::pair<Cell, Cell>> found;
+    std::ranges::transform(ranking.rows, std::back_inserter(found), [](const auto& row) { return std::pair(row[1], row[2]); });
+    EXPECT_EQ(found, (decltype(found){{"proven", 1.0}, {"steady", {}}, {"full", 0.0}, {"at its limit", {}}}));
+}
+
+TEST_F(Tenancy, CompareLeavesOutAHostThatOneSideLacks) {
+    serve(120, {{}});
+    now -= 60;
+    serve(60, {{.latency_ms = 9}}, "b");
+    EXPECT_EQ(ask("compare").title, "No detectable change.");
+    EXPECT_THAT(ask("compare").notes, testing::Contains(testing::EndsWith("leaves out b")));
+}
+
+TEST_F(Tenancy, CompareShowsSizeAndThroughputBesideIops) {
+    serve(60, {{.ops = 800}});
+    serve(60, {{.size = 32768}});
+    EXPECT_EQ(ask("compare").title, "Changed: iops -87.5%, request_bytes +700.0%. As many bytes a second were moved.");
 }
 
 TEST_F(Tenancy, ATenantThatWasNeverSeenHasARowButNoAttainment) {

@@ -55,7 +55,7 @@ rig network 5; umount /mnt/a; wait_until nothing_is_mounted
 
 # From v4.1 on, the session's slots count, and not the transport's.
 echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots
-rig mount /mnt/a $version_with_few_slots; rig disk 60
+rig network 40; rig mount /mnt/a $version_with_few_slots
 busy /mnt/a/disk --iodepth=8; phase few_slots
 rig stop; phase stopped
 rig start; end_load; await_tick agent; mark restarted
@@ -107,7 +107,7 @@ def test_each_fault_gets_its_state_within_ten_seconds(run, phase):
 def test_the_figures_follow_a_change_on_a_live_connection(run, command, phase, path_ms):
     (row,) = run.rows(command, "--by", "server", *run.within(f"{phase}.settled", f"{phase}.end"))
     server_ms = statistics.mean(run.traced_ms(phase, "svc_stats_latency", "execute-us"))
-    bound = max(2, 0.1 * (path_ms + server_ms))
+    bound = max(0.05, 0.1 * (path_ms + server_ms))
     assert [row["queue_ms"], row["network_ms"], row["server_ms"]] == pytest.approx([0, path_ms, server_ms], abs=bound)
 
 

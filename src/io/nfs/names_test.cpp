@@ -1,5 +1,7 @@
 #include "io/nfs/names.h"
 
+#include <sys/socket.h>
+
 #include <gtest/gtest.h>
 
 #include "core/dataset.h"
@@ -41,6 +43,30 @@ TEST(Subjects, KeepANumberOnlyWhileItIsUsed) {
         subjects.finish_tick();
     }
     EXPECT_EQ(subjects.find(subject(2, 0)).mount, kOverflow);
+}
+
+TEST(ServerNames, TellServersOfOneAddressApartByPortAndByNamespace) {
+    ServerNames names;
+    const auto own = names.own_namespace();
+    const rpc_peer far{.family = AF_INET, .port = {8, 1}, .ipv4 = {10, 0, 0, 9}};
+    names.learn(std::array{rpc_row{.network_namespace = 7, .program = RPC_PROGRAM_NFS, .server = far}});
+    EXPECT_EQ(names.name(far, 7), "10.0.0.9");
+    names.learn(std::array{rpc_row{.network_namespace = 7, .program = RPC_PROGRAM_NFS, .server = far},
+                           rpc_row{.network_namespace = own, .program = RPC_PROGRAM_NFS, .server = far}});
+    EXPECT_EQ(names.name(far, own), "10.0.0.9");
+    EXPECT_EQ(names.name(far, 7), "10.0.0.9%7");
+
+    const rpc_peer tunnel{.family = AF_INET, .port = {0x4e, 0x51}, .ipv4 = {127, 0, 0, 1}};
+    EXPECT_EQ(names.name(tunnel, own), "127.0.0.1:20049");
+    EXPECT_EQ(names.name(tunnel, own, RPC_PROGRAM_LOCKD), "127.0.0.1");
+    EXPECT_TRUE(is_local_proxy(tunnel) && !is_local_proxy(far));
+}
+
+TEST(FolderOf, IsTheDirectoryOfAFileOrTheOneThatANameIsIn) {
+    EXPECT_EQ(folder_of("/mnt/a/f", "read"), "/mnt/a");
+    EXPECT_EQ(folder_of("/mnt/a", "create"), "/mnt/a");
+    EXPECT_EQ(folder_of("(export)/f", "read"), "(export)/");
+    EXPECT_EQ(folder_of("(overflow)", "read"), "(overflow)");
 }
 
 }  // namespace

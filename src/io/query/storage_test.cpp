@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "io/query/latency.h"
 #include "io/query/protocols.h"
-#include "io/query/why.h"
 #include "store/memory/memory_history.h"
 
 namespace inquest {
@@ -32,15 +31,14 @@ protected:
         }
     }
 
-    Table ask(const std::string& command, const std::string& subject = {},
-              std::map<std::string, std::string> options = {}) {
+    Table ask(const std::string& command, std::map<std::string, std::string> options = {}) {
         return answer(
             kinds,
-            {.command = command, .subject = subject, .range = {kStart, now}, .now = now, .options = std::move(options)},
+            {.command = command, .range = {kStart, now}, .now = now, .options = std::move(options)},
             history, {});
     }
 
-    std::vector<QueryKind> kinds{nfs_query(), latency_query(), rpc_query(), why_query()};
+    std::vector<QueryKind> kinds{nfs_query(), latency_query(), rpc_query()};
     MemoryHistory history;
     Seconds now = kStart;
 };
@@ -82,46 +80,10 @@ TEST_F(StorageHistory, RpcShowsFreshTroubleBesideTheCommonestState) {
     EXPECT_EQ(table.at(0, "trouble_seconds"), Cell(std::int64_t{8}));
 }
 
-TEST_F(StorageHistory, WhyFindsTheLatestTroubleThatLastedInALongRange) {
-    live(30, rpc::kNetworkLoss, 90);
-    live(900, rpc::kOk, 1);
-    live(10, rpc::kServerSlow, 40);
-    live(20, rpc::kOk, 1);
-    live(1, rpc::kNetworkDelay, 20);
-    live(20, rpc::kOk, 1);
-    for (const auto* subject : {"alice", "/mnt/alice/f", "/mnt/alice"}) {
-        const auto table = ask("why", subject);
-        EXPECT_EQ(table.figure("state"), Cell("server-slow"));
-        EXPECT_EQ(table.figure("server_ms"), Cell(40.0));
-        EXPECT_THAT(table.title, testing::HasSubstr("since then all is well"));
-    }
-}
-
-TEST_F(StorageHistory, WhyLeavesOutTroubleThatTheTenantDidNotMeet) {
-    live(10, rpc::kOk, 1);
-    live(10, rpc::kServerSlow, 40, 10, "bob");
-    EXPECT_EQ(ask("why", "alice").figure("state"), Cell("ok"));
-}
-
-TEST_F(StorageHistory, WhyTellsThoseOnTheConnectionFromThoseOnlyOnTheServer) {
-    live(5, rpc::kServerSlow, 40, 900, "bob", "b");
-    now = kStart;
-    live(5, rpc::kServerSlow, 40);
-    const auto table = ask("why", "alice");
-    EXPECT_EQ(table.at(0, "tenant"), Cell("bob"));
-    EXPECT_EQ(table.at(0, "shares"), Cell("server"));
-    EXPECT_EQ(table.at(1, "shares"), Cell("connection"));
-}
-
-TEST_F(StorageHistory, WhyHasNoVerdictOnAStranger) {
-    live(5, rpc::kOk, 1);
-    EXPECT_EQ(ask("why", "carol").figure("state"), Cell{});
-}
-
 TEST_F(StorageHistory, SlowSaysHowManyRequestsWereNotKeptAndRefusesANumberWithoutAUnit) {
     live(5, rpc::kOk, 4);
-    EXPECT_THAT(ask("nfs", {}, {{"slow", "2ms"}}).notes, testing::Contains(testing::HasSubstr("0 of at least 50")));
-    EXPECT_THROW(ask("nfs", {}, {{"slow", "50"}}), Error);
+    EXPECT_THAT(ask("nfs", {{"slow", "2ms"}}).notes, testing::Contains(testing::HasSubstr("0 of at least 50")));
+    EXPECT_THROW(ask("nfs", {{"slow", "50"}}), Error);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "io/query/compare.h"
 #include "io/rules/made_up_requests.h"
 #include "io/rules/rules.h"
+#include "io/model/acceptance.h"
 
 namespace inquest {
 namespace {
@@ -161,6 +162,65 @@ TEST_F(WatchedStorage, StuckRequestsPageWhileTheyAreStuckAndNeedNoBaseline) {
     EXPECT_EQ(page.ended_at, std::nullopt);
     serve(10, {{}});
     EXPECT_EQ(findings()[0].ended_at, kStart + 40);
+}
+
+TEST_F(WatchedStorage, APageFollowsItsEvidenceAndStaysOpen) {
+    serve(100, {{}});
+    serve(30, {{.server_ms = 9}});
+    EXPECT_EQ(findings().at(0).only("cause"), "server");
+    serve(30, {{.network_ms = 30}});
+    ASSERT_THAT(findings(), SizeIs(1));
+    EXPECT_EQ(findings()[0].ended_at, std::nullopt);
+    EXPECT_EQ(findings()[0].only("cause"), "network");
+    EXPECT_THAT(evidence_of(findings()[0])["text"], testing::AllOf(HasSubstr("in the network: 30.0 ms"), HasSubstr("was 'server'")));
+}
+
+TEST_F(WatchedStorage, APageStaysOpenWhileItsTenantIsSlowAndTooQuietForASample) {
+    keep = 1000;
+    serve(200, {{}});
+    serve(20, {{.server_ms = 40}});
+    serve(200, {{.ops = 2, .server_ms = 40}});
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_EQ(findings(kPage)[0].ended_at, std::nullopt);
+}
+
+TEST_F(WatchedStorage, ALongSlowDownStaysOpenUntilItIsAccepted) {
+    const auto serve_every_ten_seconds = [&](Seconds seconds) {
+        live(seconds, [&] { store.add("a", now % 10 == 0 ? storage_frame(now, {{.server_ms = 9}}) : storage_frame(now)); });
+    };
+    serve(40, {{}});
+    look_every = keep = kMinute;
+    serve_every_ten_seconds(6 * kHour + 10 * kMinute);
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_EQ(findings(kPage)[0].ended_at, std::nullopt);
+    config.edit<Acceptances>() = {{"10.0.0.*", now}};
+    serve_every_ten_seconds(2 * kMinute);
+    EXPECT_THAT(findings(kPage)[0].remarks, ElementsAre(Remark::became_usual));
+    serve(20, {{.server_ms = 90}});
+    EXPECT_THAT(findings(kPage), SizeIs(2));
+}
+
+TEST_F(WatchedStorage, ATenantIsNeverItsOwnNeighbour) {
+    serve(70, {{}});
+    serve(30, {{.ops = 400, .server_ms = 30}});
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    const auto evidence = evidence_of(findings(kPage)[0]);
+    EXPECT_THAT(evidence["neighbours"], IsEmpty());
+    EXPECT_THAT(evidence["text"], HasSubstr("The load of acme itself rose"));
+}
+
+TEST_F(WatchedStorage, FailuresPageUntilTheSameOperationWorksAndMissesNever) {
+    serve(30, {{}, {.op = "lookup", .error = "ENOENT"}});
+    serve(1, {{}, {.ops = 1, .op = "write", .error = "EIO"}});
+    serve(70, {{}});
+    EXPECT_THAT(findings(), IsEmpty());
+    serve(10, {{}, {.op = "write", .error = "ENOSPC"}});
+    serve(60, {{}});
+    ASSERT_THAT(findings(kPage), SizeIs(1));
+    EXPECT_THAT(findings()[0].evidence, HasSubstr("ENOSPC"));
+    EXPECT_EQ(findings()[0].ended_at, std::nullopt);
+    serve(40, {{.op = "write"}});
+    EXPECT_EQ(findings()[0].ended_at, kStart + 171);
 }
 
 // tests/fixtures/slowdowns.txt, which lab/guest/slowdowns.py recorded.

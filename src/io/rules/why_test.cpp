@@ -1,0 +1,126 @@
+#include "io/query/why.h"
+
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "io/model/promises.h"
+#include "io/rules/made_up_requests.h"
+
+namespace inquest {
+namespace {
+
+using testing::HasSubstr;
+
+class Why : public testing::Test {
+protected:
+    void serve(Seconds seconds, const std::vector<MadeUpRequests>& all, const std::string& host = "a") {
+        for (const Seconds end = now + seconds; now < end; ++now) {
+            history.add(host, storage_frame(now, all));
+        }
+    }
+
+    Table why(const std::string& subject = "acme", Seconds since = Simulation::kStart, std::size_t limit = kDefaultLimit) const {
+        return answer({why_query()}, {.command = "why", .subject = subject, .range = {since, now}, .now = now, .limit = limit}, history, config);
+    }
+
+    static std::vector<Cell> states_in(const Table& answer) {
+        const Table& episodes = answer.sections.at(0);
+        std::vector<Cell> states;
+        std::ranges::transform(episodes.rows, std::back_inserter(states), [&](const auto& row) { return row[episodes.column("state")]; });
+        return states;
+    }
+
+    MemoryHistory history;
+    Config config;
+    Seconds now = Simulation::kStart;
+};
+
+TEST_F(Why, ListsEveryIncidentOfALongRangeToTheSecondAndTellsOfTheWorst) {
+    serve(200, {{}});
+    serve(30, {{.network_ms = 90, .state = "network-loss"}});
+    serve(700, {{}});
+    serve(20, {{.queue_ms = 40, .state = "client-queue"}});
+    serve(100, {{}});
+    serve(10, {{.server_ms = 20, .state = "server-slow"}});
+    serve(20, {{}});
+    serve(1, {{.network_ms = 20}});
+    serve(20, {{}});
+    for (const auto* subject : {"acme", "/mnt/f", "/mnt"}) {
+        const auto table = why(subject);
+        EXPECT_EQ(states_in(table), (std::vector<Cell>{"network-loss", "client-queue", "server-slow"}));
+        EXPECT_EQ(table.figure("cause"), Cell("network"));
+        EXPECT_EQ(table.figure("state_since"), Cell(Simulation::kStart + 200));
+        EXPECT_EQ(table.figure("network_ms"), Cell(90.0));
+    }
+}
+
+TEST_F(Why, KnowsTheUsualLevelFromBeforeTheRange) {
+    const MadeUpRequests flash{.queue_ms = 0.01, .network_ms = 0.2, .server_ms = 0.1};
+    serve(600, {flash});
+    EXPECT_THAT(why().title, HasSubstr("no slower than usual"));
+    serve(600, {{.queue_ms = 0.01, .network_ms = 0.2, .server_ms = 5}});
+    EXPECT_EQ(why("acme", now - 10).figure("state"), Cell("server-slow"));
+    serve(10, {flash});
+    EXPECT_THAT(why("acme", now - 60).title, HasSubstr("since then all is well"));
+}
+
+TEST_F(Why, BlamesWhatRoseAndNotWhatIsLargest) {
+    serve(60, {{.network_ms = 30, .state = "network-delay"}});
+    EXPECT_EQ(why().figure("state"), Cell("network-delay"));
+    serve(20, {{.network_ms = 30, .server_ms = 20, .state = "server-slow"}});
+    EXPECT_EQ(why().figure("state"), Cell("server-slow"));
+}
+
+TEST_F(Why, FindsNoTroubleInNoiseOrInLargerRequests) {
+    std::minstd_rand random(1);
+    for (int second = 0; second < 800; ++second) {
+        serve(1, {{.ops = 2, .network_ms = 0.1, .server_ms = std::lognormal_distribution(0.0, 0.7)(random)}});
+    }
+    serve(60, {{.server_ms = 9, .bytes_each = 1 << 20}});
+    EXPECT_EQ(why().figure("state"), Cell("ok"));
+}
+
+TEST_F(Why, DoesNotCallATenantSlowThatIsAsFastAsEverBesideASlowOne) {
+    serve(30, {{}, {.user = "globex"}});
+    serve(30, {{.state = "server-slow"}, {.user = "globex", .server_ms = 90, .state = "server-slow"}});
+    EXPECT_EQ(why().figure("state"), Cell("ok"));
+    EXPECT_THAT(why().title, HasSubstr("it was not affected"));
+    EXPECT_EQ(why("globex").figure("state"), Cell("server-slow"));
+}
+
+TEST_F(Why, TellsOfOneFailureOnAServerWhereTheTenantDoesLittle) {
+    serve(30, {{.ops = 5000}});
+    serve(1, {{.ops = 5000}, {.ops = 1, .op = "write", .server = "10.0.0.8", .file = "/b/log", .error = "EDQUOT"}});
+    serve(30, {{.ops = 5000}, {.op = "lookup", .error = "ENOENT"}});
+    EXPECT_EQ(states_in(why()), std::vector<Cell>{"errors"});
+    EXPECT_THAT(why().title, testing::AllOf(HasSubstr("10.0.0.8 fail with EDQUOT"), HasSubstr("/b/log")));
+}
+
+TEST_F(Why, CallsSlowWhatIsUsualButSlowerThanPromised) {
+    serve(60, {{.server_ms = 6}});
+    EXPECT_EQ(why().figure("state"), Cell("ok"));
+    config.edit<Promises>() = {{.match = {{{"tenant", {"ac*"}}}}, .window = 10, .quantile = 0.99, .limit_ns = 5'000'000}};
+    EXPECT_EQ(why().figure("state"), Cell("server-slow"));
+}
+
+TEST_F(Why, RanksNeighboursByWhatTheyCostAndTellsTheConnectionFromTheServer) {
+    serve(5, {{.user = "backup", .ops = 40, .bytes_each = 1 << 20}}, "b");
+    now = Simulation::kStart;
+    serve(5, {{.ops = 1000}, {.user = "globex", .ops = 500}, {.user = "initech", .ops = 400}});
+    const auto table = why("acme", Simulation::kStart, 2);
+    EXPECT_EQ(table.at(0, "tenant"), Cell("backup"));
+    EXPECT_EQ(table.at(0, "shares"), Cell("server"));
+    EXPECT_EQ(table.at(1, "shares"), Cell("connection"));
+    EXPECT_EQ(table.at(2, "tenant"), Cell("(other)"));
+}
+
+TEST_F(Why, LeavesOutTroubleThatTheTenantDidNotMeetAndHasNoVerdictOnAStranger) {
+    serve(10, {{}});
+    serve(10, {{.user = "globex", .server_ms = 40, .state = "server-slow"}});
+    EXPECT_EQ(why().figure("state"), Cell("ok"));
+    EXPECT_EQ(why("initech").figure("state"), Cell{});
+}
+
+}  // namespace
+}  // namespace inquest
