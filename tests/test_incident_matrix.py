@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from demo.binary import inquest_binary
-from lab.guest.incidents import BEFORE, INCIDENTS, NEIGHBOUR, PATHS_MS, VERSIONS, VICTIM, fixture_of
+from lab.guest.incidents import BEFORE, INCIDENTS, NEIGHBOUR, PATHS_MS, START, VERSIONS, VICTIM, fixture_of
 from lab.guest.nfs import Recording
 
 SLA = f'[[sla]]\nname = "gold"\nmatch = {{{{ tenant = "{VICTIM}" }}}}\np90 = "{{}}ms"\nwindow = "5s"\n'
@@ -26,11 +26,14 @@ class Replayed(Recording):
         super().__init__(directory)
         with tarfile.open(fixture_of(version, path_ms)) as archive:
             archive.extractall(directory)
+        self.whole = ["--since", str(START), "--until", str(int(self.time("end")))]
         self.findings = {}
         for store in BEFORE:
-            (directory / f"{store}.toml").write_text(SLA.format(1.7 * float(path_ms) + (0.5 if store == "quick" else 25)))
+            calm = self.within(f"{store}.calm", f"{store}.calm.end")
+            (usual,) = self.rows("nfs", "--by", "none", "--where", f"tenant={VICTIM}", *calm, store=store)
+            (directory / f"{store}.toml").write_text(SLA.format(round(1.5 * usual["p99_ms"], 3)))
             lines = subprocess.check_output([Path(inquest_binary()).with_name("replay"), directory / store, directory / f"{store}.toml",
-                                             *self.around("begin", "end")[1::2]], text=True).splitlines()
+                                             calm[1], self.whole[3]], text=True).splitlines()
             self.findings[store] = list(map(json.loads, lines))
 
     def span(self, incident):
@@ -103,6 +106,6 @@ def test_the_noisy_neighbour_is_named_and_its_victim_is_not(runs):
 def test_why_lists_every_incident_of_a_long_range_with_its_cause(runs):
     quick = [incident for incident in INCIDENTS if (incident.store, incident.subject) == ("quick", VICTIM)]
     for run, replayed in runs.items():
-        episodes = sorted(replayed.answer("why", VICTIM, store="quick")["episodes"]["rows"], key=lambda row: row["since"])
+        episodes = sorted(replayed.answer("why", VICTIM, *replayed.whole, store="quick")["episodes"]["rows"], key=lambda row: row["since"])
         unusual = [named(row) for row in episodes if not row["mean_ms"] or row["failed"] or row["mean_ms"] > 1.3 * row["usual_ms"]]
         assert unusual == [incident.cause for incident in quick], (run, episodes)

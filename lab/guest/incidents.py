@@ -21,6 +21,7 @@ FIXTURES = REPOSITORY / "tests/fixtures/incidents"
 VERSIONS = ("3", "4.2")
 PATHS_MS = ("0.1", "1", "20")
 VICTIM, NEIGHBOUR, LOCKER = "1001", "1003", "1004"
+START = 1_798_000_000  # In the past, since the guest's clock runs ahead and an SLA ends at the present.
 TROUBLE_S, CALM_S = 16, 22
 
 
@@ -35,7 +36,6 @@ class Incident:
 
 
 BULK = f"start bulk {NEIGHBOUR} --rw=read --bs=256k --iodepth=4"
-CROWD = f"start crowd {NEIGHBOUR} --numjobs=12"
 INCIDENTS = [
     Incident("delay", "network", "rig network $far", "rig network $path"),
     Incident("loss", "network", "rig network $path loss 6%", "rig network $path"),
@@ -50,26 +50,26 @@ INCIDENTS = [
     Incident("disk_and_full_link", "server", f"rig network $path rate 20mbit; rig disk 300; {BULK} --bs=64k --iodepth=3",
              "stop bulk; rig network $path; rig disk 0"),
     Incident("restart", "unreachable", "rig stop", "rig start; sleep 20"),
-    Incident("threads", "server", "rig threads 1", "rig threads 4", "disk"),
-    Incident("neighbour", "server", f"{CROWD} --iodepth=2", "stop crowd", "disk"),
-    Incident("slots", "queue", CROWD, "stop crowd", "slots"),
+    Incident("threads", "server", "rig threads 1", "rig threads 8", "disk"),
+    Incident("neighbour", "server", f"start crowd {NEIGHBOUR} --iodepth=40", "stop crowd", "disk"),
+    # The kernel hands out free slots process by process, so it takes a crowd to hold up the others.
+    Incident("slots", "queue", f"start crowd {NEIGHBOUR} --thread=0 --numjobs=8", "stop crowd", "slots"),
     Incident("disk_and_slots", "server", "rig disk 100; start crowd 1005 --numjobs=3", "stop crowd; rig disk 5", "slots"),
 ]
 
 SET_UP = """
-date -s @1798000000 >/dev/null
 rig up wire; rig mtu 4500; rig lock_managers; rig file victim bulk crowd steady locked 2; rig network $path
 # start NAME UID [FIO OPTION...]: direct writes of 4 KiB to the file of that name.
 start() {
     as "$2" "$1" "${FIO[@]}" --name="$1" --filename="/mnt/a/$1" --rw=randwrite --time_based --runtime=9000 \\
-        --continue_on_error=all --output=/dev/null "${@:3}" 2>/dev/null &
+        --continue_on_error=all --ignore_error=,EROFS --output=/dev/null "${@:3}" 2>/dev/null &
 }
 stop() { echo 1 >"/sys/fs/cgroup/$1/cgroup.kill"; wait_until grep -q 'populated 0' "/sys/fs/cgroup/$1/cgroup.events"; }
 """
 
 BEFORE = {
     "quick": "",
-    "disk": "rig disk 5; rig threads 4",
+    "disk": "rig disk 5; rig threads 8",
     # From v4.1 on, the session's slots count, and not the transport's.
     "slots": "echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots",
 }
@@ -77,13 +77,14 @@ BEFORE = {
 
 def script(version: str, path_ms: str) -> str:
     path = float(path_ms)
-    lines = [f"path={path_ms} far={4 * path + 0.6:g} further={path + 15:g} slow={int(2 * path + 4)}", SET_UP]
+    lines = [f"path={path_ms} far={4 * path + 0.6:g} further={path + 15:g} slow={int(2 * path + 4)}",
+             f"date -s @{START} >/dev/null", SET_UP]
     for store, incidents in itertools.groupby(INCIDENTS, lambda incident: incident.store):
         lines += [BEFORE[store], f"rig mount /mnt/a {version} lock; start_agent {store} --config /tmp/storage.toml",
                   f"start victim {VICTIM} --thinktime=30ms"]
         if store == "disk":
-            lines.append("start steady 1002 --iodepth=8 --rate_iops=130")
-        lines.append("sleep 50")
+            lines.append("start steady 1002 --iodepth=8 --rate_iops=70")
+        lines.append(f"sleep 10; mark {store}.calm; sleep 35; mark {store}.calm.end")
         lines += [f"next_second; {each.begin}\nmark {each.name}; sleep {TROUBLE_S}; mark {each.name}.end\n{each.end}; sleep {CALM_S}"
                   for each in incidents]
         lines.append(f"{'stop steady; ' * (store == 'disk')}stop victim; stop_agent {store}; umount /mnt/a; wait_until nothing_is_mounted")

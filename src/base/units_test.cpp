@@ -46,6 +46,10 @@ TEST(Figures, HaveThreeDigitsAlsoWhereRoundingCarries) {
     EXPECT_EQ(format_bits_per_second(80e6), "80.0 Mbit/s");
     EXPECT_EQ(format_count(12'345), "12.3k");
     EXPECT_EQ(format_duration_ns(4.2e6), "4.20 ms");
+    EXPECT_EQ(format_share(0.9314), "93.1%");
+    EXPECT_EQ(format_share(0.99965), "99.96%");
+    EXPECT_EQ(format_share(1 - 1e-12), "99.999999%");
+    EXPECT_EQ(format_share(1), "100.0%");
     EXPECT_EQ(format_seconds(45), "45s");
     EXPECT_EQ(format_seconds(125), "2m 5s");
     EXPECT_EQ(format_seconds(3 * 86400 + 4 * 3600 + 59), "3d 4h");

@@ -118,6 +118,20 @@ TEST_F(WatchingHub, AReportThatComesAfterAnOutageJoinsTheFindingThatHasClosed) {
     EXPECT_THAT(findings()[0].about.at("host"), ElementsAre("a", "b"));
 }
 
+TEST_F(WatchingHub, AFindingFollowsItsAgentsDiagnosisFromTheQueueToTheServer) {
+    StorageSimulation agent(product().rules, {.own_host = "a"});
+    agent.serve(100, {{}});
+    for (const auto& [slow, cause] : {std::pair(MadeUpRequests{.queue_ms = 9}, "queue"), {{.server_ms = 30}, "server"}}) {
+        agent.serve(20, {slow});
+        hear(agent.now - now, {});
+        report("a", agent.findings().at(0));
+        hear(2, {});
+        ASSERT_THAT(findings(), SizeIs(1));
+        EXPECT_EQ(findings()[0].only("cause"), cause);
+        EXPECT_EQ(evidence_of(findings()[0])["cause"], cause);
+    }
+}
+
 TEST_F(WatchingHub, EachClientsQueueIsItsOwnTrouble) {
     const auto open = seen_by_an_agent({.queue_ms = 9}).first;
     now += 90;

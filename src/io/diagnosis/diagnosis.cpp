@@ -235,7 +235,7 @@ private:
         std::vector<Sign> signs;
         for (const auto& moment : moments_) {
             const double limit_ns = moment.broken_promise_ns.value_or(INFINITY);
-            if (moment.latency.slowest_ns > limit_ns && !is_explained(moment)) {
+            if (moment.latency.slowest_ns > limit_ns && moment.range.overlaps(range_) && !is_explained(moment)) {
                 signs.push_back({&moment, {blame_for_broken_promise(moment, limit_ns), Degree::marked, moment.range.length()}});
             }
         }
@@ -244,7 +244,7 @@ private:
             const Moment around{{stretch.front().moment->range.since - kLongestLull, stretch.back().moment->range.until + kLongestLull}};
             return seconds_of(stretch) < kShortestTrouble && is_explained(around);
         };
-        for (const auto& stretch : stretches_of(signs, kMinute)) {
+        for (const auto& stretch : stretches_of(signs, kLongestSilence)) {
             if (!is_edge(stretch)) {
                 add(stretch, true);
             }
