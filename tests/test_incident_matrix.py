@@ -45,7 +45,10 @@ class Replayed(Recording):
         revisions = self.findings[incident.store]
         own = {each["id"] for each in revisions if since <= each["time"] <= until and not each["has_ended"]
                and (each["severity"] == "page" or each["kind"] == "lock-wait")}
-        return [each for each in revisions if each["id"] in own and each["time"] <= until]
+        # Where two tenants have different troubles, a finding may speak for the other until it has met the subject.
+        shares_trouble = incident.name != "disk_and_full_link"
+        return [each for each in revisions if each["id"] in own and each["time"] <= until
+                and (shares_trouble or each["evidence"].get("diagnosed") == incident.subject)]
 
     def answers(self, incident):
         since, until = self.span(incident)

@@ -24,8 +24,8 @@ std::vector<NoveltyRule> candidates() {
 }
 
 std::string name_of(const NoveltyRule& rule) {
-    return fmt::format("near={} quiet={} records={:d} average={:d} time_of_day={:d} jitter={:d}", rule.near, rule.quiet_samples,
-                       rule.favours_records, rule.views[1], rule.views[2], rule.views[3]);
+    return fmt::format("near={} quiet={} records={:d} average={:d} time_of_day={:d} jitter={:d}", rule.near,
+                       rule.quiet_samples, rule.favours_records, rule.views[1], rule.views[2], rule.views[3]);
 }
 
 void run_grid(const std::vector<std::string>& paths) {

@@ -34,7 +34,8 @@ void replay(const std::vector<std::string>& words) {
     });
     while (now < range.until) {
         Frame frame{.start = now};
-        for (const auto& [dataset, source] : {std::pair(&io::requests(), io::source()), {&io::connections(), io::connection_source()}}) {
+        for (const auto& [dataset, source] :
+             {std::pair(&io::requests(), io::source()), {&io::connections(), io::connection_source()}}) {
             if (const TimeRange second{now, now + 1}; watched_seconds(coverage, source, second) > 0) {
                 frame.coverage.push_back({std::string(source), second});
                 frame.data.push_back(recorded->scan({dataset, second, dataset->keys}).rows());

@@ -26,9 +26,9 @@ void Watcher::step(const Config& config, const Duties& duties, Seconds now, cons
         commit(now, false);
     }
     baselines_.set_limit(duties.agents ? Baselines::kMostOfHub : Baselines::kMostOfAgent);
-    Round round{reader != nullptr ? *reader : store_,     store_,    config, now,    alerts_,
-                baselines_, progress_, duties, rules_, std::abs(now - listening_since_),
-                unstored_};
+    Round round{
+        reader != nullptr ? *reader : store_, store_,   config, now, alerts_, baselines_, progress_, duties, rules_,
+        std::abs(now - listening_since_),     unstored_};
     for (const auto& rule : rules_) {
         round.attempt([&] { rule.evaluate(round); });
         checkpoint();

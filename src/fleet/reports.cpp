@@ -50,12 +50,13 @@ bool has_news(const Finding& finding, const Finding& report, const std::string& 
     const auto differs = [&](const char* name) { return told.value(name, Evidence()) != own.value(name, Evidence()); };
     const auto still_reports = [&](const std::string& name) {
         return name == host || std::ranges::any_of(finding.sources, [&](const auto& source) {
-            return source.first.starts_with(name + '\n') && !source.second.is_over;
-        });
+                   return source.first.starts_with(name + '\n') && !source.second.is_over;
+               });
     };
     const auto& hosts = finding.about.at("host");
     const auto first = std::ranges::find_if(hosts, still_reports);
-    return told.contains("state") && first != hosts.end() && *first == host && (differs("state") || differs("error") || differs("diagnosed"));
+    return told.contains("state") && first != hosts.end() && *first == host &&
+           (differs("state") || differs("error") || differs("diagnosed"));
 }
 
 // A client's queue is its own, and so is a server on its loopback address. A report stays with the finding that has it.
@@ -63,7 +64,9 @@ std::string key_of_report(Round& round, const Finding& report, const std::string
     const auto shared = fmt::format("{}{}\n", kReportedKeys, report.key);
     const auto server = report.only("server");
     const bool is_own = report.only("cause") == "queue" || server.starts_with("127.") || server.starts_with("[::1]");
-    return round.alerts.has_source(shared + host, source) || (is_own && !round.alerts.has_source(shared, source)) ? shared + host : shared;
+    return round.alerts.has_source(shared + host, source) || (is_own && !round.alerts.has_source(shared, source))
+               ? shared + host
+               : shared;
 }
 
 Finding& open_reported(Round& round, const std::string& key, const Finding& report, const std::string& host,

@@ -4,13 +4,13 @@
 
 #include "base/units.h"
 #include "io/counters.h"
+#include "io/model/acceptance.h"
 #include "io/model/tenants.h"
 #include "io/query/compare.h"
 #include "io/query/latency.h"
 #include "io/query/storage.h"
 #include "io/query/why.h"
 #include "io/rules/rules.h"
-#include "io/model/acceptance.h"
 
 namespace inquest {
 namespace {

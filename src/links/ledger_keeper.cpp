@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/parallel.h"
 #include "base/range_set.h"
 #include "links/query/many_links.h"
 #include "links/query/stored_ledger.h"
 #include "links/query/summarize.h"
-#include "base/parallel.h"
 
 namespace inquest {
 namespace {

@@ -121,7 +121,8 @@ TEST_F(WatchingHub, AReportThatComesAfterAnOutageJoinsTheFindingThatHasClosed) {
 TEST_F(WatchingHub, AFindingFollowsItsAgentsDiagnosisFromTheQueueToTheServer) {
     StorageSimulation agent(product().rules, {.own_host = "a"});
     agent.serve(100, {{}});
-    for (const auto& [slow, cause] : {std::pair(MadeUpRequests{.queue_ms = 9}, "queue"), {{.server_ms = 30}, "server"}}) {
+    for (const auto& [slow, cause] :
+         {std::pair(MadeUpRequests{.queue_ms = 9}, "queue"), {{.server_ms = 30}, "server"}}) {
         agent.serve(20, {slow});
         hear(agent.now - now, {});
         report("a", agent.findings().at(0));

@@ -9,14 +9,14 @@
 #include "core/health_data.h"
 #include "core/retirement.h"
 #include "core/scanning.h"
+#include "io/model/errors.h"
+#include "io/model/promises.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 #include "links/model/settings.h"
 #include "links/query/link_load.h"
 #include "links/query/link_report.h"
 #include "traffic/model/datasets.h"
-#include "io/model/errors.h"
-#include "io/model/promises.h"
 
 namespace inquest {
 namespace {
@@ -38,7 +38,9 @@ void note_coarser_windows(SlaOutcome& outcome, const SlaConfig& sla, Seconds ste
 
 void book(Attainment& attainment, TimeRange range, Seconds unknown, const Judgement& judgement) {
     attainment.of(Verdict::unknown) += unknown;
-    attainment.of(judgement.verdict) += range.length() - unknown;
+    const Seconds judged = std::min(range.length() - unknown, judgement.breached_seconds.value_or(range.length()));
+    attainment.of(judgement.verdict) += judged;
+    attainment.of(Verdict::met) += range.length() - unknown - judged;
     if (judgement.verdict != Verdict::breach) {
         return;
     }
@@ -90,7 +92,8 @@ public:
         }
         where_ = std::move(wanted);
         std::ranges::move(conditions_of(sla_), std::back_inserter(where_));
-        if (const auto protocol = std::ranges::find(where_, "protocol", &Condition::field); protocol != where_.end() && !protocol->accepts(io::kProtocol)) {
+        if (const auto protocol = std::ranges::find(where_, "protocol", &Condition::field);
+            protocol != where_.end() && !protocol->accepts(io::kProtocol)) {
             add_note(outcome_, fmt::format("'{}' is unknown: only the kernel's NFS client is watched", sla_.name));
             for (const auto& [name, tenant] : tenants_) {
                 outcome_.subjects[name].of(Verdict::unknown) = outcome_.range.length();
@@ -127,7 +130,8 @@ private:
         if (sla_.max_size) {
             by.emplace_back("size");
         }
-        return select_requests(history_, config_, {.range = range, .step = step, .by = by, .where = where_, .max_bytes = max_bytes});
+        return select_requests(history_, config_,
+                               {.range = range, .step = step, .by = by, .where = where_, .max_bytes = max_bytes});
     }
 
     // With many tenants, it is read a few windows at a time.

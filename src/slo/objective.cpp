@@ -1,5 +1,6 @@
 #include "slo/objective.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/core.h>
@@ -17,21 +18,38 @@ std::string percent(double share) {
 // A request that failed was not served within any latency, so it counts among the slow ones of each percentile.
 std::optional<std::string> breach_by_failures(const SlaConfig& sla, const TenantWindow& window) {
     const auto all = static_cast<double>(window.ops + window.failed);
-    const auto falls_short = [&](std::uint64_t bad, double share) { return all - static_cast<double>(bad) < share * all * (1 - 1e-12); };
+    const auto falls_short = [&](std::uint64_t bad, double share) {
+        return all - static_cast<double>(bad) < share * all * (1 - 1e-12);
+    };
     bool is_breach = window.ops == 0 || falls_short(window.failed, sla.availability.value_or(0));
     for (const auto& latency : sla.latencies) {
         std::uint64_t slow = 0;
         for (const auto& [index, count] : window.latencies.buckets()) {
             slow += std::cmp_greater(Histogram::lower_ns(index), latency.limit_ns) ? count : 0;
         }
-        is_breach = is_breach || (!falls_short(slow, latency.quantile) && falls_short(slow + window.failed, latency.quantile)) ||
+        is_breach = is_breach ||
+                    (!falls_short(slow, latency.quantile) && falls_short(slow + window.failed, latency.quantile)) ||
                     falls_short(window.failed, latency.quantile);
     }
     if (window.failed == 0 || !is_breach) {
         return std::nullopt;
     }
-    return fmt::format("{} of {:.0f} requests failed with {}{}", window.failed, all, io::error_in_words(window.error),
-                       sla.availability ? fmt::format(", and the objective is {} available", percent(*sla.availability)) : "");
+    return fmt::format(
+        "{} of {:.0f} requests failed with {}{}", window.failed, all, io::error_in_words(window.error),
+        sla.availability ? fmt::format(", and the objective is {} available", percent(*sla.availability)) : "");
+}
+
+// A hung server completes few requests or none, so neither percentiles nor failures show it.
+bool is_hung(const SlaConfig& sla, const TenantWindow& window) {
+    constexpr double kUnavailableAfter = 10;
+    const double oldest = static_cast<double>(window.oldest_ns) / kNsPerSecond;
+    const auto length = static_cast<double>(std::min(window.seconds, sla.window));
+    const auto exceeds = [&](const SlaConfig::Latency& each) {
+        return std::cmp_greater(window.oldest_ns, each.limit_ns);
+    };
+    return (std::ranges::any_of(sla.latencies, exceeds) && (window.ops == 0 || oldest >= length / 2)) ||
+           (sla.availability && oldest > (1 - *sla.availability) * length &&
+            oldest >= std::clamp(length / 2, 1.0, kUnavailableAfter));
 }
 
 }  // namespace
@@ -44,11 +62,11 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
     if (window.seconds <= 0) {
         return {Verdict::unknown};
     }
-    if (sla.max_iops && static_cast<double>(window.ops) > *sla.max_iops * static_cast<double>(window.seconds)) {
-        return {Verdict::over_limit};
-    }
     if (auto breach = breach_by_failures(sla, window)) {
         return {Verdict::breach, std::move(*breach)};
+    }
+    if (sla.max_iops && static_cast<double>(window.ops) > *sla.max_iops * static_cast<double>(window.seconds)) {
+        return {Verdict::over_limit};
     }
     for (const auto& [name, quantile, limit_ns] : sla.latencies) {
         const auto limit = static_cast<double>(limit_ns);
@@ -56,15 +74,13 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
             return {Verdict::breach, fmt::format("{} was {}, and the objective is {}", name,
                                                  format_duration_ns(*latency), format_duration_ns(limit))};
         }
-        // A hung server completes few requests or none, so the percentiles do not show it.
-        if (const auto oldest = static_cast<double>(window.oldest_ns);
-            oldest > limit && (window.ops == 0 || oldest >= 0.5 * kNsPerSecond * static_cast<double>(window.seconds))) {
-            return {Verdict::breach, fmt::format("a request had no answer after {}", format_duration_ns(oldest))};
-        }
     }
-    if (const auto oldest = static_cast<double>(window.oldest_ns);
-        sla.availability && oldest >= std::max(1.0, 0.5 * static_cast<double>(window.seconds)) * kNsPerSecond) {
-        return {Verdict::breach, fmt::format("a request had no answer after {}", format_duration_ns(oldest))};
+    if (is_hung(sla, window)) {
+        const auto oldest = static_cast<Seconds>(window.oldest_ns / kNsPerSecond);
+        return {
+            Verdict::breach,
+            fmt::format("a request had no answer after {}", format_duration_ns(static_cast<double>(window.oldest_ns))),
+            window.ops > 0 ? std::optional(round_up(oldest + 1, sla.window)) : std::nullopt};
     }
     const bool asked = sla.min_iops && 2 * window.busy_seconds >= window.seconds;
     if (asked) {

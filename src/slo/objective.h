@@ -13,10 +13,13 @@ constexpr std::size_t kVerdicts = 5;
 struct Judgement {
     Verdict verdict = Verdict::met;
     std::string reason;  // Of a breach.
+
+    // Where history is coarser than the SLA's window: how much of it a hang is known to have breached.
+    std::optional<Seconds> breached_seconds;
 };
 
 struct TenantWindow {
-    Seconds seconds = 0;  // That were watched.
+    Seconds seconds = 0;    // That were watched.
     std::uint64_t ops = 0;  // That were answered, and did not fail.
     std::uint64_t failed = 0;
     std::string error;            // Of one of those.

@@ -40,10 +40,9 @@ Finding& open_breach(Round& round, const SlaConfig& sla, const std::string& key,
                     .severity = std::string(kPage),
                     .started_at = breach.range.since,
                     .detected_at = breach.range.until - 1,
-                    .evidence = evidence_text(
-                        {{"text", breach_in_words(sla, subject, breach)},
-                         {"objective", objective_text(sla)},
-                         {"command", command_line(command)}})};
+                    .evidence = evidence_text({{"text", breach_in_words(sla, subject, breach)},
+                                               {"objective", objective_text(sla)},
+                                               {"command", command_line(command)}})};
     finding.concerns("sla", sla.name);
     finding.concerns("link", sla.link);
     if (!sla.link.empty()) {

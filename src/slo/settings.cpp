@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/config_reader/checks.h"
-#include "links/model/settings.h"
 #include "io/model/promises.h"
+#include "links/model/settings.h"
 
 namespace inquest {
 namespace {
@@ -33,7 +33,8 @@ std::optional<double> read_availability(const Section& section) {
     }
     const auto percent = parse_number<double>(trim(replaced(*text, {{"%", ""}, {",", "."}})));
     if (!trim(*text).ends_with('%') || !percent || !(*percent > 0 && *percent <= 100)) {
-        throw section.error("availability", fmt::format("'{}' is not a percentage", printable(*text)), "write availability = \"99.9%\"");
+        throw section.error("availability", fmt::format("'{}' is not a percentage", printable(*text)),
+                            "write availability = \"99.9%\"");
     }
     return *percent / 100;
 }
@@ -68,7 +69,8 @@ void read_storage_objective(const Section& section, SlaConfig& sla) {
     sla.min_iops = section.number("min_iops", 0, 1e12);
     sla.max_iops = section.number("max_iops", 0, 1e12);
     if (sla.latencies.empty() && !sla.min_iops && !sla.availability) {
-        throw section.error("name", "this SLA has no objective", "add p99, availability, min_iops, or link and min_rate");
+        throw section.error("name", "this SLA has no objective",
+                            "add p99, availability, min_iops, or link and min_rate");
     }
     if (sla.min_iops && sla.max_iops && *sla.min_iops > *sla.max_iops) {
         throw section.error("min_iops", "min_iops is above max_iops");
@@ -77,8 +79,8 @@ void read_storage_objective(const Section& section, SlaConfig& sla) {
 
 void read_slas(const Section& file, Config& config) {
     for (const auto& section : file.sections("sla")) {
-        section.allow({"name", "match", "window", "p50", "p90", "p95", "p99", "p999", "min_iops", "max_iops", "availability", "link",
-                       "min_rate"});
+        section.allow({"name", "match", "window", "p50", "p90", "p95", "p99", "p999", "min_iops", "max_iops",
+                       "availability", "link", "min_rate"});
         SlaConfig sla{.name = unique_name(section, config.edit<Slas>())};
         if (section.has("link") || section.has("min_rate")) {
             read_link_objective(section, config, sla);
@@ -91,7 +93,8 @@ void read_slas(const Section& file, Config& config) {
         }
         sla.window = window_ns / kNsPerSecond;
         for (const auto& latency : sla.latencies) {
-            config.edit<Promises>().push_back({sla.match, sla.max_size, sla.window, latency.quantile, latency.limit_ns});
+            config.edit<Promises>().push_back(
+                {sla.match, sla.max_size, sla.window, latency.quantile, latency.limit_ns});
         }
         config.edit<Slas>().push_back(std::move(sla));
     }

@@ -9,12 +9,12 @@
 #include "core/tabulate.h"
 #include "core/unmatched.h"
 #include "io/model/tenants.h"
+#include "io/query/episodes.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 #include "links/model/settings.h"
 #include "slo/attainment.h"
 #include "traffic/model/datasets.h"
-#include "io/query/episodes.h"
 
 namespace inquest {
 namespace {
@@ -101,14 +101,17 @@ void add_causes(Table& breaches, const QueryInput& input) {
         if (sla.link.empty() && ++of_storage <= kMostDiagnosed) {
             auto where = conditions_of(sla);
             where.push_back({std::string(kTenantField), std::get<std::string>(row[1])});
-            auto episodes = io::study(input.history, input.config, where, {std::get<Seconds>(row[2]), std::get<Seconds>(row[3])}).episodes;
+            auto episodes =
+                io::study(input.history, input.config, where, {std::get<Seconds>(row[2]), std::get<Seconds>(row[3])})
+                    .episodes;
             std::erase_if(episodes, [](const io::Episode& each) { return each.state == rpc::kLockWait; });
             state = episodes.empty() ? "" : episodes.front().state;
         }
         row.insert(row.end(), {key_cell({}, state), key_cell({}, io::cause_of(state))});
     }
     if (of_storage > kMostDiagnosed) {
-        breaches.notes.push_back(fmt::format("only the latest {} breaches have their cause; `inquest why` gives the others'", kMostDiagnosed));
+        breaches.notes.push_back(fmt::format(
+            "only the latest {} breaches have their cause; `inquest why` gives the others'", kMostDiagnosed));
     }
 }
 

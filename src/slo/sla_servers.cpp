@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/model/errors.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
 #include "slo/settings.h"
 #include "slo/sla.h"
-#include "io/model/errors.h"
 
 namespace inquest {
 namespace {
@@ -22,13 +22,16 @@ struct ServerLoad {
     double peak_iops = 0;
     Histogram latencies;
     std::uint64_t failed = 0;
+    bool is_failing = false;  // In its latest step.
     std::vector<double> step_means_ns;
     std::vector<double> step_iops;
     std::map<std::string, Histogram, std::less<>> tenants;
     std::optional<double> queueing_headroom;
     std::optional<double> sla_headroom;
 
-    double mean_ns() const { return static_cast<double>(total_ns) / static_cast<double>(std::max<std::uint64_t>(ops, 1)); }
+    double mean_ns() const {
+        return static_cast<double>(total_ns) / static_cast<double>(std::max<std::uint64_t>(ops, 1));
+    }
 
     std::optional<double> headroom() const {
         return queueing_headroom && sla_headroom ? std::min(queueing_headroom, sla_headroom)
@@ -41,7 +44,7 @@ struct ServerLoad {
 // room only if the load moved meanwhile, since a server at its limit is steady too.
 std::optional<double> headroom_by_queueing(ServerLoad& server, double backstop_ns) {
     constexpr double kSteady = 0.7;
-    if (server.oldest_ns >= 10 * kNsPerSecond || 100 * server.failed > server.ops) {
+    if (server.oldest_ns >= 10 * kNsPerSecond || 100 * server.failed > server.ops || server.is_failing) {
         return 0;
     }
     auto& means = server.step_means_ns;
@@ -53,7 +56,9 @@ std::optional<double> headroom_by_queueing(ServerLoad& server, double backstop_n
     const auto tenth = means.size() / 10;
     const double room = std::min(1.0, means[tenth] / server.mean_ns());
     const bool has_load_moved = server.step_iops[means.size() - 1 - tenth] >= 2 * server.step_iops[tenth];
-    return room < kSteady / 2 || (means[tenth] < backstop_ns && (room < kSteady || has_load_moved)) ? std::optional(room) : std::nullopt;
+    return room < kSteady / 2 || (means[tenth] < backstop_ns && (room < kSteady || has_load_moved))
+               ? std::optional(room)
+               : std::nullopt;
 }
 
 // Without evidence, a server that answers quickly stands below one with proven room, and a slow one last.
@@ -68,7 +73,8 @@ std::optional<double> headroom_by_slas(const ServerLoad& server, const std::vect
     std::optional<double> least;
     for (const auto& sla : slas) {
         auto match = sla.match;
-        std::erase_if(match.fields, [](const Match::Field& field) { return field.name != "tenant" && field.name != "server"; });
+        std::erase_if(match.fields,
+                      [](const Match::Field& field) { return field.name != "tenant" && field.name != "server"; });
         // Its objective is for only some of the requests.
         if (sla.max_size || std::ranges::count(sla.match.fields, "op", &Match::Field::name) > 0) {
             continue;
@@ -122,6 +128,7 @@ Table rank_servers(const QueryInput& input) {
             const auto ops = sums.value(row, io::ops);
             server.ops += ops;
             server.failed += sums.value(row, io::failed);
+            server.is_failing = 100 * sums.value(row, io::failed) > ops;
             server.bytes += sums.value(row, io::bytes);
             server.total_ns += sums.value(row, io::total_ns);
             server.oldest_ns = std::max(server.oldest_ns, sums.value(row, io::oldest_ns));
@@ -143,10 +150,11 @@ Table rank_servers(const QueryInput& input) {
             ranking.push_back(&server);
         }
     }
-    // Headroom is an estimate: within a tenth, the one with fewer requests at a time comes first.
+    // Headroom is an estimate: within a tenth, the clearly quicker one comes first, and then the less busy one.
     std::ranges::stable_sort(ranking, [&](const ServerLoad* a, const ServerLoad* b) {
         const auto order = [&](const ServerLoad* s) {
-            return std::pair(-std::round(10 * standing_of(*s, io::backstop_ns(input.config))), s->total_ns);
+            return std::tuple(-std::round(10 * standing_of(*s, io::backstop_ns(input.config))),
+                              std::round(std::log2(1 + s->mean_ns())), s->total_ns);
         };
         return order(a) < order(b);
     });
@@ -181,7 +189,8 @@ Table rank_servers(const QueryInput& input) {
                               known(server->sla_headroom)});
     }
     if (std::ranges::any_of(ranking, [](const ServerLoad* server) { return !server->headroom(); })) {
-        table.notes.emplace_back("headroom is unknown where neither load nor latency moved; a longer range may show it");
+        table.notes.emplace_back(
+            "headroom is unknown where neither load nor latency moved; a longer range may show it");
     }
     note_unmatched_requests(table, input, !servers.empty());
     add_caveats(table, input, io::source());

@@ -1,12 +1,13 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "io/model/errors.h"
 #include "io/query/compare.h"
 #include "io/query/protocols.h"
+#include "slo/objective.h"
 #include "slo/settings.h"
 #include "slo/sla.h"
 #include "store/memory/memory_history.h"
-#include "io/model/errors.h"
 
 namespace inquest {
 namespace {
@@ -43,9 +44,12 @@ protected:
                 const auto total_ns = (load.ops * load.latency_ms + load.slow_ops * 50) * 1'000'000;
                 const auto network_ns = ops * 500'000;
                 Rows& rows = frame.rows(io::requests());
-                const auto row = rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", load.op, load.error, "", std::to_string(load.size)},
-                                          {ops, ops * load.size, load.error.empty() ? 0 : ops, 0, total_ns, ops, 0, network_ns, total_ns - network_ns,
-                                           0, static_cast<std::uint64_t>(load.oldest * kNsPerSecond), io::is_outage(load.error, load.op) ? ops : 0});
+                const auto row =
+                    rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", load.op, load.error, "",
+                              std::to_string(load.size)},
+                             {ops, ops * load.size, load.error.empty() ? 0 : ops, 0, total_ns, ops, 0, network_ns,
+                              total_ns - network_ns, 0, static_cast<std::uint64_t>(load.oldest * kNsPerSecond),
+                              io::is_outage(load.error, load.op) ? ops : 0});
                 rows.histogram(row).record(load.latency_ms * 1'000'000, load.ops);
                 rows.histogram(row).record(50'000'000, load.slow_ops);
             }
@@ -108,7 +112,8 @@ TEST_F(Tenancy, FailuresBreachALatencyObjectiveAndMissesAndLocksDoNot) {
     serve(60, {{.ops = 300}, {.ops = 10, .op = "write", .error = "ENOSPC"}});
     const auto report = ask("sla");
     EXPECT_EQ(report.at(0, "attainment"), Cell(0.5));
-    EXPECT_EQ(report.sections.at(0).at(0, "reason"), Cell("600 of 18600 requests failed with ENOSPC (no space is left)"));
+    EXPECT_EQ(report.sections.at(0).at(0, "reason"),
+              Cell("600 of 18600 requests failed with ENOSPC (no space is left)"));
     EXPECT_EQ(report.sections.at(0).at(0, "state"), Cell("errors"));
 }
 
@@ -121,6 +126,27 @@ TEST_F(Tenancy, AvailabilityCountsFailuresAndHangsButNoTryLater) {
     serve(60, {{.ops = 0, .oldest = 45, .error = "NFS4ERR_GRACE"}});
     EXPECT_EQ(minutes("breach"), 2);
     EXPECT_THROW(promise("match = { tenant = \"acme\" }\navailability = \"0.999\""), Error);
+}
+
+TEST(Objective, AHangInAnHourOfHistoryBreachesForItsOwnLength) {
+    const SlaConfig sla{.availability = 0.999};
+    const auto judgement = judge_tenant(sla, {.seconds = kHour, .ops = 9000, .oldest_ns = 1490 * kNsPerSecond});
+    EXPECT_EQ(judgement.verdict, Verdict::breach);
+    EXPECT_EQ(judgement.breached_seconds, 25 * kMinute);
+    EXPECT_EQ(judge_tenant(sla, {.seconds = kMinute, .ops = 900, .oldest_ns = 25 * kNsPerSecond}).verdict,
+              Verdict::breach);
+    EXPECT_EQ(judge_tenant(sla, {.seconds = kMinute, .ops = 900, .oldest_ns = 3 * kNsPerSecond}).verdict, Verdict::met);
+}
+
+TEST_F(Tenancy, CompareKeepsAHostThatRestartedAndSeesFailures) {
+    serve(240, {{}});
+    now = kStart;
+    serve(120, {{}}, "b");
+    now += 10;
+    serve(110, {{.latency_ms = 50}}, "b");
+    EXPECT_THAT(ask("compare").title, testing::StartsWith("Changed: mean_ms +1200.0%"));
+    serve(240, {{.error = "ENOSPC"}});
+    EXPECT_THAT(ask("compare", {{"where", "host=a"}}).title, testing::HasSubstr("failed_share higher"));
 }
 
 TEST_F(Tenancy, AnSlaCanChooseByOperationSizeAndProtocol) {
@@ -143,7 +169,8 @@ TEST_F(Tenancy, HeadroomIsUnknownWithoutEvidenceAndASlowOrFailingServerIsLast) {
     }
     const auto ranking = ask("sla", {{"by", "server"}});
     std::vector<std::pair<Cell, Cell>> found;
-    std::ranges::transform(ranking.rows, std::back_inserter(found), [](const auto& row) { return std::pair(row[1], row[2]); });
+    std::ranges::transform(ranking.rows, std::back_inserter(found),
+                           [](const auto& row) { return std::pair(row[1], row[2]); });
     EXPECT_EQ(found, (decltype(found){{"proven", 1.0}, {"steady", {}}, {"full", 0.0}, {"at its limit", {}}}));
 }
 

@@ -23,6 +23,9 @@ REWORDED = {
 # The sentences about a link's trouble, which follow those of the release.
 STORY = re.compile(r"(?<=\.) (Since|From) \d{4}-\S+( or earlier)?( to \S+)?, .* (has been|was) full.*")
 
+# The sentences that follow the release's verdict on storage.
+DIAGNOSIS = re.compile(r"(?<=\.) Such requests usually take .*")
+
 # Lists that may gain items, and the member that tells an item, if it is an object. Any other list keeps its length.
 GROWING = {"columns": "name", "summary_columns": "name", "queries": "name", "options": "name", "sections": None,
            "notes": None, "fields": None}
@@ -46,13 +49,15 @@ def differences(pinned, today, path=""):
                              else [f"{path}.{name} is missing"])]
     if isinstance(pinned, list) and isinstance(today, list):
         member = path.rpartition(".")[2]
+        if path.endswith("compare.rows"):
+            return _differences_of_growing(pinned, today, "measure", path)
         if member in GROWING:
             return _differences_of_growing(pinned, today, GROWING[member], path)
         if len(pinned) != len(today):
             return [f"{path} had {len(pinned)} items, and has {len(today)}: {today}"]
         return [line for at, pair in enumerate(zip(pinned, today)) for line in differences(*pair, f"{path}[{at}]")]
     if isinstance(pinned, str):
-        is_same = (STORY.sub("", today) if isinstance(today, str) else today) in (pinned, reworded(pinned))
+        is_same = (DIAGNOSIS.sub("", STORY.sub("", today)) if isinstance(today, str) else today) in (pinned, reworded(pinned))
     elif isinstance(pinned, float) and type(today) in (int, float):
         # Compilers may round the last bits differently.
         is_same = math.isclose(pinned, today, rel_tol=1e-9)

@@ -22,7 +22,8 @@ struct Observation {
 // All that is known of one series, in a few kilobytes however long it runs.
 class Baseline {
 public:
-    explicit Baseline(const BaselineRule& rule) : novelty_step_(rule.novelty_step), shifts_(rule.shift), novelties_(rule.novelty) {}
+    explicit Baseline(const BaselineRule& rule)
+        : novelty_step_(rule.novelty_step), shifts_(rule.shift), novelties_(rule.novelty) {}
 
     Observation add(Seconds time, double value);
 

@@ -138,6 +138,16 @@ std::size_t time_column(const CsvLayout& layout, std::span<const HeadRow> data, 
         throw bad_input(fmt::format("line {}: no column holds times", data.front().line),
                         "write them as 2026-12-25 09:14:00 or as Unix seconds");
     }
+    // Graphite's lines have the value first.
+    const auto unix_times = std::ranges::find_if(numeric, [&](std::size_t column) {
+        return std::ranges::all_of(data, [&](const HeadRow& row) {
+            return column < row.cells.size() && row.cells[column].size() == 10 && row.cells[column].starts_with('1') &&
+                   parse_number<std::uint32_t>(row.cells[column]);
+        });
+    });
+    if (unix_times != numeric.end()) {
+        return *unix_times;
+    }
     return numeric[numeric.size() > 2 && counts_rows(data, numeric[0]) ? 1 : 0];
 }
 
@@ -179,6 +189,9 @@ CsvLayout find_layout(std::string_view text, const CsvHints& hints) {
     }
     if (text.substr(0, 4).find('\0') != std::string_view::npos) {
         throw bad_input("line 1: the file holds NUL bytes", "save it as UTF-8, or as UTF-16 with a byte order mark");
+    }
+    if (text.substr(0, kBytesToJudgeBy).find(" @[") != std::string_view::npos) {
+        throw bad_input("this is the output of `promtool query`", "use `promtool tsdb dump`, or export CSV");
     }
     const auto head = likeliest_head(text);
     std::vector<HeadRow> data;

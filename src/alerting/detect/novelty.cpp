@@ -25,7 +25,8 @@ void follow(double& mean, double value, std::uint32_t samples, std::uint32_t spa
 
 }  // namespace
 
-double NoveltyDetector::Memory::visit(double value, std::uint32_t sample, double least_distance, const NoveltyRule& rule) {
+double NoveltyDetector::Memory::visit(double value, std::uint32_t sample, double least_distance,
+                                      const NoveltyRule& rule) {
     if (sample % 16 == 0) {
         std::erase_if(landmarks_, [&](const Landmark& landmark) { return sample - landmark.last_visit > kRemembered; });
     }

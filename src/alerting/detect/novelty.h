@@ -25,7 +25,7 @@ struct Novelty {
 struct NoveltyRule {
     double near = 0.06;  // As a share of the distance from the centre.
     std::uint32_t quiet_samples = 30;
-    bool favours_records = true;          // Beyond all that was seen, half the distance is enough.
+    bool favours_records = true;                          // Beyond all that was seen, half the distance is enough.
     std::array<bool, 4> views{true, false, true, false};  // In the order of Novelty::Of.
 };
 

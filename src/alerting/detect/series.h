@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "alerting/detect/finding.h"
 #include "alerting/detect/baseline.h"
+#include "alerting/detect/finding.h"
 
 namespace inquest {
 

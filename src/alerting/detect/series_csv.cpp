@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
+#include "alerting/detect/series_samples.h"
 #include "alerting/detect/spelling.h"
 #include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "alerting/detect/series_samples.h"
 
 namespace inquest {
 namespace {
@@ -87,8 +87,8 @@ std::optional<int> choice(const std::string& hint, std::string_view first, std::
 std::optional<std::string> with_year_first(const std::string& cell) {
     const auto shape = cell.substr(0, 9);
     const auto is_digit = [&](std::size_t at) { return at < shape.size() && shape[at] >= '0' && shape[at] <= '9'; };
-    const bool fits = std::ranges::all_of(std::array{0, 1, 3, 4, 6, 7}, is_digit) && !is_digit(8) && shape[2] == shape[5] &&
-                      std::string_view("-/.").find(shape[2]) != std::string_view::npos;
+    const bool fits = std::ranges::all_of(std::array{0, 1, 3, 4, 6, 7}, is_digit) && !is_digit(8) &&
+                      shape[2] == shape[5] && std::string_view("-/.").find(shape[2]) != std::string_view::npos;
     return fits ? std::optional("20" + cell) : std::nullopt;
 }
 
@@ -111,7 +111,8 @@ public:
                               "quote the whole cell, and write a quote inside it twice");
             }
             if (row.cells().size() > CsvRows::kMaxCells) {
-                throw at_line(row.line(), fmt::format("the row has more than {} columns", CsvRows::kMaxCells), "split the file");
+                throw at_line(row.line(), fmt::format("the row has more than {} columns", CsvRows::kMaxCells),
+                              "split the file");
             }
             if (row.line() < layout_.first_line || row.cells() == layout_.header) {
                 continue;
@@ -208,8 +209,10 @@ private:
             if (date && !date.has_date) {
                 throw at_line(row.line(), fmt::format("'{}' has no date", shown(cell)), "write 2026-12-25 09:14:00");
             }
-            if (lines_.empty() && hints_.dates.empty() && year_first && may_have_year_first(cell, date, read_date(*year_first))) {
-                throw at_line(row.line(), fmt::format("'{}' may have the year or the day first", shown(cell)), "say --dates ymd, dmy or mdy");
+            if (lines_.empty() && hints_.dates.empty() && year_first &&
+                may_have_year_first(cell, date, read_date(*year_first))) {
+                throw at_line(row.line(), fmt::format("'{}' may have the year or the day first", shown(cell)),
+                              "say --dates ymd, dmy or mdy");
             }
             if (date) {
                 times_.add(date.day_first, date.month_first, row.line(), cell);

@@ -36,6 +36,8 @@ TEST(SeriesCsv, IsTheSameHoweverItWasSaved) {
              "  time   value\n  2026-12-25 09:14   1234.5 \n  2026-12-25 09:15      \"7\"\n",
              "Latency, week 52\ntime value\n1798190040 1234,5\n1798190100 7,0\n",
              "time,p99\n1798190040,1234.5 ms\n1798190100,7000 \u00b5s\n",
+             "time,iops\n1798190040,1234.5 io/s\n1798190100,0.007K io/s\n",
+             "nfs.read.ms 1234.5 1798190040\nnfs.read.ms 7 1798190100\n",
              "time,rate\n1798190040,1234.5 kb/s\n1798190100,0.007 Mb/s\n",
              "# HELP latency x\nlatency{a=\"b\"} 1234.5 1798190040000\r\nlatency{a=\"b\"} 7 1798190100000\r\n",
              "latency 1234.5 1798190040.25\nlatency 7 1798190100\n# EOF\n",
@@ -53,7 +55,8 @@ TEST(SeriesCsv, IsNamedByItsHeaderAndNeitherByATitleNorByUnits) {
 }
 
 TEST(SeriesCsv, ReadsAYearOfTwoDigitsFirstIfToldSo) {
-    EXPECT_EQ(read_series_csv("26-12-25 09:14,1\n", {.dates = "ymd"}).series.at(0).points, (Points{{kNineFourteen, 1}}));
+    EXPECT_EQ(read_series_csv("26-12-25 09:14,1\n", {.dates = "ymd"}).series.at(0).points,
+              (Points{{kNineFourteen, 1}}));
 }
 
 TEST(SeriesCsv, HasASeriesForEachOfOverAThousandColumns) {
@@ -108,6 +111,7 @@ TEST(SeriesCsv, NamesTheLineAndTheCauseOfWhatIsWrong) {
              {"26-03-01 02:31:00,1\n26-03-01 02:32:00,1\n", "line 1: '26-03-01 02:31:00' may have the year or the day"},
              {"time,value\n02:31:00,1\n02:32:00,1\n", "line 2: '02:31:00' has no date"},
              {"1798190040" + std::string(10'000, ',') + "1\n" + good, "line 1: the row has more than 10000 columns"},
+             {"up =>\n812.3 @[1798190040]\n", "this is the output of `promtool query`"},
              {"# TYPE up gauge\nup 1\n", "line 2: the sample has no time"},
              {"up{a=\"b\"} 1 1798190040\nup{a= 1 1798190100\n", "line 2: "},
              {"13/01/2026,1\n01/13/2026,1\n", "line 2: '01/13/2026' is not spelled like '13/01/2026' of line 1"},
@@ -120,7 +124,8 @@ TEST(SeriesCsv, NamesTheLineAndTheCauseOfWhatIsWrong) {
 TEST(SeriesCsv, TakesTheHourThatAClockRepeatsInFileOrderWithAWarning) {
     const auto file = read_series_csv("time,value\n100,1\n200,2\n100,3\n100,4\n300,5\n");
     EXPECT_EQ(file.series.at(0).points, (Points{{100, 1}, {200, 2}, {100, 3}, {100, 4}, {300, 5}}));
-    EXPECT_THAT(file.warnings, testing::ElementsAre(testing::HasSubstr("seconds since 1970"), testing::StartsWith("line 4: the time repeats or goes backward")));
+    EXPECT_THAT(file.warnings, testing::ElementsAre(testing::HasSubstr("seconds since 1970"),
+                                                    testing::StartsWith("line 4: the time repeats or goes backward")));
 }
 
 TEST(SeriesCsv, HasASeriesForEachColumnAndLabelAndLeavesOutMissingValues) {

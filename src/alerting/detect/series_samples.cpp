@@ -22,7 +22,8 @@ Sample sample_in(std::string line) {
     if (const auto at = line.find(kNameLabel); line.starts_with('{') && at != std::string::npos) {
         const auto name_at = at + kNameLabel.size();
         const auto end = std::min(line.find('"', name_at), line.size());
-        line = line.substr(name_at, end - name_at) + line.substr(0, at) + line.substr(std::min(line.find_first_not_of(", ", end + 1), line.size()));
+        line = line.substr(name_at, end - name_at) + line.substr(0, at) +
+               line.substr(std::min(line.find_first_not_of(", ", end + 1), line.size()));
     }
     try {
         auto sample = parse_sample(line, ExpositionFormat::text);
@@ -37,7 +38,8 @@ Sample sample_in(std::string line) {
 
 std::string name_of(const Sample& sample) {
     std::vector<std::string> labels;
-    std::ranges::transform(sample.labels, std::back_inserter(labels), [](const auto& label) { return fmt::format("{}=\"{}\"", label.first, label.second); });
+    std::ranges::transform(sample.labels, std::back_inserter(labels),
+                           [](const auto& label) { return fmt::format("{}=\"{}\"", label.first, label.second); });
     return printable(labels.empty() ? sample.name : fmt::format("{}{{{}}}", sample.name, join(labels, ",")));
 }
 
@@ -63,7 +65,8 @@ bool looks_like_samples(std::string_view text) {
         if (!line.empty() && !line.starts_with('#')) {
             try {
                 const auto sample = sample_in(std::string(line));
-                return !sample.labels.empty() || (sample.unix_seconds >= kEarliestTime && sample.unix_seconds < kLatestTime);
+                return !sample.labels.empty() ||
+                       (sample.unix_seconds >= kEarliestTime && sample.unix_seconds < kLatestTime);
             } catch (const Error&) {
                 return false;
             }
@@ -76,6 +79,7 @@ SeriesFile read_samples(std::string_view text) {
     struct Read {
         std::vector<Series::Point> points;
         bool is_counter = false;
+        bool may_be_counter = false;
     };
     std::map<std::string, Read> all;
     std::map<std::string, std::string, std::less<>> types;
@@ -84,7 +88,8 @@ SeriesFile read_samples(std::string_view text) {
         ++number;
         line = trim(line);
         try {
-            if (const auto words = line.starts_with("# TYPE ") ? split(line, ' ') : std::vector<std::string_view>{}; words.size() == 4) {
+            if (const auto words = line.starts_with("# TYPE ") ? split(line, ' ') : std::vector<std::string_view>{};
+                words.size() == 4) {
                 types[std::string(words[2])] = words[3];
             }
             if (line.empty() || line.starts_with('#')) {
@@ -92,14 +97,18 @@ SeriesFile read_samples(std::string_view text) {
             }
             const auto sample = sample_in(std::string(line));
             if (!(sample.unix_seconds >= 0 && sample.unix_seconds < kLatestTime)) {
-                throw bad_input("the sample has no time, so this is one scrape and no series", "export a range, such as with `promtool tsdb dump`");
+                throw bad_input("the sample has no time, so this is one scrape and no series",
+                                "export a range, such as with `promtool tsdb dump`");
             }
             auto& read = all[name_of(sample)];
             const auto type = types.find(sample.name);
             const auto has_suffix = [&](const char* suffix) { return sample.name.ends_with(suffix); };
-            read.is_counter = type != types.end() ? type->second == "counter" : std::ranges::any_of(std::array{"_total", "_count", "_sum", "_bucket"}, has_suffix);
+            read.is_counter = type != types.end() ? type->second == "counter" : has_suffix("_total");
+            read.may_be_counter =
+                type == types.end() && std::ranges::any_of(std::array{"_count", "_sum", "_bucket"}, has_suffix);
             if (constexpr long double kLargest = 1e30; std::abs(sample.value) < kLargest) {
-                read.points.push_back({static_cast<Seconds>(sample.unix_seconds.value_or(0)), static_cast<double>(sample.value)});
+                read.points.push_back(
+                    {static_cast<Seconds>(sample.unix_seconds.value_or(0)), static_cast<double>(sample.value)});
             }
             if (all.size() > kMaxSeries) {
                 throw bad_input(fmt::format("the file has more than {} series", kMaxSeries), "export fewer");
@@ -114,10 +123,14 @@ SeriesFile read_samples(std::string_view text) {
     SeriesFile file;
     for (auto& [name, read] : all) {
         std::ranges::stable_sort(read.points, {}, &Series::Point::time);
-        // A gauge's name may end as a counter's does, but it falls often.
+        // A gauge's name may end as a counter's does, but it falls often or seldom moves.
         auto rates = rates_of(read.points);
-        const bool counts = read.is_counter && 10 * (rates.size() + 1) >= 9 * read.points.size();
-        file.series.push_back(counts ? Series{fmt::format("rate({})", name), std::move(rates)} : Series{name, std::move(read.points)});
+        const bool moves = 4 * std::ranges::count_if(rates, [](const Series::Point& rate) { return rate.value > 0; }) >
+                           std::ssize(rates);
+        const bool counts =
+            (read.is_counter || (read.may_be_counter && moves)) && 10 * (rates.size() + 1) >= 9 * read.points.size();
+        file.series.push_back(counts ? Series{fmt::format("rate({})", name), std::move(rates)}
+                                     : Series{name, std::move(read.points)});
     }
     return file;
 }

@@ -49,20 +49,37 @@ std::optional<double> with_decimal_mark(std::string_view text, char decimal) {
     return value && *value <= kLargestValue ? value : std::nullopt;
 }
 
-// What a unit measures, and its size.
-std::pair<std::string_view, double> in_base_unit(std::string_view unit) {
+// Each base unit that it may be a multiple of, with its size. "Kio/s" may begin with K or with Ki.
+std::map<std::string_view, double> in_base_units(std::string_view unit) {
     static const std::map<std::string_view, double> times{
-        {"ns", 1e-9}, {"us", 1e-6}, {"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}, {"ms", 1e-3}, {"s", 1},        {"sec", 1},    {"min", 60},
-        {"mins", 60}, {"h", 3600},  {"hour", 3600},    {"hours", 3600},   {"day", 86400}, {"days", 86400}, {"week", 604800}, {"weeks", 604800}};
-    // The longer first. Grafana writes plain numbers as 1.2 K, 3.4 Mil and 5.6 Bil.
-    static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, double>>(
-        {{"Mil", 1e6}, {"Bil", 1e9}, {"Tri", 1e12}, {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"Pi", 0x1p50},
-         {"k", 1e3}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9}, {"T", 1e12}, {"P", 1e15}});
+        {"ns", 1e-9},   {"us", 1e-6},    {"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}, {"ms", 1e-3},   {"s", 1},
+        {"sec", 1},     {"min", 60},     {"mins", 60},      {"h", 3600},       {"hour", 3600}, {"hours", 3600},
+        {"day", 86400}, {"days", 86400}, {"week", 604800},  {"weeks", 604800}};
+    // Grafana writes plain numbers as 1.2 K, 3.4 Mil and 5.6 Bil.
+    static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, double>>({{"Mil", 1e6},
+                                                                                          {"Bil", 1e9},
+                                                                                          {"Tri", 1e12},
+                                                                                          {"Ki", 0x1p10},
+                                                                                          {"Mi", 0x1p20},
+                                                                                          {"Gi", 0x1p30},
+                                                                                          {"Ti", 0x1p40},
+                                                                                          {"Pi", 0x1p50},
+                                                                                          {"k", 1e3},
+                                                                                          {"K", 1e3},
+                                                                                          {"M", 1e6},
+                                                                                          {"G", 1e9},
+                                                                                          {"T", 1e12},
+                                                                                          {"P", 1e15}});
     if (const auto found = times.find(unit); found != times.end()) {
-        return {"s", found->second};
+        return {{"s", found->second}};
     }
-    const auto* prefix = std::ranges::find_if(kPrefixes, [&](const auto& each) { return unit.starts_with(each.first); });
-    return prefix == kPrefixes.end() ? std::pair(unit, 1.0) : std::pair(unit.substr(prefix->first.size()), prefix->second);
+    std::map<std::string_view, double> readings{{unit, 1}};
+    for (const auto& [prefix, size] : kPrefixes) {
+        if (unit.starts_with(prefix)) {
+            readings.emplace(unit.substr(prefix.size()), size);
+        }
+    }
+    return readings;
 }
 
 }  // namespace
@@ -71,9 +88,16 @@ std::optional<double> unit_ratio(std::string_view from, std::string_view to) {
     if (from == to) {
         return 1;
     }
-    const auto [base, size] = in_base_unit(from);
-    const auto [wanted_base, wanted_size] = in_base_unit(to);
-    return base == wanted_base ? std::optional(size / wanted_size) : std::nullopt;
+    const auto wanted = in_base_units(to);
+    std::optional<double> ratio;
+    std::size_t shortest = SIZE_MAX;
+    for (const auto& [base, size] : in_base_units(from)) {
+        if (wanted.contains(base) && base.size() < shortest) {
+            ratio = size / wanted.at(base);
+            shortest = base.size();
+        }
+    }
+    return ratio;
 }
 
 NumberReadings read_number(std::string_view text) {

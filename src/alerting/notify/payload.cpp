@@ -59,12 +59,14 @@ struct Message {
         const auto member = [&](const char* name) {
             return evidence.contains(name) && evidence[name].is_string() ? evidence[name].get<std::string>() : "";
         };
-        title = shortened(fmt::format("{}: {}, {}",
-                                      alert.is_resolved           ? "Resolved"
-                                      : finding.severity == kPage ? "Alert"
-                                                                  : "Notice",
-                                      finding.kind, finding.subject),
-                          kMostTitleBytes);
+        title = shortened(
+            fmt::format("{}: {}, {}",
+                        alert.is_resolved
+                            ? (finding.remarks.contains(Remark::went_out_of_sight) ? "No longer seen" : "Resolved")
+                        : finding.severity == kPage ? "Alert"
+                                                    : "Notice",
+                        finding.kind, finding.subject),
+            kMostTitleBytes);
         text = shortened(member("text"), kMostTextBytes);
         command = shortened(member("command"), kMostTextBytes);
         for (const auto& [name, value] : receiver.labels) {

@@ -22,7 +22,14 @@ constexpr Seconds kShortestDoubt = 10;
 
 // A stretch goes on through so many seconds in which all is well, or in which nothing is asked.
 constexpr Seconds kLongestLull = 2;
-constexpr Seconds kLongestSilence = 15;
+constexpr Seconds kLongestSilence = 2 * kMinute;
+
+// Failures, and requests that break a promise, may be this far apart.
+constexpr Seconds kLongestLullOfFew = 15;
+
+// Fragments that are each too short add up, if they come so often.
+constexpr Seconds kRecursWithin = kMinute;
+constexpr Seconds kLeastRecurring = 6;
 
 // The harm of a second. That of a slow one is the number of times that its latency has doubled.
 constexpr double kHarmOfOutage = 12;
@@ -33,6 +40,8 @@ constexpr double kHarmOfLockWait = 0.2;
 struct Sign {
     const Moment* moment;
     Trouble trouble;
+
+    const Latency& latency() const { return trouble.is_of_some ? moment->slowed : moment->latency; }
 };
 
 // Troubled steps that follow each other.
@@ -73,12 +82,13 @@ Verdict leading_verdict(const Stretch& stretch) {
         return Verdict{std::string(state), std::string(commonest(reasons.at(state)))};
     };
     // The wait for a server that restarts is one, whether it is unreachable or recovering.
-    if (seconds_of(stretch, [](const Trouble& each) { return each.state == rpc::kServerRestarting; }) >= kShortestTrouble) {
+    if (seconds_of(stretch, [](const Trouble& each) { return each.state == rpc::kServerRestarting; }) >=
+        kShortestTrouble) {
         return with_reason(rpc::kServerRestarting);
     }
     // A probe takes some seconds, so doubt at the start gives way to what was found out.
     const Seconds sure = seconds_of(stretch) - causes[""];
-    if (sure == 0 || (sure < kShortestTrouble && sure < causes[""])) {
+    if (sure == 0 || (sure < kShortestTrouble && sure <= causes[""])) {
         return with_reason(reasons.contains(rpc::kUncertain) ? rpc::kUncertain : reasons.begin()->first);
     }
     causes.erase("");
@@ -96,9 +106,11 @@ Verdict leading_verdict(const Stretch& stretch) {
 bool has_lasted(const Stretch& stretch, std::string_view state) {
     const Seconds seconds = seconds_of(stretch);
     const Seconds spanned = stretch.size() == 1 ? 0 : seconds_between(stretch.front().moment, stretch.back().moment);
-    const bool is_clear = seconds_of(stretch, [](const Trouble& each) { return each.degree != Degree::mild; }) >= kShortestTrouble;
+    const bool is_clear =
+        seconds_of(stretch, [](const Trouble& each) { return each.degree != Degree::mild; }) >= kShortestTrouble;
     const bool is_dense = stretch.front().moment->range.length() > 1 || 10 * seconds >= 7 * spanned;
-    const bool is_stall = std::ranges::count(stretch, Degree::stalled, [](const Sign& sign) { return sign.trouble.degree; }) > 1;
+    const bool is_stall =
+        std::ranges::count(stretch, Degree::stalled, [](const Sign& sign) { return sign.trouble.degree; }) > 1;
     return (is_clear || (seconds >= kShortestMildTrouble && is_dense)) &&
            (state != rpc::kUncertain || seconds >= kShortestDoubt || is_stall);
 }
@@ -141,7 +153,7 @@ std::vector<Stretch> cut_by_cause(const Stretch& whole) {
 }
 
 double harm_of(const Sign& sign) {
-    const auto& [moment, trouble] = sign;
+    const Trouble& trouble = sign.trouble;
     const auto seconds = static_cast<double>(trouble.seconds);
     if (trouble.state == rpc::kLockWait) {
         return seconds * kHarmOfLockWait;
@@ -149,7 +161,7 @@ double harm_of(const Sign& sign) {
     if (trouble.degree == Degree::stalled) {
         return seconds * kHarmOfOutage;
     }
-    const double doublings = std::log2((moment->latency.total_ns + 1) / (moment->latency.usual_total_ns + 1));
+    const double doublings = std::log2((sign.latency().total_ns + 1) / (sign.latency().usual_total_ns + 1));
     return seconds * std::clamp(doublings, kLeastHarmOfSlowness, kMostHarmOfSlowness);
 }
 
@@ -177,7 +189,8 @@ double ratio_beyond_noise(std::span<const Moment> moments, double ratio) {
 // Slow requests that are too few to move the mean did not get slow on a path that all of them take.
 Verdict blame_for_broken_promise(const Moment& moment, double limit_ns) {
     Latency latency = moment.latency;
-    if (!latency.is_slower(kUnusualRatio) && latency.mean_ns() < limit_ns / 2) {
+    if (!latency.is_slower(kUnusualRatio) && latency.mean_ns() < limit_ns &&
+        latency.slowest_ns > 1.5 * latency.mean_ns()) {
         if (moment.connection.state == rpc::kNetworkLoss || moment.connection.state == rpc::kNetworkSaturated) {
             return moment.connection;
         }
@@ -188,7 +201,8 @@ Verdict blame_for_broken_promise(const Moment& moment, double limit_ns) {
 
 class Diagnoser {
 public:
-    Diagnoser(std::span<const Moment> moments, TimeRange range, Thresholds thresholds) : moments_(moments), range_(range) {
+    Diagnoser(std::span<const Moment> moments, TimeRange range, Thresholds thresholds)
+        : moments_(moments), range_(range) {
         thresholds.ratio = ratio_beyond_noise(moments, thresholds.ratio);
         std::optional<Trouble> before;
         for (const auto& moment : moments) {
@@ -202,7 +216,9 @@ public:
                 failures_.push_back({&moment, {{std::string(rpc::kErrors)}, Degree::stalled, seconds}});
             }
             if (const auto waited = static_cast<Seconds>(moment.waits.lock_ns / kNsPerSecond); waited > 0) {
-                locks_.push_back({&moment, {{std::string(rpc::kLockWait)}, Degree::marked, std::min(waited, moment.range.length())}});
+                locks_.push_back(
+                    {&moment,
+                     {{std::string(rpc::kLockWait)}, Degree::marked, std::min(waited, moment.range.length())}});
             }
         }
     }
@@ -211,10 +227,11 @@ public:
         for (const auto& whole : stretches_of(unusual_, kLongestLull)) {
             std::ranges::for_each(cut_by_cause(whole), [&](const Stretch& stretch) { add(stretch); });
         }
+        add_recurring();
         add_broken_promises();
         add_usual_slowness();
         // One failure may end a job.
-        for (const auto& stretch : stretches_of(failures_, kLongestSilence)) {
+        for (const auto& stretch : stretches_of(failures_, kLongestLullOfFew)) {
             add(stretch, true);
         }
         for (const auto& stretch : stretches_of(locks_, kLongestLull)) {
@@ -226,9 +243,24 @@ public:
 
 private:
     bool is_explained(const Moment& moment) const {
-        return std::ranges::any_of(episodes_, [&](const Episode& episode) {
-            return episode.has_lasted && episode.range.overlaps(moment.range);
+        return std::ranges::any_of(explained_, [&](TimeRange span) { return span.overlaps(moment.range); });
+    }
+
+    void add_recurring() {
+        auto fragments = unusual_;
+        std::erase_if(fragments, [&](const Sign& sign) {
+            return sign.trouble.degree == Degree::mild || is_explained(*sign.moment);
         });
+        for (const auto& stretch : stretches_of(fragments, kRecursWithin)) {
+            if (seconds_of(stretch) >= kLeastRecurring && stretches_of(stretch, kLongestLull).size() > 2 && stretch.back().moment->range.overlaps(range_)) {
+                const TimeRange span{stretch.front().moment->range.since, stretch.back().moment->range.until};
+                std::erase_if(episodes_, [&](const Episode& episode) {
+                    return !episode.has_lasted && episode.range.overlaps(span);
+                });
+                add(stretch, true);
+                episodes_.back().is_recurring = true;
+            }
+        }
     }
 
     void add_broken_promises() {
@@ -236,15 +268,17 @@ private:
         for (const auto& moment : moments_) {
             const double limit_ns = moment.broken_promise_ns.value_or(INFINITY);
             if (moment.latency.slowest_ns > limit_ns && moment.range.overlaps(range_) && !is_explained(moment)) {
-                signs.push_back({&moment, {blame_for_broken_promise(moment, limit_ns), Degree::marked, moment.range.length()}});
+                signs.push_back(
+                    {&moment, {blame_for_broken_promise(moment, limit_ns), Degree::marked, moment.range.length()}});
             }
         }
         // Where an incident begins or ends, its window has slow requests too.
         const auto is_edge = [&](const Stretch& stretch) {
-            const Moment around{{stretch.front().moment->range.since - kLongestLull, stretch.back().moment->range.until + kLongestLull}};
+            const Moment around{{stretch.front().moment->range.since - kLongestLull,
+                                 stretch.back().moment->range.until + kLongestLull}};
             return seconds_of(stretch) < kShortestTrouble && is_explained(around);
         };
-        for (const auto& stretch : stretches_of(signs, kLongestSilence)) {
+        for (const auto& stretch : stretches_of(signs, kLongestLullOfFew)) {
             if (!is_edge(stretch)) {
                 add(stretch, true);
             }
@@ -258,7 +292,8 @@ private:
             if (is_explained(*sign.moment)) {
                 continue;
             }
-            if (stretches.empty() || calm_seconds(stretches.back().back().moment + 1, sign.moment) > kLongestSilence) {
+            if (stretches.empty() ||
+                calm_seconds(stretches.back().back().moment + 1, sign.moment) > kLongestLullOfFew) {
                 stretches.emplace_back();
             }
             stretches.back().push_back(sign);
@@ -280,31 +315,46 @@ private:
         return seconds;
     }
 
+    // What came before the range helps to tell the cause, and whether it is noise.
     void add(const Stretch& whole, bool is_never_noise = false) {
+        const auto verdict = leading_verdict(whole);
+        const bool lasts = is_never_noise || has_lasted(whole, verdict.state);
+        if (lasts) {
+            explained_.push_back({whole.front().moment->range.since, whole.back().moment->range.until});
+        }
         Stretch stretch = whole;
         std::erase_if(stretch, [&](const Sign& sign) { return !sign.moment->range.overlaps(range_); });
         if (stretch.empty()) {
             return;
         }
-        // What came before the range helps to tell the cause, and whether it is noise.
-        Episode episode{leading_verdict(whole), {stretch.front().moment->range.since, stretch.back().moment->range.until}};
+        Episode episode{verdict,
+                        {stretch.front().moment->range.since, stretch.back().moment->range.until}};
         episode.is_usual = stretch.front().trouble.degree == Degree::usual;
-        episode.has_lasted = is_never_noise || has_lasted(whole, episode.state);
+        episode.has_lasted = lasts;
+        const Moment* end = moments_.data() + moments_.size();
+        episode.onset =
+            whole.front().moment == moments_.data() ? std::nullopt : std::optional(whole.front().moment->range.since);
+        episode.is_ongoing =
+            stretch.back().moment + 1 == end && end[-1].range.until + kLongestLullOfFew >= range_.until;
+        const bool is_of_some = std::ranges::all_of(stretch, [](const Sign& sign) { return sign.trouble.is_of_some; });
+        episode.only_op = is_of_some ? stretch[stretch.size() / 2].moment->slowed_op : "";
         std::map<std::string, std::uint64_t> errors;
         for (const auto& sign : stretch) {
             const auto& waits = sign.moment->waits;
-            episode.latency.add(sign.moment->latency);
+            episode.latency.add(is_of_some ? sign.latency() : sign.moment->latency);
             episode.harm += harm_of(sign);
-            episode.waited_ns = std::max(episode.waited_ns, episode.state == rpc::kLockWait ? waits.lock_ns : std::max({waits.reply_ns, waits.try_later_ns, waits.restart_ns}));
+            episode.waited_ns =
+                std::max(episode.waited_ns, episode.state == rpc::kLockWait
+                                                ? waits.lock_ns
+                                                : std::max({waits.reply_ns, waits.try_later_ns, waits.restart_ns}));
             episode.failed += sign.moment->failed;
             if (const auto failed = errors[sign.moment->error] += sign.moment->failed; failed > errors[episode.error]) {
                 episode.error = sign.moment->error;
             }
         }
         // Only what has worked again has ended, and the last step of all must be well.
-        const Moment* end = moments_.data() + moments_.size();
-        episode.has_ended = calm_seconds(stretch.back().moment + 1, end) >= kShortestTrouble && calm_seconds(end - 1, end) > 0 &&
-                            episode.state != rpc::kErrors;
+        episode.has_ended = calm_seconds(stretch.back().moment + 1, end) >= kShortestTrouble &&
+                            calm_seconds(end - 1, end) > 0 && episode.state != rpc::kErrors;
         episodes_.push_back(std::move(episode));
     }
 
@@ -314,13 +364,15 @@ private:
     std::vector<Sign> usual_;
     std::vector<Sign> failures_;
     std::vector<Sign> locks_;
+    std::vector<TimeRange> explained_;  // By what has lasted, also before the range.
     std::vector<Episode> episodes_;
 };
 
 }  // namespace
 
 bool is_worse(const Episode& a, const Episode& b) {
-    return std::tuple(a.has_lasted, !a.is_usual, a.harm, a.range.since) > std::tuple(b.has_lasted, !b.is_usual, b.harm, b.range.since);
+    return std::tuple(a.has_lasted, !a.is_usual, a.harm, a.range.since) >
+           std::tuple(b.has_lasted, !b.is_usual, b.harm, b.range.since);
 }
 
 std::vector<Episode> diagnose(std::span<const Moment> moments, TimeRange range, Thresholds thresholds) {
@@ -344,7 +396,8 @@ std::string in_words(const Episode& episode, const std::string& server) {
         return fmt::format("requests to {} fail with {}", server, error_in_words(episode.error));
     }
     const auto found = sentences.find(episode.state);
-    const auto text = fmt::format(fmt::runtime(found == sentences.end() ? sentences.at(rpc::kUncertain) : found->second), server);
+    const auto text =
+        fmt::format(fmt::runtime(found == sentences.end() ? sentences.at(rpc::kUncertain) : found->second), server);
     return episode.reason.empty() ? text : fmt::format("{} ({})", text, episode.reason);
 }
 

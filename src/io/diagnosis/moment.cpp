@@ -42,7 +42,10 @@ std::optional<Trouble> stall_in(const Moment& moment) {
     if (waits.restart_ns > 0) {
         return stall(moment, verdict_of(rpc::kServerRestarting, fmt::format("it answers {}", waits.error)), longest_ns);
     }
-    if (waits.try_later_ns >= kStallNs) {
+    // One file that the server holds back must not hide what slows all the others.
+    const bool are_others_slow =
+        moment.latency.ops > 1 && moment.latency.is_slower(kSlowRatio) && moment.latency.slowest_ns < kStallNs;
+    if (waits.try_later_ns >= kStallNs && !are_others_slow) {
         return stall(moment, verdict_of(rpc::kServerSlow, fmt::format("it says to try later, with {}", waits.error)),
                      waits.try_later_ns);
     }
@@ -121,8 +124,7 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
     }
     const Seconds length = moment.range.length();
     // A request that was stuck brings its whole wait into the step in which it ends.
-    if (before && before->degree == stalled && before->state != rpc::kUncertain &&
-        latency.slowest_ns >= kStallNs) {
+    if (before && before->degree == stalled && before->state != rpc::kUncertain && latency.slowest_ns >= kStallNs) {
         return Trouble{*before, marked, 1};
     }
     const auto parts = latency.mean_parts();
@@ -134,6 +136,9 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
         return Trouble{blame(latency, is_brief ? moment.passing : moment.connection, thresholds.backstop_ns),
                        is_marked ? marked : mild, is_brief ? moment.passing_seconds : length};
     }
+    if (const Latency& slowed = moment.slowed; slowed.is_slower(2 * thresholds.ratio)) {
+        return Trouble{blame(slowed, moment.connection, thresholds.backstop_ns), mild, length, true};
+    }
     // Loss hits few requests, and those hard.
     if (moment.connection.state == rpc::kNetworkLoss) {
         return Trouble{moment.connection, marked, length};
@@ -141,8 +146,11 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
     if (auto passing = passing_trouble_in(moment)) {
         return passing;
     }
-    if (is_over_backstop) {
-        return Trouble{blame(latency, moment.connection, thresholds.backstop_ns), usual, length};
+    // A subject that has never seen better times is as slow as its connection, if the same part is its largest.
+    auto verdict = blame(latency, moment.connection, thresholds.backstop_ns);
+    if (is_over_backstop || (!moment.has_untroubled_usual && !cause_of(verdict.state).empty() &&
+                             verdict.state == moment.connection.state)) {
+        return Trouble{std::move(verdict), usual, length};
     }
     return std::nullopt;
 }

@@ -46,6 +46,12 @@ struct Moment {
 
     TimeRange range;
     Latency latency;
+    bool has_untroubled_usual = true;  // Its usual level was seen while the connection was well.
+
+    // The operation that has slowed most, which many quick requests of another would hide.
+    Latency slowed;
+    std::string slowed_op;
+
     std::uint64_t failed = 0;
     std::string error;  // Of most failures.
     Waits waits;
@@ -75,6 +81,7 @@ struct Trouble : Verdict {
 
     Degree degree = Degree::marked;
     Seconds seconds = 0;
+    bool is_of_some = false;  // Only the step's `slowed` requests have it.
 };
 
 // Given that these requests are slow.

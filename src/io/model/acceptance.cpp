@@ -13,7 +13,8 @@ void read_acceptances(const Section& file, Config& config) {
         // A time such as "now" would accept every slow-down at each reload.
         const auto before = read_date(section.required_text("before")).instant();
         if (!before) {
-            throw section.error("before", "'before' must be a date, with the year first", "write before = \"2026-12-25 09:14\"");
+            throw section.error("before", "'before' must be a date, with the year first",
+                                "write before = \"2026-12-25 09:14\"");
         }
         config.edit<Acceptances>().push_back({section.required_text("server"), *before});
     }

@@ -33,9 +33,9 @@ Part part_to_blame(const Parts& parts, const std::optional<Parts>& usual, double
     if (has_usual) {
         excess.add(*usual, -1);
     }
-    const bool is_behind_slow_calls =
-        has_usual ? has_risen(parts.round_trip_ns(), usual->round_trip_ns(), kSlowedRoundTrip)
-                  : parts.server_ns >= backstop_ns && parts.server_ns > parts.network_ns;
+    const bool is_behind_slow_calls = has_usual
+                                          ? has_risen(parts.round_trip_ns(), usual->round_trip_ns(), kSlowedRoundTrip)
+                                          : parts.server_ns >= backstop_ns && parts.server_ns > parts.network_ns;
     if (excess.queue_ns == excess.largest_ns() && !is_behind_slow_calls) {
         return Part::queue;
     }

@@ -72,8 +72,8 @@ std::string error_in_words(std::string_view error) {
 
 std::uint64_t failures_in(const Rows& rows, std::size_t row) {
     const auto count = rows.value(row, errors);
-    const bool is_unnamed_outage =
-        count > 0 && rows.key(row, "error").empty() && 2 * count >= rows.value(row, ops) && moves_data(rows.key(row, "op"));
+    const bool is_unnamed_outage = count > 0 && rows.key(row, "error").empty() && 2 * count >= rows.value(row, ops) &&
+                                   moves_data(rows.key(row, "op"));
     return is_unnamed_outage ? count : rows.value(row, failed);
 }
 

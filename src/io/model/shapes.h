@@ -7,10 +7,10 @@
 // Requests that went to a server, counted in the second that they ended in. The histogram is of their latency.
 //
 // `file` is the whole path as its user saw it, or begins with kInExport. It is unknown where a call concerns no file.
-// `error` is what the requests ended with or, in flight, what holds them. `size` is the most bytes that a read or a write
-// had. Of the `errors`, those that `failed` are no misses of normal work.
-// The three parts add up to the latency of `split_ops` of the `ops`. `in_flight` is sampled once a second, so its
-// sum over the watched seconds is a mean; `oldest_ns` is the age of the oldest such request.
+// `error` is what the requests ended with or, in flight, what holds them. `size` is the most bytes that a read or a
+// write had. Of the `errors`, those that `failed` are no misses of normal work. The three parts add up to the latency
+// of `split_ops` of the `ops`. `in_flight` is sampled once a second, so its sum over the watched seconds is a mean;
+// `oldest_ns` is the age of the oldest such request.
 namespace inquest::io {
 
 constexpr std::string_view kInExport = "(export)";
@@ -62,7 +62,9 @@ constexpr std::string_view kErrors = "errors";
 constexpr std::string_view kServerRestarting = "server-restarting";
 
 // From the mildest to the gravest.
-constexpr std::array kStates{kOk, kLockWait, kUncertain, kClientQueue, kNetworkDelay, kNetworkLoss, kNetworkSaturated, kServerSlow, kErrors, kUnreachable, kServerRestarting};
+constexpr std::array kStates{kOk,           kLockWait,    kUncertain,        kClientQueue,
+                             kNetworkDelay, kNetworkLoss, kNetworkSaturated, kServerSlow,
+                             kErrors,       kUnreachable, kServerRestarting};
 
 enum Key { server, program, connection, state, reason, method, key_count };
 enum Value {

@@ -315,7 +315,8 @@ void Connection::judge_through_proxy(const ConnectionSecond& second, bool is_slo
     diagnosis.is_as_usual = slower_seconds_ == 0;
     if (!is_slower && std::max(call.queue_ns, call.round_trip_ns) < slow_ns_) {
         conclude(diagnosis, {rpc::kOk, {}});
-    } else if (call.queue_ns > call.round_trip_ns && call.round_trip_ns < std::min(slow_ns_, io::kUnusualRatio * usual_ns)) {
+    } else if (call.queue_ns > call.round_trip_ns &&
+               call.round_trip_ns < std::min(slow_ns_, io::kUnusualRatio * usual_ns)) {
         conclude(diagnosis, {rpc::kClientQueue, "calls wait in this host before they are sent"});
     } else {
         conclude(diagnosis, {rpc::kUncertain, kBehindProxy});
@@ -325,7 +326,9 @@ void Connection::judge_through_proxy(const ConnectionSecond& second, bool is_slo
 void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosis) {
     const MeanCall call(second);
     const double total_ns = call.queue_ns + call.round_trip_ns;
-    const double usual_ns = second.is_proxied ? usual_proxied_ns_.value_or(total_ns) : second.usual ? second.usual->total_ns() : total_ns;
+    const double usual_ns = second.is_proxied ? usual_proxied_ns_.value_or(total_ns)
+                            : second.usual    ? second.usual->total_ns()
+                                              : total_ns;
     slower_seconds_ = io::has_risen(total_ns, usual_ns, io::kSlowRatio) ? slower_seconds_ + 1 : 0;
     const bool is_slower = slower_seconds_ >= kSlowerSeconds;
     if (second.is_proxied) {
@@ -370,7 +373,11 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
     const bool fills_link = in.fills_link || out.fills_link;
     const bool is_repairing = loss.share_out >= 0.01 ||
                               share_of(second.samples, [](const rpc_socket& at) { return at.has_hole != 0; }) >= 0.4;
-    const Signs signs{slow_ns_, second.usual, slower_seconds_ > 0, loss.is_lossy && (!fills_link || is_repairing), fills_link,
+    const Signs signs{slow_ns_,
+                      second.usual,
+                      slower_seconds_ > 0,
+                      loss.is_lossy && (!fills_link || is_repairing),
+                      fills_link,
                       share_of(second.samples, [](const rpc_socket& at) { return at.window_full != 0; }) >= 0.5};
 
     diagnosis.split = split_of(call, delay.likely, extra_ns);
@@ -383,10 +390,10 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
                !(blames_network(other.state) && blames_network(likely.state));
     };
 
-    const bool is_unremarkable =
-        likely.state == rpc::kOk || (second.usual && likely.state != rpc::kNetworkLoss && likely.state != rpc::kNetworkSaturated &&
-                                     !io::has_risen(total_ns, usual_ns, io::kUnusualRatio));
-    diagnosis.may_have_lost = most_loss_ns > 0;
+    const bool is_unremarkable = likely.state == rpc::kOk || (second.usual && likely.state != rpc::kNetworkLoss &&
+                                                              likely.state != rpc::kNetworkSaturated &&
+                                                              !io::has_risen(total_ns, usual_ns, io::kUnusualRatio));
+    diagnosis.most_loss_ns = loss.is_lossy ? INFINITY : most_loss_ns > 0 ? kTcpTimeoutNs + delay.likely : 0;
 
     const bool was_cut_off =
         state_ == rpc::kUnreachable || diagnosis.socket_events.reconnects > 0 || second.calls.retransmits > 0;
@@ -405,7 +412,8 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
         conclude(diagnosis, {rpc::kUncertain, "the path has not been measured since calls slowed"});
     }
     // A second or two that are only slower than usual are noise. What could not be told apart in them stays on record.
-    const bool is_noise = slower_seconds_ > 0 && !is_slower && total_ns < slow_ns_ && !signs.is_lossy && second.calls.oldest_ns < kStuckNs;
+    const bool is_noise = slower_seconds_ > 0 && !is_slower && total_ns < slow_ns_ && !signs.is_lossy &&
+                          second.calls.oldest_ns < kStuckNs;
     if (is_noise) {
         conclude(diagnosis, {rpc::kOk, diagnosis.state == rpc::kUncertain ? diagnosis.reason : ""});
     }

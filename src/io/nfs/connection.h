@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/nfs/nfs_abi.h"
 #include "io/model/blame.h"
+#include "io/nfs/nfs_abi.h"
 
 namespace inquest {
 
@@ -57,7 +57,7 @@ struct Diagnosis {
     std::string_view state;
     std::string_view reason;
     bool is_as_usual = false;  // It is ok, or slow only as it always is.
-    bool may_have_lost = false;
+    double most_loss_ns = 0;   // That lost packets can have cost a single call.
     bool used_probe = false;
     bool wants_probe = false;
     bool wants_samples = false;

@@ -180,7 +180,8 @@ TEST(Connection, BlamesTheQueueUnlessItFormsBehindASlowServer) {
 }
 
 TEST(Connection, SeesAFastPathOrServerThatSlowsFarBelowTheBackstop) {
-    for (const auto& [path_ms, server_ms, state] : {std::tuple(1.0, 0.1, rpc::kNetworkDelay), {0.2, 5.0, rpc::kServerSlow}}) {
+    for (const auto& [path_ms, server_ms, state] :
+         {std::tuple(1.0, 0.1, rpc::kNetworkDelay), {0.2, 5.0, rpc::kServerSlow}}) {
         Simulated simulated(0.2, true);
         simulated.second().usual = {0, 0.2 * kMs, 0.1 * kMs};
         EXPECT_EQ(simulated.run(30, 0.2, 0.1).state, rpc::kOk);

@@ -33,8 +33,8 @@ std::string connection_name(const rpc_row& row) {
 
 void add_connection_row(Rows& rows, const std::string& server, const rpc_row& row, const Diagnosis& diagnosis) {
     const auto program = row.transport == 0 ? std::string(kOverflow) : printable(field_text(row.program_name));
-    const auto values = rows.values(rows.row({server, program, connection_name(row), diagnosis.state,
-                                              diagnosis.reason, diagnosis.used_probe ? "probe" : "passive"}));
+    const auto values = rows.values(rows.row({server, program, connection_name(row), diagnosis.state, diagnosis.reason,
+                                              diagnosis.used_probe ? "probe" : "passive"}));
     values[rpc::calls] += row.answered + row.unanswered;
     values[rpc::seconds] += 1;
     if (const auto& split = diagnosis.split) {
@@ -57,7 +57,7 @@ void add_connection_row(Rows& rows, const std::string& server, const rpc_row& ro
 }
 
 void add_to_server(ServerSplit& server, const rpc_row& row, const Diagnosis& diagnosis) {
-    server.is_lossy = server.is_lossy || diagnosis.may_have_lost;
+    server.most_loss_ns = std::max(server.most_loss_ns, diagnosis.most_loss_ns);
     if (const auto& split = diagnosis.split) {
         server.calls += row.answered;
         server.bytes += static_cast<double>(row.sent_bytes + row.received_bytes);
@@ -84,7 +84,7 @@ double ServerSplit::network_part_ns(double round_trip_ns, double bytes_a_call) c
     const double transfer_ns = network_ns - path_ns;
     const double share = transfer_ns > 0 ? transfer_ns / (transfer_ns + server_ns) : 0;
     // All calls stand in the same queue of packets. Only its size or a loss keeps one on the network for longer.
-    const double most_ns = is_lossy ? round_trip_ns : transfer_ns / calls * std::max(1.0, bytes_a_call * calls / bytes);
+    const double most_ns = most_loss_ns + transfer_ns / calls * std::max(1.0, bytes_a_call * calls / bytes);
     return path + std::min((round_trip_ns - path) * share, most_ns);
 }
 
@@ -125,15 +125,16 @@ std::map<Connections::ServerKey, Connections::Server> Connections::survey_server
         }
         // In another namespace, the same address may be another machine.
         const auto address = address_of(row.server);
-        if (address && row.program == RPC_PROGRAM_NFS && row.network_namespace == names_.own_namespace() && !is_local_proxy(row.server) &&
-            field_text(row.protocol).starts_with("tcp")) {
+        if (address && row.program == RPC_PROGRAM_NFS && row.network_namespace == names_.own_namespace() &&
+            !is_local_proxy(row.server) && field_text(row.protocol).starts_with("tcp")) {
             server.mounted_at = {*address, port_of(row.server)};
         }
     }
     return servers;
 }
 
-ServerSplits Connections::judge(std::span<const rpc_row> rows, const std::map<std::string, ServerRequests>& requests, Frame& frame) {
+ServerSplits Connections::judge(std::span<const rpc_row> rows, const std::map<std::string, ServerRequests>& requests,
+                                Frame& frame) {
     const auto now_ns = monotonic_ns();
     const auto span_ns = static_cast<double>(now_ns - std::exchange(last_tick_ns_, now_ns));
     handshakes_.collect(now_ns);
@@ -183,7 +184,8 @@ ServerSplits Connections::judge(std::span<const rpc_row> rows, const std::map<st
         if (row.program != RPC_PROGRAM_NFS && server.nfs_transports.contains(row.transport)) {
             diagnosis.socket_events = {};
         }
-        if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{} || !own.state.empty()) {
+        if (row.answered + row.unanswered + row.in_flight > 0 || diagnosis.socket_events != SocketEvents{} ||
+            !own.state.empty()) {
             add_connection_row(frame.rows(nfs::connections()), name, row, diagnosis);
         }
         if (row.program == RPC_PROGRAM_NFS) {

@@ -9,9 +9,9 @@
 #include "core/frame.h"
 #include "io/nfs/connection.h"
 #include "io/nfs/handshakes.h"
+#include "io/nfs/requests.h"
 #include "io/nfs/settings.h"
 #include "io/nfs/socket_sampler.h"
-#include "io/nfs/requests.h"
 
 namespace inquest {
 
@@ -22,7 +22,7 @@ struct ServerSplit {
     double network_ns = 0;
     double server_ns = 0;
     double bytes = 0;
-    bool is_lossy = false;
+    double most_loss_ns = 0;
 
     // The network's part of some of those calls, which had this mean round trip and size.
     double network_part_ns(double round_trip_ns, double bytes_a_call) const;
@@ -39,7 +39,8 @@ public:
     void reconfigure(const StorageConfig& config);
 
     // Fills the `rpc` dataset.
-    ServerSplits judge(std::span<const rpc_row> rows, const std::map<std::string, ServerRequests>& requests, Frame& frame);
+    ServerSplits judge(std::span<const rpc_row> rows, const std::map<std::string, ServerRequests>& requests,
+                       Frame& frame);
 
 private:
     // An address within a network namespace. Behind a proxy on this host, each port is another server.

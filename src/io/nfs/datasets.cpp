@@ -20,7 +20,12 @@ const Dataset& nfs::requests() {
                      {"failed"}},
         .has_histogram = true,
         .max_rows = 2048,
-        .drop_order = {{"file"}, {"cgroup", "folder"}, {"program", "size"}, {"job", "mount"}, {"user", "uid"}, {"op", "server", "error"}},
+        .drop_order = {{"file"},
+                       {"cgroup", "folder"},
+                       {"program", "size"},
+                       {"job", "mount"},
+                       {"user", "uid"},
+                       {"op", "server", "error"}},
         .weight = {io::ops, io::in_flight},
         .fair_to = "user",
         .indexed_keys = {"user", "job"},
@@ -32,10 +37,12 @@ const Dataset& nfs::requests() {
 const Dataset& nfs::slow_requests() {
     static const Dataset shape{
         .name = "slow",
-        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error", "folder"},
+        .keys = {"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error",
+                 "folder"},
         .measures = {{"requests"}, {"total_ns"}, {"round_trip_ns"}, {"bytes"}},
         .max_rows = 1024,
-        .drop_order = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error", "folder"}},
+        .drop_order = {{"user", "uid", "program", "job", "cgroup", "server", "mount", "file", "op", "ended", "error",
+                        "folder"}},
         .weight = {inquest::slow_requests::total_ns},
         .fair_to = "user",
     };

@@ -28,8 +28,7 @@ enum {
     NLM_GRACE = 4,
 };
 
-// The client pauses for up to 15 s, and its timers may be an eighth late.
-#define LONGEST_PAUSE_NS 18000000000LL
+#define MILLISECOND 1000000LL
 
 struct hold holds[HOLDS];
 __u64 holds_open;
@@ -55,8 +54,8 @@ static __always_inline __u64 caller_of(__u64 task) {
 }
 
 // Gives HOLDS if there is none, or no room for a new one.
-__noinline __u32 hold_index(__u64 whose, __u64 procedure, bool may_open) {
-    const __u64 key = mix(mix(0, whose), procedure) | 1ULL << 63;
+__noinline __u32 hold_index(__u64 whose, __u64 request, bool may_open) {
+    const __u64 key = mix(mix(0, whose), request) | 1ULL << 63;
     for (__u64 probe = 0; probe < HOLD_PROBES; probe++) {
         if (holds[(key + probe) % HOLDS].key == key)
             return (key + probe) % HOLDS;
@@ -81,6 +80,11 @@ static __always_inline void release(struct hold* hold) {
         *(volatile __u64*)&hold->key = 0;
         __sync_fetch_and_sub(&holds_open, 1);
     }
+}
+
+// A thread that has given up must not pass its wait on to a request for another file.
+__noinline __u64 request_of(__u64 task) {
+    return mix((__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_proc), caller_of(task) ? inode_asked_about(task) : 0);
 }
 
 static __always_inline struct hold* lock_hold_of(__u64 thread) {
@@ -120,7 +124,7 @@ __noinline __u64 follow_hold(__u64 task, __u64 subject, __u64 total_ns, __u64 ro
     const __u32 error = -READ_AT(rpc_task___nfs, task, tk_status);
     const bool is_refused = is_try_later(error) || is_lost_state(error);
     const __u64 procedure = (__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_proc);
-    struct hold* hold = hold_at(hold_index(thread ?: task, procedure, is_refused));
+    struct hold* hold = hold_at(hold_index(thread ?: task, request_of(task), is_refused));
     if (!hold)
         return 0;
     const __s64 now = bpf_ktime_get_ns();
@@ -168,8 +172,7 @@ __noinline int begin_taking_lock(__u64 file, __u64 lock) {
 
 // For a task that the survey has met. Returns whether it is a try of a held request.
 __noinline int confirm_hold(__u64 task) {
-    const __u64 procedure = (__u64)READ_AT(rpc_task___nfs, task, tk_msg.rpc_proc);
-    struct hold* hold = hold_at(hold_index(caller_of(task) ?: task, procedure, false));
+    struct hold* hold = hold_at(hold_index(caller_of(task) ?: task, request_of(task), false));
     if (hold)
         hold->is_listed = true;
     return hold != NULL;
@@ -182,11 +185,20 @@ static __always_inline bool is_blocked_here(__u64 lock) {
     return HAS(file_lock___nfs, fl_blocker) && READ_AT(file_lock___nfs, lock, fl_blocker);
 }
 
+// Version 3 pauses for 5 s. Version 4 doubles its pause, up to 15 s. Timers may be an eighth late.
+static __always_inline __s64 longest_pause_ns(const struct hold* hold) {
+    if ((__u16)hold->variant == NFS3_JUKEBOX)
+        return 6500 * MILLISECOND;
+    const __u64 waited = hold->tried_ns - hold->began_ns;
+    return waited < 13000 * MILLISECOND ? waited + waited / 4 + 1500 * MILLISECOND : 18000 * MILLISECOND;
+}
+
 static __always_inline bool may_try_again(const struct hold* hold, __s64 now) {
-    const bool is_awaited = hold->thread && READ_AT(task_struct___nfs, hold->thread, start_time) == hold->thread_start &&
+    const bool is_awaited = hold->thread &&
+                            READ_AT(task_struct___nfs, hold->thread, start_time) == hold->thread_start &&
                             !(READ_AT(task_struct___nfs, hold->thread, flags) & PF_IS_EXITING);
     // A refusal may have come after the survey passed the task's list.
-    return hold->is_listed || now - hold->tried_ns < (is_awaited ? LONGEST_PAUSE_NS : 100000000);
+    return hold->is_listed || now - hold->tried_ns < (is_awaited ? longest_pause_ns(hold) : 100 * MILLISECOND);
 }
 
 __noinline int survey_hold(__u32 index) {

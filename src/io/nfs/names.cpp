@@ -11,9 +11,9 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "io/nfs/datasets.h"
 #include "io/model/blame.h"
 #include "io/model/errors.h"
+#include "io/nfs/datasets.h"
 
 namespace inquest {
 namespace {
@@ -58,7 +58,8 @@ std::string address_text(const rpc_peer& peer) {
 }
 
 bool is_local_proxy(const rpc_peer& peer) {
-    return io::is_on_own_host(address_text(peer)) && (port_of(peer) != kNfsPort || ::access("/sys/module/nfsd", F_OK) != 0);
+    return io::is_on_own_host(address_text(peer)) &&
+           (port_of(peer) != kNfsPort || ::access("/sys/module/nfsd", F_OK) != 0);
 }
 
 ServerNames::ServerNames() {
@@ -90,7 +91,9 @@ std::string ServerNames::name(const rpc_peer& peer, std::uint32_t network_namesp
     if (address_of(peer) && !is_usual_port && (program == RPC_PROGRAM_NFS || program == RPC_PROGRAM_NFS_ACL)) {
         name = fmt::format(fmt::runtime(peer.family == AF_INET6 ? "[{}]:{}" : "{}:{}"), name, port);
     }
-    return holder == holders_.end() || holder->second == network_namespace ? name : fmt::format("{}%{}", name, network_namespace);
+    return holder == holders_.end() || holder->second == network_namespace
+               ? name
+               : fmt::format("{}%{}", name, network_namespace);
 }
 
 std::string error_name(unsigned error) {

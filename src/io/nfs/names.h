@@ -1,11 +1,11 @@
 // Turns what the probe reports into the keys of the storage datasets.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
-#include <map>
 
 #include "base/address.h"
 #include "io/nfs/nfs_abi.h"
@@ -30,7 +30,8 @@ public:
     // With all connections of a tick.
     void learn(std::span<const rpc_row> connections);
 
-    std::string name(const rpc_peer& peer, std::uint32_t network_namespace, std::uint32_t program = RPC_PROGRAM_NFS) const;
+    std::string name(const rpc_peer& peer, std::uint32_t network_namespace,
+                     std::uint32_t program = RPC_PROGRAM_NFS) const;
 
 private:
     std::uint32_t own_namespace_;

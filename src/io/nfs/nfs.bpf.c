@@ -126,17 +126,16 @@ int dirty_by_mapping(void* arguments) {
 }
 
 // NAME(file, command, lock) returns once the lock is granted or refused.
-#define FOLLOW_LOCKS_THROUGH(name)                                     \
-    SEC("fentry/" #name) int enter_##name(void* arguments) {           \
-        begin_taking_lock(address_of(ARGUMENT(arguments, 0, void*)),   \
-                          address_of(ARGUMENT(arguments, 2, void*)));  \
-        return 0;                                                      \
-    }                                                                  \
-    SEC("fexit/" #name) int leave_##name(void* arguments) {            \
-        struct hold* hold = lock_hold_of(bpf_get_current_task());      \
-        if (hold)                                                      \
-            release(hold);                                             \
-        return 0;                                                      \
+#define FOLLOW_LOCKS_THROUGH(name)                                                                               \
+    SEC("fentry/" #name) int enter_##name(void* arguments) {                                                     \
+        begin_taking_lock(address_of(ARGUMENT(arguments, 0, void*)), address_of(ARGUMENT(arguments, 2, void*))); \
+        return 0;                                                                                                \
+    }                                                                                                            \
+    SEC("fexit/" #name) int leave_##name(void* arguments) {                                                      \
+        struct hold* hold = lock_hold_of(bpf_get_current_task());                                                \
+        if (hold)                                                                                                \
+            release(hold);                                                                                       \
+        return 0;                                                                                                \
     }
 
 FOLLOW_LOCKS_THROUGH(nfs_lock)
@@ -180,7 +179,7 @@ PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
     const struct rpc_xprt___nfs* transport = request->rq_xprt;
     const struct rpc_clnt___nfs* client = ended->tk_client;
     struct call call = {address_of(client), address_of(transport), address_of(ended->tk_msg.rpc_proc),
-                              peer_hash((const void*)&transport->addr, address_of(transport->xprt_net)), epoch};
+                        peer_hash((const void*)&transport->addr, address_of(transport->xprt_net)), epoch};
     const __u32 program = client->cl_prog;
     const __u64 sent = request->rq_xmit_bytes_sent;
     const __u64 received = request->rq_reply_bytes_recvd;

@@ -59,15 +59,17 @@ public:
         std::vector<rpc_row> connections;
         std::vector<Requests> requests;
         probe_.drain({.event = [&](std::span<const char> event) { take_event(event, slow); },
-                      .connections = [&](std::span<const rpc_row> rows) {
-                          connections.assign(rows.begin(), rows.end());
-                          servers_.learn(rows);
-                      },
-                      .requests = [&](const nfs_row& row) {
-                          if (row.total_ns + row.in_flight > 0) {
-                              requests.emplace_back(row, subjects_, servers_);
-                          }
-                      }});
+                      .connections =
+                          [&](std::span<const rpc_row> rows) {
+                              connections.assign(rows.begin(), rows.end());
+                              servers_.learn(rows);
+                          },
+                      .requests =
+                          [&](const nfs_row& row) {
+                              if (row.total_ns + row.in_flight > 0) {
+                                  requests.emplace_back(row, subjects_, servers_);
+                              }
+                          }});
         mark_failures(requests);
         const auto splits = connections_.judge(connections, habits_.assess(requests), frame);
         std::ranges::for_each(requests, [&](const Requests& each) { add_requests(each, splits, frame); });
@@ -113,8 +115,8 @@ private:
     void add_requests(const Requests& requests, const ServerSplits& splits, Frame& frame) {
         const auto& [counted, latency, ops, subject, server, operation, error, has_failed] = requests;
         const auto& who = owner_of(subject);
-        std::array<std::uint64_t, io::value_count> values{ops, counted.bytes, error.empty() ? 0 : ops, counted.retransmits,
-                                                          counted.total_ns};
+        std::array<std::uint64_t, io::value_count> values{ops, counted.bytes, error.empty() ? 0 : ops,
+                                                          counted.retransmits, counted.total_ns};
         values[io::in_flight] = counted.in_flight;
         values[io::oldest_ns] = counted.oldest_ns;
         values[io::failed] = has_failed ? ops : 0;
@@ -124,14 +126,15 @@ private:
             const std::uint64_t sent_ns = counted.total_ns - counted.unanswered_ns - counted.held_ns;
             const auto round_trip_ns = std::min<std::uint64_t>(counted.round_trip_ns, sent_ns);
             const auto bytes = static_cast<double>(counted.wire_sent_bytes + counted.wire_received_bytes);
-            const double network_ns =
-                answered * split->second.network_part_ns(static_cast<double>(round_trip_ns) / answered, bytes / answered);
+            const double network_ns = answered * split->second.network_part_ns(
+                                                     static_cast<double>(round_trip_ns) / answered, bytes / answered);
             values[io::split_ops] = requests.answered();
             values[io::queue_ns] = sent_ns - round_trip_ns;
             values[io::network_ns] = std::min<std::uint64_t>(round_trip_ns, std::llround(network_ns));
             values[io::server_ns] = round_trip_ns - values[io::network_ns] + counted.held_ns;
-            habits_.note(requests, {static_cast<double>(values[io::queue_ns]), static_cast<double>(values[io::network_ns]),
-                                    static_cast<double>(values[io::server_ns])});
+            habits_.note(requests,
+                         {static_cast<double>(values[io::queue_ns]), static_cast<double>(values[io::network_ns]),
+                          static_cast<double>(values[io::server_ns])});
         }
         const auto size = counted.size_shift == 0 ? "" : std::to_string(std::uint64_t{1} << (counted.size_shift % 64));
         Rows& rows = frame.rows(nfs::requests());
@@ -159,9 +162,10 @@ private:
             const auto ended_us = (boot_ns + static_cast<std::int64_t>(request.ended_ns)) / 1000;
             const auto operation = operation_name(field_text(request.operation));
             frame.rows(nfs::slow_requests())
-                .add({who.user, who.uid, who.program, who.job, who.cgroup, servers_.name(request.server, request.network_namespace), subject.mount,
-                      subject.file, operation, std::to_string(ended_us),
-                      error_name(std::max(0, -request.status)), folder_of(subject.file, operation)},
+                .add({who.user, who.uid, who.program, who.job, who.cgroup,
+                      servers_.name(request.server, request.network_namespace), subject.mount, subject.file, operation,
+                      std::to_string(ended_us), error_name(std::max(0, -request.status)),
+                      folder_of(subject.file, operation)},
                      {1, request.total_ns, request.round_trip_ns, request.bytes});
         }
     }

@@ -101,9 +101,9 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
                                           bpf_program__set_autoload(probe.progs.begin_read, has_nfs);
                                           bpf_program__set_autoload(probe.progs.begin_write, has_nfs);
                                           for (auto* program : function_programs(probe)) {
-bpf_program__set_autoload(program, hooks_functions);
-}
-configure_standbys(probe);
+                                              bpf_program__set_autoload(program, hooks_functions);
+                                          }
+                                          configure_standbys(probe);
                                       })
             .release();
     };
@@ -165,7 +165,8 @@ NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_re
     limitations_ = describe_lost(run_once(programs.prepare));
     if (has_nfs) {
         const auto attaches = [&](const bpf_program* program) {
-            return links_.emplace_back(bpf_program__autoload(program) ? bpf_program__attach(program) : nullptr) != nullptr;
+            return links_.emplace_back(bpf_program__autoload(program) ? bpf_program__attach(program) : nullptr) !=
+                   nullptr;
         };
         if (!std::ranges::all_of(function_programs(*skeleton_), attaches)) {
             limitations_.emplace_back(

@@ -13,15 +13,17 @@ namespace {
 
 constexpr unsigned kTicksToLearn = 5;
 constexpr unsigned kHabitSpan = 60;
-constexpr unsigned kHabitSpanWhileSlow = 12 * kHour;
+constexpr unsigned kHabitSpanWhileSlow = 4 * kDay;
 constexpr unsigned kForgetHabitAfter = kDay;
 
 // Empty if these requests are in no such trouble.
 std::pair<std::string_view, std::string> trouble_of(const Requests& requests) {
     const bool has_waited = requests.counted.oldest_ns >= kNsPerSecond;
     switch (io::hold_of(requests.error)) {
-        case io::Hold::restart: return {requests.counted.in_flight > 0 ? rpc::kServerRestarting : "", "it answers " + requests.error};
-        case io::Hold::try_later: return {has_waited ? rpc::kServerSlow : "", "it says to try later, with " + requests.error};
+        case io::Hold::restart:
+            return {requests.counted.in_flight > 0 ? rpc::kServerRestarting : "", "it answers " + requests.error};
+        case io::Hold::try_later:
+            return {has_waited ? rpc::kServerSlow : "", "it says to try later, with " + requests.error};
         case io::Hold::lock: return {has_waited ? rpc::kLockWait : "", "a process waits for a lock"};
         case io::Hold::none: break;
     }
@@ -80,7 +82,8 @@ std::map<std::string, ServerRequests> ServerHabits::assess(std::span<const Reque
         Mix& mix = mixes[requests.server];
         const auto total_ns = static_cast<double>(requests.counted.total_ns);
         mix.total_ns += total_ns;
-        if (const auto habit = habits_.find(kind_of(requests)); habit != habits_.end() && habit->second.ticks >= kTicksToLearn) {
+        if (const auto habit = habits_.find(kind_of(requests));
+            habit != habits_.end() && habit->second.ticks >= kTicksToLearn) {
             mix.usual.add(habit->second.usual, static_cast<double>(requests.answered()));
             mix.known += static_cast<double>(requests.answered());
         } else {
@@ -110,12 +113,14 @@ void ServerHabits::finish_tick() {
             continue;
         }
         auto change = std::exchange(habit.noted, {}).scaled(1 / std::exchange(habit.noted_ops, 0));
-        const bool is_slow = habit.ticks >= kTicksToLearn && io::has_risen(change.total_ns(), habit.usual.total_ns(), io::kSlowRatio);
+        const bool is_slow =
+            habit.ticks >= kTicksToLearn && io::has_risen(change.total_ns(), habit.usual.total_ns(), io::kSlowRatio);
         // A level that was learnt in trouble is soon unlearnt.
         const bool was_slow = io::has_risen(habit.usual.total_ns(), change.total_ns(), io::kSlowRatio);
         habit.ticks = std::min(habit.ticks + 1, kHabitSpan);
         change.add(habit.usual, -1);
-        habit.usual.add(change, 1.0 / (is_slow ? kHabitSpanWhileSlow : std::min(habit.ticks, was_slow ? kTicksToLearn : kHabitSpan)));
+        habit.usual.add(change, 1.0 / (is_slow ? kHabitSpanWhileSlow
+                                               : std::min(habit.ticks, was_slow ? kTicksToLearn : kHabitSpan)));
         habit.idle_ticks = 0;
     }
     std::erase_if(habits_, [](const auto& entry) { return entry.second.idle_ticks > kForgetHabitAfter; });

@@ -58,7 +58,9 @@ private:
         double noted_ops = 0;
     };
 
-    static Kind kind_of(const Requests& requests) { return {requests.server, requests.operation, requests.counted.size_shift}; }
+    static Kind kind_of(const Requests& requests) {
+        return {requests.server, requests.operation, requests.counted.size_shift};
+    }
 
     std::map<Kind, Habit> habits_;
 };

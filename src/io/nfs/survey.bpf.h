@@ -60,7 +60,8 @@ __noinline int count_in_flight(__u64 task, __u64 subject) {
     const __s64 now = bpf_ktime_get_ns();
     // Between two tries, a request that the server has put off costs the connection nothing.
     const bool is_held = holds_open && confirm_hold(task);
-    if (!client || subject == NOT_WATCHED || is_answered || (is_held && !has_left) || !call.procedure || started <= 0 || started > now)
+    if (!client || subject == NOT_WATCHED || is_answered || (is_held && !has_left) || !call.procedure || started <= 0 ||
+        started > now)
         return 0;
 
     const __u64 age = now - (is_held && sent > started && sent <= now ? sent : started);

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -14,6 +13,7 @@
 #include "core/job_arrays.h"
 #include "core/unmatched.h"
 #include "io/query/protocols.h"
+#include "io/query/sides.h"
 #include "io/query/storage.h"
 
 namespace inquest {
@@ -29,7 +29,8 @@ constexpr double kFalseChange = 0.03;
 constexpr double kLeastPartOfLatency = 0.01;
 
 constexpr auto kCompared =
-    std::to_array<std::string_view>({"iops", "mean_ms", "p50_ms", "p99_ms", "queue_ms", "network_ms", "server_ms", "bits_per_second", "request_bytes"});
+    std::to_array<std::string_view>({"iops", "mean_ms", "p50_ms", "p99_ms", "queue_ms", "network_ms", "server_ms",
+                                     "bits_per_second", "request_bytes", "failed_share"});
 constexpr std::size_t kFirstPart = 4;
 constexpr std::size_t kThroughput = 7;
 constexpr std::size_t kRequestSize = 8;
@@ -41,9 +42,6 @@ constexpr std::size_t kIndependentMeasures = 7;
 // periods of up to kDriftSeconds each must differ by this share, and longer ones by less.
 constexpr double kDrift = 0.25;
 constexpr double kDriftSeconds = 120;
-
-// A host that was watched for less of a side than this would bend its rates.
-constexpr double kWatchedThroughout = 0.98;
 
 using Measured = std::array<std::optional<double>, kCompared.size()>;
 using GroupKey = std::vector<std::string>;
@@ -63,20 +61,6 @@ struct Comparison {
     const char* verdict() const {
         return std::array{"too little data", "too unsteady to tell", "no detectable change", "higher", "lower"}.at(
             static_cast<std::size_t>(outcome));
-    }
-};
-
-struct Side {
-    TimeRange range;
-    std::vector<Condition> where;
-    std::vector<std::string> hosts_left_out;
-
-    std::vector<Condition> conditions() const {
-        auto all = where;
-        for (const auto& host : hosts_left_out) {
-            all.push_back({std::string(kHostKey), host, true});
-        }
-        return all;
     }
 };
 
@@ -101,10 +85,11 @@ std::optional<double> interpolated_quantile_ms(const Histogram& histogram, doubl
 }
 
 Measured measure_row(const Rows& rows, std::size_t row, Seconds seconds) {
-    const auto mean_ms = [&](std::size_t sum, std::size_t count) {
+    const auto ratio = [&](std::size_t sum, std::size_t count, double unit = 1) {
         const auto divisor = static_cast<double>(rows.value(row, count));
-        return divisor > 0 ? std::optional(static_cast<double>(rows.value(row, sum)) / divisor / 1e6) : std::nullopt;
+        return divisor > 0 ? std::optional(static_cast<double>(rows.value(row, sum)) / divisor / unit) : std::nullopt;
     };
+    const auto mean_ms = [&](std::size_t sum, std::size_t count) { return ratio(sum, count, 1e6); };
     return {static_cast<double>(rows.value(row, io::ops)) / static_cast<double>(seconds),
             mean_ms(io::total_ns, io::ops),
             interpolated_quantile_ms(rows.histogram(row), 0.5),
@@ -113,7 +98,8 @@ Measured measure_row(const Rows& rows, std::size_t row, Seconds seconds) {
             mean_ms(io::network_ns, io::split_ops),
             mean_ms(io::server_ns, io::split_ops),
             8 * static_cast<double>(rows.value(row, io::bytes)) / static_cast<double>(seconds),
-            rows.value(row, io::ops) > 0 ? std::optional(static_cast<double>(rows.value(row, io::bytes)) / static_cast<double>(rows.value(row, io::ops))) : std::nullopt};
+            ratio(io::bytes, io::ops),
+            ratio(io::failed, io::ops)};
 }
 
 GroupKey group_of(const Rows& rows, std::size_t row) {
@@ -122,23 +108,6 @@ GroupKey group_of(const Rows& rows, std::size_t row) {
         key.emplace_back(rows.key(row, column));
     }
     return key;
-}
-
-// Only of the hosts that the conditions leave in.
-std::vector<Coverage> side_coverage(const History& history, const Side& side) {
-    return storage_coverage(history, side.range, side.conditions());
-}
-
-// From the first watched second to the last.
-TimeRange watched_part(const History& history, const Side& side) {
-    TimeRange part{side.range.until, side.range.since};
-    for (const auto& interval : side_coverage(history, side)) {
-        if (interval.range.overlaps(side.range)) {
-            part = {std::min(part.since, interval.range.since), std::max(part.until, interval.range.until)};
-        }
-    }
-    return part.length() > 0 ? TimeRange{std::max(part.since, side.range.since), std::min(part.until, side.range.until)}
-                             : side.range;
 }
 
 std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& side) {
@@ -154,20 +123,27 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
                                                 .where = side.conditions(),
                                                 .derived = {tenant_field(input.config)}});
     Rows whole(io::requests(), input.query.by);
+    const auto skipped = half_watched_steps(input, side, scanned.range, scanned.step);
     for (const auto& [start, rows] : scanned.steps) {
-        whole.merge(rows);
+        if (!skipped.contains(start)) {
+            whole.merge(rows);
+        }
     }
     std::map<GroupKey, Sampled> groups;
-    const Seconds watched = watched_seconds(coverage, io::source(), scanned.range);
+    const auto watched_from = [&](Seconds start) {
+        return watched_seconds(
+            coverage, io::source(),
+            {std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)});
+    };
+    Seconds watched = watched_seconds(coverage, io::source(), scanned.range);
+    std::ranges::for_each(skipped, [&](Seconds start) { watched -= watched_from(start); });
     for (std::size_t row = 0; row < whole.size() && watched > 0; ++row) {
         groups[group_of(whole, row)] = {.whole = measure_row(whole, row, watched), .ops = whole.value(row, io::ops)};
     }
     for (Seconds start = round_down(scanned.range.since, scanned.step); start < scanned.range.until && !groups.empty();
          start += scanned.step) {
-        const Seconds seconds = watched_seconds(
-            coverage, io::source(),
-            {std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)});
-        if (2 * seconds <= scanned.step) {
+        const Seconds seconds = watched_from(start);
+        if (2 * seconds <= scanned.step || skipped.contains(start)) {
             continue;
         }
         for (auto& [key, group] : groups) {
@@ -228,48 +204,12 @@ std::pair<Side, Side> sides_of(const QueryInput& input) {
     return sides;
 }
 
-// Leaves out the hosts with requests that were not watched throughout each side that they belong to. If that would be
-// all, only those go that one side lacks altogether. Returns their names.
-std::vector<std::string> leave_out_half_watched(const QueryInput& input, std::pair<Side, Side>& sides) {
-    std::set<std::string> busy;
-    std::map<std::string, double> least_shares;
-    for (const Side* side : {&sides.first, &sides.second}) {
-        const auto rows = select_requests(input.history, input.config, {.range = side->range, .by = {"host"}, .where = side->where}).rows();
-        for (std::size_t row = 0; row < rows.size(); ++row) {
-            busy.emplace(rows.key(row, 0));
-        }
-    }
-    for (const Side* side : {&sides.first, &sides.second}) {
-        std::map<std::string, std::vector<Coverage>> by_host;
-        std::vector<Coverage> of_all;
-        for (const auto& interval : side_coverage(input.history, *side)) {
-            if (busy.contains(interval.host)) {
-                by_host[interval.host].push_back(of_all.emplace_back(interval));
-            }
-        }
-        const auto whole = static_cast<double>(watched_seconds(of_all, io::source(), side->range));
-        for (const auto& host : busy) {
-            const auto admits = [&](const Condition& each) { return each.field != kHostKey || each.accepts(host); };
-            if (std::ranges::all_of(side->where, admits)) {
-                const double share = static_cast<double>(watched_seconds(by_host[host], io::source(), side->range)) / std::max(1.0, whole);
-                double& least = least_shares.try_emplace(host, share).first->second;
-                least = std::min(least, share);
-            }
-        }
-    }
-    const bool has_whole = std::ranges::any_of(least_shares, [](const auto& entry) { return entry.second >= kWatchedThroughout; });
-    std::vector<std::string> left_out;
-    for (const auto& [host, share] : least_shares) {
-        if (has_whole ? share < kWatchedThroughout : share == 0) {
-            left_out.push_back(host);
-        }
-    }
-    return sides.first.hosts_left_out = sides.second.hosts_left_out = left_out;
-}
-
 double drift_between(const QueryInput& input, const Side& first, const Side& second) {
-    const auto shorter = std::min(watched_part(input.history, first).length(), watched_part(input.history, second).length());
-    return first.range == second.range ? 0 : kDrift * std::min(1.0, std::sqrt(kDriftSeconds / static_cast<double>(shorter)));
+    const auto shorter =
+        std::min(watched_part(input.history, first).length(), watched_part(input.history, second).length());
+    return first.range == second.range
+               ? 0
+               : kDrift * std::min(1.0, std::sqrt(kDriftSeconds / static_cast<double>(shorter)));
 }
 
 std::vector<double> batch_values(const Sampled& side, std::size_t measure) {
@@ -286,7 +226,8 @@ double mean_of(const std::vector<double>& values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability, double drift) {
+Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measure, double error_probability,
+                           double drift) {
     const auto before = a.whole[measure];
     const auto after = b.whole[measure];
     Comparison result{kCompared[measure], before, after};
@@ -333,7 +274,9 @@ void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_
         any_judged = any_judged || each.outcome != too_little_data;
         any_unsteady = any_unsteady || each.outcome == unsteady;
         // At an unchanged size, throughput would repeat the IOps.
-        const bool is_repeated = key_columns == 0 && each.measure == kCompared[kThroughput] && comparisons[kRequestSize].outcome == unchanged && comparisons[0].outcome == each.outcome;
+        const bool is_repeated = key_columns == 0 && each.measure == kCompared[kThroughput] &&
+                                 comparisons[kRequestSize].outcome == unchanged &&
+                                 comparisons[0].outcome == each.outcome;
         if ((each.outcome == higher || each.outcome == lower) && !is_repeated) {
             changes.push_back(fmt::format("{} {}", each.measure,
                                           each.change ? fmt::format("{:+.1f}%", *each.change * 100) : each.verdict()));
@@ -345,7 +288,8 @@ void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_
                   : changes.empty()  ? "No detectable change."
                   : key_columns == 0 ? fmt::format("Changed: {}.", join(changes, ", "))
                                      : fmt::format("{} of {} measures changed.", changes.size(), table.rows.size());
-    if (key_columns == 0 && !changes.empty() && comparisons[kThroughput].outcome == unchanged && comparisons[0].outcome != unchanged) {
+    if (key_columns == 0 && !changes.empty() && comparisons[kThroughput].outcome == unchanged &&
+        comparisons[0].outcome != unchanged) {
         table.title += " As many bytes a second were moved.";
     }
     table.summary.push_back({{"changed", Column::Kind::flag, true},
@@ -355,7 +299,7 @@ void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_
 Table answer_compare(const QueryInput& input) {
     const Query& query = input.query;
     auto sides = sides_of(input);
-    const auto left_out = leave_out_half_watched(input, sides);
+    const auto left_out = leave_out_unwatched_hosts(input, sides.first, sides.second);
     const auto& [first, second] = sides;
     const double drift = drift_between(input, first, second);
     auto before = sample_side(input, first);
@@ -377,8 +321,9 @@ Table answer_compare(const QueryInput& input) {
     using enum Column::Kind;
     Table table;
     if (!left_out.empty()) {
-        table.notes.push_back(fmt::format("only hosts that were watched on both sides are compared, which leaves out {}{}", left_out.front(),
-                                          left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : ""));
+        table.notes.push_back(
+            fmt::format("only hosts that were watched on both sides are compared, which leaves out {}{}",
+                        left_out.front(), left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : ""));
     }
     if (query.limit > 0 && keys.size() > query.limit) {
         table.notes.push_back(fmt::format("{} lighter groups are left out", keys.size() - query.limit));

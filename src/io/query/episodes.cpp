@@ -14,24 +14,27 @@ namespace {
 
 // They bound what one question costs.
 constexpr Seconds kMostSteps = 900;
-constexpr std::size_t kMostPlaces = 8;
+constexpr std::size_t kMostPlaces = 12;
 constexpr std::size_t kMostRefined = 6;
 
 // What came just before a range tells whether its first seconds are part of something longer.
 constexpr Seconds kLeadIn = 2 * kMinute;
-constexpr double kSecondsToKnowUsual = 20;
 
 // A long range is read in long steps, and its worst episodes again in shorter ones.
-std::vector<Episode> episodes_in(MomentReader& reader, const MomentReader::Read& read, TimeRange range, Thresholds thresholds) {
+std::vector<Episode> episodes_in(MomentReader& reader, const MomentReader::Read& read, TimeRange range,
+                                 Thresholds thresholds) {
     auto coarse = diagnose(read.moments, range, thresholds);
     std::vector<Episode> episodes;
     std::vector<TimeRange> refined;
     for (auto& episode : coarse) {
-        const auto is_within = [&](TimeRange done) { return done.since <= episode.range.since && episode.range.until <= done.until; };
+        const auto is_within = [&](TimeRange done) {
+            return done.since <= episode.range.since && episode.range.until <= done.until;
+        };
         if (!episode.is_usual && std::ranges::any_of(refined, is_within)) {
             continue;
         }
-        const TimeRange around{std::max(range.since, episode.range.since - read.step), std::min(range.until, episode.range.until + read.step)};
+        const TimeRange around{std::max(range.since, episode.range.since - read.step),
+                               std::min(range.until, episode.range.until + read.step)};
         const bool may_refine = step_for(around) < read.step && refined.size() < kMostRefined && !episode.is_usual;
         const auto finer = may_refine ? reader.read(around, step_for(around)) : MomentReader::Read{read.step};
         if (finer.step >= read.step) {
@@ -39,10 +42,13 @@ std::vector<Episode> episodes_in(MomentReader& reader, const MomentReader::Read&
             continue;
         }
         for (auto& found : episodes_in(reader, finer, around, thresholds)) {
-            const auto is_same = [&](const Episode& known) { return known.state == found.state && known.range.overlaps(found.range); };
+            const auto is_same = [&](const Episode& known) {
+                return known.state == found.state && known.range.overlaps(found.range);
+            };
             if (!found.is_usual && std::ranges::none_of(episodes, is_same)) {
                 // Only the long steps reach to the end of the range.
                 found.has_ended = around.until < range.until ? episode.has_ended : found.has_ended;
+                found.is_ongoing = found.is_ongoing && episode.is_ongoing;
                 episodes.push_back(std::move(found));
             }
         }
@@ -51,16 +57,22 @@ std::vector<Episode> episodes_in(MomentReader& reader, const MomentReader::Read&
     return episodes;
 }
 
-std::vector<Place> places_of(const History& history, const Config& config, const std::vector<Condition>& where, TimeRange range) {
-    const auto rows = select_requests(history, config, {.range = range, .by = {"host", "server"}, .where = where}).rows();
+std::vector<Place> places_of(const History& history, const Config& config, const std::vector<Condition>& where,
+                             TimeRange range) {
+    const auto rows =
+        select_requests(history, config, {.range = range, .by = {"host", "server"}, .where = where}).rows();
     std::vector<std::size_t> order(rows.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, std::greater(), [&](std::size_t row) {
-        // A mean or an age tells trouble better than a sum, which is largest wherever the work is.
         const auto mean_ns = rows.value(row, total_ns) / std::max<std::uint64_t>(1, rows.value(row, ops));
-        const bool stands_out = rows.value(row, oldest_ns) >= kNsPerSecond || static_cast<double>(mean_ns) >= backstop_ns(config);
-        return std::tuple(rows.value(row, failed) > 0, stands_out, rows.value(row, total_ns) + rows.value(row, oldest_ns), rows.key(row, 0), rows.key(row, 1));
+        return std::tuple(rows.value(row, failed) > 0, rows.value(row, oldest_ns) >= kNsPerSecond, mean_ns,
+                          rows.key(row, 0), rows.key(row, 1));
     });
+    const auto busiest = std::ranges::max_element(
+        order, {}, [&](std::size_t row) { return rows.value(row, total_ns) + rows.value(row, oldest_ns); });
+    if (busiest != order.end()) {
+        std::rotate(order.begin(), busiest, busiest + 1);
+    }
     std::vector<Place> places;
     std::ranges::transform(order, std::back_inserter(places), [&](std::size_t row) {
         return Place{std::string(rows.key(row, 0)), std::string(rows.key(row, 1))};
@@ -75,13 +87,15 @@ Seconds step_for(TimeRange range) {
     return range.length() <= kMostSteps ? 1 : round_up(least, least > kHour / 2 ? kHour : kMinute);
 }
 
-Study study(const History& history, const Config& config, const std::vector<Condition>& where, TimeRange range, double ratio) {
+Study study(const History& history, const Config& config, const std::vector<Condition>& where, TimeRange range,
+            double ratio) {
     Study study{.places = places_of(history, config, where, range)};
     study.unstudied_places = study.places.size() - std::min(study.places.size(), kMostPlaces);
     for (const auto& place : std::span(study.places).first(study.places.size() - study.unstudied_places)) {
         MomentReader reader(history, config, where, place);
         const Seconds step = step_for(range);
-        const auto read = reader.read({step == 1 ? round_down(range.since - kLeadIn, kMinute) : range.since, range.until}, step);
+        const auto read =
+            reader.read({step == 1 ? round_down(range.since - kLeadIn, kMinute) : range.since, range.until}, step);
         for (auto& episode : episodes_in(reader, read, range, {backstop_ns(config), ratio})) {
             study.episodes.push_back({std::move(episode), place});
         }
@@ -89,10 +103,11 @@ Study study(const History& history, const Config& config, const std::vector<Cond
             for (const auto& moment : read.moments) {
                 if (moment.range.overlaps(range)) {
                     study.latency.add(moment.latency);
-                    study.shared_trouble_seconds += cause_of(moment.connection.state).empty() ? 0 : moment.range.length();
+                    study.shared_trouble_seconds +=
+                        cause_of(moment.connection.state).empty() ? 0 : moment.range.length();
                 }
             }
-            study.knows_usual = reader.seconds_learnt() >= kSecondsToKnowUsual;
+            study.knows_usual = reader.knows_usual();
         }
     }
     std::ranges::stable_sort(study.episodes, is_worse);
@@ -103,20 +118,29 @@ std::string figures_in_words(const Episode& episode) {
     const Latency& latency = episode.latency;
     const auto waited = format_duration_ns(episode.waited_ns);
     if (episode.state == rpc::kErrors) {
-        return fmt::format("{} {} failed, and {:.0f} succeeded in the same seconds.", episode.failed, episode.failed == 1 ? "request" : "requests", latency.ops);
+        return fmt::format("{} {} failed, and {:.0f} succeeded in the same seconds.", episode.failed,
+                           episode.failed == 1 ? "request" : "requests", latency.ops);
     }
     if (episode.state == rpc::kLockWait) {
         return fmt::format("The longest wait for the lock was at least {}.", waited);
     }
     std::string text = "No request ended";
     if (latency.ops > 0) {
-        text = fmt::format(fmt::runtime(latency.ops == 1 ? "{:.0f} request took {}" : "{:.0f} requests took {} each"), latency.ops, format_duration_ns(latency.mean_ns()));
+        text = fmt::format(
+            fmt::runtime(latency.ops == 1 ? "{:.0f} {}request took {}" : "{:.0f} {}requests took {} each"), latency.ops,
+            episode.only_op.empty() ? "" : episode.only_op + " ", format_duration_ns(latency.mean_ns()));
+    }
+    if (episode.is_recurring) {
+        text = "It comes and goes. In the slow moments, " + (latency.ops > 0 ? text : "no request ended");
     }
     if (latency.split_ops > 0 && episode.state != rpc::kUncertain) {
         const auto parts = latency.parts.scaled(1 / latency.split_ops);
-        text += latency.split_ops == latency.ops ? ":" : fmt::format("; {:.0f} of them could be split, into", latency.split_ops);
-        text += fmt::format(" {} in the client's queue, {} on the network and {} in the server", format_duration_ns(parts.queue_ns),
-                            format_duration_ns(parts.network_ns), format_duration_ns(parts.server_ns));
+        text += latency.split_ops == latency.ops
+                    ? ":"
+                    : fmt::format("; {:.0f} of them could be split, into", latency.split_ops);
+        text += fmt::format(" {} in the client's queue, {} on the network and {} in the server",
+                            format_duration_ns(parts.queue_ns), format_duration_ns(parts.network_ns),
+                            format_duration_ns(parts.server_ns));
     }
     if (episode.waited_ns >= kNsPerSecond) {
         text += "; the oldest in flight had waited " + waited;

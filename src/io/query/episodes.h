@@ -12,7 +12,7 @@ struct PlacedEpisode : Episode {
 
 struct Study {
     std::vector<PlacedEpisode> episodes;  // The worst first.
-    std::vector<Place> places;            // First where requests failed, then where they waited longest.
+    std::vector<Place> places;            // First where they waited longest in all, then where they fared worst.
     std::size_t unstudied_places = 0;
 
     // Of the first place.

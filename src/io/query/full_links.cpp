@@ -22,7 +22,8 @@ std::optional<Address> address_in(std::string_view server) {
     if (const auto address = Address::parse(server)) {
         return address;
     }
-    return Address::parse(server.starts_with('[') ? server.substr(1, server.find(']') - 1) : server.substr(0, server.find(':')));
+    return Address::parse(server.starts_with('[') ? server.substr(1, server.find(']') - 1)
+                                                  : server.substr(0, server.find(':')));
 }
 
 std::vector<const LinkConfig*> links_between(const QueryInput& input, const io::Place& place, TimeRange range) {

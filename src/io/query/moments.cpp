@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "io/model/acceptance.h"
 #include "io/model/errors.h"
 #include "io/model/promises.h"
 #include "io/query/storage.h"
@@ -11,14 +12,19 @@ namespace inquest::io {
 namespace {
 
 constexpr Seconds kShortestPassingState = 3;
+constexpr Seconds kRemembered = 7 * kDay;
+constexpr double kSecondsToKnowUsual = 20;
+constexpr double kLeastSlowedRequests = 5;
 
 bool is_answer(const Rows& rows, std::size_t row) {
-    return rows.value(row, ops) > 0 && hold_of(rows.key(row, "error")) == Hold::none && 2 * failures_in(rows, row) < rows.value(row, ops);
+    return rows.value(row, ops) > 0 && hold_of(rows.key(row, "error")) == Hold::none &&
+           2 * failures_in(rows, row) < rows.value(row, ops);
 }
 
 std::pair<std::string, unsigned> kind_of(const Rows& rows, std::size_t row) {
     constexpr std::uint64_t kSmallestSize = 4096;
-    const auto size = parse_number<std::uint64_t>(rows.key(row, "size")).value_or(rows.value(row, bytes) / rows.value(row, ops));
+    const auto size =
+        parse_number<std::uint64_t>(rows.key(row, "size")).value_or(rows.value(row, bytes) / rows.value(row, ops));
     return {std::string(rows.key(row, "op")), std::bit_width(std::max(size, kSmallestSize) - 1)};
 }
 
@@ -49,7 +55,8 @@ void add_connection(Moment& moment, const Rows& rows) {
     moment.connection = {tally.state(), tally.reason_for(tally.state())};
     for (const auto state : rpc::kStates) {
         const auto seconds = std::min(static_cast<Seconds>(tally.seconds_in(state)), moment.range.length());
-        if (seconds >= kShortestPassingState && state != moment.connection.state && (state == rpc::kUncertain || !cause_of(state).empty())) {
+        if (seconds >= kShortestPassingState && state != moment.connection.state &&
+            (state == rpc::kUncertain || !cause_of(state).empty())) {
             moment.passing = {std::string(state), tally.reason_for(std::string(state))};
             moment.passing_seconds = seconds;
         }
@@ -68,44 +75,74 @@ MomentReader::MomentReader(const History& history, const Config& config, std::ve
 
 Scanned MomentReader::requests_in(TimeRange range, Seconds step, std::vector<std::string> more_keys) const {
     more_keys.insert(more_keys.end(), {"op", "size", "error"});
-    return select_requests(history_, config_, {.range = range, .step = step, .by = std::move(more_keys), .where = where_});
+    return select_requests(history_, config_,
+                           {.range = range, .step = step, .by = std::move(more_keys), .where = where_});
 }
 
-void MomentReader::learn_usual(const Scanned& studied) {
+Scanned MomentReader::calls_in(const Scanned& requests) const {
+    return select(history_, {&connections(),
+                             requests.range,
+                             requests.step,
+                             {"state", "reason", "method"},
+                             place_.narrowing({{"program", "nfs"}})});
+}
+
+// What was seen while the connection was in trouble is usual only if little else is known.
+void MomentReader::learn_usual(const Scanned& studied, const Scanned& its_calls) {
     std::map<Kind, std::vector<Level>> levels;
-    const auto learn = [&](const Scanned& scanned) {
+    std::map<Kind, std::vector<Level>> untroubled;
+    const bool has_new_level = !is_accepted(config_, place_.server, studied.range.since);
+    const auto learn = [&](const Scanned& scanned, const Scanned& calls) {
         for (const auto& [start, rows] : scanned.steps) {
+            if (has_new_level && is_accepted(config_, place_.server, start)) {
+                continue;
+            }
             std::map<Kind, Latency> sums;
             for (std::size_t row = 0; row < rows.size(); ++row) {
                 if (is_answer(rows, row)) {
                     sums[kind_of(rows, row)].add(latency_of(rows, row));
                 }
             }
+            StateTally tally;
+            if (const auto own = calls.steps.find(start); own != calls.steps.end()) {
+                tally.add(own->second);
+            }
             for (const auto& [kind, sum] : sums) {
-                levels[kind].push_back({sum.mean_ns(), sum.mean_parts(), std::min(sum.ops, static_cast<double>(scanned.step))});
+                levels[kind].push_back(
+                    {sum.mean_ns(), sum.mean_parts(), std::min(sum.ops, static_cast<double>(scanned.step))});
+                if (cause_of(tally.state()).empty() && tally.state() != rpc::kUncertain) {
+                    untroubled[kind].push_back(levels[kind].back());
+                }
             }
         }
     };
-    learn(studied);
+    learn(studied, its_calls);
     const Seconds minutes_until = round_down(studied.range.since, kMinute);
     const Seconds hours_until = round_down(minutes_until, kHour) - kHour;
-    learn(requests_in({hours_until, minutes_until}, kMinute));
-    learn(requests_in({hours_until - kDay, hours_until}, kHour));
-    for (auto& [kind, own] : levels) {
-        usual_[kind] = usual_among(std::move(own));
+    for (const auto& earlier : {requests_in({hours_until, minutes_until}, kMinute),
+                                requests_in({hours_until - kRemembered, hours_until}, kHour)}) {
+        if (!earlier.steps.empty()) {
+            learn(earlier, calls_in(earlier));
+        }
+    }
+    for (auto& [kind, all] : levels) {
+        const auto well = untroubled[kind].empty() ? Level{} : usual_among(std::move(untroubled[kind]));
+        const auto any = usual_among(std::move(all));
+        const bool is_untroubled = well.seconds >= std::min(kSecondsToKnowUsual, any.seconds / 2);
+        usual_[kind] = {is_untroubled ? well : any, is_untroubled};
     }
 }
 
-double MomentReader::seconds_learnt() const {
-    double seconds = 0;
-    for (const auto& [kind, level] : usual_) {
-        seconds = std::max(seconds, level.seconds);
-    }
-    return seconds;
+bool MomentReader::knows_usual() const {
+    return std::ranges::any_of(usual_, [](const auto& entry) {
+        return entry.second.is_untroubled && entry.second.seconds >= kSecondsToKnowUsual;
+    });
 }
 
 void MomentReader::add_requests(Moment& moment, const Rows& rows) const {
     std::map<std::string_view, std::uint64_t> errors;
+    std::map<std::string_view, Latency> by_op;
+    double troubled_usual_ns = 0;
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const auto error = rows.key(row, "error");
         add_wait(moment.waits, error, static_cast<double>(rows.value(row, oldest_ns)));
@@ -118,13 +155,23 @@ void MomentReader::add_requests(Moment& moment, const Rows& rows) const {
         }
         auto latency = latency_of(rows, row);
         const auto found = usual_.find(kind_of(rows, row));
-        const Level usual = found != usual_.end() ? found->second : Level{latency.mean_ns(), latency.mean_parts()};
+        const auto usual = found != usual_.end() ? found->second : Usual{{latency.mean_ns(), latency.mean_parts()}};
         latency.usual_total_ns = usual.mean_ns * latency.ops;
         if (usual.parts) {
             latency.usual_split_ops = latency.ops;
             latency.usual_parts = usual.parts->scaled(latency.ops);
         }
         moment.latency.add(latency);
+        by_op[rows.key(row, "op")].add(latency);
+        troubled_usual_ns += usual.is_untroubled ? 0 : latency.total_ns;
+    }
+    moment.has_untroubled_usual = 2 * troubled_usual_ns <= moment.latency.total_ns;
+    for (const auto& [name, own] : by_op) {
+        const auto lost_ns = [](const Latency& latency) { return latency.total_ns - latency.usual_total_ns; };
+        if (own.ops >= kLeastSlowedRequests && own.is_slower(kSlowRatio) && lost_ns(own) > lost_ns(moment.slowed)) {
+            moment.slowed = own;
+            moment.slowed_op = name;
+        }
     }
     if (!errors.empty()) {
         moment.error = std::ranges::max_element(errors, {}, [](const auto& entry) { return entry.second; })->first;
@@ -157,11 +204,10 @@ MomentReader::Read MomentReader::read(TimeRange range, Seconds step) {
         promised_by = {"tenant", "server", "mount", "protocol"};
     }
     const auto requests = requests_in(range, step, promised_by);
+    const auto calls = calls_in(requests);
     if (usual_.empty()) {
-        learn_usual(requests);
+        learn_usual(requests, calls);
     }
-    const auto calls = select(history_, {&connections(), requests.range, requests.step, {"state", "reason", "method"},
-                                         place_.narrowing({{"program", "nfs"}})});
     Read read{requests.step};
     for (const auto& [start, rows] : requests.steps) {
         if (rows.empty()) {

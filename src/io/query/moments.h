@@ -26,18 +26,24 @@ public:
         std::vector<Moment> moments;
     };
 
-    // The steps in which the subject had requests. The first call also learns what is usual, from these and the day before.
+    // The steps in which the subject had requests. The first call also learns what is usual, from these and the week
+    // before.
     Read read(TimeRange range, Seconds step);
 
-    // For how long the history that tells the usual level had requests.
-    double seconds_learnt() const;
+    // Whether the subject was seen for long enough on a connection that was well.
+    bool knows_usual() const;
 
 private:
     // An operation and a size.
     using Kind = std::pair<std::string, unsigned>;
 
+    struct Usual : Level {
+        bool is_untroubled = true;
+    };
+
     Scanned requests_in(TimeRange range, Seconds step, std::vector<std::string> more_keys = {}) const;
-    void learn_usual(const Scanned& studied);
+    Scanned calls_in(const Scanned& requests) const;
+    void learn_usual(const Scanned& studied, const Scanned& its_calls);
     void add_requests(Moment& moment, const Rows& rows) const;
     void mark_broken_promises(const Scanned& requests, std::vector<Moment>& moments) const;
 
@@ -45,7 +51,7 @@ private:
     const Config& config_;
     std::vector<Condition> where_;
     Place place_;
-    std::map<Kind, Level> usual_;
+    std::map<Kind, Usual> usual_;
 };
 
 }  // namespace inquest::io

@@ -27,8 +27,12 @@ Rows costliest_first(const Rows& rows, std::size_t limit) {
         std::ranges::transform(rows.keys(), texts.begin(), [&](const std::string& key) { return rows.key(row, key); });
         return texts;
     };
-    const auto cost = [&](std::size_t row) { return cost_of(static_cast<double>(rows.value(row, ops)), static_cast<double>(rows.value(row, bytes))); };
-    std::ranges::sort(order, [&](std::size_t a, std::size_t b) { return cost(a) != cost(b) ? cost(a) > cost(b) : keys_of(a) < keys_of(b); });
+    const auto cost = [&](std::size_t row) {
+        return cost_of(static_cast<double>(rows.value(row, ops)), static_cast<double>(rows.value(row, bytes)));
+    };
+    std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+        return cost(a) != cost(b) ? cost(a) > cost(b) : keys_of(a) < keys_of(b);
+    });
     Rows ranked(rows.dataset(), rows.keys());
     const std::vector<std::string_view> other(rows.keys().size(), kOther);
     for (const auto row : order) {
@@ -46,7 +50,8 @@ struct ServerUse {
 
 ServerUse use_of_server(const History& history, const Config& config, const std::string& server, TimeRange range,
                         const std::vector<Condition>& hosts) {
-    auto scanned = select_requests(history, config, {.range = range, .by = {"tenant", "host"}, .where = hosts, .filters = {{"server", {server}}}});
+    auto scanned = select_requests(
+        history, config, {.range = range, .by = {"tenant", "host"}, .where = hosts, .filters = {{"server", {server}}}});
     std::map<std::string, std::vector<Coverage>> coverage;
     for (const auto& interval : history.coverage(scanned.range)) {
         coverage[interval.host].push_back(interval);
@@ -72,8 +77,11 @@ ServerUse use_of_server(const History& history, const Config& config, const std:
 // All mounts of a server on one host share its connections, as a rule.
 Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range) {
     const auto by = input.query.by.empty() ? std::vector<std::string>{"host", "tenant"} : input.query.by;
-    const auto where = is_on_own_host(place.server) ? place.narrowing({}) : std::vector<Condition>{{"server", place.server}};
-    const auto rows = costliest_first(select_requests(input.history, input.config, {.range = range, .by = by, .where = where}).rows(), input.query.limit);
+    const auto where =
+        is_on_own_host(place.server) ? place.narrowing({}) : std::vector<Condition>{{"server", place.server}};
+    const auto rows =
+        costliest_first(select_requests(input.history, input.config, {.range = range, .by = by, .where = where}).rows(),
+                        input.query.limit);
     const auto share_of = [&](std::size_t row, Value measure) {
         const auto all = static_cast<double>(rows.total(measure));
         return all > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / all) : Cell{};
@@ -82,43 +90,55 @@ Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range
     const auto mean = mean_ms_column("mean_ms", total_ns, ops);
     Table table;
     std::ranges::transform(by, std::back_inserter(table.columns), key_column);
-    table.columns.insert(table.columns.end(), {{"shares"}, {"ops", count}, {"ops_share", share}, {"bytes", Column::Kind::bytes}, {"bytes_share", share}, mean.column});
+    table.columns.insert(table.columns.end(), {{"shares"},
+                                               {"ops", count},
+                                               {"ops_share", share},
+                                               {"bytes", Column::Kind::bytes},
+                                               {"bytes_share", share},
+                                               mean.column});
     for (std::size_t row = 0; row < rows.size(); ++row) {
         auto& cells = table.rows.emplace_back();
         for (std::size_t column = 0; column < by.size(); ++column) {
             cells.push_back(key_cell(table.columns[column], rows.key(row, column)));
         }
         const bool is_known = rows.has_key(kHostKey) && rows.key(row, kHostKey) != kOther;
-        cells.insert(cells.end(), {is_known ? Cell(rows.key(row, kHostKey) == place.host ? "connection" : "server") : Cell{},
-                                   static_cast<std::int64_t>(rows.value(row, ops)), share_of(row, ops),
-                                   static_cast<std::int64_t>(rows.value(row, io::bytes)), share_of(row, io::bytes), mean.cell(rows, row, range)});
+        cells.insert(cells.end(),
+                     {is_known ? Cell(rows.key(row, kHostKey) == place.host ? "connection" : "server") : Cell{},
+                      static_cast<std::int64_t>(rows.value(row, ops)), share_of(row, ops),
+                      static_cast<std::int64_t>(rows.value(row, io::bytes)), share_of(row, io::bytes),
+                      mean.cell(rows, row, range)});
     }
     return table;
 }
 
 std::string LoadRise::figures() const {
     return fmt::format("{} to {} IOps, {} to {}", format_count(std::round(before_iops)), format_count(std::round(iops)),
-                       format_bits_per_second(std::round(before_bits_per_second)), format_bits_per_second(std::round(bits_per_second)));
+                       format_bits_per_second(std::round(before_bits_per_second)),
+                       format_bits_per_second(std::round(bits_per_second)));
 }
 
-std::vector<LoadRise> load_rises(const History& history, const Config& config, const std::string& server, TimeRange during,
-                                 const std::vector<Condition>& hosts) {
+std::vector<LoadRise> load_rises(const History& history, const Config& config, const std::string& server,
+                                 TimeRange during, const std::vector<Condition>& hosts) {
+    constexpr Seconds kOnset = 15;
     auto before = use_of_server(history, config, server, just_before(during), hosts);
-    auto after = use_of_server(history, config, server, during, hosts);
+    auto after =
+        use_of_server(history, config, server, {during.since, std::min(during.until, during.since + kOnset)}, hosts);
     // A host that nobody watched before may have been as busy then.
     std::erase_if(after.cost, [&](const auto& entry) { return before.watched[entry.first.second] == 0; });
     std::vector<LoadRise> rises;
     for (const auto& rise : rises_between(before.cost, after.cost)) {
         constexpr double kLeastRise = 10;  // No server feels less.
         if (const auto& who = rise.who; rise.during - rise.before >= kLeastRise) {
-            rises.push_back({who.first, who.second, before.ops[who], after.ops[who], 8 * before.bytes[who], 8 * after.bytes[who]});
+            rises.push_back(
+                {who.first, who.second, before.ops[who], after.ops[who], 8 * before.bytes[who], 8 * after.bytes[who]});
         }
     }
     return rises;
 }
 
 bool may_come_from_load(std::string_view state) {
-    return state == rpc::kServerSlow || state == rpc::kClientQueue || state == rpc::kNetworkSaturated || state == rpc::kUncertain;
+    return state == rpc::kServerSlow || state == rpc::kClientQueue || state == rpc::kNetworkSaturated ||
+           state == rpc::kUncertain;
 }
 
 }  // namespace inquest::io

@@ -21,10 +21,10 @@ struct LoadRise {
     std::string figures() const;
 };
 
-// Whose load on a server was higher in `during` than in the minute before, among the hosts that `hosts` lets in.
-// The costliest rise comes first.
-std::vector<LoadRise> load_rises(const History& history, const Config& config, const std::string& server, TimeRange during,
-                                 const std::vector<Condition>& hosts);
+// Whose load on a server was higher at the start of `during` than in the minute before, among the hosts that `hosts`
+// lets in. The costliest rise comes first.
+std::vector<LoadRise> load_rises(const History& history, const Config& config, const std::string& server,
+                                 TimeRange during, const std::vector<Condition>& hosts);
 
 // Whether load can bring that state about.
 bool may_come_from_load(std::string_view state);

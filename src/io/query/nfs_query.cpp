@@ -73,7 +73,8 @@ void note_failures(Table& table, const Scanned& scanned) {
         failed += rows.total(io::failed);
     }
     if (failed > 0 && std::ranges::count(scanned.keys, "error") == 0) {
-        table.notes.push_back(fmt::format("{} of the errors are failures of the storage; --by error names them", failed));
+        table.notes.push_back(
+            fmt::format("{} of the errors are failures of the storage; --by error names them", failed));
     }
 }
 
@@ -244,14 +245,15 @@ DerivedField tenant_field(const Config& config) {
 }
 
 const std::vector<std::string>& request_fields() {
-    static const std::vector<std::string> fields{"host",   "tenant", "user",  "uid",  "program", "job",
-                                                 "cgroup", "server", "mount", "folder", "file", "op", "error"};
+    static const std::vector<std::string> fields{"host",   "tenant", "user",   "uid",  "program", "job",  "cgroup",
+                                                 "server", "mount",  "folder", "file", "op",      "error"};
     return fields;
 }
 
 Scanned select_requests(const History& history, const Config& config, Selection selection) {
     selection.dataset = &io::requests();
-    selection.derived = {tenant_field(config), {"protocol", {}, [](const Rows&, std::size_t) { return std::string(io::kProtocol); }}};
+    selection.derived = {tenant_field(config),
+                         {"protocol", {}, [](const Rows&, std::size_t) { return std::string(io::kProtocol); }}};
     return select(history, selection);
 }
 

@@ -1,9 +1,9 @@
 // The one view through which queries, rules and metrics see storage, whatever its protocol.
 #pragma once
 
+#include "core/config.h"
 #include "core/dataset.h"
 #include "io/model/shapes.h"
-#include "core/config.h"
 
 namespace inquest::io {
 

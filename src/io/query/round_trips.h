@@ -7,6 +7,7 @@
 namespace inquest::io {
 
 // If that is where these requests' time went: adds the section `folders`, and gives sentences that say so.
-std::string add_round_trips(Table& table, const QueryInput& input, const std::vector<Condition>& where, TimeRange range);
+std::string add_round_trips(Table& table, const QueryInput& input, const std::vector<Condition>& where,
+                            TimeRange range);
 
 }  // namespace inquest::io

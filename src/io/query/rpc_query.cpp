@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "core/unmatched.h"
+#include "io/model/blame.h"
 #include "io/query/protocols.h"
 #include "io/query/storage.h"
-#include "io/model/blame.h"
 
 namespace inquest {
 namespace {
@@ -104,7 +104,8 @@ Table answer_rpc(const QueryInput& input) {
         }
     };
     add_unless_key({"state"}, [](const StateTally& tally) { return tally.state(); });
-    add_unless_key({"cause", text, true}, [](const StateTally& tally) { return std::string(io::cause_of(tally.state())); });
+    add_unless_key({"cause", text, true},
+                   [](const StateTally& tally) { return std::string(io::cause_of(tally.state())); });
     Tallies latest;
     if (scanned.step == 0) {
         const Seconds until = std::min(scanned.range.until, input.query.now + 1);

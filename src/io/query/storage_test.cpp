@@ -32,10 +32,8 @@ protected:
     }
 
     Table ask(const std::string& command, std::map<std::string, std::string> options = {}) {
-        return answer(
-            kinds,
-            {.command = command, .range = {kStart, now}, .now = now, .options = std::move(options)},
-            history, {});
+        return answer(kinds, {.command = command, .range = {kStart, now}, .now = now, .options = std::move(options)},
+                      history, {});
     }
 
     std::vector<QueryKind> kinds{nfs_query(), latency_query(), rpc_query()};

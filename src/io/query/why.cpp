@@ -23,7 +23,9 @@ constexpr std::size_t kMostNamedInVerdict = 3;
 constexpr Seconds kNotableSeconds = 3;
 
 Rows requests_by(const QueryInput& input, TimeRange range, std::vector<std::string> by, std::vector<Condition> where) {
-    return select_requests(input.history, input.config, {.range = range, .by = std::move(by), .where = std::move(where)}).rows();
+    return select_requests(input.history, input.config,
+                           {.range = range, .by = std::move(by), .where = std::move(where)})
+        .rows();
 }
 
 // The conditions for the requests that the question is about. Nothing if there are none.
@@ -32,15 +34,17 @@ std::optional<std::vector<Condition>> find_asked(const QueryInput& input) {
     const bool is_path = subject.starts_with('/') || subject.starts_with(io::kInExport);
     const auto below = subject + (subject.ends_with('/') ? "*" : "/*");
     // A directory has the most requests by `folder`, which outlasts the names of its files.
-    const auto readings = is_path ? std::vector<Condition>{{"file", subject, false, {below}}, {"folder", subject, false, {below}}}
-                                  : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
+    const auto readings =
+        is_path ? std::vector<Condition>{{"file", subject, false, {below}}, {"folder", subject, false, {below}}}
+                : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
     std::optional<std::vector<Condition>> best;
     std::uint64_t most = 0;
     for (const auto& reading : readings) {
         auto where = input.query.where;
         where.push_back(reading);
         job_arrays::add_tasks(where, input.history, input.query.range);
-        if (const auto rows = requests_by(input, input.query.range, {}, where); !rows.empty() && (!best || rows.weight(0) > most)) {
+        if (const auto rows = requests_by(input, input.query.range, {}, where);
+            !rows.empty() && (!best || rows.weight(0) > most)) {
             best = where;
             most = rows.weight(0);
         }
@@ -58,7 +62,8 @@ std::string first_few(std::vector<std::string> names) {
 }
 
 // The files that a failure or a lock concerns, the worst first.
-std::vector<std::string> files_of(const QueryInput& input, std::vector<Condition> where, const io::PlacedEpisode& episode) {
+std::vector<std::string> files_of(const QueryInput& input, std::vector<Condition> where,
+                                  const io::PlacedEpisode& episode) {
     const bool is_lock = episode.state == rpc::kLockWait;
     where.push_back({"error", is_lock ? std::string(io::kLockError) : episode.error});
     const auto all = requests_by(input, episode.range, {"file"}, episode.place.narrowing(where));
@@ -73,14 +78,16 @@ std::vector<std::string> files_of(const QueryInput& input, std::vector<Condition
     return files;
 }
 
-std::string load_in_words(const QueryInput& input, const std::vector<Condition>& where, const io::PlacedEpisode& episode) {
+std::string load_in_words(const QueryInput& input, const std::vector<Condition>& where,
+                          const io::PlacedEpisode& episode) {
     const auto& [host, server] = episode.place;
     const bool is_local = episode.state == rpc::kClientQueue || io::is_on_own_host(server);
     const auto own = requests_by(input, episode.range, {"tenant"}, episode.place.narrowing(where));
     std::string text;
     std::vector<std::string> others;
-    for (const auto& rise : io::load_rises(input.history, input.config, server, episode.range,
-                                           is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{})) {
+    for (const auto& rise : io::load_rises(
+             input.history, input.config, server, {episode.onset.value_or(episode.range.since), episode.range.until},
+             is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{})) {
         if (own.size() == 1 && own.key(0, 0) == rise.tenant) {
             text += fmt::format(" The load of {} itself rose on {} ({}).", rise.tenant, rise.host, rise.figures());
         } else {
@@ -101,23 +108,37 @@ std::string usual_in_words(const io::Study& study, const io::Episode& episode) {
     if (episode.state == rpc::kOk && !study.knows_usual) {
         return " There is too little history to know what is usual.";
     }
-    return episode.state == rpc::kOk || episode.is_usual ? " That is no slower than usual." : "";
+    return episode.state == rpc::kOk ? " That is no slower than usual."
+           : episode.is_usual        ? " Its requests there have not usually been faster."
+                                     : "";
 }
 
 Table episodes_section(const std::vector<io::PlacedEpisode>& episodes) {
     using enum Column::Kind;
     Table table{.name = "episodes",
                 .title = "Every stretch of trouble, the worst first",
-                .columns = {{"since", time}, {"until", time}, {"host"}, {"server"}, {"state"}, {"cause"}, {"error"}, {"ops", count}, {"failed", count},
-                            {"mean_ms", milliseconds}, {"usual_ms", milliseconds}, {"oldest_ms", milliseconds}, {"reason", text, true}}};
+                .columns = {{"since", time},
+                            {"until", time},
+                            {"host"},
+                            {"server"},
+                            {"state"},
+                            {"cause"},
+                            {"error"},
+                            {"ops", count},
+                            {"failed", count},
+                            {"mean_ms", milliseconds},
+                            {"usual_ms", milliseconds},
+                            {"oldest_ms", milliseconds},
+                            {"reason", text, true}}};
     for (const auto& episode : episodes) {
         const auto named = [](std::string_view name) { return key_cell({}, name); };
         const auto in_ms = [](bool is_known, double ns) { return is_known ? Cell(ns / 1e6) : Cell{}; };
         const io::Latency& latency = episode.latency;
-        table.rows.push_back({episode.range.since, episode.range.until, episode.place.host, episode.place.server, episode.state,
-                              named(io::cause_of(episode.state)), named(episode.error), static_cast<std::int64_t>(latency.ops),
-                              static_cast<std::int64_t>(episode.failed), in_ms(latency.ops > 0, latency.mean_ns()),
-                              in_ms(latency.ops > 0, latency.usual_ns()), in_ms(episode.waited_ns >= kNsPerSecond, episode.waited_ns), named(episode.reason)});
+        table.rows.push_back({episode.range.since, episode.range.until, episode.place.host, episode.place.server,
+                              episode.state, named(io::cause_of(episode.state)), named(episode.error),
+                              static_cast<std::int64_t>(latency.ops), static_cast<std::int64_t>(episode.failed),
+                              in_ms(latency.ops > 0, latency.mean_ns()), in_ms(latency.ops > 0, latency.usual_ns()),
+                              in_ms(episode.waited_ns >= kNsPerSecond, episode.waited_ns), named(episode.reason)});
     }
     return table;
 }
@@ -150,14 +171,19 @@ void add_figures(Table& table, const io::PlacedEpisode& episode, const StateTall
     add_mean("server_ms", latency.parts.server_ns, latency.split_ops);
 }
 
-// A trouble that has not lasted is noise, unless the range is too short for it to last, or it is still going on.
+// A trouble that has not lasted is noise, unless the range is too short for it to last, it is still going on, or
+// it has doubled the mean of the whole range.
 std::vector<io::PlacedEpisode> episodes_to_tell(const io::Study& study, TimeRange range) {
     auto episodes = study.episodes;
     std::erase_if(episodes, [&](const io::Episode& episode) {
-        const bool is_stuck_now = episode.waited_ns >= kNsPerSecond && episode.range.until >= range.until - 2 && !episode.has_ended;
+        const bool is_stuck_now =
+            episode.waited_ns >= kNsPerSecond && episode.range.until >= range.until - 2 && !episode.has_ended;
         return !episode.has_lasted && !is_stuck_now && 2 * episode.range.length() <= range.length() &&
                !(episode.is_usual && episode.latency.ops == study.latency.ops);
     });
+    if (episodes.empty() && !study.episodes.empty() && study.latency.is_slower(io::kSlowRatio)) {
+        episodes.push_back(study.episodes.front());
+    }
     return episodes;
 }
 
@@ -165,15 +191,22 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
     const TimeRange range = input.query.range;
     const auto study = io::study(input.history, input.config, where, range);
     const auto episodes = episodes_to_tell(study, range);
-    const auto worst = episodes.empty() ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, study.latency}, study.places.front()} : episodes.front();
+    const auto worst = episodes.empty()
+                           ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, {}, study.latency}, study.places.front()}
+                           : episodes.front();
     const auto& place = worst.place;
-    const auto calls = select(input.history, {&io::connections(), worst.range, 0, {"state", "reason", "method"}, place.narrowing({{"program", "nfs"}})}).rows();
+    const auto calls =
+        select(
+            input.history,
+            {&io::connections(), worst.range, 0, {"state", "reason", "method"}, place.narrowing({{"program", "nfs"}})})
+            .rows();
     StateTally tally;
     tally.add(calls);
 
     auto table = io::neighbours_of(input, place, worst.range);
     auto& title = table.title;
-    title = fmt::format("For {} on {}, {}. {}", printable(input.query.subject), place.host, io::in_words(worst, place.server), io::figures_in_words(worst));
+    title = fmt::format("For {} on {}, {}. {}", printable(input.query.subject), place.host,
+                        io::in_words(worst, place.server), io::figures_in_words(worst));
     const bool is_of_files = worst.state == rpc::kErrors || worst.state == rpc::kLockWait;
     if (const auto files = is_of_files ? files_of(input, where, worst) : std::vector<std::string>{}; !files.empty()) {
         title += fmt::format(" {} {}.", files.size() == 1 ? "The file is" : "The files are", first_few(files));
@@ -184,20 +217,26 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
     if (!is_of_files) {
         title += add_full_links(input, place, worst.range, table);
     }
-    if (worst.range != range && !worst.is_usual) {
+    if (worst.is_ongoing && !worst.is_usual) {
+        title += fmt::format(" This has gone on from {}{} to the end of the range.",
+                             format_time(worst.onset.value_or(worst.range.since)), worst.onset ? "" : " or earlier");
+    } else if (worst.range != range && !worst.is_usual) {
         const bool is_all_well = std::ranges::all_of(episodes, [](const io::Episode& each) { return each.has_ended; });
-        title += fmt::format(" This lasted from {} to {}{}.", format_time(worst.range.since), format_time(worst.range.until),
-                             is_all_well && episodes.size() == 1 ? "; since then all is well" : "");
+        title +=
+            fmt::format(" This lasted from {} to {}{}.", format_time(worst.range.since), format_time(worst.range.until),
+                        is_all_well && episodes.size() == 1 ? "; since then all is well" : "");
     }
     title += usual_in_words(study, worst);
     if (episodes.empty() || worst.is_usual) {
         title += io::add_round_trips(table, input, place.narrowing(where), worst.range);
-    } else if (io::may_come_from_load(worst.state)) {
+    } else if (io::may_come_from_load(worst.state) && worst.onset) {
         title += load_in_words(input, where, worst);
     }
     if (episodes.empty() && study.latency.slowest_ns >= kNsPerSecond) {
-        title += fmt::format(" The slowest request took {}, which `inquest nfs --slow 1s` shows.", format_duration_ns(study.latency.slowest_ns));
-    } else if (episodes.empty() && study.shared_trouble_seconds >= kNotableSeconds) {
+        title += fmt::format(" The slowest request took {}, which `inquest nfs --slow 1s` shows.",
+                             format_duration_ns(study.latency.slowest_ns));
+    } else if (episodes.empty() && study.knows_usual && !study.latency.is_slower(io::kUnusualRatio) &&
+               study.shared_trouble_seconds >= kNotableSeconds) {
         title += " Other requests on its connection were slow, and it was not affected.";
     }
     if (episodes.size() > 1) {
@@ -205,8 +244,10 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
     }
     table.sections.insert(table.sections.begin(), episodes_section(episodes));
     if (study.unstudied_places > 0) {
-        table.notes.push_back(fmt::format("{} other pairs of host and server, where it waited less, were not examined; choose one with "
-                                          "--where host=... or --where server=...", study.unstudied_places));
+        table.notes.push_back(fmt::format(
+            "{} other pairs of host and server, where its requests were quicker, were not examined; choose one with "
+            "--where host=... or --where server=...",
+            study.unstudied_places));
     }
     add_figures(table, worst, tally);
     table.range = range;
@@ -223,14 +264,16 @@ Table answer_why(const QueryInput& input) {
     if (asked) {
         table = explain_waiting(input, *asked);
     } else {
-        table.title = fmt::format(fmt::runtime(where.empty() ? "No NFS request of {} is known in this range." : "No NFS request of {} in this range matches --where."),
+        table.title = fmt::format(fmt::runtime(where.empty() ? "No NFS request of {} is known in this range."
+                                                             : "No NFS request of {} in this range matches --where."),
                                   printable(input.query.subject));
         table.summary = {{{"verdict", Column::Kind::text, true}, table.title},
                          {{"state", Column::Kind::text, true}, {}},
                          {{"cause", Column::Kind::text, true}, {}}};
         table.notes.emplace_back("`inquest nfs --by tenant,file` lists those that are");
     }
-    note_unmatched_requests(table, input, asked || where.empty() || !requests_by(input, input.query.range, {}, where).empty());
+    note_unmatched_requests(table, input,
+                            asked || where.empty() || !requests_by(input, input.query.range, {}, where).empty());
     add_caveats(table, input, io::source());
     return table;
 }

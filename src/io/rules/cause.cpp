@@ -29,7 +29,8 @@ constexpr std::array kNamedParts{NamedPart{"queue", "in the client's queue", &io
 // The latest incident that has lasted, or else the worst of what there is.
 std::optional<io::PlacedEpisode> present_among(std::vector<io::PlacedEpisode> episodes, const Afflicted& afflicted) {
     std::erase_if(episodes, [&](const io::Episode& each) {
-        return afflicted.states.empty() ? each.state == rpc::kLockWait : std::ranges::count(afflicted.states, each.state) == 0;
+        return afflicted.states.empty() ? each.state == rpc::kLockWait
+                                        : std::ranges::count(afflicted.states, each.state) == 0;
     });
     if (episodes.empty()) {
         return std::nullopt;
@@ -48,12 +49,15 @@ std::string sentence_about(const io::PlacedEpisode& episode) {
     const auto* blamed = std::ranges::find(kNamedParts, io::cause_of(episode.state), &NamedPart::name);
     auto text = io::in_words(episode, episode.place.server);
     text.front() = static_cast<char>(std::toupper(text.front()));
-    if (blamed == kNamedParts.end() || !parts || !usual || episode.waited_ns >= 2 * kNsPerSecond || (*parts).*blamed->ns <= (*usual).*blamed->ns) {
+    if (blamed == kNamedParts.end() || !parts || !usual || episode.waited_ns >= 2 * kNsPerSecond ||
+        (*parts).*blamed->ns <= (*usual).*blamed->ns) {
         return fmt::format("{}. {}", text, io::figures_in_words(episode));
     }
-    const bool says_more = episode.state == rpc::kNetworkLoss || episode.state == rpc::kNetworkSaturated || episode.state == rpc::kServerRestarting;
-    return fmt::format("The cause is {}: {} per request, up from {}.{}", blamed->words, format_duration_ns((*parts).*blamed->ns),
-                       format_duration_ns((*usual).*blamed->ns), says_more ? fmt::format(" {}.", text) : "");
+    const bool says_more = episode.state == rpc::kNetworkLoss || episode.state == rpc::kNetworkSaturated ||
+                           episode.state == rpc::kServerRestarting;
+    return fmt::format("The cause is {}: {} per request, up from {}.{}", blamed->words,
+                       format_duration_ns((*parts).*blamed->ns), format_duration_ns((*usual).*blamed->ns),
+                       says_more ? fmt::format(" {}.", text) : "");
 }
 
 void add_figures(Evidence& evidence, const io::Episode& episode) {
@@ -68,7 +72,8 @@ void add_figures(Evidence& evidence, const io::Episode& episode) {
     const auto parts = latency.mean_parts();
     if (const auto usual = latency.usual_mean_parts(); parts && usual && episode.state != rpc::kUncertain) {
         for (const auto& part : kNamedParts) {
-            evidence["parts"][part.name] = {{"usual_ms", rounded((*usual).*part.ns / 1e6)}, {"mean_ms", rounded((*parts).*part.ns / 1e6)}};
+            evidence["parts"][part.name] = {{"usual_ms", rounded((*usual).*part.ns / 1e6)},
+                                            {"mean_ms", rounded((*parts).*part.ns / 1e6)}};
         }
     }
 }
@@ -79,8 +84,8 @@ std::string text_member(const Evidence& evidence, const char* name) {
 
 }  // namespace
 
-std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& round, const Afflicted& afflicted, Seconds until,
-                                              const std::string& opening) {
+std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& round, const Afflicted& afflicted,
+                                              Seconds until, const std::string& opening) {
     auto evidence = Evidence::parse(finding.evidence);
     const auto earlier_state = text_member(evidence, "state");
     auto where = afflicted.where;
@@ -90,13 +95,15 @@ std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& rou
     const TimeRange range{std::clamp(finding.started_at, until - kLatestMinutes, until - 1), until};
     auto episode = present_among(io::study(round.history, round.config, where, range).episodes, afflicted);
     if ((!episode || episode->is_usual) && earlier_state.empty()) {
-        episode = present_among(io::study(round.history, round.config, where, range, io::kUnusualRatio).episodes, afflicted);
+        episode =
+            present_among(io::study(round.history, round.config, where, range, io::kUnusualRatio).episodes, afflicted);
     }
     // What is always slow explains a breach, and never a rise.
     if (!episode || (episode->is_usual && finding.kind != "sla")) {
         return std::nullopt;
     }
-    const bool is_news = episode->state != earlier_state || episode->error != text_member(evidence, "error") || afflicted.tenant != text_member(evidence, "diagnosed");
+    const bool is_news = episode->state != earlier_state || episode->error != text_member(evidence, "error") ||
+                         afflicted.tenant != text_member(evidence, "diagnosed");
     if (!is_news || (!earlier_state.empty() && !episode->has_lasted)) {
         return episode;
     }
@@ -105,18 +112,23 @@ std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& rou
     const auto cause = io::cause_of(episode->state);
     add_figures(evidence, *episode);
     evidence["diagnosed"] = afflicted.tenant;
-    evidence["text"] = fmt::format("{} {}", opening.empty() ? fmt::format("Since {}, {} had trouble on {}.", format_time(std::max(finding.started_at, episode->range.since)),
-                                                                           afflicted.tenant.empty() ? "requests have" : afflicted.tenant + " has", server) : opening,
-                                   sentence_about(*episode));
+    evidence["text"] = fmt::format(
+        "{} {}",
+        opening.empty() ? fmt::format("Since {}, {} had trouble on {}.",
+                                      format_time(std::max(finding.started_at, episode->range.since)),
+                                      afflicted.tenant.empty() ? "requests have" : afflicted.tenant + " has", server)
+                        : opening,
+        sentence_about(*episode));
     evidence["neighbours"] = Evidence::array();
     evidence["own_load_rose"] = false;
     finding.evidence = evidence_text(evidence);
     finding.about.erase("cause");
     finding.concerns("cause", cause);
     finding.concerns("server", server);
-    if (io::may_come_from_load(episode->state) && !episode->is_usual) {
+    if (io::may_come_from_load(episode->state) && !episode->is_usual && episode->onset) {
         const bool is_local = cause == "queue" || io::is_on_own_host(server);
-        add_neighbours(finding, round, server, episode->range, is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{}, "Load rose");
+        add_neighbours(finding, round, server, {*episode->onset, until},
+                       is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{}, "Load rose");
     }
     if (!earlier_cause.empty() && earlier_cause != cause) {
         add_sentence(finding, fmt::format("Earlier in this finding, the cause was '{}'.", earlier_cause));
@@ -124,7 +136,8 @@ std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& rou
     return episode;
 }
 
-void add_neighbours(Finding& finding, const Round& round, const std::string& server, TimeRange during, const std::vector<Condition>& hosts, std::string_view opening) {
+void add_neighbours(Finding& finding, const Round& round, const std::string& server, TimeRange during,
+                    const std::vector<Condition>& hosts, std::string_view opening) {
     auto evidence = Evidence::parse(finding.evidence);
     const auto own = evidence.contains("diagnosed") ? text_member(evidence, "diagnosed") : finding.only("tenant");
     std::vector<Evidence> entries;
@@ -133,7 +146,8 @@ void add_neighbours(Finding& finding, const Round& round, const std::string& ser
     for (const auto& rise : io::load_rises(round.history, round.config, server, during, hosts)) {
         if (rise.tenant == own) {
             evidence["own_load_rose"] = true;
-            own_sentences.push_back(fmt::format("The load of {} itself rose on {} ({}).", own, rise.host, rise.figures()));
+            own_sentences.push_back(
+                fmt::format("The load of {} itself rose on {} ({}).", own, rise.host, rise.figures()));
             continue;
         }
         entries.push_back({{"tenant", rise.tenant},

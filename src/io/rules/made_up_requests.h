@@ -5,8 +5,8 @@
 
 #include "alerting/simulation.h"
 #include "core/frame.h"
-#include "io/query/protocols.h"
 #include "io/model/errors.h"
+#include "io/query/protocols.h"
 
 namespace inquest {
 
@@ -32,8 +32,9 @@ struct MadeUpRequests {
         Rows& rows = frame.rows(io::requests());
         const auto row =
             rows.add({user, "1", "fio", "", "/", server, "/mnt", file, op, error, file.substr(0, file.rfind('/'))},
-                     {ops, ops * bytes_each, error.empty() ? 0 : ops, 0, total_ns(), ops, sum_ns(queue_ms), sum_ns(network_ms),
-                      sum_ns(server_ms), oldest > 0 ? 1U : 0U, static_cast<std::uint64_t>(oldest * kNsPerSecond), io::is_outage(error, op) ? ops : 0});
+                     {ops, ops * bytes_each, error.empty() ? 0 : ops, 0, total_ns(), ops, sum_ns(queue_ms),
+                      sum_ns(network_ms), sum_ns(server_ms), oldest > 0 ? 1U : 0U,
+                      static_cast<std::uint64_t>(oldest * kNsPerSecond), io::is_outage(error, op) ? ops : 0});
         if (ops > 0) {
             rows.histogram(row).record(total_ns() / ops, ops);
         }
@@ -41,7 +42,11 @@ struct MadeUpRequests {
 
     void add_calls_to(Frame& frame) const {
         frame.rows(io::connections())
-            .add({server, "nfs", "tcp/700", !state.empty() ? state : oldest > 0 ? rpc::kServerSlow : rpc::kOk, "", "passive"},
+            .add({server, "nfs", "tcp/700",
+                  !state.empty() ? state
+                  : oldest > 0   ? rpc::kServerSlow
+                                 : rpc::kOk,
+                  "", "passive"},
                  {ops, 1, ops, sum_ns(queue_ms), sum_ns(network_ms), sum_ns(server_ms), 0, 0, ops * bytes_each});
     }
 };

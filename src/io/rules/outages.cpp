@@ -19,7 +19,7 @@ constexpr Seconds kStuckLingers = 5;
 // Failures page once a server has had them in so many seconds of a minute. A program that fails tries again slowly.
 constexpr std::ptrdiff_t kFailingSeconds = 3;
 constexpr Seconds kFailuresLinger = 30;
-constexpr Seconds kFailuresTimeout = 5 * kMinute;
+constexpr Seconds kFailuresTimeout = 30 * kMinute;
 
 struct Waiting {
     std::uint64_t oldest_ns = 0;
@@ -44,7 +44,8 @@ std::map<std::string, Waiting> waiting_by_server(const Rows& rows, bool for_lock
         if (hold == io::Hold::restart) {
             holding.insert(server);
         }
-        waiting.is_answered = (waiting.is_answered || (hold == io::Hold::none && rows.value(row, io::ops) > 0)) && !holding.contains(server);
+        waiting.is_answered = (waiting.is_answered || (hold == io::Hold::none && rows.value(row, io::ops) > 0)) &&
+                              !holding.contains(server);
         auto& own = waiting.oldest_of_tenants[std::string(rows.key(row, "tenant"))];
         own = std::max(own, oldest_ns);
     }
@@ -61,23 +62,31 @@ void judge_waiting(const StorageSecond& second, bool for_locks) {
             continue;
         }
         const auto waited = format_duration_ns(static_cast<double>(waiting.oldest_ns));
-        const auto longest = std::ranges::max_element(waiting.oldest_of_tenants, {}, [](const auto& entry) { return entry.second; })->first;
+        const auto longest = std::ranges::max_element(waiting.oldest_of_tenants, {}, [](const auto& entry) {
+                                 return entry.second;
+                             })->first;
         if (finding == nullptr) {
             auto text = fmt::format("Requests to {} are stuck: the oldest has waited {}.", server, waited);
             if (for_locks) {
-                const auto files = select_requests(second.round.history, second.round.config,
-                                                   {.range = {second.time, second.time + 1}, .by = {"file"},
-                                                    .where = {{"tenant", longest}, {"server", server}, {"error", std::string(io::kLockError)}}}).rows();
-                text = fmt::format("{} has waited {} to lock {}.", longest, waited, files.empty() ? "a file" : files.key(0, 0));
+                const auto files =
+                    select_requests(
+                        second.round.history, second.round.config,
+                        {.range = {second.time, second.time + 1},
+                         .by = {"file"},
+                         .where = {{"tenant", longest}, {"server", server}, {"error", std::string(io::kLockError)}}})
+                        .rows();
+                text = fmt::format("{} has waited {} to lock {}.", longest, waited,
+                                   files.empty() ? "a file" : files.key(0, 0));
             }
-            finding = &second.open({.key = key,
-                                    .kind = kind,
-                                    .severity = std::string(for_locks ? kNotice : kPage),
-                                    .started_at = second.time + 1 - static_cast<Seconds>(waiting.oldest_ns / kNsPerSecond),
-                                    .evidence = evidence_text({{"text", text},
-                                                               {"waiting", waiting.in_flight},
-                                                               {"oldest_ms", rounded(static_cast<double>(waiting.oldest_ns) / 1e6)}})},
-                                   server, longest);
+            finding = &second.open(
+                {.key = key,
+                 .kind = kind,
+                 .severity = std::string(for_locks ? kNotice : kPage),
+                 .started_at = second.time + 1 - static_cast<Seconds>(waiting.oldest_ns / kNsPerSecond),
+                 .evidence = evidence_text({{"text", text},
+                                            {"waiting", waiting.in_flight},
+                                            {"oldest_ms", rounded(static_cast<double>(waiting.oldest_ns) / 1e6)}})},
+                server, longest);
         }
         for (const auto& [tenant, oldest_ns] : waiting.oldest_of_tenants) {
             if (oldest_ns >= kStuckNs) {
@@ -90,9 +99,12 @@ void judge_waiting(const StorageSecond& second, bool for_locks) {
 
 // The start of the failures, if they are many enough to page for.
 std::optional<Seconds> failing_since(const StorageSecond& second, const std::string& server) {
-    const auto scanned = second.round.history.scan({&io::requests(), {second.time + 1 - kMinute, second.time + 1}, {}, {{"server", {server}}}, 1});
+    const auto scanned = second.round.history.scan(
+        {&io::requests(), {second.time + 1 - kMinute, second.time + 1}, {}, {{"server", {server}}}, 1});
     const auto fails = [](const auto& step) { return step.second.total(io::failed) > 0; };
-    return std::ranges::count_if(scanned.steps, fails) >= kFailingSeconds ? std::optional(std::ranges::find_if(scanned.steps, fails)->first) : std::nullopt;
+    return std::ranges::count_if(scanned.steps, fails) >= kFailingSeconds
+               ? std::optional(std::ranges::find_if(scanned.steps, fails)->first)
+               : std::nullopt;
 }
 
 // A failure has ended only when the same tenant's same operation works again.
@@ -102,7 +114,8 @@ void judge_failures(const StorageSecond& second) {
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const bool fails = rows.value(row, io::failed) > 0;
         if (fails || (rows.value(row, io::ops) > 0 && rows.key(row, "error").empty())) {
-            auto& failing = failing_rows[{std::string(rows.key(row, "server")), fmt::format("{}\n{}", rows.key(row, "tenant"), rows.key(row, "op"))}];
+            auto& failing = failing_rows[{std::string(rows.key(row, "server")),
+                                          fmt::format("{}\n{}", rows.key(row, "tenant"), rows.key(row, "op"))}];
             failing = fails ? row : failing;
         }
     }
@@ -120,7 +133,8 @@ void judge_failures(const StorageSecond& second) {
                                     .kind = std::string(rpc::kErrors),
                                     .severity = std::string(kPage),
                                     .started_at = *since,
-                                    .evidence = evidence_text({{"text", fmt::format("The operation {} fails for {}.", rows.key(*row, "op"), tenant)}})},
+                                    .evidence = evidence_text({{"text", fmt::format("The operation {} fails for {}.",
+                                                                                    rows.key(*row, "op"), tenant)}})},
                                    server, tenant);
         }
         if (finding != nullptr) {

@@ -62,7 +62,8 @@ void add_other_clients(Round& round, Finding& finding, const Finding& report, co
     const auto server = report.only("server");
     const auto state = Evidence::parse(report.evidence).value("state", std::string(rpc::kUncertain));
     if ((report.kind == "latency" || report.kind == "iops") && !server.empty() && !io::is_on_own_host(server) &&
-        io::may_come_from_load(state) && report.only("cause") != "queue" && report.detected_at - report.started_at < kHour) {
+        io::may_come_from_load(state) && report.only("cause") != "queue" &&
+        report.detected_at - report.started_at < kHour) {
         add_neighbours(finding, round, server, {report.started_at, std::max(report.started_at, report.detected_at) + 1},
                        {{"host", host, true}}, "Load rose elsewhere");
     }

@@ -6,10 +6,10 @@
 #include <gmock/gmock.h>
 
 #include "alerting/evidence.h"
+#include "io/model/acceptance.h"
 #include "io/query/compare.h"
 #include "io/rules/made_up_requests.h"
 #include "io/rules/rules.h"
-#include "io/model/acceptance.h"
 
 namespace inquest {
 namespace {
@@ -172,7 +172,8 @@ TEST_F(WatchedStorage, APageFollowsItsEvidenceAndStaysOpen) {
     ASSERT_THAT(findings(), SizeIs(1));
     EXPECT_EQ(findings()[0].ended_at, std::nullopt);
     EXPECT_EQ(findings()[0].only("cause"), "network");
-    EXPECT_THAT(evidence_of(findings()[0])["text"], testing::AllOf(HasSubstr("in the network: 30.0 ms"), HasSubstr("was 'server'")));
+    EXPECT_THAT(evidence_of(findings()[0])["text"],
+                testing::AllOf(HasSubstr("in the network: 30.0 ms"), HasSubstr("was 'server'")));
 }
 
 TEST_F(WatchedStorage, APageStaysOpenWhileItsTenantIsSlowAndTooQuietForASample) {
@@ -186,7 +187,8 @@ TEST_F(WatchedStorage, APageStaysOpenWhileItsTenantIsSlowAndTooQuietForASample) 
 
 TEST_F(WatchedStorage, ALongSlowDownStaysOpenUntilItIsAccepted) {
     const auto serve_every_ten_seconds = [&](Seconds seconds) {
-        live(seconds, [&] { store.add("a", now % 10 == 0 ? storage_frame(now, {{.server_ms = 9}}) : storage_frame(now)); });
+        live(seconds,
+             [&] { store.add("a", now % 10 == 0 ? storage_frame(now, {{.server_ms = 9}}) : storage_frame(now)); });
     };
     serve(40, {{}});
     look_every = keep = kMinute;

@@ -20,7 +20,8 @@ std::vector<std::string_view> states_of_kind(std::string_view kind) {
     return states;
 }
 
-Afflicted afflicted_by(const Finding& finding, const std::string& host, const std::string& server, const std::string& tenant) {
+Afflicted afflicted_by(const Finding& finding, const std::string& host, const std::string& server,
+                       const std::string& tenant) {
     return {tenant, io::Place{host, server}.narrowing({}), states_of_kind(finding.kind)};
 }
 
@@ -34,7 +35,8 @@ std::string tenant_to_diagnose(const Finding& finding) {
     }
     const auto neighbours = evidence.value("neighbours", Evidence::array());
     const auto other = std::ranges::find_if(names->second, [&](const std::string& name) {
-        return name != tenant && std::ranges::none_of(neighbours, [&](const Evidence& each) { return each["tenant"] == name; });
+        return name != tenant &&
+               std::ranges::none_of(neighbours, [&](const Evidence& each) { return each["tenant"] == name; });
     });
     return other != names->second.end() ? *other : tenant.empty() ? finding.only("tenant") : tenant;
 }
@@ -74,7 +76,8 @@ void follow_open_findings(Round& round, const std::string& host, TimeRange just_
     const Seconds until = just_judged.until;
     for (Finding* finding : round.alerts.starting_with(kStorageKeys)) {
         const Seconds every = until - finding->detected_at < kYoung ? 5 : 45;
-        const bool goes_on = std::ranges::any_of(finding->sources, [](const auto& entry) { return !entry.second.is_over; });
+        const bool goes_on =
+            std::ranges::any_of(finding->sources, [](const auto& entry) { return !entry.second.is_over; });
         if (!goes_on || round_down(until, every) <= just_judged.since) {
             continue;
         }
@@ -84,14 +87,16 @@ void follow_open_findings(Round& round, const std::string& host, TimeRange just_
         const auto episode = follow_cause(*finding, round, afflicted_by(*finding, host, server, tenant), until);
         if (finding->evidence != before) {
             auto evidence = Evidence::parse(finding->evidence);
-            evidence["command"] = command_line({.command = tenant.empty() ? "rpc" : "why", .subject = tenant,
+            evidence["command"] = command_line({.command = tenant.empty() ? "rpc" : "why",
+                                                .subject = tenant,
                                                 .range = {episode ? episode->range.since : finding->started_at, until},
                                                 .where = {{"host", host}, {"server", server}}});
             finding->evidence = evidence_text(evidence);
         }
         if (episode && episode->has_lasted && !episode->has_ended && episode->range.until >= until - kLatest) {
             for (auto& [name, source] : finding->sources) {
-                source.expires_at = source.is_over ? source.expires_at : std::max(source.expires_at, until + kStorageTimeout);
+                source.expires_at =
+                    source.is_over ? source.expires_at : std::max(source.expires_at, until + kStorageTimeout);
             }
         }
     }

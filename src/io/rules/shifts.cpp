@@ -5,8 +5,8 @@
 
 #include "alerting/evidence.h"
 #include "base/units.h"
-#include "io/model/errors.h"
 #include "io/model/acceptance.h"
+#include "io/model/errors.h"
 #include "io/query/storage.h"
 #include "io/rules/rules.h"
 #include "io/rules/second.h"
@@ -28,7 +28,8 @@ constexpr Seconds kNoticeBecomesUsual = 6 * kHour;
 // A notice waits for the paging alert that may follow it.
 constexpr Seconds kNoticeWaits = 5;
 
-constexpr std::array kPartSeries{std::pair(queue_ns, "queue"), std::pair(network_ns, "network"), std::pair(server_ns, "server")};
+constexpr std::array kPartSeries{std::pair(queue_ns, "queue"), std::pair(network_ns, "network"),
+                                 std::pair(server_ns, "server")};
 
 double throughput_ratio(const WatchedSeries& series) {
     return std::fmax(series.ratio(ops),
@@ -95,9 +96,7 @@ private:
         std::string label;  // "read latency of acme on 10.0.0.9".
         WatchedSeries* series = nullptr;
 
-        std::string key(std::string_view what = {}) const {
-            return StorageSecond::key(server, what);
-        }
+        std::string key(std::string_view what = {}) const { return StorageSecond::key(server, what); }
     };
 
     Suspect suspect(std::string_view server, std::string_view tenant, std::string_view what,
@@ -115,11 +114,11 @@ private:
         const bool of_iops = std::string_view(kind) == "iops";
         const auto shown = [&](double value) { return of_iops ? format_count(value) : format_duration_ns(value); };
         const Evidence evidence{{"text", fmt::format("The {} {} from {} to {}.", of.label, shift.rise ? "rose" : "fell",
-                                               shown(shift.usual), shown(shift.level))},
-                          {"usual_ms", rounded(usual[latency_ns] / 1e6)},
-                          {"mean_ms", rounded(lately[latency_ns] / 1e6)},
-                          {"usual_iops", rounded(usual[ops])},
-                          {"iops", rounded(lately[ops])}};
+                                                     shown(shift.usual), shown(shift.level))},
+                                {"usual_ms", rounded(usual[latency_ns] / 1e6)},
+                                {"mean_ms", rounded(lately[latency_ns] / 1e6)},
+                                {"usual_iops", rounded(usual[ops])},
+                                {"iops", rounded(lately[ops])}};
         return second_.open({.key = of.key(severity),
                              .kind = kind,
                              .severity = std::string(severity),
@@ -168,7 +167,8 @@ private:
 
     void accept_if_due(const Suspect& of, Shift& shift) const {
         const bool is_paged = round_.alerts.has_source(of.key(kPage), of.name);
-        if (is_accepted(round_.config, of.server, shift.started_at) || (!is_paged && time_ - shift.started_at >= kNoticeBecomesUsual)) {
+        if (is_accepted(round_.config, of.server, shift.started_at) ||
+            (!is_paged && time_ - shift.started_at >= kNoticeBecomesUsual)) {
             of.series->accept();
             shift.ended_at = time_;
             shift.became_usual = true;
@@ -197,9 +197,9 @@ private:
         const auto sentence =
             fmt::format("The {} had {} not seen before: {} over a minute, against a mean of {}.", of.label,
                         novelty_words(seen.novelty->of), shown(seen.novelty->value), shown(seen.novelty->usual));
-        second_.add_place(
-            note_novelty(round_, of.key(), seen, time_, sentence, second_.command(of.server, of.tenant, seen.novel_since)),
-            of.server, of.tenant);
+        second_.add_place(note_novelty(round_, of.key(), seen, time_, sentence,
+                                       second_.command(of.server, of.tenant, seen.novel_since)),
+                          of.server, of.tenant);
     }
 
     void judge_latency(const Rows& rows, std::size_t row) {
@@ -229,8 +229,8 @@ private:
         std::vector<Suspect> parts;
         parts.reserve(kPartSeries.size());
         for (const auto& part : kPartSeries) {
-            parts.push_back(
-                suspect(rows.key(row, 0), {}, fmt::format("{} time of {}", part.second, rows.key(row, 1)), kLatencyRule));
+            parts.push_back(suspect(rows.key(row, 0), {}, fmt::format("{} time of {}", part.second, rows.key(row, 1)),
+                                    kLatencyRule));
         }
         const bool any_unsettled = std::ranges::any_of(
             parts, [](const Suspect& of) { return of.series != nullptr && of.series->shifts().is_unsettled(); });
@@ -262,7 +262,8 @@ private:
         // While it recovers, the shift lasts for a few more samples.
         const bool recovers =
             lasts && round_.alerts.has_source(of.key(kPage), of.name) && !of.series->shifts().is_far_off();
-        const bool pages = (is_starved || recovers) && !is_accepted(round_.config, of.server, seen.shift.value_or(Shift{}).started_at);
+        const bool pages =
+            (is_starved || recovers) && !is_accepted(round_.config, of.server, seen.shift.value_or(Shift{}).started_at);
         report(of, seen.shift, pages ? kPage : "", "iops");
         if (lasts && !pages) {
             of.series->accept();

@@ -20,14 +20,18 @@ protected:
         }
     }
 
-    Table why(const std::string& subject = "acme", Seconds since = Simulation::kStart, std::size_t limit = kDefaultLimit) const {
-        return answer({why_query()}, {.command = "why", .subject = subject, .range = {since, now}, .now = now, .limit = limit}, history, config);
+    Table why(const std::string& subject = "acme", Seconds since = Simulation::kStart,
+              std::size_t limit = kDefaultLimit) const {
+        return answer({why_query()},
+                      {.command = "why", .subject = subject, .range = {since, now}, .now = now, .limit = limit},
+                      history, config);
     }
 
     static std::vector<Cell> states_in(const Table& answer) {
         const Table& episodes = answer.sections.at(0);
         std::vector<Cell> states;
-        std::ranges::transform(episodes.rows, std::back_inserter(states), [&](const auto& row) { return row[episodes.column("state")]; });
+        std::ranges::transform(episodes.rows, std::back_inserter(states),
+                               [&](const auto& row) { return row[episodes.column("state")]; });
         return states;
     }
 
@@ -89,6 +93,55 @@ TEST_F(Why, DoesNotCallATenantSlowThatIsAsFastAsEverBesideASlowOne) {
     EXPECT_EQ(why("globex").figure("state"), Cell("server-slow"));
 }
 
+TEST_F(Why, SeesTroubleInATenantThatSeldomAsksAndTroubleThatComesAndGoes) {
+    for (int turn = 0; turn < 40; ++turn) {
+        serve(1,
+              {{.ops = 1, .server_ms = turn < 20 ? 1.0 : 400}, {.user = "globex", .server_ms = turn < 20 ? 1.0 : 800}});
+        serve(19, {{.user = "globex"}});
+    }
+    EXPECT_EQ(states_in(why()), std::vector<Cell>{"server-slow"});
+    EXPECT_EQ(states_in(why("globex")), std::vector<Cell>{"server-slow"});
+    EXPECT_THAT(why("globex").title, HasSubstr("It comes and goes"));
+}
+
+TEST_F(Why, DoesNotLearnWhatIsUsualFromTrouble) {
+    serve(60, {{}});
+    serve(600, {{.server_ms = 10, .state = "server-slow"}, {.user = "late", .server_ms = 10, .state = "server-slow"}});
+    EXPECT_THAT(why("acme", now - 60).title, HasSubstr("usually take 2.10 ms"));
+    EXPECT_EQ(why("late").figure("state"), Cell("server-slow"));
+}
+
+TEST_F(Why, FindsTheOneSlowHostAmongManyThatAreBusier) {
+    for (int host = 0; host < 30; ++host) {
+        now = Simulation::kStart;
+        serve(40, {{.ops = host == 7 ? 10U : 5000}}, std::to_string(host));
+        serve(20, {{.ops = host == 7 ? 10U : 5000, .server_ms = host == 7 ? 10.0 : 1}}, std::to_string(host));
+    }
+    EXPECT_EQ(why().figure("host"), Cell("7"));
+}
+
+TEST_F(Why, SeesSlowWritesAmongManyQuickReads) {
+    serve(40, {{.ops = 5000}, {.ops = 50, .op = "write"}});
+    serve(20, {{.ops = 5000}, {.ops = 50, .server_ms = 25, .op = "write"}});
+    EXPECT_THAT(why().title, HasSubstr("is slow. 1000 write requests took 26.1 ms each"));
+}
+
+TEST_F(Why, NamesOnlyALoadThatCameWithTheTrouble) {
+    serve(200, {{}});
+    serve(200, {{.server_ms = 9}, {.user = "hog", .ops = 900}});
+    serve(300, {{.server_ms = 9}, {.user = "hog", .ops = 900}, {.user = "late", .ops = 9000}});
+    EXPECT_THAT(why().title, testing::AllOf(HasSubstr("Load rose: hog"), testing::Not(HasSubstr("late"))));
+    EXPECT_THAT(why("acme", now - 300).title, testing::Not(HasSubstr("Load rose")));
+}
+
+TEST_F(Why, DoesNotLetOneHeldRequestHideASlowPath) {
+    const MadeUpRequests held{.ops = 0, .op = "open", .oldest = 20, .error = "NFS4ERR_DELAY", .state = "ok"};
+    serve(60, {{}});
+    serve(10, {{}, held});
+    serve(60, {{.network_ms = 30}, held});
+    EXPECT_THAT(states_in(why()), testing::UnorderedElementsAre(Cell("server-slow"), Cell("network-delay")));
+}
+
 TEST_F(Why, TellsOfOneFailureOnAServerWhereTheTenantDoesLittle) {
     serve(30, {{.ops = 5000}});
     serve(1, {{.ops = 5000}, {.ops = 1, .op = "write", .server = "10.0.0.8", .file = "/b/log", .error = "EDQUOT"}});
@@ -100,7 +153,8 @@ TEST_F(Why, TellsOfOneFailureOnAServerWhereTheTenantDoesLittle) {
 TEST_F(Why, CallsSlowWhatIsUsualButSlowerThanPromised) {
     serve(60, {{.server_ms = 6}});
     EXPECT_EQ(why().figure("state"), Cell("ok"));
-    config.edit<Promises>() = {{.match = {{{"tenant", {"ac*"}}}}, .window = 10, .quantile = 0.99, .limit_ns = 5'000'000}};
+    config.edit<Promises>() = {
+        {.match = {{{"tenant", {"ac*"}}}}, .window = 10, .quantile = 0.99, .limit_ns = 5'000'000}};
     EXPECT_EQ(why().figure("state"), Cell("server-slow"));
 }
 
