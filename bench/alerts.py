@@ -8,7 +8,7 @@ server share the machine's CPUs.
 After a calm minute or more, a user fills one link, and a service on it keeps a quarter of its rate. The alert's delay
 is the time until a webhook has the page. With seconds, it counts from the start of the squeeze. With minutes, it counts
 from the moment when the last batch of the first squeezed minute was sent. CPU time is measured in the calm minute
-before.
+before. A delay of `inf` means that no alert came within 90 s.
 """
 
 import http.client

@@ -1,4 +1,4 @@
-"""Recorded incidents on a real knfsd (lab/guest/incidents.py), and what `why`, `rpc`, findings and breaches say of each."""
+"""Recorded incidents on a real knfsd (lab/guest/incidents.py), and what every output says of each."""
 
 import json
 import math
@@ -32,8 +32,9 @@ class Replayed(Recording):
             calm = self.within(f"{store}.calm", f"{store}.calm.end")
             (usual,) = self.rows("nfs", "--by", "none", "--where", f"tenant={VICTIM}", *calm, store=store)
             (directory / f"{store}.toml").write_text(SLA.format(round(1.5 * usual["p99_ms"], 3)))
-            lines = subprocess.check_output([Path(inquest_binary()).with_name("replay"), directory / store, directory / f"{store}.toml",
-                                             calm[1], self.whole[3]], text=True).splitlines()
+            tool = Path(inquest_binary()).with_name("replay")
+            argv = [tool, directory / store, directory / f"{store}.toml", calm[1], self.whole[3]]
+            lines = subprocess.check_output(argv, text=True).splitlines()
             self.findings[store] = list(map(json.loads, lines))
 
     def span(self, incident):
@@ -54,8 +55,8 @@ class Replayed(Recording):
         since, until = self.span(incident)
 
         def ask(command, *options):
-            return self.answer(command, *options, "--config", str(self.directory / f"{incident.store}.toml"), "--since", str(since),
-                               "--until", str(until), store=incident.store)
+            return self.answer(command, *options, "--config", str(self.directory / f"{incident.store}.toml"),
+                               "--since", str(since), "--until", str(until), store=incident.store)
 
         said = {"why": named(ask("why", incident.subject)["summary"])}
         # `rpc` speaks for all calls of a connection, and here most of those are the reader's, who waits for the link.
@@ -79,17 +80,20 @@ def cells(runs):
 
 
 def test_all_outputs_agree_in_every_cell(cells):
-    assert {(version, path, incident.name): said for (version, path, incident), said in cells.items() if len(set(said.values())) > 1} == {}
+    assert {(version, path, incident.name): said for (version, path, incident), said in cells.items()
+            if len(set(said.values())) > 1} == {}
 
 
 def test_nearly_all_get_the_right_cause_and_the_rest_are_uncertain(cells):
-    missed = {(version, path, incident.name): said["why"] for (version, path, incident), said in cells.items() if said["why"] != incident.cause}
+    missed = {(version, path, incident.name): said["why"] for (version, path, incident), said in cells.items()
+              if said["why"] != incident.cause}
     print(f"{len(cells) - len(missed)} of {len(cells)} have the right cause; the others: {missed}")
     assert set(missed.values()) <= {"uncertain"} and len(missed) <= 0.05 * len(cells), missed
 
 
 def test_no_finding_ever_gives_a_wrong_cause_or_ends_while_its_trouble_lasts(runs):
-    assert [(run, incident.name, each) for (run, replayed), incident in product(runs.items(), INCIDENTS) for each in replayed.pages(incident)
+    assert [(run, incident.name, each) for (run, replayed), incident in product(runs.items(), INCIDENTS)
+            for each in replayed.pages(incident)
             if each["has_ended"] or named(each["evidence"]) not in (incident.cause, "uncertain", None)] == []
 
 
@@ -97,18 +101,21 @@ def test_nothing_pages_outside_the_incidents(runs):
     for replayed in runs.values():
         spans = [replayed.span(incident) for incident in INCIDENTS]
         pages = [each for revisions in replayed.findings.values() for each in revisions if each["severity"] == "page"]
-        assert pages and [each for each in pages if not any(since - 8 <= each["started_at"] <= until + 8 for since, until in spans)] == []
+        assert pages and [each for each in pages
+                          if not any(since - 8 <= each["started_at"] <= until + 8 for since, until in spans)] == []
 
 
 def test_the_noisy_neighbour_is_named_and_its_victim_is_not(runs):
-    for replayed, incident in product(runs.values(), (each for each in INCIDENTS if each.name in ("neighbour", "slots"))):
+    noisy = [each for each in INCIDENTS if each.name in ("neighbour", "slots")]
+    for replayed, incident in product(runs.values(), noisy):
         latest = {each["id"]: each["evidence"] for each in replayed.pages(incident)}
-        assert latest and all([each["tenant"] for each in evidence["neighbours"]] == [NEIGHBOUR] for evidence in latest.values()), latest
+        assert {tuple(each["tenant"] for each in own["neighbours"]) for own in latest.values()} == {(NEIGHBOUR,)}
 
 
 def test_why_lists_every_incident_of_a_long_range_with_its_cause(runs):
     quick = [incident for incident in INCIDENTS if (incident.store, incident.subject) == ("quick", VICTIM)]
     for run, replayed in runs.items():
-        episodes = sorted(replayed.answer("why", VICTIM, *replayed.whole, store="quick")["episodes"]["rows"], key=lambda row: row["since"])
-        unusual = [named(row) for row in episodes if not row["mean_ms"] or row["failed"] or row["mean_ms"] > 1.3 * row["usual_ms"]]
+        episodes = replayed.answer("why", VICTIM, *replayed.whole, store="quick")["episodes"]["rows"]
+        unusual = [named(row) for row in sorted(episodes, key=lambda row: row["since"])
+                   if not row["mean_ms"] or row["failed"] or row["mean_ms"] > 1.3 * row["usual_ms"]]
         assert unusual == [incident.cause for incident in quick], (run, episodes)

@@ -1,4 +1,4 @@
-"""Chooses the novelty detector's parameters on the Numenta Anomaly Benchmark, and scores that choice on held-out series.
+"""Chooses the novelty detector's parameters on the Numenta Anomaly Benchmark, and scores that on held-out series.
 
     python3 -m lab.data.nab ../shared
 
@@ -35,7 +35,7 @@ def cross_validate(shared: Path) -> Outcome:
     data, score_series = shared / "data" / "nab", runpy.run_path(str(shared / "tools" / "nab_score.py"))["score_series"]
     labels = json.loads((data / "windows.json").read_text())
     names = list(labels)
-    times = {name: [unix(row[0]) for row in list(csv.reader((data / name).read_text().splitlines()))[1:]] for name in names}
+    times = {name: [unix(row[0]) for row in csv.reader((data / name).read_text().splitlines()[1:])] for name in names}
     row_of = {name: {time: row for row, time in reversed(list(enumerate(times[name])))} for name in names}
     tool = Path(inquest_binary()).with_name("novelty_grid")
     built_in, *lines = subprocess.check_output([tool, *(data / name for name in names)], text=True).splitlines()
@@ -44,10 +44,12 @@ def cross_validate(shared: Path) -> Outcome:
     for candidate, place, found in (line.split("\t") for line in lines):
         name = names[int(place)]
         windows = [(row_of[name][unix(start)], row_of[name][unix(end)]) for start, end in labels[name]]
-        results[candidate][name] = score_series(len(times[name]), windows, [row_of[name][int(time)] for time in found.split()])
+        detections = [row_of[name][int(time)] for time in found.split()]
+        results[candidate][name] = score_series(len(times[name]), windows, detections)
 
     def score(choices: Iterable[tuple[str, str]]) -> float:
-        raw, scored, labelled = map(sum, zip(*((*results[candidate][name], len(labels[name])) for candidate, name in choices)))
+        figures = [(*results[candidate][name], len(labels[name])) for candidate, name in choices]
+        raw, scored, labelled = (sum(column) for column in zip(*figures))
         return float(100 * (raw + scored) / (labelled + scored))
 
     def best_on(some: list[str]) -> str:

@@ -43,18 +43,21 @@ INCIDENTS = [
     Incident("disk", "server", "rig disk $slow", "rig disk 0"),
     Incident("hang", "server", "rig freeze", "rig thaw"),
     Incident("errors", "errors", "rig access ro", "rig access rw; sleep 20"),
-    Incident("lock", "lock-wait", f"rig hold lock locked {TROUBLE_S}; as {LOCKER} locker flock /mnt/a/locked true & locker=$!",
+    Incident("lock", "lock-wait",
+             f"rig hold lock locked {TROUBLE_S}; as {LOCKER} locker flock /mnt/a/locked true & locker=$!",
              "wait $locker", subject=LOCKER),
     Incident("disk_and_less_delay", "server", "rig network $further; rig disk 80", "rig network $path; rig disk 0"),
     Incident("delay_and_less_disk", "network", "rig network 160; rig disk 8", "rig network $path; rig disk 0"),
-    Incident("disk_and_full_link", "server", f"rig network $path rate 20mbit; rig disk 300; {BULK} --bs=64k --iodepth=3",
+    Incident("disk_and_full_link", "server",
+             f"rig network $path rate 20mbit; rig disk 300; {BULK} --bs=64k --iodepth=3",
              "stop bulk; rig network $path; rig disk 0"),
     Incident("restart", "unreachable", "rig stop", "rig start; sleep 20"),
     Incident("threads", "server", "rig threads 1", "rig threads 8", "disk"),
     Incident("neighbour", "server", f"start crowd {NEIGHBOUR} --iodepth=40", "stop crowd", "disk"),
     # The kernel hands out free slots process by process, so it takes a crowd to hold up the others.
     Incident("slots", "queue", f"start crowd {NEIGHBOUR} --thread=0 --numjobs=8", "stop crowd", "slots"),
-    Incident("disk_and_slots", "server", "rig disk 100; start crowd 1005 --numjobs=3", "stop crowd; rig disk 5", "slots"),
+    Incident("disk_and_slots", "server", "rig disk 100; start crowd 1005 --numjobs=3", "stop crowd; rig disk 5",
+             "slots"),
 ]
 
 SET_UP = """
@@ -71,7 +74,8 @@ BEFORE = {
     "quick": "",
     "disk": "rig disk 5; rig threads 8",
     # From v4.1 on, the session's slots count, and not the transport's.
-    "slots": "echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots",
+    "slots": "echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; "
+             "echo 2 >/sys/module/nfs/parameters/max_session_slots",
 }
 
 
@@ -85,9 +89,10 @@ def script(version: str, path_ms: str) -> str:
         if store == "disk":
             lines.append("start steady 1002 --iodepth=8 --rate_iops=70")
         lines.append(f"sleep 10; mark {store}.calm; sleep 35; mark {store}.calm.end")
-        lines += [f"next_second; {each.begin}\nmark {each.name}; sleep {TROUBLE_S}; mark {each.name}.end\n{each.end}; sleep {CALM_S}"
-                  for each in incidents]
-        lines.append(f"{'stop steady; ' * (store == 'disk')}stop victim; stop_agent {store}; umount /mnt/a; wait_until nothing_is_mounted")
+        lines += [f"next_second; {each.begin}\nmark {each.name}; sleep {TROUBLE_S}; mark {each.name}.end\n"
+                  f"{each.end}; sleep {CALM_S}" for each in incidents]
+        lines += ["stop steady"] * (store == "disk")
+        lines.append(f"stop victim; stop_agent {store}; umount /mnt/a; wait_until nothing_is_mounted")
     return "\n".join(lines)
 
 
@@ -110,7 +115,8 @@ def main() -> None:
     parser.add_argument("--path", choices=PATHS_MS, action="append", help="in milliseconds; default: each")
     options = parser.parse_args()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda run: record_one(*run), itertools.product(options.version or VERSIONS, options.path or PATHS_MS)))
+        runs = itertools.product(options.version or VERSIONS, options.path or PATHS_MS)
+        list(pool.map(lambda run: record_one(*run), runs))
 
 
 if __name__ == "__main__":

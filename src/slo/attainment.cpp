@@ -100,9 +100,7 @@ public:
             }
             return;
         }
-        for (const auto piece : pieces_of(outcome_.range, sla_.window, coverage_)) {
-            judge_piece(piece);
-        }
+        judge_pieces(pieces_of(outcome_.range, sla_.window, coverage_));
         for (auto& [name, tenant] : tenants_) {
             book_idle(name, tenant, outcome_.range.until);
         }
@@ -134,10 +132,24 @@ private:
                                {.range = range, .step = step, .by = by, .where = where_, .max_bytes = max_bytes});
     }
 
+    // Each scan has its price, so pieces are read together as far as all have history in whole windows.
+    void judge_pieces(std::span<const TimeRange> pieces) {
+        if (pieces.empty()) {
+            return;
+        }
+        const TimeRange all{pieces.front().since, pieces.back().until};
+        const Seconds step = history_.scan({&aliases::dataset(), all, {}, {}, sla_.window}).step;
+        if (pieces.size() == 1 || step == sla_.window) {
+            judge_piece(all, step);
+        } else {
+            judge_pieces(pieces.first(pieces.size() / 2));
+            judge_pieces(pieces.subspan(pieces.size() / 2));
+        }
+    }
+
     // With many tenants, it is read a few windows at a time.
-    void judge_piece(TimeRange piece) {
+    void judge_piece(TimeRange piece, Seconds step) {
         constexpr std::size_t kBytesAtOnce = 100'000'000;
-        const Seconds step = history_.scan({&aliases::dataset(), piece, {}, {}, sla_.window}).step;
         while (piece.length() > 0) {
             const Seconds length = round_up(std::min(longest_read_, piece.length()), step);
             const TimeRange part{piece.since, piece.length() <= longest_read_
@@ -279,7 +291,7 @@ private:
     std::map<std::string, Tenant> tenants_;
     std::optional<Scanned> each_second_;
     std::vector<Condition> where_;
-    Seconds longest_read_ = kDay;
+    Seconds longest_read_ = 10000 * sla_.window;
 };
 
 void judge_services(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome,

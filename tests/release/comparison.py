@@ -57,7 +57,8 @@ def differences(pinned, today, path=""):
             return [f"{path} had {len(pinned)} items, and has {len(today)}: {today}"]
         return [line for at, pair in enumerate(zip(pinned, today)) for line in differences(*pair, f"{path}[{at}]")]
     if isinstance(pinned, str):
-        is_same = (DIAGNOSIS.sub("", STORY.sub("", today)) if isinstance(today, str) else today) in (pinned, reworded(pinned))
+        shortened = DIAGNOSIS.sub("", STORY.sub("", today)) if isinstance(today, str) else today
+        is_same = shortened in (pinned, reworded(pinned))
     elif isinstance(pinned, float) and type(today) in (int, float):
         # Compilers may round the last bits differently.
         is_same = math.isclose(pinned, today, rel_tol=1e-9)

@@ -24,6 +24,11 @@ CORRECTED = [
     (("explain-series", "steps", "rows", 0), {"uncertainty_bytes": (12600528, 12581028)}),
     (("explain-series", "steps", "rows", 1), {"uncertainty_bytes": (12904012, 12821512)}),
     (("explain-series", "steps", "rows", 2), {"uncertainty_bytes": (10710092, 10684592)}),
+    # Its intervals for periods of 24 s left no room for drift.
+    (("compare", "rows", 0), {"change_low": (0.671946980838, 0.443433904927),
+                              "change_high": (0.814920829016, 1.04343390493)}),
+    (("compare", "rows", 3), {"change_low": (11.6703114835, 11.4881116152),
+                              "change_high": (11.905911747, 12.0881116152)}),
 ]
 
 

@@ -29,10 +29,11 @@ rig hold lock locked 6; timed no_wait 2006 bash -c 'flock -n /mnt/v4/locked true
 
 timed misses 2007 bash -c 'for n in 1 2 3 4; do ls /mnt/v3/missing$n; sleep 1; done 2>/dev/null'
 exec 7<>/mnt/v3/gone; rm /srv/export/gone
-timed stale 2008 bash -c "for n in 1 2 3 4; do dd if=/dev/zero oflag=direct bs=4k count=1 >&7; sleep 1; done 2>/dev/null"
+timed stale 2008 bash -c "for n in {1..4}; do dd if=/dev/zero oflag=direct bs=4k count=1 >&7; sleep 1; done 2>/dev/null"
 exec 7>&-
 timed sizes 2009 bash -c "$(write /mnt/v3/sized 4k 3); $(write /mnt/v3/sized 12k 2); $(write /mnt/v3/sized 128k 1)"
-timed small_files 2010 bash -c 'mkdir -p /mnt/v3/tree/{a,b}; for n in {1..250}; do echo >/mnt/v3/tree/a/$n; echo >/mnt/v3/tree/b/$n; done'
+timed small_files 2010 bash -c 'mkdir -p /mnt/v3/tree/{a,b}
+    for n in {1..250}; do echo >/mnt/v3/tree/a/$n; echo >/mnt/v3/tree/b/$n; done'
 
 # A second client that does not come back makes the grace period run its whole length.
 rig mount /mnt/absent 4.0; echo >/mnt/absent/file
@@ -69,7 +70,8 @@ def test_the_whole_wait_after_try_later_is_latency_and_the_servers(run, name, ui
 
 
 def test_a_lock_that_waits_for_the_grace_period_is_the_servers_doing(run):
-    assert run.answer("why", "2012", *run.around("grace", "locked_after_grace"))["summary"]["state"] == "server-restarting"
+    answer = run.answer("why", "2012", *run.around("grace", "locked_after_grace"))
+    assert answer["summary"]["state"] == "server-restarting"
 
 
 @pytest.mark.parametrize("name, uid, mount", [("lock3", 2003, "v3"), ("lock4", 2004, "v4"), ("lock_here", 2005, "v4")])
@@ -91,7 +93,8 @@ def test_an_outage_is_named_and_pages(run):
     summary = why(run, 2008, "stale")["summary"]
     assert (summary["state"], summary["error"]) == ("errors", "ESTALE") and summary["failed"] >= 4
     (finding,) = run.rows("findings", "--where", "kind=errors")
-    assert (finding["severity"], finding["subject"]) == ("page", f"2008 on {SERVER}") and "ESTALE" in finding["evidence"]["text"]
+    assert (finding["severity"], finding["subject"]) == ("page", f"2008 on {SERVER}")
+    assert "ESTALE" in finding["evidence"]["text"]
 
 
 def test_reads_and_writes_are_kept_by_size(run):

@@ -56,7 +56,7 @@ double student_t(double probability, double degrees_of_freedom) {
 }
 
 std::optional<double> margin_of_difference(std::span<const double> before, std::span<const double> after,
-                                           double error_probability) {
+                                           double error_probability, double most_correlation) {
     if (before.size() < kLeastBatches || after.size() < kLeastBatches) {
         return std::nullopt;
     }
@@ -68,7 +68,7 @@ std::optional<double> margin_of_difference(std::span<const double> before, std::
         return 0;
     }
     const double correlation =
-        std::clamp((share_a * a.correlation + share_b * b.correlation) / (share_a + share_b), 0.0, 0.9);
+        std::clamp((share_a * a.correlation + share_b * b.correlation) / (share_a + share_b), 0.0, most_correlation);
     const double welch =
         std::pow(share_a + share_b, 2) / (share_a * share_a / (a.count - 1) + share_b * share_b / (b.count - 1));
     const double freedom = std::max(2.0, welch * (1 - correlation * correlation) / (1 + correlation * correlation));

@@ -14,6 +14,6 @@ constexpr std::size_t kLeastBatches = 5;
 // measure over consecutive batches of equal length. Long batches absorb most autocorrelation; what is left between
 // neighbouring batches widens the interval. Nothing if a side has too few batches.
 std::optional<double> margin_of_difference(std::span<const double> before, std::span<const double> after,
-                                           double error_probability);
+                                           double error_probability, double most_correlation = 0.9);
 
 }  // namespace inquest

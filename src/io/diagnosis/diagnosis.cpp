@@ -252,7 +252,8 @@ private:
             return sign.trouble.degree == Degree::mild || is_explained(*sign.moment);
         });
         for (const auto& stretch : stretches_of(fragments, kRecursWithin)) {
-            if (seconds_of(stretch) >= kLeastRecurring && stretches_of(stretch, kLongestLull).size() > 2 && stretch.back().moment->range.overlaps(range_)) {
+            if (seconds_of(stretch) >= kLeastRecurring && stretches_of(stretch, kLongestLull).size() > 2 &&
+                stretch.back().moment->range.overlaps(range_)) {
                 const TimeRange span{stretch.front().moment->range.since, stretch.back().moment->range.until};
                 std::erase_if(episodes_, [&](const Episode& episode) {
                     return !episode.has_lasted && episode.range.overlaps(span);
@@ -327,8 +328,7 @@ private:
         if (stretch.empty()) {
             return;
         }
-        Episode episode{verdict,
-                        {stretch.front().moment->range.since, stretch.back().moment->range.until}};
+        Episode episode{verdict, {stretch.front().moment->range.since, stretch.back().moment->range.until}};
         episode.is_usual = stretch.front().trouble.degree == Degree::usual;
         episode.has_lasted = lasts;
         const Moment* end = moments_.data() + moments_.size();

@@ -393,7 +393,10 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
     const bool is_unremarkable = likely.state == rpc::kOk || (second.usual && likely.state != rpc::kNetworkLoss &&
                                                               likely.state != rpc::kNetworkSaturated &&
                                                               !io::has_risen(total_ns, usual_ns, io::kUnusualRatio));
-    diagnosis.most_loss_ns = loss.is_lossy ? INFINITY : most_loss_ns > 0 ? kTcpTimeoutNs + delay.likely : 0;
+    const bool has_just_lost =
+        std::any_of(recent_.end() - std::min<std::ptrdiff_t>(2, std::ssize(recent_)), recent_.end(),
+                    [](const TcpSecond& one) { return one.lost > 0 || one.out_of_order > 0; });
+    diagnosis.most_loss_ns = loss.is_lossy ? INFINITY : has_just_lost ? kTcpTimeoutNs + delay.likely : 0;
 
     const bool was_cut_off =
         state_ == rpc::kUnreachable || diagnosis.socket_events.reconnects > 0 || second.calls.retransmits > 0;

@@ -40,7 +40,7 @@ constexpr std::size_t kIndependentMeasures = 7;
 
 // Storage drifts over minutes, and a period that is no longer than a drift cannot show it in its own scatter. So two
 // periods of up to kDriftSeconds each must differ by this share, and longer ones by less.
-constexpr double kDrift = 0.25;
+constexpr double kDrift = 0.3;
 constexpr double kDriftSeconds = 120;
 
 using Measured = std::array<std::optional<double>, kCompared.size()>;
@@ -239,7 +239,9 @@ Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measu
     result.change = as_share(difference);
     const auto batches_before = batch_values(a, measure);
     const auto batches_after = batch_values(b, measure);
-    if (auto margin = margin_of_difference(batches_before, batches_after, error_probability)) {
+    // The floor for drift already allows for most of what makes a short period's batches alike.
+    const double most_correlation = 0.9 - 0.33 * std::pow(drift / kDrift, 2);
+    if (auto margin = margin_of_difference(batches_before, batches_after, error_probability, most_correlation)) {
         // The margin holds for the batches' means. A whole side's percentile may rest on a few bad seconds instead.
         *margin += std::abs(difference - (mean_of(batches_after) - mean_of(batches_before)));
         const bool is_part = measure >= kFirstPart && measure < kThroughput;

@@ -191,9 +191,9 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
     const TimeRange range = input.query.range;
     const auto study = io::study(input.history, input.config, where, range);
     const auto episodes = episodes_to_tell(study, range);
-    const auto worst = episodes.empty()
-                           ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, {}, study.latency}, study.places.front()}
-                           : episodes.front();
+    const auto worst =
+        episodes.empty() ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, {}, study.latency}, study.places.front()}
+                         : episodes.front();
     const auto& place = worst.place;
     const auto calls =
         select(
