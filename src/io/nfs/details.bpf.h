@@ -66,7 +66,7 @@ static __always_inline bool knows_locks(void) {
 }
 
 static __always_inline bool knows_answers_of_lockd(void) {
-    return HAS(nlm_res___nfs, status) & HAS(rpc_task___nfs, tk_msg.rpc_resp);
+    return (HAS(nlm_res___nfs, status) | HAS(lockd_res___nfs, status)) & HAS(rpc_task___nfs, tk_msg.rpc_resp);
 }
 
 // A set of nfs_detail, without those that the survey finds out for itself.

@@ -101,6 +101,12 @@ static __always_inline bool is_lost_state(__u32 error) {
            error == NFS4_DEAD_SESSION;
 }
 
+static __always_inline __u32 answer_of_lockd(const void* result) {
+    if (HAS(lockd_res___nfs, status))
+        return bpf_ntohl(READ_AT(lockd_res___nfs, result, status));
+    return HAS(nlm_res___nfs, status) ? bpf_ntohl(READ_AT(nlm_res___nfs, result, status)) : 0;
+}
+
 __noinline int note_answer_about_lock(__u64 task, __u64 thread) {
     struct hold* hold = lock_hold_of(thread);
     if (!hold)
@@ -108,7 +114,7 @@ __noinline int note_answer_about_lock(__u64 task, __u64 thread) {
     const int status = READ_AT(rpc_task___nfs, task, tk_status);
     __u32 answer = status == -NFS4_DENIED ? NLM_DENIED : 0;
     if (!status && knows_answers_of_lockd() && READ_AT(rpc_task___nfs, task, tk_client, cl_prog) == RPC_PROGRAM_LOCKD)
-        answer = bpf_ntohl(READ_AT(nlm_res___nfs, READ_AT(rpc_task___nfs, task, tk_msg.rpc_resp), status));
+        answer = answer_of_lockd(READ_AT(rpc_task___nfs, task, tk_msg.rpc_resp));
     hold->tried_ns = 0;
     hold->variant = answer == NLM_GRACE                             ? NFS_LOCKD_IN_GRACE
                     : answer == NLM_DENIED || answer == NLM_BLOCKED ? NFS_WAITS_FOR_LOCK

@@ -274,6 +274,11 @@ struct nlm_res___nfs {
     __u32 status;
 };
 
+// Its name in 7.x.
+struct lockd_res___nfs {
+    __u32 status;
+};
+
 struct file_lock___nfs {
     void* fl_blocker;
 };

@@ -118,14 +118,16 @@ static __always_inline __u64 nfs_row_key(const struct call* call, __u64 subject,
 
 // An rpc_peer in whole words: the kernel guards every load from its memory, however narrow.
 struct peer_words {
-    __u64 family_port_and_ipv4;
+    __u16 family;
+    __u16 port;
+    __u32 ipv4;
     __u64 ipv6[2];
 };
 
 // Of either kind of address: the other's bytes are zero.
 static __always_inline __u64 peer_hash(const struct peer_words* peer, __u64 net) {
     barrier_var(peer);
-    return mix(mix(net, peer->family_port_and_ipv4) + peer->ipv6[0], peer->ipv6[1]);
+    return mix(mix(net + peer->port, peer->ipv4 + peer->ipv6[0]), peer->ipv6[1]);
 }
 
 static __always_inline void read_peer(struct rpc_peer* peer, __u64 transport) {
