@@ -338,6 +338,7 @@ private:
             stretch.back().moment + 1 == end && end[-1].range.until + kLongestLullOfFew >= range_.until;
         const bool is_of_some = std::ranges::all_of(stretch, [](const Sign& sign) { return sign.trouble.is_of_some; });
         episode.only_op = is_of_some ? stretch[stretch.size() / 2].moment->slowed_op : "";
+        const bool has_failures = episode.state == rpc::kErrors || episode.state == rpc::kUnreachable;
         std::map<std::string, std::uint64_t> errors;
         for (const auto& sign : stretch) {
             const auto& waits = sign.moment->waits;
@@ -347,8 +348,9 @@ private:
                 std::max(episode.waited_ns, episode.state == rpc::kLockWait
                                                 ? waits.lock_ns
                                                 : std::max({waits.reply_ns, waits.try_later_ns, waits.restart_ns}));
-            episode.failed += sign.moment->failed;
-            if (const auto failed = errors[sign.moment->error] += sign.moment->failed; failed > errors[episode.error]) {
+            const auto failed = has_failures ? sign.moment->failed : 0;
+            episode.failed += failed;
+            if (const auto alike = errors[sign.moment->error] += failed; alike > errors[episode.error]) {
                 episode.error = sign.moment->error;
             }
         }
