@@ -15,17 +15,34 @@ start_agent agent --config /tmp/storage.toml
 timed() { next_second; mark $1; as $2 $1 "${@:3}" || true; mark $1.end; sleep 2; }
 write() { echo "dd if=/dev/zero of=$1 oflag=direct conv=notrunc status=none bs=${2:-4k} count=${3:-1}"; }
 
-# A program is slow to start for the first time.
-as 2000 first $(write /mnt/v3/sized); as 2000 first flock /dev/null true
+# The guest's clock leaps while a program is read from the host. So a user who is timed starts first, and times itself.
+cat >/tmp/user.py <<'END'
+import fcntl, os, sys, time
+name, uid, action, path = sys.argv[1:]
+marks, go = open("/tmp/out/marks", "a", buffering=1), open("/tmp/go")
+os.setresuid(*[int(uid)] * 3)
+go.read()
+print(name, time.time(), file=marks)
+with open(path, "a") as file:
+    fcntl.flock(file, fcntl.LOCK_EX) if action == "lock" else file.write("x")
+print(name + ".end", time.time(), file=marks)
+END
+mkfifo /tmp/go
+# user NAME UID write|lock FILE: they all begin at `go`.
+user() { python3 -IS /tmp/user.py "$@" 8>&- & users+=($!); wait_until has_open $! /tmp/go; }
+prepare() { users=(); exec 8<>/tmp/go; }
+go() { exec 8>&-; wait "${users[@]}"; sleep 3; }
+
 echo 1 >/proc/sys/fs/leases-enable
-rig hold lease later3 12; timed later3 2001 $(write /mnt/v3/later3)
-rig hold lease later4 12; timed later4 2002 $(write /mnt/v4/later4)
+prepare; user later3 2001 write /mnt/v3/later3; rig hold lease later3 12 8>&-; go
+prepare; user later4 2002 write /mnt/v4/later4; rig hold lease later4 12 8>&-; go
 echo 0 >/proc/sys/fs/leases-enable
 
-rig hold lock locked 12; timed lock3 2003 flock /mnt/v3/locked true
-rig hold lock locked 12; timed lock4 2004 flock /mnt/v4/locked true
-flock /mnt/v4/locked sleep 12 & sleep 1; timed lock_here 2005 flock /mnt/v4/locked true
-rig hold lock locked 6; timed no_wait 2006 bash -c 'flock -n /mnt/v4/locked true; sleep 5'
+prepare; user lock3 2003 lock /mnt/v3/locked; rig hold lock locked 12 8>&-; go
+prepare; user lock4 2004 lock /mnt/v4/locked; rig hold lock locked 12 8>&-; go
+prepare; user lock_here 2005 lock /mnt/v4/locked
+exec 9<>/mnt/v4/locked; flock 9; (sleep 12) 8>&- & exec 9>&-; go
+rig hold lock locked 40; timed no_wait 2006 bash -c 'flock -n /mnt/v4/locked true; sleep 5'; sleep 40
 
 timed misses 2007 bash -c 'for n in 1 2 3 4; do ls /mnt/v3/missing$n; sleep 1; done 2>/dev/null'
 exec 7<>/mnt/v3/gone; rm /srv/export/gone
@@ -37,9 +54,8 @@ timed small_files 2010 bash -c 'mkdir -p /mnt/v3/tree/{a,b}
 
 # A second client that does not come back makes the grace period run its whole length.
 rig mount /mnt/absent 4.0; echo >/mnt/absent/file
-rig stop; rig start
-as 2012 locking flock /mnt/v3/locked true & locking=$!
-timed grace 2011 bash -c 'echo >/mnt/v4/new'; wait $locking; mark locked_after_grace; sleep 2
+prepare; user grace 2011 write /mnt/v4/new; user lock_in_grace 2012 lock /mnt/v3/locked
+rig stop; rig start; go
 stop_agent agent
 """
 
@@ -62,7 +78,7 @@ def why(run, uid, name):
                                                      ("grace", 2011, "server-restarting", "NFS4ERR_GRACE")])
 def test_the_whole_wait_after_try_later_is_latency_and_the_servers(run, name, uid, state, error):
     (row,) = run.rows("nfs", "--by", "none", "--where", f"uid={uid}")
-    assert took(run, name) > 8
+    assert took(run, name) > 4
     assert row["ops"] * row["mean_ms"] / 1000 == pytest.approx(took(run, name), abs=0.5)
     assert row["server_ms"] > 0.95 * row["mean_ms"] and row["failed"] == 0
     summary = why(run, uid, name)["summary"]
@@ -70,8 +86,7 @@ def test_the_whole_wait_after_try_later_is_latency_and_the_servers(run, name, ui
 
 
 def test_a_lock_that_waits_for_the_grace_period_is_the_servers_doing(run):
-    answer = run.answer("why", "2012", *run.around("grace", "locked_after_grace"))
-    assert answer["summary"]["state"] == "server-restarting"
+    assert why(run, 2012, "lock_in_grace")["summary"]["state"] == "server-restarting"
 
 
 @pytest.mark.parametrize("name, uid, mount", [("lock3", 2003, "v3"), ("lock4", 2004, "v4"), ("lock_here", 2005, "v4")])

@@ -113,11 +113,11 @@ function whyPanels({ where }: Place): PanelSpec[] {
     withoutCaveats: true,
     draw: (table) => [
       h("p", { class: "headline" }, table.title),
+      table.rows.length > 0 && h("h2", { class: "further" }, "Who shares the way"),
+      table.rows.length > 0 && dataTable(table),
       ...[section(table, "episodes"), section(table, "folders")].flatMap((part) =>
         part?.rows.length ? [h("h2", { class: "further" }, part.title), dataTable(part)] : [],
       ),
-      table.rows.length > 0 && h("h2", { class: "further" }, "Who shares the way"),
-      table.rows.length > 0 && dataTable(table),
     ],
   };
   return subject ? [panel] : [];
