@@ -55,8 +55,8 @@ rig network 5; umount /mnt/a; wait_until nothing_is_mounted
 
 # From v4.1 on, the session's slots count, and not the transport's.
 echo 2 >/proc/sys/sunrpc/tcp_max_slot_table_entries; echo 2 >/sys/module/nfs/parameters/max_session_slots
-rig network 40; rig mount /mnt/a $version_with_few_slots
-busy /mnt/a/disk --iodepth=8; phase few_slots
+rig mount /mnt/a $version_with_few_slots
+busy /mnt/a/disk --iodepth=16; phase few_slots
 rig stop; phase stopped
 rig start; end_load; await_tick agent; mark restarted
 stop_agent agent; stop_agent passive
