@@ -242,14 +242,14 @@ public:
     }
 
 private:
-    bool is_explained(const Moment& moment) const {
-        return std::ranges::any_of(explained_, [&](TimeRange span) { return span.overlaps(moment.range); });
+    bool is_explained(TimeRange range) const {
+        return std::ranges::any_of(explained_, [&](TimeRange span) { return span.overlaps(range); });
     }
 
     void add_recurring() {
         auto fragments = unusual_;
         std::erase_if(fragments, [&](const Sign& sign) {
-            return sign.trouble.degree == Degree::mild || is_explained(*sign.moment);
+            return sign.trouble.degree == Degree::mild || is_explained(sign.moment->range);
         });
         for (const auto& stretch : stretches_of(fragments, kRecursWithin)) {
             if (seconds_of(stretch) >= kLeastRecurring && stretches_of(stretch, kLongestLull).size() > 2 &&
@@ -268,15 +268,15 @@ private:
         std::vector<Sign> signs;
         for (const auto& moment : moments_) {
             const double limit_ns = moment.broken_promise_ns.value_or(INFINITY);
-            if (moment.latency.slowest_ns > limit_ns && moment.range.overlaps(range_) && !is_explained(moment)) {
+            if (moment.latency.slowest_ns > limit_ns && moment.range.overlaps(range_) && !is_explained(moment.range)) {
                 signs.push_back(
                     {&moment, {blame_for_broken_promise(moment, limit_ns), Degree::marked, moment.range.length()}});
             }
         }
         // Where an incident begins or ends, its window has slow requests too.
         const auto is_edge = [&](const Stretch& stretch) {
-            const Moment around{{stretch.front().moment->range.since - kLongestLull,
-                                 stretch.back().moment->range.until + kLongestLull}};
+            const TimeRange around{stretch.front().moment->range.since - kLongestLull,
+                                   stretch.back().moment->range.until + kLongestLull};
             return seconds_of(stretch) < kShortestTrouble && is_explained(around);
         };
         for (const auto& stretch : stretches_of(signs, kLongestLullOfFew)) {
@@ -290,7 +290,7 @@ private:
     void add_usual_slowness() {
         std::vector<Stretch> stretches;
         for (const auto& sign : usual_) {
-            if (is_explained(*sign.moment)) {
+            if (is_explained(sign.moment->range)) {
                 continue;
             }
             if (stretches.empty() ||

@@ -21,10 +21,6 @@ Verdict agreeing(std::string_view state, const Verdict& connection) {
     return state == connection.state ? connection : verdict_of(state);
 }
 
-bool explains_waiting(const Verdict& connection) {
-    return connection.state == rpc::kUncertain || !cause_of(connection.state).empty();
-}
-
 Trouble stall(const Moment& moment, Verdict verdict, double waited_ns) {
     const auto seconds = std::clamp<Seconds>(std::llround(waited_ns / kNsPerSecond), 1, moment.range.length());
     return {std::move(verdict), Trouble::Degree::stalled, seconds};
@@ -50,9 +46,10 @@ std::optional<Trouble> stall_in(const Moment& moment) {
                      waits.try_later_ns);
     }
     if (is_stuck) {
-        return stall(moment,
-                     explains_waiting(connection) ? connection : verdict_of(rpc::kUncertain, "a request has no reply"),
-                     waits.reply_ns);
+        return stall(
+            moment,
+            explains_waiting(connection.state) ? connection : verdict_of(rpc::kUncertain, "a request has no reply"),
+            waits.reply_ns);
     }
     return std::nullopt;
 }
@@ -60,7 +57,7 @@ std::optional<Trouble> stall_in(const Moment& moment) {
 // A few bad seconds vanish in the mean of a long step. The connection's count of them does not.
 std::optional<Trouble> passing_trouble_in(const Moment& moment) {
     constexpr double kSlowestToUsual = 4;
-    if (moment.passing_seconds == 0 || !explains_waiting(moment.passing) ||
+    if (moment.passing_seconds == 0 ||
         !has_risen(moment.latency.slowest_ns, moment.latency.usual_ns(), kSlowestToUsual)) {
         return std::nullopt;
     }
@@ -68,6 +65,10 @@ std::optional<Trouble> passing_trouble_in(const Moment& moment) {
 }
 
 }  // namespace
+
+bool explains_waiting(std::string_view state) {
+    return state == rpc::kUncertain || !cause_of(state).empty();
+}
 
 void Latency::add(const Latency& other) {
     ops += other.ops;
@@ -91,8 +92,9 @@ std::optional<Parts> Latency::usual_mean_parts() const {
 Verdict blame(const Latency& latency, const Verdict& connection, double backstop_ns) {
     const auto parts = latency.mean_parts();
     if (!parts) {
-        return explains_waiting(connection) ? connection
-                                            : verdict_of(rpc::kUncertain, "the requests' time could not be split");
+        return explains_waiting(connection.state)
+                   ? connection
+                   : verdict_of(rpc::kUncertain, "the requests' time could not be split");
     }
     if (connection.state == rpc::kUnreachable || connection.state == rpc::kServerRestarting) {
         return connection;
@@ -132,7 +134,7 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
     if (latency.is_slower(thresholds.ratio) || (is_over_backstop && latency.is_slower(kUnusualRatio))) {
         const bool is_marked =
             latency.mean_ns() - latency.usual_ns() >= thresholds.backstop_ns && latency.is_slower(kSlowRatio);
-        const bool is_brief = moment.passing_seconds > 0 && explains_waiting(moment.passing);
+        const bool is_brief = moment.passing_seconds > 0;
         return Trouble{blame(latency, is_brief ? moment.passing : moment.connection, thresholds.backstop_ns),
                        is_marked ? marked : mild, is_brief ? moment.passing_seconds : length};
     }

@@ -58,7 +58,7 @@ struct Moment {
 
     Verdict connection;  // Its commonest state.
 
-    // In a step of many seconds: the gravest state that the connection had for only some of them.
+    // In a step of many seconds: the gravest state that explains waiting, and held for only some of them.
     Verdict passing;
     Seconds passing_seconds = 0;
 
@@ -83,6 +83,9 @@ struct Trouble : Verdict {
     Seconds seconds = 0;
     bool is_of_some = false;  // Only the step's `slowed` requests have it.
 };
+
+// Whether a connection in this state keeps its requests waiting.
+bool explains_waiting(std::string_view state);
 
 // Given that these requests are slow.
 Verdict blame(const Latency& latency, const Verdict& connection, double backstop_ns);

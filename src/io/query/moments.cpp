@@ -55,8 +55,7 @@ void add_connection(Moment& moment, const Rows& rows) {
     moment.connection = {tally.state(), tally.reason_for(tally.state())};
     for (const auto state : rpc::kStates) {
         const auto seconds = std::min(static_cast<Seconds>(tally.seconds_in(state)), moment.range.length());
-        if (seconds >= kShortestPassingState && state != moment.connection.state &&
-            (state == rpc::kUncertain || !cause_of(state).empty())) {
+        if (seconds >= kShortestPassingState && state != moment.connection.state && explains_waiting(state)) {
             moment.passing = {std::string(state), tally.reason_for(std::string(state))};
             moment.passing_seconds = seconds;
         }
@@ -110,7 +109,7 @@ void MomentReader::learn_usual(const Scanned& studied, const Scanned& its_calls)
             for (const auto& [kind, sum] : sums) {
                 levels[kind].push_back(
                     {sum.mean_ns(), sum.mean_parts(), std::min(sum.ops, static_cast<double>(scanned.step))});
-                if (cause_of(tally.state()).empty() && tally.state() != rpc::kUncertain) {
+                if (!explains_waiting(tally.state())) {
                     untroubled[kind].push_back(levels[kind].back());
                 }
             }

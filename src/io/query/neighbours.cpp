@@ -82,10 +82,11 @@ Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range
     const auto rows =
         costliest_first(select_requests(input.history, input.config, {.range = range, .by = by, .where = where}).rows(),
                         input.query.limit);
-    const auto share_of = [&](std::size_t row, Value measure) {
-        const auto all = static_cast<double>(rows.total(measure));
-        return all > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / all) : Cell{};
+    const auto share_of = [&](std::size_t row, Value measure, std::uint64_t all) {
+        return all > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(all)) : Cell{};
     };
+    const auto all_ops = rows.total(ops);
+    const auto all_bytes = rows.total(bytes);
     using enum Column::Kind;
     const auto mean = mean_ms_column("mean_ms", total_ns, ops);
     Table table;
@@ -104,8 +105,8 @@ Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range
         const bool is_known = rows.has_key(kHostKey) && rows.key(row, kHostKey) != kOther;
         cells.insert(cells.end(),
                      {is_known ? Cell(rows.key(row, kHostKey) == place.host ? "connection" : "server") : Cell{},
-                      static_cast<std::int64_t>(rows.value(row, ops)), share_of(row, ops),
-                      static_cast<std::int64_t>(rows.value(row, io::bytes)), share_of(row, io::bytes),
+                      static_cast<std::int64_t>(rows.value(row, ops)), share_of(row, ops, all_ops),
+                      static_cast<std::int64_t>(rows.value(row, io::bytes)), share_of(row, io::bytes, all_bytes),
                       mean.cell(rows, row, range)});
     }
     return table;
@@ -134,6 +135,11 @@ std::vector<LoadRise> load_rises(const History& history, const Config& config, c
         }
     }
     return rises;
+}
+
+std::vector<Condition> hosts_that_may_cause(const Place& place, std::string_view state) {
+    const bool is_local = state == rpc::kClientQueue || is_on_own_host(place.server);
+    return is_local ? std::vector<Condition>{{"host", place.host}} : std::vector<Condition>{};
 }
 
 bool may_come_from_load(std::string_view state) {

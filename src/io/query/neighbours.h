@@ -26,6 +26,9 @@ struct LoadRise {
 std::vector<LoadRise> load_rises(const History& history, const Config& config, const std::string& server,
                                  TimeRange during, const std::vector<Condition>& hosts);
 
+// The hosts whose load can bring that state about at a place.
+std::vector<Condition> hosts_that_may_cause(const Place& place, std::string_view state);
+
 // Whether load can bring that state about.
 bool may_come_from_load(std::string_view state);
 

@@ -80,14 +80,12 @@ std::vector<std::string> files_of(const QueryInput& input, std::vector<Condition
 
 std::string load_in_words(const QueryInput& input, const std::vector<Condition>& where,
                           const io::PlacedEpisode& episode) {
-    const auto& [host, server] = episode.place;
-    const bool is_local = episode.state == rpc::kClientQueue || io::is_on_own_host(server);
     const auto own = requests_by(input, episode.range, {"tenant"}, episode.place.narrowing(where));
     std::string text;
     std::vector<std::string> others;
-    for (const auto& rise : io::load_rises(
-             input.history, input.config, server, {episode.onset.value_or(episode.range.since), episode.range.until},
-             is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{})) {
+    for (const auto& rise : io::load_rises(input.history, input.config, episode.place.server,
+                                           {episode.onset.value_or(episode.range.since), episode.range.until},
+                                           io::hosts_that_may_cause(episode.place, episode.state))) {
         if (own.size() == 1 && own.key(0, 0) == rise.tenant) {
             text += fmt::format(" The load of {} itself rose on {} ({}).", rise.tenant, rise.host, rise.figures());
         } else {

@@ -107,7 +107,7 @@ std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& rou
     if (!is_news || (!earlier_state.empty() && !episode->has_lasted)) {
         return episode;
     }
-    const auto& [host, server] = episode->place;
+    const auto& server = episode->place.server;
     const auto earlier_cause = finding.only("cause");
     const auto cause = io::cause_of(episode->state);
     add_figures(evidence, *episode);
@@ -126,9 +126,8 @@ std::optional<io::PlacedEpisode> follow_cause(Finding& finding, const Round& rou
     finding.concerns("cause", cause);
     finding.concerns("server", server);
     if (io::may_come_from_load(episode->state) && !episode->is_usual && episode->onset) {
-        const bool is_local = cause == "queue" || io::is_on_own_host(server);
         add_neighbours(finding, round, server, {*episode->onset, until},
-                       is_local ? std::vector<Condition>{{"host", host}} : std::vector<Condition>{}, "Load rose");
+                       io::hosts_that_may_cause(episode->place, episode->state), "Load rose");
     }
     if (!earlier_cause.empty() && earlier_cause != cause) {
         add_sentence(finding, fmt::format("Earlier in this finding, the cause was '{}'.", earlier_cause));

@@ -25,6 +25,10 @@ Afflicted afflicted_by(const Finding& finding, const std::string& host, const st
     return {tenant, io::Place{host, server}.narrowing({}), states_of_kind(finding.kind)};
 }
 
+Query command_about(const io::Place& place, const std::string& tenant, TimeRange range) {
+    return {.command = tenant.empty() ? "rpc" : "why", .subject = tenant, .range = range, .where = place.narrowing({})};
+}
+
 // A tenant whose own load rose may be what slows the others, so one of those speaks for the finding.
 std::string tenant_to_diagnose(const Finding& finding) {
     const auto evidence = Evidence::parse(finding.evidence);
@@ -48,10 +52,7 @@ std::string StorageSecond::key(std::string_view server, std::string_view what) {
 }
 
 Query StorageSecond::command(const std::string& server, const std::string& tenant, Seconds since) const {
-    return {.command = tenant.empty() ? "rpc" : "why",
-            .subject = tenant,
-            .range = {since, time + 1},
-            .where = {{"host", host}, {"server", server}}};
+    return command_about({host, server}, tenant, {since, time + 1});
 }
 
 void StorageSecond::add_place(Finding& finding, const std::string& server, const std::string& tenant) const {
@@ -87,10 +88,8 @@ void follow_open_findings(Round& round, const std::string& host, TimeRange just_
         const auto episode = follow_cause(*finding, round, afflicted_by(*finding, host, server, tenant), until);
         if (finding->evidence != before) {
             auto evidence = Evidence::parse(finding->evidence);
-            evidence["command"] = command_line({.command = tenant.empty() ? "rpc" : "why",
-                                                .subject = tenant,
-                                                .range = {episode ? episode->range.since : finding->started_at, until},
-                                                .where = {{"host", host}, {"server", server}}});
+            const TimeRange range{episode ? episode->range.since : finding->started_at, until};
+            evidence["command"] = command_line(command_about({host, server}, tenant, range));
             finding->evidence = evidence_text(evidence);
         }
         if (episode && episode->has_lasted && !episode->has_ended && episode->range.until >= until - kLatest) {
