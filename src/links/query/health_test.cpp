@@ -125,6 +125,12 @@ private:
     std::uint64_t carried_ = 0;
 };
 
+TEST_F(Health, TcpThatHasBackedOffStillShowsThatItsClassIsFull) {
+    carry(20, {{"replicator", 1, 200, 0, "cs1", 5}, {"alice", 1, 100}});
+    carry(20, {{"replicator", 1, 1, 0, "cs1", 5, 1}, {"alice", 1, 100}, {"mallory", 2, 400, 200, "cs1"}});
+    EXPECT_THAT(ask().title, testing::AllOf(HasSubstr("the class cs1 of ny:chi"), HasSubstr(": mallory (")));
+}
+
 TEST_F(Health, GivesThePeakAndTheTimeSpentFull) {
     carry(39, {{"alice", 1, 400}});
     carry(42, {{"alice", 1, 400}, {"bob", 2, 590}});

@@ -121,11 +121,25 @@ private:
         return sum.packets_in(lost) >= kLeastPackets && lost > 2 * slip_bytes(amounts) ? steps : StepList{};
     }
 
-    std::size_t losing_parties(const ledger::Names& classes, const StepList& steps, double share) const {
+    // TCP that gets nothing through backs off, and then sends too few packets for its loss to show.
+    std::set<Party> starved_in(const ledger::Names& classes, const StepList& steps) const {
+        const auto before = steps_where(all_, [&](std::size_t step) { return step + 1 < steps.front(); });
+        std::set<Party> parties;
+        for (const auto& victim : victims_of(series_, {.classes = classes}, before, steps)) {
+            if (victim.was_slowed && victim.during * kContrast < victim.before) {
+                parties.insert(victim.party);
+            }
+        }
+        return parties;
+    }
+
+    std::size_t losing_parties(const ledger::Names& classes, const StepList& steps, double share,
+                               const std::set<Party>& starved) const {
         std::set<std::pair<std::string_view, std::string_view>> parties;
         for (const auto& stream : series_.streams) {
             const auto sum = is_within(stream, classes) ? sum_over(stream.steps, steps) : Amounts{};
-            if (sum.lost_share() >= share / (2 * kContrast) && sum.packets_in(sum.lost) >= kLeastPacketsInStep) {
+            if (starved.contains(stream.party) ||
+                (sum.lost_share() >= share / (2 * kContrast) && sum.packets_in(sum.lost) >= kLeastPacketsInStep)) {
                 parties.emplace(stream.party.user, stream.party.service);
             }
         }
@@ -133,13 +147,14 @@ private:
     }
 
     // Whether all that lost packets has one host at one end, and the traffic of other hosts was spared.
-    bool is_at_one_host(const StepList& steps, double share) const {
+    bool is_at_one_host(const StepList& steps, double share, const std::set<Party>& starved) const {
         std::array<ledger::Names, 2> losing;
         std::array<ledger::Names, 2> spared;
         for (const auto& stream : series_.streams) {
             const auto sum = sum_over(stream.steps, steps);
-            if (sum.packets_in(sum.judged) * share >= kLeastLostPackets) {
-                auto& [hosts, peers] = sum.lost_share() * 2 * kContrast >= share ? losing : spared;
+            const bool is_starved = starved.contains(stream.party);
+            if (is_starved || sum.packets_in(sum.judged) * share >= kLeastLostPackets) {
+                auto& [hosts, peers] = is_starved || sum.lost_share() * 2 * kContrast >= share ? losing : spared;
                 hosts.insert(stream.party.host);
                 peers.insert(stream.peers.begin(), stream.peers.end());
             }
@@ -312,9 +327,10 @@ private:
         const bool was_discarded =
             total_over(series_, from_first_to_last(steps), &LinkStepFacts::discards) >= sum.packets_in(sum.lost) / 2;
         // If only one party loses, its own path may be at fault.
-        const bool is_shared = losing_parties(classes, steps, sum.lost_share()) > 1;
-        if (!was_discarded &&
-            !(is_shared && !is_at_one_host(steps, sum.lost_share()) && (is_alone || hit_a_limit(amounts, steps)))) {
+        const auto starved = starved_in(classes, steps);
+        const bool is_shared = losing_parties(classes, steps, sum.lost_share(), starved) > 1;
+        if (!was_discarded && !(is_shared && !is_at_one_host(steps, sum.lost_share(), starved) &&
+                                (is_alone || hit_a_limit(amounts, steps)))) {
             return std::nullopt;
         }
         return Candidate{classes.empty() ? limited : full_class, steps, classes,
