@@ -16,6 +16,9 @@ from demo.netns.hosts import Host
 from demo.wait import wait_for
 from lab.fleet.batches import PUSH_PATH
 
+# It only ends a hang. On a busy machine, one answer from four ClickHouse servers can take over a minute.
+HUNG_AFTER_S = 300
+
 
 class Answer(NamedTuple):
     status: int
@@ -52,7 +55,7 @@ class HubClient:
 
     def connect(self) -> socket.socket:
         with self.host.inside():
-            connection = socket.create_connection(self.address, timeout=60)
+            connection = socket.create_connection(self.address, timeout=HUNG_AFTER_S)
         if self.ca_file is None:
             return connection
         return ssl.create_default_context(cafile=self.ca_file).wrap_socket(connection, server_hostname=self.address[0])
