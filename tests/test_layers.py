@@ -29,10 +29,10 @@ def test_subdirectories_include_each_other_in_no_cycle():
     assert "links/ledger" in list(graphlib.TopologicalSorter(graph).static_order())
 
 
-def test_only_the_list_of_modules_and_one_view_use_the_nfs_datasets():
-    users = {path for path, text in SOURCES.items() if re.search(r'"io/nfs/|\bnfs::', text)}
-    assert {path for path in users if not path.startswith("io/nfs/")} == {"product/modules.cpp",
-                                                                          "io/query/protocols.cpp"}
+def test_each_storage_protocol_is_one_folder_that_only_the_list_of_modules_knows():
+    for folder in ("io/nfs/", "io/block/", "io/libnfs/"):
+        assert [(path, included) for path, included in INCLUDES if included.startswith(folder)
+                and not path.startswith(folder)] == [("product/modules.cpp", folder + "module.h")]
 
 
 def test_no_two_files_define_a_type_of_one_name():

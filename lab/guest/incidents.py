@@ -2,6 +2,8 @@
 
     python3 -m lab.guest.incidents [--version 3] [--path 0.1]      records tests/fixtures/incidents/
 
+lab/guest/disk_incidents.py has those of the other protocols.
+
 tests/test_incident_matrix.py replays the recordings. The true cause of each is what was injected.
 """
 
@@ -9,6 +11,7 @@ import argparse
 import itertools
 import os
 import tarfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +70,6 @@ start() {
     as "$2" "$1" "${FIO[@]}" --name="$1" --filename="/mnt/a/$1" --rw=randwrite --time_based --runtime=9000 \\
         --continue_on_error=all --ignore_error=,EROFS --output=/dev/null "${@:3}" 2>/dev/null &
 }
-stop() { echo 1 >"/sys/fs/cgroup/$1/cgroup.kill"; wait_until grep -q 'populated 0' "/sys/fs/cgroup/$1/cgroup.events"; }
 """
 
 BEFORE = {
@@ -79,6 +81,12 @@ BEFORE = {
 }
 
 
+def played(store: str, incidents: Iterable[Incident]) -> list[str]:
+    return [f"sleep 10; mark {store}.calm; sleep 35; mark {store}.calm.end",
+            *(f"next_second; {each.begin}\nmark {each.name}; sleep {TROUBLE_S}; mark {each.name}.end\n"
+              f"{each.end}; sleep {CALM_S}" for each in incidents)]
+
+
 def script(version: str, path_ms: str) -> str:
     path = float(path_ms)
     lines = [f"path={path_ms} far={4 * path + 0.6:g} further={path + 15:g} slow={int(2 * path + 4)}",
@@ -88,9 +96,7 @@ def script(version: str, path_ms: str) -> str:
                   f"start victim {VICTIM} --thinktime=30ms"]
         if store == "disk":
             lines.append("start steady 1002 --iodepth=8 --rate_iops=70")
-        lines.append(f"sleep 10; mark {store}.calm; sleep 35; mark {store}.calm.end")
-        lines += [f"next_second; {each.begin}\nmark {each.name}; sleep {TROUBLE_S}; mark {each.name}.end\n"
-                  f"{each.end}; sleep {CALM_S}" for each in incidents]
+        lines += played(store, incidents)
         lines += ["stop steady"] * (store == "disk")
         lines.append(f"stop victim; stop_agent {store}; umount /mnt/a; wait_until nothing_is_mounted")
     return "\n".join(lines)
@@ -100,13 +106,15 @@ def fixture_of(version: str, path_ms: str) -> Path:
     return FIXTURES / f"v{version}-{path_ms}ms.tar.xz"
 
 
+def keep(directory: Path, stores: Iterable[str], fixture: Path) -> None:
+    with tarfile.open(fixture, "w:xz") as archive:
+        for name in ("marks", *(f"{store}/history.db" for store in stores)):
+            archive.add(directory / name, name)
+
+
 def record_one(version: str, path_ms: str) -> None:
     with Guest("6.12", icount=True) as guest:
-        directory = record(guest, "incidents", script(version, path_ms)).directory
-        FIXTURES.mkdir(exist_ok=True)
-        with tarfile.open(fixture_of(version, path_ms), "w:xz") as archive:
-            for name in ("marks", *(f"{store}/history.db" for store in BEFORE)):
-                archive.add(directory / name, name)
+        keep(record(guest, "incidents", script(version, path_ms)).directory, BEFORE, fixture_of(version, path_ms))
 
 
 def main() -> None:

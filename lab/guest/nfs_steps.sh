@@ -8,9 +8,9 @@ REPOSITORY=$PWD
 TRACING=/sys/kernel/tracing
 trap '(($? == 0)) || cp $OUT/*.log "$WORK"' EXIT
 
-# For an agent that need not count traffic too, and for one that sends no probes either.
-printf '[capture]\ntraffic = false\n' >/tmp/storage.toml
-printf '[capture]\ntraffic = false\n[rpc]\nprobe = false\n' >/tmp/passive.toml
+# For an agent that watches only the kernel's NFS client, and for one that sends no probes either.
+printf '[capture]\ntraffic = false\nblock = false\nlibnfs = false\n' >/tmp/storage.toml
+printf '[capture]\ntraffic = false\nblock = false\nlibnfs = false\n[rpc]\nprobe = false\n' >/tmp/passive.toml
 
 rig() { "$REPOSITORY/lab/guest/nfs_rig.sh" "$@"; }
 
@@ -59,4 +59,10 @@ trace_on() {
 trace_off() {
     echo 0 >$TRACING/events/sunrpc/enable
     /busybox cat $TRACING/trace >"$OUT/$1.trace"
+}
+
+# stop CGROUP: ends what `as` started there.
+stop() {
+    echo 1 >"/sys/fs/cgroup/$1/cgroup.kill"
+    wait_until grep -q 'populated 0' "/sys/fs/cgroup/$1/cgroup.events"
 }

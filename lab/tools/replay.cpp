@@ -6,7 +6,7 @@
 #include "alerting/evidence.h"
 #include "alerting/watcher.h"
 #include "base/log.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 #include "product/modules.h"
 #include "store/memory/memory_history.h"
 #include "store/sqlite/sqlite_store.h"
@@ -34,12 +34,14 @@ void replay(const std::vector<std::string>& words) {
     });
     while (now < range.until) {
         Frame frame{.start = now};
-        for (const auto& [dataset, source] :
-             {std::pair(&io::requests(), io::source()), {&io::connections(), io::connection_source()}}) {
-            if (const TimeRange second{now, now + 1}; watched_seconds(coverage, source, second) > 0) {
-                frame.coverage.push_back({std::string(source), second});
-                frame.data.push_back(recorded->scan({dataset, second, dataset->keys}).rows());
+        const TimeRange second{now, now + 1};
+        for (const auto& interval : coverage) {
+            if (interval.problem.empty() && interval.range.overlaps(second)) {
+                frame.cover({interval.source, second});
             }
+        }
+        for (const auto* dataset : {&io::nfs_requests(), &io::requests(), &io::connections()}) {
+            frame.data.push_back(recorded->scan({dataset, second, dataset->keys}).rows());
         }
         store.add(host, std::move(frame));
         if (++now % 2 == 0) {

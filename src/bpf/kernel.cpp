@@ -46,10 +46,10 @@ bool KernelTypes::preempts_tracepoints() const {
            btf__find_by_name_kind(types_.get(), "srcu_ctr", BTF_KIND_STRUCT) > 0;
 }
 
-std::optional<std::uint32_t> KernelTypes::enum_value(const std::string& type, std::string_view name) const {
-    if (const int id = btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_ENUM); id > 0) {
+std::optional<std::uint32_t> KernelTypes::enum_value(std::string_view name) const {
+    for (__u32 id = 1; id < btf__type_cnt(types_.get()); ++id) {
         const btf_type* found = btf__type_by_id(types_.get(), id);
-        for (int i = 0; i < btf_vlen(found); ++i) {
+        for (int i = 0; btf_is_enum(found) && i < btf_vlen(found); ++i) {
             if (name == btf__name_by_offset(types_.get(), btf_enum(found)[i].name_off)) {
                 return btf_enum(found)[i].val;
             }

@@ -21,8 +21,8 @@ public:
     std::optional<int> parameter_count(const std::string& function) const;
     // See bpf/standby.bpf.h.
     bool preempts_tracepoints() const;
-    bool has_tcx() const { return enum_value("bpf_attach_type", "BPF_TCX_INGRESS").has_value(); }
-    std::optional<std::uint32_t> enum_value(const std::string& type, std::string_view name) const;
+    bool has_tcx() const { return enum_value("BPF_TCX_INGRESS").has_value(); }
+    std::optional<std::uint32_t> enum_value(std::string_view name) const;
 
 private:
     Handle<btf, btf__free> types_;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "alerting/evidence.h"
+#include "core/own_host.h"
 #include "fleet/finding_data.h"
 #include "fleet/rules.h"
 
@@ -59,11 +60,11 @@ bool has_news(const Finding& finding, const Finding& report, const std::string& 
            (differs("state") || differs("error") || differs("diagnosed"));
 }
 
-// A client's queue is its own, and so is a server on its loopback address. A report stays with the finding that has it.
+// A client's queue is its own, as are its disks and loopback servers. A report stays with the finding that has it.
 std::string key_of_report(Round& round, const Finding& report, const std::string& host, const std::string& source) {
     const auto shared = fmt::format("{}{}\n", kReportedKeys, report.key);
     const auto server = report.only("server");
-    const bool is_own = report.only("cause") == "queue" || server.starts_with("127.") || server.starts_with("[::1]");
+    const bool is_own = report.only("cause") == "queue" || is_on_own_host(server);
     return round.alerts.has_source(shared + host, source) || (is_own && !round.alerts.has_source(shared, source))
                ? shared + host
                : shared;

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "io/model/datasets.h"
 #include "io/model/tenants.h"
-#include "io/query/protocols.h"
 #include "module/top_k.h"
 
 namespace inquest {
@@ -31,9 +31,17 @@ double as_seconds(std::uint64_t ns) {
 
 class RequestCounters : public DatasetCounters {
 public:
-    const Dataset& dataset() const override { return io::requests(); }
+    explicit RequestCounters(bool is_of_nfs) : is_of_nfs_(is_of_nfs) {}
 
-    std::vector<std::string> keys(const Config& config) const override { return tenant_keys(config.get<Tenants>()); }
+    const Dataset& dataset() const override { return is_of_nfs_ ? io::nfs_requests() : io::requests(); }
+
+    std::vector<std::string> keys(const Config& config) const override {
+        auto names = tenant_keys(config.get<Tenants>());
+        if (!is_of_nfs_) {
+            names.emplace_back(io::kProtocolField);
+        }
+        return names;
+    }
 
     void count(const Rows& rows, const Config& config) override {
         // Rules that were reloaded while these rows waited may read keys that they lack.
@@ -45,49 +53,77 @@ public:
             for (const auto& bucket : rows.histogram(row).buckets()) {
                 values[io::value_count + bound_above(bucket.index)] += bucket.count;
             }
-            tenants_.add(label_of(tenant_of(tenants, rows, row)), values[io::ops], values);
+            protocols_.try_emplace(std::string(is_of_nfs_ ? "" : rows.key(row, io::kProtocolField)), kSeriesOfALabel)
+                .first->second.add(label_of(tenant_of(tenants, rows, row)), values[io::ops], values);
         }
     }
 
     void write(MetricsWriter& out) override {
-        const auto& tenants = tenants_.settle();
-        out.family("nfs_request_duration_seconds", "histogram", "Latency of NFS requests that went to a server.");
-        for (const auto& [tenant, values] : tenants) {
+        using Labels = MetricsWriter::Labels;
+        std::vector<std::pair<Labels, const std::vector<std::uint64_t>*>> series;
+        for (auto& [protocol, tenants] : protocols_) {
+            for (const auto& [tenant, values] : tenants.settle()) {
+                series.emplace_back(
+                    is_of_nfs_ ? Labels{{"tenant", tenant}} : Labels{{"tenant", tenant}, {"protocol", protocol}},
+                    &values);
+            }
+        }
+        const auto family = [&](std::string_view name, std::string_view type, std::string_view help) {
+            out.family(fmt::format("{}_{}", dataset().name, name), type,
+                       fmt::format(fmt::runtime(help), is_of_nfs_ ? "NFS" : "block and libnfs"));
+        };
+        const auto with = [](Labels labels, std::string_view name, std::string_view value) {
+            labels.emplace_back(name, value);
+            return labels;
+        };
+        family("request_duration_seconds", "histogram",
+               is_of_nfs_ ? "Latency of {} requests that went to a server." : "Latency of {} requests.");
+        for (const auto& [labels, values] : series) {
             double below = 0;
             for (std::size_t bound = 0; bound <= kBounds; ++bound) {
-                below += static_cast<double>(values[io::value_count + bound]);
+                below += static_cast<double>((*values)[io::value_count + bound]);
                 const auto le =
                     bound < kBounds ? fmt::format("{}", as_seconds(1ULL << (kFirstBoundPower + bound))) : "+Inf";
-                out.sample({{"tenant", tenant}, {"le", le}}, below, "_bucket");
+                out.sample(with(labels, "le", le), below, "_bucket");
             }
-            out.sample({{"tenant", tenant}}, as_seconds(values[io::total_ns]), "_sum");
-            out.sample({{"tenant", tenant}}, below, "_count");
+            out.sample(labels, as_seconds((*values)[io::total_ns]), "_sum");
+            out.sample(labels, below, "_count");
         }
         const auto counter = [&](std::string_view name, std::string_view help, io::Value measure) {
-            out.family(name, "counter", help);
-            for (const auto& [tenant, values] : tenants) {
-                out.sample({{"tenant", tenant}}, static_cast<double>(values[measure]));
+            family(name, "counter", help);
+            for (const auto& [labels, values] : series) {
+                out.sample(labels, static_cast<double>((*values)[measure]));
             }
         };
-        counter("nfs_bytes_total", "Bytes read and written over NFS.", io::bytes);
-        counter("nfs_errors_total", "NFS requests that failed.", io::errors);
-        counter("nfs_split_requests_total", "NFS requests whose latency was split into parts.", io::split_ops);
-        out.family("nfs_part_seconds_total", "counter", "Time that the split requests spent in each part.");
-        for (const auto& [tenant, values] : tenants) {
-            out.sample({{"tenant", tenant}, {"part", "queue"}}, as_seconds(values[io::queue_ns]));
-            out.sample({{"tenant", tenant}, {"part", "network"}}, as_seconds(values[io::network_ns]));
-            out.sample({{"tenant", tenant}, {"part", "server"}}, as_seconds(values[io::server_ns]));
+        counter("bytes_total", "Bytes read and written over {}.", io::bytes);
+        counter("errors_total", "{} requests that failed.", io::errors);
+        counter("split_requests_total", "{} requests whose latency was split into parts.", io::split_ops);
+        family("part_seconds_total", "counter", "Time that the split requests spent in each part.");
+        for (const auto& [labels, values] : series) {
+            for (const auto& [part, measure] : {std::pair("queue", io::queue_ns),
+                                                {"network", io::network_ns},
+                                                {"server", io::server_ns},
+                                                {"device", io::device_ns}}) {
+                if (!is_of_nfs_ || measure != io::device_ns) {
+                    out.sample(with(labels, "part", part), as_seconds((*values)[measure]));
+                }
+            }
         }
     }
 
 private:
-    TopK tenants_{kSeriesOfALabel};
+    bool is_of_nfs_;
+    std::map<std::string, TopK> protocols_;
 };
 
 }  // namespace
 
-std::unique_ptr<DatasetCounters> make_request_counters() {
-    return std::make_unique<RequestCounters>();
+std::unique_ptr<DatasetCounters> make_nfs_counters() {
+    return std::make_unique<RequestCounters>(true);
+}
+
+std::unique_ptr<DatasetCounters> make_io_counters() {
+    return std::make_unique<RequestCounters>(false);
 }
 
 }  // namespace inquest

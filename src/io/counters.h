@@ -6,7 +6,8 @@
 
 namespace inquest {
 
-// Requests, their latency and its parts, by tenant.
-std::unique_ptr<DatasetCounters> make_request_counters();
+// By tenant: those of the kernel's NFS client, and those of each other protocol.
+std::unique_ptr<DatasetCounters> make_nfs_counters();
+std::unique_ptr<DatasetCounters> make_io_counters();
 
 }  // namespace inquest

@@ -16,14 +16,15 @@ namespace inquest {
 namespace {
 
 LiveView storage_view() {
-    return {.name = "storage",
-            .groupings = {{"tenant"}, {"user", "program"}, {"job"}, {"server"}, {"mount"}, {"file"}, {"op"}},
-            .drill_steps = {{"tenant"}, {"file"}, {"user", "program", "op"}},
-            .load = [](const Answers& answers, const Query& query, const LiveClock& clock) {
-                auto table = ask(answers, query, "nfs", clock.recent);
-                table.title = fmt::format("NFS requests of the last {}", format_seconds(table.range.length()));
-                return table;
-            }};
+    return {
+        .name = "storage",
+        .groupings = {{"tenant"}, {"user", "program"}, {"job"}, {"server"}, {"mount"}, {"file"}, {"op"}, {"protocol"}},
+        .drill_steps = {{"tenant"}, {"file"}, {"user", "program", "op"}},
+        .load = [](const Answers& answers, const Query& query, const LiveClock& clock) {
+            auto table = ask(answers, query, "io", clock.recent);
+            table.title = fmt::format("Storage requests of the last {}", format_seconds(table.range.length()));
+            return table;
+        }};
 }
 
 void add_storage_view(std::vector<LiveView>& views, const Answers* /*hub*/) {
@@ -33,10 +34,11 @@ void add_storage_view(std::vector<LiveView>& views, const Answers* /*hub*/) {
 }  // namespace
 
 Module io_module() {
-    return {.sections = {tenant_section(), acceptance_section()},
-            .queries = {nfs_query(), latency_query(), rpc_query(), why_query(), compare_query()},
+    return {.datasets = {&io::requests(), &io::slowest(), &io::connections()},
+            .sections = {tenant_section(), acceptance_section()},
+            .queries = {io_query(), nfs_query(), latency_query(), rpc_query(), why_query(), compare_query()},
             .rules = {storage_rule()},
-            .counters = {make_request_counters},
+            .counters = {make_nfs_counters, make_io_counters},
             .views = {add_storage_view}};
 }
 

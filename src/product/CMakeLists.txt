@@ -1,1 +1,1 @@
-inquest_directory(product USES daemon io links slo traffic TEST_USES memory_store)
+inquest_directory(product USES block daemon io libnfs links nfs slo traffic TEST_USES memory_store)

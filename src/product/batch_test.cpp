@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "core/health_data.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 #include "product/modules.h"
 #include "traffic/model/datasets.h"
 
@@ -75,10 +75,10 @@ RC_GTEST_PROP(Batch, CarriesTheAgentsStatus, (std::int32_t ahead_ns, std::uint32
 
 TEST(Batch, KeepsHistogramsAlsoWhereATextIsMended) {
     Piece sent{RangeSet({1, 2}), {.start = kNine}};
-    auto& rows = sent.frame.rows(io::requests());
+    auto& rows = sent.frame.rows(io::nfs_requests());
     rows.histogram(add_row(rows, "\x1b[2J", 3)).record(5'000'000, 3);
     const auto batch = decode_batch(batch_of({sent}), product().catalog());
-    EXPECT_EQ(frame_in(batch).find(io::requests())->histogram(0), rows.histogram(0));
+    EXPECT_EQ(frame_in(batch).find(io::nfs_requests())->histogram(0), rows.histogram(0));
 }
 
 TEST(Batch, IsRefusedWhereverItIsCutShort) {

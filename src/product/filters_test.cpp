@@ -6,8 +6,8 @@
 #include "core/health_data.h"
 #include "core/shared_scans.h"
 #include "io/model/tenants.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 #include "product/modules.h"
 #include "store/sqlite/scratch_store_test.h"
 
@@ -50,7 +50,7 @@ struct FilteredStore : ScratchStore {
     static Frame frame_of(int host, Seconds start) {
         const auto turn = (host + start / (10 * kHour)) % 6;
         Frame made{.start = start};
-        Rows& rows = made.rows(io::requests());
+        Rows& rows = made.rows(io::nfs_requests());
         rows.add({"qemu", "", "qemu", fmt::format("vm:{}{}", turn % 2 == 0 ? "a" : "b", turn)}, {1 + start % 7UL});
         rows.add({turn == 1 ? "7001" : fmt::format("u{}", turn), "", turn == 2 ? "rsync" : "cp",
                   fmt::format("{}:{}", turn < 5 ? "slurm" : "pbs", 40 + turn)},
@@ -72,22 +72,21 @@ RC_GTEST_PROP(Filters, InTheStoreGiveWhatFilteringAfterwardsDoes, ()) {
     const auto condition = Condition::parse(*rc::gen::element<std::string>(
         "user=u0", "user=u1", "user=7001", "user=u*", "job=42", "job=45", "job=vm:b*", "job!=vm:a0", "tenant=acme",
         "tenant=ops", "tenant=vm:b3", "tenant=u1", "tenant=v*", "tenant=a*", "host=h2"));
-    Selection selection{.dataset = &io::requests(),
+    Selection selection{.dataset = &io::nfs_requests(),
                         .range = {since, since + kMinute + hour() / 2},
                         .step = *rc::gen::element<Seconds>(0, kMinute, 6 * kHour),
-                        .by = {"host", "user", "job", "tenant"},
-                        .derived = {tenant_field(filled.config)}};
-    auto expected = select(*filled.store, selection);
+                        .by = {"host", "user", "job", "tenant"}};
+    auto expected = select_requests(*filled.store, filled.config, selection);
     expected.keys = selection.by = {*rc::gen::element<std::string>("user", "tenant", "host")};
     for (auto& [start, rows] : expected.steps) {
         rows = regroup(rows, selection.by, {condition});
     }
     selection.where = {condition};
-    RC_ASSERT(sums_in(select(*filled.store, selection)) == sums_in(expected));
+    RC_ASSERT(sums_in(select_requests(*filled.store, filled.config, selection)) == sums_in(expected));
 
     const SharedScans shared(*filled.store, *rc::gen::element<std::size_t>(0, kMaxScanBytes));
-    shared.row_count({&io::requests(), selection.range, io::requests().keys, {}, kMinute});
-    RC_ASSERT(sums_in(select(shared, selection)) == sums_in(expected));
+    shared.row_count({&io::nfs_requests(), selection.range, io::nfs_requests().keys, {}, kMinute});
+    RC_ASSERT(sums_in(select_requests(shared, filled.config, selection)) == sums_in(expected));
     RC_ASSERT(filled.sql("SELECT count(*) FROM postings") > 0);
 }
 

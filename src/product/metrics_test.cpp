@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "core/health_data.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 #include "product/modules.h"
 #include "traffic/model/datasets.h"
 
@@ -98,9 +98,9 @@ TEST(Metrics, AUsersFirstBytesWaitForTheNameThatTheirOwnHostGives) {
 
 TEST(Metrics, ALatencyIsUnderTheFirstBoundThatExceedsIt) {
     Frame frame;
-    std::vector<std::string_view> keys(io::requests().keys.size());
+    std::vector<std::string_view> keys(io::nfs_requests().keys.size());
     keys[io::user] = "alice";
-    auto& rows = frame.rows(io::requests());
+    auto& rows = frame.rows(io::nfs_requests());
     auto& histogram = rows.histogram(rows.row(keys));
     for (const std::uint64_t ns : {5ULL, (1ULL << 20) - 1, (1ULL << 20) + 1, 1ULL << 50}) {
         histogram.record(ns);

@@ -2,13 +2,16 @@
 
 #include "daemon/module.h"
 #include "fleet/module.h"
+#include "io/block/module.h"
+#include "io/libnfs/module.h"
+#include "io/model/protocols.h"
 #include "io/module.h"
-#include "io/nfs/datasets.h"
 #include "io/nfs/module.h"
 #include "links/module.h"
 #include "links/query/links.h"
 #include "slo/module.h"
 #include "traffic/model/datasets.h"
+#include "traffic/model/settings.h"
 #include "traffic/module.h"
 
 namespace inquest {
@@ -17,10 +20,13 @@ const Module& product() {
     // The order is that of the help, and of the rules in a round. A module's settings may refer to those above it.
     static const Module all = combine({
         daemon_module(),
-        fleet_module({std::string(traffic::kSource), std::string(nfs::kSource)}),
+        fleet_module({std::string(traffic::kSource), std::string(io::kNfs)}),
         traffic_module(who_on_link),
         links_module(),
+        block_module(),  // Before NFS, which asks it who used a loop device.
         nfs_module(),
+        libnfs_module(),
+        {.sections = {capture_section()}},
         io_module(),
         slo_module(),
     });

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "core/job_arrays.h"
 #include "core/sites.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 #include "links/model/datasets.h"
 #include "links/model/settings.h"
 #include "product/modules.h"
@@ -54,7 +54,7 @@ protected:
             frame.rows(traffic::dataset())
                 .add({user, "7", "tool", job, "", "chi", "ny", "10.5.2.1", peer, protocol, "1", "yes", ""},
                      {bytes, 0, 1});
-            Rows& requests = frame.rows(io::requests());
+            Rows& requests = frame.rows(io::nfs_requests());
             const std::uint64_t ops = seconds;
             const auto row =
                 requests.add({user, "7", "tool", job, "/", peer, "/mnt", "/mnt/f", "read"}, {ops, bytes, 0, 0, 1000});

@@ -11,8 +11,8 @@
 #include "core/scanning.h"
 #include "io/model/errors.h"
 #include "io/model/promises.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 #include "links/model/settings.h"
 #include "links/query/link_load.h"
 #include "links/query/link_report.h"
@@ -21,7 +21,9 @@
 namespace inquest {
 namespace {
 
-using HostNames = std::set<std::string, std::less<>>;
+// A host and a protocol.
+using Vantage = std::pair<std::string, std::string>;
+using Vantages = std::set<Vantage>;
 
 void add_note(SlaOutcome& outcome, const std::string& note) {
     if (std::find(outcome.notes.begin(), outcome.notes.end(), note) == outcome.notes.end()) {
@@ -81,8 +83,20 @@ class TenantJudge {
 public:
     TenantJudge(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome, Seconds now)
         : history_(history), config_(config), sla_(sla), outcome_(outcome), coverage_(history.coverage(outcome.range)) {
-        for (const auto& gap : expected_gaps(history, io::source(), outcome.range, now)) {
-            gaps_[gap.host].push_back(gap.range);
+        const auto chosen = conditions_of(sla);
+        for (const auto& protocol : config.get<io::Protocols>().names) {
+            const auto source = io::source_of(protocol);
+            if (std::ranges::any_of(chosen, [&](const Condition& each) {
+                    return each.field == io::kProtocolField && !each.accepts(protocol);
+                })) {
+                continue;
+            }
+            note_blind_spots(protocol);
+            if (std::ranges::count(coverage_, source, &Coverage::source) > 0) {
+                for (const auto& gap : expected_gaps(history, source, outcome.range, now)) {
+                    gaps_[{gap.host, protocol}].push_back(gap.range);
+                }
+            }
         }
     }
 
@@ -92,17 +106,13 @@ public:
         }
         where_ = std::move(wanted);
         std::ranges::move(conditions_of(sla_), std::back_inserter(where_));
-        if (const auto protocol = std::ranges::find(where_, "protocol", &Condition::field);
-            protocol != where_.end() && !protocol->accepts(io::kProtocol)) {
-            add_note(outcome_, fmt::format("'{}' is unknown: only the kernel's NFS client is watched", sla_.name));
-            for (const auto& [name, tenant] : tenants_) {
-                outcome_.subjects[name].of(Verdict::unknown) = outcome_.range.length();
-            }
-            return;
-        }
         judge_pieces(pieces_of(outcome_.range, sla_.window, coverage_));
         for (auto& [name, tenant] : tenants_) {
             book_idle(name, tenant, outcome_.range.until);
+            if (tenant.hosts.empty() && !blind_spots_.empty()) {
+                add_note(outcome_, fmt::format("no request of {} was seen, and {}, so some of '{}' is unknown", name,
+                                               blind_spots_.back().problem, sla_.name));
+            }
         }
     }
 
@@ -110,16 +120,38 @@ private:
     struct Use {
         TenantWindow window;
         std::uint64_t total_ns = 0;
-        HostNames hosts;
+        Vantages hosts;
     };
 
     struct Tenant {
         Seconds booked_until = 0;
-        HostNames hosts;  // Where it was last seen.
+        Vantages hosts;  // Where it was last seen.
     };
 
+    // The times in which a tenant could have used that protocol unseen.
+    void note_blind_spots(const std::string& protocol) {
+        std::vector<Coverage> watched;
+        std::vector<Coverage> failed;
+        for (const auto& interval : coverage_) {
+            if (interval.source != io::source_of(protocol)) {
+                continue;
+            }
+            if (interval.problem.empty() || interval.problem == io::kNoNfsClient) {
+                watched.push_back({.source = protocol, .range = interval.range});
+            } else if (protocol != io::kNfs && interval.range.overlaps(outcome_.range)) {
+                failed.push_back({.range = interval.range,
+                                  .problem = fmt::format("on {} {}", interval.host, interval.problem),
+                                  .host = interval.host});
+            }
+        }
+        for (const auto& gap : find_gaps(watched, protocol, outcome_.range, kAllTime.until)) {
+            blind_spots_.push_back({.range = gap.range, .problem = protocol + " was not always watched"});
+        }
+        blind_spots_.insert(blind_spots_.end(), failed.begin(), failed.end());
+    }
+
     Scanned scan(TimeRange range, Seconds step, std::size_t max_bytes = kMaxScanBytes) const {
-        std::vector<std::string> by{"host", "tenant", "op", "error"};
+        std::vector<std::string> by{"host", "tenant", "protocol", "op", "error"};
         for (const auto& field : sla_.match.fields) {
             if (std::ranges::count(by, field.name) == 0) {
                 by.push_back(field.name);
@@ -191,7 +223,7 @@ private:
                 continue;
             }
             auto& use = uses[std::string(rows.key(row, 1))];
-            use.hosts.emplace(rows.key(row, 0));
+            use.hosts.emplace(rows.key(row, 0), rows.key(row, 2));
             use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, io::oldest_ns));
             if (hold != io::Hold::none) {
                 continue;
@@ -211,12 +243,15 @@ private:
         return uses;
     }
 
-    // A tenant's time is unknown while any host that it was seen on just before or after is not watched.
-    Seconds unknown_seconds(const HostNames& hosts, TimeRange range) const {
-        if (hosts.empty()) {
-            return range.length() - watched_seconds(coverage_, io::source(), range);
-        }
+    // A tenant's time is unknown while any host that it was seen on just before or after is not watched. If it
+    // seems idle, it may also have used another protocol that could not be watched there.
+    Seconds unknown_seconds(const Vantages& hosts, TimeRange range, bool seems_idle = false) const {
         std::vector<Coverage> blind;
+        for (const auto& spot : blind_spots_) {
+            if (hosts.empty() || (seems_idle && std::ranges::count(hosts, spot.host, &Vantage::first) > 0)) {
+                blind.push_back({.range = spot.range});
+            }
+        }
         for (const auto& host : hosts) {
             if (const auto found = gaps_.find(host); found != gaps_.end()) {
                 for (const auto gap : found->second) {
@@ -233,7 +268,7 @@ private:
         const TimeRange idle{std::max(tenant.booked_until, outcome_.range.since), until};
         auto& attainment = outcome_.subjects[name];
         if (idle.length() > 0) {
-            book(attainment, idle, unknown_seconds(tenant.hosts, idle), {Verdict::idle});
+            book(attainment, idle, unknown_seconds(tenant.hosts, idle, true), {Verdict::idle});
         }
     }
 
@@ -287,7 +322,8 @@ private:
     const SlaConfig& sla_;
     SlaOutcome& outcome_;
     std::vector<Coverage> coverage_;
-    std::map<std::string, std::vector<TimeRange>, std::less<>> gaps_;
+    std::map<Vantage, std::vector<TimeRange>> gaps_;
+    std::vector<Coverage> blind_spots_;
     std::map<std::string, Tenant> tenants_;
     std::optional<Scanned> each_second_;
     std::vector<Condition> where_;

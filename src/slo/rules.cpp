@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "alerting/evidence.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 #include "io/rules/cause.h"
 #include "links/rules/growth.h"
 #include "slo/attainment.h"
@@ -61,7 +61,7 @@ void watch_sla(Round& round, const SlaConfig& sla, std::map<bool, Seconds>& sett
     // One bad window between good ones, or the reverse, must not page each time.
     const Seconds linger = std::min(2 * sla.window, 5 * kMinute);
     if (!settled_by_kind.contains(sla.link.empty())) {
-        settled_by_kind[sla.link.empty()] = round.settled(sla.link.empty() ? io::source() : traffic::kSource).until;
+        settled_by_kind[sla.link.empty()] = round.settled(sla.link.empty() ? io::kNfs : traffic::kSource).until;
     }
     const Seconds settled = settled_by_kind[sla.link.empty()];
     const auto judge_next_window = [&] {

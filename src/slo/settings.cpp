@@ -4,6 +4,7 @@
 
 #include "core/config_reader/checks.h"
 #include "io/model/promises.h"
+#include "io/model/protocols.h"
 #include "links/model/settings.h"
 
 namespace inquest {
@@ -39,7 +40,7 @@ std::optional<double> read_availability(const Section& section) {
     return *percent / 100;
 }
 
-void read_storage_match(const Section& section, SlaConfig& sla) {
+void read_storage_match(const Section& section, const Config& config, SlaConfig& sla) {
     sla.match = section.match("match", {"tenant", "server", "mount", "op", "protocol", "max_size"});
     const auto rule = section.section("match").value_or(section);
     sla.max_size = rule.bytes("max_size");
@@ -49,7 +50,7 @@ void read_storage_match(const Section& section, SlaConfig& sla) {
             std::ranges::transform(patterns, patterns.begin(), lowercase);
         }
         for (const auto& pattern : name == "protocol" ? patterns : std::vector<std::string>{}) {
-            const std::vector<std::string> known{"nfs", "libnfs", "block"};
+            const auto& known = config.get<io::Protocols>().names;
             if (std::ranges::none_of(known, [&](const std::string& each) { return glob_matches(pattern, each); })) {
                 throw rule.error(name, fmt::format("there is no protocol '{}'", pattern), suggest(pattern, known));
             }
@@ -57,8 +58,8 @@ void read_storage_match(const Section& section, SlaConfig& sla) {
     }
 }
 
-void read_storage_objective(const Section& section, SlaConfig& sla) {
-    read_storage_match(section, sla);
+void read_storage_objective(const Section& section, const Config& config, SlaConfig& sla) {
+    read_storage_match(section, config, sla);
     sla.availability = read_availability(section);
     for (const auto& [key, quantile] :
          {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}}) {
@@ -85,7 +86,7 @@ void read_slas(const Section& file, Config& config) {
         if (section.has("link") || section.has("min_rate")) {
             read_link_objective(section, config, sla);
         } else {
-            read_storage_objective(section, sla);
+            read_storage_objective(section, config, sla);
         }
         const auto window_ns = section.duration_ns("window", kNsPerSecond).value_or(kMinute * kNsPerSecond);
         if (window_ns % kNsPerSecond != 0 || kDay * kNsPerSecond % window_ns != 0) {

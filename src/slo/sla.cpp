@@ -10,8 +10,8 @@
 #include "core/unmatched.h"
 #include "io/model/tenants.h"
 #include "io/query/episodes.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 #include "links/model/settings.h"
 #include "slo/attainment.h"
 #include "traffic/model/datasets.h"
@@ -135,9 +135,7 @@ std::vector<Condition> on_tenants(std::vector<Condition> where) {
 
 // Those that an SLA may be about, whatever the query's conditions.
 Texts tenants_with_an_sla(const QueryInput& input) {
-    const Selection all{
-        .dataset = &io::requests(), .range = input.query.range, .derived = {tenant_field(input.config)}};
-    auto tenants = texts_of(input.history, all)(std::string(kTenantField));
+    auto tenants = texts_of_requests(input, std::string(kTenantField));
     std::erase_if(tenants, [&](const std::string& tenant) {
         return std::ranges::none_of(input.config.get<Slas>(), [&](const SlaConfig& sla) {
             auto match = sla.match;
@@ -154,7 +152,7 @@ Table answer_sla(const QueryInput& input) {
         throw bad_input("an SLA report is not a series", "leave out --every: the breaches are listed with their times");
     }
     if (query.by == std::vector<std::string>{"server"}) {
-        return rank_servers(input);
+        return answer_for_one_protocol(input, rank_servers);
     }
     check_fields(query.by, query.where, {"sla", "subject", "tenant", "service", "link"});
     check_configured_names(input);
@@ -215,7 +213,7 @@ Table answer_sla(const QueryInput& input) {
     const auto& slas = input.config.get<Slas>();
     const auto on_links = std::count_if(slas.begin(), slas.end(), [](const auto& sla) { return !sla.link.empty(); });
     if (on_links < std::ssize(slas)) {
-        add_caveats(table, input, io::source());
+        add_storage_caveats(table, input);
     }
     if (on_links > 0) {
         add_caveats(table, input, traffic::kSource);

@@ -1,9 +1,12 @@
 #include <algorithm>
+
+#include <fmt/core.h>
 #include <cmath>
 
+#include "core/own_host.h"
 #include "io/model/errors.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 #include "slo/settings.h"
 #include "slo/sla.h"
 
@@ -103,17 +106,18 @@ Cell known(std::optional<double> value, double factor = 1) {
 
 Table rank_servers(const QueryInput& input) {
     const Query& query = input.query;
-    Selection selection{.dataset = &io::requests(),
-                        .range = query.range,
-                        .by = {"server", "tenant"},
-                        .where = query.where,
-                        .derived = {tenant_field(input.config)}};
+    const DerivedField place{"place", {"host", "server"}, [](const Rows& rows, std::size_t row) {
+                                 const auto server = rows.key(row, "server");
+                                 return is_local_disk(server) ? fmt::format("{}:{}", rows.key(row, kHostKey), server)
+                                                              : std::string(server);
+                             }};
+    Selection selection{.range = query.range, .by = {"place", "tenant"}, .where = query.where, .derived = {place}};
     selection.where.push_back({"error", std::string(io::kLockError), true});
     const auto coverage = storage_coverage(input.history, query.range, query.where);
     const Seconds rough_step =
-        std::max<Seconds>(1, watched_seconds(coverage, io::source(), query.range) / kStepsOfLoad);
+        std::max<Seconds>(1, watched_seconds(coverage, kAnyProtocol, query.range) / kStepsOfLoad);
     selection.step = round_up(rough_step, rough_step > kHour / 2 ? kHour : rough_step > kMinute / 2 ? kMinute : 1);
-    const auto scanned = select(input.history, selection);
+    const auto scanned = select_requests(input.history, input.config, selection);
 
     std::map<std::string, ServerLoad, std::less<>> servers;
     for (const auto& [start, rows] : scanned.steps) {
@@ -121,8 +125,8 @@ Table rank_servers(const QueryInput& input) {
             servers[std::string(rows.key(row, 0))].tenants[std::string(rows.key(row, 1))].merge(rows.histogram(row));
         }
         const TimeRange step{std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)};
-        const auto seconds = static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, io::source(), step)));
-        const auto sums = regroup(rows, {"server"}, {});
+        const auto seconds = static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, kAnyProtocol, step)));
+        const auto sums = regroup(rows, {"place"}, {});
         for (std::size_t row = 0; row < sums.size(); ++row) {
             auto& server = servers[std::string(sums.key(row, 0))];
             const auto ops = sums.value(row, io::ops);
@@ -174,7 +178,7 @@ Table rank_servers(const QueryInput& input) {
                             {"queueing_headroom", share, true},
                             {"sla_headroom", share, true}}};
     const auto watched =
-        static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, io::source(), table.range)));
+        static_cast<double>(std::max<Seconds>(1, watched_seconds(coverage, kAnyProtocol, table.range)));
     for (const auto* server : ranking) {
         if (query.limit > 0 && table.rows.size() == query.limit) {
             table.notes.emplace_back("servers with less room are left out; --limit 0 lists all");
@@ -193,7 +197,7 @@ Table rank_servers(const QueryInput& input) {
             "headroom is unknown where neither load nor latency moved; a longer range may show it");
     }
     note_unmatched_requests(table, input, !servers.empty());
-    add_caveats(table, input, io::source());
+    add_storage_caveats(table, input);
     return table;
 }
 

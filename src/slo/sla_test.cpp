@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "io/model/errors.h"
 #include "io/query/compare.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 #include "slo/objective.h"
 #include "slo/settings.h"
 #include "slo/sla.h"
@@ -43,7 +43,7 @@ protected:
                 const auto ops = load.ops + load.slow_ops;
                 const auto total_ns = (load.ops * load.latency_ms + load.slow_ops * 50) * 1'000'000;
                 const auto network_ns = ops * 500'000;
-                Rows& rows = frame.rows(io::requests());
+                Rows& rows = frame.rows(io::nfs_requests());
                 const auto row =
                     rows.add({load.user, "1", "", "", "/", load.server, "/mnt", "", load.op, load.error, "",
                               std::to_string(load.size)},

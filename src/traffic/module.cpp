@@ -35,7 +35,6 @@ void add_traffic_view(std::vector<LiveView>& views, const Answers* hub) {
 Module traffic_module(Table (*who_on_link)(const QueryInput&)) {
     return {.datasets = {&traffic::dataset(), &interfaces::dataset(), &partial_seconds::dataset(),
                          &silent_groups::dataset()},
-            .sections = {capture_section()},
             .sources = {traffic_sources},
             .checks = {traffic_checks},
             .queries = {who_query(who_on_link), interfaces_query()},

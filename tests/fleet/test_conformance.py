@@ -43,6 +43,7 @@ QUESTIONS = [
     ("compare", {}),
     ("findings", {}),
     ("hosts", {}),
+    ("io", {"by": "protocol,tenant"}),
 ]
 
 

@@ -87,7 +87,7 @@ def test_a_person_sorts_filters_regroups_pauses_and_asks_for_help(b, screen):
     b.run_flow(5003, "keys", b.ny.address, UDP_PORT, 1, 2)
     assert screen.shows("PAUSED") == paused
     screen.shows("go back.*Press any key", "?")
-    screen.shows("storage on.*NFS", "x", "p", "Tab", without="PAUSED")
+    screen.shows("storage on.*Storage requests", "x", "p", "Tab", without="PAUSED")
     screen.shows("ended with 0", "C-c")
 
 

@@ -46,3 +46,8 @@ def corrected(answers):
 
 def corrected_metrics(text):
     return text.replace('{link="ny:chi",user="backup"}', '{link="ny:chi",user="(unwatched)"}')
+
+
+def corrected_queries(queries):
+    """`latency` is for every protocol."""
+    return [{**query, "summary": query["summary"].replace("How many NFS", "How many storage")} for query in queries]

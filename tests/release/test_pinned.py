@@ -8,7 +8,7 @@ from demo.wait import wait_for
 from lab.data.pinned import BATCHES, WEBHOOK_PORT, Inbox, Replay
 from lab.netns.hosts import Lab
 from tests.release.comparison import differences, reworded, samples
-from tests.release.corrections import corrected, corrected_metrics
+from tests.release.corrections import corrected, corrected_metrics, corrected_queries
 
 
 @pytest.fixture
@@ -31,7 +31,8 @@ def test_commands_answer_from_a_store_that_no_newer_daemon_has_opened(replay, pi
 def test_a_hub_answers_from_its_store_and_counts_the_old_batches_once(replay, pinned):
     hub = replay.start_hub(replay.store("hub"))
     assert differences(corrected(pinned.answers("hub")), hub.answers(pinned.questions["hub"])) == []
-    assert differences(pinned.json("api.json")["queries"], hub.get("/api/v1").json()["queries"], "queries") == []
+    queries = corrected_queries(pinned.json("api.json")["queries"])
+    assert differences(queries, hub.get("/api/v1").json()["queries"], "queries") == []
 
     feed_twice(hub, pinned)
     assert differences(pinned.answers("fed-hub"), hub.answers(pinned.questions["fed-hub"])) == []

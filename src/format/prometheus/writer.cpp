@@ -13,7 +13,7 @@ void MetricsWriter::family(std::string_view name, std::string_view type, std::st
     text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
 }
 
-void MetricsWriter::sample(Labels labels, double value, std::string_view suffix) {
+void MetricsWriter::sample(const Labels& labels, double value, std::string_view suffix) {
     text_.append(name_).append(suffix);
     char separator = '{';
     for (const auto& [name, text] : labels) {

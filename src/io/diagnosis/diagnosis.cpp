@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/own_host.h"
 #include "io/model/errors.h"
 #include "io/model/shapes.h"
 
@@ -318,7 +319,10 @@ private:
 
     // What came before the range helps to tell the cause, and whether it is noise.
     void add(const Stretch& whole, bool is_never_noise = false) {
-        const auto verdict = leading_verdict(whole);
+        auto verdict = leading_verdict(whole);
+        if (verdict.state == rpc::kServerSlow && whole.front().moment->is_of_disk) {
+            verdict.state = rpc::kDeviceSlow;
+        }
         const bool lasts = is_never_noise || has_lasted(whole, verdict.state);
         if (lasts) {
             explained_.push_back({whole.front().moment->range.since, whole.back().moment->range.until});
@@ -345,9 +349,10 @@ private:
             episode.latency.add(is_of_some ? sign.latency() : sign.moment->latency);
             episode.harm += harm_of(sign);
             episode.waited_ns =
-                std::max(episode.waited_ns, episode.state == rpc::kLockWait
-                                                ? waits.lock_ns
-                                                : std::max({waits.reply_ns, waits.try_later_ns, waits.restart_ns}));
+                std::max(episode.waited_ns,
+                         episode.state == rpc::kLockWait
+                             ? waits.lock_ns
+                             : std::max({waits.reply_ns, waits.limit_ns, waits.try_later_ns, waits.restart_ns}));
             const auto failed = has_failures ? sign.moment->failed : 0;
             episode.failed += failed;
             if (const auto alike = errors[sign.moment->error] += failed; alike > errors[episode.error]) {
@@ -390,6 +395,7 @@ std::string in_words(const Episode& episode, const std::string& server) {
         {rpc::kNetworkLoss, "the network to {} loses packets"},
         {rpc::kNetworkSaturated, "the network to {} is saturated"},
         {rpc::kServerSlow, "the server {} is slow"},
+        {rpc::kDeviceSlow, "the device {} is slow"},
         {rpc::kUnreachable, "the server {} is unreachable"},
         {rpc::kServerRestarting, "the server {} is recovering from a restart"},
         {rpc::kLockWait, "a file on {} is locked by another process"},
@@ -397,9 +403,14 @@ std::string in_words(const Episode& episode, const std::string& server) {
     if (episode.state == rpc::kErrors) {
         return fmt::format("requests to {} fail with {}", server, error_in_words(episode.error));
     }
-    const auto found = sentences.find(episode.state);
-    const auto text =
-        fmt::format(fmt::runtime(found == sentences.end() ? sentences.at(rpc::kUncertain) : found->second), server);
+    static const std::map<std::string_view, std::string_view> of_disks{
+        {rpc::kOk, "nothing is slow on {}"},
+        {rpc::kUncertain, "it is uncertain whether the queue or the device {} is slow"},
+        {rpc::kClientQueue, "this host's queue for {} is the cause"},
+    };
+    const std::string_view state = sentences.contains(episode.state) ? episode.state : rpc::kUncertain;
+    const auto text = fmt::format(
+        fmt::runtime((is_local_disk(server) && of_disks.contains(state) ? of_disks : sentences).at(state)), server);
     return episode.reason.empty() ? text : fmt::format("{} ({})", text, episode.reason);
 }
 

@@ -45,7 +45,14 @@ std::optional<Trouble> stall_in(const Moment& moment) {
         return stall(moment, verdict_of(rpc::kServerSlow, fmt::format("it says to try later, with {}", waits.error)),
                      waits.try_later_ns);
     }
-    if (is_stuck) {
+    if (moment.latency.ops == 0 && !is_stuck && waits.limit_ns >= kStallNs) {
+        return stall(moment, verdict_of(rpc::kClientQueue, "its cgroup's io.max holds them back"), waits.limit_ns);
+    }
+    // While the disk answers others, a request that waits may be far back in the queue.
+    if (is_stuck && moment.is_of_disk && moment.latency.ops == 0) {
+        return stall(moment, verdict_of(rpc::kServerSlow, "its requests get no answer"), waits.reply_ns);
+    }
+    if (is_stuck && !(moment.is_of_disk && moment.latency.is_slower(kSlowRatio))) {
         return stall(
             moment,
             explains_waiting(connection.state) ? connection : verdict_of(rpc::kUncertain, "a request has no reply"),

@@ -39,6 +39,7 @@ struct Moment {
     struct Waits {
         double reply_ns = 0;
         double lock_ns = 0;
+        double limit_ns = 0;
         double try_later_ns = 0;
         double restart_ns = 0;
         std::string error;  // Of the last two.
@@ -56,6 +57,8 @@ struct Moment {
     std::string error;  // Of most failures.
     Waits waits;
 
+    // A local disk has no connection, and its own time stands in the server's place.
+    bool is_of_disk = false;
     Verdict connection;  // Its commonest state.
 
     // In a step of many seconds: the gravest state that explains waiting, and held for only some of them.

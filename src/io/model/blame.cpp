@@ -46,14 +46,13 @@ std::string_view cause_of(std::string_view state) {
     if (state == rpc::kServerSlow || state == rpc::kServerRestarting) {
         return "server";
     }
+    if (state == rpc::kDeviceSlow) {
+        return "device";
+    }
     if (state == rpc::kClientQueue) {
         return "queue";
     }
     return state.starts_with("network") ? "network" : state == rpc::kUnreachable ? rpc::kUnreachable : "";
-}
-
-bool is_on_own_host(std::string_view server) {
-    return server.starts_with("127.") || server.starts_with("[::1]") || server == "::1";
 }
 
 }  // namespace inquest::io

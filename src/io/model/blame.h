@@ -33,10 +33,7 @@ bool has_risen(double ns, double usual_ns, double ratio);
 
 Part part_to_blame(const Parts& parts, const std::optional<Parts>& usual, double backstop_ns);
 
-// "queue", "network", "server" or "unreachable". Empty for a state that blames none of these.
+// "queue", "network", "server", "device" or "unreachable". Empty for a state that blames none of these.
 std::string_view cause_of(std::string_view state);
-
-// A server on a loopback address is another machine for each host.
-bool is_on_own_host(std::string_view server);
 
 }  // namespace inquest::io

@@ -1,6 +1,7 @@
 #include "io/model/errors.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include <fmt/core.h>
@@ -21,6 +22,10 @@ const std::map<std::string_view, std::string_view>& outages() {
         {"ESERVERFAULT", "a fault in the server"},
         {"EBADHANDLE", "the server refuses the file handle"},
         {"ENODEV", "the server has lost its device"},
+        {"ENOLINK", "the path to the device has failed"},
+        {"ENODATA", "the medium is damaged"},
+        {"EBADE", "another host has reserved the device"},
+        {"EILSEQ", "the data fails its check"},
         {"ETIMEDOUT", "no reply came in time"},
         {"ECONNREFUSED", "the server refuses connections"},
         {"ENOTCONN", "there is no connection"},
@@ -35,6 +40,7 @@ const std::map<std::string_view, std::string_view>& outages() {
 Hold hold_of(std::string_view error) {
     static const std::map<std::string_view, Hold> holds{
         {kLockError, Hold::lock},
+        {kLimitError, Hold::limit},
         {"NFS3ERR_JUKEBOX", Hold::try_later},
         {"NFS4ERR_DELAY", Hold::try_later},
         {"NFS4ERR_FILE_OPEN", Hold::try_later},
@@ -47,6 +53,35 @@ Hold hold_of(std::string_view error) {
     };
     const auto found = error.empty() ? holds.end() : holds.find(error);
     return found == holds.end() ? Hold::none : found->second;
+}
+
+std::string error_name(unsigned error) {
+    static const std::map<unsigned, std::string_view> of_kernel{
+        {0, ""},
+        {512, "ERESTARTSYS"},
+        {521, "EBADHANDLE"},
+        {523, "EBADCOOKIE"},
+        {524, "ENOTSUPP"},
+        {526, "ESERVERFAULT"},
+        {528, "NFS3ERR_JUKEBOX"},
+        {10008, "NFS4ERR_DELAY"},
+        {10010, "NFS4ERR_DENIED"},
+        {10011, "NFS4ERR_EXPIRED"},
+        {10013, "NFS4ERR_GRACE"},
+        {10022, "NFS4ERR_STALE_CLIENTID"},
+        {10023, "NFS4ERR_STALE_STATEID"},
+        {10024, "NFS4ERR_OLD_STATEID"},
+        {10025, "NFS4ERR_BAD_STATEID"},
+        {10033, "NFS4ERR_NO_GRACE"},
+        {10046, "NFS4ERR_FILE_OPEN"},
+        {10052, "NFS4ERR_BADSESSION"},
+        {10078, "NFS4ERR_DEADSESSION"},
+    };
+    if (const auto found = of_kernel.find(error); found != of_kernel.end()) {
+        return std::string(found->second);
+    }
+    const char* name = strerrorname_np(static_cast<int>(error));
+    return name != nullptr ? name : std::to_string(error);
 }
 
 bool moves_data(std::string_view op) {

@@ -11,7 +11,10 @@ namespace inquest::io {
 // The `error` of a request in flight that waits for a lock.
 constexpr std::string_view kLockError = "(lock)";
 
-enum class Hold { none, lock, try_later, restart };
+// That of one which its cgroup's limit holds back.
+constexpr std::string_view kLimitError = "(io.max)";
+
+enum class Hold { none, lock, limit, try_later, restart };
 
 // Whether the error makes the client wait and try again. Such a try is neither a success nor a failure.
 Hold hold_of(std::string_view error);
@@ -24,6 +27,9 @@ bool is_stale_check(std::string_view error, std::string_view op);
 
 // "ENOSPC (no space left on device)".
 std::string error_in_words(std::string_view error);
+
+// Of an errno or a status of NFS: "ENOSPC" or "NFS4ERR_GRACE". Empty for zero.
+std::string error_name(unsigned error);
 
 bool moves_data(std::string_view op);
 

@@ -8,14 +8,17 @@
 //
 // `file` is the whole path as its user saw it, or begins with kInExport. It is unknown where a call concerns no file.
 // `error` is what the requests ended with or, in flight, what holds them. `size` is the most bytes that a read or a
-// write had. Of the `errors`, those that `failed` are no misses of normal work. The three parts add up to the latency
+// write had. Of the `errors`, those that `failed` are no misses of normal work. The parts add up to the latency
 // of `split_ops` of the `ops`. `in_flight` is sampled once a second, so its sum over the watched seconds is a mean;
 // `oldest_ns` is the age of the oldest such request.
+//
+// For a block device, `file` is the device that its user opened, and `server` is the disk or the remote target below
+// it. A local disk's own time is `device_ns`, in place of `network_ns` and `server_ns`.
 namespace inquest::io {
 
 constexpr std::string_view kInExport = "(export)";
 
-enum Key { user, uid, program, job, cgroup, server, mount, file, op, error, folder, size, key_count };
+enum Key { user, uid, program, job, cgroup, server, mount, file, op, error, folder, size };
 enum Value {
     ops,
     bytes,
@@ -29,6 +32,7 @@ enum Value {
     in_flight,
     oldest_ns,
     failed,
+    device_ns,
     value_count
 };
 
@@ -42,7 +46,7 @@ enum Value { requests, total_ns, round_trip_ns, bytes, value_count };
 
 }  // namespace inquest::slow_requests
 
-// Calls of the kernel's RPC client, for each connection and second in which it was in use.
+// Calls to a server or a remote disk, for each connection and second in which it was in use.
 //
 // `method` is "probe" if the split rests on one, else "passive". `reason` explains `state`.
 // The three parts add up to the latency of `split_calls` of the `calls`; `path_ns` is the share of `network_ns` that
@@ -60,11 +64,12 @@ constexpr std::string_view kUnreachable = "unreachable";
 constexpr std::string_view kLockWait = "lock-wait";
 constexpr std::string_view kErrors = "errors";
 constexpr std::string_view kServerRestarting = "server-restarting";
+constexpr std::string_view kDeviceSlow = "device-slow";  // Of a local disk, which has no connection.
 
 // From the mildest to the gravest.
 constexpr std::array kStates{kOk,           kLockWait,    kUncertain,        kClientQueue,
                              kNetworkDelay, kNetworkLoss, kNetworkSaturated, kServerSlow,
-                             kErrors,       kUnreachable, kServerRestarting};
+                             kDeviceSlow,   kErrors,      kUnreachable,      kServerRestarting};
 
 enum Key { server, program, connection, state, reason, method, key_count };
 enum Value {

@@ -1,1 +1,1 @@
-inquest_directory(nfs USES bpf_support io_model module owner traffic_model)
+inquest_directory(nfs USES io_capture)

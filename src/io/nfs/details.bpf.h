@@ -47,18 +47,12 @@ static __always_inline bool knows_slot_tables(void) {
 }
 
 static __always_inline bool knows_sockets(void) {
-    return HAS(sock_xprt___nfs, inet) & HAS(sock___nfs, sk_user_data) & HAS(sock___nfs, __sk_common.skc_num);
+    return HAS(sock_xprt___nfs, inet) & HAS(sock___tcp, sk_user_data) & HAS(sock___tcp, __sk_common.skc_num);
 }
 
 static __always_inline bool knows_tcp(void) {
-    return knows_sockets() & HAS(sock___nfs, sk_protocol) & HAS(sock_xprt___nfs, recv.len) &
-           HAS(rpc_xprt___nfs, stat.connect_start) & HAS(inet_connection_sock___nfs, icsk_retransmits) &
-           HAS(tcp_sock___nfs, rcv_nxt) & HAS(tcp_sock___nfs, copied_seq) & HAS(tcp_sock___nfs, snd_nxt) &
-           HAS(tcp_sock___nfs, snd_una) & HAS(tcp_sock___nfs, write_seq) & HAS(tcp_sock___nfs, snd_wnd) &
-           HAS(tcp_sock___nfs, mss_cache) & HAS(tcp_sock___nfs, srtt_us) & HAS(tcp_sock___nfs, data_segs_in) &
-           HAS(tcp_sock___nfs, data_segs_out) & HAS(tcp_sock___nfs, total_retrans) & HAS(tcp_sock___nfs, dsack_dups) &
-           HAS(tcp_sock___nfs, rcv_ooopack) & HAS(tcp_sock___nfs, rtt_min.s[0].v) &
-           HAS(tcp_sock___nfs, out_of_order_queue.rb_node);
+    return knows_sockets() & HAS(sock_xprt___nfs, recv.len) & HAS(rpc_xprt___nfs, stat.connect_start) &
+           knows_tcp_state();
 }
 
 static __always_inline bool knows_locks(void) {

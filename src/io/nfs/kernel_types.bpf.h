@@ -1,7 +1,7 @@
 // The fields of the kernel's types that the NFS probe reads. libbpf finds their offsets when it loads the probe.
 #pragma once
 
-#include "bpf/task_types.bpf.h"
+#include "io/remote/tcp.bpf.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -138,31 +138,6 @@ struct vm_fault___nfs {
     struct vm_area_struct___nfs* vma;
 };
 
-struct sock___nfs {
-    struct {
-        __u16 skc_num;
-    } __sk_common;
-    __u16 sk_protocol;
-    void* sk_user_data;
-};
-
-struct inet_connection_sock___nfs {
-    __u8 icsk_retransmits;
-};
-
-struct tcp_sock___nfs {
-    __u32 rcv_nxt, copied_seq, snd_nxt, snd_una, write_seq, snd_wnd, mss_cache, srtt_us;
-    __u32 data_segs_in, data_segs_out, total_retrans, dsack_dups, rcv_ooopack;
-    struct {
-        struct {
-            __u32 v;
-        } s[3];
-    } rtt_min;
-    struct {
-        void* rb_node;
-    } out_of_order_queue;
-};
-
 struct sunrpc_net___nfs {
     struct proc_dir_entry___nfs* proc_net_rpc;
     struct list_head___nfs all_clients;
@@ -188,7 +163,7 @@ struct rpc_xprt___nfs {
 };
 
 struct sock_xprt___nfs {
-    struct sock___nfs* inet;
+    struct sock___tcp* inet;
     struct {
         __u32 len;
     } recv;
@@ -323,20 +298,3 @@ struct nfs_pgio_header___nfs {
 };
 
 #pragma clang attribute pop
-
-#define HAS(type, field) bpf_core_field_exists(struct type, field)
-#define OFFSET_OF(type, field) __builtin_preserve_field_info(((struct type*)0)->field, BPF_FIELD_BYTE_OFFSET)
-
-// Reads through an address that the verifier knows nothing about. A stale one gives zero or garbage, never a fault.
-// The address is worked out first, or libbpf would look for its fields in the kernel's types too.
-#define READ_AT(type, address, ...)                          \
-    ({                                                       \
-        const struct type* object = (struct type*)(address); \
-        BPF_CORE_READ(object, __VA_ARGS__);                  \
-    })
-
-static __always_inline __u64 read_word(__u64 address) {
-    __u64 word;
-    bpf_probe_read_kernel(&word, sizeof word, (void*)address);
-    return word;
-}

@@ -1,6 +1,7 @@
 #include "io/nfs/module.h"
 
-#include "io/nfs/datasets.h"
+#include "io/model/datasets.h"
+#include "io/model/protocols.h"
 #include "io/nfs/nfs_source.h"
 #include "traffic/model/settings.h"
 
@@ -11,12 +12,12 @@ std::vector<SourceMaker> nfs_sources(const Config& config, const SourcePlan& pla
     if (!plan.capture) {
         return {};
     }
-    return {{.name = std::string(nfs::kSource),
+    return {{.name = std::string(io::kNfs),
              .settings = config.fingerprint({"nfs", "rpc"}),
              .make = [storage = config.get<StorageConfig>(),
                       cgroup = plan.cgroup] { return make_nfs_source(storage, cgroup); },
              .essential = !config.get<CaptureConfig>().traffic,
-             .covers = {std::string(nfs::kSource), std::string(nfs::kRpcSource)}}};
+             .covers = {std::string(io::kNfs), std::string(io::kRpcSource)}}};
 }
 
 Checks nfs_checks(const Config& /*config*/, const SourcePlan& plan) {
@@ -26,7 +27,7 @@ Checks nfs_checks(const Config& /*config*/, const SourcePlan& plan) {
 }  // namespace
 
 Module nfs_module() {
-    return {.datasets = {&nfs::requests(), &nfs::slow_requests(), &nfs::connections()},
+    return {.datasets = {&io::nfs_requests(), &io::nfs_slowest()},
             .sections = {nfs_sections()},
             .sources = {nfs_sources},
             .checks = {nfs_checks}};

@@ -5,6 +5,8 @@
 #include <gtest/gtest.h>
 
 #include "core/dataset.h"
+#include "io/capture/request_rows.h"
+#include "io/remote/server_names.h"
 
 namespace inquest {
 namespace {

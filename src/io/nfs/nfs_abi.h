@@ -4,13 +4,10 @@
 #include <linux/types.h>
 
 #include "core/histogram_abi.h"
+#include "io/remote/rpc_abi.h"
 #include "owner/owner_abi.h"
 
 enum {
-    RPC_PROGRAM_NFS = 100003,
-    RPC_PROGRAM_LOCKD = 100021,
-    RPC_PROGRAM_NFS_ACL = 100227,
-
     // Each epoch (one tick) has its own rows. A request that finds no room drops its file, then its owner, then
     // its operation and server, but is always counted.
     NFS_FILE_ROWS = 2048,
@@ -34,10 +31,6 @@ enum {
 
     NFS_PATH_BYTES = 4096,
     NFS_NAME_BYTES = 256,
-    NFS_LABEL_BYTES = 24,
-
-    // One for each thread of the agent that reads sockets.
-    RPC_SOCKET_READERS = 2,
 };
 
 // What a kernel may keep the probe from seeing, without stopping it.
@@ -49,14 +42,6 @@ enum nfs_detail {
     NFS_DETAIL_WAITING = 16,
     NFS_DETAIL_TCP = 32,
     NFS_DETAIL_LOCKS = 64,
-};
-
-// The head of a sockaddr_in or sockaddr_in6.
-struct rpc_peer {
-    __u16 family;
-    __u8 port[2];
-    __u8 ipv4[4];
-    __u8 ipv6[16];
 };
 
 // A subject is whom and what a request was for: a party's number in the high half, a file's in the low half.
@@ -81,56 +66,7 @@ struct nfs_row {
     __u32 network_namespace;
     __u64 subject;
     struct rpc_peer server;
-    char operation[NFS_LABEL_BYTES];
-};
-
-// One RPC program on one transport.
-struct rpc_row {
-    __u64 total_ns;  // Of answered calls, as are the next four.
-    __u64 round_trip_ns;
-    __u64 least_round_trip_ns;
-    __u64 sent_bytes;
-    __u64 received_bytes;
-    __u64 oldest_ns;
-    __u64 oldest_sent_ns;  // The longest wait for the reply to a call that has left.
-    __u32 answered;
-    __u32 unanswered;
-    __u32 retransmits;
-    __u32 timeouts;
-    __u32 in_flight;
-    __u32 unsent;
-
-    __u64 transport;  // The address of its rpc_xprt, which only read_socket may follow.
-    __u32 transport_id;
-    __u32 network_namespace;
-    __u32 program;
-    __u32 source_port;
-    struct rpc_peer server;
-    char program_name[NFS_LABEL_BYTES];
-    char protocol[8];
-};
-
-// A transport at one instant. Counters are running totals of the present socket.
-struct rpc_socket {
-    __u32 exists;
-    __u32 connected;
-    __u32 connects;
-    __u32 is_tcp;
-    __u32 is_young;  // TCP still remembers the round trip of its handshake.
-    __u32 source_port;
-    __u32 least_rtt_us;
-    __u32 smoothed_rtt_us;
-    __u32 segment_bytes;
-    __u32 segments_out;
-    __u32 segments_in;
-    __u32 retransmitted;
-    __u32 retransmitted_needlessly;
-    __u32 out_of_order;
-    __u32 timeouts_in_a_row;
-    __u32 unacknowledged_bytes;  // Written and not acknowledged, sent or not.
-    __u32 window_full;           // The server's receive window holds data back.
-    __u32 has_hole;              // Data has arrived beyond a segment that is missing.
-    __u32 reply_arriving;        // Part of a reply is here, and the rest is not.
+    char operation[RPC_LABEL_BYTES];
 };
 
 // Two CPUs may write a pair at once. Because `check` is key ^ value, a torn one matches nothing.
@@ -189,5 +125,5 @@ struct nfs_slow_event {
     __u32 bytes;
     __u32 network_namespace;
     struct rpc_peer server;
-    char operation[NFS_LABEL_BYTES];
+    char operation[RPC_LABEL_BYTES];
 };

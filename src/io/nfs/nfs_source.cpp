@@ -1,51 +1,37 @@
 #include "io/nfs/nfs_source.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "bpf/kernel.h"
-#include "io/nfs/connections.h"
-#include "io/nfs/datasets.h"
+#include "io/capture/backing_files.h"
+#include "io/capture/protocol.h"
+#include "io/capture/request_rows.h"
+#include "io/model/protocols.h"
 #include "io/nfs/names.h"
 #include "io/nfs/probe.h"
-#include "io/nfs/requesters.h"
-#include "io/nfs/requests.h"
+#include "io/remote/connections.h"
+#include "io/remote/requesters.h"
+#include "io/remote/requests.h"
 
 namespace inquest {
 namespace {
 
-constexpr std::size_t kSlowRequestsATick = 64;
-constexpr std::string_view kNoNfs = "the kernel has no NFS client loaded";
 constexpr std::string_view kNoRpc = "the kernel has no RPC client (sunrpc) loaded";
 constexpr std::string_view kLocalIo =
     "reads and writes for a server on this host bypassed RPC (LOCALIO) and were not counted; "
     "the module parameter nfs.localio_enabled=N turns that off";
-
-// The root, as a DaemonSet passes it, is the whole host: kernel workers are in it too.
-std::string confining_cgroup(const std::string& directory) {
-    constexpr std::uint64_t kRootId = 1;
-    return directory.empty() || cgroup_id(open_cgroup(directory)) == kRootId ? "" : directory;
-}
-
-Requesters::Usage usage_of(const nfs_row& counted, std::uint64_t ops, bool is_write) {
-    constexpr std::uint64_t kRecordMarkBytes = 4;
-    Requesters::Usage usage{
-        .sent = {.ended = static_cast<double>(counted.wire_sent_bytes)},
-        .received = {.ended = static_cast<double>(counted.wire_received_bytes + kRecordMarkBytes * ops)},
-        .calls = static_cast<double>(ops + counted.in_flight)};
-    (is_write ? usage.sent : usage.received).in_flight = static_cast<double>(counted.in_flight_bytes);
-    return usage;
-}
 
 // The probe, and all that is remembered from one of its epochs to the next.
 class Capture {
 public:
     Capture(NfsSupport support, const StorageConfig& config, const std::string& cgroup)
         : probe_(support.nfs, cgroup, config.slow_request_ns),
-          connections_(probe_, servers_, config),
+          connections_(
+              [this](const rpc_row& row, ReadingThread thread) { return probe_.read_socket(row, thread); },
+              [this](const rpc_row& row) { return servers_.name(row.server, row.network_namespace, row.program); },
+              config),
           requesters_(std::make_shared<Requesters>(!cgroup.empty())) {}
 
     void reconfigure(const StorageConfig& config) {
@@ -67,12 +53,16 @@ public:
                       .requests =
                           [&](const nfs_row& row) {
                               if (row.total_ns + row.in_flight > 0) {
-                                  requests.emplace_back(row, subjects_, servers_);
+                                  requests.push_back(requests_of(row));
                               }
                           }});
+        BackingFiles::shared().hand_over(requests, frame.start);
         mark_failures(requests);
         const auto splits = connections_.judge(connections, habits_.assess(requests), frame);
-        std::ranges::for_each(requests, [&](const Requests& each) { add_requests(each, splits, frame); });
+        for (const auto& each : requests) {
+            add_requests(frame, io::kNfs, each, splits, habits_);
+            requesters_->add(each);
+        }
         habits_.finish_tick();
         add_slowest(std::move(slow), frame);
         for (const auto& row : connections) {
@@ -85,11 +75,11 @@ public:
         subjects_.finish_tick();
         probe_.owner_names().finish_tick(tick);
         for (const auto& limitation : probe_.limitations()) {
-            frame.count_loss(nfs::kSource, "seconds in which " + limitation, tick.range.length());
+            frame.count_loss(io::kNfs, "seconds in which " + limitation, tick.range.length());
         }
         if (const auto missed = probe_.take_missed_events()) {
-            frame.count_loss(nfs::kSource,
-                             "requests may be missing or have the wrong owner: the kernel skipped the probe", missed);
+            frame.count_loss(io::kNfs, "requests may be missing or have the wrong owner: the kernel skipped the probe",
+                             missed);
         }
     }
 
@@ -106,67 +96,52 @@ private:
         }
     }
 
-    const OwnerName& owner_of(const Subjects::Subject& subject) {
-        static const std::string nobody(kUnattributed);
-        static const OwnerName unattributed{.user = nobody, .program = nobody, .job = nobody};
-        return subject.who ? probe_.owner_names().name(*subject.who) : unattributed;
+    // Of a row or a slow request.
+    Requests named(const auto& record, unsigned error) {
+        auto subject = subjects_.find(record.subject);
+        Requests requests{.who = subject.who ? &probe_.owner_names().name(*subject.who) : &nobody(),
+                          .server = servers_.name(record.server, record.network_namespace),
+                          .mount = std::move(subject.mount),
+                          .file = std::move(subject.file),
+                          .error = nfs_error_name(error),
+                          .address = address_text(record.server)};
+        requests.operation =
+            requests.server == kOverflow ? requests.server : operation_name(field_text(record.operation));
+        return requests;
     }
 
-    void add_requests(const Requests& requests, const ServerSplits& splits, Frame& frame) {
-        const auto& [counted, latency, ops, subject, server, operation, error, has_failed] = requests;
-        const auto& who = owner_of(subject);
-        std::array<std::uint64_t, io::value_count> values{ops, counted.bytes, error.empty() ? 0 : ops,
-                                                          counted.retransmits, counted.total_ns};
-        values[io::in_flight] = counted.in_flight;
-        values[io::oldest_ns] = counted.oldest_ns;
-        values[io::failed] = has_failed ? ops : 0;
-        const auto split = splits.find(server);
-        if (const auto answered = static_cast<double>(requests.answered());
-            answered > 0 && split != splits.end() && split->second.calls > 0) {
-            const std::uint64_t sent_ns = counted.total_ns - counted.unanswered_ns - counted.held_ns;
-            const auto round_trip_ns = std::min<std::uint64_t>(counted.round_trip_ns, sent_ns);
-            const auto bytes = static_cast<double>(counted.wire_sent_bytes + counted.wire_received_bytes);
-            const double network_ns = answered * split->second.network_part_ns(
-                                                     static_cast<double>(round_trip_ns) / answered, bytes / answered);
-            values[io::split_ops] = requests.answered();
-            values[io::queue_ns] = sent_ns - round_trip_ns;
-            values[io::network_ns] = std::min<std::uint64_t>(round_trip_ns, std::llround(network_ns));
-            values[io::server_ns] = round_trip_ns - values[io::network_ns] + counted.held_ns;
-            habits_.note(requests,
-                         {static_cast<double>(values[io::queue_ns]), static_cast<double>(values[io::network_ns]),
-                          static_cast<double>(values[io::server_ns])});
+    Requests requests_of(const nfs_row& row) {
+        constexpr std::uint64_t kRecordMarkBytes = 4;
+        auto requests = named(row, row.error);
+        for (unsigned bucket = 0; bucket < std::size(row.latency); ++bucket) {
+            if (row.latency[bucket] != 0) {
+                requests.latency.add(NFS_FIRST_BUCKET + bucket, row.latency[bucket]);
+            }
         }
-        const auto size = counted.size_shift == 0 ? "" : std::to_string(std::uint64_t{1} << (counted.size_shift % 64));
-        Rows& rows = frame.rows(nfs::requests());
-        const auto row = rows.row({who.user, who.uid, who.program, who.job, who.cgroup, server, subject.mount,
-                                   subject.file, operation, error, folder_of(subject.file, operation), size});
-        rows.add(row, values);
-        rows.histogram(row).merge(latency);
-        if (subject.file == kOverflow && ops > 0) {
-            frame.count_loss(nfs::kSource, "requests are under (overflow): too many files or owners in one second",
-                             ops);
-        }
-        // A request that waits to try again has nothing on the wire.
-        if (ops > 0 || error.empty()) {
-            requesters_->add(address_text(counted.server), who, usage_of(counted, ops, operation == "write"));
-        }
+        requests.ops = requests.latency.count();
+        requests.size_shift = row.size_shift;
+        requests.counted = {.bytes = row.bytes,
+                            .total_ns = row.total_ns,
+                            .round_trip_ns = row.round_trip_ns,
+                            .unanswered = row.unanswered,
+                            .unanswered_ns = row.unanswered_ns,
+                            .held_ns = row.held_ns,
+                            .wire_sent_bytes = row.wire_sent_bytes,
+                            .wire_received_bytes = row.wire_received_bytes + kRecordMarkBytes * requests.ops,
+                            .retransmits = row.retransmits,
+                            .in_flight = row.in_flight,
+                            .in_flight_bytes = row.in_flight_bytes,
+                            .oldest_ns = row.oldest_ns};
+        return requests;
     }
 
     void add_slowest(std::vector<nfs_slow_event> slow, Frame& frame) {
         std::sort(slow.begin(), slow.end(), [](const auto& a, const auto& b) { return a.total_ns > b.total_ns; });
         slow.resize(std::min(slow.size(), kSlowRequestsATick));
-        const auto boot_ns = wall_ns() - monotonic_ns();
         for (const auto& request : slow) {
-            const auto subject = subjects_.find(request.subject);
-            const auto& who = owner_of(subject);
-            const auto ended_us = (boot_ns + static_cast<std::int64_t>(request.ended_ns)) / 1000;
-            const auto operation = operation_name(field_text(request.operation));
-            frame.rows(nfs::slow_requests())
-                .add({who.user, who.uid, who.program, who.job, who.cgroup,
-                      servers_.name(request.server, request.network_namespace), subject.mount, subject.file, operation,
-                      std::to_string(ended_us), error_name(std::max(0, -request.status)),
-                      folder_of(subject.file, operation)},
-                     {1, request.total_ns, request.round_trip_ns, request.bytes});
+            add_slow_request(
+                frame, io::kNfs, named(request, std::max(0, -request.status)),
+                {static_cast<std::int64_t>(request.ended_ns), request.total_ns, request.round_trip_ns, request.bytes});
         }
     }
 
@@ -206,8 +181,9 @@ public:
         const auto problem = [&](bool is_there, std::string_view absence) {
             return !is_there ? absence : is_loading_ || was_loading ? "tracing was being set up" : std::string_view{};
         };
-        tick.cover(nfs::kSource, capture_ && capture_->missed_local_io() ? kLocalIo : problem(support_.nfs, kNoNfs));
-        tick.cover(nfs::kRpcSource, problem(support_.rpc, kNoRpc));
+        tick.cover(io::kNfs,
+                   capture_ && capture_->missed_local_io() ? kLocalIo : problem(support_.nfs, io::kNoNfsClient));
+        tick.cover(io::kRpcSource, problem(support_.rpc, kNoRpc));
     }
 
 private:
@@ -240,7 +216,8 @@ std::unique_ptr<ReloadableSource> make_nfs_source(const StorageConfig& config, c
 Checks check_nfs(const std::string& cgroup) {
     const std::string subject = "NFS and RPC";
     if (!NfsSupport::of_this_kernel().nfs) {
-        return {{subject, Check::Status::limited, std::string(kNoNfs) + "; a running agent notices when it is"}};
+        return {
+            {subject, Check::Status::limited, std::string(io::kNoNfsClient) + "; a running agent notices when it is"}};
     }
     try {
         const NfsProbe probe(true, confining_cgroup(cgroup), INT64_MAX);

@@ -5,7 +5,7 @@
 
 #include "core/checkup.h"
 #include "core/source.h"
-#include "io/nfs/settings.h"
+#include "io/model/settings.h"
 
 namespace inquest {
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "bpf/kernel.h"
 #include "bpf/standby.h"
+#include "io/capture/protocol.h"
 #include "nfs.skel.h"
 
 namespace inquest {
@@ -23,22 +24,6 @@ bool is_running(const std::string& module) {
     return state ? trim(*state) == "live"
                  : ::access((directory + "/parameters").c_str(), F_OK) == 0 &&
                        ::access((directory + "/holders").c_str(), F_OK) != 0;
-}
-
-bool has_atomic_exchange() {
-    constexpr std::array<bpf_insn, 4> kProgram{{
-        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
-        {.code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .src_reg = BPF_REG_0, .off = -8},
-        {.code = BPF_STX | BPF_ATOMIC | BPF_DW,
-         .dst_reg = BPF_REG_10,
-         .src_reg = BPF_REG_0,
-         .off = -8,
-         .imm = BPF_XCHG},
-        {.code = BPF_JMP | BPF_EXIT},
-    }};
-    const Fd loaded(
-        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, nullptr, "GPL", kProgram.data(), kProgram.size(), nullptr));
-    return loaded || errno != EINVAL;
 }
 
 // What is built in has its types in the kernel's own.
@@ -55,10 +40,7 @@ void require_kernel_features(bool has_nfs) {
     if (has_nfs) {
         require_types_of("nfs");
     }
-    if (!has_atomic_exchange()) {
-        throw Error("this kernel's BPF has no atomic exchange, which NFS and RPC tracing needs",
-                    "boot Linux 5.12 or later");
-    }
+    require_atomic_exchange("NFS and RPC tracing");
 }
 
 std::vector<std::string> describe_lost(std::uint32_t details) {
@@ -142,15 +124,7 @@ NfsProbe::NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_re
       nfs_rows_(map_array<nfs_row>(skeleton_->maps.nfs_rows)),
       owner_names_(*skeleton_, cgroup) {
     report_requests_from(slow_request_ns);
-    if (!cgroup.empty()) {
-        const Fd directory = open_cgroup(cgroup);
-        const __u32 first = 0;
-        const int fd = directory.get();
-        if (const int status = bpf_map_update_elem(bpf_map__fd(skeleton_->maps.watched_cgroup), &first, &fd, BPF_ANY);
-            status < 0) {
-            throw bpf_error("confine the NFS probe to " + cgroup, -status);
-        }
-    }
+    confine(skeleton_->maps.watched_cgroup, cgroup);
     const auto keep_event = [](void* received, void* data, std::size_t size) noexcept {
         const auto* bytes = static_cast<const char*>(data);
         static_cast<std::vector<std::vector<char>>*>(received)->emplace_back(bytes, bytes + size);
@@ -227,7 +201,7 @@ bool NfsProbe::take_local_io() {
            try_read_file("/sys/module/nfs/parameters/localio_enabled") != "N\n";
 }
 
-rpc_socket NfsProbe::read_socket(const rpc_row& connection, Thread thread) const {
+rpc_socket NfsProbe::read_socket(const rpc_row& connection, ReadingThread thread) const {
     const auto place = static_cast<__u64>(thread);
     run_once(skeleton_->progs.read_socket, std::array<__u64, 3>{connection.transport, connection.transport_id, place});
     return skeleton_->bss->sockets[place];

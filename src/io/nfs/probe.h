@@ -7,6 +7,7 @@
 
 #include "bpf/handles.h"
 #include "io/nfs/nfs_abi.h"
+#include "io/remote/socket_sampler.h"
 #include "owner/owner_names.h"
 
 struct nfs_bpf;
@@ -31,9 +32,6 @@ public:
         std::function<void(const nfs_row&)> requests;
     };
 
-    // Each thread that reads sockets has its own place for the answer.
-    enum class Thread { ticking, sampling };
-
     // An empty `cgroup` is the whole host.
     NfsProbe(bool has_nfs, const std::string& cgroup, std::int64_t slow_request_ns);
     ~NfsProbe();
@@ -43,7 +41,7 @@ public:
     // Looks at the requests in flight, starts a new epoch, and hands over the old one in the order of `Readers`.
     void drain(const Readers& readers);
 
-    rpc_socket read_socket(const rpc_row& connection, Thread thread) const;
+    rpc_socket read_socket(const rpc_row& connection, ReadingThread thread) const;
 
     OwnerNames& owner_names() { return owner_names_; }
 

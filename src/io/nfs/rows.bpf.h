@@ -149,7 +149,7 @@ static __always_inline void read_operation(char* label, __u64 procedure) {
     if (procedure == TAKING_A_LOCK)
         *(__u32*)label = 'l' | 'o' << 8 | 'c' << 16 | 'k' << 24;
     else
-        bpf_probe_read_kernel_str(label, NFS_LABEL_BYTES, READ_AT(rpc_procinfo___nfs, procedure, p_name));
+        bpf_probe_read_kernel_str(label, RPC_LABEL_BYTES, READ_AT(rpc_procinfo___nfs, procedure, p_name));
 }
 
 static __always_inline struct nfs_row* nfs_row_at(__u64 half, __u32 index) {
@@ -209,7 +209,7 @@ __noinline __u64 socket_of(__u64 transport) {
     if (!knows_sockets())
         return 0;
     const void* socket = READ_AT(sock_xprt___nfs, transport, inet);
-    return (__u64)READ_AT(sock___nfs, socket, sk_user_data) == transport ? (__u64)socket : 0;
+    return (__u64)READ_AT(sock___tcp, socket, sk_user_data) == transport ? (__u64)socket : 0;
 }
 
 // Tells a transport from one that had its address before. Before 5.14 they have no number.
@@ -234,7 +234,7 @@ __noinline __u32 find_rpc_row(const struct call* call, __u32 program) {
             row->network_namespace = namespace_of(call->transport);
             row->program = program;
             if (knows_sockets())
-                row->source_port = READ_AT(sock___nfs, socket_of(call->transport), __sk_common.skc_num);
+                row->source_port = READ_AT(sock___tcp, socket_of(call->transport), __sk_common.skc_num);
             read_peer(&row->server, call->transport);
             bpf_probe_read_kernel_str(row->program_name, sizeof row->program_name,
                                       READ_AT(rpc_clnt___nfs, call->client, cl_program, name));

@@ -272,29 +272,10 @@ int survey(void* context) {
 }
 
 static __always_inline void read_tcp(struct rpc_socket* out, __u64 transport, __u64 tcp) {
-    const __u32 acknowledged = READ_AT(tcp_sock___nfs, tcp, snd_una);
-    const __u32 sent = READ_AT(tcp_sock___nfs, tcp, snd_nxt);
-    const __u32 written = READ_AT(tcp_sock___nfs, tcp, write_seq);
-    const bool is_drained = READ_AT(tcp_sock___nfs, tcp, rcv_nxt) == READ_AT(tcp_sock___nfs, tcp, copied_seq);
-
+    read_tcp_state(out, tcp);
     // Five minutes at the slowest clock that a kernel has.
     out->is_young = bpf_jiffies64() - READ_AT(rpc_xprt___nfs, transport, stat.connect_start) < 300 * 100;
-    out->is_tcp = true;
-    out->source_port = READ_AT(sock___nfs, tcp, __sk_common.skc_num);
-    out->least_rtt_us = READ_AT(tcp_sock___nfs, tcp, rtt_min.s[0].v);
-    out->smoothed_rtt_us = READ_AT(tcp_sock___nfs, tcp, srtt_us) >> 3;
-    out->segment_bytes = READ_AT(tcp_sock___nfs, tcp, mss_cache);
-    out->segments_out = READ_AT(tcp_sock___nfs, tcp, data_segs_out);
-    out->segments_in = READ_AT(tcp_sock___nfs, tcp, data_segs_in);
-    out->retransmitted = READ_AT(tcp_sock___nfs, tcp, total_retrans);
-    out->retransmitted_needlessly = READ_AT(tcp_sock___nfs, tcp, dsack_dups);
-    out->out_of_order = READ_AT(tcp_sock___nfs, tcp, rcv_ooopack);
-    out->timeouts_in_a_row = READ_AT(inet_connection_sock___nfs, tcp, icsk_retransmits);
-    out->unacknowledged_bytes = written - acknowledged;
-    out->window_full =
-        written != sent && sent - acknowledged + out->segment_bytes > READ_AT(tcp_sock___nfs, tcp, snd_wnd);
-    out->has_hole = READ_AT(tcp_sock___nfs, tcp, out_of_order_queue.rb_node) != NULL;
-    out->reply_arriving = is_drained && READ_AT(sock_xprt___nfs, transport, recv.len);
+    out->reply_arriving = is_drained(tcp) && READ_AT(sock_xprt___nfs, transport, recv.len);
 }
 
 // Arguments: the transport's address and id as a row gave them, and the place in `sockets` for the answer.
@@ -310,7 +291,7 @@ int read_socket(struct bpf_raw_tracepoint_args* context) {
     out->connected = (READ_AT(rpc_xprt___nfs, transport, state) & XPRT_IS_CONNECTED) != 0;
     out->connects = READ_AT(rpc_xprt___nfs, transport, stat.connect_count);
     const __u64 socket = socket_of(transport);
-    if (out->connected && knows_tcp() && READ_AT(sock___nfs, socket, sk_protocol) == PROTOCOL_TCP)
+    if (out->connected && knows_tcp() && READ_AT(sock___tcp, socket, sk_protocol) == PROTOCOL_TCP)
         read_tcp(out, transport, socket);
     return 0;
 }

@@ -1,1 +1,1 @@
-inquest_directory(io_query USES alerting io_diagnosis links_query nfs TEST_USES memory_store)
+inquest_directory(io_query USES alerting io_diagnosis links_query TEST_USES memory_store)

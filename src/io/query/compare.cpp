@@ -12,9 +12,9 @@
 #include "base/text.h"
 #include "core/job_arrays.h"
 #include "core/unmatched.h"
-#include "io/query/protocols.h"
 #include "io/query/sides.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 
 namespace inquest {
 namespace {
@@ -30,10 +30,11 @@ constexpr double kLeastPartOfLatency = 0.01;
 
 constexpr auto kCompared =
     std::to_array<std::string_view>({"iops", "mean_ms", "p50_ms", "p99_ms", "queue_ms", "network_ms", "server_ms",
-                                     "bits_per_second", "request_bytes", "failed_share"});
+                                     "bits_per_second", "request_bytes", "failed_share", "device_ms"});
 constexpr std::size_t kFirstPart = 4;
 constexpr std::size_t kThroughput = 7;
 constexpr std::size_t kRequestSize = 8;
+constexpr std::size_t kDevice = 10;
 
 // Throughput and size say nothing that the IOps do not, unless the size varies.
 constexpr std::size_t kIndependentMeasures = 7;
@@ -99,7 +100,8 @@ Measured measure_row(const Rows& rows, std::size_t row, Seconds seconds) {
             mean_ms(io::server_ns, io::split_ops),
             8 * static_cast<double>(rows.value(row, io::bytes)) / static_cast<double>(seconds),
             ratio(io::bytes, io::ops),
-            ratio(io::failed, io::ops)};
+            ratio(io::failed, io::ops),
+            mean_ms(io::device_ns, io::split_ops)};
 }
 
 GroupKey group_of(const Rows& rows, std::size_t row) {
@@ -114,14 +116,13 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
     const auto range = watched_part(input.history, side);
     const auto coverage = side_coverage(input.history, side);
     const Seconds rough = std::max<Seconds>(1, range.length() / kBatches);
-    const auto scanned = select(input.history, {.dataset = &io::requests(),
-                                                .range = range,
-                                                .step = round_down(rough, rough >= kHour     ? kHour
-                                                                          : rough >= kMinute ? kMinute
-                                                                                             : 1),
-                                                .by = input.query.by,
-                                                .where = side.conditions(),
-                                                .derived = {tenant_field(input.config)}});
+    const auto scanned = select_requests(input.history, input.config,
+                                         {.range = range,
+                                          .step = round_down(rough, rough >= kHour     ? kHour
+                                                                    : rough >= kMinute ? kMinute
+                                                                                       : 1),
+                                          .by = input.query.by,
+                                          .where = side.conditions()});
     Rows whole(io::requests(), input.query.by);
     const auto skipped = half_watched_steps(input, side, scanned.range, scanned.step);
     for (const auto& [start, rows] : scanned.steps) {
@@ -132,10 +133,10 @@ std::map<GroupKey, Sampled> sample_side(const QueryInput& input, const Side& sid
     std::map<GroupKey, Sampled> groups;
     const auto watched_from = [&](Seconds start) {
         return watched_seconds(
-            coverage, io::source(),
+            coverage, kAnyProtocol,
             {std::max(start, scanned.range.since), std::min(start + scanned.step, scanned.range.until)});
     };
-    Seconds watched = watched_seconds(coverage, io::source(), scanned.range);
+    Seconds watched = watched_seconds(coverage, kAnyProtocol, scanned.range);
     std::ranges::for_each(skipped, [&](Seconds start) { watched -= watched_from(start); });
     for (std::size_t row = 0; row < whole.size() && watched > 0; ++row) {
         groups[group_of(whole, row)] = {.whole = measure_row(whole, row, watched), .ops = whole.value(row, io::ops)};
@@ -244,7 +245,7 @@ Comparison compare_measure(const Sampled& a, const Sampled& b, std::size_t measu
     if (auto margin = margin_of_difference(batches_before, batches_after, error_probability, most_correlation)) {
         // The margin holds for the batches' means. A whole side's percentile may rest on a few bad seconds instead.
         *margin += std::abs(difference - (mean_of(batches_after) - mean_of(batches_before)));
-        const bool is_part = measure >= kFirstPart && measure < kThroughput;
+        const bool is_part = (measure >= kFirstPart && measure < kThroughput) || measure == kDevice;
         const double least = is_part ? kLeastPartOfLatency * a.whole[1].value_or(0) : 1e-9 * *before;
         // What is the same in every batch does not drift.
         margin = std::max({*margin, least, *margin > least ? drift * *before : 0});
@@ -285,7 +286,7 @@ void sum_up(Table& table, const std::vector<Comparison>& comparisons, std::size_
         }
     }
     const bool is_open = changes.empty() && any_unsteady;
-    table.title = !any_judged ? "Too little data to compare: each side needs NFS requests over at least 5 seconds."
+    table.title = !any_judged ? "Too little data to compare: each side needs requests over at least 5 seconds."
                   : is_open ? "Too unsteady to tell: the sides differ twofold or more, but one changes as much itself."
                   : changes.empty()  ? "No detectable change."
                   : key_columns == 0 ? fmt::format("Changed: {}.", join(changes, ", "))
@@ -343,7 +344,8 @@ Table answer_compare(const QueryInput& input) {
                                                {"verdict"}});
     std::vector<Comparison> comparisons;
     for (const auto& key : keys) {
-        for (std::size_t measure = 0; measure < kCompared.size(); ++measure) {
+        const bool has_device = before.at(key).whole[kDevice] > 0 || after.at(key).whole[kDevice] > 0;
+        for (std::size_t measure = 0; measure < (has_device ? kCompared.size() : kDevice); ++measure) {
             auto& cells = table.rows.emplace_back();
             for (const auto& name : key) {
                 cells.push_back(name.empty() ? Cell{} : Cell(name));
@@ -366,7 +368,7 @@ Table answer_compare(const QueryInput& input) {
         part.where = side.where;
         Table caveats{.range = part.range = side.range};
         note_unmatched_requests(caveats, {part, input.history, input.config}, found);
-        add_caveats(caveats, {part, input.history, input.config}, io::source());
+        add_storage_caveats(caveats, {part, input.history, input.config});
         std::copy_if(caveats.gaps.begin(), caveats.gaps.end(), std::back_inserter(table.gaps),
                      [&](const Gap& gap) { return std::count(table.gaps.begin(), table.gaps.end(), gap) == 0; });
         for (const auto& note : caveats.notes) {
@@ -389,7 +391,12 @@ QueryKind compare_query() {
                         {"before", "TIME..TIME", "Compare this period with the one of --since and --until"},
                         {"a", "FIELD=VALUE,...", "Compare what matches this, such as server=old-*, ..."},
                         {"b", "FIELD=VALUE,...", "... with what matches this"}},
-            .answer = answer_compare};
+            .answer = [](const QueryInput& input) {
+                // Its sides may be two servers of different protocols.
+                return input.query.option("a").find("server=") != std::string::npos
+                           ? answer_compare(input)
+                           : answer_for_one_protocol(input, answer_compare);
+            }};
 }
 
 }  // namespace inquest

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
+#include "core/own_host.h"
 #include "io/model/errors.h"
 #include "io/query/storage.h"
 
@@ -60,13 +61,13 @@ std::vector<Episode> episodes_in(MomentReader& reader, const MomentReader::Read&
 std::vector<Place> places_of(const History& history, const Config& config, const std::vector<Condition>& where,
                              TimeRange range) {
     const auto rows =
-        select_requests(history, config, {.range = range, .by = {"host", "server"}, .where = where}).rows();
+        select_requests(history, config, {.range = range, .by = {"host", "server", "protocol"}, .where = where}).rows();
     std::vector<std::size_t> order(rows.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, std::greater(), [&](std::size_t row) {
         const auto mean_ns = rows.value(row, total_ns) / std::max<std::uint64_t>(1, rows.value(row, ops));
         return std::tuple(rows.value(row, failed) > 0, rows.value(row, oldest_ns) >= kNsPerSecond, mean_ns,
-                          rows.key(row, 0), rows.key(row, 1));
+                          rows.key(row, 0), rows.key(row, 1), rows.key(row, 2));
     });
     const auto busiest = std::ranges::max_element(
         order, {}, [&](std::size_t row) { return rows.value(row, total_ns) + rows.value(row, oldest_ns); });
@@ -75,9 +76,23 @@ std::vector<Place> places_of(const History& history, const Config& config, const
     }
     std::vector<Place> places;
     std::ranges::transform(order, std::back_inserter(places), [&](std::size_t row) {
-        return Place{std::string(rows.key(row, 0)), std::string(rows.key(row, 1))};
+        return Place{std::string(rows.key(row, 0)), std::string(rows.key(row, 1)), std::string(rows.key(row, 2))};
     });
     return places;
+}
+
+std::string words_for(const History& history, const Config& config, const std::vector<Condition>& where,
+                      const Place& place, TimeRange range) {
+    if (!is_local_disk(place.server)) {
+        return place.server;
+    }
+    const auto volumes =
+        select_requests(history, config, {.range = range, .by = {"file"}, .where = place.narrowing(where)}).rows();
+    if (volumes.size() != 1 || !is_local_disk(volumes.key(0, 0))) {
+        return place.server + " (with its volumes)";
+    }
+    return volumes.key(0, 0) == place.server ? place.server
+                                             : fmt::format("{} (on {})", volumes.key(0, 0), place.server);
 }
 
 }  // namespace
@@ -96,8 +111,11 @@ Study study(const History& history, const Config& config, const std::vector<Cond
         const Seconds step = step_for(range);
         const auto read =
             reader.read({step == 1 ? round_down(range.since - kLeadIn, kMinute) : range.since, range.until}, step);
-        for (auto& episode : episodes_in(reader, read, range, {backstop_ns(config), ratio})) {
-            study.episodes.push_back({std::move(episode), place});
+        auto episodes = episodes_in(reader, read, range, {backstop_ns(config), ratio});
+        const auto words = episodes.empty() ? "" : words_for(history, config, where, place, range);
+        for (auto& episode : episodes) {
+            const bool is_in_queue = episode.state == rpc::kClientQueue;
+            study.episodes.push_back({std::move(episode), place, is_in_queue ? place.server : words});
         }
         if (&place == study.places.data()) {
             for (const auto& moment : read.moments) {
@@ -114,7 +132,7 @@ Study study(const History& history, const Config& config, const std::vector<Cond
     return study;
 }
 
-std::string figures_in_words(const Episode& episode) {
+std::string figures_in_words(const PlacedEpisode& episode) {
     const Latency& latency = episode.latency;
     const auto waited = format_duration_ns(episode.waited_ns);
     if (episode.state == rpc::kErrors) {
@@ -138,9 +156,12 @@ std::string figures_in_words(const Episode& episode) {
         text += latency.split_ops == latency.ops
                     ? ":"
                     : fmt::format("; {:.0f} of them could be split, into", latency.split_ops);
-        text += fmt::format(" {} in the client's queue, {} on the network and {} in the server",
-                            format_duration_ns(parts.queue_ns), format_duration_ns(parts.network_ns),
-                            format_duration_ns(parts.server_ns));
+        text += is_local_disk(episode.place.server)
+                    ? fmt::format(" {} in the queue and {} in the device", format_duration_ns(parts.queue_ns),
+                                  format_duration_ns(parts.server_ns))
+                    : fmt::format(" {} in the client's queue, {} on the network and {} in the server",
+                                  format_duration_ns(parts.queue_ns), format_duration_ns(parts.network_ns),
+                                  format_duration_ns(parts.server_ns));
     }
     if (episode.waited_ns >= kNsPerSecond) {
         text += "; the oldest in flight had waited " + waited;

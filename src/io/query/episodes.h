@@ -8,6 +8,7 @@ namespace inquest::io {
 
 struct PlacedEpisode : Episode {
     Place place;
+    std::string place_in_words;  // A volume may be slow by itself, so it is named before the disk below it.
 };
 
 struct Study {
@@ -28,6 +29,6 @@ Study study(const History& history, const Config& config, const std::vector<Cond
             double ratio = kSlowRatio);
 
 // "3500 requests took 26.2 ms each: ...", with the full stop.
-std::string figures_in_words(const Episode& episode);
+std::string figures_in_words(const PlacedEpisode& episode);
 
 }  // namespace inquest::io

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "core/unmatched.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 
 namespace inquest {
 namespace {
@@ -33,9 +33,7 @@ Table answer_latency(const QueryInput& input) {
     if (!input.query.by.empty()) {
         throw bad_input("latency has one row for each band, so it takes no --by", "narrow it with --where");
     }
-    auto selection = selection_for(input.query, io::requests(), {});
-    selection.derived = {tenant_field(input.config)};
-    const auto scanned = select(input.history, selection);
+    const auto scanned = select_requests(input.history, input.config, selection_for(input.query, io::requests(), {}));
 
     using enum Column::Kind;
     Table table{.range = scanned.range,
@@ -50,7 +48,7 @@ Table answer_latency(const QueryInput& input) {
         }
     }
     note_unmatched_requests(table, input, has_rows(scanned));
-    add_caveats(table, input, io::source());
+    add_storage_caveats(table, input);
     return table;
 }
 
@@ -58,9 +56,9 @@ Table answer_latency(const QueryInput& input) {
 
 QueryKind latency_query() {
     return {.name = "latency",
-            .summary = "How many NFS requests took how long: a histogram or, with --every, a heat map",
-            .fields = nfs_query().fields,
-            .answer = answer_latency};
+            .summary = "How many storage requests took how long: a histogram or, with --every, a heat map",
+            .fields = request_fields(),
+            .answer = [](const QueryInput& input) { return answer_for_one_protocol(input, answer_latency); }};
 }
 
 }  // namespace inquest

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/own_host.h"
 #include "io/model/acceptance.h"
 #include "io/model/errors.h"
 #include "io/model/promises.h"
@@ -17,7 +18,7 @@ constexpr double kSecondsToKnowUsual = 20;
 constexpr double kLeastSlowedRequests = 5;
 
 bool is_answer(const Rows& rows, std::size_t row) {
-    return rows.value(row, ops) > 0 && hold_of(rows.key(row, "error")) == Hold::none &&
+    return rows.value(row, ops) > 0 && rows.value(row, total_ns) > 0 && hold_of(rows.key(row, "error")) == Hold::none &&
            2 * failures_in(rows, row) < rows.value(row, ops);
 }
 
@@ -33,7 +34,7 @@ Latency latency_of(const Rows& rows, std::size_t row) {
     return {.ops = value(ops),
             .total_ns = value(total_ns),
             .split_ops = value(split_ops),
-            .parts = {value(queue_ns), value(network_ns), value(server_ns)},
+            .parts = {value(queue_ns), value(network_ns), value(server_ns) + value(device_ns)},
             .slowest_ns = rows.histogram(row).quantile_ns(1).value_or(value(total_ns) / value(ops))};
 }
 
@@ -41,6 +42,7 @@ void add_wait(Moment::Waits& waits, std::string_view error, double oldest_ns) {
     const Hold hold = hold_of(error);
     double& longest_ns = hold == Hold::none        ? waits.reply_ns
                          : hold == Hold::lock      ? waits.lock_ns
+                         : hold == Hold::limit     ? waits.limit_ns
                          : hold == Hold::try_later ? waits.try_later_ns
                                                    : waits.restart_ns;
     if (oldest_ns > longest_ns && (hold == Hold::restart || (hold == Hold::try_later && waits.restart_ns == 0))) {
@@ -69,8 +71,24 @@ std::vector<Condition> Place::narrowing(std::vector<Condition> where) const {
     return where;
 }
 
+Scanned Place::calls(const History& history, const Config& config, const std::vector<Condition>& where, TimeRange range,
+                     Seconds step) const {
+    Selection selection{&connections(), range, step, {"state", "reason", "method"}, narrowing({{"program", protocol}})};
+    if (protocol != kNfs) {
+        const std::string field(kConnectionField);
+        const auto own = texts_in(
+            select_requests(history, config, {.range = range, .by = {field}, .where = narrowing(where)}).rows(), field);
+        if (!own.empty() && !own.contains("") && !own.contains(std::string(kOther))) {
+            selection.filters = {{field, {own.begin(), own.end()}}};
+        }
+    }
+    return select(history, selection);
+}
+
 MomentReader::MomentReader(const History& history, const Config& config, std::vector<Condition> where, Place place)
-    : history_(history), config_(config), where_(place.narrowing(std::move(where))), place_(std::move(place)) {}
+    : history_(history), config_(config), where_(place.narrowing(std::move(where))), place_(std::move(place)) {
+    where_.push_back({std::string(kProtocolField), place_.protocol});
+}
 
 Scanned MomentReader::requests_in(TimeRange range, Seconds step, std::vector<std::string> more_keys) const {
     more_keys.insert(more_keys.end(), {"op", "size", "error"});
@@ -79,11 +97,8 @@ Scanned MomentReader::requests_in(TimeRange range, Seconds step, std::vector<std
 }
 
 Scanned MomentReader::calls_in(const Scanned& requests) const {
-    return select(history_, {&connections(),
-                             requests.range,
-                             requests.step,
-                             {"state", "reason", "method"},
-                             place_.narrowing({{"program", "nfs"}})});
+    return is_local_disk(place_.server) ? Scanned{}
+                                        : place_.calls(history_, config_, where_, requests.range, requests.step);
 }
 
 // What was seen while the connection was in trouble is usual only if little else is known.
@@ -214,6 +229,7 @@ MomentReader::Read MomentReader::read(TimeRange range, Seconds step) {
         }
         auto& moment = read.moments.emplace_back(
             Moment{{std::max(start, requests.range.since), std::min(start + requests.step, requests.range.until)}});
+        moment.is_of_disk = is_local_disk(place_.server);
         add_requests(moment, rows);
         if (const auto own = calls.steps.find(start); own != calls.steps.end()) {
             add_connection(moment, own->second);

@@ -12,8 +12,14 @@ namespace inquest::io {
 struct Place {
     std::string host;
     std::string server;
+    std::string protocol;
 
+    // To the host and the server.
     std::vector<Condition> narrowing(std::vector<Condition> where) const;
+
+    // The connections that carry the requests of `where`, by their state.
+    Scanned calls(const History& history, const Config& config, const std::vector<Condition>& where, TimeRange range,
+                  Seconds step) const;
 };
 
 class MomentReader {

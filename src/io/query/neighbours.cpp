@@ -8,6 +8,8 @@
 
 #include "alerting/rises.h"
 #include "base/units.h"
+#include "core/own_host.h"
+#include "io/model/volumes.h"
 #include "io/query/storage.h"
 
 namespace inquest::io {
@@ -49,16 +51,16 @@ struct ServerUse {
 };
 
 ServerUse use_of_server(const History& history, const Config& config, const std::string& server, TimeRange range,
-                        const std::vector<Condition>& hosts) {
-    auto scanned = select_requests(
-        history, config, {.range = range, .by = {"tenant", "host"}, .where = hosts, .filters = {{"server", {server}}}});
+                        std::vector<Condition> where) {
+    where.push_back(sharing(server));
+    auto scanned = select_requests(history, config, {.range = range, .by = {"tenant", "host"}, .where = where});
     std::map<std::string, std::vector<Coverage>> coverage;
-    for (const auto& interval : history.coverage(scanned.range)) {
+    for (const auto& interval : storage_coverage(history, scanned.range, {})) {
         coverage[interval.host].push_back(interval);
     }
     ServerUse use;
     for (const auto& [host, intervals] : coverage) {
-        use.watched[host] = watched_seconds(intervals, source(), scanned.range);
+        use.watched[host] = watched_seconds(intervals, kAnyProtocol, scanned.range);
     }
     const Rows& rows = scanned.rows();
     for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -77,14 +79,19 @@ ServerUse use_of_server(const History& history, const Config& config, const std:
 // All mounts of a server on one host share its connections, as a rule.
 Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range) {
     const auto by = input.query.by.empty() ? std::vector<std::string>{"host", "tenant"} : input.query.by;
-    const auto where =
-        is_on_own_host(place.server) ? place.narrowing({}) : std::vector<Condition>{{"server", place.server}};
+    std::vector where{sharing(place.server)};
+    if (is_on_own_host(place.server)) {
+        where.push_back({"host", place.host});
+    }
     const auto rows =
         costliest_first(select_requests(input.history, input.config, {.range = range, .by = by, .where = where}).rows(),
                         input.query.limit);
     const auto share_of = [&](std::size_t row, Value measure, std::uint64_t all) {
         return all > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(all)) : Cell{};
     };
+    const char* shared_on_host = is_local_disk(place.server) ? "device"
+                                 : place.protocol == kNfs    ? "connection"
+                                                             : "server";
     const auto all_ops = rows.total(ops);
     const auto all_bytes = rows.total(bytes);
     using enum Column::Kind;
@@ -104,7 +111,7 @@ Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range
         }
         const bool is_known = rows.has_key(kHostKey) && rows.key(row, kHostKey) != kOther;
         cells.insert(cells.end(),
-                     {is_known ? Cell(rows.key(row, kHostKey) == place.host ? "connection" : "server") : Cell{},
+                     {is_known ? Cell(rows.key(row, kHostKey) == place.host ? shared_on_host : "server") : Cell{},
                       static_cast<std::int64_t>(rows.value(row, ops)), share_of(row, ops, all_ops),
                       static_cast<std::int64_t>(rows.value(row, io::bytes)), share_of(row, io::bytes, all_bytes),
                       mean.cell(rows, row, range)});
@@ -143,8 +150,8 @@ std::vector<Condition> hosts_that_may_cause(const Place& place, std::string_view
 }
 
 bool may_come_from_load(std::string_view state) {
-    return state == rpc::kServerSlow || state == rpc::kClientQueue || state == rpc::kNetworkSaturated ||
-           state == rpc::kUncertain;
+    return state == rpc::kServerSlow || state == rpc::kDeviceSlow || state == rpc::kClientQueue ||
+           state == rpc::kNetworkSaturated || state == rpc::kUncertain;
 }
 
 }  // namespace inquest::io

@@ -67,7 +67,9 @@ std::string add_round_trips(Table& table, const QueryInput& input, const std::ve
     double active_ns = 0;
     for (const auto& [start, rows] : scanned.steps) {
         for (std::size_t row = 0; row < rows.size(); ++row) {
-            of_metadata += moves_data(rows.key(row, 0)) ? 0 : rows.value(row, ops);
+            const auto op = rows.key(row, 0);
+            of_metadata +=
+                moves_data(op) || op == "flush" || op == "discard" || op == "zero" ? 0 : rows.value(row, ops);
         }
         requests += rows.total(ops);
         waited_ns += static_cast<double>(rows.total(total_ns));

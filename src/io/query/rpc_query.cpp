@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "core/unmatched.h"
 #include "io/model/blame.h"
-#include "io/query/protocols.h"
 #include "io/query/storage.h"
+#include "io/query/view.h"
 
 namespace inquest {
 namespace {
@@ -125,7 +125,7 @@ Table answer_rpc(const QueryInput& input) {
 
     auto table = tabulate(scanned, input.query.limit, measures);
     note_unmatched(table, selection.where, !table.rows.empty(), texts_of(input.history, selection));
-    add_caveats(table, input, io::connection_source());
+    add_caveats(table, input, io::kRpcSource);
     return table;
 }
 

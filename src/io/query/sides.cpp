@@ -29,11 +29,11 @@ struct WatchedHosts {
 
     double seconds(const std::string& host, TimeRange range) const {
         const auto found = coverage.find(host);
-        return found == coverage.end() ? 0 : static_cast<double>(watched_seconds(found->second, io::source(), range));
+        return found == coverage.end() ? 0 : static_cast<double>(watched_seconds(found->second, kAnyProtocol, range));
     }
 
     double seconds_of_any(TimeRange range) const {
-        return static_cast<double>(watched_seconds(of_busy, io::source(), range));
+        return static_cast<double>(watched_seconds(of_busy, kAnyProtocol, range));
     }
 };
 

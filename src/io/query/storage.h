@@ -1,26 +1,26 @@
-// The `nfs` and `rpc` queries, and the pieces that other queries about storage share with them.
+// The `io`, `nfs` and `rpc` queries, and the pieces that other queries about storage share with them.
 #pragma once
 
 #include "core/select.h"
 #include "core/tabulate.h"
-#include "io/query/protocols.h"
+#include "core/unmatched.h"
+#include "io/query/view.h"
 
 namespace inquest {
 
+QueryKind io_query();
 QueryKind nfs_query();
 QueryKind rpc_query();
-
-// For selections of requests. It refers to the configuration.
-DerivedField tenant_field(const Config& config);
 
 // The fields that queries about requests take.
 const std::vector<std::string>& request_fields();
 
-// With the derived fields `tenant` and `protocol`.
-Scanned select_requests(const History& history, const Config& config, Selection selection);
-
 // `note_unmatched` for the query's conditions on requests.
-void note_unmatched_requests(Table& table, const QueryInput& input, bool found);
+void note_unmatched_requests(Table& table, const QueryInput& input, bool found,
+                             const Dataset& dataset = io::requests());
+
+// Each text that the field has in the range.
+Texts texts_of_requests(const QueryInput& input, const std::string& field, const Dataset& dataset = io::requests());
 
 // `sum_ns` over `count` in milliseconds, or unknown if the count is 0. Both are measures.
 MeasureColumn mean_ms_column(std::string name, std::size_t sum_ns, std::size_t count, bool detail = false);
@@ -43,8 +43,5 @@ private:
     std::map<std::string, std::map<std::string, std::uint64_t>, std::less<>> seconds_;
     bool used_probe_ = false;
 };
-
-// When the hosts that `where` admits were watching their requests.
-std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where);
 
 }  // namespace inquest

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "io/query/latency.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 #include "store/memory/memory_history.h"
 
 namespace inquest {
@@ -20,7 +20,7 @@ protected:
         for (const Seconds end = now + seconds; now < end; ++now) {
             Frame frame{.start = now, .coverage = {{"nfs", {now, now + 1}}, {"rpc", {now, now + 1}}}};
             const std::uint64_t total_ns = ops * latency_ms * 1'000'000;
-            Rows& requests = frame.rows(io::requests());
+            Rows& requests = frame.rows(io::nfs_requests());
             const auto row =
                 requests.add({user, "1", "cat", "", "/", "10.0.0.9", "/mnt", "/mnt/" + user + "/f", "read"},
                              {ops, ops * 4096, 0, 0, total_ns, ops, 0, 0, total_ns});

@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/job_arrays.h"
+#include "core/own_host.h"
 #include "core/unmatched.h"
 #include "io/model/errors.h"
+#include "io/model/volumes.h"
 #include "io/query/episodes.h"
 #include "io/query/full_links.h"
 #include "io/query/neighbours.h"
@@ -34,9 +36,16 @@ std::optional<std::vector<Condition>> find_asked(const QueryInput& input) {
     const bool is_path = subject.starts_with('/') || subject.starts_with(io::kInExport);
     const auto below = subject + (subject.ends_with('/') ? "*" : "/*");
     // A directory has the most requests by `folder`, which outlasts the names of its files.
-    const auto readings =
-        is_path ? std::vector<Condition>{{"file", subject, false, {below}}, {"folder", subject, false, {below}}}
-                : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
+    auto readings = is_path ? std::vector<Condition>{{"file", subject, false, {below}},
+                                                     {"folder", subject, false, {below}},
+                                                     {"mount", subject, false, {below}}}
+                            : std::vector<Condition>{{"tenant", subject}, {"user", subject}, {"job", subject}};
+    if (is_local_disk(subject)) {
+        constexpr std::string_view kMapped = "/dev/mapper/";
+        const auto volume =
+            subject.starts_with(kMapped) ? io::logical_volume(subject.substr(kMapped.size())) : std::nullopt;
+        readings.insert(readings.end(), {io::sharing(subject), {"file", volume.value_or(subject)}});
+    }
     std::optional<std::vector<Condition>> best;
     std::uint64_t most = 0;
     for (const auto& reading : readings) {
@@ -71,11 +80,28 @@ std::vector<std::string> files_of(const QueryInput& input, std::vector<Condition
     std::vector<std::string> files;
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const auto file = rows.key(row, 0);
-        if (!file.empty() && file != kOther && file != kOverflow && (is_lock || rows.value(row, io::errors) > 0)) {
+        if (!file.empty() && !is_local_disk(file) && file != kOther && file != kOverflow &&
+            (is_lock || rows.value(row, io::errors) > 0)) {
             files.emplace_back(file);
         }
     }
     return files;
+}
+
+// The volumes through which the subject reached a disk, by the names that its users know.
+std::string volumes_in_words(const QueryInput& input, const std::vector<Condition>& where,
+                             const io::PlacedEpisode& episode) {
+    const auto all = requests_by(input, episode.range, {"file", "mount"}, episode.place.narrowing(where));
+    const auto rows = heaviest(all, all.size());
+    std::vector<std::string> volumes;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const auto file = rows.key(row, 0);
+        const auto mount = rows.key(row, 1);
+        if (is_local_disk(file) && (!episode.place_in_words.starts_with(file) || !mount.empty())) {
+            volumes.push_back(mount.empty() ? std::string(file) : fmt::format("{} (mounted at {})", file, mount));
+        }
+    }
+    return volumes.empty() ? "" : fmt::format(" It uses {}.", first_few(volumes));
 }
 
 std::string load_in_words(const QueryInput& input, const std::vector<Condition>& where,
@@ -127,7 +153,8 @@ Table episodes_section(const std::vector<io::PlacedEpisode>& episodes) {
                             {"mean_ms", milliseconds},
                             {"usual_ms", milliseconds},
                             {"oldest_ms", milliseconds},
-                            {"reason", text, true}}};
+                            {"reason", text, true},
+                            {"protocol", text, true}}};
     for (const auto& episode : episodes) {
         const auto named = [](std::string_view name) { return key_cell({}, name); };
         const auto in_ms = [](bool is_known, double ns) { return is_known ? Cell(ns / 1e6) : Cell{}; };
@@ -136,7 +163,8 @@ Table episodes_section(const std::vector<io::PlacedEpisode>& episodes) {
                               episode.state, named(io::cause_of(episode.state)), named(episode.error),
                               static_cast<std::int64_t>(latency.ops), static_cast<std::int64_t>(episode.failed),
                               in_ms(latency.ops > 0, latency.mean_ns()), in_ms(latency.ops > 0, latency.usual_ns()),
-                              in_ms(episode.waited_ns >= kNsPerSecond, episode.waited_ns), named(episode.reason)});
+                              in_ms(episode.waited_ns >= kNsPerSecond, episode.waited_ns), named(episode.reason),
+                              episode.place.protocol});
     }
     return table;
 }
@@ -158,6 +186,7 @@ void add_figures(Table& table, const io::PlacedEpisode& episode, const StateTall
     add("method", text, calls.used_probe() ? "probe" : "passive");
     add("host", text, episode.place.host);
     add("server", text, episode.place.server);
+    add("protocol", text, episode.place.protocol);
     add("state_since", time, episode.range.since);
     add("state_until", time, episode.range.until);
     add("ops", count, static_cast<std::int64_t>(latency.ops));
@@ -165,8 +194,10 @@ void add_figures(Table& table, const io::PlacedEpisode& episode, const StateTall
     add_mean("mean_ms", latency.total_ns, latency.ops);
     add_mean("usual_ms", latency.usual_total_ns, latency.ops);
     add_mean("queue_ms", latency.parts.queue_ns, latency.split_ops);
-    add_mean("network_ms", latency.parts.network_ns, latency.split_ops);
-    add_mean("server_ms", latency.parts.server_ns, latency.split_ops);
+    const bool is_of_disk = is_local_disk(episode.place.server);
+    add_mean("network_ms", latency.parts.network_ns, is_of_disk ? 0 : latency.split_ops);
+    add_mean("server_ms", latency.parts.server_ns, is_of_disk ? 0 : latency.split_ops);
+    add_mean("device_ms", latency.parts.server_ns, is_of_disk ? latency.split_ops : 0);
 }
 
 // A trouble that has not lasted is noise, unless the range is too short for it to last, it is still going on, or
@@ -189,30 +220,28 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
     const TimeRange range = input.query.range;
     const auto study = io::study(input.history, input.config, where, range);
     const auto episodes = episodes_to_tell(study, range);
-    const auto worst =
-        episodes.empty() ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, {}, study.latency}, study.places.front()}
-                         : episodes.front();
+    const auto worst = episodes.empty() ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, {}, study.latency},
+                                                            study.places.front(),
+                                                            study.places.front().server}
+                                        : episodes.front();
     const auto& place = worst.place;
-    const auto calls =
-        select(
-            input.history,
-            {&io::connections(), worst.range, 0, {"state", "reason", "method"}, place.narrowing({{"program", "nfs"}})})
-            .rows();
+    const auto calls = place.calls(input.history, input.config, where, worst.range, 0).rows();
     StateTally tally;
     tally.add(calls);
 
     auto table = io::neighbours_of(input, place, worst.range);
     auto& title = table.title;
     title = fmt::format("For {} on {}, {}. {}", printable(input.query.subject), place.host,
-                        io::in_words(worst, place.server), io::figures_in_words(worst));
+                        io::in_words(worst, worst.place_in_words), io::figures_in_words(worst));
     const bool is_of_files = worst.state == rpc::kErrors || worst.state == rpc::kLockWait;
+    title += place.protocol == io::kNfs ? "" : volumes_in_words(input, where, worst);
     if (const auto files = is_of_files ? files_of(input, where, worst) : std::vector<std::string>{}; !files.empty()) {
         title += fmt::format(" {} {}.", files.size() == 1 ? "The file is" : "The files are", first_few(files));
     }
     if (const auto resent = calls.total(rpc::tcp_retransmits); resent > 0 && !is_of_files) {
         title += fmt::format(" TCP sent {} segments again.", resent);
     }
-    if (!is_of_files) {
+    if (!is_of_files && !is_local_disk(place.server)) {
         title += add_full_links(input, place, worst.range, table);
     }
     if (worst.is_ongoing && !worst.is_usual) {
@@ -231,7 +260,7 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
         title += load_in_words(input, where, worst);
     }
     if (episodes.empty() && study.latency.slowest_ns >= kNsPerSecond) {
-        title += fmt::format(" The slowest request took {}, which `inquest nfs --slow 1s` shows.",
+        title += fmt::format(" The slowest request took {}, which `inquest io --slow 1s` shows.",
                              format_duration_ns(study.latency.slowest_ns));
     } else if (episodes.empty() && study.knows_usual && !study.latency.is_slower(io::kUnusualRatio) &&
                study.shared_trouble_seconds >= kNotableSeconds) {
@@ -262,17 +291,20 @@ Table answer_why(const QueryInput& input) {
     if (asked) {
         table = explain_waiting(input, *asked);
     } else {
-        table.title = fmt::format(fmt::runtime(where.empty() ? "No NFS request of {} is known in this range."
-                                                             : "No NFS request of {} in this range matches --where."),
-                                  printable(input.query.subject));
+        table.title = fmt::format(fmt::runtime(where.empty() ? "No request of {} is known in this range. {}"
+                                                             : "No request of {} in this range matches --where. {}"),
+                                  printable(input.query.subject), watched_in_words(input));
         table.summary = {{{"verdict", Column::Kind::text, true}, table.title},
                          {{"state", Column::Kind::text, true}, {}},
                          {{"cause", Column::Kind::text, true}, {}}};
-        table.notes.emplace_back("`inquest nfs --by tenant,file` lists those that are");
+        if (input.query.subject.starts_with('/') && !is_local_disk(input.query.subject)) {
+            table.title += " A file on a block device is not known by its name: ask about its mount point.";
+        }
+        table.notes.emplace_back("`inquest io --by tenant,file,mount` lists those that are");
     }
     note_unmatched_requests(table, input,
                             asked || where.empty() || !requests_by(input, input.query.range, {}, where).empty());
-    add_caveats(table, input, io::source());
+    add_storage_caveats(table, input);
     return table;
 }
 

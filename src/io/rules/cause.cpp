@@ -7,6 +7,7 @@
 
 #include "alerting/evidence.h"
 #include "base/units.h"
+#include "core/own_host.h"
 #include "io/model/errors.h"
 #include "io/query/neighbours.h"
 #include "io/query/storage.h"
@@ -25,6 +26,12 @@ struct NamedPart {
 constexpr std::array kNamedParts{NamedPart{"queue", "in the client's queue", &io::Parts::queue_ns},
                                  NamedPart{"network", "in the network", &io::Parts::network_ns},
                                  NamedPart{"server", "in the server", &io::Parts::server_ns}};
+constexpr std::array kPartsOfDisks{NamedPart{"queue", "in this host's queue", &io::Parts::queue_ns},
+                                   NamedPart{"device", "in the device", &io::Parts::server_ns}};
+
+std::span<const NamedPart> parts_at(const io::Place& place) {
+    return is_local_disk(place.server) ? std::span<const NamedPart>(kPartsOfDisks) : kNamedParts;
+}
 
 // The latest incident that has lasted, or else the worst of what there is.
 std::optional<io::PlacedEpisode> present_among(std::vector<io::PlacedEpisode> episodes, const Afflicted& afflicted) {
@@ -46,10 +53,11 @@ std::optional<io::PlacedEpisode> present_among(std::vector<io::PlacedEpisode> ep
 std::string sentence_about(const io::PlacedEpisode& episode) {
     const auto parts = episode.latency.mean_parts();
     const auto usual = episode.latency.usual_mean_parts();
-    const auto* blamed = std::ranges::find(kNamedParts, io::cause_of(episode.state), &NamedPart::name);
-    auto text = io::in_words(episode, episode.place.server);
+    const auto named_parts = parts_at(episode.place);
+    const auto blamed = std::ranges::find(named_parts, io::cause_of(episode.state), &NamedPart::name);
+    auto text = io::in_words(episode, episode.place_in_words);
     text.front() = static_cast<char>(std::toupper(text.front()));
-    if (blamed == kNamedParts.end() || !parts || !usual || episode.waited_ns >= 2 * kNsPerSecond ||
+    if (blamed == named_parts.end() || !parts || !usual || episode.waited_ns >= 2 * kNsPerSecond ||
         (*parts).*blamed->ns <= (*usual).*blamed->ns) {
         return fmt::format("{}. {}", text, io::figures_in_words(episode));
     }
@@ -60,7 +68,7 @@ std::string sentence_about(const io::PlacedEpisode& episode) {
                        says_more ? fmt::format(" {}.", text) : "");
 }
 
-void add_figures(Evidence& evidence, const io::Episode& episode) {
+void add_figures(Evidence& evidence, const io::PlacedEpisode& episode) {
     const auto named = [](std::string_view name) { return name.empty() ? Evidence() : Evidence(name); };
     const io::Latency& latency = episode.latency;
     evidence["state"] = episode.state;
@@ -71,7 +79,7 @@ void add_figures(Evidence& evidence, const io::Episode& episode) {
     evidence.erase("parts");
     const auto parts = latency.mean_parts();
     if (const auto usual = latency.usual_mean_parts(); parts && usual && episode.state != rpc::kUncertain) {
-        for (const auto& part : kNamedParts) {
+        for (const auto& part : parts_at(episode.place)) {
             evidence["parts"][part.name] = {{"usual_ms", rounded((*usual).*part.ns / 1e6)},
                                             {"mean_ms", rounded((*parts).*part.ns / 1e6)}};
         }

@@ -6,7 +6,7 @@
 #include "alerting/simulation.h"
 #include "core/frame.h"
 #include "io/model/errors.h"
-#include "io/query/protocols.h"
+#include "io/query/view.h"
 
 namespace inquest {
 
@@ -29,7 +29,7 @@ struct MadeUpRequests {
     std::uint64_t total_ns() const { return sum_ns(queue_ms) + sum_ns(network_ms) + sum_ns(server_ms); }
 
     void add_requests_to(Frame& frame) const {
-        Rows& rows = frame.rows(io::requests());
+        Rows& rows = frame.rows(io::nfs_requests());
         const auto row =
             rows.add({user, "1", "fio", "", "/", server, "/mnt", file, op, error, file.substr(0, file.rfind('/'))},
                      {ops, ops * bytes_each, error.empty() ? 0 : ops, 0, total_ns(), ops, sum_ns(queue_ms),

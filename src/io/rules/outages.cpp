@@ -99,8 +99,9 @@ void judge_waiting(const StorageSecond& second, bool for_locks) {
 
 // The start of the failures, if they are many enough to page for.
 std::optional<Seconds> failing_since(const StorageSecond& second, const std::string& server) {
-    const auto scanned = second.round.history.scan(
-        {&io::requests(), {second.time + 1 - kMinute, second.time + 1}, {}, {{"server", {server}}}, 1});
+    const auto scanned = select_requests(
+        second.round.history, second.round.config,
+        {.range = {second.time + 1 - kMinute, second.time + 1}, .step = 1, .filters = {{"server", {server}}}});
     const auto fails = [](const auto& step) { return step.second.total(io::failed) > 0; };
     return std::ranges::count_if(scanned.steps, fails) >= kFailingSeconds
                ? std::optional(std::ranges::find_if(scanned.steps, fails)->first)

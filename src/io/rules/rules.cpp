@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "alerting/evidence.h"
+#include "core/own_host.h"
 #include "io/query/neighbours.h"
 #include "io/query/storage.h"
 #include "io/rules/cause.h"
@@ -17,39 +18,36 @@ void watch_storage(Round& round) {
         return;
     }
     Seconds& reached = round.progress.of("storage", round.now - Round::kLongestCatchUp, round.now);
-    const auto coverage = round.history.coverage({reached, round.now + 1});
+    auto coverage = round.history.coverage({reached, round.now + 1});
+    std::erase_if(coverage,
+                  [](const Coverage& each) { return each.source != io::kRpcSource && !io::protocol_of(each.source); });
     TimeRange range{reached, reached};
     bool is_watched = false;
     for (const auto& interval : coverage) {
-        if (interval.source == io::connection_source() || interval.source == io::source()) {
-            range.until = std::clamp(interval.range.until, range.until, round.now);
-            is_watched = is_watched || (interval.problem.empty() && interval.range.until > reached);
-        }
+        range.until = std::clamp(interval.range.until, range.until, round.now);
+        is_watched = is_watched || (interval.problem.empty() && interval.range.until > reached);
     }
     if (!is_watched || range.length() <= 0) {
         reached = range.until;
         return;
     }
-    auto requests = select(round.history, {.dataset = &io::requests(),
-                                           .range = range,
-                                           .step = 1,
-                                           .by = {"server", "tenant", "op", "error"},
-                                           .where = {{"server", "(*", true}},
-                                           .derived = {tenant_field(round.config)}});
+    auto requests = select_requests(
+        round.history, round.config,
+        {.range = range, .step = 1, .by = {"server", "tenant", "op", "error"}, .where = {{"server", "(*", true}}});
     auto calls = select(round.history, {.dataset = &io::connections(),
                                         .range = range,
                                         .step = 1,
                                         .by = {"server", "program"},
                                         .where = {{"server", "(*", true}}});
     for (; reached < range.until; ++reached) {
-        const auto rows_of = [&](Scanned& scanned, const Dataset& dataset, std::string_view source) -> const Rows& {
-            if (scanned.step != 1 || watched_seconds(coverage, source, {reached, reached + 1}) == 0) {
+        const auto rows_of = [&](Scanned& scanned, const Dataset& dataset) -> const Rows& {
+            if (scanned.step != 1 || watched_seconds(coverage, kAnyProtocol, {reached, reached + 1}) == 0) {
                 scanned.steps.erase(reached);
             }
             return scanned.steps.try_emplace(reached, dataset, scanned.keys).first->second;
         };
-        const StorageSecond second{round, host, reached, rows_of(requests, io::requests(), io::source()),
-                                   rows_of(calls, io::connections(), io::connection_source())};
+        const StorageSecond second{round, host, reached, rows_of(requests, io::requests()),
+                                   rows_of(calls, io::connections())};
         judge_outages(second);
         judge_shifts(second);
         round.alerts.close_lapsed(kStorageKeys, reached);
@@ -61,7 +59,7 @@ void add_other_clients(Round& round, Finding& finding, const Finding& report, co
     // The agent could not see the server's other clients.
     const auto server = report.only("server");
     const auto state = Evidence::parse(report.evidence).value("state", std::string(rpc::kUncertain));
-    if ((report.kind == "latency" || report.kind == "iops") && !server.empty() && !io::is_on_own_host(server) &&
+    if ((report.kind == "latency" || report.kind == "iops") && !server.empty() && !is_on_own_host(server) &&
         io::may_come_from_load(state) && report.only("cause") != "queue" &&
         report.detected_at - report.started_at < kHour) {
         add_neighbours(finding, round, server, {report.started_at, std::max(report.started_at, report.detected_at) + 1},

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "alerting/evidence.h"
+#include "core/own_host.h"
 #include "io/model/shapes.h"
 #include "io/rules/cause.h"
 
@@ -26,7 +27,9 @@ Afflicted afflicted_by(const Finding& finding, const std::string& host, const st
 }
 
 Query command_about(const io::Place& place, const std::string& tenant, TimeRange range) {
-    return {.command = tenant.empty() ? "rpc" : "why", .subject = tenant, .range = range, .where = place.narrowing({})};
+    const char* of_all = is_local_disk(place.server) ? "io" : "rpc";
+    return {
+        .command = tenant.empty() ? of_all : "why", .subject = tenant, .range = range, .where = place.narrowing({})};
 }
 
 // A tenant whose own load rose may be what slows the others, so one of those speaks for the finding.

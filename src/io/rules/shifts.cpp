@@ -38,12 +38,12 @@ double throughput_ratio(const WatchedSeries& series) {
 
 Circumstances circumstances_of(const Rows& rows, std::size_t row) {
     const auto value = [&](std::size_t measure) { return static_cast<double>(rows.value(row, measure)); };
-    const bool of_requests = &rows.dataset() == &io::requests();
+    const bool of_requests = &rows.dataset() != &io::connections();
     Circumstances with;
     if (const double split = of_requests ? value(io::split_ops) : value(rpc::split_calls); split > 0) {
         with[queue_ns] = (of_requests ? value(io::queue_ns) : value(rpc::queue_ns)) / split;
         with[network_ns] = (of_requests ? value(io::network_ns) : value(rpc::network_ns)) / split;
-        with[server_ns] = (of_requests ? value(io::server_ns) : value(rpc::server_ns)) / split;
+        with[server_ns] = (of_requests ? value(io::server_ns) + value(io::device_ns) : value(rpc::server_ns)) / split;
     }
     with[ops] = of_requests ? value(io::ops) : value(rpc::split_calls);
     with[bytes] = of_requests ? value(io::bytes) : value(rpc::sent_bytes) + value(rpc::received_bytes);

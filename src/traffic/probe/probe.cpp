@@ -35,7 +35,7 @@ bool mark_drop_reasons(const KernelTypes& kernel, traffic_bpf& probe) {
     bool any = false;
     for (const char* name : {"QDISC_DROP", "QDISC_BURST_DROP", "QDISC_OVERLIMIT", "QDISC_CONGESTED", "CAKE_FLOOD",
                              "FQ_BAND_LIMIT", "FQ_HORIZON_LIMIT", "FQ_FLOW_LIMIT"}) {
-        const auto reason = kernel.enum_value("skb_drop_reason", fmt::format("SKB_DROP_REASON_{}", name));
+        const auto reason = kernel.enum_value(fmt::format("SKB_DROP_REASON_{}", name));
         if (reason && *reason < MAX_DROP_REASONS) {
             probe.rodata->is_qdisc_drop[*reason] = 1;
             any = true;

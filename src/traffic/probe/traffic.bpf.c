@@ -349,7 +349,9 @@ static __always_inline void note_read(struct sock* sk) {
         return;
     }
     const __u64 stamp = current_stamp();
-    if (stamp != state->stamp && !state->is_kernel) {
+    // A driver such as iSCSI's reads as a segment arrives, without the socket's lock. The current task is a bystander.
+    if (stamp != state->stamp && !state->is_kernel &&
+        (sk->sk_type != SOCK_STREAM || BPF_CORE_READ(sk, sk_lock.owned))) {
         take_ownership(state, stamp);
     }
     state->unread_bytes = 0;

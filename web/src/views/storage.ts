@@ -1,4 +1,4 @@
-// NFS: who asks how much, how long it takes, and where that time goes.
+// Storage: who asks how much, how long it takes, and where that time goes.
 import { type Row, section, type Setup, type Table } from "../api";
 import { type Canvas, chart, type Limit } from "../chart";
 import { resolved, SERIES_COLOURS } from "../colours";
@@ -11,9 +11,9 @@ import { dataTable } from "../table";
 import { type SlaLines, slaLines, slaPanels } from "./slas";
 import { Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
 
-const FIELDS = ["tenant", "file", "folder", "op", "error", "server", "user", "job", "program", "host"];
+const FIELDS = ["tenant", "file", "folder", "op", "error", "server", "protocol", "user", "job", "program", "host"];
 const ENDS = ["host", "server"];
-const NO_REQUESTS = "No NFS requests in this range. If there should be some, run inquest doctor on the client.";
+const NO_REQUESTS = "No storage requests in this range. If there should be some, run inquest doctor on the client.";
 const HEIGHT = 200;
 
 // Whole powers of ten around the values, so that the axis has labels at both ends.
@@ -38,7 +38,7 @@ function heatMap(table: Table, limits: Limit[], place: Place): Child {
   };
   const edges = table.rows.flatMap((row) => [Number(row.from_ms), Number(row.to_ms)]);
   return chart({
-    label: "Heat map of NFS latency",
+    label: "Heat map of latency",
     steps,
     paint,
     limits,
@@ -52,7 +52,7 @@ function heatMap(table: Table, limits: Limit[], place: Place): Child {
 
 function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
   const { where } = place;
-  const series = { command: "nfs", by: drill.by, where, limit: SERIES_COLOURS, series: true };
+  const series = { command: "io", by: drill.by, where, limit: SERIES_COLOURS, series: true };
   const common = { height: HEIGHT, onRange: zoomFrom(place) };
   const rules = { field: drill.by, weight: (row: Row) => Number(row.ops), link: drill.link };
   const panels: PanelSpec[] = [
@@ -87,14 +87,16 @@ function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
     {
       id: "parts",
       title: "Where a mean request's time goes",
-      query: { command: "nfs", by: "none", where, series: true },
+      query: { command: "io", by: "none", where, series: true },
       draw: (table) => {
         const steps = new Steps(table);
-        const bands = Object.entries({ queue: 3, network: 4, server: 5 }).map(([name, slot]) => ({
-          name,
-          colour: `series-${slot}`,
-          values: steps.samples(table.rows, `${name}_ms`),
-        }));
+        const bands = Object.entries({ queue: 3, network: 4, server: 5, device: 6 })
+          .map(([name, slot]) => ({
+            name,
+            colour: `series-${slot}`,
+            values: steps.samples(table.rows, `${name}_ms`),
+          }))
+          .filter(({ name }) => table.rows.some((row) => row[`${name}_ms`] !== null));
         const lines = [{ name: "mean", colour: "ink", values: steps.samples(table.rows, "mean_ms") }];
         return [chart({ ...common, label: "Parts of the latency", steps, bands, lines, format: milliseconds })];
       },
@@ -143,7 +145,7 @@ export function storageView(place: Place, setup: Setup): View {
   const totals = (by: string): PanelSpec => ({
     id: `nfs-by-${by}`,
     title: `Totals by ${by}`,
-    query: { command: "nfs", by, where, limit: place.limit ?? TABLE_ROWS },
+    query: { command: "io", by, where, limit: place.limit ?? TABLE_ROWS },
     empty: NO_REQUESTS,
     withoutCaveats: by !== drill.by,
     draw: (table) => [dataTable(table, { link: drill.link })],

@@ -1,0 +1,1 @@
+inquest_directory(block USES io_capture)

@@ -1,0 +1,1 @@
+inquest_directory(io_capture USES io_remote module)

@@ -1,0 +1,1 @@
+inquest_directory(libnfs USES io_capture)
