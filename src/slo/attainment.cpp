@@ -222,6 +222,10 @@ private:
             if (hold == io::Hold::lock || !is_promised_for(sla_.match, sla_.max_size, rows, row)) {
                 continue;
             }
+            // A disk's journal is no tenant.
+            if (rows.key(row, 1).starts_with('(') && rows.key(row, 2) != io::kNfs) {
+                continue;
+            }
             auto& use = uses[std::string(rows.key(row, 1))];
             use.hosts.emplace(rows.key(row, 0), rows.key(row, 2));
             use.window.oldest_ns = std::max(use.window.oldest_ns, rows.value(row, io::oldest_ns));
