@@ -50,8 +50,7 @@ class Replayed(Recording):
     def pages(self, incident):
         """Each revision of the findings that were open in the incident."""
         since, until = self.span(incident)
-        # The rig's target runs in the same guest, so the agent sees its disk too.
-        revisions = [each for each in self.findings[incident.store] if each["evidence"].get("diagnosed") != "(kernel)"]
+        revisions = self.findings[incident.store]
         own = {each["id"] for each in revisions if since <= each["time"] <= until and not each["has_ended"]
                and (each["severity"] == "page" or each["kind"] == "lock-wait" or is_own_choice(incident, each))}
         # Where two tenants have different troubles, a finding may speak for the other until it has met the subject.

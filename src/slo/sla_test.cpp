@@ -57,13 +57,29 @@ protected:
         }
     }
 
+    // Beside what `serve` has added for those seconds.
+    void serve_disk(TimeRange range, const std::string& user, const std::string& problem_of_libnfs = {}) {
+        for (Seconds second = range.since; second < range.until; ++second) {
+            const TimeRange own{second, second + 1};
+            Frame frame{.start = second, .coverage = {{"io:block", own}, {"io:libnfs", own, problem_of_libnfs}}};
+            Rows& rows = frame.rows(io::requests());
+            const auto row =
+                rows.add({user, "1", "", "", "/", "/dev/sda", "", "/dev/sda", "write", "", "", "4096", "block"},
+                         {100, 409'600, 0, 0, 4'000'000'000});
+            rows.histogram(row).record(40'000'000, 100);
+            history.add("a", std::move(frame));
+        }
+    }
+
     Table ask(const std::string& command, Parameters more = {}) const {
         more.insert(more.begin(), {{"since", std::to_string(kStart)}, {"until", std::to_string(now)}});
         return answer({sla_query(), compare_query()}, parse_query(command, more, now + kHour), history, config);
     }
 
     void promise(const std::string& keys) {
-        config = parse_config(std::array{sla_section()}, "[[sla]]\nname = \"gold\"\n" + keys, "slas.toml");
+        const SectionReader protocols{
+            {}, [](const Section&, Config& own) { own.edit<io::Protocols>().names = {"nfs", "block", "libnfs"}; }};
+        config = parse_config(std::array{protocols, sla_section()}, "[[sla]]\nname = \"gold\"\n" + keys, "slas.toml");
     }
 
     double minutes(const std::string& verdict) const {
@@ -158,6 +174,25 @@ TEST_F(Tenancy, AnSlaCanChooseByOperationSizeAndProtocol) {
         promise(std::string("p99 = \"10ms\"\nmatch = { tenant = \"acme\", ") + match + " }");
         EXPECT_EQ(minutes(verdict), 1) << match;
     }
+}
+
+TEST_F(Tenancy, ATenantOnADiskIsJudgedAndIsNotCalledIdleWhileLibnfsGoesUnwatchedOnItsHost) {
+    serve(180, {});
+    serve_disk({kStart, kStart + 60}, "acme");
+    serve_disk({kStart + 60, kStart + 120}, "(kernel)");
+    serve_disk({kStart + 120, now}, "(kernel)", "a process uses libnfs");
+    promise("p99 = \"10ms\"\nmatch = { tenant = \"*\" }");
+    EXPECT_EQ(ask("sla").rows.size(), 1U);
+    EXPECT_EQ(std::tuple(minutes("breach"), minutes("idle"), minutes("unknown")), std::tuple(1., 1., 1.));
+}
+
+TEST_F(Tenancy, ADiskThatGetsBusyIsNoChangeOfNfs) {
+    serve(240, {{}});
+    serve_disk({kStart + 120, now}, "acme");
+    const auto answer = ask("compare");
+    EXPECT_EQ(answer.title, "No detectable change.");
+    EXPECT_THAT(answer.notes, testing::Contains(testing::HasSubstr("--where protocol=block")));
+    EXPECT_THAT(ask("compare", {{"where", "protocol=*"}}).title, testing::HasSubstr("mean_ms +"));
 }
 
 TEST_F(Tenancy, HeadroomIsUnknownWithoutEvidenceAndASlowOrFailingServerIsLast) {

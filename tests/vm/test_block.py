@@ -42,7 +42,9 @@ head -c 8M /dev/zero >/mnt/home/image; losetup /dev/loop0 /mnt/home/image; chmod
 
 start_agent agent --config /tmp/block.toml
 # Each kind of queue is used once, so that the agent knows whether it has to time them.
-for name in plain merge narrow vg/paths md0; do dd if=/dev/$name of=/dev/null iflag=direct bs=4k count=1 status=none; done
+for name in plain merge narrow vg/paths md0; do
+    dd if=/dev/$name of=/dev/null iflag=direct bs=4k count=1 status=none
+done
 await_tick agent; cat /proc/diskstats >$OUT/before; mark loads
 LOADS
 await_tick agent; cat /proc/diskstats >$OUT/after; mark loads.end

@@ -21,7 +21,8 @@ SLAS = "".join(f'[[sla]]\nname = "{name}"\nmatch = {{ tenant = "{tenant}" }}\np9
 
 SCRIPT = rf"""
 rig up; rig file acme early boxed image hung 4; rig mount /mnt/a 3
-null_disk store 0 64; volume one "$(delayed /dev/store 0 {DISK_MS})"; volume two "$(delayed /dev/store 131072 {DISK_MS})"
+null_disk store 0 64; volume one "$(delayed /dev/store 0 {DISK_MS})"
+volume two "$(delayed /dev/store 131072 {DISK_MS})"
 nvme_disk /dev/mapper/vg-one; iscsi_disk /dev/mapper/vg-two
 losetup /dev/loop0 /mnt/a/image; chmod 666 /dev/loop0
 rig network {NETWORK_MS}; rig disk {DISK_MS}

@@ -47,10 +47,10 @@ std::vector<SourceMaker> Protocol::sources(const Config& config, const SourcePla
 }
 
 Checks Protocol::checks(const Config& config, const SourcePlan& plan) const {
-    if (!is_wanted(name, config, plan)) {
-        return {};
-    }
     try {
+        if (!is_wanted(name, config, plan)) {
+            return {};
+        }
         Tick tick{.range = {0, 1}, .last = true};
         make(config, confining_cgroup(plan.cgroup))->collect(tick);
         const auto& problem = tick.frame().coverage.at(0).problem;

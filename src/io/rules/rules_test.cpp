@@ -53,6 +53,19 @@ TEST_F(WatchedStorage, ASlowServerIsOnePageThatOpensLastsAndCloses) {
     EXPECT_THAT(evidence_of(page)["command"], HasSubstr("inquest why acme --since"));
 }
 
+TEST_F(WatchedStorage, ADiskThatIsSlowOnlyForTheKernelIsANotice) {
+    for (const auto& [seconds, server_ms] : {std::pair(40, 1.), {30, 9.}}) {
+        live(seconds, [&, ms = server_ms] {
+            auto frame = storage_frame(now);
+            MadeUpRequests{.user = "(kernel)", .server_ms = ms, .server = "/dev/sda"}.add_requests_to(frame);
+            store.add("a", std::move(frame));
+        });
+    }
+    ASSERT_THAT(findings(), SizeIs(1));
+    EXPECT_EQ(findings()[0].severity, kNotice);
+    EXPECT_EQ(findings()[0].only("cause"), "device");
+}
+
 TEST_F(WatchedStorage, EachPartIsBlamedForItsOwnRiseAndAQueueBehindASlowServerIsNot) {
     for (const auto& slow : std::vector<MadeUpRequests>{
              {.queue_ms = 6}, {.network_ms = 6}, {.server_ms = 6}, {.queue_ms = 12, .server_ms = 10}}) {

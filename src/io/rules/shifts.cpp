@@ -5,6 +5,7 @@
 
 #include "alerting/evidence.h"
 #include "base/units.h"
+#include "core/own_host.h"
 #include "io/model/acceptance.h"
 #include "io/model/errors.h"
 #include "io/query/storage.h"
@@ -95,6 +96,9 @@ private:
         std::string name;
         std::string label;  // "read latency of acme on 10.0.0.9".
         WatchedSeries* series = nullptr;
+
+        // A disk's journal, or a server's own work. Those who wait for it have series of their own.
+        bool may_page() const { return !tenant.starts_with('(') || !is_local_disk(server); }
 
         std::string key(std::string_view what = {}) const { return StorageSecond::key(server, what); }
     };
@@ -211,7 +215,7 @@ private:
             suspect(rows.key(row, 0), rows.key(row, 1), fmt::format("{} latency", rows.key(row, 2)), kLatencyRule);
         if (of.series != nullptr) {
             const auto seen = of.series->add(time_, with[latency_ns], with);
-            judge_rise(of, seen, 0, 0);
+            judge_rise(of, seen, of.may_page() ? 0 : INFINITY, 0);
             if (is_notable(seen, true)) {
                 note(of, seen, format_duration_ns);
             }
@@ -262,8 +266,8 @@ private:
         // While it recovers, the shift lasts for a few more samples.
         const bool recovers =
             lasts && round_.alerts.has_source(of.key(kPage), of.name) && !of.series->shifts().is_far_off();
-        const bool pages =
-            (is_starved || recovers) && !is_accepted(round_.config, of.server, seen.shift.value_or(Shift{}).started_at);
+        const bool pages = (is_starved || recovers) && of.may_page() &&
+                           !is_accepted(round_.config, of.server, seen.shift.value_or(Shift{}).started_at);
         report(of, seen.shift, pages ? kPage : "", "iops");
         if (lasts && !pages) {
             of.series->accept();
