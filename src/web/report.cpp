@@ -35,7 +35,7 @@ std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) 
         {.command = "who", .by = {"site"}, .limit = kOverviewRows},
         {.command = "io", .by = {"tenant"}, .limit = kChartRows, .every = step},
         {.command = "io", .by = {"none"}, .every = step},
-        {.command = "latency", .every = step},
+        {.command = "latency", .where = {{"protocol", "*"}}, .every = step},
         {.command = "io", .by = {"tenant"}},
         {.command = "io", .by = {"server"}},
         {.command = "io", .by = {"file"}},

@@ -82,7 +82,14 @@ user_load flood 3108 /dev/mapper/vg-frozen --bs=512 --iodepth=34000 --number_ios
 sleep 15; dm resume vg-frozen; wait $flood
 await_tick agent; cat /proc/diskstats >$OUT/crowd.end; mark crowd.end
 sleep 5; user_load after_crowd 3109 /dev/plain --number_ios=10
-sleep 3; mark calm; sleep 3; stop_agent agent
+sleep 3; mark calm; sleep 3; mark calm.end; stop_agent agent
+
+printf '[capture]\ntraffic = false\nblock = true\n' >/tmp/asked.toml; mkdir /sys/fs/cgroup/inside
+start_agent confined --config /tmp/asked.toml --cgroup /sys/fs/cgroup/inside
+user_load inside 3111 /dev/vg/deep --number_ios=7; user_load outside 3112 /dev/vg/deep --number_ios=9
+as 3111 inside dd if=/dev/zero of=/mnt/home/in bs=1M count=1 status=none
+as 3112 outside dd if=/dev/zero of=/mnt/home/out bs=1M count=2 status=none
+echo 1 >/proc/sys/vm/dirty_expire_centisecs; sleep 12; stop_agent confined
 """
 
 
@@ -186,8 +193,13 @@ def test_a_hung_device_shows_while_it_hangs(run):
 
 
 def test_nothing_stays_in_flight_and_nothing_was_missed(run):
-    assert run.rows("io", *run.within("calm", "end")) == []
+    assert run.rows("io", *run.within("calm", "calm.end")) == []
     assert [note for note in run.answer("io", *run.between("begin", "crowd"))["notes"] if "not timed" in note] == []
+
+
+def test_an_agent_for_one_cgroup_counts_its_requests_and_writeback_and_no_others(run):
+    rows = run.rows("io", "--by", "uid,op", store="confined")
+    assert {(row["uid"], row["op"]): row["bytes"] for row in rows} == {(3111, "read"): 7 * 4096, (3111, "write"): 2**20}
 
 
 def test_totals_stay_exact_when_the_tables_are_full_and_they_then_have_room_again(run):

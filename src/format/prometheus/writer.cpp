@@ -24,7 +24,7 @@ void MetricsWriter::sample(const Labels& labels, double value, std::string_view 
         }
         text_ += '"';
     }
-    text_ += fmt::format("{} {}\n", labels.size() > 0 ? "}" : "", value);
+    text_ += fmt::format("{} {}\n", labels.empty() ? "" : "}", value);
 }
 
 }  // namespace inquest

@@ -117,16 +117,26 @@ void add_storage_caveats(Table& table, const QueryInput& input) {
         sources.insert(
             io::source_of(chosen == input.query.where.end() || chosen->accepts(io::kNfs) ? io::kNfs : chosen->pattern));
     }
-    // An agent that was away leaves the same gap in each.
-    std::set<std::tuple<std::string, Seconds, Seconds, std::string>> told;
     for (const auto& source : sources) {
         Table own{.range = table.range, .notes = std::move(table.notes)};
         add_caveats(own, input, source);
         table.notes = std::move(own.notes);
-        std::ranges::copy_if(own.gaps, std::back_inserter(table.gaps), [&](const Gap& gap) {
-            return (sources.size() == 1 || gap.reason != io::kNoNfsClient) &&
-                   told.emplace(gap.host, gap.range.since, gap.range.until, gap.reason).second;
-        });
+        const auto told = table.gaps.size();
+        for (auto& gap : own.gaps) {
+            // An agent that was away leaves the same gap in each, to within a second.
+            const auto earlier = std::span(table.gaps).first(told);
+            const auto same = std::ranges::find_if(earlier, [&](const Gap& each) {
+                return each.host == gap.host && each.reason == gap.reason &&
+                       std::abs(each.range.since - gap.range.since) <= 1 &&
+                       std::abs(each.range.until - gap.range.until) <= 1;
+            });
+            if (same != earlier.end()) {
+                same->range = {std::min(same->range.since, gap.range.since),
+                               std::max(same->range.until, gap.range.until)};
+            } else if (sources.size() == 1 || gap.reason != io::kNoNfsClient) {
+                table.gaps.push_back(std::move(gap));
+            }
+        }
     }
 }
 

@@ -53,6 +53,7 @@ function heatMap(table: Table, limits: Limit[], place: Place): Child {
 function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
   const { where } = place;
   const series = { command: "io", by: drill.by, where, limit: SERIES_COLOURS, series: true };
+  const hasProtocol = where.some((text) => fieldOf(text) === "protocol");
   const common = { height: HEIGHT, onRange: zoomFrom(place) };
   const rules = { field: drill.by, weight: (row: Row) => Number(row.ops), link: drill.link };
   const panels: PanelSpec[] = [
@@ -81,7 +82,7 @@ function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
     {
       id: "heat",
       title: "Latency of every request",
-      query: { command: "latency", where, series: true },
+      query: { command: "latency", where: hasProtocol ? where : [...where, "protocol=*"], series: true },
       draw: (table) => [heatMap(table, slas.latencies, place)],
     },
     {
@@ -133,7 +134,7 @@ function connectionsPanel(place: Place, drill: Drill): PanelSpec {
     id: "rpc",
     title: "Connections, and how long each was in a state",
     query: { command: "rpc", by: [...ENDS, "state"].join(), where, limit: place.limit ?? TABLE_ROWS },
-    empty: NO_REQUESTS,
+    empty: "No connection to a server was used in this range.",
     withoutCaveats: true,
     draw: (table) => [dataTable(table, { columns, link: drill.link })],
   };
