@@ -1,22 +1,10 @@
 // Keeps what each living process was started as. Its arguments, its file and its parent may all have changed or gone
 // by the time that it first uses the network or a file.
+#include "bpf/confined.bpf.h"
 #include "owner/command.bpf.h"
 #include "owner/environment.bpf.h"
 
-const volatile __u8 watches_whole_host;
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, __u32);
-} watched_cgroup SEC(".maps");
-
 struct process_map processes SEC(".maps");
-
-static __always_inline bool current_is_watched(void) {
-    return watches_whole_host || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
-}
 
 __noinline int current_has_node_channel(__u32 level) {
     return find_variable(level, EIGHT_LETTERS('N', 'O', 'D', 'E', '_', 'C', 'H', 'A'),

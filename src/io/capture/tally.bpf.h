@@ -2,13 +2,13 @@
 // which the agent maps: a hash map's look-up alone would cost as much as all the rest.
 #pragma once
 
+#include "bpf/confined.bpf.h"
 #include "bpf/reading.bpf.h"
+#include "io/capture/sizes.bpf.h"
 #include "io/capture/tally_abi.h"
 #include "owner/owner.bpf.h"
 
 enum { MOST_PROBES = 16, PENDING_PROBES = 8, RECENT_PARTIES = 4096, SLOW_EVENTS_AN_OCTAVE = 32 };
-
-const volatile __u8 watches_whole_host;
 
 // The bits of a place that a request keeps when it finds no room.
 const volatile __u32 coarse_place = ~0U;
@@ -16,13 +16,6 @@ const volatile __u32 coarse_place = ~0U;
 struct tally_state tally;
 
 __u64 recent_parties[RECENT_PARTIES];
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, __u32);
-} watched_cgroup SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -46,10 +39,6 @@ struct {
 } events SEC(".maps");
 
 #define ADD(counter, amount) ((void)__sync_fetch_and_add(&(counter), amount))
-
-static __always_inline bool current_is_watched(void) {
-    return watches_whole_host || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
-}
 
 static __always_inline __u64 spread(__u64 value, unsigned bits) {
     return (value * 0x9e3779b97f4a7c15ULL) >> (64 - bits);
@@ -107,20 +96,9 @@ static __always_inline __u64 current_party(const struct task_struct* task) {
     return (seal(situation, recent) == recent ? recent : name_current_party(situation)) % PARTIES;
 }
 
-// Sizes double from 4 KiB on.
 static __always_inline __u64 size_in_key(__u32 bytes) {
-    __u64 size = 1;
-    if (bytes > 4096) {
-        __u32 rest = (bytes - 1) >> 12;
-        for (__u32 step = 8; step; step /= 2) {
-            if (rest >> step) {
-                rest >>= step;
-                size += step;
-            }
-        }
-        size = size < 15 ? size + 1 : 15;
-    }
-    return size << KEY_SIZE;
+    const __u64 size = size_shift(bytes) - SIZE_SHIFT_OF_ZERO;
+    return (size < 15 ? size : 15) << KEY_SIZE;
 }
 
 static __always_inline __u64 row_key(__u32 place, __u64 party, __u64 operation) {

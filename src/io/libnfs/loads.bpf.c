@@ -1,14 +1,5 @@
 // Tells the agent of each process that maps libnfs.
-#include "bpf/task_types.bpf.h"
-
-const volatile __u8 watches_whole_host;
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, __u32);
-} watched_cgroup SEC(".maps");
+#include "bpf/confined.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -19,8 +10,7 @@ SEC("fentry/security_mmap_file")
 int map_file(__u64* arguments) {
     enum { PROT_EXEC = 4 };
     const struct file* file = ARGUMENT(arguments, 0, const struct file*);
-    if (!(watches_whole_host || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1) || !file ||
-        !(arguments[1] & PROT_EXEC))
+    if (!current_is_watched() || !file || !(arguments[1] & PROT_EXEC))
         return 0;
     __u64 start = 0;
     bpf_probe_read_kernel(&start, sizeof start, file->f_path.dentry->d_name.name);

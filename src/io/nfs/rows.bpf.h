@@ -2,6 +2,7 @@
 // They are arrays, which the agent maps: a hash map's look-up alone would cost as much as all the rest.
 #pragma once
 
+#include "io/capture/sizes.bpf.h"
 #include "io/nfs/subjects.bpf.h"
 
 enum { MOST_PROBES = 16, SLOT_BITS = 13, SLOT_IS_DONE = 1, SLOT_IS_BEING_WRITTEN = 2 };
@@ -90,20 +91,8 @@ struct call {
 // In place of a procedure: a thread that is taking a lock.
 #define TAKING_A_LOCK 1ULL
 
-// Sizes double from 4 KiB to 1 MiB, the most that the client asks for.
 static __always_inline __u32 size_variant(__u32 bytes) {
-    __u32 shift = 12;
-    if (bytes > 4096) {
-        __u32 rest = (bytes - 1) >> 12;
-        for (__u32 step = 8; step; step /= 2) {
-            if (rest >> step) {
-                rest >>= step;
-                shift += step;
-            }
-        }
-        shift++;
-    }
-    return shift << 16;
+    return size_shift(bytes) << 16;
 }
 
 // An NFS row is for a subject and a procedure, an RPC row for a transport and a program.

@@ -2,6 +2,7 @@
 // This is the slow path: a steady reader or writer comes here once a second.
 #pragma once
 
+#include "bpf/confined.bpf.h"
 #include "io/nfs/mounts.bpf.h"
 
 enum {
@@ -57,8 +58,6 @@ struct name_buffer {
     char path[NFS_PATH_BYTES + NFS_NAME_BYTES];
 };
 
-const volatile __u8 watches_whole_host;
-
 __u32 epoch;
 __u32 parties_named;
 __u32 files_named;
@@ -93,17 +92,6 @@ struct {
     __type(key, __u32);
     __type(value, struct name_buffer);
 } name_buffers SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, __u32);
-} watched_cgroup SEC(".maps");
-
-static __always_inline bool current_is_watched(void) {
-    return watches_whole_host || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
-}
 
 static __always_inline struct task_struct___nfs* current_task(void) {
     return (struct task_struct___nfs*)bpf_get_current_task_btf();
