@@ -44,17 +44,17 @@ bool has_group_of_its_own(const UserAccount& user, gid_t gid) {
     return find_entry(::getgrgid_r, gid, entry, texts) && user.name == entry.gr_name;
 }
 
-bool is_member(const UserAccount& user, gid_t gid) {
+std::vector<gid_t> gids_of(const UserAccount& user) {
     int count = 64;
     std::vector<gid_t> groups(count);
     if (::getgrouplist(user.name.c_str(), user.group, groups.data(), &count) < 0) {
         groups.resize(count);
         if (::getgrouplist(user.name.c_str(), user.group, groups.data(), &count) < 0) {
-            return false;
+            return {};
         }
     }
     groups.resize(count);
-    return std::ranges::find(groups, gid) != groups.end();
+    return groups;
 }
 
 }  // namespace
@@ -65,7 +65,30 @@ bool is_trusted_user(uid_t uid) {
     }
     const auto own = account_of(::geteuid());
     const auto other = account_of(uid);
-    return own && other && has_group_of_its_own(*own, ::getegid()) && is_member(*other, ::getegid());
+    return own && other && has_group_of_its_own(*own, ::getegid()) &&
+           std::ranges::count(gids_of(*other), ::getegid()) > 0;
+}
+
+std::string user_name_of(uid_t uid) {
+    const auto account = account_of(uid);
+    return account ? account->name : std::to_string(uid);
+}
+
+std::vector<std::string> groups_of(const std::string& user) {
+    passwd account{};
+    std::vector<char> texts;
+    if (user.empty() || !find_entry(::getpwnam_r, user.c_str(), account, texts)) {
+        return {};
+    }
+    auto gids = gids_of({user, account.pw_gid});
+    std::erase(gids, account.pw_gid);
+    gids.insert(gids.begin(), account.pw_gid);
+    std::vector<std::string> names;
+    for (const gid_t gid : gids) {
+        group entry{};
+        names.push_back(find_entry(::getgrgid_r, gid, entry, texts) ? entry.gr_name : std::to_string(gid));
+    }
+    return names;
 }
 
 }  // namespace inquest

@@ -18,6 +18,8 @@ public:
     static UtcOffsets parse(std::string_view text);
     std::string text() const;
 
+    Seconds at(Seconds time) const;
+
     // The step that holds `time`. Steps start when the reader's clocks show a multiple of `step`, so a day in which
     // they are changed has 23 or 25 hours.
     TimeRange step_around(Seconds time, Seconds step) const;
@@ -32,8 +34,6 @@ public:
     bool operator==(const UtcOffsets&) const = default;
 
 private:
-    Seconds at(Seconds time) const;
-
     Seconds first_ = 0;
     std::map<Seconds, Seconds> changes_;  // The offset from each time on.
 };

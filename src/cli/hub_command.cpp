@@ -19,6 +19,7 @@
 #include "daemon/metrics/metrics.h"
 #include "daemon/rule_evaluator.h"
 #include "daemon/summarizing.h"
+#include "people/limited_history.h"
 #include "web/page.h"
 
 namespace inquest {
@@ -99,13 +100,14 @@ private:
     }
 
     Answers answers() const {
-        return
-            [this](const Query& query) { return answer(product().queries, query, *store_.reader(), *config_.load()); };
+        return [this](const Query& query) {
+            return answer_for_reader(product().queries, query, *store_.reader(), *config_.load());
+        };
     }
 
     std::vector<Route> routes() {
-        auto all = query_routes(product().queries, answers(), listener_.readers());
-        std::ranges::move(page_routes([this] { return page_setup(*config_.load()); }, listener_.readers()),
+        auto all = query_routes(product().queries, answers(), listener_.readers(), listener_.limited_readers());
+        std::ranges::move(page_routes([this] { return page_setup(*config_.load()); }, listener_.limited_readers()),
                           std::back_inserter(all));
         all.push_back(metrics_.route(listener_.readers()));
         all.push_back(receiver_.route(listener_.agents()));

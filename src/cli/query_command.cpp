@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <fmt/core.h>
+
 #include "cli/options.h"
 #include "daemon/api/remote.h"
+#include "people/limited_history.h"
 #include "store/sqlite/sqlite_store.h"
 
 namespace inquest {
@@ -11,7 +14,9 @@ namespace {
 
 std::vector<CommandOption> question_options(const QueryKind& kind) {
     std::vector<CommandOption> options{
-        {"since", "TIME", "From this time: 10m, 09:14, yesterday, 2026-12-25T09:14:00Z or Unix seconds (default 10m)"},
+        {"since", "TIME",
+         fmt::format("From this time: 10m, 09:14, yesterday, 2026-12-25T09:14:00Z or Unix seconds (default {})",
+                     kind.usual_range ? kind.usual_since : "10m")},
         {"until", "TIME", "Up to this time, which is not included (default now)"},
         {"by", "FIELD,...", "One row for each value of these fields; none for one sum", true},
         {"where", "FIELD=VALUE",
@@ -43,7 +48,7 @@ Query query_from(const QueryKind& kind, const Arguments& arguments, Seconds now)
             }
         }
     }
-    auto query = parse_query(kind.name, parameters, now);
+    auto query = parse_query(kind, parameters, now, true);
     for (const auto& option : kind.options) {
         if (option.value_name.starts_with("TIME") && !query.option(option.name).empty()) {
             query.options[option.name] = with_absolute_times(query.option(option.name), now);
@@ -67,7 +72,9 @@ Answers answers_from(const Arguments& arguments) {
     }
     const std::shared_ptr<const History> history =
         SqliteStore::open_for_reading(data_directory_from(arguments), product().catalog());
-    return [config, history](const Query& query) { return answer(product().queries, query, *history, *config); };
+    return [config, history](const Query& query) {
+        return answer_for_reader(product().queries, query, *history, *config);
+    };
 }
 
 Command query_command(const QueryKind& kind) {
@@ -78,12 +85,7 @@ Command query_command(const QueryKind& kind) {
                             json_option(), csv_option()});
     command.footer = kind.fields.empty() ? "" : "Fields: " + join(kind.fields, " ");
     command.run = [&kind](const Arguments& arguments) {
-        auto query = query_from(kind, arguments, wall_seconds());
-        if (query.every > 0) {
-            query.utc_offsets = UtcOffsets::of_local_zone(
-                {std::max<Seconds>(0, query.range.since - query.every), std::min(query.range.until, query.now + kDay)});
-        }
-        print_table(answers_from(arguments)(query), arguments);
+        print_table(answers_from(arguments)(query_from(kind, arguments, wall_seconds())), arguments);
         return 0;
     };
     return command;

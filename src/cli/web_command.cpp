@@ -10,6 +10,7 @@
 #include "cli/query_command.h"
 #include "daemon/api/routes.h"
 #include "http/access.h"
+#include "people/limited_history.h"
 #include "store/sqlite/sqlite_store.h"
 #include "web/report.h"
 
@@ -43,9 +44,11 @@ int run_web(const Arguments& arguments) {
     const auto store = SqliteStore::open_for_reading(directory, product().catalog());
 
     auto routes = query_routes(
-        product().queries, [&](const Query& query) { return answer(product().queries, query, *store, config); },
-        access.readers());
-    const auto page = page_routes([&] { return page_setup(config, source_options(arguments)); }, access.readers());
+        product().queries,
+        [&](const Query& query) { return answer_for_reader(product().queries, query, *store, config); },
+        access.readers(), access.limited_readers());
+    const auto page =
+        page_routes([&] { return page_setup(config, source_options(arguments)); }, access.limited_readers());
     routes.insert(routes.end(), page.begin(), page.end());
     const HttpServer server(access.server_options(), std::move(routes));
     log_info(fmt::format("ready: showing {} at {}{}", directory, server.url(), page_path));
@@ -62,20 +65,31 @@ int run_report(const Arguments& arguments) {
     const auto since = arguments.has("since") || !arguments.has("until")
                            ? arguments.value("since", kDefaultReportLookBack)
                            : format_time(std::max<Seconds>(0, parse_time(until, now) - kHour));
-    const auto range = parse_query("report", {{"since", since}, {"until", until}}, now).range;
-    const auto html = report_html({.title = arguments.value("title", "Report"),
-                                   .range = range,
-                                   .now = now,
-                                   .setup = page_setup(config_from(arguments), source_options(arguments))},
-                                  answers_from(arguments));
+    ReportRequest request{.title = arguments.value("title", "Report"),
+                          .range = parse_query("report", {{"since", since}, {"until", until}}, now).range,
+                          .now = now,
+                          .setup = page_setup(config_from(arguments), source_options(arguments)),
+                          .finding = arguments.value("finding"),
+                          .link = arguments.value("link"),
+                          .team = arguments.value("team")};
+    // An unset variable in a script must not turn one team's report into everybody's.
+    for (const char* option : {"finding", "link", "team"}) {
+        if (arguments.has(option) && arguments.value(option).empty()) {
+            throw bad_input(fmt::format("--{} needs a name", option));
+        }
+    }
+    const auto answers = answers_from(arguments);
+    settle(request, answers, arguments.has("since") || arguments.has("until"));
 
-    const auto path = arguments.value("out", "inquest-report.html");
+    const auto path = arguments.value("out", arguments.has("markdown") ? "-" : "inquest-report.html");
+    const auto text = arguments.has("markdown") || path.ends_with(".md") ? report_markdown(request, answers)
+                                                                         : report_html(request, answers);
     if (path == "-") {
-        print_output(html);
+        print_output(text);
     } else {
-        write_output(path, html);
-        log_info(
-            fmt::format("wrote {}: {} to {}", path, format_local_time(range.since), format_local_time(range.until)));
+        write_output(path, text);
+        log_info(fmt::format("wrote {}: {} to {}", path, format_local_time(request.range.since),
+                             format_local_time(request.range.until)));
     }
     return 0;
 }
@@ -93,11 +107,16 @@ Command web_command() {
 
 Command report_command() {
     return {.name = "report",
-            .summary = "Write a period's findings, links and storage as one HTML file",
+            .summary = "Write a period's findings, links and storage as one HTML file, or as Markdown",
             .options = {{"since", "TIME", "From this time: 2h, 09:14 or 2026-12-25T09:14:00Z (default: an hour)"},
                         {"until", "TIME", "Up to this time, which is not included (default now)"},
                         {"out", "FILE", "Where to write it, or - for standard output (default inquest-report.html)"},
                         {"title", "TEXT", "Its heading"},
+                        {"finding", "ID", "Only this finding, with its link or its storage, and by default its time"},
+                        {"link", "NAME", "Only this link"},
+                        {"team", "NAME", "Only what this team may see"},
+                        {"markdown", "",
+                         "Write Markdown, by default to standard output; so does an --out that ends in .md"},
                         config_option(),
                         data_option(),
                         hub_option("Ask this hub instead of a store on this host")},

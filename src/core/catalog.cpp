@@ -6,10 +6,13 @@
 #include "core/address_data.h"
 #include "core/agents.h"
 #include "core/health_data.h"
+#include "core/job_data.h"
 
 namespace inquest {
 
-Catalog::Catalog() : datasets_{&aliases::dataset(), &losses::dataset(), &clocks::dataset(), &addresses::dataset()} {}
+Catalog::Catalog()
+    : datasets_{&aliases::dataset(),   &losses::dataset(), &clocks::dataset(),
+                &addresses::dataset(), &jobs::dataset(),   &memberships::dataset()} {}
 
 void Catalog::add(const Dataset& dataset) {
     if (find(dataset.name) != nullptr) {

@@ -9,7 +9,7 @@ namespace inquest {
 // The datasets that a store or the protocol may meet.
 class Catalog {
 public:
-    // Those of the core: late names, losses, clocks and addresses.
+    // Those of the core: late names, losses, clocks, addresses, jobs and memberships.
     Catalog();
 
     // It must outlive the catalog. Two datasets cannot have one name.

@@ -68,8 +68,8 @@ bool matches(std::string_view field, std::string_view value, std::string_view te
 std::string with_own_words_in_lower_case(std::string_view field, const std::string& value) {
     auto lower = lowercase(value);
     if (is_one_of(field, {"protocol", "opened", "basis", "op", "state", "method", "kind", "severity", "cause"}) ||
-        is_one_of(lower, {"(kernel)", "(unattributed)", "(overflow)", "(other)", "(unwatched)", "(loopback)",
-                          "(on host)", "(no site)"})) {
+        is_one_of(lower, {"(kernel)", "(unattributed)", "(overflow)", "(other)", "(others)", "(no team)", "(unwatched)",
+                          "(loopback)", "(on host)", "(no site)"})) {
         return lower;
     }
     const auto kind = lower.substr(0, lower.find(':') + 1);
@@ -109,8 +109,12 @@ std::vector<std::string> Condition::values() const {
 
 bool Condition::accepts(std::string_view text) const {
     const auto task = arrays_of_tasks.find(text);
+    return accepts_job(text, task != arrays_of_tasks.end() ? task->second : std::string_view());
+}
+
+bool Condition::accepts_job(std::string_view job, std::string_view array) const {
     const auto is_match = [&](const std::string& value) {
-        return matches(field, value, text) || (task != arrays_of_tasks.end() && task->second == value);
+        return matches(field, value, job) || (!array.empty() && array == value);
     };
     return (is_match(pattern) || std::ranges::any_of(alternatives, is_match)) != negated;
 }
@@ -162,6 +166,31 @@ void add_condition(std::vector<Condition>& where, Condition condition) {
             earlier->alternatives.push_back(std::move(value));
         }
     }
+}
+
+std::vector<Condition> conditions_of(const Match& match) {
+    std::vector<Condition> where;
+    for (const auto& [field, patterns] : match.fields) {
+        if (!patterns.empty()) {
+            where.push_back({field, patterns.front(), false, {patterns.begin() + 1, patterns.end()}});
+        }
+    }
+    return where;
+}
+
+std::vector<std::string> fields_in(std::vector<std::string> by, const std::vector<Condition>& where) {
+    const auto add = [&](const std::string& field) {
+        if (std::ranges::count(by, field) == 0) {
+            by.push_back(field);
+        }
+    };
+    for (const auto& condition : where) {
+        add(condition.field);
+        if (!condition.arrays_of_tasks.empty()) {
+            add("array");
+        }
+    }
+    return by;
 }
 
 std::vector<std::string> condition_texts(const std::vector<Condition>& where) {

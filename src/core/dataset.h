@@ -12,6 +12,7 @@ constexpr std::string_view kKernel = "(kernel)";
 constexpr std::string_view kUnattributed = "(unattributed)";
 constexpr std::string_view kOverflow = "(overflow)";  // The kernel's table was full.
 constexpr std::string_view kOther = "(other)";        // Past a stored interval's or an answer's limit of rows.
+constexpr std::string_view kOthers = "(others)";      // Whatever a limited reader may not see.
 
 // Every dataset can also be grouped and filtered by this key, which frames do not repeat in each row.
 constexpr std::string_view kHostKey = "host";

@@ -74,6 +74,8 @@ struct SummaryScan {
     Summary::Part last_part = Summary::head;
 };
 
+struct Limit;
+
 // Whatever answers queries. Safe to call from several threads.
 class History {
 public:
@@ -90,6 +92,9 @@ public:
 
     // In the order of their starts.
     virtual std::vector<Summary> summaries(const SummaryScan& scan) const = 0;
+
+    // Null unless this is the part of a history that one reader may see.
+    virtual const Limit* limit() const { return nullptr; }
 };
 
 // A frame with its place among those of its origin. Numbers rise, from 1.

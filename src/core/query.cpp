@@ -64,6 +64,8 @@ Query parse_query(std::string command, const Parameters& parameters, Seconds now
             add_fields(query.by, value);
         } else if (name == "where") {
             add_condition(query.where, Condition::parse(value));
+        } else if (name == "seen_by") {
+            query.seen_by.push_back(Condition::parse(value));
         } else if (name == "utc_offset") {
             query.utc_offsets = UtcOffsets::parse(value);
         } else if (name == "limit") {
@@ -112,13 +114,17 @@ Parameters to_parameters(const Query& query) {
     for (const auto& text : condition_texts(query.where)) {
         parameters.emplace_back("where", text);
     }
+    for (const auto& text : condition_texts(query.seen_by)) {
+        parameters.emplace_back("seen_by", text);
+    }
     if (query.limit != kDefaultLimit) {
         parameters.emplace_back("limit", std::to_string(query.limit));
     }
     if (query.every > 0) {
         parameters.emplace_back("every", fmt::format("{}s", query.every));
     }
-    if (query.utc_offsets.common_step(query.every) != query.every) {
+    if (query.every == 0 ? query.utc_offsets != UtcOffsets{}
+                         : query.utc_offsets.common_step(query.every) != query.every) {
         parameters.emplace_back("utc_offset", query.utc_offsets.text());
     }
     return parameters;
@@ -127,7 +133,7 @@ Parameters to_parameters(const Query& query) {
 std::string command_line(const Query& query) {
     std::string line = "inquest " + query.command;
     for (const auto& [name, value] : to_parameters(query)) {
-        if (name == "utc_offset") {
+        if (name == "utc_offset" || name == "seen_by") {
             continue;
         }
         line += name == "subject" ? " " + shell_quoted(value) : fmt::format(" --{} {}", name, shell_quoted(value));

@@ -24,6 +24,7 @@ struct Query {
     Seconds every = 0;                           // The step of a series; 0 for one sum.
     std::map<std::string, std::string> options;  // The command's own, such as "link".
     UtcOffsets utc_offsets;                      // The reader's, by which steps of hours and days are cut.
+    std::vector<Condition> seen_by;              // If there are any, it is answered as for a reader with this limit.
 
     std::string option(const std::string& name) const;
     bool operator==(const Query&) const = default;

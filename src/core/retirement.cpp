@@ -14,8 +14,6 @@
 namespace inquest {
 namespace {
 
-constexpr std::string_view kRetiredRecords = "retired";
-
 // Between two reports of a host, less than this is a restart.
 constexpr Seconds kShortestAbsence = kMinute;
 

@@ -8,6 +8,8 @@
 
 namespace inquest {
 
+constexpr std::string_view kRetiredRecords = "retired";
+
 // For how long a host that never came back is still expected: after it announced its stop, and after it did not.
 constexpr Seconds kStoppedRetiresAfter = kDay;
 constexpr Seconds kSilentRetiresAfter = 7 * kDay;

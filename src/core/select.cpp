@@ -37,13 +37,6 @@ Rows passing_none(const Rows& rows, std::span<const Filter> filters) {
     return rest;
 }
 
-void add_steps(Scanned& sum, const Scanned& more) {
-    for (const auto& [start, rows] : more.steps) {
-        const Seconds own = sum.step == 0 ? sum.range.since : round_down(start, sum.step);
-        sum.steps.try_emplace(own, rows.dataset(), sum.keys).first->second.merge(rows);
-    }
-}
-
 // The rows that pass any of the filters, each once. Without a filter, all rows. The scan is by the filters' keys.
 Scanned read_any(const std::function<Scanned(const Scan&)>& read, const Scan& scan, std::span<const Filter> filters) {
     if (filters.empty()) {
@@ -129,6 +122,15 @@ Scanned select_in_local_steps(const History& history, const Selection& selection
 
 }  // namespace
 
+void add_steps(Scanned& sum, const Scanned& more) {
+    for (const auto& [start, rows] : more.steps) {
+        const Seconds own = sum.step == 0           ? sum.range.since
+                            : sum.step == more.step ? start
+                                                    : round_down(start, sum.step);
+        sum.steps.try_emplace(own, rows.dataset(), sum.keys).first->second.merge(rows);
+    }
+}
+
 void check_fields(const std::vector<std::string>& by, const std::vector<Condition>& where,
                   const std::vector<std::string>& known) {
     auto used = by;
@@ -177,13 +179,22 @@ Rows regroup(const Rows& rows, const std::vector<std::string>& by, const std::ve
     for (const auto& condition : where) {
         add_reader(condition.field);
     }
+    const bool reads_arrays =
+        std::ranges::any_of(where, [](const Condition& each) { return !each.arrays_of_tasks.empty(); }) &&
+        (find_derived(derived, "array") != nullptr || rows.has_key("array"));
+    if (reads_arrays) {
+        add_reader("array");
+    }
 
     Rows result(rows.dataset(), by);
     std::vector<std::string_view> texts(by.size());
     for (std::size_t row = 0; row < rows.size(); ++row) {
         bool accepted = true;
         for (std::size_t i = 0; accepted && i < where.size(); ++i) {
-            accepted = where[i].accepts(readers[by.size() + i].read(rows, row));
+            const auto text = readers[by.size() + i].read(rows, row);
+            accepted = reads_arrays && where[i].arrays_of_tasks.contains(text)
+                           ? where[i].accepts_job(text, readers.back().read(rows, row))
+                           : where[i].accepts(text);
         }
         if (accepted) {
             for (std::size_t i = 0; i < by.size(); ++i) {
@@ -227,6 +238,9 @@ Scanned select(const History& history, const Selection& selection) {
             continue;
         }
         need(condition.field);
+        if (!condition.arrays_of_tasks.empty() && is_among(known, "array")) {
+            need("array");
+        }
         afterwards.push_back(condition);
         if (const auto filter = condition.narrowing(); filter && rule == nullptr) {
             narrowing.push_back(*filter);

@@ -36,6 +36,9 @@ Selection selection_for(const Query& query, const Dataset& dataset, std::vector<
 // An unknown field is bad input.
 Scanned select(const History& history, const Selection& selection);
 
+// `more` has the keys of `sum`, and steps that are no longer.
+void add_steps(Scanned& sum, const Scanned& more);
+
 // Filters `rows` and sums them by other keys. Every field is a key of `rows` or is derived.
 Rows regroup(const Rows& rows, const std::vector<std::string>& by, const std::vector<Condition>& where,
              const std::vector<DerivedField>& derived = {});

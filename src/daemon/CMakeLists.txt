@@ -1,1 +1,1 @@
-inquest_directory(daemon USES api clickhouse_store fleet metrics notify push retention TEST_USES memory_store)
+inquest_directory(daemon USES api clickhouse_store fleet metrics notify people push retention TEST_USES memory_store)

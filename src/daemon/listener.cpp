@@ -11,11 +11,15 @@ std::shared_ptr<const Access> Listener::access() const {
 }
 
 Guard Listener::readers() const {
-    return [this](const Request& request) { return access()->readers()(request); };
+    return [this](Request& request) { return access()->readers()(request); };
+}
+
+Guard Listener::limited_readers() const {
+    return [this](Request& request) { return access()->limited_readers()(request); };
 }
 
 Guard Listener::agents() const {
-    return [this](const Request& request) { return access()->agents()(request); };
+    return [this](Request& request) { return access()->agents()(request); };
 }
 
 void Listener::start(std::vector<Route> routes) {

@@ -15,6 +15,7 @@ public:
 
     // They follow `use`, and must not outlive this object.
     Guard readers() const;
+    Guard limited_readers() const;
     Guard agents() const;
 
     void start(std::vector<Route> routes);

@@ -7,7 +7,7 @@
 namespace inquest {
 
 Module daemon_module() {
-    return {.sections = {hub_section(), store_section(), alert_section()}};
+    return {.sections = {hub_section(), reader_section(), store_section(), alert_section()}};
 }
 
 }  // namespace inquest

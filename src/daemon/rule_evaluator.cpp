@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fleet/reports.h"
+#include "people/limited_finding.h"
 
 namespace inquest {
 
@@ -32,7 +33,7 @@ void RuleEvaluator::use(const Config& config) {
     check(config);
     const auto old = config_.exchange(std::make_shared<const Config>(config));
     if (old && sends_alerts(*old) == sends_alerts(config) &&
-        old->fingerprint({"alert"}) == config.fingerprint({"alert"})) {
+        old->fingerprint({"alert", "team"}) == config.fingerprint({"alert", "team"})) {
         return;
     }
     const auto earlier = sender_statuses();
@@ -41,8 +42,12 @@ void RuleEvaluator::use(const Config& config) {
     for (const auto& receiver :
          sends_alerts(config) ? std::span(config.get<Receivers>()) : std::span<const AlertConfig>()) {
         const auto same = std::ranges::find(earlier, receiver.name, &AlertSender::Status::receiver);
+        const auto view = [this, where = conditions_of(receiver.match)](const Finding& finding) {
+            return limited(finding, {store_, where}, *config_.load());
+        };
         senders_.emplace_back(store_, receiver, config.get<Receivers>(), post_.leads,
-                              same == earlier.end() ? AlertSender::Status{receiver.name} : *same);
+                              same == earlier.end() ? AlertSender::Status{receiver.name} : *same,
+                              receiver.match.fields.empty() ? Notifier::View() : view);
     }
 }
 

@@ -55,9 +55,9 @@ private:
     Store& store_;
     std::vector<Rule> rules_;
     Post post_;
+    std::atomic<std::shared_ptr<const Config>> config_;
     mutable std::mutex senders_mutex_;
     std::list<AlertSender> senders_;
-    std::atomic<std::shared_ptr<const Config>> config_;
     std::mutex watcher_mutex_;
     std::optional<Watcher> watcher_;
     Instant looked_at_ = Instant::now();

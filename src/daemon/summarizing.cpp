@@ -30,12 +30,11 @@ void Summarizing::note(const Frame& frame) {
 void Summarizing::work() {
     lower_thread_priority();
     const WorkingFor working(&workload_);
-    for (bool has_more = true; has_more;) {
-        has_more = false;
-        for (const auto& summarizer : summarizers_) {
-            checkpoint();
-            has_more |= summarizer->work(store_, *config_.load(), leads_(), wall_seconds());
-        }
+    // One may build on what those before it store, so it waits until they have nothing to do.
+    while (std::ranges::any_of(summarizers_, [&](const auto& summarizer) {
+        checkpoint();
+        return summarizer->work(store_, *config_.load(), leads_(), wall_seconds());
+    })) {
     }
 }
 

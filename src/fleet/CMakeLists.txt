@@ -1,1 +1,1 @@
-inquest_directory(fleet USES module store TEST_USES memory_store)
+inquest_directory(fleet USES module store teams TEST_USES memory_store)

@@ -9,13 +9,15 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "core/unmatched.h"
+#include "teams/owner_fields.h"
 
 namespace inquest {
 namespace {
 
 const std::vector<std::string>& finding_fields() {
-    static const std::vector<std::string> fields{"id",     "kind",   "severity", "state",   "subject", "cause", "host",
-                                                 "tenant", "server", "link",     "service", "user",    "job",   "sla"};
+    static const std::vector<std::string> fields =
+        with_owner_fields({"id", "kind", "severity", "state", "subject", "cause", "host", "tenant", "server", "link",
+                           "service", "user", "job", "sla"});
     return fields;
 }
 
@@ -43,7 +45,7 @@ Table count_findings(const std::vector<Finding>& findings, const std::vector<std
     return table;
 }
 
-Table answer_findings(const QueryInput& input, const HostSources& sources) {
+Table answer_findings(const QueryInput& input, const HostSources& sources, OwnerLookUp look_up) {
     const Query& query = input.query;
     check_fields(query.by, query.where, finding_fields());
     if (query.every > 0) {
@@ -52,6 +54,11 @@ Table answer_findings(const QueryInput& input, const HostSources& sources) {
     check_values(query.where, "severity", {std::string(kPage), std::string(kNotice)});
     check_values(query.where, "state", {"open", "closed"});
     auto findings = read_findings(input.history, query.range);
+    if (auto fields = fields_in(query.by, query.where); std::ranges::any_of(fields, is_owner_field)) {
+        std::erase_if(fields, std::not_fn(is_owner_field));
+        std::ranges::for_each(findings,
+                              [&](Finding& finding) { look_up(finding, fields, input.history, input.config); });
+    }
     std::map<std::string, Texts> unfiltered;
     for (const auto& condition : query.where) {
         for (const auto& finding : findings) {
@@ -101,11 +108,12 @@ Table answer_findings(const QueryInput& input, const HostSources& sources) {
 
 }  // namespace
 
-QueryKind findings_query(const HostSources& sources) {
+QueryKind findings_query(const HostSources& sources, OwnerLookUp look_up) {
     return {.name = "findings",
             .summary = "Problems that inquest detected, with their evidence",
             .fields = finding_fields(),
-            .answer = [sources](const QueryInput& input) { return answer_findings(input, sources); }};
+            .can_be_limited = true,
+            .answer = [sources, look_up](const QueryInput& input) { return answer_findings(input, sources, look_up); }};
 }
 
 }  // namespace inquest

@@ -34,9 +34,9 @@ Gauges agent_gauges(const HostSources& sources) {
 
 }  // namespace
 
-Module fleet_module(const HostSources& sources) {
+Module fleet_module(const HostSources& sources, OwnerLookUp look_up) {
     return {.datasets = {&finding_reports::dataset()},
-            .queries = {hosts_query(sources), findings_query(sources)},
+            .queries = {hosts_query(sources), findings_query(sources, look_up)},
             .rules = {{merge_reports}, {watch_agents}, {watch_store}},
             .gauges = {{"findings", false, write_open_findings}, agent_gauges(sources)}};
 }

@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::size_t kMaxPemBytes = 1'000'000;
 constexpr std::size_t kMaxTokenBytes = 1000;
+constexpr const char* kReadChallenge = R"(Basic realm="inquest: any name, and the read token as the password")";
 
 // Takes as long wherever the first difference is.
 bool same_secret(std::string_view offered, std::string_view secret) {
@@ -59,6 +60,8 @@ struct Admission {
     bool by_uid = false;
     const char* key = "";
     const char* challenge = "";
+    std::map<std::string, ReaderLimit> limits;  // By token.
+    bool admits_limited = false;
 
     Response ask_for_token(std::string_view why, std::string_view advice) const {
         auto refusal = error_response(401, why, advice);
@@ -66,12 +69,20 @@ struct Admission {
         return refusal;
     }
 
-    std::optional<Response> operator()(const Request& request) const {
+    std::optional<Response> operator()(Request& request) const {
         if (sent_by_another_site(request)) {
             return error_response(403, "a web page from another site may not use this listener");
         }
         if (!token.empty() && same_secret(request.token, token)) {
             return std::nullopt;
+        }
+        for (const auto& [own_token, limit] : limits) {
+            if (same_secret(request.token, own_token)) {
+                request.limit = limit;
+                return admits_limited
+                           ? std::nullopt
+                           : std::optional(error_response(403, "this cannot be limited to what one reader may see"));
+            }
         }
         if (!by_uid) {
             return ask_for_token(
@@ -86,11 +97,16 @@ struct Admission {
         if (!request.peer_uid) {
             return error_response(403, "cannot tell which user of this host is calling", advice);
         }
-        if (!is_trusted_user(*request.peer_uid)) {
+        if (is_trusted_user(*request.peer_uid)) {
+            return std::nullopt;
+        }
+        // Who sends a token expects more than their own rows.
+        if (!admits_limited || !request.token.empty()) {
             return error_response(
                 403, fmt::format("uid {} is not root, the listener's user or in that user's group", *request.peer_uid),
                 advice);
         }
+        request.limit = {{"user", {printable(user_name_of(*request.peer_uid))}}};
         return std::nullopt;
     }
 };
@@ -143,6 +159,17 @@ Access::Access(const AccessConfig& config, std::string_view listen, Serves serve
         throw bad_input("[hub] token_file and read_token_file hold the same token",
                         "make them differ, or every agent could read all history");
     }
+    for (const auto& reader : config.readers) {
+        // Like the read token, these need not be on every host.
+        if (!takes_agents && !is_readable(reader.token_file)) {
+            continue;
+        }
+        if (const auto token = read_token(reader.token_file);
+            token == read_token_ || token == write_token_ || !limits_.emplace(token, reader.limit).second) {
+            throw bad_input(fmt::format("the token of the reader '{}' is also somebody else's", reader.name),
+                            "give each a token of its own");
+        }
+    }
     if (!config.certificate_file.empty() && (takes_agents || !on_loopback)) {
         options_.certificate_pem = read_file(config.certificate_file, kMaxPemBytes);
         options_.key_pem = read_private_file(config.key_file, kMaxPemBytes);
@@ -165,8 +192,11 @@ std::string Access::invite_reader() {
 }
 
 Guard Access::readers() const {
-    return Admission{read_token_, reads_by_uid_, "read_token_file",
-                     R"(Basic realm="inquest: any name, and the read token as the password")"};
+    return Admission{read_token_, reads_by_uid_, "read_token_file", kReadChallenge, limits_};
+}
+
+Guard Access::limited_readers() const {
+    return Admission{read_token_, reads_by_uid_, "read_token_file", kReadChallenge, limits_, true};
 }
 
 Guard Access::agents() const {

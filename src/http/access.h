@@ -6,12 +6,19 @@
 
 namespace inquest {
 
+struct ReaderConfig {
+    std::string name;
+    std::string token_file;
+    ReaderLimit limit;
+};
+
 struct AccessConfig {
     std::string token_file;
     std::string read_token_file;
     bool allow_plaintext = false;
     std::string certificate_file;
     std::string key_file;
+    std::vector<ReaderConfig> readers;
 };
 
 // Who may use a listener, as [hub] says. Reads the tokens and the certificate when it is made.
@@ -33,10 +40,15 @@ public:
     Guard readers() const;
     Guard agents() const;
 
+    // Also those who may see only their own: the holders of a [[reader]]'s token and, where the uid decides, any other
+    // local user. Its routes must apply the request's `limit`.
+    Guard limited_readers() const;
+
 private:
     ServerOptions options_;
     std::string read_token_;
     std::string write_token_;
+    std::map<std::string, ReaderLimit> limits_;  // By token.
     bool reads_by_uid_ = false;
 };
 

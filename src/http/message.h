@@ -4,13 +4,18 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "http/url.h"
 
 namespace inquest {
+
+// For some fields, such as `team`, the globs of which each row must match one.
+using ReaderLimit = std::map<std::string, std::vector<std::string>>;
 
 struct Request {
     std::string method;  // HEAD arrives as GET.
@@ -23,6 +28,7 @@ struct Request {
     std::string token;              // From the path, as a bearer token, or as the password of Basic authentication.
     bool is_http_1_0 = false;
     std::function<bool()> has_left;  // Whether the client has closed its connection.
+    ReaderLimit limit;               // Its guard sets it. Empty for a reader who may see everything.
 
     // Empty if there is none.
     std::string_view header(std::string_view lowercase_name) const;
@@ -39,7 +45,7 @@ struct Response {
 Response error_response(int status, std::string_view what, std::string_view advice = {});
 
 // Sees a request before its body is read, and returns the refusal if there is one.
-using Guard = std::function<std::optional<Response>(const Request&)>;
+using Guard = std::function<std::optional<Response>(Request&)>;
 
 struct Route {
     std::string method;

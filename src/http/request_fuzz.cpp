@@ -10,9 +10,9 @@ namespace {
 using namespace inquest;
 
 void read_headers(const std::string& text) {
-    static const Guard guard = Access({}, "127.0.0.1:0").readers();
+    static const Guard guard = Access({}, "127.0.0.1:0").limited_readers();
     for (const char* name : {"host", "origin", "sec-fetch-site", "x-forwarded-for", "accept-encoding"}) {
-        const Request request{.method = "GET", .headers = {{name, text}, {"host", "localhost"}}, .token = text};
+        Request request{.method = "GET", .headers = {{name, text}, {"host", "localhost"}}, .token = text};
         // No header stands in for the peer's uid.
         if (!guard(request)) {
             std::abort();

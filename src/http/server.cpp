@@ -166,7 +166,7 @@ struct HttpServer::State {
             return path_known ? error_response(405, "this path does not take that method")
                               : error_response(404, "there is nothing at this path");
         }
-        if (auto refused = exchange.route->guard ? exchange.route->guard(request) : std::nullopt) {
+        if (auto refused = exchange.route->guard ? exchange.route->guard(exchange.request) : std::nullopt) {
             return refused;
         }
         if (!request.header("transfer-encoding").empty()) {

@@ -125,6 +125,12 @@ std::string Directory::user(std::uint32_t uid) {
     return name_of("user", state_->provisional_user(uid));
 }
 
+std::string Directory::groups(std::uint32_t uid) {
+    const auto provisional = state_->provisional_user(uid);
+    auto names = name_of(kGroupsField, provisional);
+    return names == provisional ? "" : names;
+}
+
 std::string Directory::name_of(const std::string& field, const std::string& provisional) {
     const std::lock_guard lock(state_->mutex);
     if (state_->entries.size() >= kMaxNames) {

@@ -26,7 +26,7 @@ inline bool is_provisional(std::string_view field, std::string_view text) {
 class Directory {
 public:
     struct LateName {
-        std::string field;  // "user" or "job".
+        std::string field;  // "user", "job" or "groups".
         std::string provisional;
         std::string name;
     };
@@ -41,6 +41,9 @@ public:
 
     // The provisional text is the uid, or "UID/OWNER" for a subordinate uid, whose range may change hands.
     std::string user(std::uint32_t uid);
+
+    // With colons between them, and the primary one first. Empty until they are known.
+    std::string groups(std::uint32_t uid);
 
     // "pod:UID" becomes "pod:NAMESPACE/NAME", and "vm:ID/NAME" the name that virsh shows. Others stay as they are.
     std::string job(const std::string& job) { return is_provisional("job", job) ? name_of("job", job) : job; }

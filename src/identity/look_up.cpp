@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/accounts.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "identity/job.h"
@@ -67,6 +68,9 @@ std::string domain_name(const std::string& provisional) {
 std::string look_up_on_this_host(const std::string& field, const std::string& provisional) {
     if (field == "user") {
         return user_name(provisional);
+    }
+    if (field == kGroupsField) {
+        return join(groups_of(user_name(provisional)), ":");
     }
     return provisional.starts_with("vm:") ? domain_name(provisional)
                                           : pod_name("/var/log/pods", provisional.substr(provisional.find(':') + 1));

@@ -8,6 +8,9 @@ namespace inquest {
 
 inline constexpr const char* kSubordinateUidsPath = "/etc/subuid";
 
+// Its provisional text is a user's, and its name is that user's groups.
+inline constexpr const char* kGroupsField = "groups";
+
 // The name for a field's provisional text, or the empty text.
 std::string look_up_on_this_host(const std::string& field, const std::string& provisional);
 

@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "io/model/datasets.h"
-#include "io/model/tenants.h"
 #include "module/top_k.h"
+#include "teams/tenants.h"
 
 namespace inquest {
 namespace {

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "io/counters.h"
 #include "io/model/acceptance.h"
-#include "io/model/tenants.h"
 #include "io/query/compare.h"
 #include "io/query/latency.h"
 #include "io/query/storage.h"
@@ -35,7 +34,7 @@ void add_storage_view(std::vector<LiveView>& views, const Answers* /*hub*/) {
 
 Module io_module() {
     return {.datasets = {&io::requests(), &io::slowest(), &io::connections()},
-            .sections = {tenant_section(), acceptance_section()},
+            .sections = {acceptance_section()},
             .queries = {io_query(), nfs_query(), latency_query(), rpc_query(), why_query(), compare_query()},
             .rules = {storage_rule()},
             .counters = {make_nfs_counters, make_io_counters},

@@ -12,6 +12,8 @@
 #include "links/services/service_source.h"
 #include "links/snmp/switch_source.h"
 #include "links/top_view.h"
+#include "links/usage/queries.h"
+#include "links/usage/usage_keeper.h"
 
 namespace inquest {
 namespace {
@@ -91,9 +93,9 @@ Module links_module() {
             .sections = {network_sections()},
             .sources = {switch_sources, service_sources, flow_sources},
             .checks = {switch_checks, service_checks, flow_checks},
-            .queries = {links_query(), explain_query()},
+            .queries = {links_query(), explain_query(), usage_query(), forecast_query()},
             .rules = {{watch_links}},
-            .summarizers = {make_ledger_keeper},
+            .summarizers = {make_ledger_keeper, make_usage_keeper},
             .gauges = {link_gauges()},
             .views = {add_link_views}};
 }

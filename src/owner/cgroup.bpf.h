@@ -1,7 +1,7 @@
 // Describes the cgroup that names a process's job.
 #pragma once
 
-#include "owner/environment.bpf.h"
+#include "owner/job.bpf.h"
 #include "owner/kernel_types.bpf.h"
 
 enum { CGROUP_NAME_BYTES = 256, DEEPEST_CGROUP = 64 };
@@ -21,7 +21,7 @@ static __always_inline struct kernfs_node* parent_node(struct kernfs_node* node)
 }
 
 // The scratch's cursor while a path is copied: how much of the record is used, and how much of the path is to come.
-enum { PATH_USED_MASK = 0xffff, PATH_SAW_SLUID = 0x10000, PATH_SAW_JOB = 0x20000, PATH_LEFT_SHIFT = 32 };
+enum { PATH_USED_MASK = 0xffff, PATH_SAW_SLUID = 0x10000, PATH_LEFT_SHIFT = 32 };
 
 // Measures the node's name or, the second time, copies it. Returns the node above it, or 0 at the root.
 __noinline __u64 pass_cgroup_name(__u32 level, __u64 address, int copies) {
@@ -40,11 +40,13 @@ __noinline __u64 pass_cgroup_name(__u32 level, __u64 address, int copies) {
     // Of a path too long for the record, the names nearest the root are kept: they hold the outermost guest.
     if (copies && used < CGROUP_PATH_BYTES && cursor >> PATH_LEFT_SHIFT <= CGROUP_PATH_BYTES) {
         bpf_probe_read_kernel_str(&scratch->cgroup.reversed_path[used], CGROUP_NAME_BYTES, scratch->spare);
-        // A SLUID is an "s" and 13 more letters.
-        const bool may_be_sluid = size == 15 && (char)scratch->spare[0] == 's';
-        const bool may_be_job = (__u32)scratch->spare[0] == LETTERS('j', 'o', 'b', '_');
-        scratch->cursor =
-            (scratch->cursor + size) | (may_be_sluid ? PATH_SAW_SLUID : 0) | (may_be_job ? PATH_SAW_JOB : 0);
+        // A SLUID is an "s" and 13 digits or capitals.
+        const bool may_be_sluid =
+            size == 15 && (scratch->spare[0] & 0xff) == 's' && (__u8)(scratch->spare[0] >> 8) < 'a';
+        scratch->cursor = (scratch->cursor + size) | (may_be_sluid ? PATH_SAW_SLUID : 0);
+        if (!scratch->cgroup.job && (may_be_sluid || (__u32)scratch->spare[0] == LETTERS('j', 'o', 'b', '_'))) {
+            bpf_probe_read_kernel(&scratch->cgroup.job, 8, (char*)node + bpf_core_field_offset(struct kernfs_node, id));
+        }
     }
     return (__u64)parent_node(node);
 }
@@ -70,14 +72,6 @@ __noinline int record_cgroup(__u32 level, __u64 id, __u64 node, int is_current) 
     pass_cgroup_path(level, node, false);
     pass_cgroup_path(level, node, true);
     const __u64 seen = is_current ? *(volatile __u64*)&scratch->cursor : 0;
-    if (seen & (PATH_SAW_SLUID | PATH_SAW_JOB)) {
-        const __u64 variable = find_variable(level, EIGHT_LETTERS('S', 'L', 'U', 'R', 'M', '_', 'A', 'R'),
-                                             EIGHT_LETTERS('R', 'A', 'Y', '_', 'J', 'O', 'B', '_'), 8);
-        if (variable) {
-            bpf_probe_read_user_str(record->slurm_array, sizeof record->slurm_array,
-                                    (void*)(variable + sizeof "SLURM_ARRAY_JOB_ID=" - 1));
-        }
-    }
     if (seen & PATH_SAW_SLUID) {
         const __u64 variable = find_variable(level, EIGHT_LETTERS('S', 'L', 'U', 'R', 'M', '_', 'J', 'O'),
                                              EIGHT_LETTERS('B', '_', 'I', 'D', '=', 0, 0, 0), 5);
@@ -94,6 +88,10 @@ static __always_inline void describe_cgroup(__u64 id, __u64 node, bool is_curren
     struct owner_scratch* scratch = take_scratch();
     if (scratch) {
         record_cgroup(scratch->level, id, node, is_current);
+        const struct cgroup_record* record = is_current ? bpf_map_lookup_elem(&cgroups, &id) : NULL;
+        if (record && record->job) {
+            record_job(scratch->level, record->job);
+        }
         unlock(&scratch->busy);
     }
 }

@@ -55,7 +55,15 @@ struct process_record {
 struct cgroup_record {
     char reversed_path[CGROUP_PATH_BYTES];  // The names from the leaf upwards, each ended by a NUL.
     char slurm_job[24];                     // SLURM_JOB_ID, if the path has a SLUID in place of the number.
-    char slurm_array[16];                   // SLURM_ARRAY_JOB_ID, if the path is a Slurm job's.
+    __u64 job;                              // The key of a job_record, if the path may be a Slurm job's.
+};
+
+// From the environment of the first process that was seen in a job.
+struct job_record {
+    char name[128];
+    char account[64];
+    char cluster[64];
+    char array[16];
 };
 
 #ifdef __cplusplus

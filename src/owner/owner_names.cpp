@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "core/health_data.h"
-#include "core/job_arrays.h"
 #include "identity/job.h"
 #include "owner/program_record.h"
 
@@ -49,10 +48,7 @@ OwnerNames::Known OwnerNames::describe(const owner& who) const {
         const auto path = cgroup_path(record);
         known.name.cgroup = printable(path);
         known.plain_job = printable(job_name(path, field_text(record.slurm_job)));
-        if (const auto array = field_text(record.slurm_array);
-            known.plain_job.starts_with("slurm:") && parse_number<std::uint64_t>(array)) {
-            known.array = array;
-        }
+        known.job = record.job;
     }
     return known;
 }
@@ -69,9 +65,7 @@ const OwnerName& OwnerNames::name(const owner& who) {
     if (!known.name.uid.empty()) {
         known.name.user = directory_.user(who.uid);
         known.name.job = directory_.job(known.plain_job);
-    }
-    if (!known.array.empty()) {
-        tasks_in_tick_.try_emplace(known.plain_job, known.array);
+        facts_.note(known.name, who.uid, known.job);
     }
     known.used_in_tick = tick_;
     return known.name;
@@ -82,24 +76,17 @@ OwnerName OwnerNames::identify_process(std::uint32_t uid, std::string_view progr
             printable(cgroup)};
 }
 
-void OwnerNames::record_arrays(Frame& frame) {
-    std::erase_if(tasks_recorded_at_, [&](const auto& task) {
-        return !TimeRange{task.second, task.second + job_arrays::kRecordedEvery}.contains(frame.start);
-    });
-    for (const auto& [task, array] : std::exchange(tasks_in_tick_, {})) {
-        if (tasks_recorded_at_.try_emplace(task, frame.start).second) {
-            job_arrays::record(frame, task, array);
-        }
-    }
-}
-
 void OwnerNames::finish_tick(Tick& tick) {
-    record_arrays(tick.frame());
+    facts_.record(tick.frame(), directory_, {processes_->jobs_fd(), jobs_fd_});
     if (tick.last) {
         directory_.settle();
     }
     for (const auto& late : directory_.take_late_names()) {
-        tick.frame().rows(aliases::dataset()).add({late.field, late.provisional, late.name}, {1});
+        if (late.field == kGroupsField) {
+            OwnerFacts::record_late(tick.frame(), directory_, late);
+        } else {
+            tick.frame().rows(aliases::dataset()).add({late.field, late.provisional, late.name}, {1});
+        }
     }
     if (++tick_ % kTicksInRound == 0) {
         ++*naming_round_;

@@ -9,18 +9,10 @@
 #include "core/frame.h"
 #include "identity/directory.h"
 #include "owner/owner_abi.h"
+#include "owner/owner_facts.h"
 #include "owner/process_tracker.h"
 
 namespace inquest {
-
-// The first five keys of the datasets that have owners. Empty where unknown.
-struct OwnerName {
-    std::string user;
-    std::string uid;
-    std::string program;
-    std::string job;
-    std::string cgroup;
-};
 
 // Names the owners that a probe built on owner.bpf.h reports. Never waits.
 class OwnerNames {
@@ -37,6 +29,7 @@ public:
     void follow(Probe& probe) {
         programs_fd_ = bpf_map__fd(probe.maps.programs);
         cgroups_fd_ = bpf_map__fd(probe.maps.cgroups);
+        jobs_fd_ = bpf_map__fd(probe.maps.jobs);
         naming_round_ = &probe.bss->naming_round;
     }
 
@@ -46,8 +39,8 @@ public:
     // The same for a process that was found through /proc.
     OwnerName identify_process(std::uint32_t uid, std::string_view program, std::string_view cgroup);
 
-    // Records the names that came too late for earlier rows and the arrays of jobs, and forgets owners that are long
-    // gone.
+    // Records the names that came too late for earlier rows, and the jobs and groups of this tick's. Forgets owners
+    // that are long gone.
     void finish_tick(Tick& tick);
 
 private:
@@ -62,23 +55,22 @@ private:
     struct Known {
         OwnerName name;
         std::string plain_job;  // Before the directory has had its say.
-        std::string array;      // The number of the Slurm array that the job is a task of.
+        std::uint64_t job = 0;  // The key of its job_record.
         std::uint64_t used_in_tick = 0;
     };
 
     void share_processes(const bpf_map* process_maps) const;
     Known describe(const owner& who) const;
-    void record_arrays(Frame& frame);
 
     std::shared_ptr<ProcessTracker> processes_;
     int programs_fd_ = -1;
     int cgroups_fd_ = -1;
+    int jobs_fd_ = -1;
     __u32* naming_round_ = nullptr;
     std::uint64_t tick_ = 1;
     std::unordered_map<owner, Known, Hash, Same> known_;
     Directory directory_;
-    std::unordered_map<std::string, std::string> tasks_in_tick_;  // With their arrays.
-    std::unordered_map<std::string, Seconds> tasks_recorded_at_;
+    OwnerFacts facts_;
 };
 
 }  // namespace inquest

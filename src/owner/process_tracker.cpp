@@ -55,7 +55,12 @@ ProcessTracker::ProcessTracker(const std::string& cgroup_directory) {
     const Fd cgroup = open_cgroup(cgroup_directory);
     // The root cgroup's id is 1.
     const bool whole_host = cgroup_directory.empty() || cgroup_id(cgroup) == 1;
-    const auto configure = [&](processes_bpf& probe) { probe.rodata->watches_whole_host = whole_host; };
+    const auto configure = [&](processes_bpf& probe) {
+        probe.rodata->watches_whole_host = whole_host;
+        // Here they only save looking for a job again.
+        constexpr __u32 kCgroups = 512;
+        bpf_map__set_max_entries(probe.maps.cgroups, kCgroups);
+    };
     needs_sweeps_ = !whole_host && sees_kernels_pids;
     skeleton_.reset(load_skeleton<processes_bpf>("process", configure).release());
 
@@ -89,6 +94,10 @@ void ProcessTracker::destroy(processes_bpf* skeleton) {
 
 int ProcessTracker::map_fd() const {
     return bpf_map__fd(skeleton_->maps.processes);
+}
+
+int ProcessTracker::jobs_fd() const {
+    return bpf_map__fd(skeleton_->maps.jobs);
 }
 
 void ProcessTracker::sweep() const {

@@ -22,6 +22,9 @@ public:
     // Of the map from pids to process_records.
     int map_fd() const;
 
+    // Of the map of job_records.
+    int jobs_fd() const;
+
     // Forgets the processes whose end was not seen, because they had left the cgroup.
     void sweep() const;
 

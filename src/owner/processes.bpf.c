@@ -1,8 +1,8 @@
 // Keeps what each living process was started as. Its arguments, its file and its parent may all have changed or gone
 // by the time that it first uses the network or a file.
 #include "bpf/confined.bpf.h"
+#include "owner/cgroup.bpf.h"
 #include "owner/command.bpf.h"
-#include "owner/environment.bpf.h"
 
 struct process_map processes SEC(".maps");
 
@@ -36,6 +36,8 @@ int process_executed(void* ctx) {
         bpf_map_delete_elem(&processes, &pid);
     }
     unlock(&scratch->busy);
+    // A job's first process need not use the network or a file.
+    describe_current_cgroup();
     return 0;
 }
 

@@ -13,6 +13,7 @@ struct owner_scratch {
     union {
         struct process_record process;
         struct cgroup_record cgroup;
+        struct job_record job;
     };
     // For what is only looked through. It also covers the end of a write that starts late in a record.
     __u64 spare[SPARE_BYTES / 8];

@@ -5,11 +5,11 @@
 
 #include "core/health_data.h"
 #include "core/shared_scans.h"
-#include "io/model/tenants.h"
 #include "io/query/storage.h"
 #include "io/query/view.h"
 #include "product/modules.h"
 #include "store/sqlite/scratch_store_test.h"
+#include "teams/tenants.h"
 
 namespace inquest {
 namespace {

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "core/job_arrays.h"
+#include "core/job_data.h"
 #include "core/sites.h"
 #include "io/query/view.h"
 #include "links/model/datasets.h"
@@ -63,7 +63,7 @@ protected:
         frame.rows(io::connections())
             .add({"10.5.1.1", "nfs", "tcp/700", rpc::kNetworkSaturated, "", "passive"}, {1, 1});
         frame.rows(addresses::dataset()).add({"10.5.2.1", "ny"}, {1});
-        job_arrays::record(frame, "slurm:601", "600");
+        frame.rows(jobs::dataset()).add({"dan", "7", "slurm:601", "", "", "", "600"}, {1});
         history.add("ny-1", std::move(frame));
 
         Frame polled{.start = now, .coverage = {{switches::source("edge", "wan0"), range}}};

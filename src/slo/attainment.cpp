@@ -83,7 +83,7 @@ class TenantJudge {
 public:
     TenantJudge(const History& history, const Config& config, const SlaConfig& sla, SlaOutcome& outcome, Seconds now)
         : history_(history), config_(config), sla_(sla), outcome_(outcome), coverage_(history.coverage(outcome.range)) {
-        const auto chosen = conditions_of(sla);
+        const auto chosen = conditions_of(sla.match);
         for (const auto& protocol : config.get<io::Protocols>().names) {
             const auto source = io::source_of(protocol);
             if (std::ranges::any_of(chosen, [&](const Condition& each) {
@@ -101,11 +101,12 @@ public:
     }
 
     void run(std::vector<Condition> wanted) {
-        for (const auto& name : named_subjects(sla_)) {
+        // The rule may name tenants that a limited reader is not to know of.
+        for (const auto& name : history_.limit() == nullptr ? named_subjects(sla_) : std::vector<std::string>{}) {
             tenants_[name];
         }
         where_ = std::move(wanted);
-        std::ranges::move(conditions_of(sla_), std::back_inserter(where_));
+        std::ranges::move(conditions_of(sla_.match), std::back_inserter(where_));
         judge_pieces(pieces_of(outcome_.range, sla_.window, coverage_));
         for (auto& [name, tenant] : tenants_) {
             book_idle(name, tenant, outcome_.range.until);
@@ -367,22 +368,12 @@ void judge_services(const History& history, const Config& config, const SlaConfi
 
 }  // namespace
 
-std::vector<Condition> conditions_of(const SlaConfig& sla) {
-    std::vector<Condition> where;
-    for (const auto& [field, patterns] : sla.match.fields) {
-        if (!patterns.empty()) {
-            where.push_back({field, patterns.front(), false, {patterns.begin() + 1, patterns.end()}});
-        }
-    }
-    return where;
-}
-
 SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now,
                      const std::vector<Condition>& tenants) {
     SlaOutcome outcome{.range = {range.since, std::max(range.since, std::min(range.until, now))}};
     if (sla.link.empty()) {
         TenantJudge(history, config, sla, outcome, now).run(tenants);
-    } else {
+    } else if (history.limit() == nullptr) {
         judge_services(history, config, sla, outcome, now);
     }
     return outcome;

@@ -29,9 +29,6 @@ struct SlaOutcome {
     std::vector<std::string> notes;
 };
 
-// The conditions on requests that an SLA for storage sets, but for their size.
-std::vector<Condition> conditions_of(const SlaConfig& sla);
-
 // Tenants that do not meet the conditions on `tenant` may be left out.
 SlaOutcome judge_sla(const History& history, const Config& config, const SlaConfig& sla, TimeRange range, Seconds now,
                      const std::vector<Condition>& tenants = {});

@@ -25,7 +25,7 @@ void follow_storage_cause(Finding& finding, const Round& round, const SlaConfig&
         lead = std::ranges::find_if(outcome.subjects, is_breached);
     }
     if (lead != outcome.subjects.end()) {
-        follow_cause(finding, round, {lead->first, conditions_of(sla)}, outcome.range.until,
+        follow_cause(finding, round, {lead->first, conditions_of(sla.match)}, outcome.range.until,
                      breach_in_words(sla, lead->first, lead->second.breaches.front()));
     }
 }

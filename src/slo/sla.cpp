@@ -8,12 +8,12 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "core/unmatched.h"
-#include "io/model/tenants.h"
 #include "io/query/episodes.h"
 #include "io/query/storage.h"
 #include "io/query/view.h"
 #include "links/model/settings.h"
 #include "slo/attainment.h"
+#include "teams/tenants.h"
 #include "traffic/model/datasets.h"
 
 namespace inquest {
@@ -99,7 +99,7 @@ void add_causes(Table& breaches, const QueryInput& input) {
         const auto& sla = *std::ranges::find(input.config.get<Slas>(), std::get<std::string>(row[0]), &SlaConfig::name);
         std::string state;
         if (sla.link.empty() && ++of_storage <= kMostDiagnosed) {
-            auto where = conditions_of(sla);
+            auto where = conditions_of(sla.match);
             where.push_back({std::string(kTenantField), std::get<std::string>(row[1])});
             auto episodes =
                 io::study(input.history, input.config, where, {std::get<Seconds>(row[2]), std::get<Seconds>(row[3])})
@@ -151,11 +151,17 @@ Table answer_sla(const QueryInput& input) {
     if (query.every > 0) {
         throw bad_input("an SLA report is not a series", "leave out --every: the breaches are listed with their times");
     }
+    const bool is_limited = input.history.limit() != nullptr;
     if (query.by == std::vector<std::string>{"server"}) {
+        if (is_limited) {
+            throw bad_input("a server's headroom depends on all its tenants, so a limited reader cannot ask for it");
+        }
         return answer_for_one_protocol(input, rank_servers);
     }
     check_fields(query.by, query.where, {"sla", "subject", "tenant", "service", "link"});
-    check_configured_names(input);
+    if (!is_limited) {
+        check_configured_names(input);
+    }
     const auto by = query.by.empty()
                         ? std::vector<std::string>{"sla", "subject", "tenant", "service", "link", "objective"}
                         : query.by;
@@ -175,7 +181,9 @@ Table answer_sla(const QueryInput& input) {
     for (const auto& sla : input.config.get<Slas>()) {
         const auto outcome =
             judge_sla(input.history, input.config, sla, query.range, query.now, on_tenants(query.where));
-        table.notes.insert(table.notes.end(), outcome.notes.begin(), outcome.notes.end());
+        if (!is_limited || !outcome.subjects.empty()) {
+            table.notes.insert(table.notes.end(), outcome.notes.begin(), outcome.notes.end());
+        }
         for (const auto& [subject, attainment] : outcome.subjects) {
             const auto fields = fields_of(sla, subject);
             for (const auto& condition : query.where) {
@@ -230,6 +238,7 @@ QueryKind sla_query() {
     return {.name = "sla",
             .summary = "Whether each SLA was kept; with --by server, the servers by headroom",
             .fields = {"sla", "subject", "tenant", "service", "link", "server"},
+            .can_be_limited = true,
             .answer = answer_sla};
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/select.h"
 #include "core/tabulate.h"
+#include "teams/owner_fields.h"
 #include "traffic/model/datasets.h"
 #include "traffic/model/filters.h"
 #include "traffic/model/timing.h"
@@ -28,8 +29,10 @@ std::uint64_t sum_of(const Scanned& scanned, std::size_t measure) {
 
 Table answer_who(const QueryInput& input) {
     const auto& dataset = traffic::dataset();
-    const auto selection = selection_for(input.query, dataset, {"user", "program", "job"});
-    const auto scanned = select(input.history, selection);
+    auto selection = selection_for(input.query, dataset, {"user", "program", "job"});
+    selection.by = with_clusters_apart(selection.by, input.history, selection.range);
+    const auto scanned = select_by_owner(input.history, input.config, selection);
+    selection.derived = owner_fields(input.history, input.config, selection.range, dataset.keys);
     const auto recorded = texts_of(input.history, selection);
     traffic::check_filters(selection.where, input.config, recorded);
     auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
@@ -42,6 +45,7 @@ Table answer_who(const QueryInput& input) {
                                  static_cast<std::int64_t>(sum_of(scanned, measure))});
     }
     note_unmatched(table, selection.where, !table.rows.empty(), recorded);
+    check_owner_filters(table, input);
     add_caveats(table, input, traffic::kSource);
     return table;
 }
@@ -61,9 +65,10 @@ QueryKind who_query(Table (*on_link)(const QueryInput&)) {
     return {
         .name = "who",
         .summary = "Who used the network: bytes by user, program, job and site",
-        .fields = {"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local", "peer", "protocol",
-                   "port", "opened", "wire_peer", "dscp"},
+        .fields = with_owner_fields({"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local",
+                                     "peer", "protocol", "port", "opened", "wire_peer", "dscp"}),
         .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
+        .can_be_limited = true,
         .answer = [on_link](const QueryInput& input) {
             return input.query.options.contains("link") ? on_link(input) : answer_who(input);
         }};

@@ -6,8 +6,8 @@
 
 #include "base/version.h"
 #include "format/table/json.h"
-#include "io/model/tenants.h"
 #include "links/model/settings.h"
+#include "teams/tenants.h"
 
 namespace inquest {
 namespace {
@@ -61,13 +61,16 @@ std::string setup_json(const PageSetup& setup, Seconds now) {
                        json_strings(setup.links), join(slas, ", "));
 }
 
-std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& readers) {
-    const auto serve_setup = [setup = std::move(setup)](const Request& /*request*/) {
+std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& limited_readers) {
+    const auto serve_setup = [setup = std::move(setup)](const Request& request) {
+        auto own = setup();
+        // They name tenants.
+        own.slas.resize(request.limit.empty() ? own.slas.size() : 0);
         return Response{.content_type = "application/json",
-                        .body = setup_json(setup(), wall_seconds()) + "\n",
+                        .body = setup_json(own, wall_seconds()) + "\n",
                         .headers = {{"Cache-Control", "no-store"}}};
     };
-    return {{"GET", "/", readers, serve_page}, {"GET", "/api/v1/setup", readers, serve_setup}};
+    return {{"GET", "/", limited_readers, serve_page}, {"GET", "/api/v1/setup", limited_readers, serve_setup}};
 }
 
 }  // namespace inquest

@@ -30,6 +30,6 @@ std::string setup_json(const PageSetup& setup, Seconds now);
 std::string json_strings(const std::vector<std::string>& texts);
 
 // GET / and GET /api/v1/setup. The page also needs the routes of the queries. `setup` is called from several threads.
-std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& readers);
+std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& limited_readers);
 
 }  // namespace inquest

@@ -26,23 +26,31 @@ Seconds chart_step(TimeRange range) {
     return step != kChartSteps.end() ? *step : round_up(least, kDay);
 }
 
-std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) {
-    std::vector<Query> all{
-        {.command = "findings", .limit = kFindingRows},
-        {.command = "who", .by = {"user"}, .limit = kChartRows, .every = step},
-        {.command = "who", .by = {"program"}, .limit = kChartRows, .every = step},
-        {.command = "who", .by = {"user"}, .limit = kOverviewRows},
-        {.command = "who", .by = {"site"}, .limit = kOverviewRows},
-        {.command = "io", .by = {"tenant"}, .limit = kChartRows, .every = step},
-        {.command = "io", .by = {"none"}, .every = step},
-        {.command = "latency", .where = {{"protocol", "*"}}, .every = step},
-        {.command = "io", .by = {"tenant"}},
-        {.command = "io", .by = {"server"}},
-        {.command = "io", .by = {"file"}},
-        {.command = "rpc", .by = {"host", "server", "state"}},
-        {.command = "sla", .where = {{"link", ""}}},
-    };
-    for (const auto& link : setup.links) {
+// The overview is of everything, so a report on one finding or link has none.
+bool has_overview(const ReportRequest& request) {
+    return request.finding.empty() && request.link.empty();
+}
+
+std::vector<Query> questions_of_the_views(const ReportRequest& request, Seconds step) {
+    std::vector<Query> all{{.command = "findings", .limit = kFindingRows}};
+    if (has_overview(request)) {
+        all.insert(all.end(), {{.command = "links", .limit = 0},
+                               {.command = "who", .by = {"user"}, .limit = kChartRows, .every = step},
+                               {.command = "who", .by = {"program"}, .limit = kChartRows, .every = step},
+                               {.command = "who", .by = {"user"}, .limit = kOverviewRows},
+                               {.command = "who", .by = {"site"}, .limit = kOverviewRows}});
+    }
+    if (request.has_storage()) {
+        all.insert(all.end(), {{.command = "io", .by = {"tenant"}, .limit = kChartRows, .every = step},
+                               {.command = "io", .by = {"none"}, .every = step},
+                               {.command = "latency", .where = {{"protocol", "*"}}, .every = step},
+                               {.command = "io", .by = {"tenant"}},
+                               {.command = "io", .by = {"server"}},
+                               {.command = "io", .by = {"file"}},
+                               {.command = "rpc", .by = {"host", "server", "state"}},
+                               {.command = "sla", .where = {{"link", ""}}}});
+    }
+    for (const auto& link : request.setup.links) {
         all.push_back({.command = "explain", .subject = link, .by = {"user"}, .limit = kChartRows, .every = step});
         all.push_back({.command = "explain", .subject = link, .by = {"user"}});
         all.push_back({.command = "explain", .subject = link, .by = {"service"}, .where = {{"service", "", true}}});
@@ -52,11 +60,11 @@ std::vector<Query> questions_of_the_views(const PageSetup& setup, Seconds step) 
     return all;
 }
 
-std::string recorded_answer(const Query& query, const Table& table) {
+std::string recorded_answer(const Query& query, std::string_view member, const std::string& json) {
     return fmt::format(
-        R"({{"query": {{"command": {}, "subject": {}, "by": {}, "where": {}, "series": {}}}, "answer": {}}})",
+        R"({{"query": {{"command": {}, "subject": {}, "by": {}, "where": {}, "series": {}}}, "{}": {}}})",
         json_string(query.command), json_string(query.subject), json_string(join(query.by, ",")),
-        json_strings(condition_texts(query.where)), query.every > 0, to_json(table));
+        json_strings(condition_texts(query.where)), query.every > 0, member, json);
 }
 
 // In JSON a "<" can stand only inside a string. Without any, no name can end the element that holds it.
@@ -72,27 +80,24 @@ std::string without_tags(std::string_view json) {
 
 std::string report_html(ReportRequest request, const Answers& answers) {
     std::vector<std::string> recorded;
-    const auto record = [&](Query query) {
-        query.range = request.range;
-        query.now = request.now;
-        auto table = answers(query);
-        recorded.push_back(recorded_answer(query, table));
-        return table;
-    };
-    const auto links = record({.command = "links", .limit = 0});
-    request.setup.links.clear();
-    for (std::size_t row = 0; row < links.rows.size(); ++row) {
-        request.setup.links.push_back(std::get<std::string>(links.at(row, "link")));
-    }
+    request.setup.links = request.links(answers);
     const Seconds step = chart_step(request.range);
-    for (const auto& query : questions_of_the_views(request.setup, step)) {
-        record(query);
+    for (const auto& query : questions_of_the_views(request, step)) {
+        auto asked = query;
+        if (query.command == "findings") {
+            asked.where = request.conditions_on_findings();
+        } else if (query.command == "rpc" && !request.team.empty()) {
+            recorded.push_back(recorded_answer(
+                query, "error", json_string("connections are shared, so a team's report leaves them out")));
+            continue;
+        }
+        recorded.push_back(recorded_answer(query, "answer", to_json(request.ask(answers, asked))));
     }
 
-    const auto recording =
-        fmt::format(R"({{"title": {}, "since": {}, "until": {}, "step": {}, "setup": {}, "answers": [{}]}})",
-                    json_string(request.title), request.range.since, request.range.until, step,
-                    setup_json(request.setup, request.now), join(recorded, ", "));
+    const auto recording = fmt::format(
+        R"({{"title": {}, "since": {}, "until": {}, "step": {}, "overview": {}, "storage": {}, "setup": {}, "answers": [{}]}})",
+        json_string(request.title), request.range.since, request.range.until, step, has_overview(request),
+        request.has_storage(), setup_json(request.setup, request.now), join(recorded, ", "));
     std::string html(embedded::page_html());
     const auto at = html.find(kRecordingTag);
     if (at == std::string::npos) {

@@ -78,6 +78,8 @@ export interface Recording extends Range {
   title: string;
   setup: Setup;
   step: number;
+  overview: boolean;
+  storage: boolean;
   answers: { query: Query; answer?: Table; error?: string }[];
 }
 
@@ -90,7 +92,7 @@ export class Failure extends Error {
   }
 }
 
-// In src/outputs/web/report.cpp too. Each is a whole number of the units that history is kept in.
+// In src/web/report.cpp too. Each is a whole number of the units that history is kept in.
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const MOST_STEPS = 150;
 const TIMEOUT_MS = 60_000;

@@ -177,15 +177,15 @@ async function open(): Promise<void> {
   }
 }
 
-// A report is every view, one below the other.
+// A report is its views, one below the other.
 function showReport(report: Recording): void {
   const place = (view: string, subject?: string) => during({ view, subject, where: [] }, report);
   const { setup } = report;
   const views = [
     findingsView(place("findings")),
-    overview(place("overview"), setup),
+    ...(report.overview ? [overview(place("overview"), setup)] : []),
     ...setup.links.map((link) => linkView(place("link", link), setup)),
-    storageView(place("storage"), setup),
+    ...(report.storage ? [storageView(place("storage"), setup)] : []),
   ].map((view) => build(view, setup));
   document.title = report.title;
   fill(tabs, h("span", {}, report.title));

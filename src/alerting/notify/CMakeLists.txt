@@ -1,1 +1,1 @@
-inquest_directory(notify USES config_reader detect http TEST_USES memory_store)
+inquest_directory(notify USES detect http teams TEST_USES memory_store)

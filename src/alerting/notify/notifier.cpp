@@ -130,6 +130,30 @@ std::optional<bool> Notifier::has_cluster_told(const Finding& finding) const {
     return false;
 }
 
+// False if there is nothing to send. A finding may name its cause, and history its team, only a while after it opened.
+bool Notifier::limit(Notification& notification, Seconds now) {
+    constexpr Seconds kViewedEvery = 15;
+    constexpr Seconds kHistoryComesWithin = 2 * kMinute;
+    auto& [first, latest, is_resolved] = notification.alert;
+    Viewed& viewed = viewed_[first.id];
+    if (viewed.revision != latest.revision || !TimeRange{viewed.at, viewed.at + kViewedEvery}.contains(now)) {
+        viewed = {latest.revision, now, view_(latest)};
+    }
+    if (!viewed.finding && !notification.has_fired) {
+        if (latest.ended_at && *latest.ended_at < now - kHistoryComesWithin) {
+            const auto record = notification_record(receiver_, first, resolved, now);
+            store_.put({&record, 1});
+        }
+        return false;
+    }
+    // Once it has fired, its record has the limited finding.
+    first = notification.has_fired ? first : viewed.finding.value_or(first);
+    auto own = viewed.finding.value_or(first);
+    own.ended_at = latest.ended_at;
+    latest = std::move(own);
+    return true;
+}
+
 void Notifier::run(Notification& notification, Seconds now) {
     auto& alert = notification.alert;
     const auto& id = alert.first.id;
@@ -189,6 +213,16 @@ void Notifier::deliver(Seconds now) {
     }
     try {
         auto notifications = read_notifications();
+        if (view_) {
+            std::vector<Notification> concerning;
+            for (auto& notification : notifications) {
+                if (limit(notification, now)) {
+                    concerning.push_back(std::move(notification));
+                }
+            }
+            notifications = std::move(concerning);
+            std::erase_if(viewed_, [&](const auto& each) { return std::abs(now - each.second.at) > kMinute; });
+        }
         waiting_ = std::ranges::count(notifications, false, &Notification::has_fired);
         for (auto& notification : notifications) {
             run(notification, now);

@@ -22,14 +22,18 @@ public:
     // Whether a receiver of this name is a member of this one's cluster. Nothing while that cannot be told yet.
     using IsInCluster = std::function<std::optional<bool>(const std::string& name)>;
 
+    // What a receiver with a `match` may be told of a finding. Nothing if it does not concern them.
+    using View = std::function<std::optional<Finding>(const Finding& finding)>;
+
     // `others` are the names of the other Alertmanagers.
     Notifier(Store& store, AlertConfig receiver, Post post, std::vector<std::string> others = {},
-             IsInCluster is_in_cluster = {})
+             IsInCluster is_in_cluster = {}, View view = {})
         : store_(store),
           receiver_(std::move(receiver)),
           post_(std::move(post)),
           others_(std::move(others)),
-          is_in_cluster_(std::move(is_in_cluster)) {}
+          is_in_cluster_(std::move(is_in_cluster)),
+          view_(std::move(view)) {}
 
     // Sends what is due. Throws if the receiver fails, and leaves it alone for some seconds.
     void deliver(Seconds now);
@@ -44,7 +48,14 @@ public:
 private:
     struct Notification;
 
+    struct Viewed {
+        std::uint64_t revision = 0;
+        Seconds at = 0;
+        std::optional<Finding> finding;
+    };
+
     std::vector<Notification> read_notifications() const;
+    bool limit(Notification& notification, Seconds now);
     void run(Notification& notification, Seconds now);
     std::optional<bool> has_cluster_told(const Finding& finding) const;
     bool send(const Alert& alert, Seconds now);
@@ -54,6 +65,8 @@ private:
     Post post_;
     std::vector<std::string> others_;
     IsInCluster is_in_cluster_;
+    View view_;
+    std::map<std::string, Viewed> viewed_;  // By finding.
     std::size_t waiting_ = 0;
     std::string refusal_;
     Seconds asked_pause_ = 0;

@@ -11,7 +11,8 @@ std::map<std::string, ReceiverClient> alertmanagers_beside(const AlertConfig& re
     std::map<std::string, ReceiverClient> others;
     for (const auto& other : all) {
         if (receiver.kind == AlertConfig::Kind::alertmanager && other.kind == receiver.kind &&
-            other.name != receiver.name && other.labels == receiver.labels) {
+            other.name != receiver.name && other.labels == receiver.labels &&
+            conditions_of(other.match) == conditions_of(receiver.match)) {
             others.try_emplace(other.name, other);
         }
     }
@@ -27,13 +28,14 @@ std::vector<std::string> receiver_names(const std::map<std::string, ReceiverClie
 }  // namespace
 
 AlertSender::AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all,
-                         std::function<bool()> may_send, Status status)
+                         std::function<bool()> may_send, Status status, Notifier::View view)
     : may_send_(std::move(may_send)),
       client_(receiver),
       other_alertmanagers_(alertmanagers_beside(receiver, all)),
       notifier_(
           store, receiver, [this](const Alert& alert, Seconds now) { return post(alert, now); },
-          receiver_names(other_alertmanagers_), [this](const std::string& name) { return is_in_cluster(name); }),
+          receiver_names(other_alertmanagers_), [this](const std::string& name) { return is_in_cluster(name); },
+          std::move(view)),
       trouble_("sending alerts to " + receiver.name),
       status_(std::move(status)),
       thread_("sending alerts", std::chrono::seconds(2), [this] { work(); }) {}

@@ -27,7 +27,7 @@ public:
 
     // It sends only while `may_send` says so. It goes on from `status`.
     AlertSender(Store& store, const AlertConfig& receiver, const Receivers& all, std::function<bool()> may_send,
-                Status status);
+                Status status, Notifier::View view);
     ~AlertSender();
 
     void wake() { thread_.wake(); }

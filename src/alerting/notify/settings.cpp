@@ -5,6 +5,7 @@
 
 #include "alerting/notify/payload.h"
 #include "core/config_reader/checks.h"
+#include "teams/teams.h"
 
 namespace inquest {
 namespace {
@@ -54,7 +55,8 @@ std::map<std::string, std::string> labels_in(const Section& section) {
 void read_alerts(const Section& file, Config& config) {
     for (const auto& section : file.sections("alert")) {
         section.allow({"name", "alertmanager", "webhook", "webhook_file", "format", "token_file", "user",
-                       "password_file", "ca_file", "allow_plaintext", "severity", "hold", "labels", "page_url"});
+                       "password_file", "ca_file", "allow_plaintext", "severity", "hold", "labels", "page_url",
+                       "match"});
         if (std::ranges::count_if(std::array{"alertmanager", "webhook", "webhook_file"},
                                   [&](const char* key) { return section.has(key); }) != 1) {
             throw section.error(
@@ -74,6 +76,7 @@ void read_alerts(const Section& file, Config& config) {
                           .allow_plaintext = section.flag("allow_plaintext").value_or(false),
                           .pages_only = section.one_of("severity", {"notice", "page"}) == "page",
                           .labels = labels_in(section),
+                          .match = section.has("match") ? read_audience(section, config) : Match{},
                           .page_url = section.text("page_url").value_or("")};
         section.each_text(key, check_url);
         section.each_text("page_url", check_url);

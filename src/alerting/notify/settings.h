@@ -22,6 +22,7 @@ struct AlertConfig {
     bool pages_only = false;
     Seconds hold = kMinute;  // How long an alert that could only be sent after its end stays firing.
     std::map<std::string, std::string> labels;
+    Match match;           // If it has fields: only findings that blame or hurt them, and only their part.
     std::string page_url;  // At which people reach the hub's web page.
 };
 

@@ -38,13 +38,15 @@ Response list_kinds(const std::vector<QueryKind>& kinds) {
                                                     json_list(kinds, describe_kind)));
 }
 
-Response answer_request(const Answers& answers, const std::string& command, const NamedValues& arguments) {
+Response answer_request(const Answers& answers, const QueryKind& kind, const NamedValues& arguments,
+                        const ReaderLimit& limit) {
     Parameters parameters;
     std::string format = "json";
     std::map<std::string, std::string> single;
     for (const auto& argument : arguments) {
         const auto& [name, value] = argument;
-        if (name != "by" && name != "where" && !name.empty() && single.emplace(name, value).first->second != value) {
+        if (name != "by" && name != "where" && name != "seen_by" && !name.empty() &&
+            single.emplace(name, value).first->second != value) {
             throw bad_input(fmt::format("'{}' takes one value, but was given '{}' and '{}'", printable(name),
                                         printable(single[name]), printable(value)),
                             "give it once");
@@ -58,7 +60,11 @@ Response answer_request(const Answers& answers, const std::string& command, cons
     if (format != "json" && format != "csv") {
         throw bad_input(fmt::format("there is no format '{}'", format), "use json or csv");
     }
-    const auto table = answers(parse_query(command, parameters, wall_seconds()));
+    auto query = parse_query(kind, parameters, wall_seconds(), false);
+    for (const auto& [field, patterns] : limit) {
+        query.seen_by.push_back({field, patterns.front(), false, {patterns.begin() + 1, patterns.end()}});
+    }
+    const auto table = answers(query);
     if (format == "json") {
         return uncached("application/json", to_json(table));
     }
@@ -68,7 +74,7 @@ Response answer_request(const Answers& answers, const std::string& command, cons
     return response;
 }
 
-QueryQueue::Question question_of(const std::shared_ptr<const Answers>& answers, const std::string& command,
+QueryQueue::Question question_of(const std::shared_ptr<const Answers>& answers, const QueryKind& kind,
                                  const Request& request) {
     auto arguments = request.arguments;
     std::ranges::stable_sort(arguments, {}, &NamedValues::value_type::first);
@@ -76,28 +82,35 @@ QueryQueue::Question question_of(const std::shared_ptr<const Answers>& answers, 
         const auto found = std::ranges::find(arguments, name, &NamedValues::value_type::first);
         return found != arguments.end() && (found->second.ends_with('Z') || parse_number<Seconds>(found->second));
     };
-    return {
-        .text = command + "?" + encode_arguments(arguments),
-        .client = fmt::format("{} {}", request.peer, request.peer_uid.value_or(0)),
-        .is_about_now = !is_fixed("since") || !is_fixed("until"),
-        .answer = [answers, command, asked = request.arguments] { return answer_request(*answers, command, asked); },
-        .has_left = request.has_left};
+    // Readers with different limits must not share an answer. No argument can hold a line break as it is.
+    auto text = kind.name + "?" + encode_arguments(arguments);
+    for (const auto& [field, patterns] : request.limit) {
+        text += fmt::format("\n{}\t{}", field, join(patterns, "\t"));
+    }
+    return {.text = text,
+            .client = fmt::format("{} {}", request.peer, request.peer_uid.value_or(0)),
+            .is_about_now = !is_fixed("since") || !is_fixed("until"),
+            .answer = [answers, &kind, asked = request.arguments,
+                       limit = request.limit] { return answer_request(*answers, kind, asked, limit); },
+            .has_left = request.has_left};
 }
 
 }  // namespace
 
-std::vector<Route> query_routes(const std::vector<QueryKind>& kinds, Answers answers, const Guard& readers) {
+std::vector<Route> query_routes(const std::vector<QueryKind>& kinds, Answers answers, const Guard& readers,
+                                const Guard& limited_readers) {
     const auto shared = std::make_shared<const Answers>(std::move(answers));
     const auto queue = std::make_shared<QueryQueue>(
         QueryQueue::Limits{.at_once = std::clamp(std::thread::hardware_concurrency(), 4U, 8U)});
     std::vector<Route> routes{
-        {"GET", std::string(kApiPath), readers, [&kinds](const Request&) { return list_kinds(kinds); }}};
+        {"GET", std::string(kApiPath), limited_readers, [&kinds](const Request&) { return list_kinds(kinds); }}};
     for (const auto& kind : kinds) {
         const auto handle = [shared, queue, &kind](const Request& request) {
-            auto response = queue->ask(question_of(shared, kind.name, request));
+            auto response = queue->ask(question_of(shared, kind, request));
             return response ? std::move(*response) : error_response(503, "the client closed its connection");
         };
-        routes.push_back({"GET", fmt::format("{}/{}", kApiPath, kind.name), readers, handle});
+        routes.push_back({"GET", fmt::format("{}/{}", kApiPath, kind.name),
+                          kind.can_be_limited ? limited_readers : readers, handle});
     }
     return routes;
 }

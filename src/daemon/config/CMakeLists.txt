@@ -1,1 +1,1 @@
-inquest_directory(daemon_config USES config_reader http)
+inquest_directory(daemon_config USES http teams)

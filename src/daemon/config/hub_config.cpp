@@ -1,6 +1,8 @@
 #include "daemon/config/hub_config.h"
 
 #include "base/text.h"
+#include "core/config_reader/checks.h"
+#include "teams/teams.h"
 
 namespace inquest {
 namespace {
@@ -39,7 +41,24 @@ void read_hub(const Section& file, Config& config) {
     }
 }
 
+void read_readers(const Section& file, Config& config) {
+    for (const auto& section : file.sections("reader")) {
+        section.allow({"name", "token_file", "match"});
+        section.required_text("token_file");
+        auto& readers = config.edit<HubConfig>().readers;
+        ReaderConfig reader{unique_name(section, readers), section.path("token_file").value_or("")};
+        for (const auto& [field, patterns] : read_audience(section, config).fields) {
+            reader.limit[field] = patterns;
+        }
+        readers.push_back(std::move(reader));
+    }
+}
+
 }  // namespace
+
+SectionReader reader_section() {
+    return {{"reader"}, read_readers};
+}
 
 SectionReader hub_section() {
     return {{"hub"}, read_hub};

@@ -17,4 +17,7 @@ struct HubConfig : AccessConfig {
 // [hub].
 SectionReader hub_section();
 
+// [[reader]]. It needs the teams.
+SectionReader reader_section();
+
 }  // namespace inquest

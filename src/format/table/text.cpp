@@ -49,28 +49,12 @@ std::size_t cells_of(std::string_view text) {
     return measure(text, SIZE_MAX).second;
 }
 
-// The cells carry the unit, so the heading drops it.
-std::string label(const Column& column) {
-    std::string_view name = column.name == "bits_per_second" ? "rate" : std::string_view(column.name);
-    for (const std::string_view unit : {"_bytes", "_ms", "_bits_per_second"}) {
-        name.remove_suffix(name.ends_with(unit) ? unit.size() : 0);
-    }
-    auto words = printable(name);
-    std::replace(words.begin(), words.end(), '_', ' ');
-    return words;
-}
-
 std::string heading(const Column& column) {
     auto words = label(column);
     for (char& letter : words) {
         letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
     }
     return words;
-}
-
-bool is_left_aligned(const Column& column) {
-    using enum Column::Kind;
-    return column.kind == text || column.kind == json || column.kind == time || column.kind == flag;
 }
 
 std::string range_text(TimeRange range) {
@@ -148,6 +132,21 @@ void narrow(std::vector<Laid>& columns, std::size_t width) {
 }
 
 }  // namespace
+
+std::string label(const Column& column) {
+    std::string_view name = column.name == "bits_per_second" ? "rate" : std::string_view(column.name);
+    for (const std::string_view unit : {"_bytes", "_ms", "_bits_per_second"}) {
+        name.remove_suffix(name.ends_with(unit) ? unit.size() : 0);
+    }
+    auto words = printable(name);
+    std::replace(words.begin(), words.end(), '_', ' ');
+    return words;
+}
+
+bool is_left_aligned(const Column& column) {
+    using enum Column::Kind;
+    return column.kind == text || column.kind == json || column.kind == time || column.kind == flag;
+}
 
 std::string_view fitted(std::string_view text, std::size_t width) {
     return text.substr(0, measure(text, width).first);

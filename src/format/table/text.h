@@ -16,6 +16,11 @@ std::vector<std::string> aligned_lines(const Table& table, std::size_t width = 0
 // One line for each note and each of the first gaps.
 std::vector<std::string> remarks(const Table& table);
 
+// A column's name for people. The cells carry the unit, so it drops that.
+std::string label(const Column& column);
+
+bool is_left_aligned(const Column& column);
+
 // Unknown is "-".
 std::string cell_text(const Column& column, const Cell& cell);
 

@@ -64,6 +64,7 @@ void add_requests(Frame& frame, std::string_view protocol, const Requests& reque
     values[io::in_flight] = counted.in_flight;
     values[io::oldest_ns] = counted.oldest_ns;
     values[io::failed] = requests.has_failed ? ops : 0;
+    values[io::file_bytes] = requests.operation == "read" ? requests.file_bytes : 0;
     const auto split = splits.find(requests.server);
     if (requests.answered() > 0 && is_local_disk(requests.server)) {
         split_time(values, requests, nullptr);

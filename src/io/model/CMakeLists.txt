@@ -1,1 +1,1 @@
-inquest_directory(io_model USES config_reader)
+inquest_directory(io_model USES teams)

@@ -10,7 +10,7 @@
 // `error` is what the requests ended with or, in flight, what holds them. `size` is the most bytes that a read or a
 // write had. Of the `errors`, those that `failed` are no misses of normal work. The parts add up to the latency
 // of `split_ops` of the `ops`. `in_flight` is sampled once a second, so its sum over the watched seconds is a mean;
-// `oldest_ns` is the age of the oldest such request.
+// `oldest_ns` is the age of the oldest such request. `file_bytes` is the size of the file that was read, or 0.
 //
 // For a block device, `file` is the device that its user opened, and `server` is the disk or the remote target below
 // it. A local disk's own time is `device_ns`, in place of `network_ns` and `server_ns`.
@@ -33,6 +33,7 @@ enum Value {
     oldest_ns,
     failed,
     device_ns,
+    file_bytes,
     value_count
 };
 

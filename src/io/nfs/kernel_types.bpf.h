@@ -38,6 +38,7 @@ struct mount___chained {
 
 struct inode___nfs {
     struct super_block___nfs* i_sb;
+    long long i_size;
     struct {
         void* first;
     } i_dentry;

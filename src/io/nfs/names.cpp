@@ -85,6 +85,7 @@ Subjects::Subject Subjects::find(std::uint64_t subject) {
     if (const Name* file = use(number)) {
         found.file = is_placed(*party) && is_placed(*file) ? or_root(party->path + file->path)
                                                            : std::string(io::kInExport) + or_root(file->path);
+        found.file_bytes = file->head.file_bytes;
     } else if (number != NFS_NO_FILE) {
         found.file = kOverflow;
     }

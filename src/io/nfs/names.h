@@ -23,6 +23,7 @@ public:
         std::optional<owner> who;  // Nothing if the request began before the probe and carries no credentials.
         std::string mount;
         std::string file;
+        std::uint64_t file_bytes = 0;
     };
 
     // An nfs_name_event and its path.

@@ -112,6 +112,7 @@ struct nfs_name_event {
     __u32 number;
     __u32 flags;
     __u32 path_bytes;
+    __u64 file_bytes;  // A file's size, or 0.
     struct owner owner;
 };
 

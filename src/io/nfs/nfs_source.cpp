@@ -103,6 +103,7 @@ private:
                           .server = servers_.name(record.server, record.network_namespace),
                           .mount = std::move(subject.mount),
                           .file = std::move(subject.file),
+                          .file_bytes = subject.file_bytes,
                           .error = nfs_error_name(error),
                           .address = address_text(record.server)};
         requests.operation =

@@ -237,6 +237,8 @@ __noinline __u32 file_number(__u64 dentry, __u64 top) {
     if (buffer) {
         __sync_fetch_and_add(&files_named, 1);
         buffer->head.number = busy ? BUSY_FILE : 0;
+        if (HAS(inode___nfs, i_size))
+            buffer->head.file_bytes = READ_AT(dentry___nfs, dentry, d_inode, i_size);
         fresh.number = announce(buffer->level, dentry, 0, top, 0);
     }
     if (fresh.number || !known || known->number)

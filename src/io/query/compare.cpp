@@ -10,7 +10,7 @@
 #include "alerting/detect/difference.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "core/job_arrays.h"
+#include "core/job_data.h"
 #include "core/unmatched.h"
 #include "io/query/sides.h"
 #include "io/query/storage.h"
@@ -200,7 +200,7 @@ std::pair<Side, Side> sides_of(const QueryInput& input) {
         sides.second.range.until = std::max(sides.second.range.until, sides.second.range.since + 1);
     }
     for (Side* side : {&sides.first, &sides.second}) {
-        job_arrays::add_tasks(side->where, input.history, side->range);
+        jobs::add_tasks(side->where, input.history, side->range);
     }
     return sides;
 }
@@ -391,6 +391,7 @@ QueryKind compare_query() {
                         {"before", "TIME..TIME", "Compare this period with the one of --since and --until"},
                         {"a", "FIELD=VALUE,...", "Compare what matches this, such as server=old-*, ..."},
                         {"b", "FIELD=VALUE,...", "... with what matches this"}},
+            .can_be_limited = true,
             .answer = [](const QueryInput& input) {
                 // Its sides may be two servers of different protocols.
                 return input.query.option("a").find("server=") != std::string::npos

@@ -16,18 +16,8 @@ namespace {
 
 constexpr std::size_t kFillersShown = 5;
 
-// A server's name may end in a port or a network namespace.
-std::optional<Address> address_in(std::string_view server) {
-    server = server.substr(0, server.find('%'));
-    if (const auto address = Address::parse(server)) {
-        return address;
-    }
-    return Address::parse(server.starts_with('[') ? server.substr(1, server.find(']') - 1)
-                                                  : server.substr(0, server.find(':')));
-}
-
 std::vector<const LinkConfig*> links_between(const QueryInput& input, const io::Place& place, TimeRange range) {
-    const auto address = address_in(place.server);
+    const auto address = address_of_server(place.server);
     const std::string far(address ? input.config.get<Network>().sites.site_of(*address) : "");
     const auto own = input.history.scan({&addresses::dataset(), range, {"address"}, {{"host", {place.host}}}}).rows();
     std::set<SitePair> pairs;
@@ -48,6 +38,15 @@ std::vector<const LinkConfig*> links_between(const QueryInput& input, const io::
 }
 
 }  // namespace
+
+std::optional<Address> address_of_server(std::string_view server) {
+    server = server.substr(0, server.find('%'));
+    if (const auto address = Address::parse(server)) {
+        return address;
+    }
+    return Address::parse(server.starts_with('[') ? server.substr(1, server.find(']') - 1)
+                                                  : server.substr(0, server.find(':')));
+}
 
 std::string add_full_links(const QueryInput& input, const io::Place& place, TimeRange range, Table& table) {
     std::string text;

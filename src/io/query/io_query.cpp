@@ -10,6 +10,7 @@
 #include "core/unmatched.h"
 #include "io/query/storage.h"
 #include "io/query/view.h"
+#include "teams/owner_fields.h"
 
 namespace inquest {
 namespace {
@@ -108,9 +109,9 @@ void note_failures(Table& table, const Scanned& scanned) {
 
 Table sum_of_requests(const QueryInput& input, const Scope& scope) {
     const auto& dataset = scope.requests;
-    const auto scanned =
-        select_requests(input.history, input.config,
-                        selection_for(input.query, dataset, scope.own({"tenant", "protocol", "file", "op"})));
+    auto selection = selection_for(input.query, dataset, scope.own({"tenant", "protocol", "file", "op"}));
+    selection.by = with_clusters_apart(selection.by, input.history, selection.range);
+    const auto scanned = select_requests(input.history, input.config, selection);
     auto watched = input.query.where;
     watched.push_back({std::string(io::kProtocolField), std::string(scope.has_all() ? kAnyProtocol : io::kNfs)});
     const auto coverage = storage_coverage(input.history, scanned.range, watched);
@@ -253,6 +254,7 @@ Table answer_requests(const QueryInput& input, const Scope& scope) {
                                                has_rows(select_requests(input.history, input.config, all)));
     note_unmatched_requests(table, input, found, scope.requests);
     if (!scope.has_all()) {
+        check_owner_filters(table, input);
         add_caveats(table, input, io::kNfs);
         return table;
     }
@@ -269,14 +271,16 @@ QueryKind requests_query(std::string name, std::string summary, const Scope& sco
             .fields = scope.own(request_fields()),
             .options = {{"slow", "DURATION", "List the single requests that took this long or longer, such as 50ms"}},
             .can_be_live = true,
+            .can_be_limited = true,
             .answer = [scope](const QueryInput& input) { return answer_requests(input, scope); }};
 }
 
 }  // namespace
 
 const std::vector<std::string>& request_fields() {
-    static const std::vector<std::string> fields{"host",   "tenant", "user",   "uid",  "program", "job",   "cgroup",
-                                                 "server", "mount",  "folder", "file", "op",      "error", "protocol"};
+    static const std::vector<std::string> fields =
+        with_owner_fields({"host", "tenant", "user", "uid", "program", "job", "cgroup", "server", "mount", "folder",
+                           "file", "op", "error", "protocol"});
     return fields;
 }
 

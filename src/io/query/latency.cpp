@@ -58,6 +58,7 @@ QueryKind latency_query() {
     return {.name = "latency",
             .summary = "How many storage requests took how long: a histogram or, with --every, a heat map",
             .fields = request_fields(),
+            .can_be_limited = true,
             .answer = [](const QueryInput& input) { return answer_for_one_protocol(input, answer_latency); }};
 }
 

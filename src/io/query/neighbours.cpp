@@ -8,6 +8,7 @@
 
 #include "alerting/rises.h"
 #include "base/units.h"
+#include "core/health_data.h"
 #include "core/own_host.h"
 #include "io/model/volumes.h"
 #include "io/query/storage.h"
@@ -53,16 +54,19 @@ struct ServerUse {
 ServerUse use_of_server(const History& history, const Config& config, const std::string& server, TimeRange range,
                         std::vector<Condition> where) {
     where.push_back(sharing(server));
-    auto scanned = select_requests(history, config, {.range = range, .by = {"tenant", "host"}, .where = where});
+    range = history.scan({&aliases::dataset(), range}).range;
+    const auto rows = requests_with_others(history, config, {.range = range, .by = {"tenant", "host"}, .where = where});
     std::map<std::string, std::vector<Coverage>> coverage;
-    for (const auto& interval : storage_coverage(history, scanned.range, {})) {
+    for (const auto& interval : storage_coverage(history, range, {})) {
         coverage[interval.host].push_back(interval);
+        if (history.limit() != nullptr) {
+            coverage[std::string(kOthers)].push_back(interval);
+        }
     }
     ServerUse use;
     for (const auto& [host, intervals] : coverage) {
-        use.watched[host] = watched_seconds(intervals, kAnyProtocol, scanned.range);
+        use.watched[host] = watched_seconds(intervals, kAnyProtocol, range);
     }
-    const Rows& rows = scanned.rows();
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const NamePair who(rows.key(row, 0), rows.key(row, 1));
         if (const auto seconds = static_cast<double>(use.watched[who.second]); seconds > 0) {
@@ -84,7 +88,7 @@ Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range
         where.push_back({"host", place.host});
     }
     const auto rows =
-        costliest_first(select_requests(input.history, input.config, {.range = range, .by = by, .where = where}).rows(),
+        costliest_first(requests_with_others(input.history, input.config, {.range = range, .by = by, .where = where}),
                         input.query.limit);
     const auto share_of = [&](std::size_t row, Value measure, std::uint64_t all) {
         return all > 0 ? Cell(static_cast<double>(rows.value(row, measure)) / static_cast<double>(all)) : Cell{};
@@ -109,7 +113,7 @@ Table neighbours_of(const QueryInput& input, const Place& place, TimeRange range
         for (std::size_t column = 0; column < by.size(); ++column) {
             cells.push_back(key_cell(table.columns[column], rows.key(row, column)));
         }
-        const bool is_known = rows.has_key(kHostKey) && rows.key(row, kHostKey) != kOther;
+        const bool is_known = rows.has_key(kHostKey) && !rows.key(row, kHostKey).starts_with('(');
         cells.insert(cells.end(),
                      {is_known ? Cell(rows.key(row, kHostKey) == place.host ? shared_on_host : "server") : Cell{},
                       static_cast<std::int64_t>(rows.value(row, ops)), share_of(row, ops, all_ops),

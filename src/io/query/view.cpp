@@ -6,9 +6,11 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "core/limit.h"
 #include "core/tabulate.h"
 #include "io/model/settings.h"
-#include "io/model/tenants.h"
+#include "teams/owner_fields.h"
+#include "teams/tenants.h"
 
 namespace inquest {
 namespace {
@@ -49,6 +51,7 @@ public:
         return stored_.records(collection, range);
     }
     std::vector<Summary> summaries(const SummaryScan& scan) const override { return stored_.summaries(scan); }
+    const Limit* limit() const override { return stored_.limit(); }
 
 private:
     Scanned scan_nfs(const Scan& scan) const {
@@ -74,13 +77,6 @@ private:
     const History& stored_;
 };
 
-DerivedField tenant_field(const Config& config) {
-    return {
-        std::string(kTenantField), tenant_keys(config.get<Tenants>()),
-        [&tenants = config.get<Tenants>()](const Rows& rows, std::size_t row) { return tenant_of(tenants, rows, row); },
-        [&tenants = config.get<Tenants>()](const Filter& wanted) { return tenant_sources(tenants, wanted); }};
-}
-
 std::vector<Coverage> admitted_coverage(const History& history, TimeRange range, const std::vector<Condition>& where) {
     auto coverage = history.coverage(range);
     std::erase_if(coverage, [&](const Coverage& interval) {
@@ -97,8 +93,25 @@ std::vector<Coverage> admitted_coverage(const History& history, TimeRange range,
 
 Scanned select_requests(const History& history, const Config& config, Selection selection) {
     selection.dataset = selection.dataset != nullptr ? selection.dataset : &io::requests();
-    selection.derived.push_back(tenant_field(config));
-    return select(AllProtocols(history), selection);
+    selection.derived.push_back(tenant_field(config, selection.dataset->keys));
+    return select_by_owner(AllProtocols(history), config, selection);
+}
+
+Rows requests_with_others(const History& history, const Config& config, const Selection& selection) {
+    auto rows = select_requests(history, config, selection).rows();
+    if (history.limit() == nullptr) {
+        return rows;
+    }
+    const auto all =
+        select_requests(whole_of(history), config, {.range = selection.range, .where = selection.where}).rows();
+    std::array<std::uint64_t, io::value_count> rest{};
+    for (const auto measure : {io::ops, io::bytes, io::total_ns}) {
+        rest[measure] = all.total(measure) - std::min(all.total(measure), rows.total(measure));
+    }
+    if (rest[io::ops] > 0) {
+        rows.add(rows.row(std::vector(rows.keys().size(), kOthers)), rest);
+    }
+    return rows;
 }
 
 std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where) {
@@ -108,6 +121,7 @@ std::vector<Coverage> storage_coverage(const History& history, TimeRange range, 
 }
 
 void add_storage_caveats(Table& table, const QueryInput& input) {
+    check_owner_filters(table, input);
     std::set<std::string, std::greater<>> sources;
     for (const auto& interval : admitted_coverage(input.history, table.range, input.query.where)) {
         sources.insert(interval.source);

@@ -8,9 +8,13 @@
 
 namespace inquest {
 
-// With the derived field `tenant`. The dataset is io::requests() unless another is given. That one and io::slowest()
-// then hold the rows of NFS too.
+// With `tenant` and the fields of teams/owner_fields.h. The dataset is io::requests() unless another is given. That one
+// and io::slowest() then hold the rows of NFS too.
 Scanned select_requests(const History& history, const Config& config, Selection selection);
+
+// Without a step. A limited reader gets the requests, bytes and time of everybody else as one row, (others), so the
+// conditions must name only what the reader shares with them.
+Rows requests_with_others(const History& history, const Config& config, const Selection& selection);
 
 // When the hosts and protocols that `where` admits were being watched.
 std::vector<Coverage> storage_coverage(const History& history, TimeRange range, const std::vector<Condition>& where);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "core/job_arrays.h"
+#include "core/job_data.h"
 #include "core/own_host.h"
 #include "core/unmatched.h"
 #include "io/model/errors.h"
@@ -51,7 +51,7 @@ std::optional<std::vector<Condition>> find_asked(const QueryInput& input) {
     for (const auto& reading : readings) {
         auto where = input.query.where;
         where.push_back(reading);
-        job_arrays::add_tasks(where, input.history, input.query.range);
+        jobs::add_tasks(where, input.history, input.query.range);
         if (const auto rows = requests_by(input, input.query.range, {}, where);
             !rows.empty() && (!best || rows.weight(0) > most)) {
             best = where;
@@ -114,6 +114,8 @@ std::string load_in_words(const QueryInput& input, const std::vector<Condition>&
                                            io::hosts_that_may_cause(episode.place, episode.state))) {
         if (own.size() == 1 && own.key(0, 0) == rise.tenant) {
             text += fmt::format(" The load of {} itself rose on {} ({}).", rise.tenant, rise.host, rise.figures());
+        } else if (rise.tenant == kOthers) {
+            others.push_back(fmt::format("that of others ({})", rise.figures()));
         } else {
             others.push_back(fmt::format("{} on {} ({})", rise.tenant, rise.host, rise.figures()));
         }
@@ -315,6 +317,7 @@ QueryKind why_query() {
             .summary = "Why storage is slow for a tenant or a file, and who shares the connection or server",
             .subject = "TENANT|FILE",
             .fields = request_fields(),
+            .can_be_limited = true,
             .answer = answer_why};
 }
 

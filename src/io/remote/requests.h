@@ -38,6 +38,7 @@ struct Requests {
     std::string server;
     std::string mount;
     std::string file;
+    std::uint64_t file_bytes = 0;  // Its size, if that is known.
     std::string operation;
     std::string error;
     unsigned size_shift = 0;  // Reads and writes had at most 2 to this power of bytes.

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "core/unmatched.h"
 #include "links/query/ledger_format.h"
+#include "teams/owner_fields.h"
 #include "traffic/model/datasets.h"
 #include "traffic/model/filters.h"
 
@@ -82,7 +83,7 @@ TimeRange without_unjoined(const History& history, const Network& network, TimeR
 
 Table answer_for_joined(const QueryInput& input, Table (*answer)(const QueryInput&)) {
     Query query = input.query;
-    query.range = without_unjoined(input.history, input.config.get<Network>(), query.range, query.now);
+    query.range = without_unjoined(whole_of(input.history), input.config.get<Network>(), query.range, query.now);
     auto table = answer({query, input.history, input.config});
     if (const Seconds left_out = std::min(input.query.range.until, query.now) - query.range.until; left_out > 0) {
         table.notes.push_back(
@@ -96,19 +97,23 @@ void check_entry_filters(Table& table, const QueryInput& input, const LinkReport
     const auto texts_of = [&](const std::string& field) {
         Texts texts;
         for (const auto& [start, period] : report.periods) {
-            texts.merge(texts_in(period.entries, field));
-            texts.merge(texts_in(period.uncounted, field));
+            texts.merge(texts_in(regroup(period.entries, {field}, {}, report.fields), field));
+            texts.merge(texts_in(regroup(period.uncounted, {field}, {}, report.fields), field));
         }
         return texts;
     };
     traffic::check_filters(where, input.config, texts_of);
+    check_owner_filters(table, input);
     check_values(where, "basis", {kBases.begin(), kBases.end()});
     std::vector<std::string> services;
     for (const auto& service : input.config.get<Network>().services) {
         services.push_back(service.name);
     }
-    check_values(where, "service", services);
-    check_values(where, "peer_service", services);
+    // A service may be named after another team's program.
+    if (input.history.limit() == nullptr) {
+        check_values(where, "service", services);
+        check_values(where, "peer_service", services);
+    }
     std::vector<std::string> classes;
     for (const auto& link : input.config.get<Network>().links) {
         std::ranges::transform(link.classes, std::back_inserter(classes), &TrafficClass::name);
@@ -116,7 +121,7 @@ void check_entry_filters(Table& table, const QueryInput& input, const LinkReport
     check_values(where, "class", classes);
 
     const bool found = !table.rows.empty() || std::ranges::any_of(report.periods, [&](const auto& period) {
-        return !regroup(period.second.uncounted, {}, where).empty();
+        return !regroup(period.second.uncounted, {}, where, report.fields).empty();
     });
     note_unmatched(table, where, found, texts_of);
 }

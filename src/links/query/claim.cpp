@@ -92,6 +92,12 @@ public:
                     fmt::format("Of what agents saw, {} sent the most, {}. No agent saw how much of that arrived.",
                                 people.front().name, share(people.front().bytes))};
         }
+        if (const auto others = regroup(period_.entries, {}, {{"user", std::string(kOthers)}}); !others.empty()) {
+            const auto bytes = static_cast<double>(others.total(ledger::bytes));
+            return {unproven, "",
+                    fmt::format("Of that, {} is yours, and others have {}.", share(total(ledger::bytes) - bytes),
+                                share(bytes))};
+        }
         const auto obstacle = describe_obstacle(people);
         return obstacle.empty() ? Claim{unproven, "", "The largest users are too close to tell apart."}
                                 : nobody(unproven, obstacle);

@@ -6,6 +6,7 @@
 #include "core/projection.h"
 #include "identity/directory.h"
 #include "links/query/claim.h"
+#include "teams/owner_fields.h"
 
 namespace inquest {
 namespace {
@@ -57,6 +58,10 @@ Detail Detail::of(const Query& query) {
     detail.keys.erase("none");
     for (const auto& condition : query.where) {
         detail.keys.insert(condition.field);
+    }
+    // Two clusters may have a job's number, and only its host tells.
+    if (std::erase_if(detail.keys, is_owner_field) > 0 || detail.keys.contains("job")) {
+        detail.keys.insert({"host", "uid", "program", "job"});
     }
     return detail;
 }

@@ -17,6 +17,7 @@
 #include "links/query/slice_reader.h"
 #include "links/query/story.h"
 #include "links/query/unwatched_section.h"
+#include "teams/owner_fields.h"
 
 namespace inquest {
 namespace {
@@ -176,10 +177,11 @@ void add_changes(Table& table, const QueryInput& input, const LinkConfig& link, 
     if (query.by.empty()) {
         std::erase_if(by, [](const std::string& field) { return field == "basis" || field == "unwatched_peer"; });
     }
-    const auto earlier_rows = regroup(compared.before.entries, by, query.where);
-    const auto later_rows = regroup(compared.after.entries, by, query.where);
+    const auto earlier_rows = regroup(compared.before.entries, by, query.where, before.fields);
+    const auto later_rows = regroup(compared.after.entries, by, query.where, report.fields);
     auto changes = ledger::changes_between(earlier_rows, compared.before.seconds, later_rows, compared.after.seconds);
-    const auto left_out = distinct_keys(regroup(compared.left_out, {std::string(kHostKey)}, query.where), kHostKey);
+    const auto left_out =
+        distinct_keys(regroup(compared.left_out, {std::string(kHostKey)}, query.where, report.fields), kHostKey);
     changes.resize(query.limit == 0 ? changes.size() : std::min(changes.size(), query.limit));
 
     Table section{.name = "changes", .range = before.watch.range, .gaps = before.gaps};
@@ -212,7 +214,7 @@ void add_uncounted(Table& table, const Query& query, const LinkReport& report, c
     if (!report.has_switch_gaps() || total.uncounted.empty()) {
         return;
     }
-    auto section = entry_table(query, by, total.uncounted);
+    auto section = entry_table(query, by, report, total.uncounted);
     section.name = "uncounted";
     section.title = "Outside that sum, while the switch gave no count:";
     table.sections.push_back(std::move(section));
@@ -241,7 +243,7 @@ Table answer_explain(const QueryInput& input) {
 Table explanation(const QueryInput& input, const LinkConfig& link, const LinkReport& report) {
     const Query& query = input.query;
     const auto total = report.total();
-    const auto by = link_fields(query, report);
+    const auto by = link_fields(input, report);
 
     auto table = entry_table(query, by, report);
     check_entry_filters(table, input, report);
@@ -284,7 +286,8 @@ QueryKind explain_query() {
     return {.name = "explain",
             .summary = "Who fills a link, checked against its switch, and what changed",
             .subject = "LINK",
-            .fields = ledger::entries().keys,
+            .fields = with_owner_fields(ledger::entries().keys),
+            .can_be_limited = true,
             .answer = [](const QueryInput& input) { return answer_for_joined(input, answer_explain); }};
 }
 

@@ -11,11 +11,13 @@
 #include "base/units.h"
 #include "links/ledger/losses.h"
 #include "links/ledger/routes.h"
+#include "links/query/concealment.h"
 #include "links/query/feeds.h"
 #include "links/query/raw_join.h"
 #include "links/query/service_caveats.h"
 #include "links/query/standstills.h"
 #include "links/query/stored_ledger.h"
+#include "teams/owner_fields.h"
 
 namespace inquest {
 namespace {
@@ -273,10 +275,20 @@ const LinkConfig& link_named(const Network& network, const std::string& name) {
 
 LinkReport report_on(const LinkInput& input, const LinkConfig& link, TimeRange range, Seconds step,
                      LinkSeconds seconds) {
-    auto report = draw_up(input, link, range, step, seconds, seconds == LinkSeconds::counted);
+    auto detail = input.detail;
+    if (input.limit != nullptr) {
+        detail.keys.merge(Detail::of_owners().keys);
+    }
+    auto report = draw_up(input.with(detail), link, range, step, seconds, seconds == LinkSeconds::counted);
     // Only the switch can tell whether two agents saw the same bytes.
     if (seconds == LinkSeconds::all && !link.members.empty() && has_repeats(report)) {
-        return draw_up(input, link, range, step, seconds, true);
+        report = draw_up(input.with(detail), link, range, step, seconds, true);
+    }
+    if (input.config != nullptr) {
+        report.fields = owner_fields(input.history, *input.config, report.watch.range, ledger::entries().keys);
+        if (input.limit != nullptr) {
+            conceal(report, *input.limit, *input.config);
+        }
     }
     return report;
 }

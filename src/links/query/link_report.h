@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/select.h"
 #include "links/ledger/multicast.h"
 #include "links/query/switch_counts.h"
 #include "links/query/unwatched.h"
@@ -42,6 +43,7 @@ struct LinkReport {
     std::vector<std::string> notes;
     std::optional<UnwatchedPairs> unwatched;  // Only without a step, and where flow records are collected.
     Rows subscribers{ledger::subscribers::dataset()};
+    std::vector<DerivedField> fields;  // Of its entries' owners. Only for a query.
 
     // The sum of the periods that the switch counted. If it counted none, of all.
     LinkPeriod total() const;

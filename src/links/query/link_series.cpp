@@ -167,9 +167,9 @@ LinkSeries series_of(const LinkConfig& link, const LinkReport& report) {
             period.entries, {"user", "uid", "program", "job", "host", "service", "basis", "dscp", "class", "peer"}, {});
         for (std::size_t row = 0; row < rows.size(); ++row) {
             const auto key = [&](std::size_t column) { return std::string(rows.key(row, column)); };
-            auto& stream =
-                streams[{Party{key(0), key(1), key(2), key(3), key(4), key(5)},
-                         names_a_person(rows.key(row, 0), rows.key(row, 6)), std::string(class_in(rows, row))}];
+            auto& stream = streams[{Party{key(0), key(1), key(2), key(3), key(4), key(5)},
+                                    names_a_person(rows.key(row, 0), rows.key(row, 6)) || rows.key(row, 0) == kOthers,
+                                    std::string(class_in(rows, row))}];
             stream.peers.emplace(rows.key(row, "peer"));
             stream.steps.resize(series.steps.size());
             stream.steps.back() += amounts_of(rows.values(row));

@@ -10,6 +10,7 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "links/ledger/losses.h"
+#include "teams/owner_fields.h"
 #include "traffic/model/timing.h"
 
 namespace inquest {
@@ -92,33 +93,36 @@ void add_repeats_note(Table& table, const LinkReport& report) {
 
 }  // namespace
 
-std::vector<std::string> link_fields(const Query& query, const LinkReport& report) {
+std::vector<std::string> link_fields(const QueryInput& input, const LinkReport& report) {
+    const Query& query = input.query;
+    const auto known = with_owner_fields(ledger::entries().keys);
     if (query.by == std::vector<std::string>{"none"}) {
-        check_fields({}, query.where, ledger::entries().keys);
+        check_fields({}, query.where, known);
         return {};
     }
-    check_fields(query.by, query.where, ledger::entries().keys);
+    check_fields(query.by, query.where, known);
     if (!query.by.empty()) {
-        return query.by;
+        return with_clusters_apart(query.by, input.history, query.range);
     }
     std::vector<std::string> by{"user", "program", "job", "host", "service", "unwatched_peer", "basis"};
     std::erase_if(by, [&](const std::string& field) {
         return (field == "service" || field == "unwatched_peer") && !any_entry_has(report, field);
     });
-    return by;
+    return with_clusters_apart(by, input.history, query.range);
 }
 
 Table entry_table(const Query& query, const std::vector<std::string>& by, const LinkReport& report) {
     Scanned scanned{.range = report.watch.range, .step = report.watch.step, .keys = by};
     for (const auto& [start, period] : report.periods) {
-        scanned.steps.emplace(start, regroup(period.entries, by, query.where));
+        scanned.steps.emplace(start, regroup(period.entries, by, query.where, report.fields));
     }
     return entry_table(query, scanned);
 }
 
-Table entry_table(const Query& query, const std::vector<std::string>& by, const Rows& entries) {
+Table entry_table(const Query& query, const std::vector<std::string>& by, const LinkReport& report,
+                  const Rows& entries) {
     Scanned scanned{.keys = by};
-    scanned.steps.emplace(0, regroup(entries, by, query.where));
+    scanned.steps.emplace(0, regroup(entries, by, query.where, report.fields));
     return entry_table(query, scanned);
 }
 

@@ -7,11 +7,12 @@ namespace inquest {
 
 // The fields to show. By default those that say who it was, and the service and the peer where any row has one.
 // An unknown field is bad input.
-std::vector<std::string> link_fields(const Query& query, const LinkReport& report);
+std::vector<std::string> link_fields(const QueryInput& input, const LinkReport& report);
 
 // Entries summed by `by`, under the query's conditions and limit.
 Table entry_table(const Query& query, const std::vector<std::string>& by, const LinkReport& report);
-Table entry_table(const Query& query, const std::vector<std::string>& by, const Rows& entries);
+Table entry_table(const Query& query, const std::vector<std::string>& by, const LinkReport& report,
+                  const Rows& entries);
 
 // switch_bytes, attributed_bytes, framing_bytes, unexplained_bytes and uncertainty_bytes.
 std::vector<Figure> sum_figures(const ledger::Balance& balance);

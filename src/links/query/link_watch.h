@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/limit.h"
 #include "core/query_kind.h"
 #include "core/retirement.h"
 #include "links/ledger/places.h"
@@ -29,13 +30,22 @@ struct LinkInput {
 
     std::shared_ptr<FleetWatches> watches = make_fleet_watches();
 
+    // Only for a query. The ledger needs everybody's rows, so a reader's limit applies to the report.
+    const Config* config = nullptr;
+    const Limit* limit = nullptr;
+
     LinkInput with(Detail other) const {
-        return {history, network, now, std::move(other), least_rows_for_stored, watches};
+        return {history, network, now, std::move(other), least_rows_for_stored, watches, config, limit};
     }
 };
 
 inline LinkInput link_input(const QueryInput& input, Detail detail) {
-    return {input.history, input.config.get<Network>(), input.query.now, std::move(detail)};
+    return {.history = whole_of(input.history),
+            .network = input.config.get<Network>(),
+            .now = input.query.now,
+            .detail = std::move(detail),
+            .config = &input.config,
+            .limit = input.history.limit()};
 }
 
 // Who watched a link, and when. All times are the hub's.

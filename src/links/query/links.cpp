@@ -61,7 +61,7 @@ Table answer_links(const QueryInput& input) {
     std::erase_if(links, [&](const LinkConfig& link) {
         return !std::ranges::all_of(query.where, [&](const Condition& each) { return each.accepts(link.name); });
     });
-    const ManyLinks many(input.history, input.config.get<Network>(), query.now, links.size());
+    const ManyLinks many(input, links.size());
     for (const auto& link : links) {
         const auto report = asked_report(many.input, query, link, LinkSeconds::counted);
         const auto health = health_of(many.input, link, report);
@@ -89,9 +89,9 @@ Table answer_who(const QueryInput& input) {
     const Query& query = input.query;
     const auto& link = link_named(input.config.get<Network>(), query.option("link"));
     const auto report = asked_report(link_input(input, Detail::of(query)), query, link, LinkSeconds::all);
-    auto table = entry_table(query, link_fields(query, report), report);
+    auto table = entry_table(query, link_fields(input, report), report);
     check_entry_filters(table, input, report);
-    const auto shown = regroup(report.total().entries, {}, query.where);
+    const auto shown = regroup(report.total().entries, {}, query.where, report.fields);
     for (const auto measure : {ledger::bytes, ledger::offered_bytes}) {
         table.summary.push_back({{ledger::entries().measures[measure].name, Column::Kind::bytes},
                                  static_cast<std::int64_t>(shown.total(measure))});
@@ -110,6 +110,7 @@ QueryKind links_query() {
     return {.name = "links",
             .summary = "How full each link is, and how much of that the agents explain",
             .fields = {"link"},
+            .can_be_limited = true,
             .answer = [](const QueryInput& input) { return answer_for_joined(input, answer_links); }};
 }
 

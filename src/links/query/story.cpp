@@ -32,6 +32,9 @@ std::string name_of(const Party& party) {
 
 // "bob (rsync in slurm:7 on ny-1)".
 std::string full_name(const Party& party) {
+    if (party.user == kOthers) {
+        return "others";
+    }
     std::vector<std::string> words;
     for (const auto& [word, text] : {std::pair{"", &party.program}, {"in ", &party.job}, {"on ", &party.host}}) {
         if (!text->empty()) {
@@ -74,7 +77,9 @@ std::string describe_victim(const Victim& victim) {
         harms.push_back(
             fmt::format("fell from {} to {}", rate_text(victim.before.value_or(0)), rate_text(victim.during)));
     }
-    return fmt::format("{} on {} {}", name_of(victim.party), victim.party.host, join(harms, " and "));
+    const Party& party = victim.party;
+    return fmt::format("{} {}", party.user == kOthers ? "others" : name_of(party) + " on " + party.host,
+                       join(harms, " and "));
 }
 
 }  // namespace
@@ -100,7 +105,7 @@ std::string describe_harm(const Trouble& trouble) {
     const auto& victims = trouble.victims;
     const auto others = std::ranges::count(victims, false, &Victim::is_cause);
     if (others == 0) {
-        return victims.empty()
+        return victims.empty() || victims.front().party.user == kOthers
                    ? ""
                    : fmt::format("It is known to have hurt only itself: {}.", describe_victim(victims.front()));
     }

@@ -1,1 +1,1 @@
-inquest_directory(traffic_model USES config_reader)
+inquest_directory(traffic_model USES teams)

@@ -1,4 +1,4 @@
-#include "io/model/tenants.h"
+#include "teams/tenants.h"
 
 #include <algorithm>
 #include <map>
@@ -39,7 +39,9 @@ std::vector<std::string> tenant_keys(const std::vector<TenantConfig>& rules) {
 
 std::string tenant_of(const std::vector<TenantConfig>& rules, const Rows& rows, std::size_t row) {
     for (const auto& rule : rules) {
-        if (rule.match.accepts([&](const std::string& field) { return rows.key(row, key_of_rule_field(field)); })) {
+        const auto is_there = [&](const Match::Field& field) { return rows.has_key(key_of_rule_field(field.name)); };
+        if (std::ranges::all_of(rule.match.fields, is_there) &&
+            rule.match.accepts([&](const std::string& field) { return rows.key(row, key_of_rule_field(field)); })) {
             return rule.name;
         }
     }
@@ -79,6 +81,16 @@ std::optional<std::vector<Filter>> tenant_sources(const std::vector<TenantConfig
     std::vector<Filter> filters;
     std::ranges::transform(by_key, std::back_inserter(filters), [](const auto& each) { return each.second; });
     return filters;
+}
+
+DerivedField tenant_field(const Config& config, const std::vector<std::string>& keys) {
+    const auto& rules = config.get<Tenants>();
+    auto needs = tenant_keys(rules);
+    const bool has_all =
+        std::erase_if(needs, [&](const std::string& key) { return std::ranges::count(keys, key) == 0; }) == 0;
+    return {std::string(kTenantField), needs,
+            [&rules](const Rows& rows, std::size_t row) { return tenant_of(rules, rows, row); },
+            [&rules, has_all](const Filter& wanted) { return has_all ? tenant_sources(rules, wanted) : std::nullopt; }};
 }
 
 }  // namespace inquest

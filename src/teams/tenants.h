@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/config_reader/load.h"
-#include "core/rows.h"
+#include "core/select.h"
 
 namespace inquest {
 
@@ -28,5 +28,8 @@ std::string tenant_of(const std::vector<TenantConfig>& rules, const Rows& rows, 
 
 // As DerivedField::sources.
 std::optional<std::vector<Filter>> tenant_sources(const std::vector<TenantConfig>& rules, const Filter& tenants);
+
+// For rows with these keys. A rule on a key that they lack, such as the mount of traffic, matches none.
+DerivedField tenant_field(const Config& config, const std::vector<std::string>& keys);
 
 }  // namespace inquest

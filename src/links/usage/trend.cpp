@@ -1,0 +1,402 @@
+#include "links/usage/trend.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "links/usage/percentile.h"
+
+namespace inquest::usage {
+namespace {
+
+constexpr double kDaysInMonth = 30.44;
+constexpr std::size_t kLeastHoursOfDay = 18;
+constexpr double kNever = INFINITY;
+
+// In standard errors: the width of a range, and what counts as beyond doubt.
+constexpr double kRange = 2.2;
+constexpr double kBeyondDoubt = 3.5;
+
+// Less than this a month is flat, however well it is measured.
+constexpr double kLeastGrowth = 0.002;
+
+// No fit is trusted to more than this share of the level, or of the growth.
+constexpr double kLeastNoise = 0.004;
+constexpr double kLeastGrowthError = 0.03;
+
+constexpr std::size_t kShortestLevel = 4;  // In days with a rate.
+constexpr std::size_t kMostSteps = 12;
+constexpr double kLeastStep = 0.03;
+
+// What a step must explain to be believed, and to be reckoned with in the range.
+constexpr double kSureStep = 4;
+constexpr double kPossibleStep = 1.5;
+
+// A level that is younger may be a holiday, or one campaign.
+constexpr double kDaysToSettle = 21;
+
+struct Day {
+    double time = 0;  // In days from now.
+    double peak = 0;
+};
+
+double median(std::vector<double> values) {
+    std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+    return values[values.size() / 2];
+}
+
+double in_days(Seconds length) {
+    return static_cast<double>(length) / kDay;
+}
+
+std::map<Seconds, double> daily_peaks(const std::map<Seconds, double>& rates) {
+    std::map<Seconds, std::vector<double>> by_day;
+    for (const auto& [hour, rate] : rates) {
+        by_day[hour / kDay].push_back(rate);
+    }
+    std::map<Seconds, double> peaks;
+    for (const auto& [day, own] : by_day) {
+        if (own.size() >= kLeastHoursOfDay) {
+            peaks[day] = Percentile95::of(own).value_or(0);
+        }
+    }
+    return peaks;
+}
+
+// Each day is divided by what its weekday usually has. Quiet weekdays say little of the peak, and are left out.
+std::vector<Day> without_weekly_rhythm(const std::map<Seconds, double>& peaks, Seconds now) {
+    constexpr double kQuiet = 0.6;
+    std::array<std::vector<double>, 7> ratios;
+    for (const auto& [day, peak] : peaks) {
+        double highest = 0;
+        std::for_each(peaks.lower_bound(day - 3), peaks.upper_bound(day + 3),
+                      [&](const auto& near) { highest = std::max(highest, near.second); });
+        ratios.at(day % 7).push_back(highest > 0 ? peak / highest : 0);
+    }
+    std::array<double, 7> factors{};
+    std::ranges::transform(ratios, factors.begin(), [](const auto& own) { return own.empty() ? 0 : median(own); });
+    std::vector<Day> days;
+    for (const auto& [day, peak] : peaks) {
+        if (const double factor = factors.at(day % 7); peak > 0 && factor > kQuiet * std::ranges::max(factors)) {
+            days.push_back({in_days(day * kDay + kDay / 2 - now), peak / factor});
+        }
+    }
+    return days;
+}
+
+// One day's incident or outage is no level.
+std::vector<Day> without_outliers(const std::vector<Day>& days) {
+    constexpr std::size_t kAround = 3;
+    constexpr double kFarOff = 7;  // In median deviations.
+    std::vector<double> deviations;
+    for (std::size_t i = 0; i < days.size(); ++i) {
+        std::vector<double> near;
+        for (auto j = i - std::min(i, kAround); j < std::min(days.size(), i + kAround + 1); ++j) {
+            if (j != i) {
+                near.push_back(days[j].peak);
+            }
+        }
+        deviations.push_back(std::abs(std::log(days[i].peak / median(near))));
+    }
+    const double usual = std::max(kLeastNoise, median(deviations));
+    std::vector<Day> kept;
+    for (std::size_t i = 0; i < days.size(); ++i) {
+        if (deviations[i] <= kFarOff * usual) {
+            kept.push_back(days[i]);
+        }
+    }
+    return kept;
+}
+
+// One slope through all days, with a level of its own after each step. Errors count as shares of a day's peak.
+class Fit {
+public:
+    Fit(const std::vector<Day>& days, bool is_exponential) : days_(&days), is_exponential_(is_exponential) {
+        for (std::size_t i = 0; i < days.size(); ++i) {
+            std::vector<double> near;
+            std::ranges::transform(std::span(days)
+                                       .subspan(i - std::min<std::size_t>(i, 5))
+                                       .first(std::min<std::size_t>(days.size() - i, 6) + std::min<std::size_t>(i, 5)),
+                                   std::back_inserter(near), &Day::peak);
+            const double weight = is_exponential ? 1 : std::pow(median(near), -2);
+            const double t = days[i].time;
+            const double y = value_of(days[i]);
+            const Sums& before = sums_.back();
+            sums_.push_back({before.w + weight, before.t + weight * t, before.y + weight * y,
+                             before.tt + weight * t * t, before.ty + weight * t * y, before.yy + weight * y * y});
+        }
+        place_steps();
+    }
+
+    // Without the steps that explain less than `price` times the logarithm of the number of days.
+    Fit pruned(double price) const {
+        Fit fit = *this;
+        fit.price_ = price;
+        fit.prune_steps();
+        return fit;
+    }
+
+    double slope() const { return slope_; }
+    double misfit() const {
+        return static_cast<double>(days_->size()) * std::log(variance_) / inflation_ +
+               step_price() / inflation_ * static_cast<double>(cuts_.size());
+    }
+    double slope_error() const { return std::sqrt(inflation_ * variance_ / spread_); }
+    double level_at(double time) const { return from_value(intercepts_[segment_at(time)] + slope_ * time); }
+    double growth_per_month() const {
+        return is_exponential_ ? std::expm1(slope_ * kDaysInMonth) : slope_ * kDaysInMonth / level_at(0);
+    }
+    bool is_rising(double errors) const {
+        return slope_ > errors * slope_error() && growth_per_month() >= kLeastGrowth;
+    }
+
+    std::vector<double> step_times() const {
+        std::vector<double> times;
+        std::transform(cuts_.begin() + 1, cuts_.end() - 1, std::back_inserter(times),
+                       [&](std::size_t cut) { return (*days_)[cut].time; });
+        return times;
+    }
+
+    // The days until it reaches `target`, give or take so many standard errors. `doubt` is that of the target, as a
+    // share.
+    double days_until(double target, double errors, double doubt) const {
+        const auto last = intercepts_.size() - 1;
+        double days = days_from(last, intercepts_[last], target, errors, doubt);
+        const auto widen = [&](double other) {
+            days = errors > 0 ? std::min(days, other) : errors < 0 ? std::max(days, other) : days;
+        };
+        if (last > 0 && step_times().back() > -kDaysToSettle) {
+            widen(days_from(last - 1, intercepts_[last - 1], target, errors, doubt));
+        }
+        // Steps that keep coming may go on doing so.
+        if (last >= 2 && price_ >= kSureStep) {
+            widen(days_from(last, intercepts_[last], target, errors / 2, doubt, true));
+        }
+        return days;
+    }
+
+private:
+    struct Sums {
+        double w = 0, t = 0, y = 0, tt = 0, ty = 0, yy = 0;
+    };
+
+    double value_of(const Day& day) const { return is_exponential_ ? std::log(day.peak) : day.peak; }
+    double from_value(double value) const { return is_exponential_ ? std::exp(value) : value; }
+    double step_price() const { return inflation_ * price_ * std::log(static_cast<double>(days_->size())); }
+
+    std::size_t segment_at(double time) const {
+        return std::ranges::count_if(step_times(), [&](double step) { return step - 0.5 <= time; });
+    }
+
+    // With the products taken about their means.
+    Sums between(std::size_t first, std::size_t end) const {
+        const Sums &a = sums_[first], &b = sums_[end];
+        Sums own{b.w - a.w, b.t - a.t, b.y - a.y, b.tt - a.tt, b.ty - a.ty, b.yy - a.yy};
+        own.tt -= own.t * own.t / own.w;
+        own.ty -= own.t * own.y / own.w;
+        own.yy -= own.y * own.y / own.w;
+        return own;
+    }
+
+    Sums within(const std::vector<std::size_t>& cuts) const {
+        Sums all;
+        for (std::size_t i = 1; i < cuts.size(); ++i) {
+            const auto own = between(cuts[i - 1], cuts[i]);
+            all.tt += own.tt;
+            all.ty += own.ty;
+            all.yy += own.yy;
+        }
+        return all;
+    }
+
+    double variance_with(const std::vector<std::size_t>& cuts) const {
+        const auto all = within(cuts);
+        return std::max(kLeastNoise * kLeastNoise,
+                        (all.yy - all.ty * all.ty / all.tt) / static_cast<double>(days_->size() - cuts.size()));
+    }
+
+    std::vector<std::size_t> with_best_cut(const std::vector<std::size_t>& cuts) const {
+        auto best = cuts;
+        double least = kNever;
+        for (std::size_t i = 1; i < cuts.size(); ++i) {
+            auto tried = cuts;
+            tried.insert(tried.begin() + static_cast<std::ptrdiff_t>(i), 0);
+            for (tried[i] = cuts[i - 1] + kShortestLevel; tried[i] + kShortestLevel <= cuts[i]; ++tried[i]) {
+                const auto all = within(tried);
+                if (const double left = all.yy - all.ty * all.ty / all.tt; left < least) {
+                    least = left;
+                    best = tried;
+                }
+            }
+        }
+        return best;
+    }
+
+    void use(std::vector<std::size_t> cuts) {
+        constexpr double kMostPersistence = 0.9;
+        cuts_ = std::move(cuts);
+        const auto all = within(cuts_);
+        slope_ = all.ty / all.tt;
+        spread_ = all.tt;
+        variance_ = variance_with(cuts_);
+        intercepts_.clear();
+        double lagged = 0;
+        double squares = 0;
+        for (std::size_t i = 1; i < cuts_.size(); ++i) {
+            const auto own = between(cuts_[i - 1], cuts_[i]);
+            intercepts_.push_back((own.y - slope_ * own.t) / own.w);
+            double before = 0;
+            for (auto day = cuts_[i - 1]; day < cuts_[i]; ++day) {
+                const double error = std::sqrt(sums_[day + 1].w - sums_[day].w) *
+                                     (value_of((*days_)[day]) - intercepts_.back() - slope_ * (*days_)[day].time);
+                lagged += error * std::exchange(before, error);
+                squares += error * error;
+            }
+        }
+        // Days that resemble their neighbours count as fewer.
+        const double persistence = squares > 0 ? std::clamp(lagged / squares, 0., kMostPersistence) : 0;
+        inflation_ = (1 + persistence) / (1 - persistence);
+    }
+
+    // Too many are placed first, since a rise and its fall explain little one at a time.
+    void place_steps() {
+        std::vector<std::size_t> cuts{0, days_->size()};
+        for (std::size_t tried = 0; tried < std::min(kMostSteps, days_->size() / (3 * kShortestLevel)); ++tried) {
+            cuts = with_best_cut(cuts);
+        }
+        use(cuts);
+    }
+
+    void prune_steps() {
+        while (cuts_.size() > 2) {
+            std::vector<std::size_t> best;
+            double least = kNever;
+            for (std::size_t i = 1; i + 1 < cuts_.size(); ++i) {
+                auto fewer = cuts_;
+                fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
+                const double time = (*days_)[cuts_[i]].time;
+                const double size =
+                    from_value(intercepts_[i] + slope_ * time) / from_value(intercepts_[i - 1] + slope_ * time) - 1;
+                const double loss = static_cast<double>(days_->size()) * std::log(variance_with(fewer) / variance_);
+                if (const double worth = std::abs(size) < kLeastStep ? std::min(loss, step_price() / 2) : loss;
+                    worth < least) {
+                    least = worth;
+                    best = std::move(fewer);
+                }
+            }
+            if (least > step_price()) {
+                break;
+            }
+            use(std::move(best));
+        }
+    }
+
+    double days_from(std::size_t segment, double intercept, double target, double errors, double doubt,
+                     bool with_steps = false) const {
+        const auto own = between(cuts_[segment], cuts_[segment + 1]);
+        const double history = -days_->front().time;
+        double step_squares = 0;
+        for (std::size_t i = 1; with_steps && i < intercepts_.size(); ++i) {
+            step_squares += std::pow(intercepts_[i] - intercepts_[i - 1], 2);
+        }
+        const double drift = with_steps ? (intercepts_.back() - intercepts_.front()) / history : 0;
+        const double goal = value_of({0, target});
+        for (Seconds day = 0; day * kDay <= kFarthestForecast; ++day) {
+            const auto time = static_cast<double>(day);
+            const double variance =
+                inflation_ * variance_ / own.w + std::pow(slope_error() * (time - own.t / own.w), 2) +
+                std::pow(kLeastGrowthError * slope_ * time, 2) + std::pow(is_exponential_ ? doubt : doubt * target, 2) +
+                step_squares / history * time;
+            if (intercept + (slope_ + drift) * time + errors * std::sqrt(variance) >= goal) {
+                return time;
+            }
+        }
+        return kNever;
+    }
+
+    const std::vector<Day>* days_;
+    bool is_exponential_;
+    std::vector<Sums> sums_{Sums{}};  // Of the days before each.
+    std::vector<std::size_t> cuts_;   // With 0 and the end.
+    std::vector<double> intercepts_;
+    double price_ = 0;
+    double slope_ = 0;
+    double spread_ = 0;
+    double variance_ = 0;
+    double inflation_ = 1;
+};
+
+// How the 95th percentile of all hours lies to the fitted peaks of the days.
+double percentile_over_fit(const std::map<Seconds, double>& rates, const Fit& fit, Seconds now) {
+    constexpr Seconds kRecent = 56 * kDay;
+    const Seconds until = rates.rbegin()->first + kHour;
+    const Seconds length = std::min(kRecent, std::max(7 * kDay, round_down(until - rates.begin()->first, 7 * kDay)));
+    std::vector<double> ratios;
+    for (auto hour = rates.lower_bound(until - length); hour != rates.end(); ++hour) {
+        ratios.push_back(hour->second / fit.level_at(in_days(hour->first - now)));
+    }
+    return Percentile95::of(ratios).value_or(1);
+}
+
+}  // namespace
+
+std::optional<Trend> trend_of(const std::map<Seconds, double>& rates, std::optional<double> capacity, Seconds now) {
+    constexpr double kDoubtOfPercentile = 0.007;
+    constexpr double kClearlyWorse = 8;
+    const auto peaks = daily_peaks(rates);
+    if (peaks.size() < kLeastDays) {
+        return std::nullopt;
+    }
+    auto days = without_weekly_rhythm(peaks, now);
+    days = days.size() < 2 ? days : without_outliers(days);
+    if (days.size() < kShortestLevel) {
+        std::vector<double> all;
+        std::ranges::transform(rates, std::back_inserter(all), [](const auto& each) { return each.second; });
+        return Trend{Percentile95::of(all).value_or(0)};
+    }
+    std::vector shapes{Fit(days, false), Fit(days, true)};
+    const auto misfit = [](const Fit& shape) { return shape.pruned(kSureStep).misfit(); };
+    std::ranges::sort(shapes, {}, misfit);
+    // Unless the past tells them apart, the future may have either shape. A step that went unseen would pass for
+    // growth.
+    std::vector<Fit> fits;
+    for (const auto& shape : shapes) {
+        if (misfit(shape) < misfit(shapes.front()) + kClearlyWorse) {
+            fits.insert(fits.end(), {shape.pruned(kSureStep), shape.pruned(kPossibleStep)});
+        }
+    }
+    const Fit& best = fits.front();
+    Trend trend{percentile_over_fit(rates, best, now) * best.level_at(0), best.growth_per_month(),
+                best.is_rising(kBeyondDoubt) && fits[1].is_rising(kRange)};
+    std::ranges::transform(best.step_times(), std::back_inserter(trend.steps),
+                           [&](double time) { return now + std::llround(time * kDay); });
+    if (!capacity || !(trend.level > 0)) {
+        return trend;
+    }
+    if (trend.level >= *capacity) {
+        trend.crossing = {now, now, now};
+        return trend;
+    }
+    const auto days_until = [&](const Fit& fit, double errors) {
+        return fit.days_until(*capacity / percentile_over_fit(rates, fit, now), errors, kDoubtOfPercentile);
+    };
+    const double likely = days_until(best, 0);
+    if (!trend.is_rising || likely == kNever) {
+        return trend;
+    }
+    double earliest = likely;
+    double latest = likely;
+    for (const auto& fit : fits) {
+        earliest = std::min(earliest, days_until(fit, kRange));
+        latest = std::max(latest, days_until(fit, -kRange));
+    }
+    const auto date = [&](double ahead) { return now + std::llround(ahead * kDay); };
+    trend.crossing = {date(likely), date(std::max(0., earliest - 1)),
+                      latest == kNever ? std::nullopt : std::optional(date(latest + 1))};
+    return trend;
+}
+
+}  // namespace inquest::usage

@@ -1,0 +1,1 @@
+inquest_directory(people USES io_query module)

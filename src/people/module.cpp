@@ -1,0 +1,11 @@
+#include "people/module.h"
+
+#include "people/queries.h"
+
+namespace inquest {
+
+Module people_module() {
+    return {.queries = {job_query(), placement_query()}};
+}
+
+}  // namespace inquest

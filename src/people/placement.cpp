@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "core/tabulate.h"
+#include "links/query/link_tables.h"
+#include "people/queries.h"
+#include "people/reread_files.h"
+#include "teams/owner_fields.h"
+#include "traffic/model/datasets.h"
+
+namespace inquest {
+namespace {
+
+// Less is a log-in or a look-up, and no data.
+constexpr std::int64_t kLeastReadBytes = 1'000'000;
+
+// The runs of one job at one site. A job without a name recurs only under the same id, as a systemd unit does.
+struct Work {
+    std::string user, name, account, cluster, site;
+
+    auto operator<=>(const Work&) const = default;
+};
+
+struct Exchange {
+    std::int64_t read_bytes = 0;  // Received on connections that it did not accept.
+    std::int64_t bytes = 0;       // All, in both directions.
+};
+
+struct Runs {
+    std::set<std::string> jobs;
+    std::set<std::string> hosts;
+    std::set<std::string> runs;               // An array is one.
+    std::map<std::string, Exchange> by_site;  // At the other end.
+};
+
+struct Move {
+    Work work;
+    std::string job;
+    std::size_t runs = 0;
+    std::string data_site;
+    std::int64_t read_bytes = 0;
+    std::int64_t left_bytes = 0;  // With the site that it would leave.
+    std::int64_t saving = 0;
+};
+
+using RunsByWork = std::map<Work, Runs>;
+
+// With peers, what a job's hosts send to each other is left out: it would move with them.
+RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsByWork* to_refine) {
+    Selection selection{
+        &traffic::dataset(),
+        input.query.range,
+        0,
+        {"user", "job", "job_name", "account", "array", "cluster", "host", "local_site", "site", "opened"},
+        input.query.where};
+    std::map<Work, std::set<std::string, std::less<>>> own_addresses;
+    if (to_refine != nullptr) {
+        std::set<std::string> users;
+        for (const auto& [work, runs] : *to_refine) {
+            users.insert(work.user);
+            for (const auto& host : runs.hosts) {
+                std::ranges::for_each(sites.addresses_of(host),
+                                      [&, &own = own_addresses[work]](const std::string& each) { own.insert(each); });
+            }
+        }
+        selection.by.emplace_back("peer");
+        selection.where.push_back({"user", *users.begin(), false, {std::next(users.begin()), users.end()}});
+    }
+    const auto rows = select_by_owner(input.history, input.config, selection).rows();
+    RunsByWork all;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const auto key = [&](const char* name) { return std::string(rows.key(row, name)); };
+        const auto job = key("job");
+        const Work work{key("user"), key("job_name").empty() ? job : key("job_name"), key("account"), key("cluster"),
+                        key("local_site")};
+        // A log-in session is no work that could be sent elsewhere.
+        if (job.empty() || job.starts_with('(') || job.starts_with("unit:session-") ||
+            traffic::stays_on_host(key("site")) ||
+            (to_refine != nullptr &&
+             (!to_refine->contains(work) || own_addresses[work].contains(rows.key(row, "peer"))))) {
+            continue;
+        }
+        Runs& runs = all[work];
+        runs.jobs.insert(job);
+        runs.hosts.insert(key("host"));
+        runs.runs.insert(key("array").empty() ? job : key("array"));
+        const auto received = static_cast<std::int64_t>(rows.value(row, traffic::received_bytes));
+        Exchange& exchange = runs.by_site[key("site")];
+        exchange.read_bytes += key("opened") == "no" ? 0 : received;
+        exchange.bytes += received + static_cast<std::int64_t>(rows.value(row, traffic::sent_bytes));
+    }
+    return all;
+}
+
+// To the site that it has read most from. Its traffic with third sites would cross as before.
+std::optional<Move> move_of(const Work& work, const Runs& runs, const SiteMap& sites) {
+    Move move{work, runs.jobs.size() == 1 ? *runs.jobs.begin() : "", runs.runs.size()};
+    for (const auto& [site, exchange] : runs.by_site) {
+        move.left_bytes += site == work.site ? exchange.bytes : 0;
+        if (sites.are_apart(site, work.site) && exchange.read_bytes > move.read_bytes) {
+            move.data_site = site;
+            move.read_bytes = exchange.read_bytes;
+            move.saving = exchange.bytes;
+        }
+    }
+    // Acknowledgements of an upload are received too.
+    const bool reads = move.read_bytes >= kLeastReadBytes && 10 * move.read_bytes >= move.saving;
+    move.saving -= move.left_bytes;
+    return reads ? std::optional(move) : std::nullopt;
+}
+
+std::vector<Move> moves_worth_making(const QueryInput& input, const SiteMap& sites) {
+    auto far = read_work(input, sites, nullptr);
+    std::erase_if(far, [&](const auto& each) { return !move_of(each.first, each.second, sites); });
+    std::vector<Move> moves;
+    for (const auto& [work, runs] : far.empty() ? far : read_work(input, sites, &far)) {
+        if (auto move = move_of(work, runs, sites); move && move->saving > 0) {
+            moves.push_back(std::move(*move));
+        }
+    }
+    std::ranges::stable_sort(moves, std::greater{}, &Move::saving);
+    return moves;
+}
+
+std::string headline(const Move& move) {
+    const auto bytes = [](std::int64_t amount) { return format_bytes(static_cast<double>(amount)); };
+    return fmt::format(
+        "{} of {} ran {} in {}, and read {} from {}. Running it there would have saved {} between the sites{}.",
+        move.work.name, move.work.user, move.runs == 1 ? "once" : fmt::format("{} times", move.runs), move.work.site,
+        bytes(move.read_bytes), move.data_site, bytes(move.saving),
+        20 * move.left_bytes > move.saving
+            ? fmt::format(", after the {} that it exchanges with {} itself", bytes(move.left_bytes), move.work.site)
+            : "");
+}
+
+Table answer_placement(const QueryInput& input) {
+    using enum Column::Kind;
+    const Query& query = input.query;
+    if (query.every > 0 || !query.by.empty()) {
+        throw bad_input("placement has one row for each job and site, and takes no --by or --every");
+    }
+    check_fields({}, query.where, placement_query().fields);
+    const SiteMap sites(input.history, input.config.get<Network>(), query.range);
+    Table table{.range = query.range, .columns = {{"job_name"}}};
+    check_owner_filters(table, input);
+    auto moves = moves_worth_making(input, sites);
+    table.title = !moves.empty() ? headline(moves.front())
+                  : input.config.get<Network>().sites.entries().empty()
+                      ? "The configuration has no [sites], so nothing is known to be far."
+                      : "No job that agents saw would have saved traffic by running at another site.";
+    if (query.limit > 0 && moves.size() > query.limit) {
+        table.notes.push_back(
+            fmt::format("{} more jobs are left out; --limit 0 lists all", moves.size() - query.limit));
+        moves.resize(query.limit);
+    }
+    for (const auto& move : moves) {
+        const auto named = [](const std::string& name) { return key_cell({}, name); };
+        const Work& work = move.work;
+        add_row(table, {{{"job_name"}, work.name},
+                        {{"job", text, true}, named(move.job)},
+                        {{"user"}, work.user},
+                        {{"account"}, named(work.account)},
+                        {{"cluster", text, true}, named(work.cluster)},
+                        {{"runs", count}, static_cast<std::int64_t>(move.runs)},
+                        {{"site"}, work.site},
+                        {{"data_site"}, move.data_site},
+                        {{"link"}, named(sites.links_between(move.data_site, work.site))},
+                        {{"read_bytes", bytes}, move.read_bytes},
+                        {{"local_bytes", bytes}, move.left_bytes},
+                        {{"saving_bytes", bytes}, move.saving}});
+    }
+    add_reread_files(table, input, sites);
+    add_caveats(table, input, traffic::kSource);
+    return table;
+}
+
+}  // namespace
+
+QueryKind placement_query() {
+    return {.name = "placement",
+            .summary =
+                "Work that ran far from its data, files that cross a link again and again, and what moving them saves",
+            .fields = with_owner_fields({"host", "user", "uid", "program", "job"}),
+            .can_be_limited = true,
+            .usual_range = [](Query& query) { return last_days(query, 7); },
+            .usual_since = "7d",
+            .answer = answer_placement};
+}
+
+}  // namespace inquest

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/query_kind.h"
+
+namespace inquest {
+
+QueryKind job_query();
+QueryKind placement_query();
+
+}  // namespace inquest

@@ -1,0 +1,1 @@
+inquest_directory(teams USES config_reader TEST_USES memory_store)
