@@ -48,25 +48,43 @@ struct Move {
 
 using RunsByWork = std::map<Work, Runs>;
 
-// With peers, what a job's hosts send to each other is left out: it would move with them.
+std::string_view far_site(const Rows& rows, std::size_t row, const SiteMap& sites) {
+    if (!rows.has_key("peer")) {
+        return rows.key(row, "site");
+    }
+    const auto on_wire = rows.key(row, "wire_peer");
+    return sites.site_of(on_wire.empty() ? rows.key(row, "peer") : on_wire, rows.key(row, "site"));
+}
+
+// Whether today's configuration puts every peer where its agent did.
+bool has_todays_sites(const QueryInput& input, const SiteMap& sites) {
+    const auto rows = input.history.scan({&traffic::dataset(), input.query.range, {"site", "peer", "wire_peer"}}).rows();
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        if (far_site(rows, row, sites) != rows.key(row, "site")) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// To refine, it leaves out what a job's hosts send to each other: that would move with them. Peers make many rows, so
+// they are read only where they are needed.
 RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsByWork* to_refine) {
-    Selection selection{
-        &traffic::dataset(),
-        input.query.range,
-        0,
-        {"user", "job", "job_name", "account", "array", "cluster", "host", "local_site", "site", "opened"},
-        input.query.where};
+    Selection selection{&traffic::dataset(), input.query.range, 0,
+                        {"user", "job", "job_name", "account", "array", "cluster", "host", "local_site", "site", "opened"}, input.query.where};
+    if (to_refine != nullptr || !has_todays_sites(input, sites)) {
+        selection.by.insert(selection.by.end(), {"peer", "wire_peer"});
+    }
     std::map<Work, std::set<std::string, std::less<>>> own_addresses;
     if (to_refine != nullptr) {
         std::set<std::string> users;
         for (const auto& [work, runs] : *to_refine) {
             users.insert(work.user);
             for (const auto& host : runs.hosts) {
-                std::ranges::for_each(sites.addresses_of(host),
-                                      [&, &own = own_addresses[work]](const std::string& each) { own.insert(each); });
+                const auto addresses = sites.addresses_of(host);
+                own_addresses[work].insert(addresses.begin(), addresses.end());
             }
         }
-        selection.by.emplace_back("peer");
         selection.where.push_back({"user", *users.begin(), false, {std::next(users.begin()), users.end()}});
     }
     const auto rows = select_by_owner(input.history, input.config, selection).rows();
@@ -74,8 +92,8 @@ RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsBy
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const auto key = [&](const char* name) { return std::string(rows.key(row, name)); };
         const auto job = key("job");
-        const Work work{key("user"), key("job_name").empty() ? job : key("job_name"), key("account"), key("cluster"),
-                        key("local_site")};
+        const auto site = sites.site_of_host(key("host"), key("local_site"));
+        const Work work{key("user"), key("job_name").empty() ? job : key("job_name"), key("account"), key("cluster"), site.empty() ? key("local_site") : site};
         // A log-in session is no work that could be sent elsewhere.
         if (job.empty() || job.starts_with('(') || job.starts_with("unit:session-") ||
             traffic::stays_on_host(key("site")) ||
@@ -88,7 +106,7 @@ RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsBy
         runs.hosts.insert(key("host"));
         runs.runs.insert(key("array").empty() ? job : key("array"));
         const auto received = static_cast<std::int64_t>(rows.value(row, traffic::received_bytes));
-        Exchange& exchange = runs.by_site[key("site")];
+        Exchange& exchange = runs.by_site[std::string(far_site(rows, row, sites))];
         exchange.read_bytes += key("opened") == "no" ? 0 : received;
         exchange.bytes += received + static_cast<std::int64_t>(rows.value(row, traffic::sent_bytes));
     }
@@ -173,6 +191,7 @@ Table answer_placement(const QueryInput& input) {
                         {{"saving_bytes", bytes}, move.saving}});
     }
     add_reread_files(table, input, sites);
+    note_unmatched_owners(table, input, traffic::dataset(), query.where, !moves.empty());
     add_caveats(table, input, traffic::kSource);
     return table;
 }

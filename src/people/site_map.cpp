@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/address_data.h"
+#include "traffic/model/datasets.h"
 
 namespace inquest {
 
@@ -35,6 +36,12 @@ std::string SiteMap::site_of_host(std::string_view host, std::string_view near) 
         found = network_.sites.has(site) && (found.empty() || site == near) ? site : found;
     }
     return found;
+}
+
+std::string_view SiteMap::site_of(std::string_view address, std::string_view recorded) const {
+    const auto parsed = traffic::stays_on_host(recorded) ? std::nullopt : Address::parse(address);
+    const auto site = parsed ? network_.sites.site_of(*parsed) : "";
+    return network_.sites.has(std::string(site)) ? site : recorded;
 }
 
 std::vector<std::string> SiteMap::addresses_of(std::string_view host) const {

@@ -21,6 +21,9 @@ public:
     // Empty if it is unknown. A host that is in `near` among others is taken to be there.
     std::string site_of_host(std::string_view host, std::string_view near) const;
 
+    // The configuration's site for a peer. If it names none, or the address was dropped: the recorded one.
+    std::string_view site_of(std::string_view address, std::string_view recorded) const;
+
     std::vector<std::string> addresses_of(std::string_view host) const;
 
 private:

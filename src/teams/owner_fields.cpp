@@ -313,4 +313,9 @@ void check_owner_filters(Table& table, const QueryInput& input) {
     }
 }
 
+void note_unmatched_owners(Table& table, const QueryInput& input, const Dataset& dataset, const std::vector<Condition>& where, bool has_answer) {
+    const Selection selection{&dataset, input.query.range, 0, {}, where, owner_fields(input.history, input.config, input.query.range, dataset.keys)};
+    note_unmatched(table, where, has_answer || where.empty() || has_rows(select(input.history, selection)), texts_of(input.history, selection));
+}
+
 }  // namespace inquest

@@ -14,6 +14,7 @@
 #include "links/usage/percentile.h"
 #include "links/usage/queries.h"
 #include "links/usage/trend.h"
+#include "teams/owner_fields.h"
 
 namespace inquest::usage {
 namespace {
@@ -94,7 +95,7 @@ std::string outlook_in_words(const std::string& link, const Demand& demand, cons
         return fmt::format("The demand on {} has already reached its capacity.", link);
     }
     if (!trend->is_rising) {
-        return fmt::format("{} shows no steady growth, so it gets no date.", link);
+        return fmt::format("In {} days, {} shows no growth that stands out from its ups and downs, so it gets no date.", demand.hourly.size() / 24, link);
     }
     const auto growth = fmt::format("{} grows by {:.1f}% a month", link, 100 * trend->growth_per_month);
     if (!trend->crossing) {
@@ -190,6 +191,7 @@ Table answer_forecast(const QueryInput& input) {
     const auto by = asked_fields(input);
     const Seconds end = std::min(query.range.until, query.now);
     Table table{.range = query.range, .columns = {{"link"}}};
+    check_owner_filters(table, input);
     Table growers{.name = "growth", .title = "Whose mean rate rose, from the first weeks to the last:"};
     std::vector<std::pair<Seconds, std::string>> sentences;
     const auto day_of = [&](Seconds instant) { return query.utc_offsets.step_around(instant, kDay); };
@@ -229,6 +231,7 @@ Table answer_forecast(const QueryInput& input) {
     if (!conditions_on_owners(query).empty()) {
         table.notes.emplace_back("--where filters whose rate rose; the forecast still covers the whole link");
     }
+    note_unmatched_owners(table, input, traffic::dataset(), conditions_on_owners(query), !growers.rows.empty());
     table.sections.push_back(std::move(growers));
     return table;
 }

@@ -17,8 +17,9 @@ constexpr std::size_t kLeastHoursOfDay = 18;
 constexpr double kNever = INFINITY;
 
 // In standard errors: the width of a range, and what counts as beyond doubt.
-constexpr double kRange = 2.2;
+constexpr double kRange = 1.9;
 constexpr double kBeyondDoubt = 3.5;
+constexpr double kLikely = 2.0;
 
 // Less than this a month is flat, however well it is measured.
 constexpr double kLeastGrowth = 0.002;
@@ -31,9 +32,10 @@ constexpr std::size_t kShortestLevel = 4;  // In days with a rate.
 constexpr std::size_t kMostSteps = 12;
 constexpr double kLeastStep = 0.03;
 
-// What a step must explain to be believed, and to be reckoned with in the range.
+// What a step must explain to be believed, to widen the range, and to cast doubt on any growth.
 constexpr double kSureStep = 4;
-constexpr double kPossibleStep = 1.5;
+constexpr double kPossibleStep = 2.2;
+constexpr double kConceivableStep = 1.5;
 
 // A level that is younger may be a holiday, or one campaign.
 constexpr double kDaysToSettle = 21;
@@ -140,17 +142,32 @@ public:
     }
 
     double slope() const { return slope_; }
-    double misfit() const {
-        return static_cast<double>(days_->size()) * std::log(variance_) / inflation_ +
-               step_price() / inflation_ * static_cast<double>(cuts_.size());
-    }
+    double inflation() const { return inflation_; }
     double slope_error() const { return std::sqrt(inflation_ * variance_ / spread_); }
     double level_at(double time) const { return from_value(intercepts_[segment_at(time)] + slope_ * time); }
-    double growth_per_month() const {
-        return is_exponential_ ? std::expm1(slope_ * kDaysInMonth) : slope_ * kDaysInMonth / level_at(0);
+
+    // It takes three or more, nearly all upwards, to be growth.
+    bool keeps_stepping() const {
+        constexpr double kSteady = 1.7;
+        return price_ >= kSureStep && intercepts_.back() - intercepts_.front() > kSteady * std::sqrt(step_squares());
     }
-    bool is_rising(double errors) const {
-        return slope_ > errors * slope_error() && growth_per_month() >= kLeastGrowth;
+
+    double growth_per_month() const {
+        const double monthly = (slope_ + (keeps_stepping() ? step_drift() : 0)) * kDaysInMonth;
+        return is_exponential_ ? std::expm1(monthly) : monthly / level_at(0);
+    }
+
+    bool is_rising(double errors) const { return slope_ > errors * slope_error() && growth_per_month() >= kLeastGrowth; }
+
+    // The smaller the better. To compare two fits, give both the same inflation.
+    double misfit(double inflation) const {
+        double squares = 0;
+        for (const auto& day : *days_) {
+            squares += std::pow(std::log(std::max(level_at(day.time) / day.peak, kLeastNoise)), 2);
+        }
+        const auto count = static_cast<double>(days_->size());
+        return count * std::log(std::max(squares / count, kLeastNoise * kLeastNoise)) / inflation +
+               price_ * std::log(count) * static_cast<double>(cuts_.size());
     }
 
     std::vector<double> step_times() const {
@@ -171,9 +188,10 @@ public:
         if (last > 0 && step_times().back() > -kDaysToSettle) {
             widen(days_from(last - 1, intercepts_[last - 1], target, errors, doubt));
         }
-        // Steps that keep coming may go on doing so.
-        if (last >= 2 && price_ >= kSureStep) {
-            widen(days_from(last, intercepts_[last], target, errors / 2, doubt, true));
+        if (keeps_stepping()) {
+            const double stepping = days_from(last, intercepts_[last], target, errors / 2, doubt, true);
+            days = errors == 0 ? stepping : days;
+            widen(stepping);
         }
         return days;
     }
@@ -185,6 +203,17 @@ private:
 
     double value_of(const Day& day) const { return is_exponential_ ? std::log(day.peak) : day.peak; }
     double from_value(double value) const { return is_exponential_ ? std::exp(value) : value; }
+
+    // Of the steps: what they add in a day, and the sum of their squares.
+    double step_drift() const { return (intercepts_.back() - intercepts_.front()) / -days_->front().time; }
+    double step_squares() const {
+        double squares = 0;
+        for (std::size_t i = 1; i < intercepts_.size(); ++i) {
+            squares += std::pow(intercepts_[i] - intercepts_[i - 1], 2);
+        }
+        return squares;
+    }
+
     double step_price() const { return inflation_ * price_ * std::log(static_cast<double>(days_->size())); }
 
     std::size_t segment_at(double time) const {
@@ -297,19 +326,15 @@ private:
     double days_from(std::size_t segment, double intercept, double target, double errors, double doubt,
                      bool with_steps = false) const {
         const auto own = between(cuts_[segment], cuts_[segment + 1]);
-        const double history = -days_->front().time;
-        double step_squares = 0;
-        for (std::size_t i = 1; with_steps && i < intercepts_.size(); ++i) {
-            step_squares += std::pow(intercepts_[i] - intercepts_[i - 1], 2);
-        }
-        const double drift = with_steps ? (intercepts_.back() - intercepts_.front()) / history : 0;
+        const double drift = with_steps ? step_drift() : 0;
+        const double step_variance = with_steps ? step_squares() / -days_->front().time : 0;
         const double goal = value_of({0, target});
         for (Seconds day = 0; day * kDay <= kFarthestForecast; ++day) {
             const auto time = static_cast<double>(day);
             const double variance =
                 inflation_ * variance_ / own.w + std::pow(slope_error() * (time - own.t / own.w), 2) +
                 std::pow(kLeastGrowthError * slope_ * time, 2) + std::pow(is_exponential_ ? doubt : doubt * target, 2) +
-                step_squares / history * time;
+                step_variance * time;
             if (intercept + (slope_ + drift) * time + errors * std::sqrt(variance) >= goal) {
                 return time;
             }
@@ -329,23 +354,34 @@ private:
     double inflation_ = 1;
 };
 
-// How the 95th percentile of all hours lies to the fitted peaks of the days.
-double percentile_over_fit(const std::map<Seconds, double>& rates, const Fit& fit, Seconds now) {
-    constexpr Seconds kRecent = 56 * kDay;
+// How the 95th percentile of all hours lies to the fitted peaks of the days, and the doubt of that as a share. The
+// doubt comes from how much single weeks differ.
+std::pair<double, double> percentile_over_fit(const std::map<Seconds, double>& rates, const Fit& fit, Seconds now) {
+    constexpr Seconds kWeekLength = 7 * kDay;
+    constexpr Seconds kMostWeeks = 26;
+    constexpr double kLeastDoubt = 0.005;
     const Seconds until = rates.rbegin()->first + kHour;
-    const Seconds length = std::min(kRecent, std::max(7 * kDay, round_down(until - rates.begin()->first, 7 * kDay)));
+    const Seconds weeks = std::clamp<Seconds>((until - rates.begin()->first) / kWeekLength, 1, kMostWeeks);
     std::vector<double> ratios;
-    for (auto hour = rates.lower_bound(until - length); hour != rates.end(); ++hour) {
+    std::map<Seconds, std::vector<double>> by_week;
+    for (auto hour = rates.lower_bound(until - weeks * kWeekLength); hour != rates.end(); ++hour) {
         ratios.push_back(hour->second / fit.level_at(in_days(hour->first - now)));
+        by_week[(until - kHour - hour->first) / kWeekLength].push_back(ratios.back());
     }
-    return Percentile95::of(ratios).value_or(1);
+    const double ratio = Percentile95::of(ratios).value_or(1);
+    std::vector<double> deviations;
+    std::ranges::transform(by_week, std::back_inserter(deviations), [&](const auto& week) {
+        return std::abs(Percentile95::of(week.second).value_or(0) / ratio - 1);
+    });
+    constexpr double kDeviationsInSigma = 1.48;
+    return {ratio, std::max(kLeastDoubt, kDeviationsInSigma * median(deviations) /
+                                             std::sqrt(static_cast<double>(deviations.size())))};
 }
 
 }  // namespace
 
 std::optional<Trend> trend_of(const std::map<Seconds, double>& rates, std::optional<double> capacity, Seconds now) {
-    constexpr double kDoubtOfPercentile = 0.007;
-    constexpr double kClearlyWorse = 8;
+    constexpr double kClearlyWorse = 6;
     const auto peaks = daily_peaks(rates);
     if (peaks.size() < kLeastDays) {
         return std::nullopt;
@@ -358,7 +394,8 @@ std::optional<Trend> trend_of(const std::map<Seconds, double>& rates, std::optio
         return Trend{Percentile95::of(all).value_or(0)};
     }
     std::vector shapes{Fit(days, false), Fit(days, true)};
-    const auto misfit = [](const Fit& shape) { return shape.pruned(kSureStep).misfit(); };
+    const double inflation = std::min(shapes[0].pruned(kSureStep).inflation(), shapes[1].pruned(kSureStep).inflation());
+    const auto misfit = [&](const Fit& shape) { return shape.pruned(kSureStep).misfit(inflation); };
     std::ranges::sort(shapes, {}, misfit);
     // Unless the past tells them apart, the future may have either shape. A step that went unseen would pass for
     // growth.
@@ -369,10 +406,11 @@ std::optional<Trend> trend_of(const std::map<Seconds, double>& rates, std::optio
         }
     }
     const Fit& best = fits.front();
-    Trend trend{percentile_over_fit(rates, best, now) * best.level_at(0), best.growth_per_month(),
-                best.is_rising(kBeyondDoubt) && fits[1].is_rising(kRange)};
-    std::ranges::transform(best.step_times(), std::back_inserter(trend.steps),
-                           [&](double time) { return now + std::llround(time * kDay); });
+    Trend trend{percentile_over_fit(rates, best, now).first * best.level_at(0), best.growth_per_month(),
+                (best.is_rising(kBeyondDoubt) && shapes.front().pruned(kConceivableStep).is_rising(kLikely)) || (best.keeps_stepping() && best.growth_per_month() > kLeastGrowth && best.slope() > -best.slope_error())};
+    for (const double time : best.keeps_stepping() ? std::vector<double>{} : best.step_times()) {
+        trend.steps.push_back(now + std::llround(time * kDay));
+    }
     if (!capacity || !(trend.level > 0)) {
         return trend;
     }
@@ -381,7 +419,8 @@ std::optional<Trend> trend_of(const std::map<Seconds, double>& rates, std::optio
         return trend;
     }
     const auto days_until = [&](const Fit& fit, double errors) {
-        return fit.days_until(*capacity / percentile_over_fit(rates, fit, now), errors, kDoubtOfPercentile);
+        const auto [ratio, doubt] = percentile_over_fit(rates, fit, now);
+        return fit.days_until(*capacity / ratio, errors, doubt);
     };
     const double likely = days_until(best, 0);
     if (!trend.is_rising || likely == kNever) {

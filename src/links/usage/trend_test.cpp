@@ -59,7 +59,7 @@ struct SimulatedLink {
         for (Seconds time = kNow - length; time < kNow; time += kHour) {
             if (time % kDay == 0) {
                 today = 0.6 * today + 0.8 * mood * normal();
-                incident = !is_level && uniform(0, 1) < 0.01 ? 2 : 1;
+                incident = uniform(0, 1) < 0.01 ? 2 : 1;
             }
             const double hour = static_cast<double>(time % kDay) / kDay;
             const double rhythm = (time / kDay % 7 < 2 ? weekend : 1) *
@@ -106,6 +106,17 @@ TEST(Trend, AFlatLinkGetsNoDateWithOrWithoutSteps) {
         const auto trend = trend_of(link.rates(link.history, false), 2e9, kNow);
         EXPECT_TRUE(trend && !trend->crossing) << seed;
     }
+}
+
+TEST(Trend, ALinkThatGrowsOnlyByStepsGetsADateThatAssumesMore) {
+    SimulatedLink link(0, 365);
+    link.growth = 0;
+    for (const Seconds days : {60, 150, 230, 300}) {
+        link.steps[kNow - days * kDay] = 1.25;
+    }
+    const auto trend = trend_of(link.rates(link.history, false), 2e9, kNow).value_or(Trend{});
+    EXPECT_GT(trend.growth_per_month, 0.03);
+    EXPECT_TRUE(trend.crossing && !trend.crossing->latest);
 }
 
 TEST(Trend, ThreeWeeksAreTooFewAndAnIdleLinkHasNoGrowth) {

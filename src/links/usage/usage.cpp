@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/tabulate.h"
-#include "core/unmatched.h"
 #include "links/query/link_tables.h"
 #include "links/usage/grouping.h"
 #include "links/usage/month.h"
@@ -249,9 +248,7 @@ Table answer_usage(const QueryInput& input) {
         add_row(sums, figures);
     }
     table.sections.push_back(std::move(sums));
-    if (!is_found && !where.empty()) {
-        table.notes.push_back("nothing matches --where " + join(condition_texts(where), " --where "));
-    }
+    note_unmatched_owners(table, input, traffic::dataset(), where, is_found);
     if (table.range != query.range) {
         table.notes.push_back(fmt::format("the range was widened to {} to {}: history is no finer there",
                                           format_time(table.range.since), format_time(table.range.until)));
