@@ -13,6 +13,7 @@ import subprocess
 import time
 from contextlib import closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from bench.figures import Figure, interleaved, ratios
@@ -31,28 +32,31 @@ def address(host: int) -> str:
     return f"fd00:5:2::{host + 2:x}"
 
 
-def fill(directory: Path, until: int) -> None:
+def fill_last_hours(directory: Path, until: int) -> None:
     draw = random.Random(1)
-    since, real_since = until - HOURS * HOUR, until - REAL_HOURS * HOUR
-    packets = dict.fromkeys(range(real_since, until, 300), 0)
+    packets = dict.fromkeys(range(until - REAL_HOURS * HOUR, until, 300), 0)
     with made_up_store(directory) as store:
-        for host in range(HOSTS):
-            for start in range(since, real_since, DAY):
-                store.frame(f"ny-{host}", start, ["traffic"], min(DAY, real_since - start))
-                store.row("addresses", address=address(host), site="ny")
-            for start in packets:
-                store.frame(f"ny-{host}", start, ["traffic"], 300)
-                store.row("addresses", address=address(host), site="ny")
-                for user in range(host, USERS, HOSTS):
-                    owner = {"user": f"user{user}", "uid": 10_000 + user, "job": f"slurm:{100_000 + user}"}
-                    sent = draw.randrange(1, 200_000)
-                    packets[start] += sent
-                    store.transfer("sent", sent, address(host), "10.5.1.1", program="rsync", port=873, **owner)
-                    if start % HOUR == 0:
-                        store.row("jobs", None, job_name="sync", account=f"team{user % TEAMS}-a", count=1, **owner)
-        store.frame("hub", since, [SWITCH_SOURCE], real_since - since)
+        for host, start in product(range(HOSTS), packets):
+            store.frame(f"ny-{host}", start, ["traffic"], 300)
+            store.row("addresses", address=address(host), site="ny")
+            for user in range(host, USERS, HOSTS):
+                owner = {"user": f"user{user}", "uid": 10_000 + user, "job": f"slurm:{100_000 + user}"}
+                sent = draw.randrange(1, 200_000)
+                packets[start] += sent
+                store.transfer("sent", sent, address(host), "10.5.1.1", program="rsync", port=873, **owner)
+                if start % HOUR == 0:
+                    store.row("jobs", None, job_name="sync", account=f"team{user % TEAMS}-a", count=1, **owner)
         for start, count in packets.items():
             store.switch(start, count, 300)
+
+
+def cover_earlier_hours(directory: Path, until: int) -> None:
+    since, real_since = until - HOURS * HOUR, until - REAL_HOURS * HOUR
+    with made_up_store(directory) as store:
+        for host, start in product(range(HOSTS), range(since, real_since, DAY)):
+            store.frame(f"ny-{host}", start, ["traffic"], min(DAY, real_since - start))
+            store.row("addresses", address=address(host), site="ny")
+        store.frame("hub", since, [SWITCH_SOURCE], real_since - since)
 
 
 def copy_summaries(database: sqlite3.Connection, until: int) -> None:
@@ -70,7 +74,7 @@ def measure() -> list[Figure]:
                         for team in range(TEAMS))
         config = lab.write("hub.toml", link_toml(lab.directory, "100 Gbit/s") + teams)
         data = lab.directory / "history"
-        fill(data, until)
+        fill_last_hours(data, until)
         hub = lab.namespace("hub").start_hub(config=config, data=data)
         with closing(sqlite3.connect(data / "history.db", timeout=60)) as database:
             stored = "SELECT count(*) FROM summaries WHERE series = 'usage/ny:chi' AND start >= ?"
@@ -78,6 +82,7 @@ def measure() -> list[Figure]:
                      "the hub to store the usage", timeout=3000)
             hub.stop()
             copy_summaries(database, until)
+        cover_earlier_hours(data, until)
 
         def seconds(*options: str) -> float:
             began = time.monotonic()

@@ -24,6 +24,8 @@ std::vector<CommandOption> question_options(const QueryKind& kind) {
         {"limit", "N", "Show this many rows and sum the rest as (other); 0 for every row (default 20)"},
         {"every", "STEP", "A series in steps of this length, such as 1s or 5m"},
     };
+    std::erase_if(options,
+                  [&](const CommandOption& option) { return std::ranges::count(kind.lacks, option.name) > 0; });
     for (const auto& option : kind.options) {
         options.push_back({option.name, option.value_name, option.help});
     }

@@ -12,4 +12,9 @@ namespace inquest {
 // A domain of libvirt is "vm:ID/NAME", since the path has only a part of its name. A Directory finds the whole.
 std::string job_name(std::string_view cgroup_path, std::string_view slurm_job_id = {});
 
+// Of Slurm or PBS: it is one run, and may have several hosts.
+inline bool is_batch_job(std::string_view job) {
+    return job.starts_with("slurm:") || job.starts_with("pbs:");
+}
+
 }  // namespace inquest

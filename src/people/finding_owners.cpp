@@ -21,12 +21,26 @@ std::vector<std::string> keys_of_tenants() {
     return {"host", "user", "uid", "program", "job", "tenant", "server"};
 }
 
-bool weighs_enough(const FindingOwners::Party& party, std::uint64_t weight) {
-    std::uint64_t all = 0;
-    for (std::size_t row = 0; row < party.rows.size(); ++row) {
-        all += party.rows.weight(row);
+// Whether one row of `part`, a sum of some of the party's rows, shares in what the party did or suffered.
+bool takes_part(const FindingOwners::Party& party, const Rows& part, std::size_t row) {
+    const auto all = regroup(party.rows, {}, {});
+    if (party.tenant.empty() || party.role != Role::hurt) {
+        return 4 * part.weight(row) >= all.weight(0);
     }
-    return !party.tenant.empty() || 4 * weight >= all;
+    const auto mean_ns = [](const Rows& rows, std::size_t at) {
+        return static_cast<double>(rows.value(at, io::total_ns)) /
+               static_cast<double>(std::max<std::uint64_t>(1, rows.value(at, io::ops)));
+    };
+    const auto is_stuck = [](const Rows& rows, std::size_t at) {
+        return rows.value(at, io::oldest_ns) >= kNsPerSecond;
+    };
+    if (party.kind == "errors" && all.value(0, io::failed) > 0) {
+        return part.value(row, io::failed) > 0;
+    }
+    if ((party.kind == "stuck" || party.kind == "lock-wait") && is_stuck(all, 0)) {
+        return is_stuck(part, row);
+    }
+    return 2 * mean_ns(part, row) >= mean_ns(all, 0) || is_stuck(part, row) || part.value(row, io::failed) > 0;
 }
 
 std::vector<Evidence> entries_in(const Evidence& evidence, const char* name) {
@@ -48,7 +62,8 @@ Rows rows_like(const Rows& all, const Evidence& entry) {
     std::vector<Filter> filters;
     std::vector<std::string> texts;
     for (const auto& key : all.keys()) {
-        if (!texts.emplace_back(text_in(entry, key.c_str())).empty() && key != "program") {
+        texts.push_back(text_in(entry, key.c_str()));
+        if (entry.contains(key)) {
             filters.push_back({key, {texts.back()}});
         }
     }
@@ -134,7 +149,7 @@ void FindingOwners::add_tenants(const Finding& finding, const Evidence& evidence
         }
         Rows there(all.dataset(), all.keys());
         there.merge(all, {}, place);
-        parties_.push_back({role, "", text_in(entry, "tenant"), entry, rows_like(there, entry)});
+        parties_.push_back({role, "", text_in(entry, "tenant"), entry, rows_like(there, entry), finding.kind});
     }
 }
 
@@ -142,9 +157,10 @@ std::vector<FindingOwners::Party> FindingOwners::within(const std::vector<Condit
     std::vector<Party> own;
     for (const auto& party : parties_) {
         if (const auto sum = regroup(party.rows, {}, where, fields_for(party));
-            !sum.empty() && weighs_enough(party, sum.weight(0))) {
+            !sum.empty() && takes_part(party, sum, 0)) {
             own.push_back({party.role, party.user, party.tenant, party.entry,
-                           regroup(party.rows, party.rows.keys(), where, fields_for(party))});
+                           regroup(party.rows, party.rows.keys(), where, fields_for(party)), party.kind,
+                           20 * sum.weight(0) >= 19 * regroup(party.rows, {}, {}).weight(0)});
         }
     }
     return own;
@@ -155,7 +171,7 @@ std::set<std::string> FindingOwners::names_in(const std::string& field, const st
     for (const auto& party : parties_) {
         const auto rows = regroup(party.rows, {field}, where, fields_for(party));
         for (std::size_t row = 0; row < rows.size(); ++row) {
-            if (weighs_enough(party, rows.weight(row))) {
+            if (takes_part(party, rows, row)) {
                 names.emplace(rows.key(row, 0));
             }
         }

@@ -14,17 +14,19 @@ public:
         enum class Role { cause, hurt, grew };
 
         Role role;
-        std::string user;    // On a link.
-        std::string tenant;  // Of storage.
-        Evidence entry;      // What the evidence says of it, if anything.
-        Rows rows;           // Its own in the finding's time.
+        std::string user;      // On a link.
+        std::string tenant;    // Of storage.
+        Evidence entry;        // What the evidence says of it, if anything.
+        Rows rows;             // Its own in the finding's time.
+        std::string kind;      // Of a finding about storage.
+        bool is_whole = true;  // Hardly any of its rows have been left out.
     };
 
     // It refers to the history and the configuration.
     FindingOwners(const Finding& finding, const History& history, const Config& config);
 
     // Those whose rows pass the conditions, with only those rows. Who has sent much on a link for one team and a little
-    // for another belongs to the first alone.
+    // for another belongs to the first alone, and so does a tenant whose other team was not slow.
     std::vector<Party> within(const std::vector<Condition>& where) const;
 
     // What those rows have in a field of teams/owner_fields.h.

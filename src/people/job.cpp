@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "core/job_data.h"
+#include "identity/job.h"
 #include "io/query/storage.h"
 #include "links/query/link_report.h"
 #include "links/query/link_tables.h"
@@ -150,7 +151,7 @@ Table links_section(const JobRows& job, const Rows& traffic, std::vector<std::st
 }
 
 std::vector<Finding> findings_about(const JobRows& job) {
-    auto findings = read_findings(job.input.history, job.range);
+    auto findings = read_findings(job.input.history, {job.range.since, job.range.until + kMinute});
     std::erase_if(findings, [&](const Finding& finding) {
         return FindingOwners(finding, job.input.history, job.input.config).within(job.where).empty();
     });
@@ -179,11 +180,6 @@ std::string identify(Table& table, const JobRows& job) {
         table.summary.push_back(
             {{field, Column::Kind::text, true}, names[field].empty() ? Cell{} : Cell(listed(names[field]))});
     }
-    const auto& subject = job.input.query.subject;
-    if (names["cluster"].size() > 1) {
-        throw bad_input(fmt::format("the clusters {} each have a job {}", listed(names["cluster"]), printable(subject)),
-                        fmt::format("choose one with --where cluster={}", *names["cluster"].begin()));
-    }
     std::vector<std::string> details;
     for (const std::string field : {"job_name", "account", "cluster", "team"}) {
         if (!names[field].empty() && names[field] != Texts{std::string(kNoTeam)}) {
@@ -191,10 +187,13 @@ std::string identify(Table& table, const JobRows& job) {
         }
     }
     const auto count = names["job"].size();
+    const bool is_array = count > 1 && names["array"].size() == 1;
+    if (is_array) {
+        details.push_back(fmt::format("{} tasks", count));
+    }
     const auto title = count == 1 ? "The job " + listed(names["job"])
-                       : names["array"].size() == 1
-                           ? fmt::format("The array {}, with {} tasks", listed(names["array"]), count)
-                           : "The jobs " + listed(names["job"]);
+                       : is_array ? "The array " + listed(names["array"])
+                                  : "The jobs " + listed(names["job"]);
     return fmt::format("{} of {}{}", title, listed(names["user"]),
                        details.empty() ? "" : fmt::format(" ({})", join(details, ", ")));
 }
@@ -220,15 +219,89 @@ std::string storage_in_words(const Rows& requests, TimeRange range, std::size_t 
     return text;
 }
 
-void add_job_caveats(Table& table, const QueryInput& input, const Texts& hosts) {
+// A gap that touches either end may hide more of the job. Returns that in words.
+std::string add_job_caveats(Table& table, const QueryInput& input, const Texts& hosts) {
+    constexpr Seconds kTouches = 10;
     Query query = input.query;
-    query.range = table.range;
+    query.range = {std::max(query.range.since, table.range.since - kTouches),
+                   std::min(query.range.until, table.range.until + kTouches)};
     query.where.clear();
     if (!hosts.empty()) {
         query.where.push_back({std::string(kHostKey), *hosts.begin(), false, {std::next(hosts.begin()), hosts.end()}});
     }
-    add_caveats(table, {query, input.history, input.config}, traffic::kSource);
-    add_storage_caveats(table, {query, input.history, input.config});
+    Table caveats{.range = query.range};
+    add_caveats(caveats, {query, input.history, input.config}, traffic::kSource);
+    const auto blind = caveats.gaps;
+    add_storage_caveats(caveats, {query, input.history, input.config});
+    table.gaps = std::move(caveats.gaps);
+    table.notes.insert(table.notes.end(), caveats.notes.begin(), caveats.notes.end());
+    Texts unwatched;
+    std::ranges::for_each(blind, [&](const Gap& gap) { unwatched.insert(gap.host); });
+    unwatched.erase("");
+    return unwatched.empty()
+               ? ""
+               : fmt::format(
+                     " It may have done more: {} was not watched for some of that time, or just before or after it.",
+                     listed(unwatched));
+}
+
+Texts hosts_without_storage(const JobRows& job, Texts hosts) {
+    for (const auto& interval : storage_coverage(job.input.history, job.range, {})) {
+        if (interval.range.overlaps(job.range)) {
+            hosts.erase(interval.host);
+        }
+    }
+    return hosts;
+}
+
+// By its id, then by the id without its kind, such as backup.service, and then by its name.
+std::optional<JobRows> find_job(const QueryInput& input) {
+    const Query& query = input.query;
+    for (const auto& reading : {"job=" + query.subject, "job=*:" + query.subject, "job_name=" + query.subject}) {
+        JobRows job{input, query.where, query.range};
+        job.where.push_back(Condition::parse(reading));
+        jobs::add_tasks(job.where, input.history, query.range);
+        if (const auto active = job.active_range()) {
+            job.range = *active;
+            return job;
+        }
+        if (parse_number<std::uint64_t>(query.subject)) {
+            break;
+        }
+    }
+    return std::nullopt;
+}
+
+// A batch system uses its numbers again. Two clusters' jobs may both be meant, and of one cluster's the latest is.
+void choose_among_namesakes(JobRows& job, std::vector<std::string>& notes) {
+    const auto subject = printable(job.input.query.subject);
+    if (const auto clusters = job.names_in("cluster"); clusters.size() > 1) {
+        throw bad_input(fmt::format("the clusters {} each have a job {}", listed(clusters), subject),
+                        fmt::format("choose one with --where cluster={}", *clusters.begin()));
+    }
+    const auto ids = job.names_in("job");
+    const bool is_batch = std::ranges::all_of(ids, is_batch_job);
+    for (const std::string field : {"user", "job_name"}) {
+        auto names = job.names_in(field);
+        std::erase_if(names, [&](const std::string& name) {
+            return field == "user" && (name == "root" || name.starts_with('('));
+        });
+        std::map<Seconds, std::pair<std::string, TimeRange>> by_end;
+        for (const auto& name : is_batch&& names.size() > 1 && (ids.size() == 1 || job.where.back().field == "job") &&
+                                        job.where.back().names_values()
+                                    ? names
+                                    : Texts{}) {
+            auto own = job;
+            own.where.push_back({field, name});
+            const auto range = own.active_range().value_or(job.range);
+            by_end[range.until] = {name, range};
+        }
+        // Those that ran at the same time are one job, as with a setuid program.
+        if (by_end.size() > 1 && std::next(by_end.rbegin())->first <= by_end.rbegin()->second.second.since) {
+            job.range = by_end.rbegin()->second.second;
+            notes.push_back(fmt::format("an earlier job was also called {}: move --until back to see it", subject));
+        }
+    }
 }
 
 Table answer_job(const QueryInput& input) {
@@ -239,38 +312,46 @@ Table answer_job(const QueryInput& input) {
                         "use `inquest who` or `inquest io` with --where job=ID");
     }
     check_fields({}, query.where, job_query().fields);
-    JobRows job{input, query.where, query.range};
-    job.where.push_back(Condition::parse("job=" + query.subject));
-    jobs::add_tasks(job.where, input.history, query.range);
-    const auto active = job.active_range();
-    if (!active) {
+    auto found = find_job(input);
+    if (!found) {
         Table table{.title = fmt::format("No traffic or storage request of the job {} is known in this range.",
                                          printable(query.subject)),
                     .range = query.range};
         table.notes.emplace_back(
             "`inquest who --by job,job_name` lists the jobs that are; an agent may need a minute to report");
+        add_job_caveats(table, input, {});
         return table;
     }
-    job.range = *active;
+    JobRows& job = *found;
+    std::vector<std::string> notes;
+    choose_among_namesakes(job, notes);
     const auto traffic = without_host_traffic(job.traffic({"host", "program", "local_site", "site"}).rows(),
                                               {"host", "program", "local_site", "site"});
     const auto requests = job.requests({"host", "protocol", "server", "mount", "op"}).rows();
     const auto hosts = job.names_in(std::string(kHostKey));
+    const auto blind_hosts = hosts_without_storage(job, hosts);
+    const bool knows_storage = blind_hosts.size() < hosts.size();
     auto table = hosts_table(traffic, requests, query.limit);
+    table.notes = std::move(notes);
+    for (auto& row : table.rows) {
+        if (const auto* host = std::get_if<std::string>(row.data()); host != nullptr && blind_hosts.contains(*host)) {
+            std::fill(row.begin() + static_cast<std::ptrdiff_t>(table.column("ops")), row.end(), Cell{});
+        }
+    }
     table.range = job.range;
     const auto who = identify(table, job);
 
     const auto amount = [](const Rows& rows, std::size_t measure) {
         return static_cast<std::int64_t>(rows.total(measure));
     };
-    table.summary.insert(
-        table.summary.end(),
-        {{{"hosts", count, true}, std::ssize(hosts)},
-         {{"sent_bytes", bytes, true}, amount(traffic, traffic::sent_bytes)},
-         {{"received_bytes", bytes, true}, amount(traffic, traffic::received_bytes)},
-         {{"ops", count, true}, amount(requests, io::ops)},
-         {{"storage_bytes", bytes, true}, amount(requests, io::bytes)},
-         {{"storage_wait_ms", milliseconds, true}, static_cast<double>(requests.total(io::total_ns)) / 1e6}});
+    table.summary.insert(table.summary.end(),
+                         {{{"hosts", count, true}, std::ssize(hosts)},
+                          {{"sent_bytes", bytes, true}, amount(traffic, traffic::sent_bytes)},
+                          {{"received_bytes", bytes, true}, amount(traffic, traffic::received_bytes)},
+                          {{"ops", count, true}, knows_storage ? Cell(amount(requests, io::ops)) : Cell{}},
+                          {{"storage_bytes", bytes, true}, knows_storage ? Cell(amount(requests, io::bytes)) : Cell{}},
+                          {{"storage_wait_ms", milliseconds, true},
+                           knows_storage ? Cell(static_cast<double>(requests.total(io::total_ns)) / 1e6) : Cell{}}});
     add_section(table, "traffic", "Its traffic, by the site at the other end:",
                 rows_table(regroup(traffic, {"site", "program"}, {}), query.limit,
                            {stored_measure(traffic::dataset(), traffic::sent_bytes, bytes),
@@ -288,14 +369,16 @@ Table answer_job(const QueryInput& input) {
     add_section(table, "findings", "Findings that blame it or hurt it:", findings_table(findings));
 
     table.title = fmt::format(
-        "{} was active for {} on {}. It sent {} and received {}{}. {} {}", who, format_seconds(job.range.length()),
-        listed(hosts), format_bytes(static_cast<double>(traffic.total(traffic::sent_bytes))),
+        "{} was seen on {}, over a span of {}. It sent {} and received {}{}. {}{}{}", who, listed(hosts),
+        format_seconds(job.range.length()), format_bytes(static_cast<double>(traffic.total(traffic::sent_bytes))),
         format_bytes(static_cast<double>(traffic.total(traffic::received_bytes))),
-        crossings.empty() ? "" : "; " + join(crossings, ", and "), storage_in_words(requests, job.range, hosts.size()),
+        crossings.empty() ? "" : "; " + join(crossings, ", and "),
+        knows_storage ? storage_in_words(requests, job.range, hosts.size()) + " " : "",
+        blind_hosts.empty() ? "" : fmt::format("Storage was not watched on {}. ", listed(blind_hosts)),
         findings.empty()       ? "No finding concerns it."
         : findings.size() == 1 ? "One finding concerns it."
                                : fmt::format("{} findings concern it.", findings.size()));
-    add_job_caveats(table, input, hosts);
+    table.title += add_job_caveats(table, input, hosts);
     if (job.range.since <= query.range.since) {
         table.notes.emplace_back(
             "it was active at the start of the range, so it may have done more before: move --since back");
@@ -310,6 +393,7 @@ QueryKind job_query() {
             .summary = "One job's traffic, storage, hosts and findings, and how long it waited for storage",
             .subject = "ID",
             .fields = {"cluster", "account", "job_name", "user", "uid", "host"},
+            .lacks = {"by", "every"},
             .can_be_limited = true,
             .usual_range = [](Query& query) { return last_days(query, 30); },
             .usual_since = "30d",

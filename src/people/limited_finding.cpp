@@ -77,7 +77,7 @@ std::vector<std::string> tell_of_link(Finding& own, Evidence& kept, const Findin
     if (all.contains("caused_by") && all["caused_by"].is_object() && parties.front().role != Concerned::Role::cause) {
         sentences.emplace_back("The cause is somebody else's traffic.");
     }
-    for (const auto& [role, user, tenant, entry, rows] : parties) {
+    for (const auto& [role, user, tenant, entry, rows, kind, is_whole] : parties) {
         if (role == Concerned::Role::cause) {
             kept["caused_by"] = entry;
             for (const char* field : {"user", "job", "host"}) {
@@ -133,7 +133,7 @@ std::vector<std::string> tell_of_storage(Finding& own, Evidence& kept, const Fin
                                          const std::vector<Concerned>& parties) {
     std::vector<std::string> sentences;
     const auto diagnosed = all.contains("diagnosed") ? text_in(all, "diagnosed") : finding.only("tenant");
-    for (const auto& [role, user, tenant, entry, rows] : parties) {
+    for (const auto& [role, user, tenant, entry, rows, kind, is_whole] : parties) {
         auto servers = texts_in(rows, "server");
         std::erase_if(servers,
                       [&](const std::string& each) { return !matches(finding, {"server", each}) || each.empty(); });
@@ -159,7 +159,7 @@ std::vector<std::string> tell_of_storage(Finding& own, Evidence& kept, const Fin
         std::ranges::for_each(texts_in(rows, "host"), [&](const std::string& each) { own.concerns("host", each); });
         sentences.push_back(fmt::format("From {}, the requests of {}{} {}.", format_time(finding.started_at), tenant,
                                         place, storage_trouble_in_words(finding.kind)));
-        if (tenant == diagnosed) {
+        if (tenant == diagnosed && is_whole) {
             sentences.push_back(tell_cause(own, kept, finding, all));
         }
     }

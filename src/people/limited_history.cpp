@@ -99,7 +99,7 @@ Table answer_for_reader(const std::vector<QueryKind>& kinds, const Query& query,
     auto table = answer(kinds, query, LimitedHistory(history, config, query.seen_by), config);
     std::vector<std::string> limits;
     std::ranges::transform(query.seen_by, std::back_inserter(limits), &Condition::text);
-    table.notes.push_back(fmt::format("this shows only what belongs to {}", join(limits, " and ")));
+    table.notes.push_back(fmt::format("this names only the users, jobs and files of {}", join(limits, " and ")));
     return table;
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "core/tabulate.h"
+#include "identity/job.h"
 #include "links/query/link_tables.h"
 #include "people/queries.h"
 #include "people/reread_files.h"
@@ -31,7 +32,6 @@ struct Exchange {
 
 struct Runs {
     std::set<std::string> jobs;
-    std::set<std::string> hosts;
     std::set<std::string> runs;               // An array is one.
     std::map<std::string, Exchange> by_site;  // At the other end.
 };
@@ -39,7 +39,7 @@ struct Runs {
 struct Move {
     Work work;
     std::string job;
-    std::size_t runs = 0;
+    std::optional<std::int64_t> runs;  // Each run of a unit, a container or a VM has the same id.
     std::string data_site;
     std::int64_t read_bytes = 0;
     std::int64_t left_bytes = 0;  // With the site that it would leave.
@@ -47,6 +47,9 @@ struct Move {
 };
 
 using RunsByWork = std::map<Work, Runs>;
+
+// Of the hosts of each batch job, by its cluster and id.
+using JobAddresses = std::set<std::tuple<std::string, std::string, std::string>>;
 
 std::string_view far_site(const Rows& rows, std::size_t row, const SiteMap& sites) {
     if (!rows.has_key("peer")) {
@@ -58,7 +61,8 @@ std::string_view far_site(const Rows& rows, std::size_t row, const SiteMap& site
 
 // Whether today's configuration puts every peer where its agent did.
 bool has_todays_sites(const QueryInput& input, const SiteMap& sites) {
-    const auto rows = input.history.scan({&traffic::dataset(), input.query.range, {"site", "peer", "wire_peer"}}).rows();
+    const auto rows =
+        input.history.scan({&traffic::dataset(), input.query.range, {"site", "peer", "wire_peer"}}).rows();
     for (std::size_t row = 0; row < rows.size(); ++row) {
         if (far_site(rows, row, sites) != rows.key(row, "site")) {
             return false;
@@ -69,21 +73,21 @@ bool has_todays_sites(const QueryInput& input, const SiteMap& sites) {
 
 // To refine, it leaves out what a job's hosts send to each other: that would move with them. Peers make many rows, so
 // they are read only where they are needed.
-RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsByWork* to_refine) {
-    Selection selection{&traffic::dataset(), input.query.range, 0,
-                        {"user", "job", "job_name", "account", "array", "cluster", "host", "local_site", "site", "opened"}, input.query.where};
+RunsByWork read_work(const QueryInput& input, const SiteMap& sites, JobAddresses& own_addresses,
+                     const RunsByWork* to_refine) {
+    Selection selection{
+        &traffic::dataset(),
+        input.query.range,
+        0,
+        {"user", "job", "job_name", "account", "array", "cluster", "host", "local_site", "site", "opened"},
+        input.query.where};
     if (to_refine != nullptr || !has_todays_sites(input, sites)) {
         selection.by.insert(selection.by.end(), {"peer", "wire_peer"});
     }
-    std::map<Work, std::set<std::string, std::less<>>> own_addresses;
     if (to_refine != nullptr) {
         std::set<std::string> users;
         for (const auto& [work, runs] : *to_refine) {
             users.insert(work.user);
-            for (const auto& host : runs.hosts) {
-                const auto addresses = sites.addresses_of(host);
-                own_addresses[work].insert(addresses.begin(), addresses.end());
-            }
         }
         selection.where.push_back({"user", *users.begin(), false, {std::next(users.begin()), users.end()}});
     }
@@ -93,17 +97,21 @@ RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsBy
         const auto key = [&](const char* name) { return std::string(rows.key(row, name)); };
         const auto job = key("job");
         const auto site = sites.site_of_host(key("host"), key("local_site"));
-        const Work work{key("user"), key("job_name").empty() ? job : key("job_name"), key("account"), key("cluster"), site.empty() ? key("local_site") : site};
+        const Work work{key("user"), key("job_name").empty() ? job : key("job_name"), key("account"), key("cluster"),
+                        site.empty() ? key("local_site") : site};
         // A log-in session is no work that could be sent elsewhere.
         if (job.empty() || job.starts_with('(') || job.starts_with("unit:session-") ||
             traffic::stays_on_host(key("site")) ||
             (to_refine != nullptr &&
-             (!to_refine->contains(work) || own_addresses[work].contains(rows.key(row, "peer"))))) {
+             (!to_refine->contains(work) || own_addresses.contains({work.cluster, job, key("peer")})))) {
             continue;
         }
         Runs& runs = all[work];
         runs.jobs.insert(job);
-        runs.hosts.insert(key("host"));
+        for (const auto& address :
+             to_refine == nullptr && is_batch_job(job) ? sites.addresses_of(key("host")) : std::vector<std::string>{}) {
+            own_addresses.emplace(work.cluster, job, address);
+        }
         runs.runs.insert(key("array").empty() ? job : key("array"));
         const auto received = static_cast<std::int64_t>(rows.value(row, traffic::received_bytes));
         Exchange& exchange = runs.by_site[std::string(far_site(rows, row, sites))];
@@ -115,7 +123,10 @@ RunsByWork read_work(const QueryInput& input, const SiteMap& sites, const RunsBy
 
 // To the site that it has read most from. Its traffic with third sites would cross as before.
 std::optional<Move> move_of(const Work& work, const Runs& runs, const SiteMap& sites) {
-    Move move{work, runs.jobs.size() == 1 ? *runs.jobs.begin() : "", runs.runs.size()};
+    Move move{work, runs.jobs.size() == 1 ? *runs.jobs.begin() : ""};
+    if (work.name != move.job || is_batch_job(move.job)) {
+        move.runs = std::ssize(runs.runs);
+    }
     for (const auto& [site, exchange] : runs.by_site) {
         move.left_bytes += site == work.site ? exchange.bytes : 0;
         if (sites.are_apart(site, work.site) && exchange.read_bytes > move.read_bytes) {
@@ -131,10 +142,11 @@ std::optional<Move> move_of(const Work& work, const Runs& runs, const SiteMap& s
 }
 
 std::vector<Move> moves_worth_making(const QueryInput& input, const SiteMap& sites) {
-    auto far = read_work(input, sites, nullptr);
+    JobAddresses own_addresses;
+    auto far = read_work(input, sites, own_addresses, nullptr);
     std::erase_if(far, [&](const auto& each) { return !move_of(each.first, each.second, sites); });
     std::vector<Move> moves;
-    for (const auto& [work, runs] : far.empty() ? far : read_work(input, sites, &far)) {
+    for (const auto& [work, runs] : far.empty() ? far : read_work(input, sites, own_addresses, &far)) {
         if (auto move = move_of(work, runs, sites); move && move->saving > 0) {
             moves.push_back(std::move(*move));
         }
@@ -146,9 +158,12 @@ std::vector<Move> moves_worth_making(const QueryInput& input, const SiteMap& sit
 std::string headline(const Move& move) {
     const auto bytes = [](std::int64_t amount) { return format_bytes(static_cast<double>(amount)); };
     return fmt::format(
-        "{} of {} ran {} in {}, and read {} from {}. Running it there would have saved {} between the sites{}.",
-        move.work.name, move.work.user, move.runs == 1 ? "once" : fmt::format("{} times", move.runs), move.work.site,
-        bytes(move.read_bytes), move.data_site, bytes(move.saving),
+        "{} of {} ran {}in {}, and read {} from {}. Running it there would have saved {} between the sites{}.",
+        move.work.name, move.work.user,
+        !move.runs       ? ""
+        : move.runs == 1 ? "once "
+                         : fmt::format("{} times ", *move.runs),
+        move.work.site, bytes(move.read_bytes), move.data_site, bytes(move.saving),
         20 * move.left_bytes > move.saving
             ? fmt::format(", after the {} that it exchanges with {} itself", bytes(move.left_bytes), move.work.site)
             : "");
@@ -182,7 +197,7 @@ Table answer_placement(const QueryInput& input) {
                         {{"user"}, work.user},
                         {{"account"}, named(work.account)},
                         {{"cluster", text, true}, named(work.cluster)},
-                        {{"runs", count}, static_cast<std::int64_t>(move.runs)},
+                        {{"runs", count}, optional_cell(move.runs)},
                         {{"site"}, work.site},
                         {{"data_site"}, move.data_site},
                         {{"link"}, named(sites.links_between(move.data_site, work.site))},
@@ -191,7 +206,8 @@ Table answer_placement(const QueryInput& input) {
                         {{"saving_bytes", bytes}, move.saving}});
     }
     add_reread_files(table, input, sites);
-    note_unmatched_owners(table, input, traffic::dataset(), query.where, !moves.empty());
+    note_unmatched_owners(table, input, traffic::dataset(), query.where,
+                          !moves.empty() || !table.sections.back().rows.empty());
     add_caveats(table, input, traffic::kSource);
     return table;
 }
@@ -203,6 +219,7 @@ QueryKind placement_query() {
             .summary =
                 "Work that ran far from its data, files that cross a link again and again, and what moving them saves",
             .fields = with_owner_fields({"host", "user", "uid", "program", "job"}),
+            .lacks = {"by", "every"},
             .can_be_limited = true,
             .usual_range = [](Query& query) { return last_days(query, 7); },
             .usual_since = "7d",

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
+#include "core/limit.h"
 #include "io/query/full_links.h"
 #include "io/query/view.h"
 #include "links/query/link_tables.h"
@@ -94,26 +95,22 @@ void add_reread_files(Table& table, const QueryInput& input, const SiteMap& site
         return known->second;
     };
     auto where = input.query.where;
-    where.push_back({"op", "read", false, {"write"}});
+    where.push_back({"op", "read"});
     const auto servers = remote_servers(input, where, place_of);
     const auto rows = servers.empty() ? Rows(io::requests(), {})
                                       : select_requests(input.history, input.config,
                                                         {.range = input.query.range,
-                                                         .by = {"host", "server", "file", "op"},
+                                                         .by = {"host", "server", "file"},
                                                          .where = where,
                                                          .filters = {{"server", servers}}})
                                             .rows();
     ReadsByPath files;
-    std::map<std::pair<std::string_view, std::string_view>, std::int64_t>
-        written;  // By server and file, from any site.
     double unsized_bytes = 0;
     for (std::size_t row = 0; row < rows.size(); ++row) {
         const auto file = rows.key(row, "file");
         const auto bytes = static_cast<std::int64_t>(rows.value(row, io::bytes));
         const bool is_named = file.starts_with('/') || file.starts_with(io::kInExport);
-        if (rows.key(row, "op") == "write") {
-            written[{rows.key(row, "server"), file}] += bytes;
-        } else if (auto remote = place_of(rows.key(row, kHostKey), rows.key(row, "server"))) {
+        if (auto remote = place_of(rows.key(row, kHostKey), rows.key(row, "server"))) {
             const auto size = is_named ? static_cast<std::int64_t>(rows.value(row, io::file_bytes)) : 0;
             unsized_bytes += size == 0 ? static_cast<double>(bytes) : 0;
             remote->path = file;
@@ -122,9 +119,18 @@ void add_reread_files(Table& table, const QueryInput& input, const SiteMap& site
             reads.size_bytes = std::max(reads.size_bytes, size);
         }
     }
+    // Whoever writes a file, and from wherever, outdates its copy.
+    auto written = files.empty() ? Rows(io::requests(), {})
+                                 : select_requests(whole_of(input.history), input.config,
+                                                   {.range = input.query.range,
+                                                    .by = {"server", "file"},
+                                                    .where = {{"op", "write"}},
+                                                    .filters = {{"server", servers}}})
+                                       .rows();
     ReadsByPath directories;
     for (auto& [remote, reads] : files) {
-        reads.written_bytes = written[{remote.server, remote.path}];
+        reads.written_bytes =
+            static_cast<std::int64_t>(written.value(written.row({remote.server, remote.path}), io::bytes));
         if (is_reread(reads)) {
             auto above = remote;
             above.path.resize(std::max<std::size_t>(1, above.path.rfind('/')));

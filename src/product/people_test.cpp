@@ -33,7 +33,9 @@ protected:
         Frame frame{.start = start, .span = kMinute, .coverage = {{"traffic", range}}};
         for (const auto& [user, job, packets, account, cluster] : senders) {
             const auto uid = std::to_string(5000 + user.size());
-            frame.rows(traffic::dataset()).add({user, uid, "tool", job, "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "1", "yes"}, {packets * kPacketBytes, 0, packets});
+            frame.rows(traffic::dataset())
+                .add({user, uid, "tool", job, "", "chi", "ny", "10.5.2.1", "10.5.1.1", "tcp", "1", "yes"},
+                     {packets * kPacketBytes, 0, packets});
             if (job.starts_with("slurm:")) {
                 frame.rows(jobs::dataset()).add({user, uid, job, "", "run", account, "", cluster}, {1});
             }
@@ -44,7 +46,8 @@ protected:
             history.add("ny-1", std::move(frame));
         }
         Frame polled{.start = start, .span = kMinute, .coverage = {{switches::source("edge", "wan0"), range}}};
-        polled.rows(switches::dataset()).add({"edge", "wan0", "out"}, {unseen * (kPacketBytes + 18), unseen, 0, 0, kMinute});
+        polled.rows(switches::dataset())
+            .add({"edge", "wan0", "out"}, {unseen * (kPacketBytes + 18), unseen, 0, 0, kMinute});
         history.add("hub", std::move(polled));
         switch_bytes += static_cast<std::int64_t>(unseen * (kPacketBytes + 18));
     }
@@ -69,7 +72,8 @@ protected:
         switch = [{ name = "edge", address = "127.0.0.1:9", community_file = "none" }]
         link = [{ name = "ny:chi", capacity = "1 Gbit/s", switch = "edge", interface = "wan0", direction = "out" }]
         team = [{ name = "rates", match = { account = "rates-*" } }, { name = "fx", match = { user = "bob" } }]
-    )", "people.toml");
+    )",
+                                 "people.toml");
     MemoryHistory history;
     Seconds now = kNovember + 32 * kDay;
     std::int64_t switch_bytes = 0;
@@ -86,7 +90,9 @@ TEST_F(People, AMonthAddsUpToExplainAndTheSwitchAndItsPercentileIsThatOfTheRawSe
         for (Seconds start = first; start < first + 4 * kHour; start += kMinute) {
             const std::uint64_t packets = random() % 100'000;
             const bool has_agent = (start - first) / (10 * kMinute) != 5;
-            minute(start, {{"alice", "slurm:1", packets, "rates-eu"}, {"alice", "slurm:2", 7, "misc"}, {"bob", "", 500}}, 100, has_agent);
+            minute(start,
+                   {{"alice", "slurm:1", packets, "rates-eu"}, {"alice", "slurm:2", 7, "misc"}, {"bob", "", 500}}, 100,
+                   has_agent);
             if (has_agent) {
                 raw[round_down(start, 5 * kMinute)] += static_cast<std::int64_t>(packets * kPacketBytes);
             } else {
@@ -107,12 +113,18 @@ TEST_F(People, AMonthAddsUpToExplainAndTheSwitchAndItsPercentileIsThatOfTheRawSe
     EXPECT_EQ(bytes["(unexplained)"], 460 * 100 * 1018);
     std::erase_if(bytes, [](const auto& each) { return each.first.starts_with('(') && each.first != "(no team)"; });
     EXPECT_EQ(bytes.size(), 3);
-    EXPECT_EQ(bytes, amounts(ask("explain", {{"subject", "ny:chi"}, {"by", "team"}, {"since", format_time(kNovember)}, {"until", format_time(kDecember)}}), "team"));
+    EXPECT_EQ(bytes, amounts(ask("explain", {{"subject", "ny:chi"},
+                                             {"by", "team"},
+                                             {"since", format_time(kNovember)},
+                                             {"until", format_time(kDecember)}}),
+                             "team"));
 
     std::vector<double> rates;
-    std::ranges::transform(raw, std::back_inserter(rates), [](const auto& each) { return 8 * static_cast<double>(each.second) / 300; });
+    std::ranges::transform(raw, std::back_inserter(rates),
+                           [](const auto& each) { return 8 * static_cast<double>(each.second) / 300; });
     std::ranges::sort(rates);
-    EXPECT_EQ(amounts(usage, "team", "p95_bits_per_second")["rates"], std::llround(rates[(95 * rates.size() + 99) / 100 - 1]));
+    EXPECT_EQ(amounts(usage, "team", "p95_bits_per_second")["rates"],
+              std::llround(rates[(95 * rates.size() + 99) / 100 - 1]));
 }
 
 TEST_F(People, ANumberThatOneHostHasGivenToTwoJobsOfOneUserIsToldApartByTheTime) {
@@ -125,8 +137,44 @@ TEST_F(People, ANumberThatOneHostHasGivenToTwoJobsOfOneUserIsToldApartByTheTime)
     EXPECT_EQ(amounts(ask("who", limited), "user", "sent_bytes"), (Amounts{{"alice", 1000}}));
 }
 
+TEST_F(People, WhoChangesGroupsLeavesTheOldRowsBehind) {
+    for (const Seconds hour : {0, 1}) {
+        minute(kNovember + hour * kHour, {{"carol", "", 1U << hour}});
+        Frame frame{.start = kNovember + hour * kHour};
+        frame.rows(memberships::dataset()).add({"carol", "5005", hour == 0 ? "old:all" : "new:all"}, {1});
+        history.add("ny-1", std::move(frame));
+    }
+    EXPECT_EQ(amounts(ask("who", {{"since", format_time(kNovember)}, {"by", "group"}}), "group", "sent_bytes"),
+              (Amounts{{"old", 1000}, {"new", 2000}}));
+}
+
+TEST_F(People, AJobSaysWhatWasNotWatchedAndLeavesAnEarlierJobOfItsNumberOut) {
+    minute(kNovember, {{"bob", "slurm:5", 1, "misc"}});
+    minute(kNovember + kMinute, {});
+    minute(kNovember + 2 * kMinute, {{"alice", "slurm:5", 2, "rates-eu"}});
+    now = kNovember + kHour;
+    const auto job = ask("job", {{"subject", "5"}});
+    EXPECT_EQ(job.figure("user"), Cell("alice"));
+    EXPECT_EQ(job.figure("sent_bytes"), Cell(std::int64_t{2000}));
+    EXPECT_EQ(job.figure("storage_wait_ms"), Cell{});
+    EXPECT_THAT(job.title, testing::HasSubstr("Storage was not watched on ny-1"));
+    EXPECT_THAT(job.title, testing::HasSubstr("It may have done more"));
+}
+
+TEST_F(People, ALinkThatCarriesAllItCanIsFullThoughItIsFlatAndOldDataGivesNoDate) {
+    for (Seconds start = kNovember; start < kNovember + 25 * kHour; start += kMinute) {
+        minute(start, {}, 7'300'000, false);
+    }
+    now = kNovember + 26 * kHour;
+    EXPECT_THAT(ask("forecast", {}).title, testing::HasSubstr("already full"));
+    now += 30 * kDay;
+    EXPECT_EQ(ask("forecast", {}).at(0, "full_on"), Cell{});
+}
+
 TEST_F(People, APodHasItsWorkloadAndNamespaceAndWhatHasLostItsJobHasNoSureTeam) {
-    minute(kNovember, {{"carol", "pod:rates-prod/pricer-7d9f8b6c5d-x2k4q", 1}, {"bob", "(other)", 2}, {"(kernel)", "(kernel)", 4}});
+    minute(
+        kNovember,
+        {{"carol", "pod:rates-prod/pricer-7d9f8b6c5d-x2k4q", 1}, {"bob", "(other)", 2}, {"(kernel)", "(kernel)", 4}});
     const auto by = [&](const char* field) {
         return amounts(ask("who", {{"since", format_time(kNovember)}, {"by", field}}), field, "sent_bytes");
     };
@@ -135,8 +183,14 @@ TEST_F(People, APodHasItsWorkloadAndNamespaceAndWhatHasLostItsJobHasNoSureTeam) 
 }
 
 TEST(Workloads, AreKnownByTheSuffixesThatControllersAdd) {
-    for (const auto& [pod, workload] : std::map<std::string_view, std::string_view>{{"web-api-5c689d88bb-7xkzq", "web-api"}, {"node-exporter-9fz2w", "node-exporter"},
-             {"kafka-12", "kafka"}, {"backup-29981340-q8m5d", "backup"}, {"my-redis", "my-redis"}, {"debug", "debug"}, {"-0", "-0"}}) {
+    for (const auto& [pod, workload] :
+         std::map<std::string_view, std::string_view>{{"web-api-5c689d88bb-7xkzq", "web-api"},
+                                                      {"node-exporter-9fz2w", "node-exporter"},
+                                                      {"kafka-12", "kafka"},
+                                                      {"backup-29981340-q8m5d", "backup"},
+                                                      {"my-redis", "my-redis"},
+                                                      {"debug", "debug"},
+                                                      {"-0", "-0"}}) {
         EXPECT_EQ(workload_of(pod), workload);
     }
 }

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "core/job_data.h"
 
 namespace inquest {
@@ -102,20 +103,60 @@ std::set<std::string> JobFacts::jobs_with(std::string Job::* field, const Filter
 }
 
 Memberships::Memberships(const History& history, TimeRange range) {
-    const auto rows =
-        history.scan({&memberships::dataset(), jobs::around(range), {"host", "uid", "user", "groups"}}).rows();
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-        for (const auto& key : {on_host(rows.key(row, 1), rows.key(row, 0)), std::string(rows.key(row, 2))}) {
-            auto& known = groups_[key];
-            known = std::max(known, {rows.value(row, 0), std::string(rows.key(row, 3))});
+    Scan scan{&memberships::dataset(), jobs::around(range), {"host", "uid", "user", "groups"}};
+    add(0, history.scan(scan).rows());
+    Filter changed{"user"};
+    for (const auto& [key, timeline] : timelines_) {
+        if (timeline.size() > 1 && key.find('\n') == std::string::npos) {
+            changed.values.push_back(key);
+        }
+    }
+    if (!changed.values.empty()) {
+        std::erase_if(timelines_, [](const auto& each) { return each.second.size() > 1; });
+        scan.where = {changed};
+        scan.step = kHour;
+        for (const auto& [start, rows] : history.scan(scan).steps) {
+            add(start, rows);
         }
     }
 }
 
-std::string_view Memberships::groups_of(std::string_view host, std::string_view uid, std::string_view user) const {
-    auto found = groups_.find(on_host(uid, host));
-    found = found != groups_.end() ? found : groups_.find(std::string(user));
-    return found != groups_.end() ? found->second.second : std::string_view();
+void Memberships::add(Seconds time, const Rows& rows) {
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        for (const auto& key : {on_host(rows.key(row, 1), rows.key(row, 0)), std::string(rows.key(row, 2))}) {
+            auto& timeline = timelines_[key];
+            if (timeline.empty() || timeline.back().second != rows.key(row, 3)) {
+                if (!timeline.empty() && time > 0 && key != rows.key(row, 2)) {
+                    changes_.insert(time);
+                }
+                timeline.emplace_back(time, rows.key(row, 3));
+            }
+        }
+    }
+}
+
+std::string Memberships::groups_of(std::string_view host, std::string_view uid, std::string_view user,
+                                   TimeRange during) const {
+    auto found = timelines_.find(on_host(uid, host));
+    found = found != timelines_.end() ? found : timelines_.find(std::string(user));
+    if (found == timelines_.end()) {
+        return "";
+    }
+    const auto& timeline = found->second;
+    auto held = std::ranges::upper_bound(timeline, during.since, {}, [](const auto& each) { return each.first; });
+    held -= held == timeline.begin() ? 0 : 1;
+    const auto first = split(held->second, ':');
+    std::vector<std::string> groups(first.begin(), first.end());
+    for (++held; held != timeline.end() && held->first < during.until; ++held) {
+        const auto later = split(held->second, ':');
+        if (groups.front() != later.front()) {
+            groups.emplace(groups.begin());
+        }
+        groups.erase(std::remove_if(groups.begin() + 1, groups.end(),
+                                    [&](const std::string& group) { return std::ranges::count(later, group) == 0; }),
+                     groups.end());
+    }
+    return join(groups, ":");
 }
 
 }  // namespace inquest

@@ -57,12 +57,17 @@ class Memberships {
 public:
     Memberships(const History& history, TimeRange range);
 
-    // A service's end user has no uid, and is known by the name alone.
-    std::string_view groups_of(std::string_view host, std::string_view uid, std::string_view user) const;
+    // A service's end user has no uid, and is known by the name alone. If they changed during the rows' time, only
+    // those that held throughout are given, and the primary one may be empty.
+    std::string groups_of(std::string_view host, std::string_view uid, std::string_view user, TimeRange during) const;
+
+    const std::set<Seconds>& changes() const { return changes_; }
 
 private:
-    // With how often each was recorded: if they changed, those of most of the time hold.
-    std::unordered_map<std::string, std::pair<std::uint64_t, std::string>> groups_;
+    void add(Seconds time, const Rows& rows);
+
+    std::unordered_map<std::string, std::vector<std::pair<Seconds, std::string>>> timelines_;
+    std::set<Seconds> changes_;
 };
 
 }  // namespace inquest

@@ -22,7 +22,9 @@ constexpr auto kOwnerFields =
 
 // A longer list would cost a store more than it saves.
 constexpr std::size_t kMostJobsInFilter = 1000;
-constexpr std::size_t kMostReuses = 32;
+
+// Each costs a scan. With more, what changed within the range is unknown.
+constexpr std::size_t kMostChanges = 32;
 
 using Sources = std::optional<std::vector<Filter>>;
 
@@ -45,6 +47,8 @@ public:
         : during(range), history_(whole_of(history)), config_(config), range_(range), keys_(std::move(keys)) {}
 
     const JobFacts& facts() { return facts_ ? *facts_ : facts_.emplace(history_, range_); }
+
+    const Memberships& memberships() { return memberships_ ? *memberships_ : memberships_.emplace(history_, range_); }
 
     bool has_key(std::string_view key) const { return std::ranges::count(keys_, key) > 0; }
 
@@ -89,8 +93,7 @@ public:
             return all.substr(0, all.find(':'));
         }
         if (field == kAllGroups) {
-            const auto& known = memberships_ ? *memberships_ : memberships_.emplace(history_, range_);
-            return std::string(known.groups_of(rows.key(row, kHostKey), rows.key(row, "uid"), user));
+            return memberships().groups_of(rows.key(row, kHostKey), rows.key(row, "uid"), user, during);
         }
         return of_job(field, rows, row);
     }
@@ -249,11 +252,13 @@ std::vector<DerivedField> limit_fields(const History& history, const Config& con
 
 Scanned select_by_owner(const History& history, const Config& config, Selection selection) {
     const auto owners = std::make_shared<Owners>(history, config, selection.range, selection.dataset->keys);
-    const bool reads_jobs =
-        std::ranges::any_of(fields_in(selection.by, selection.where), [&](const std::string& field) {
-            return is_owner_field(field) && std::ranges::count(owners->needs(field), "job") > 0;
+    const auto used = fields_in(selection.by, selection.where);
+    const auto reads = [&](const std::string& key) {
+        return std::ranges::any_of(used, [&](const std::string& field) {
+            return is_owner_field(field) && std::ranges::count(owners->needs(field), key) > 0;
         });
-    const auto reuses = reads_jobs ? owners->facts().reuses() : std::set<Seconds>{};
+    };
+    const auto reuses = reads("job") ? owners->facts().reuses() : std::set<Seconds>{};
     for (auto& field : fields_from(owners)) {
         if (!reuses.empty() && owners->has_key("cgroup")) {
             field.needs.emplace_back("cgroup");
@@ -262,10 +267,14 @@ Scanned select_by_owner(const History& history, const Config& config, Selection 
             selection.derived.push_back(std::move(field));
         }
     }
-    // Only the time tells two jobs of one number, host and user apart.
+    // Only the time tells two jobs of one number, host and user apart, or a user's old groups from the new.
+    auto changes = reuses;
+    if (reads("host")) {
+        changes.insert(owners->memberships().changes().begin(), owners->memberships().changes().end());
+    }
     const TimeRange whole = selection.range;
-    std::vector<Seconds> ends(reuses.upper_bound(whole.since), reuses.lower_bound(whole.until));
-    ends.resize(ends.size() > kMostReuses ? 0 : ends.size());
+    std::vector<Seconds> ends(changes.upper_bound(whole.since), changes.lower_bound(whole.until));
+    ends.resize(ends.size() > kMostChanges ? 0 : ends.size());
     ends.push_back(whole.until);
     Scanned sum;
     for (const Seconds until : ends) {
@@ -313,9 +322,13 @@ void check_owner_filters(Table& table, const QueryInput& input) {
     }
 }
 
-void note_unmatched_owners(Table& table, const QueryInput& input, const Dataset& dataset, const std::vector<Condition>& where, bool has_answer) {
-    const Selection selection{&dataset, input.query.range, 0, {}, where, owner_fields(input.history, input.config, input.query.range, dataset.keys)};
-    note_unmatched(table, where, has_answer || where.empty() || has_rows(select(input.history, selection)), texts_of(input.history, selection));
+void note_unmatched_owners(Table& table, const QueryInput& input, const Dataset& dataset,
+                           const std::vector<Condition>& where, bool has_answer) {
+    const Selection selection{&dataset, input.query.range,
+                              0,        {},
+                              where,    owner_fields(input.history, input.config, input.query.range, dataset.keys)};
+    note_unmatched(table, where, has_answer || where.empty() || has_rows(select(input.history, selection)),
+                   texts_of(input.history, selection));
 }
 
 }  // namespace inquest

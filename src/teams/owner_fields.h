@@ -33,6 +33,7 @@ std::vector<std::string> with_clusters_apart(std::vector<std::string> by, const 
 void check_owner_filters(Table& table, const QueryInput& input);
 
 // For an answer that is made of this dataset, and may be empty although the conditions match some of its rows.
-void note_unmatched_owners(Table& table, const QueryInput& input, const Dataset& dataset, const std::vector<Condition>& where, bool has_answer);
+void note_unmatched_owners(Table& table, const QueryInput& input, const Dataset& dataset,
+                           const std::vector<Condition>& where, bool has_answer);
 
 }  // namespace inquest

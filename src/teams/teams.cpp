@@ -46,6 +46,9 @@ Match read_audience(const Section& section, const Config& config) {
     auto match = section.match("match", audience_fields());
     const auto names = team_names(config);
     for (auto& [field, patterns] : match.fields) {
+        if (std::ranges::count(patterns, "") > 0) {
+            throw section.error("match", fmt::format("'{}' has an empty name", field));
+        }
         std::vector<std::string> teams;
         for (const auto& pattern : field == kTeamField ? patterns : std::vector<std::string>{}) {
             const auto is_meant = [&](const std::string& name) { return glob_matches(pattern, name); };

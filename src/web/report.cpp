@@ -91,6 +91,13 @@ std::string report_html(ReportRequest request, const Answers& answers) {
                 query, "error", json_string("connections are shared, so a team's report leaves them out")));
             continue;
         }
+        const bool is_of_requests = query.command == "io" || query.command == "latency";
+        if (!request.server.empty() && (is_of_requests || query.command == "rpc")) {
+            asked.where.push_back({"server", request.server});
+        }
+        if (!request.tenant.empty() && (is_of_requests || query.command == "sla")) {
+            asked.where.push_back({"tenant", request.tenant});
+        }
         recorded.push_back(recorded_answer(query, "answer", to_json(request.ask(answers, asked))));
     }
 

@@ -40,6 +40,9 @@ std::vector<std::string> ReportRequest::links(const Answers& answers) const {
 
 void settle(ReportRequest& request, const Answers& answers, bool has_range) {
     constexpr Seconds kShownAround = 5 * kMinute;
+    if (request.team.find_first_of("*?") != std::string::npos) {
+        throw bad_input("--team takes the name of one team, and no glob");
+    }
     if (!request.team.empty()) {
         answers({.command = "who",
                  .range = {request.now - 1, request.now},

@@ -95,8 +95,8 @@ public:
         if (const auto others = regroup(period_.entries, {}, {{"user", std::string(kOthers)}}); !others.empty()) {
             const auto bytes = static_cast<double>(others.total(ledger::bytes));
             return {unproven, "",
-                    fmt::format("Of that, {} is yours, and others have {}.", share(total(ledger::bytes) - bytes),
-                                share(bytes))};
+                    fmt::format("Your rows have {} of the link's traffic, and those of others {}.",
+                                share(total(ledger::bytes) - bytes), share(bytes))};
         }
         const auto obstacle = describe_obstacle(people);
         return obstacle.empty() ? Claim{unproven, "", "The largest users are too close to tell apart."}

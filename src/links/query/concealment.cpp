@@ -47,12 +47,13 @@ void conceal(LinkReport& report, const Limit& limit, const Config& config) {
         concealed(regroup(report.subscribers, report.subscribers.keys(), limit.where, of_subscribers), {}, {});
     report.unwatched.reset();
     report.notes.clear();
-    // A service may be named after another team's program, and a reason may quote its log.
-    for (auto& gap : report.gaps) {
-        if (gap.source.starts_with("service:")) {
-            gap.source = "service:*";
-            gap.reason = "a service's counts are incomplete";
-        }
+    conceal_reasons(report.gaps);
+}
+
+void conceal_reasons(std::vector<Gap>& gaps) {
+    for (auto& gap : gaps) {
+        gap.source = gap.source.starts_with("service:") ? "service:*" : gap.source;
+        gap.reason = gap.source.starts_with("switch:") ? gap.reason : "it was not watched, or only in part";
     }
 }
 

@@ -84,33 +84,85 @@ Demand demand_of(const LinkConfig& link, std::span<const Hour> hours) {
     return demand;
 }
 
-std::string outlook_in_words(const std::string& link, const Demand& demand, const std::optional<Trend>& trend,
-                             const Query& query, Seconds end) {
-    const auto date = [&](Seconds time) { return local_date(time, query.utc_offsets); };
-    if (!trend) {
-        return fmt::format("{} has too little history for a forecast: {} of the {} days that it needs.", link,
-                           std::min(demand.hourly.size() / 24, kLeastDays - 1), kLeastDays);
+struct Outlook {
+    std::optional<double> level;
+    std::optional<Trend> trend;
+    std::optional<Trend::Crossing> crossing;
+    std::string sentence;
+};
+
+std::string trend_in_words(const std::string& link, const Demand& demand, const Trend& trend,
+                           const UtcOffsets& offsets) {
+    const auto date = [&](Seconds time) { return local_date(time, offsets); };
+    const double percent = 100 * std::abs(trend.growth_per_month);
+    if (!trend.is_rising) {
+        return trend.is_shrinking
+                   ? fmt::format("{} shrinks by {:.1f}% a month, so it gets no date.", link, percent)
+                   : fmt::format(
+                         "Since {}, {} has shown no growth that stands out from its ups and downs, so it gets no date.",
+                         date(trend.bend.value_or(demand.hourly.begin()->first)), link);
     }
-    if (trend->crossing && trend->crossing->latest == end) {
-        return fmt::format("The demand on {} has already reached its capacity.", link);
-    }
-    if (!trend->is_rising) {
-        return fmt::format("In {} days, {} shows no growth that stands out from its ups and downs, so it gets no date.", demand.hourly.size() / 24, link);
-    }
-    const auto growth = fmt::format("{} grows by {:.1f}% a month", link, 100 * trend->growth_per_month);
-    if (!trend->crossing) {
+    const auto growth = fmt::format("{} grows by {:.1f}% a month", link, percent);
+    if (!trend.crossing) {
         return growth + (demand.capacity ? ", and at that pace will not be full within five years."
                                          : ". Give it a `capacity` to get a date.");
     }
-    const auto [likely, earliest, latest] = *trend->crossing;
-    return fmt::format("{}. If that goes on, its demand reaches its capacity {}, most likely about {}.", growth,
+    const auto [likely, earliest, latest] = *trend.crossing;
+    return fmt::format("{}. If that goes on, its demand reaches its capacity {}, most likely about {}.{}", growth,
                        latest ? fmt::format("between {} and {}", date(earliest), date(*latest))
                               : fmt::format("on {} or later", date(earliest)),
-                       date(likely));
+                       date(likely),
+                       trend.is_unsettled
+                           ? " Its level has only just changed, so the range also covers a return to the earlier one."
+                           : "");
+}
+
+// What was measured comes before any fit: a full link carries no more, and so looks flat.
+Outlook outlook_of(const std::string& link, const Demand& demand, const UtcOffsets& offsets, Seconds end) {
+    constexpr double kSaturated = 0.97;
+    if (demand.hourly.empty()) {
+        return {.sentence = fmt::format(
+                    "Nothing is known of {} in this range, so it has too little history for a forecast.", link)};
+    }
+    const Seconds known_until = demand.hourly.rbegin()->first + kHour;
+    std::vector<double> last_week;
+    std::transform(demand.hourly.lower_bound(known_until - kWeek), demand.hourly.end(), std::back_inserter(last_week),
+                   [](const auto& each) { return each.second; });
+    const double hourly = Percentile95::of(last_week).value_or(0);
+    Outlook outlook{hourly * demand.over_hourly};
+    if (known_until < end - 2 * kWeek) {
+        outlook.sentence =
+            fmt::format("Nothing is known of {} since {}, so it gets no date.", link, local_date(known_until, offsets));
+        return outlook;
+    }
+    outlook.trend = trend_of(
+        demand.hourly, demand.capacity ? std::optional(*demand.capacity / demand.over_hourly) : std::nullopt, end);
+    const double use = demand.capacity ? outlook.level.value_or(0) / *demand.capacity : 0;
+    if (use >= kSaturated && std::ssize(last_week) * kHour >= kDay) {
+        outlook.crossing = {end, end, end};
+        outlook.sentence = fmt::format("{} is already full: in the last week, its demand was {:.0f}% of its capacity.",
+                                       link, 100 * use);
+    } else if (outlook.trend) {
+        outlook.level = outlook.trend->level * demand.over_hourly;
+        outlook.crossing = outlook.trend->crossing;
+        outlook.sentence =
+            outlook.crossing && outlook.crossing->latest == end
+                ? fmt::format(
+                      "By its trend, the demand on {} has reached its capacity, though the last week was quieter.",
+                      link)
+                : trend_in_words(link, demand, *outlook.trend, offsets);
+    } else {
+        outlook.sentence = fmt::format("{} has too little history for a forecast: {} of the {} days that it needs.",
+                                       link, std::min(demand.hourly.size() / 24, kLeastDays - 1), kLeastDays);
+    }
+    if (use >= ledger::kFullLink && use < kSaturated) {
+        outlook.sentence += fmt::format(" It is nearly full already, at {:.0f}% in the last week.", 100 * use);
+    }
+    return outlook;
 }
 
 void add_forecast_notes(Table& table, const std::string& link, const Demand& demand, const std::optional<Trend>& trend,
-                        const Query& query, Seconds end) {
+                        const Query& query) {
     const auto note = [&](const std::string& text) { table.notes.push_back(fmt::format("{}: {}", link, text)); };
     if (demand.hourly.empty()) {
         return;
@@ -126,8 +178,9 @@ void add_forecast_notes(Table& table, const std::string& link, const Demand& dem
             "it was full in {:.0f}% of its recent hours, and senders slow down then, so their demand may be higher",
             100 * demand.full_share));
     }
-    if (const Seconds last = demand.hourly.rbegin()->first + kHour; last < end - kWeek) {
-        note("nothing is known of it since " + local_date(last, query.utc_offsets));
+    if (trend && trend->bend) {
+        note("its growth has changed, so only the time since " + local_date(*trend->bend, query.utc_offsets) +
+             " counts");
     }
     if (trend && !trend->steps.empty()) {
         std::vector<std::string> dates;
@@ -141,43 +194,57 @@ void add_forecast_notes(Table& table, const std::string& link, const Demand& dem
 void add_growers(Table& section, const QueryInput& input, const LinkConfig& link, TimeRange known,
                  const std::vector<std::string>& by) {
     using enum Column::Kind;
+    using Rates = std::array<double, 2>;
     const Seconds length = std::min(kRecentWeeks, round_down(known.length() / 2, kWeek));
     const std::array periods{TimeRange{known.since, known.since + length},
                              TimeRange{known.until - length, known.until}};
     Grouping grouping(input, by);
-    std::vector<std::array<double, 2>> rates;
+    std::vector<Rates> of_groups;
+    Rates unexplained{};
+    bool is_counted = true;
     for (std::size_t side = 0; side < periods.size(); ++side) {
         const auto hours = read_hours(hours_input(input), link, periods.at(side), true).hours;
         double watched = 0;
+        ledger::Balance counted;
         for (const auto& hour : hours) {
-            std::ranges::for_each(hour.slots,
-                                  [&](const Slot& slot) { watched += static_cast<double>(slot.watched_seconds); });
+            for (const auto& slot : hour.slots) {
+                watched += static_cast<double>(slot.watched_seconds);
+                counted.add(slot.balance.switch_bytes && slot.watched_seconds > 0 ? slot.balance : ledger::Balance{});
+            }
         }
         if (2 * watched < static_cast<double>(length)) {
             section.notes.push_back(link.name +
                                     ": agents did not watch enough of its first or last weeks to say who grew");
             return;
         }
+        is_counted = is_counted && 2 * counted.seconds >= length;
+        unexplained.at(side) = 8 * static_cast<double>(counted.unexplained_bytes().value_or(0)) /
+                               static_cast<double>(std::max<Seconds>(1, counted.seconds));
         grouping.read(hours, [&](const Hour&, std::size_t group, bool, std::span<const std::uint64_t> moved) {
-            rates.resize(std::max(rates.size(), group + 1));
-            rates[group].at(side) += 8 * static_cast<double>(std::reduce(moved.begin(), moved.end())) / watched;
+            of_groups.resize(std::max(of_groups.size(), group + 1));
+            of_groups[group].at(side) += 8 * static_cast<double>(std::reduce(moved.begin(), moved.end())) / watched;
         });
     }
-    std::vector<std::size_t> order(rates.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater{},
-                             [&](std::size_t group) { return rates[group][1] - rates[group][0]; });
-    order.resize(input.query.limit == 0 ? order.size() : std::min(order.size(), input.query.limit));
+    std::vector<std::pair<std::vector<std::string>, Rates>> lines;
+    lines.reserve(of_groups.size() + 1);
+    for (std::size_t group = 0; group < of_groups.size(); ++group) {
+        lines.emplace_back(grouping.keys_of(group), of_groups[group]);
+    }
+    if (is_counted && !by.empty() && conditions_on_owners(input.query).empty()) {
+        lines.emplace_back(std::vector<std::string>(by.size(), "(unexplained)"), unexplained);
+    }
+    std::ranges::stable_sort(lines, std::greater{}, [](const auto& line) { return line.second[1] - line.second[0]; });
+    lines.resize(input.query.limit == 0 ? lines.size() : std::min(lines.size(), input.query.limit));
     const double months = static_cast<double>(periods[1].since - periods[0].since) / kMonth;
-    for (const auto group : order) {
+    for (const auto& [keys, rates] : lines) {
         std::vector<Figure> figures{{{"link"}, link.name}};
-        for (const auto& field : by) {
-            figures.push_back({key_column(field), key_cell(key_column(field), grouping.groups().key(group, field))});
+        for (std::size_t i = 0; i < by.size(); ++i) {
+            figures.push_back({key_column(by[i]), key_cell(key_column(by[i]), keys[i])});
         }
-        const auto [before, after] = rates[group];
-        figures.insert(figures.end(), {{{"before_bits_per_second", bits_per_second}, before},
-                                       {{"bits_per_second", bits_per_second}, after},
-                                       {{"monthly_rise_bits_per_second", bits_per_second}, (after - before) / months}});
+        figures.insert(figures.end(),
+                       {{{"before_bits_per_second", bits_per_second}, rates[0]},
+                        {{"bits_per_second", bits_per_second}, rates[1]},
+                        {{"monthly_rise_bits_per_second", bits_per_second}, (rates[1] - rates[0]) / months}});
         add_row(section, figures);
     }
 }
@@ -192,31 +259,29 @@ Table answer_forecast(const QueryInput& input) {
     const Seconds end = std::min(query.range.until, query.now);
     Table table{.range = query.range, .columns = {{"link"}}};
     check_owner_filters(table, input);
-    Table growers{.name = "growth", .title = "Whose mean rate rose, from the first weeks to the last:"};
+    Table growers{.name = "growth", .title = "How each one's mean rate changed, from the first weeks to the last:"};
     std::vector<std::pair<Seconds, std::string>> sentences;
     const auto day_of = [&](Seconds instant) { return query.utc_offsets.step_around(instant, kDay); };
     for (const auto* link : asked_links(input)) {
         const auto demand = demand_of(*link, read_hours(hours_input(input), *link, query.range, false).hours);
-        const auto trend = trend_of(
-            demand.hourly, demand.capacity ? std::optional(*demand.capacity / demand.over_hourly) : std::nullopt, end);
-        const auto crossing = trend ? trend->crossing : std::nullopt;
-        std::vector<double> all;
-        std::ranges::transform(demand.hourly, std::back_inserter(all), [](const auto& each) { return each.second; });
-        const auto level = trend ? trend->level : Percentile95::of(all);
-        const auto outlook = outlook_in_words(link->name, demand, trend, query, end);
-        add_row(table, {{{"link"}, link->name},
-                        {{"capacity_bits_per_second", bits_per_second}, optional_cell(demand.capacity)},
-                        {{"p95_bits_per_second", bits_per_second}, level ? Cell(*level * demand.over_hourly) : Cell{}},
-                        {{"growth_per_month", share}, trend ? Cell(trend->growth_per_month) : Cell{}},
-                        {{"full_on", time}, crossing ? Cell(day_of(crossing->likely).since) : Cell{}},
-                        {{"full_on_earliest", time}, crossing ? Cell(day_of(crossing->earliest).since) : Cell{}},
-                        {{"full_on_latest", time},
-                         crossing && crossing->latest ? Cell(day_of(*crossing->latest).since) : Cell{}},
-                        {{"outlook", text, true}, outlook}});
+        const auto [level, trend, crossing, outlook] = outlook_of(link->name, demand, query.utc_offsets, end);
+        add_row(
+            table,
+            {{{"link"}, link->name},
+             {{"capacity_bits_per_second", bits_per_second}, optional_cell(demand.capacity)},
+             {{"p95_bits_per_second", bits_per_second}, optional_cell(level)},
+             {{"growth_per_month", share}, trend ? Cell(std::round(trend->growth_per_month * 1e4) / 1e4 + 0.) : Cell{}},
+             {{"full_on", time}, crossing ? Cell(day_of(crossing->likely).since) : Cell{}},
+             {{"full_on_earliest", time}, crossing ? Cell(day_of(crossing->earliest).since) : Cell{}},
+             {{"full_on_latest", time}, crossing && crossing->latest ? Cell(day_of(*crossing->latest).since) : Cell{}},
+             {{"outlook", text, true}, outlook}});
         sentences.emplace_back(crossing ? crossing->likely : kAllTime.until, outlook);
-        add_forecast_notes(table, link->name, demand, trend, query, end);
+        add_forecast_notes(table, link->name, demand, trend, query);
         if (trend) {
-            add_growers(growers, input, *link, {demand.hourly.begin()->first, demand.hourly.rbegin()->first + kHour},
+            add_growers(growers, input, *link,
+                        {std::min(trend->bend.value_or(demand.hourly.begin()->first),
+                                  demand.hourly.rbegin()->first - 2 * kWeek),
+                         demand.hourly.rbegin()->first + kHour},
                         by);
         }
     }
@@ -229,7 +294,7 @@ Table answer_forecast(const QueryInput& input) {
         }
     }
     if (!conditions_on_owners(query).empty()) {
-        table.notes.emplace_back("--where filters whose rate rose; the forecast still covers the whole link");
+        table.notes.emplace_back("--where filters whose rates are shown; the forecast still covers the whole link");
     }
     note_unmatched_owners(table, input, traffic::dataset(), conditions_on_owners(query), !growers.rows.empty());
     table.sections.push_back(std::move(growers));
@@ -243,6 +308,7 @@ inquest::QueryKind inquest::forecast_query() {
     return {.name = "forecast",
             .summary = "How fast each link's demand grows, who is behind it, and when it reaches the capacity",
             .fields = usage::owner_field_names(),
+            .lacks = {"every"},
             .can_be_limited = true,
             .usual_range = [](Query& query) { return last_days(query, 365); },
             .usual_since = "365d",

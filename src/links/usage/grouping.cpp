@@ -86,6 +86,13 @@ std::optional<std::size_t> Grouping::group_of(const Rows& rows, std::size_t row)
     return groups_.row(texts);
 }
 
+std::vector<std::string> Grouping::keys_of(std::size_t group) const {
+    std::vector<std::string> texts;
+    std::ranges::transform(groups_.keys(), std::back_inserter(texts),
+                           [&](const std::string& key) { return std::string(groups_.key(group, key)); });
+    return texts;
+}
+
 void Grouping::read(std::span<const Hour> hours, const Take& take) {
     constexpr std::size_t kUnpackedAtOnce = 32;
     std::vector<std::string_view> texts(keys_.size());

@@ -32,8 +32,8 @@ public:
     // Calls `take` with the bytes of each owner that passes the query's conditions, hour after hour.
     void read(std::span<const Hour> hours, const Take& take);
 
-    // One row for each group that has been read, in the order of their numbers.
-    const Rows& groups() const { return groups_; }
+    // Groups are numbered as they are first read.
+    std::vector<std::string> keys_of(std::size_t group) const;
 
 private:
     std::optional<std::size_t> group_of(const Rows& rows, std::size_t row);

@@ -141,6 +141,20 @@ std::vector<Hour> make_hours(const LinkInput& input, const LinkConfig& link, Tim
     return hours;
 }
 
+std::map<Seconds, Hour> current_hours(const History& history, const LinkConfig& link, const Stamps& stamps,
+                                      TimeRange range, bool with_owners) {
+    std::map<Seconds, Hour> hours;
+    for (const bool is_coarse : {false, true}) {
+        for (auto& summary : history.summaries(
+                 {series_name(link, is_coarse), kHour, range, with_owners ? Summary::full : Summary::head})) {
+            if (auto hour = Hour::of(std::move(summary)); hour && hour->stamp == stamps.of(hour->start)) {
+                hours.try_emplace(hour->start, std::move(*hour));
+            }
+        }
+    }
+    return hours;
+}
+
 Hours read_hours(const LinkInput& input, const LinkConfig& link, TimeRange range, bool with_owners) {
     Hours result{.range = range};
     const TimeRange past{range.since, std::min(range.until, input.now + 1)};
@@ -152,17 +166,12 @@ Hours read_hours(const LinkInput& input, const LinkConfig& link, TimeRange range
     missing.remove({0, past.since});
     missing.remove({past.until, kAllTime.until});
     const TimeRange starts{round_down(past.since, kHour), past.until};
-    for (auto& summary :
-         input.history.summaries({series_name(link), kHour, starts, with_owners ? Summary::full : Summary::head})) {
-        auto hour = Hour::of(std::move(summary));
-        if (!hour || hour->stamp != stamps.of(hour->start)) {
-            continue;
-        }
-        const TimeRange part{std::max(past.since, hour->start), std::min(past.until, hour->start + kHour)};
-        if (const Seconds unit = hour->is_coarse ? kHour : kSlot; part.since % unit == 0 && part.until % unit == 0) {
-            hour->cut_to(part);
+    for (auto& [start, hour] : current_hours(input.history, link, stamps, starts, with_owners)) {
+        const TimeRange part{std::max(past.since, start), std::min(past.until, start + kHour)};
+        if (const Seconds unit = hour.is_coarse ? kHour : kSlot; part.since % unit == 0 && part.until % unit == 0) {
+            hour.cut_to(part);
             missing.remove(part);
-            result.hours.push_back(std::move(*hour));
+            result.hours.push_back(std::move(hour));
         }
     }
     for (const auto hole : missing.ranges()) {

@@ -27,6 +27,10 @@ private:
 // From the ledger, for a range that is widened to whole hours where history has no minutes. The input needs a config.
 std::vector<Hour> make_hours(const LinkInput& input, const LinkConfig& link, TimeRange range, bool with_owners);
 
+// The stored hours that start in the range, each in its slots if those are current.
+std::map<Seconds, Hour> current_hours(const History& history, const LinkConfig& link, const Stamps& stamps,
+                                      TimeRange range, bool with_owners);
+
 struct Hours {
     std::vector<Hour> hours;  // In order. Those of which nothing is known are left out.
     TimeRange range;          // Widened where history is coarser than was asked.

@@ -26,11 +26,14 @@ struct Trend {
     double level = 0;             // The 95th percentile of a week's rates, now.
     double growth_per_month = 0;  // A share of the level.
     bool is_rising = false;       // Beyond doubt.
+    bool is_shrinking = false;
+    bool is_unsettled = false;    // Its last step may yet be undone.
+    std::optional<Seconds> bend;  // It grew otherwise before, so only the time from here on counts.
     std::vector<Seconds> steps;   // Sudden changes of the level, which are no growth.
     std::optional<Crossing> crossing;
 };
 
 // `rates` are those of single hours, by their starts. Nothing if they cover too few days.
-std::optional<Trend> trend_of(const std::map<Seconds, double>& rates, std::optional<double> capacity, Seconds now);
+std::optional<Trend> trend_of(std::map<Seconds, double> rates, std::optional<double> capacity, Seconds now);
 
 }  // namespace inquest::usage

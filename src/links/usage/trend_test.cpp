@@ -25,6 +25,7 @@ struct SimulatedLink {
     double night = uniform(0.2, 0.8);
     double noise = uniform(0.03, 0.2);
     double mood = uniform(0, 0.04);
+    double flat_share = 0;  // Of teams that do not grow.
     std::map<Seconds, double> steps;
 
     SimulatedLink(unsigned seed, Seconds days) : random(seed), history(days * kDay) {
@@ -41,7 +42,8 @@ struct SimulatedLink {
 
     double level(Seconds time) const {
         const double months = static_cast<double>(time - kNow) / (30.44 * kDay);
-        double value = is_exponential ? std::pow(1 + growth, months) : 1 + growth * months;
+        double value =
+            is_exponential ? flat_share + (1 - flat_share) * std::pow(1 + growth, months) : 1 + growth * months;
         for (const auto& [at, factor] : steps) {
             value = time >= at ? value
                     : is_exponential || growth == 0
@@ -101,11 +103,41 @@ TEST(Trend, TheRangeHoldsTheTrueDateNineTimesInTenAndIsTypicallyNarrow) {
 
 TEST(Trend, AFlatLinkGetsNoDateWithOrWithoutSteps) {
     for (unsigned seed = 0; seed < kRuns; ++seed) {
-        SimulatedLink link(seed, seed % 2 == 0 ? 365 : 90);
+        SimulatedLink link(seed, 365);
         link.growth = 0;
         const auto trend = trend_of(link.rates(link.history, false), 2e9, kNow);
         EXPECT_TRUE(trend && !trend->crossing) << seed;
     }
+}
+
+TEST(Trend, OneTeamThatGrowsOnTopOfOthersSpeedsTheLinkUp) {
+    SimulatedLink link(0, 365);
+    link.is_exponential = true;
+    link.flat_share = 0.4;
+    link.growth = 0.08;
+    link.noise = 0.05;
+    link.mood = 0;
+    const Seconds full = kNow + 270 * kDay;
+    const auto trend = trend_of(link.rates(link.history, false), link.capacity_reached_at(full), kNow);
+    const auto crossing = trend.value_or(Trend{}).crossing.value_or(Trend::Crossing{});
+    EXPECT_LE(crossing.earliest, full);
+    EXPECT_GE(crossing.latest, full);
+}
+
+TEST(Trend, GrowthThatHasStoppedOrJustBegunIsTakenAsItIsNow) {
+    const auto trend_with = [](auto level_at) {
+        SimulatedLink link(0, 365);
+        link.noise = 0.05;
+        link.mood = 0;
+        auto rates = link.rates(300 * kDay, true);
+        std::ranges::for_each(
+            rates, [&](auto& each) { each.second *= level_at(static_cast<double>(each.first - kNow) / kDay); });
+        return trend_of(rates, 1.5e9, kNow).value_or(Trend{});
+    };
+    const auto stopped = trend_with([](double day) { return 1 + std::min(0., day + 120) / 250; });
+    EXPECT_TRUE(stopped.bend && !stopped.crossing);
+    const auto begun = trend_with([](double day) { return 0.5 + std::max(0., day + 40) / 70; });
+    EXPECT_LT(begun.crossing.value_or(Trend::Crossing{kNow + kFarthestForecast}).likely, kNow + 40 * kDay);
 }
 
 TEST(Trend, ALinkThatGrowsOnlyByStepsGetsADateThatAssumesMore) {

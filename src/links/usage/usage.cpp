@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/tabulate.h"
+#include "links/query/concealment.h"
 #include "links/query/link_tables.h"
 #include "links/usage/grouping.h"
 #include "links/usage/month.h"
@@ -60,8 +61,10 @@ struct LinkSum {
         return static_cast<double>(coarse_seconds) <= kLeastShareOfRates * static_cast<double>(watched_seconds);
     }
     bool is_sample(const Hour& hour, const Slot& slot) const {
-        return !hour.is_coarse && slot.watched_seconds >= least_sample;
+        return !hour.is_coarse && seconds_of(slot) >= least_sample &&
+               slot.balance.switch_bytes.has_value() == balance.switch_bytes.has_value();
     }
+    static Seconds seconds_of(const Slot& slot) { return std::min(slot.watched_seconds, slot.balance.seconds); }
     std::uint64_t whole() const { return balance.switch_bytes.value_or(balance.attributed_bytes); }
 };
 
@@ -80,24 +83,19 @@ std::vector<Line> lines_of(Grouping& grouping, std::span<const Hour> hours, cons
         (is_counted || !sum.balance.switch_bytes ? totals[group].first : totals[group].second) +=
             static_cast<std::int64_t>(std::reduce(bytes.begin(), bytes.end()));
     });
-    const auto keys_of = [&, &groups = grouping.groups()](std::size_t group) {
-        std::vector<std::string> texts;
-        std::ranges::transform(groups.keys(), std::back_inserter(texts),
-                               [&](const std::string& key) { return std::string(groups.key(group, key)); });
-        return texts;
-    };
+    const auto all_of = [&](std::size_t group) { return totals[group].first + totals[group].second; };
     std::vector<std::size_t> order(totals.size());
     std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](std::size_t group) { return totals[group].first + totals[group].second == 0; });
+    std::erase_if(order, [&](std::size_t group) { return all_of(group) == 0; });
     std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
-        return totals[a] != totals[b] ? totals[a] > totals[b] : keys_of(a) < keys_of(b);
+        return all_of(a) != all_of(b) ? all_of(a) > all_of(b) : grouping.keys_of(a) < grouping.keys_of(b);
     });
 
     std::vector<Line> lines;
     std::vector<std::size_t> line_of(totals.size());
     for (const auto group : order) {
         if (limit == 0 || lines.size() <= limit) {
-            lines.push_back({keys_of(group)});
+            lines.push_back({grouping.keys_of(group)});
             if (limit > 0 && lines.size() > limit) {
                 std::ranges::fill(lines.back().keys, kOther);
             }
@@ -118,19 +116,22 @@ std::vector<Line> lines_of(Grouping& grouping, std::span<const Hour> hours, cons
             for (std::size_t slot = 0; slot < kSlots; ++slot) {
                 if (sum.is_sample(*current, current->slots[slot])) {
                     percentiles[line].add(8 * static_cast<double>(bytes[slot]) /
-                                          static_cast<double>(current->slots[slot].watched_seconds));
+                                          static_cast<double>(LinkSum::seconds_of(current->slots[slot])));
                 }
             }
         }
     };
-    grouping.read(hours, [&](const Hour& hour, std::size_t group, bool, std::span<const std::uint64_t> bytes) {
-        if (&hour != current) {
-            finish_hour();
-            current = &hour;
-        }
-        auto& own = in_hour[line_of[group]];
-        std::ranges::transform(own, bytes, own.begin(), std::plus{});
-    });
+    grouping.read(hours,
+                  [&](const Hour& hour, std::size_t group, bool is_counted, std::span<const std::uint64_t> bytes) {
+                      if (&hour != current) {
+                          finish_hour();
+                          current = &hour;
+                      }
+                      if (is_counted || !sum.balance.switch_bytes) {
+                          auto& own = in_hour[line_of[group]];
+                          std::ranges::transform(own, bytes, own.begin(), std::plus{});
+                      }
+                  });
     finish_hour();
     for (std::size_t line = 0; line < lines.size(); ++line) {
         lines[line].p95 = percentiles[line].value();
@@ -173,8 +174,9 @@ void add_notes(Table& table, const LinkConfig& link, const LinkSum& sum, const s
         note("no switch's count checks these bytes, and the shares are of what agents saw");
     }
     if (uncounted > negligible) {
-        note(fmt::format("{} more crossed while the switch gave no count, and are in `uncounted`",
-                         format_bytes(uncounted)));
+        note(fmt::format(
+            "{} more crossed while the switch gave no count: that is in `uncounted`, and in no other column",
+            format_bytes(uncounted)));
         table.columns[table.column("uncounted_bytes")].detail = false;
     }
     if (sum.coarse_seconds > 0) {
@@ -185,10 +187,13 @@ void add_notes(Table& table, const LinkConfig& link, const LinkSum& sum, const s
 }
 
 // Returns for how long no agent watched.
-Seconds add_gaps(Table& table, const LinkInput& input, const LinkConfig& link, TimeRange range) {
+Seconds add_gaps(Table& table, const LinkInput& input, const LinkConfig& link, TimeRange range, bool is_limited) {
     const auto watch = watch_of(input, link, range, 0);
     auto gaps = switch_gaps(watch, link, input.network, input.now);
     std::ranges::move(agent_gaps(watch, input.now), std::back_inserter(gaps));
+    if (is_limited) {
+        conceal_reasons(gaps);
+    }
     const auto known = table.gaps;
     std::ranges::copy_if(gaps, std::back_inserter(table.gaps),
                          [&](const Gap& gap) { return std::ranges::count(known, gap) == 0; });
@@ -222,7 +227,7 @@ Table answer_usage(const QueryInput& input) {
         const auto [hours, range] = read_hours(whole, *link, query.range, true);
         table.range = {std::min(table.range.since, range.since), std::max(table.range.until, range.until)};
         const LinkSum sum(hours);
-        const Seconds unwatched = add_gaps(table, whole, *link, range);
+        const Seconds unwatched = add_gaps(table, whole, *link, range, input.history.limit() != nullptr);
         auto lines = lines_of(grouping, hours, sum, query.limit);
         is_found = is_found || !lines.empty();
         if (where.empty() && !by.empty()) {
@@ -267,6 +272,7 @@ inquest::QueryKind inquest::usage_query() {
             .summary = "A month of each link by team, account or user: bytes, share and the 95th percentile",
             .fields = usage::owner_field_names(),
             .options = {{"month", "MONTH", "A calendar month in your time zone, such as 2026-12 or last"}},
+            .lacks = {"every"},
             .can_be_limited = true,
             .usual_range = usage::asked_month,
             .usual_since = "the start of this month",

@@ -1,6 +1,9 @@
 #include "links/usage/usage_hour.h"
 
 #include <cmath>
+#include <numeric>
+
+#include <fmt/core.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -34,8 +37,27 @@ const Dataset& owners() {
     return shape;
 }
 
-std::string series_name(const LinkConfig& link) {
-    return "usage/" + link.name;
+std::string series_name(const LinkConfig& link, bool is_coarse) {
+    return (is_coarse ? "hourly usage/" : "usage/") + link.name;
+}
+
+bool have_same_sums(const Hour& one, const Hour& other) {
+    constexpr double kTolerance = 0.001;
+    std::map<std::string, double> differences;
+    double all = 0;
+    for (const auto& [hour, sign] : {std::pair{&one, 1.}, {&other, -1.}}) {
+        for (const auto& slot : hour->slots) {
+            differences[""] += sign * static_cast<double>(slot.balance.switch_bytes.value_or(0));
+        }
+        const auto rows = hour->owners_by({"user", "job"});
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            const auto bytes = static_cast<double>(std::reduce(rows.values(row).begin(), rows.values(row).end()));
+            differences[fmt::format("{}\n{}", rows.key(row, 0), rows.key(row, 1))] += sign * bytes;
+            all += bytes / 2;
+        }
+    }
+    return std::transform_reduce(differences.begin(), differences.end(), 0., std::plus{},
+                                 [](const auto& each) { return std::abs(each.second); }) <= kTolerance * all;
 }
 
 void Hour::cut_to(TimeRange range) {
@@ -70,7 +92,7 @@ Summary Hour::summary(const LinkConfig& link) const {
         put_number(head, slot.balance.switch_bytes ? *slot.balance.switch_bytes + 1 : 0);
         each_number(slot, [&](auto number) { put_number(head, number); });
     }
-    return {series_name(link), kHour, start, {head, "", packed_owners}};
+    return {series_name(link, is_coarse), kHour, start, {head, "", packed_owners}};
 }
 
 std::optional<Hour> Hour::of(Summary summary) {

@@ -46,6 +46,10 @@ struct Hour {
     static std::optional<Hour> of(Summary summary);
 };
 
-std::string series_name(const LinkConfig& link);
+// A coarse hour has a series of its own, so that it never replaces slots that cannot be made again.
+std::string series_name(const LinkConfig& link, bool is_coarse);
+
+// Whether the switch and each job have the same bytes in both, to within what two joins of the same rows differ by.
+bool have_same_sums(const Hour& one, const Hour& other);
 
 }  // namespace inquest::usage

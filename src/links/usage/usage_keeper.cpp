@@ -76,12 +76,10 @@ private:
         for (const auto& link : network.links) {
             const usage::Stamps stamps(store, network, link, range);
             auto& outdated = outdated_[link.name] = stamps.recorded();
-            for (auto& summary : store.summaries({usage::series_name(link), kHour, range})) {
-                // A service's late counts come without coverage. They are not worth an hour's slots.
-                const auto hour = usage::Hour::of(std::move(summary));
-                if (hour && hour->stamp == stamps.of(hour->start) &&
-                    (hour->start < oldest_minute || !changed_.overlaps(TimeRange{hour->start, hour->start + kHour}))) {
-                    outdated.remove({hour->start, hour->start + kHour});
+            for (const auto& [start, hour] : usage::current_hours(store, link, stamps, range, false)) {
+                // A service's late counts come without coverage, so no stamp shows them.
+                if (const TimeRange own{start, start + kHour}; start < oldest_minute || !changed_.overlaps(own)) {
+                    outdated.remove(own);
                 }
             }
         }
@@ -105,6 +103,15 @@ private:
         std::vector<Summary> summaries;
         for (auto& hour : usage::make_hours({.history = store, .network = network, .now = now, .config = &config},
                                             *link, range, true)) {
+            // Most changes of the configuration leave an old hour as it was, and its slots could not be made again.
+            const SummaryScan in_slots{
+                usage::series_name(*link, false), kHour, {hour.start, hour.start + 1}, Summary::full};
+            for (auto& stored : hour.is_coarse ? store.summaries(in_slots) : std::vector<Summary>{}) {
+                if (auto earlier = usage::Hour::of(std::move(stored));
+                    earlier && usage::have_same_sums(*earlier, hour)) {
+                    hour = std::move(*earlier);
+                }
+            }
             hour.stamp = stamps.of(hour.start);
             summaries.push_back(hour.summary(*link));
         }
