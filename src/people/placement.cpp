@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "core/tabulate.h"
+#include "core/unmatched.h"
 #include "identity/job.h"
+#include "io/query/view.h"
 #include "links/query/link_tables.h"
 #include "people/queries.h"
 #include "people/reread_files.h"
@@ -207,7 +209,8 @@ Table answer_placement(const QueryInput& input) {
     }
     add_reread_files(table, input, sites);
     note_unmatched_owners(table, input, traffic::dataset(), query.where,
-                          !moves.empty() || !table.sections.back().rows.empty());
+                          !moves.empty() || has_rows(select_requests(input.history, input.config,
+                                                                     {.range = query.range, .where = query.where})));
     add_caveats(table, input, traffic::kSource);
     return table;
 }

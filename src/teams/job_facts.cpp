@@ -102,7 +102,7 @@ std::set<std::string> JobFacts::jobs_with(std::string Job::* field, const Filter
     return names;
 }
 
-Memberships::Memberships(const History& history, TimeRange range) {
+UserGroups::UserGroups(const History& history, TimeRange range) {
     Scan scan{&memberships::dataset(), jobs::around(range), {"host", "uid", "user", "groups"}};
     add(0, history.scan(scan).rows());
     Filter changed{"user"};
@@ -121,7 +121,7 @@ Memberships::Memberships(const History& history, TimeRange range) {
     }
 }
 
-void Memberships::add(Seconds time, const Rows& rows) {
+void UserGroups::add(Seconds time, const Rows& rows) {
     for (std::size_t row = 0; row < rows.size(); ++row) {
         for (const auto& key : {on_host(rows.key(row, 1), rows.key(row, 0)), std::string(rows.key(row, 2))}) {
             auto& timeline = timelines_[key];
@@ -135,8 +135,8 @@ void Memberships::add(Seconds time, const Rows& rows) {
     }
 }
 
-std::string Memberships::groups_of(std::string_view host, std::string_view uid, std::string_view user,
-                                   TimeRange during) const {
+std::string UserGroups::groups_of(std::string_view host, std::string_view uid, std::string_view user,
+                                  TimeRange during) const {
     auto found = timelines_.find(on_host(uid, host));
     found = found != timelines_.end() ? found : timelines_.find(std::string(user));
     if (found == timelines_.end()) {

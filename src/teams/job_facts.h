@@ -53,9 +53,9 @@ private:
 };
 
 // The groups of the users that have rows in a range, as in `memberships`.
-class Memberships {
+class UserGroups {
 public:
-    Memberships(const History& history, TimeRange range);
+    UserGroups(const History& history, TimeRange range);
 
     // A service's end user has no uid, and is known by the name alone. If they changed during the rows' time, only
     // those that held throughout are given, and the primary one may be empty.

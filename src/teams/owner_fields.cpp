@@ -48,7 +48,7 @@ public:
 
     const JobFacts& facts() { return facts_ ? *facts_ : facts_.emplace(history_, range_); }
 
-    const Memberships& memberships() { return memberships_ ? *memberships_ : memberships_.emplace(history_, range_); }
+    const UserGroups& memberships() { return memberships_ ? *memberships_ : memberships_.emplace(history_, range_); }
 
     bool has_key(std::string_view key) const { return std::ranges::count(keys_, key) > 0; }
 
@@ -192,7 +192,7 @@ private:
     TimeRange range_;
     std::vector<std::string> keys_;
     std::optional<JobFacts> facts_;
-    std::optional<Memberships> memberships_;
+    std::optional<UserGroups> memberships_;
 };
 
 std::vector<DerivedField> fields_from(const std::shared_ptr<Owners>& owners) {

@@ -122,21 +122,22 @@ def owner_and_mode(path):
 @pytest.mark.parametrize("address", ["127.0.0.1", "[::1]"])
 def test_without_tokens_a_hub_admits_root_its_user_and_its_group(host, program, address):
     url = start(host, [program, "hub", "--data", "hub", "--listen", f"{address}:0"], uid=HUB).url()
-    for path in ("/", "/metrics", "/api/v1/who"):
+    for path in ("/metrics", "/api/v1/hosts"):
         assert [status(host, uid, url + path) for uid in (0, HUB, ANN, EVE)] == [200, 200, 200, 403]
     assert push(host, EVE, url) == push(host, EVE, url, *bearer("guess")) == 403
     who = [program, "who", "--hub", url, "--json"]
     assert json.loads(host.run(who, uid=ANN).stdout)["rows"] == []
-    assert f"uid {EVE} is not" in host.run(who, uid=EVE, check=False).stderr
+    assert f"uid {EVE} is not" in host.run([program, "hosts", "--hub", url], uid=EVE, check=False).stderr
     assert push(host, AGENT, url) == 200
     assert json.loads(host.run(who, uid=ANN).stdout)["summary"]["sent_bytes"] == 100
+    assert json.loads(host.run(who, uid=EVE).stdout)["rows"] == []
 
 
 def test_the_uid_is_that_of_an_open_socket_on_this_host(lab):
     net = OneRouter(lab, ["ny-1", "chi-1"])
     host = net["ny-1"]
     hub = host.start_hub()
-    mapped = "http://[::ffff:127.0.0.1]:9470/api/v1"
+    mapped = "http://[::ffff:127.0.0.1]:9470/api/v1/hosts"
     assert [status(host, uid, mapped) for uid in (0, EVE)] == [200, 403]
 
     # The hub looks only after eve has hung up, when the kernel keeps a remnant of her socket with uid 0.
@@ -196,7 +197,8 @@ def test_web_admits_the_holder_of_its_link_and_not_a_group_that_everybody_shares
            history(host.lab, ANN)]
     first = start(host, web)
     link, bare = first.url(), "http://127.0.0.1:9472/"
-    assert [status(host, uid, bare + "api/v1/who") for uid in (0, ANN, EVE)] == [200, 200, 403]
+    assert [status(host, uid, bare + "api/v1/hosts") for uid in (0, ANN, EVE)] == [200, 200, 403]
+    assert "alice" not in host.run([program, "who", "--hub", bare], uid=EVE).stdout
     assert status(host, EVE, link) == status(host, EVE, link + "api/v1/who") == 200
     assert "alice" in host.run([program, "who", "--hub", link], uid=EVE).stdout
     assert "set-cookie" not in host.run(["curl", "-qsI", "--noproxy", "*", link]).stdout.lower()

@@ -84,7 +84,8 @@ std::vector<Day> without_outliers(const std::vector<Day>& days) {
 // The smaller the better. To compare two fits, give both the same inflation.
 double misfit_of(double squares, std::size_t steps, std::size_t days, double inflation) {
     const auto count = static_cast<double>(days);
-    return count * std::log(std::max(squares / count, kLeastNoise * kLeastNoise)) / inflation + kSureStep * std::log(count) * static_cast<double>(steps);
+    return count * std::log(std::max(squares / count, kLeastNoise * kLeastNoise)) / inflation +
+           kSureStep * std::log(count) * static_cast<double>(steps);
 }
 
 // The best first. Unless the past tells them apart, the future may have any of them.
@@ -100,12 +101,12 @@ std::vector<Fit> plausible_shapes(const std::vector<Day>& days) {
     std::multimap<double, std::size_t> by_misfit;
     for (std::size_t i = 0; i < shapes.size(); ++i) {
         const auto fit = shapes[i].pruned(kSureStep);
-        by_misfit.emplace(misfit_of(fit.squares(), fit.step_count(), days.size(), inflation) + (i < 2 ? 0 : kPriceOfCurve), i);
+        by_misfit.emplace(
+            misfit_of(fit.squares(), fit.step_count(), days.size(), inflation) + (i < 2 ? 0 : kPriceOfCurve), i);
     }
     std::vector<Fit> plausible;
     for (const auto& [misfit, i] : by_misfit) {
-        // Some curve fits any past, so curves count only if one fits best.
-        if (const auto [least, best] = *by_misfit.begin(); misfit <= least + kClearlyWorse && (i < 2 || best >= 2)) {
+        if (misfit <= by_misfit.begin()->first + kClearlyWorse) {
             plausible.push_back(shapes[i]);
         }
     }
@@ -136,8 +137,8 @@ std::pair<double, double> percentile_over_fit(const std::map<Seconds, double>& r
                                              std::sqrt(static_cast<double>(deviations.size())))};
 }
 
-// Growth that has stopped or begun would be fitted as a run of steps. If two slopes explain the past clearly better than
-// one, only the days of the second count.
+// Growth that has stopped or begun would be fitted as a run of steps. If two slopes explain the past clearly better
+// than one, only the days of the second count.
 std::vector<Day> since_last_bend(const std::vector<Day>& days) {
     constexpr std::size_t kLeastPart = 5 * kShortestLevel;
     constexpr double kPriceOfBend = 10;  // Beyond that of a step.
@@ -152,7 +153,8 @@ std::vector<Day> since_last_bend(const std::vector<Day>& days) {
         const auto second = Fit(after, false).pruned(kSureStep);
         const double inflation = std::min(whole.inflation(), std::max(first.inflation(), second.inflation()));
         const double gain = misfit_of(whole.squares(), whole.step_count(), days.size(), inflation) -
-                            misfit_of(first.squares() + second.squares(), first.step_count() + second.step_count() + 1, days.size(), inflation);
+                            misfit_of(first.squares() + second.squares(), first.step_count() + second.step_count() + 1,
+                                      days.size(), inflation);
         if (gain > best_gain) {
             best_gain = gain;
             kept = after;

@@ -95,8 +95,6 @@ TEST(Trend, TheRangeHoldsTheTrueDateNineTimesInTenAndIsTypicallyNarrow) {
         widths.push_back(std::abs(static_cast<double>(latest - crossing.earliest)) / static_cast<double>(ahead));
     }
     std::ranges::sort(widths);
-    RecordProperty("held", held);
-    RecordProperty("median_width", std::to_string(widths[kRuns / 2]));
     EXPECT_GE(held, kRuns * 9 / 10);
     EXPECT_LE(widths[kRuns / 2], 0.5);
 }
