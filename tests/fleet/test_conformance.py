@@ -44,6 +44,10 @@ QUESTIONS = [
     ("findings", {}),
     ("hosts", {}),
     ("io", {"by": "protocol,tenant"}),
+    ("job", {"subject": "slurm:1"}),
+    ("usage", {"by": "user"}),
+    ("forecast", {}),
+    ("placement", {}),
 ]
 
 
@@ -137,7 +141,7 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     agree_on_total()
     answers = stores.agree(THEN - 65, THEN + 77)
     assert [command for (command, asked), answer in zip(QUESTIONS, answers)
-            if not (answer[0] if command == "hosts" else answer["rows"])] == ["who", "findings"]
+            if not (answer[0] if command == "hosts" else answer["rows"])] == ["who", "findings", "placement"]
     assert set(ODD_NAMES[:-1]) | {"bob"} < {row["user"] for row in answers[1]["rows"]}
     assert answers[6]["summary"]["switch_bytes"] == 142 * 30_000_000, "two pollers count once"
     by_file = "SELECT sum(ops), sum(bytes) FROM inquest.nfs WHERE job = 'vm:globex' AND host = 'host-1'"

@@ -90,7 +90,7 @@ def test_the_page_is_served_and_ctrl_c_ends_the_demo_and_leaves_nothing(demo):
     address = read_until(process, r"The page is at (http://127\.0\.0\.1:\d+/token/\w+)/")[1]
     assert "<html" in fetch(f"{address}/")
     curl = ["curl", "-qsf", "--noproxy", "*", "-o", "/dev/null"]
-    assert [subprocess.run([*curl, f"{url}/"], user=5001, check=False).returncode
+    assert [subprocess.run([*curl, f"{url}/api/v1/hosts"], user=5001, check=False).returncode
             for url in (address, address.partition("/token")[0])] == [0, 22], "another user needs the token"
     assert json.loads(fetch(f"{address}/api/v1/links"))["rows"][0]["link"] == "ny:chi"
     os.killpg(process.pid, signal.SIGINT)

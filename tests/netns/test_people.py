@@ -297,6 +297,9 @@ def test_the_predicted_saving_is_the_routers_difference():
     with Lab() as lab:
         net = OneRouter(lab, ["ny-1", "ny-2", "chi-1", "chi-2", "oslo-1"])
         flow = flow_program(lab)
+        # Needless retransmissions would make two runs of the job differ.
+        for name in "ny-1", "ny-2", "chi-1", "chi-2", "oslo-1":
+            net[name].sysctl({"net.ipv4.tcp_wmem": "4096 32768 32768", "net.ipv4.tcp_early_retrans": 0})
         for name in "ny-2", "chi-2", "oslo-1":
             net[name].spawn([flow, "serve", 9000])
             net[name].wait_for_port(9000)
