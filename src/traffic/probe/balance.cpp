@@ -37,8 +37,9 @@ void Balance::settle(Account& account, bool last) {
     for (std::size_t i = 0; i < kMeasures; ++i) {
         const std::int64_t fresh = account.on_uplinks[i] - account.owned[i];
         const std::int64_t balance = account.carried[i] + fresh;
-        const std::int64_t held =
-            last ? 0 : std::clamp<std::int64_t>(fresh, 0, std::min(kInTransit[i], account.owned[i] / 50));
+        // A whole window may wait to be decrypted, however little has come out of the tunnel yet.
+        const std::int64_t most = account.has_tunnel ? kInTransit[i] : std::min(kInTransit[i], account.owned[i] / 50);
+        const std::int64_t held = last ? 0 : std::clamp<std::int64_t>(fresh, 0, most);
         account.due[i] = std::max<std::int64_t>(balance - held, 0);
         account.carried[i] = balance - account.due[i];
         account.held[i] = std::max<std::int64_t>(account.carried[i], 0);
@@ -134,6 +135,11 @@ void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site,
     };
     sum_by_site(owned, traffic::site, &Account::owned);
     sum_by_site(uplinks, 0, &Account::on_uplinks);
+    for (std::size_t row = 0; row < owned.size(); ++row) {
+        if (!owned.key(row, traffic::wire_peer).empty()) {
+            accounts_.find(owned.key(row, traffic::site))->second.has_tunnel = true;
+        }
+    }
 
     if (ticks_to_offset_ > 0) {
         --ticks_to_offset_;
@@ -155,6 +161,7 @@ void Balance::close(Rows& owned, const Rows& uplinks, std::string_view own_site,
             owned.add(unattributed_row(owned, site, own_site, kOther, kOther, kOther, dscp), rest);
         }
         account.owned = account.on_uplinks = {};
+        account.has_tunnel = false;
     }
 }
 

@@ -36,6 +36,7 @@ private:
         Amounts on_uplinks{};
         Amounts due{};
         Amounts held{};  // What is carried because its owner may yet count it.
+        bool has_tunnel = false;
     };
 
     static Shares take(Shares& surplus, Amounts& wanted);

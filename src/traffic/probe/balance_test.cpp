@@ -63,6 +63,19 @@ TEST(Balance, MakesNoRowForAPacketWhoseSiteIsRenamedBetweenItsHooks) {
     EXPECT_EQ(unattributed.begin()->second, 700);
 }
 
+TEST(Balance, MakesNoRowForAWindowThatWaitsInATunnelAtTheTurnOfASecond) {
+    Balance balance;
+    for (const auto& [decrypted, arrived] : {std::pair{100'000U, 150'000U}, {50'000U, 0U}}) {
+        Second second;
+        second.owned.add(
+            {"alice", "5001", "rsync", "", "", "ny", "chi", "10.9.0.1", "10.9.0.2", "tcp", "22", "yes", "10.5.2.1"},
+            {0, decrypted});
+        second.at_uplink("10.5.2.1", 0, arrived);
+        balance.close(second.owned, second.uplinks, "chi", arrived == 0);
+        EXPECT_EQ(second.unattributed(traffic::received_bytes), BytesByPeer{});
+    }
+}
+
 TEST(Balance, MakesNoRowForAPacketThatPassesItsHooksInTwoSeconds) {
     Balance balance;
     Second first;
