@@ -78,7 +78,7 @@ def measure() -> list[Figure]:
         hub = lab.namespace("hub").start_hub(config=config, data=data)
         with closing(sqlite3.connect(data / "history.db", timeout=60)) as database:
             stored = "SELECT count(*) FROM summaries WHERE series = 'usage/ny:chi' AND start >= ?"
-            wait_for(lambda: database.execute(stored, (until - REAL_HOURS * HOUR,)).fetchone()[0] >= REAL_HOURS,
+            wait_for(lambda: int(database.execute(stored, (until - REAL_HOURS * HOUR,)).fetchone()[0]) >= REAL_HOURS,
                      "the hub to store the usage", timeout=3000)
             hub.stop()
             copy_summaries(database, until)

@@ -55,6 +55,6 @@ class Daemon:
         def logged() -> bool:
             return re.search(f"(?m){pattern}.*\n", self.log()) is not None
 
-        wait_for(lambda: self.process.poll() is not None or logged(), f"'{pattern}' in {self._log}")
+        wait_for(lambda: self.process.poll() is not None or logged(), f"'{pattern}' in {self._log}", 400)
         if not logged() or self.process.returncode:
             raise LabError(f"exit status {self.process.returncode} while waiting for '{pattern}':\n{self.log()}")

@@ -20,6 +20,7 @@ cat >/tmp/user.py <<'END'
 import fcntl, os, sys, time
 name, uid, action, path = sys.argv[1:]
 marks, go = open("/tmp/out/marks", "a", buffering=1), open("/tmp/go")
+open(f"/tmp/{name}.ready", "w")
 os.setresuid(*[int(uid)] * 3)
 go.read()
 print(name, time.time(), file=marks)
@@ -28,8 +29,8 @@ with open(path, "a") as file:
 print(name + ".end", time.time(), file=marks)
 END
 mkfifo /tmp/go
-# user NAME UID write|lock FILE: they all begin at `go`.
-user() { python3 -IS /tmp/user.py "$@" 8>&- & users+=($!); wait_until has_open $! /tmp/go; }
+# user NAME UID write|lock FILE: they all begin at `go`. One that opened the pipe after that would wait for ever.
+user() { python3 -IS /tmp/user.py "$@" 8>&- & users+=($!); wait_until test -e /tmp/$1.ready; mark $1.ready; }
 prepare() { users=(); exec 8<>/tmp/go; }
 go() { exec 8>&-; wait "${users[@]}"; sleep 3; }
 
