@@ -22,6 +22,10 @@ std::vector<CommandOption> question_options(const QueryKind& kind) {
         {"where", "FIELD=VALUE",
          "Only what matches a name, glob, prefix or job number; != negates; repeat for several values", true},
         {"limit", "N", "Show this many rows and sum the rest as (other); 0 for every row (default 20)"},
+        {"sort", "COLUMN,...", "Order the rows by these columns, each with :asc or :desc if you like"},
+        {"find", "TEXT", "Only rows that have this text in some column"},
+        {"offset", "N", "Skip this many rows. With this, --sort or --find, --limit is the length of a page"},
+        {"section", "NAME", "Print only this section of the answer, such as breaches"},
         {"every", "STEP", "A series in steps of this length, such as 1s or 5m"},
     };
     std::erase_if(options,

@@ -86,6 +86,11 @@ Condition Condition::parse(const std::string& text) {
     if (equals == std::string::npos || equals == 0) {
         throw bad_input(fmt::format("--where '{}' is not a condition", text), "write FIELD=VALUE, such as user=alice");
     }
+    if (text[equals - 1] == ':') {
+        return {.field = lowercase(text.substr(0, equals - 1)),
+                .pattern = printable(text.substr(equals + 1)),
+                .is_literal = true};
+    }
     const bool negated = text[equals - 1] == '!';
     const auto field = lowercase(text.substr(0, equals - (negated ? 1 : 0)));
     const auto value = with_own_words_in_lower_case(field, printable(text.substr(equals + 1)));
@@ -114,13 +119,13 @@ bool Condition::accepts(std::string_view text) const {
 
 bool Condition::accepts_job(std::string_view job, std::string_view array) const {
     const auto is_match = [&](const std::string& value) {
-        return matches(field, value, job) || (!array.empty() && array == value);
+        return is_literal ? value == job : matches(field, value, job) || (!array.empty() && array == value);
     };
     return (is_match(pattern) || std::ranges::any_of(alternatives, is_match)) != negated;
 }
 
 bool Condition::names_values() const {
-    return !negated && !is_glob(pattern);
+    return !negated && (is_literal || !is_glob(pattern));
 }
 
 std::optional<std::vector<std::string>> Condition::accepted_texts() const {
@@ -129,10 +134,14 @@ std::optional<std::vector<std::string>> Condition::accepted_texts() const {
         return field == "reason" || is_glob(value) || is_job_number(field, value) || is_prefix(value) ||
                address_spelt_otherwise(value);
     };
-    return negated || std::ranges::any_of(all, stands_for_more) ? std::nullopt : std::optional(std::move(all));
+    return negated || (!is_literal && std::ranges::any_of(all, stands_for_more)) ? std::nullopt
+                                                                                 : std::optional(std::move(all));
 }
 
 std::optional<Filter> Condition::narrowing() const {
+    if (is_literal) {
+        return Filter{field, values()};
+    }
     Filter filter{field};
     for (const auto& value : values()) {
         if (negated || field == "reason" || is_prefix(value) || address_spelt_otherwise(value) ||
@@ -151,12 +160,13 @@ std::optional<Filter> Condition::narrowing() const {
 }
 
 std::string Condition::text() const {
-    return field + (negated ? "!=" : "=") + join(values(), " or ");
+    return field + (is_literal ? ":=" : negated ? "!=" : "=") + join(values(), " or ");
 }
 
 void add_condition(std::vector<Condition>& where, Condition condition) {
-    const auto earlier = std::ranges::find_if(
-        where, [&](const Condition& other) { return other.field == condition.field && other.names_values(); });
+    const auto earlier = std::ranges::find_if(where, [&](const Condition& other) {
+        return other.field == condition.field && other.names_values() && other.is_literal == condition.is_literal;
+    });
     if (earlier == where.end() || !condition.names_values()) {
         where.push_back(std::move(condition));
         return;
@@ -197,7 +207,7 @@ std::vector<std::string> condition_texts(const std::vector<Condition>& where) {
     std::vector<std::string> texts;
     for (const auto& condition : where) {
         for (const auto& value : condition.values()) {
-            texts.push_back(Condition{condition.field, value, condition.negated}.text());
+            texts.push_back(Condition{condition.field, value, condition.negated, {}, {}, condition.is_literal}.text());
         }
     }
     return texts;

@@ -13,13 +13,14 @@
 namespace inquest {
 
 // FIELD=VALUE or FIELD!=VALUE. A value is a glob, an address prefix, or for `job` a job's number. An empty one matches
-// what is unknown. Of a list of conditions, all must hold.
+// what is unknown. FIELD:=VALUE is just that text. Of a list of conditions, all must hold.
 struct Condition {
     std::string field;
     std::string pattern;
     bool negated = false;
     std::vector<std::string> alternatives;                            // Other values that will do as well as `pattern`.
     std::map<std::string, std::string, std::less<>> arrays_of_tasks;  // For job numbers: see job_data.h.
+    bool is_literal = false;
 
     // Puts inquest's own words into lower case. What is no condition, or has a broken prefix, is bad input.
     static Condition parse(const std::string& text);

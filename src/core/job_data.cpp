@@ -32,7 +32,7 @@ void jobs::add_tasks(std::vector<Condition>& where, const History& history, Time
     for (auto& condition : where) {
         auto numbers = condition.values();
         std::erase_if(numbers, [](const std::string& value) { return !parse_number<std::uint64_t>(value); });
-        if (condition.field != "job" || numbers.empty()) {
+        if (condition.field != "job" || numbers.empty() || condition.is_literal) {
             continue;
         }
         const auto rows = history.scan({&dataset(), around(range), {"job", "array"}, {{"array", numbers}}}).rows();

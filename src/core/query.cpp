@@ -64,6 +64,13 @@ Query parse_query(std::string command, const Parameters& parameters, Seconds now
             add_fields(query.by, value);
         } else if (name == "where") {
             add_condition(query.where, Condition::parse(value));
+        } else if (name == "sort" || name == "find" || name == "section") {
+            (name == "sort" ? query.paging.sort : name == "find" ? query.paging.find : query.paging.section) = value;
+        } else if (name == "offset") {
+            query.paging.offset = parse_number<std::size_t>(value);
+            if (!query.paging.offset) {
+                throw bad_input(fmt::format("--offset '{}' is not a number of rows", value));
+            }
         } else if (name == "seen_by") {
             query.seen_by.push_back(Condition::parse(value));
         } else if (name == "utc_offset") {
@@ -116,6 +123,15 @@ Parameters to_parameters(const Query& query) {
     }
     for (const auto& text : condition_texts(query.seen_by)) {
         parameters.emplace_back("seen_by", text);
+    }
+    const Paging& paging = query.paging;
+    for (const auto& [name, value] : {std::pair{"section", paging.section},
+                                      {"find", paging.find},
+                                      {"sort", paging.sort},
+                                      {"offset", paging.offset ? std::to_string(*paging.offset) : ""}}) {
+        if (!value.empty()) {
+            parameters.emplace_back(name, value);
+        }
     }
     if (query.limit != kDefaultLimit) {
         parameters.emplace_back("limit", std::to_string(query.limit));

@@ -7,7 +7,7 @@
 
 #include "base/utc_offsets.h"
 #include "core/condition.h"
-#include "core/table.h"
+#include "core/paging.h"
 
 namespace inquest {
 
@@ -25,6 +25,7 @@ struct Query {
     std::map<std::string, std::string> options;  // The command's own, such as "link".
     UtcOffsets utc_offsets;                      // The reader's, by which steps of hours and days are cut.
     std::vector<Condition> seen_by;              // If there are any, it is answered as for a reader with this limit.
+    Paging paging;
 
     std::string option(const std::string& name) const;
     bool operator==(const Query&) const = default;

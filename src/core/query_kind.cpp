@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <utility>
 
 #include "base/error.h"
 #include "core/job_data.h"
@@ -55,7 +56,13 @@ Table answer(const std::vector<QueryKind>& kinds, const Query& query, const Hist
     }
     auto asked = query;
     jobs::add_tasks(asked.where, history, query.range);
-    return kind->answer({asked, history, config});
+    // Of a series, --sort only chooses which keys are named.
+    const Paging& paging = query.paging;
+    if (!paging.is_asked() || (query.every > 0 && paging == Paging{paging.sort})) {
+        return kind->answer({asked, history, config});
+    }
+    asked.paging.rows = std::exchange(asked.limit, 0);
+    return paged(kind->answer({asked, history, config}), asked.paging);
 }
 
 }  // namespace inquest

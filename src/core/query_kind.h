@@ -30,7 +30,7 @@ struct QueryKind {
     std::vector<Option> options;
     bool can_be_live = false;  // Its command takes --live.
 
-    std::vector<std::string> lacks;  // Of "by" and "every", which its command then does not offer.
+    std::vector<std::string> lacks;  // Of "by", "where" and "every", which its command then does not offer.
 
     // Its answer is right on a part of the history, and takes nobody's name from the configuration. Otherwise a limited
     // reader is refused.

@@ -60,8 +60,24 @@ std::vector<std::size_t> ranked(const Rows& rows, std::size_t count) {
     return order;
 }
 
+std::vector<Column> columns_of(const Scanned& scanned, const std::vector<MeasureColumn>& measures) {
+    std::vector<Column> columns;
+    std::ranges::transform(scanned.keys, std::back_inserter(columns), key_column);
+    std::ranges::transform(measures, std::back_inserter(columns), &MeasureColumn::column);
+    return columns;
+}
+
+CellAt cells_in(const Rows& rows, TimeRange range, const std::vector<MeasureColumn>& measures) {
+    return [&rows, range, &measures](std::size_t row, std::size_t column) {
+        const auto keys = rows.keys().size();
+        return column < keys ? key_cell(key_column(rows.keys()[column]), rows.key(row, column))
+                             : measures[column - keys].cell(rows, row, range);
+    };
+}
+
 // The keys that stay named, as rows in the order of their rank.
-Rows heaviest_keys(const Scanned& scanned, std::size_t limit) {
+Rows heaviest_keys(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures,
+                   const std::string& sort) {
     const Rows& first = scanned.steps.begin()->second;
     Rows sum(first.dataset(), first.keys());
     if (scanned.steps.size() > 1) {
@@ -71,7 +87,9 @@ Rows heaviest_keys(const Scanned& scanned, std::size_t limit) {
     }
     const Rows& whole = scanned.steps.size() > 1 ? sum : first;
     Rows top_keys(first.dataset(), first.keys());
-    for (const auto row : ranked(whole, limit)) {
+    auto order = ranked(whole, sort.empty() ? limit : whole.size());
+    sort_rows(order, sort, columns_of(scanned, measures), cells_in(whole, scanned.range, measures));
+    for (const auto row : std::span(order).first(std::min(limit, order.size()))) {
         top_keys.row(key_texts(whole, row));
     }
     return top_keys;
@@ -85,6 +103,44 @@ Rows with_the_rest_as_other(const Rows& rows, Rows& top_keys, std::size_t top_co
         result.add(result.row(top_keys.row(texts) < top_count ? texts : other), rows, row);
     }
     return result;
+}
+
+Table top_rows(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures,
+               const std::string& sort) {
+    Table table{.range = scanned.range};
+    const bool series = scanned.step > 0;
+    if (series) {
+        table.columns.push_back({"time", Column::Kind::time});
+        table.summary.push_back({{"step_seconds", Column::Kind::seconds, true}, scanned.step});
+    }
+    std::ranges::copy(columns_of(scanned, measures), std::back_inserter(table.columns));
+    if (scanned.steps.empty()) {
+        return table;
+    }
+
+    refuse_oversized(scanned, limit, table.columns.size());
+    auto top_keys = heaviest_keys(scanned, limit, measures, sort);
+    const auto top_count = top_keys.size();
+    for (const auto& [start, all] : scanned.steps) {
+        checkpoint();
+        const auto limited = limit > 0 ? std::optional(with_the_rest_as_other(all, top_keys, top_count)) : std::nullopt;
+        const Rows& rows = limited ? *limited : all;
+        const Seconds end = series ? scanned.utc_offsets.step_around(start, scanned.step).until : scanned.range.until;
+        const TimeRange interval{std::max(start, scanned.range.since), std::min(end, scanned.range.until)};
+        for (const auto row : ranked(rows, rows.size())) {
+            auto& cells = table.rows.emplace_back();
+            if (series) {
+                cells.emplace_back(start);
+            }
+            for (std::size_t column = 0; column < rows.keys().size(); ++column) {
+                cells.push_back(key_cell(table.columns[cells.size()], rows.key(row, column)));
+            }
+            for (const auto& measure : measures) {
+                cells.push_back(measure.cell(rows, row, interval));
+            }
+        }
+    }
+    return table;
 }
 
 }  // namespace
@@ -120,44 +176,20 @@ Rows heaviest(const Rows& rows, std::size_t limit) {
 }
 
 Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures) {
-    Table table{.range = scanned.range};
-    const bool series = scanned.step > 0;
-    if (series) {
-        table.columns.push_back({"time", Column::Kind::time});
-        table.summary.push_back({{"step_seconds", Column::Kind::seconds, true}, scanned.step});
-    }
-    for (const auto& key : scanned.keys) {
-        table.columns.push_back(key_column(key));
-    }
-    for (const auto& measure : measures) {
-        table.columns.push_back(measure.column);
-    }
-    if (scanned.steps.empty()) {
-        return table;
-    }
+    return top_rows(scanned, limit, measures, "");
+}
 
-    refuse_oversized(scanned, limit, table.columns.size());
-    auto top_keys = heaviest_keys(scanned, limit);
-    const auto top_count = top_keys.size();
-    for (const auto& [start, all] : scanned.steps) {
-        checkpoint();
-        const auto limited = limit > 0 ? std::optional(with_the_rest_as_other(all, top_keys, top_count)) : std::nullopt;
-        const Rows& rows = limited ? *limited : all;
-        const Seconds end = series ? scanned.utc_offsets.step_around(start, scanned.step).until : scanned.range.until;
-        const TimeRange interval{std::max(start, scanned.range.since), std::min(end, scanned.range.until)};
-        for (const auto row : ranked(rows, rows.size())) {
-            auto& cells = table.rows.emplace_back();
-            if (series) {
-                cells.emplace_back(start);
-            }
-            for (std::size_t column = 0; column < rows.keys().size(); ++column) {
-                cells.push_back(key_cell(table.columns[cells.size()], rows.key(row, column)));
-            }
-            for (const auto& measure : measures) {
-                cells.push_back(measure.cell(rows, row, interval));
-            }
-        }
+Table tabulate(const Scanned& scanned, const Query& query, const std::vector<MeasureColumn>& measures) {
+    const Paging& paging = query.paging;
+    if (!paging.section.empty()) {
+        return tabulate(scanned, 1, measures);
     }
+    if (!paging.is_asked() || scanned.step > 0 || scanned.steps.empty() || paging.rows == 0) {
+        return top_rows(scanned, query.limit, measures, query.limit > 0 ? paging.sort : "");
+    }
+    const Rows& rows = scanned.steps.begin()->second;
+    Table table{.range = scanned.range, .columns = columns_of(scanned, measures)};
+    fill_page(table, ranked(rows, rows.size()), paging, cells_in(rows, scanned.range, measures));
     return table;
 }
 

@@ -26,6 +26,9 @@ Rows heaviest(const Rows& rows, std::size_t limit);
 // keeps the same keys in every step: the heaviest over the whole range.
 Table tabulate(const Scanned& scanned, std::size_t limit, const std::vector<MeasureColumn>& measures);
 
+// The same as the query asks for it. With paging, only the rows of one page are made.
+Table tabulate(const Scanned& scanned, const Query& query, const std::vector<MeasureColumn>& measures);
+
 // Adds what the reader must know about a source (a glob): its gaps, its losses, and any rounding of the range.
 // Hosts that the query's conditions exclude are left out.
 void add_caveats(Table& table, const QueryInput& input, std::string_view source);

@@ -101,7 +101,8 @@ void note_unmatched(Table& table, const std::vector<Condition>& where, bool foun
         }
         is_explained = is_explained || !accepts_any(condition, texts);
         for (const auto& value : condition.values()) {
-            if (const Condition one{condition.field, value, condition.negated, {}, condition.arrays_of_tasks};
+            if (const Condition one{
+                    condition.field, value, condition.negated, {}, condition.arrays_of_tasks, condition.is_literal};
                 !accepts_any(one, texts)) {
                 note(one.text(), one.negated || value.empty() ? "" : hint(one, texts));
             }

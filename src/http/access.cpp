@@ -63,9 +63,11 @@ struct Admission {
     std::map<std::string, ReaderLimit> limits;  // By token.
     bool admits_limited = false;
 
-    Response ask_for_token(std::string_view why, std::string_view advice) const {
+    Response ask_for_token(const Request& request, std::string_view why, std::string_view advice) const {
         auto refusal = error_response(401, why, advice);
-        refusal.headers.emplace_back("WWW-Authenticate", challenge);
+        // The web page has a form of its own, and a browser would show its prompt for Basic.
+        refusal.headers.emplace_back("WWW-Authenticate",
+                                     request.header("x-requested-with").empty() ? challenge : "Bearer");
         return refusal;
     }
 
@@ -86,13 +88,14 @@ struct Admission {
         }
         if (!by_uid) {
             return ask_for_token(
-                token.empty() ? "this listener cannot read its token" : "the token is missing or wrong",
+                request, token.empty() ? "this listener cannot read its token" : "the token is missing or wrong",
                 fmt::format("use the token of the listener's [hub] {}", key));
         }
         const auto advice = token.empty() ? fmt::format("set [hub] {} on the listener, and send that token", key)
                                           : "open the whole address that was printed when the listener started";
         if (came_through_proxy(request) || !addressed_to_loopback(request)) {
-            return ask_for_token("a request through a proxy, or by a name other than localhost, needs a token", advice);
+            return ask_for_token(request, "a request through a proxy, or by a name other than localhost, needs a token",
+                                 advice);
         }
         if (!request.peer_uid) {
             return error_response(403, "cannot tell which user of this host is calling", advice);

@@ -214,7 +214,8 @@ std::string storage_in_words(const Rows& requests, TimeRange range, std::size_t 
         text += fmt::format(" {} of them failed.", failed);
     }
     if (const auto oldest = requests.total(io::oldest_ns); oldest >= 2 * kNsPerSecond) {
-        text += fmt::format(" One had no answer for at least {}.", format_duration_ns(static_cast<double>(oldest)));
+        text += fmt::format(" One had no answer for at least {}. A wait counts only once it has ended.",
+                            format_duration_ns(static_cast<double>(oldest)));
     }
     return text;
 }
@@ -392,7 +393,7 @@ QueryKind job_query() {
     return {.name = "job",
             .summary = "One job's traffic, storage, hosts and findings, and how long it waited for storage",
             .subject = "ID",
-            .fields = {"cluster", "account", "job_name", "user", "uid", "host"},
+            .fields = {"job", "cluster", "account", "job_name", "user", "uid", "host"},
             .lacks = {"by", "every"},
             .can_be_limited = true,
             .usual_range = [](Query& query) { return last_days(query, 30); },

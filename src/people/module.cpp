@@ -5,7 +5,7 @@
 namespace inquest {
 
 Module people_module() {
-    return {.queries = {job_query(), placement_query()}};
+    return {.queries = {job_query(), placement_query(), search_query()}};
 }
 
 }  // namespace inquest

@@ -4,7 +4,7 @@
 
 namespace inquest {
 
-// What one job did, and where work would better run.
+// What one job did, where work would better run, and the search for names.
 Module people_module();
 
 }  // namespace inquest

@@ -6,5 +6,6 @@ namespace inquest {
 
 QueryKind job_query();
 QueryKind placement_query();
+QueryKind search_query();
 
 }  // namespace inquest

@@ -3,6 +3,7 @@
 #include "core/select.h"
 #include "core/tabulate.h"
 #include "teams/owner_fields.h"
+#include "teams/tenants.h"
 #include "traffic/model/datasets.h"
 #include "traffic/model/filters.h"
 #include "traffic/model/timing.h"
@@ -31,15 +32,16 @@ Table answer_who(const QueryInput& input) {
     const auto& dataset = traffic::dataset();
     auto selection = selection_for(input.query, dataset, {"user", "program", "job"});
     selection.by = with_clusters_apart(selection.by, input.history, selection.range);
+    selection.derived = {tenant_field(input.config, dataset.keys)};
     const auto scanned = select_by_owner(input.history, input.config, selection);
-    selection.derived = owner_fields(input.history, input.config, selection.range, dataset.keys);
+    selection.derived = limit_fields(input.history, input.config, selection.range, dataset.keys);
     const auto recorded = texts_of(input.history, selection);
     traffic::check_filters(selection.where, input.config, recorded);
     auto measures = byte_and_packet_columns(dataset, sum_of(scanned, traffic::dropped_bytes) > 0);
     measures.push_back(stored_measure(dataset, traffic::retransmits, Column::Kind::count, true));
     measures.push_back(traffic::peak_column({traffic::sent_peak, traffic::received_peak}));
     measures.push_back(traffic::rtt_column(traffic::rtt_us, traffic::rtt_samples));
-    auto table = tabulate(scanned, input.query.limit, measures);
+    auto table = tabulate(scanned, input.query, measures);
     for (const auto measure : {traffic::sent_bytes, traffic::received_bytes}) {
         table.summary.push_back({{dataset.measures[measure].name, Column::Kind::bytes},
                                  static_cast<std::int64_t>(sum_of(scanned, measure))});
@@ -66,7 +68,7 @@ QueryKind who_query(Table (*on_link)(const QueryInput&)) {
         .name = "who",
         .summary = "Who used the network: bytes by user, program, job and site",
         .fields = with_owner_fields({"host", "user", "uid", "program", "job", "cgroup", "site", "local_site", "local",
-                                     "peer", "protocol", "port", "opened", "wire_peer", "dscp"}),
+                                     "peer", "protocol", "port", "opened", "wire_peer", "dscp", "tenant"}),
         .options = {{"link", "NAME", "What crossed this link, each transfer once; the fields are those of explain"}},
         .can_be_limited = true,
         .answer = [on_link](const QueryInput& input) {

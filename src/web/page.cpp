@@ -7,6 +7,7 @@
 #include "base/version.h"
 #include "format/table/json.h"
 #include "links/model/settings.h"
+#include "teams/teams.h"
 #include "teams/tenants.h"
 
 namespace inquest {
@@ -49,16 +50,25 @@ PageSetup page_setup(const Config& config, std::optional<std::vector<std::string
     PageSetup setup{.slas = config.get<Slas>(), .source = std::move(source)};
     for (const auto& link : config.get<Network>().links) {
         setup.links.push_back(link.name);
+        const bool has_ends = !link.ends.from.empty() && !link.ends.to.empty();
+        setup.ends[link.name] = has_ends || link.carries.empty() ? link.ends : link.carries.front();
     }
+    setup.has_teams = !config.get<Teams>().empty();
     return setup;
 }
 
 std::string setup_json(const PageSetup& setup, Seconds now) {
     std::vector<std::string> slas(setup.slas.size());
     std::transform(setup.slas.begin(), setup.slas.end(), slas.begin(), sla_json);
-    return fmt::format(R"({{"version": {}, "now": {}, "source": {}, "links": {}, "slas": [{}]}})",
-                       json_string(version()), now, setup.source ? json_strings(*setup.source) : "null",
-                       json_strings(setup.links), join(slas, ", "));
+    std::vector<std::string> ends;
+    ends.reserve(setup.ends.size());
+    for (const auto& [link, pair] : setup.ends) {
+        ends.push_back(json_strings({link, pair.from, pair.to}));
+    }
+    return fmt::format(
+        R"({{"version": {}, "now": {}, "source": {}, "links": {}, "slas": [{}], "ends": [{}], "has_teams": {}, "reader": {}}})",
+        json_string(version()), now, setup.source ? json_strings(*setup.source) : "null", json_strings(setup.links),
+        join(slas, ", "), join(ends, ", "), setup.has_teams, setup.reader.empty() ? "null" : json_string(setup.reader));
 }
 
 std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& limited_readers) {
@@ -66,11 +76,14 @@ std::vector<Route> page_routes(std::function<PageSetup()> setup, const Guard& li
         auto own = setup();
         // They name tenants.
         own.slas.resize(request.limit.empty() ? own.slas.size() : 0);
+        for (const auto& [field, names] : request.limit) {
+            own.reader += fmt::format("{}{} {}", own.reader.empty() ? "" : ", ", field, join(names, " or "));
+        }
         return Response{.content_type = "application/json",
                         .body = setup_json(own, wall_seconds()) + "\n",
                         .headers = {{"Cache-Control", "no-store"}}};
     };
-    return {{"GET", "/", limited_readers, serve_page}, {"GET", "/api/v1/setup", limited_readers, serve_setup}};
+    return {{"GET", "/", {}, serve_page}, {"GET", "/api/v1/setup", limited_readers, serve_setup}};
 }
 
 }  // namespace inquest

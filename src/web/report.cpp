@@ -34,7 +34,7 @@ bool has_overview(const ReportRequest& request) {
 std::vector<Query> questions_of_the_views(const ReportRequest& request, Seconds step) {
     std::vector<Query> all{{.command = "findings", .limit = kFindingRows}};
     if (has_overview(request)) {
-        all.insert(all.end(), {{.command = "links", .limit = 0},
+        all.insert(all.end(), {{.command = "links", .limit = 0, .paging = {"use"}},
                                {.command = "who", .by = {"user"}, .limit = kChartRows, .every = step},
                                {.command = "who", .by = {"program"}, .limit = kChartRows, .every = step},
                                {.command = "who", .by = {"user"}, .limit = kOverviewRows},
@@ -54,17 +54,20 @@ std::vector<Query> questions_of_the_views(const ReportRequest& request, Seconds 
         all.push_back({.command = "explain", .subject = link, .by = {"user"}, .limit = kChartRows, .every = step});
         all.push_back({.command = "explain", .subject = link, .by = {"user"}});
         all.push_back({.command = "explain", .subject = link, .by = {"service"}, .where = {{"service", "", true}}});
-        all.push_back({.command = "explain", .subject = link, .by = {"user", "job", "program", "host"}});
+        all.push_back({.command = "explain",
+                       .subject = link,
+                       .by = {"user", "job", "program", "host", "basis", "unwatched_peer"}});
         all.push_back({.command = "sla", .where = {{"link", link}}});
+        all.push_back({.command = "links", .where = {{"link", link}}, .every = step});
     }
     return all;
 }
 
-std::string recorded_answer(const Query& query, std::string_view member, const std::string& json) {
+std::string recorded_answer(const Query& query, const Table& table) {
     return fmt::format(
-        R"({{"query": {{"command": {}, "subject": {}, "by": {}, "where": {}, "series": {}}}, "{}": {}}})",
+        R"({{"query": {{"command": {}, "subject": {}, "by": {}, "where": {}, "series": {}}}, "answer": {}}})",
         json_string(query.command), json_string(query.subject), json_string(join(query.by, ",")),
-        json_strings(condition_texts(query.where)), query.every > 0, member, json);
+        json_strings(condition_texts(query.where)), query.every > 0, to_json(table));
 }
 
 // In JSON a "<" can stand only inside a string. Without any, no name can end the element that holds it.
@@ -87,9 +90,11 @@ std::string report_html(ReportRequest request, const Answers& answers) {
         if (query.command == "findings") {
             asked.where = request.conditions_on_findings();
         } else if (query.command == "rpc" && !request.team.empty()) {
-            recorded.push_back(recorded_answer(
-                query, "error", json_string("connections are shared, so a team's report leaves them out")));
             continue;
+        } else if (query.command == "io" || query.command == "rpc") {
+            asked.paging.sort = query.command == "rpc" ? "trouble_seconds"
+                                : query.every == 0     ? "stuck_ms,failed,p99_ms"
+                                                       : "stuck_ms,failed";
         }
         const bool is_of_requests = query.command == "io" || query.command == "latency";
         if (!request.server.empty() && (is_of_requests || query.command == "rpc")) {
@@ -98,7 +103,7 @@ std::string report_html(ReportRequest request, const Answers& answers) {
         if (!request.tenant.empty() && (is_of_requests || query.command == "sla")) {
             asked.where.push_back({"tenant", request.tenant});
         }
-        recorded.push_back(recorded_answer(query, "answer", to_json(request.ask(answers, asked))));
+        recorded.push_back(recorded_answer(query, request.ask(answers, asked)));
     }
 
     const auto recording = fmt::format(

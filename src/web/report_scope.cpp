@@ -49,6 +49,7 @@ void settle(ReportRequest& request, const Answers& answers, bool has_range) {
                  .now = request.now,
                  .where = {{"team", request.team}}});
         request.setup.slas.clear();
+        request.setup.reader = "team " + request.team;
     }
     if (request.finding.empty()) {
         return;

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { assertEqualsJson, follow, loaded, panel, rowsOn, runCommandOf, setting, show, visit } from "./visit.mjs";
 
-const withToken = (password) => ({ httpCredentials: { username: "anyone", password } });
+const signedIn = { token: setting.readToken };
 
 visit(
   "three clicks lead from the overview to the culprit's job",
@@ -10,7 +10,7 @@ visit(
     await show(page, "overview");
     await follow(page, () => panel(page, "links").getByRole("link", { name: "ny:chi" }).click());
     assert.ok((await assertEqualsJson(page)) > 40);
-    const heaviest = () => panel(page, "explain").getByRole("link").first().click();
+    const heaviest = () => panel(page, "explain").getByRole("link", { name: /^Only/ }).first().click();
     await follow(page, heaviest);
     await follow(page, heaviest);
 
@@ -20,7 +20,7 @@ visit(
       ["blast.py"],
     );
   },
-  withToken(setting.readToken),
+  signedIn,
 );
 
 visit(
@@ -30,13 +30,13 @@ visit(
     const who = panel(page, "who");
     assert.ok((await runCommandOf(who, "--csv")).includes(`\n"'=<script>`));
     assert.ok((await runCommandOf(who, "")).includes(setting.hostile));
-    await follow(page, () => who.getByRole("link", { name: setting.hostile, exact: true }).click());
+    await follow(page, () => who.getByRole("link", { name: `Only ${setting.hostile}`, exact: true }).click());
     assert.deepEqual(
       (await rowsOn(who)).map((row) => row.user),
       ["frank"],
     );
   },
-  withToken(setting.readToken),
+  signedIn,
 );
 
 visit(
@@ -48,17 +48,20 @@ visit(
     const first = await command.textContent();
     await page.waitForFunction(([code, text]) => code.textContent !== text, [await command.elementHandle(), first]);
   },
-  withToken(setting.readToken),
+  signedIn,
 );
 
 visit(
-  "an agent's token opens neither the page nor its data",
+  "an agent's token opens no data",
   async (page) => {
-    for (const path of ["/", "/api/v1/setup", "/api/v1/who", "/metrics"]) {
-      assert.equal((await page.request.get(setting.url + path)).status(), 401, path);
+    for (const path of ["/api/v1/setup", "/api/v1/who", "/metrics"]) {
+      const headers = { Authorization: `Bearer ${setting.agentToken}` };
+      assert.equal((await page.request.get(setting.url + path, { headers })).status(), 401, path);
     }
+    await page.goto(setting.url);
+    await page.getByText("That token was refused.").waitFor();
   },
-  withToken(setting.agentToken),
+  { token: setting.agentToken, allowErrors: true },
 );
 
 visit("a reader's token cannot write", async (page) => {

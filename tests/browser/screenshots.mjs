@@ -3,12 +3,17 @@ import { launch } from "./chromium.mjs";
 
 const browser = await launch();
 for (const { url, path, width, colorScheme, through, token } of JSON.parse(process.env.SETTING).shots) {
-  const httpCredentials = token && { username: "reader", password: token };
   const viewport = { width, height: 900 };
-  const page = await browser.newPage({ viewport, colorScheme, httpCredentials, timezoneId: "UTC" });
+  const page = await browser.newPage({ viewport, colorScheme, timezoneId: "UTC" });
   await page.goto(url);
+  if (token) {
+    await page.getByLabel("Token").fill(token);
+    await page.keyboard.press("Enter");
+  }
   await page.waitForFunction(
-    () => document.querySelector(".panel") && !document.querySelector("[aria-busy], .plot:empty"),
+    () =>
+      document.querySelector("[data-panel]") &&
+      !document.querySelector("[aria-busy], .panel:not([hidden]) .plot:empty"),
     null,
     { timeout: 120_000 },
   );

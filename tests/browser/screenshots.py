@@ -13,8 +13,8 @@ from tests.browser import real_incident, story
 from tests.browser.node import run_in_browser
 
 LINK_PICTURE = Path(__file__).resolve().parents[2] / "docs/images/link.png"
-VIEWS = ("overview", "traffic", "link", "storage", "findings")
-WIDTHS = {"wide": 1280, "narrow": 375}
+VIEWS = ("overview", "traffic", "link", "storage", "findings", "usage", "planning", "hosts")
+WIDTHS = {"wide": 1280, "narrow": 390}
 
 
 def picture_of_the_incident():
@@ -25,7 +25,7 @@ def picture_of_the_incident():
         played.start_flood()
         time.sleep(40)
         until = real_incident.freeze(played)
-        shot = {"url": f"{played.hub_url}/#/link?since={since}&until={until}", "path": str(LINK_PICTURE), "width": 1000,
+        shot = {"url": f"{played.hub_url}/#/link?since={since}&until={until}", "path": str(LINK_PICTURE), "width": 1200,
                 "through": "ledger", "token": real_incident.token(played, "read-token")}
         run_in_browser(played.net["ny-hub"], "screenshots.mjs", shots=[shot])
 
@@ -37,6 +37,8 @@ def pictures_of_the_story(directory):
         urls = {view: f"{told.url}/#/{view}?{period}" for view in VIEWS}
         (full,) = told.hub.query("findings", "--since", told.since, "--where", "kind=congestion")["rows"]
         urls |= {"link-finding": f"{urls['link']}&finding={full['id']}", "report": told.report.as_uri(),
+                 "user": f"{told.url}/#/about?{period}&where=user%3Dmallory",
+                 "tenant": f"{told.url}/#/about?{period}&where=tenant%3Dvm:acme",
                  "tenant-finding": f"{urls['storage']}&finding=slow&where=tenant%3Dvm:acme"}
         run_in_browser(told.host, "screenshots.mjs", shots=[
             {"url": url, "path": str(directory / f"{view}-{size}-{scheme}.png"), "width": width, "colorScheme": scheme}

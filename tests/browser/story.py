@@ -1,16 +1,15 @@
 """Ten made-up minutes with everything that the page can show: two incidents, a gap, and hostile names."""
 import math
 import random
-import re
-import subprocess
 import time
 from types import SimpleNamespace
 
 from demo.binary import inquest_binary
 from demo.wait import wait_for
 from lab.data.history import link_toml, made_up_store
+from tests.browser.node import start_web
 
-HUB, WEB = "127.0.0.1:9470", "127.0.0.1:9472"
+HUB = "127.0.0.1:9470"
 SECONDS = 600
 TROUBLE = range(330, 500)
 SILENCE = range(120, 170)
@@ -116,9 +115,7 @@ def serve(lab):
                            since=since, until=since + SECONDS)
     config = write(lab.directory, since)
     told.hub = told.host.start_hub("--listen", HUB, config=config, data=lab.directory / "data")
-    web = told.host.spawn([inquest_binary(), "web", "--data", lab.directory / "data", "--listen", WEB],
-                          stderr=subprocess.PIPE)
-    told.url_without_links = re.search(r"ready.*(http://\S+/token/\w+)/", web.stderr.readline())[1]
+    told.url_without_links = start_web(told.host, lab.directory / "data")
     wait_for_findings(told.hub, since)
     told.host.run([inquest_binary(), "report", "--hub", told.url, "--config", config, "--since", since,
                    "--until", told.until, "--title", HOSTILE[0], "--out", told.report])

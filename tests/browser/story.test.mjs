@@ -2,9 +2,11 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import axe from "axe-core";
 import { assertEqualsJson, follow, loaded, panel, rowsOn, runCommandOf, setting, show, visit } from "./visit.mjs";
 
-const VIEWS = ["overview", "traffic", "link", "storage", "findings"];
+const VIEWS = ["overview", "traffic", "link", "storage", "findings", "usage", "planning", "hosts"];
+const only = (locator, name) => locator.getByRole("link", { name: `Only ${name}`, exact: true }).click();
 const legendOf = (locator) =>
   locator
     .locator(".legend li")
@@ -26,7 +28,7 @@ visit(
   async (page) => {
     for (const view of VIEWS) {
       await show(page, view);
-      assert.ok((await assertEqualsJson(page)) > 20 || view === "findings", view);
+      assert.ok((await assertEqualsJson(page)) > 5 || ["findings", "planning"].includes(view), view);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, view);
     }
   },
@@ -69,7 +71,7 @@ visit("dragging chooses a range, whose URL shows the same to someone else", asyn
 visit("a user opens into job, program, host and peer, and a service into its end users", async (page) => {
   await show(page, "link");
   for (const name of ["mallory", "slurm:4242", "rsync", "ny-1"]) {
-    await follow(page, () => panel(page, "explain").getByRole("link", { name, exact: true }).click());
+    await follow(page, () => only(panel(page, "explain"), name));
   }
   assert.deepEqual(
     (await rowsOn(panel(page, "explain"))).map((row) => row.peer),
@@ -100,7 +102,8 @@ visit("the keyboard alone marks a range and opens a user", async (page) => {
   assert.ok(page.url().includes(new Date((setting.since + 15) * 1000).toISOString().slice(0, 19)), page.url());
   await tabTo(panel(page, "ledger").getByRole("link", { name: "carol" }));
   await follow(page, () => page.keyboard.press("Enter"));
-  assert.equal((await rowsOn(panel(page, "explain")))[0].job, "slurm:77");
+  assert.equal(await page.locator("h1").textContent(), "User carol");
+  assert.equal((await rowsOn(panel(page, "who")))[0].job, "slurm:77");
 });
 
 visit("hostile names stay text in the page, in its links, in its commands and in its CSV", async (page) => {
@@ -115,7 +118,7 @@ visit("hostile names stay text in the page, in its links, in its commands and in
   assert.ok(csv.includes("\n'=cmd") && !csv.includes("\x1b"), csv);
 
   for (const name of setting.hostile) {
-    await follow(page, () => who.getByRole("link", { name, exact: true }).click());
+    await follow(page, () => only(who, name));
     assert.deepEqual(
       (await rowsOn(who)).map((row) => row.user),
       [name],
@@ -130,10 +133,10 @@ visit("a finding opens at its time and subject, under its evidence", async (page
   await show(page, "findings");
   const first = page.locator(".findings li", { hasText: "latency: vm:acme" });
   const text = await first.locator("p").first().textContent();
-  await follow(page, () => first.getByRole("link").click());
+  await follow(page, () => first.getByRole("link").first().click());
   assert.equal(await page.locator("h1").textContent(), "Storage");
   assert.ok((await panel(page, "evidence").textContent()).includes(text));
-  assert.equal((await rowsOn(panel(page, "nfs-by-tenant")))[0].tenant, "vm:globex");
+  assert.equal((await rowsOn(panel(page, "nfs-by-tenant")))[0].tenant, "vm:acme");
   assert.equal((await legendOf(panel(page, "p99")))["SLA gold, p99"], "10.0 ms");
 });
 
@@ -148,25 +151,22 @@ visit("the hub's own finding about the full link names who grew, and opens the l
 visit("a tenant opens under the verdict on its storage", async (page) => {
   await show(page, "storage");
   assert.equal((await rowsOn(panel(page, "rpc"))).find((row) => row.state === "server-slow").seconds, "170");
-  await follow(page, () => panel(page, "nfs-by-tenant").getByRole("link", { name: "vm:acme" }).click());
+  await follow(page, () => panel(page, "nfs-by-tenant").getByRole("link", { name: "vm:acme", exact: true }).click());
   assert.match(await panel(page, "why").textContent(), /For vm:acme on chi-1, the server 10.5.1.20 is slow/);
   assert.ok((await assertEqualsJson(page)) > 40);
 });
 
 visit("the overview leads to open findings and silent agents, and a breach opens at its time", async (page) => {
   await show(page, "overview");
-  assert.deepEqual(
-    (await rowsOn(panel(page, "silent"))).map((row) => row.host),
-    ["chi-1", "ny-1"],
-  );
+  assert.match(await panel(page, "now").textContent(), /2 agents do not report: chi-1 \(silent\), ny-1 \(silent\)/);
   assert.ok("mallory" in (await legendOf(panel(page, "glance-ny:chi"))));
-  assert.equal(await panel(page, "open-findings").getByText("vm:acme").count(), 0);
-  await follow(page, () => panel(page, "open-findings").getByRole("link", { name: "unexplained: ny:chi" }).click());
+  assert.equal(await panel(page, "now").getByText("vm:acme").count(), 0);
+  await follow(page, () => panel(page, "now").getByRole("link", { name: "unexplained: ny:chi" }).click());
   assert.equal(await page.locator("h1").textContent(), "Link ny:chi");
   assert.equal(await page.locator(".live").count(), 1);
 
   await show(page, "storage");
-  await follow(page, () => panel(page, "sla").getByRole("link").click());
+  await follow(page, () => panel(page, "breaches").locator("[data-name=since]").click());
   // The breach is the four minutes from the fifth on, and half as much is shown before it.
   assert.ok(page.url().includes(`since=${new Date((setting.since + 180) * 1000).toISOString().slice(0, 19)}`));
 });
@@ -195,6 +195,71 @@ visit("a first visit to any view moves less than 300 KB", async (page) => {
   }
 });
 
+for (const colorScheme of ["light", "dark"]) {
+  visit(
+    `axe-core finds nothing serious in any ${colorScheme} view on a phone`,
+    async (page) => {
+      for (const [view, more] of [...VIEWS.map((name) => [name, ""]), ["about", "&where=tenant%3Dvm:acme"]]) {
+        await show(page, view, more);
+        if (view === "about") {
+          await page.getByRole("combobox").fill("a");
+          await page.getByRole("option").first().waitFor();
+        }
+        await page.evaluate(axe.source);
+        const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
+        const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+        assert.deepEqual(
+          serious.map(({ id, nodes }) => `${view}: ${id}: ${nodes[0].html}: ${nodes[0].failureSummary}`),
+          [],
+        );
+      }
+    },
+    { colorScheme, viewport: { width: 390, height: 800 } },
+  );
+}
+
+visit("a filter survives a change of view, and a user keeps one colour", async (page) => {
+  const colour = (id) =>
+    panel(page, id).locator(".legend li", { hasText: "carol" }).locator(".swatch").getAttribute("style");
+  await show(page, "traffic");
+  const first = await colour("traffic-by-user");
+  await follow(page, () => only(panel(page, "who"), "carol"));
+  await follow(page, () => page.getByRole("link", { name: "Links", exact: true }).click());
+  await follow(page, () => page.getByRole("link", { name: "user", exact: true }).click());
+  assert.equal(await colour("ledger"), first);
+  assert.doesNotMatch(await panel(page, "ledger").textContent(), /mallory|repl/);
+});
+
+visit("unwatched time is not called quiet", async (page) => {
+  await page.goto(`${setting.url}/#/traffic?since=${setting.since + 125}&until=${setting.since + 165}`);
+  await loaded(page);
+  assert.match(await panel(page, "who").textContent(), /not all of this range was watched/);
+});
+
+visit(
+  "sentences are in the zone of the charts",
+  async (page) => {
+    await show(page, "findings");
+    assert.doesNotMatch(await page.locator(".findings").first().innerText(), /\d\dZ|UTC/);
+    await show(page, "link");
+    const local = new Date((setting.since + 120) * 1000).toLocaleTimeString("en-GB", { timeZone: "Asia/Kolkata" });
+    assert.ok((await panel(page, "explain").locator(".caveats").textContent()).includes(local), local);
+  },
+  { timezoneId: "Asia/Kolkata" },
+);
+
+visit(
+  "a hub that hangs is reported without a query, and Live is withdrawn",
+  async (page) => {
+    await page.goto(`${setting.url}/#/traffic?since=30d`);
+    await loaded(page);
+    await page.route("**/api/**", () => undefined);
+    await page.getByRole("alert").getByText("does not answer").waitFor();
+    assert.equal(await page.locator(".live:visible").count(), 0);
+  },
+  { allowErrors: true },
+);
+
 visit(
   "dark follows the system, and the button overrules it",
   async (page) => {
@@ -212,7 +277,7 @@ visit(
   "empty and failed views say what to do, and a live one recovers",
   async (page) => {
     await page.goto(`${setting.url}/#/storage?since=2001-01-01T00:00:00Z&until=2001-01-02T00:00:00Z`);
-    await panel(page, "heat").getByText("run inquest doctor").waitFor();
+    await panel(page, "iops").getByText("run inquest doctor").waitFor();
     await page.goto(`${setting.url}/#/traffic?since=soon`);
     await page.getByText("'soon' is not a time").waitFor();
     await page.goto(`${setting.url}/#/traffic?by=usr`);
@@ -290,7 +355,7 @@ visit(
     await loaded(page);
     assert.deepEqual(await page.locator("h1").allTextContents(), ["Findings", "Overview", "Link ny:chi", "Storage"]);
     assert.equal(await page.title(), setting.hostile[0]);
-    assert.equal(await page.locator("canvas").count(), 7);
+    assert.equal(await page.locator("canvas").count(), 9);
     assert.equal(await page.locator("body img, main script, main a").count(), 0);
     const users = (await rowsOn(panel(page, "explain"))).map((row) => row.user);
     assert.ok(

@@ -1,12 +1,16 @@
 """The page in Chromium. Each test starts real servers in the lab, and runs one of the *.test.mjs files beside them."""
 import sys
+import time
 
 import pytest
 
 from demo import incident
+from lab.data import fleet_month
+from lab.guest.incidents import INCIDENTS, START, VICTIM, fixture_of
 from lab.netns.hosts import Lab
 from tests.browser import real_incident, story
-from tests.browser.node import run_in_browser
+from tests.browser.node import run_in_browser, start_web
+from tests.test_incident_matrix import Replayed
 
 pytestmark = pytest.mark.long_file
 
@@ -34,3 +38,23 @@ def test_the_page_leads_to_the_culprit_of_the_labs_incident():
         run_in_browser(played.net["ny-hub"], "incident.test.mjs", url=played.hub_url, since=since, until=until,
                        config=str(played.config), readToken=real_incident.token(played, "read-token"),
                        agentToken=real_incident.token(played, "token"), hostile=HOSTILE_SCRIPT.replace("\x1b", "\\x1b"))
+
+
+def test_anything_in_a_month_of_a_fleet_can_be_found():
+    with Lab() as lab:
+        host, now = lab.namespace("hub"), int(time.time()) // 60 * 60
+        config = fleet_month.write(lab.directory, now, storage_hours=10)
+        since = (now - fleet_month.DAYS * 86400) // 3600 * 3600
+        run_in_browser(host, "fleet.test.mjs", url=start_web(host, lab.directory / "data", config), since=since,
+                       until=now, config=str(config), jobs=-((since - now) // 3600) * fleet_month.JOBS_AN_HOUR,
+                       readToken=fleet_month.READ_TOKEN, teamToken=fleet_month.TEAM_TOKEN,
+                       oddUsers=fleet_month.ODD_USERS, stuckTenant=fleet_month.STUCK_TENANT)
+
+
+def test_recorded_incidents_look_like_what_they_were():
+    with Lab() as lab:
+        host, quick = lab.namespace("hub"), [each for each in INCIDENTS if each.store == "quick"]
+        recorded = Replayed(lab.directory, fixture_of("4.2", "1"), quick)
+        run_in_browser(host, "recorded.test.mjs", since=START, until=int(recorded.time("end")), victim=VICTIM,
+                       url=start_web(host, lab.directory / "quick", lab.directory / "quick.toml"),
+                       incidents={each.name: recorded.span(each) for each in quick})

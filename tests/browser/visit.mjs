@@ -9,13 +9,20 @@ export const setting = JSON.parse(process.env.SETTING);
 const browser = await launch();
 
 // Runs `body` in a fresh tab. A console error, a dialog or a request to another origin fails the test.
-export function visit(name, body, { origin = setting.url, allowErrors = false, ...options } = {}) {
+export function visit(name, body, { origin = setting.url, allowErrors = false, token, ...options } = {}) {
   return test(name, async () => {
     const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, timezoneId: "UTC", ...options });
     context.setDefaultTimeout(60_000);
+    if (token) {
+      await context.addInitScript((text) => location.host && sessionStorage.setItem("inquest-token", text), token);
+    }
     const page = await context.newPage();
     const complaints = [];
-    page.on("console", (message) => message.type() === "error" && !allowErrors && complaints.push(message.text()));
+    page.on("console", (message) => {
+      return (
+        message.type() === "error" && !allowErrors && complaints.push(`${message.text()} ${message.location().url}`)
+      );
+    });
     page.on("pageerror", (error) => complaints.push(String(error)));
     page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
     page.on("request", (request) => {
@@ -37,7 +44,9 @@ export const panel = (page, id) => page.locator(`[data-panel="${id}"]`).first();
 
 export async function loaded(page) {
   await page.waitForFunction(
-    () => document.querySelector(".panel") && !document.querySelector("[aria-busy], .plot:empty"),
+    () =>
+      document.querySelector("[data-panel]") &&
+      !document.querySelector("[aria-busy], .panel:not([hidden]) .plot:empty"),
   );
   assert.deepEqual(await page.locator(".failure").allTextContents(), []);
 }
@@ -56,6 +65,12 @@ export async function follow(page, action) {
   await loaded(page);
 }
 
+// Does something that makes a panel ask again, and waits for its answer.
+export async function settled(page, action) {
+  await action();
+  await loaded(page);
+}
+
 // The exact values behind the cells of a panel's first table.
 export function rowsOn(locator) {
   return locator
@@ -67,6 +82,19 @@ export function rowsOn(locator) {
         Object.fromEntries([...row.querySelectorAll("data")].map((cell) => [cell.dataset.name, cell.value])),
       ),
     );
+}
+
+// All that a chart says as the keyboard steps through it.
+export function readoutsOf(locator) {
+  return locator.locator(".plot").evaluate(async (plot) => {
+    const said = new Set();
+    for (const key of ["Home", ...Array(150).fill("ArrowRight")]) {
+      plot.dispatchEvent(new KeyboardEvent("keydown", { key }));
+      await Promise.resolve();
+      said.add(plot.parentElement.textContent);
+    }
+    return [...said].join("\n");
+  });
 }
 
 // Runs the command that a panel offers, as a user would paste it into a shell.
@@ -86,14 +114,17 @@ export async function assertEqualsJson(page) {
       compared++;
     }
   };
-  for (const each of await page.locator(".panel:has(data):not(:has(.evidence))").all()) {
+  for (const each of await page.locator(".panel:visible:has(data):not(:has(.evidence))").all()) {
     const answer = JSON.parse(await runCommandOf(each, "--json"));
+    const id = await each.getAttribute("data-panel");
     const figures = await each.locator(".figures data").evaluateAll((all) => all.map((f) => [f.dataset.name, f.value]));
     same(Object.fromEntries(figures), answer.summary);
     if ((await each.locator("table").count()) > 0) {
       const rows = await rowsOn(each);
-      assert.equal(rows.length, answer.rows.length);
-      rows.forEach((row, index) => same(row, answer.rows[index]));
+      // A report's command prints the whole answer, of which a panel may show one section.
+      const truth = (answer.sections?.includes(id) ? answer[id] : answer).rows;
+      assert.equal(rows.length, truth.length, id);
+      rows.forEach((row, index) => same(row, truth[index]));
     }
   }
   return compared;

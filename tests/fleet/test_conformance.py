@@ -48,6 +48,7 @@ QUESTIONS = [
     ("usage", {"by": "user"}),
     ("forecast", {}),
     ("placement", {}),
+    ("search", {"subject": "p1"}),
 ]
 
 

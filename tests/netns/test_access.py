@@ -162,7 +162,8 @@ def test_a_configured_token_is_required_on_loopback_even_from_root(lab):
     hub = host.start_hub(config=config)
     host.start_agent("--listen", "127.0.0.1:9471", config=config)
     web = start(host, [inquest_binary(), "web", "--config", config, "--data", hub.data])
-    for url in (hub.url() + "/api/v1/who", hub.url() + "/metrics", "http://127.0.0.1:9471/metrics", web.url()):
+    for url in (hub.url() + "/api/v1/who", hub.url() + "/metrics", "http://127.0.0.1:9471/metrics",
+                web.url().rstrip("/") + "/api/v1/setup"):
         tried = [(), bearer(WRITE), ("-H", "X-Forwarded-For: 127.0.0.1"), bearer(READ), ("-u", f"any:{READ}")]
         assert [status(host, 0, url, *options) for options in tried] == [401, 401, 401, 200, 200], url
     assert READ not in web.log()
@@ -170,7 +171,7 @@ def test_a_configured_token_is_required_on_loopback_even_from_root(lab):
 
 def test_one_token_leaves_the_other_kind_of_request_to_the_uid(host):
     hub = host.start_hub(config=host.lab.write("a.toml", '[hub]\ntoken_file = "write"'))
-    assert [status(host, uid, hub.url(), *bearer(WRITE)) for uid in (0, EVE)] == [200, 403]
+    assert [status(host, uid, hub.url() + "/api/v1/setup", *bearer(WRITE)) for uid in (0, EVE)] == [200, 403]
     assert [push(host, 0, hub.url()), push(host, EVE, hub.url(), *bearer(WRITE))] == [401, 200]
     hub.stop()
     hub = host.start_hub(config=host.lab.write("a.toml", '[hub]\nread_token_file = "read"'))
@@ -205,7 +206,8 @@ def test_web_admits_the_holder_of_its_link_and_not_a_group_that_everybody_shares
     first.stop()
     start(host, web)
     stale = host.run([program, "who", "--hub", link], uid=EVE, check=False)
-    assert status(host, EVE, link) == 403 and stale.returncode == 1 and link.split("/")[-2] not in stale.stderr
+    assert status(host, EVE, link + "api/v1/setup") == 403
+    assert stale.returncode == 1 and link.split("/")[-2] not in stale.stderr
 
 
 def test_behind_a_reverse_proxy_run_by_root_only_a_token_gets_in(host):
@@ -224,11 +226,11 @@ def test_behind_a_reverse_proxy_run_by_root_only_a_token_gets_in(host):
         return proxy.request(path, body, token, {"Host": "hub.example.org:8080"})
 
     hub = host.start_hub()
-    assert [ask(path).status for path in ("/inquest/", "/bare/", "/other/")] == [401, 401, 401]
+    assert [ask(f"{path}/api/v1/setup").status for path in ("/inquest", "/bare", "/other")] == [401] * 3
     assert ask("/inquest" + PUSH_PATH, recent_batch()).status == 401
     hub.stop()
     host.start_hub(config=host.lab.write("a.toml", TOKENS))
-    challenge = ask("/inquest/")
+    challenge = ask("/inquest/api/v1/setup")
     assert challenge.status == 401 and challenge.headers["WWW-Authenticate"].startswith("Basic ")
     assert ask("/inquest" + PUSH_PATH, recent_batch(), WRITE).status == 200
     assert ask("/inquest/api/v1/who", token=READ).json()["summary"]["sent_bytes"] == 100

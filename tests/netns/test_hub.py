@@ -100,7 +100,7 @@ def test_every_query_gives_the_same_through_the_hub_as_from_its_store(host):
     for one in (host_batch(0, seconds), host_batch(1, seconds), switch_batch("hub:a", seconds, 30_000_000)):
         assert client.push(one).status == 200
     wait_for(lambda: hub.query("hosts")["rows"][0]["version"], "the agent's report")
-    subjects = {"explain": ["ny:chi"], "why": ["vm:acme"], "job": ["slurm:1"]}
+    subjects = {"explain": ["ny:chi"], "why": ["vm:acme"], "job": ["slurm:1"], "search": ["a"]}
     kinds = [kind["name"] for kind in client.request("/api/v1").json()["queries"]]
     assert {"who", "hosts", "nfs", *subjects} <= set(kinds)
     for kind in kinds:

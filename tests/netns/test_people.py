@@ -68,6 +68,7 @@ LIMITED = {
     "who": [{}, {"link": "ny:chi"}], "links": [{}], "explain": [{"subject": "ny:chi"}], "usage": [{}],
     "io": [{}, {"slow": "1ms"}], "nfs": [{}, {"slow": "1ms"}], "latency": [{}], "findings": [{}], "sla": [{}],
     "why": [{"subject": "acme"}, {"subject": "/mnt"}], "compare": [{}], "placement": [{}],
+    "search": [{"subject": "z"}, {"subject": "."}, {"subject": ":"}],
     "job": [{"subject": "42"}, {"subject": "*"}], "forecast": [{"since": SINCE - 30 * 86400}],
 }
 REFUSED = {"hosts", "interfaces", "rpc"}
@@ -145,7 +146,8 @@ def amounts(answer, field, measure="bytes"):
 def questions(kind):
     for subject in LIMITED[kind["name"]]:
         yield from (subject, subject | {"every": "10m"}, subject | {"format": "csv"}, subject | {"since": FLOOD},
-                    subject | {"seen_by": "user=*"}, subject | {"by": "?"})
+                    subject | {"seen_by": "user=*"}, subject | {"by": "?"}, subject | {"sort": "?"},
+                    subject | {"section": "?"}, subject | {"find": "z"})
         fields = kind["fields"] + (["service", "peer_program"] if "link" in subject else [])
         for field in fields:
             yield from (subject | {"by": field, "format": "csv"}, subject | {"by": field},

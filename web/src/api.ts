@@ -11,6 +11,7 @@ export type Kind =
   | "seconds"
   | "share"
   | "time"
+  | "day" // A time of which only the date in UTC is shown. No answer has it.
   | "flag"
   | "json";
 export type Cell = null | string | number | boolean | { [name: string]: unknown };
@@ -55,6 +56,10 @@ export interface Query {
   where?: string[];
   limit?: number;
   series?: boolean;
+  section?: string;
+  sort?: string;
+  find?: string;
+  offset?: number; // With it, the rows are one page, and the summary's `rows` counts them all.
 }
 
 export interface Sla {
@@ -72,6 +77,9 @@ export interface Setup {
   source: string[] | null; // The options that make a command read what this page reads; null on a hub.
   links: string[];
   slas: Sla[];
+  ends: [link: string, from: string, to: string][];
+  has_teams: boolean;
+  reader: string | null; // Whose rows a limited reader sees.
 }
 
 export interface Recording extends Range {
@@ -80,13 +88,14 @@ export interface Recording extends Range {
   step: number;
   overview: boolean;
   storage: boolean;
-  answers: { query: Query; answer?: Table; error?: string }[];
+  answers: { query: Query; answer: Table }[];
 }
 
 export class Failure extends Error {
   constructor(
     message: string,
     readonly advice = "",
+    readonly status = 0,
   ) {
     super(message);
   }
@@ -95,7 +104,15 @@ export class Failure extends Error {
 // In src/web/report.cpp too. Each is a whole number of the units that history is kept in.
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const MOST_STEPS = 150;
-const TIMEOUT_MS = 60_000;
+const TIMEOUT_MS = 120_000;
+const HEARTBEAT_TIMEOUT_MS = 5_000;
+const TOKEN_KEY = "inquest-token";
+
+// It stays in this tab. A cookie would be sent to every port of the host.
+export const token = {
+  get: () => (recording ? null : sessionStorage.getItem(TOKEN_KEY)),
+  set: (text: string | null) => (text ? sessionStorage.setItem(TOKEN_KEY, text) : sessionStorage.removeItem(TOKEN_KEY)),
+};
 
 const recorded = document.getElementById("recording")?.textContent;
 export const recording: Recording | null = recorded ? JSON.parse(recorded) : null;
@@ -116,41 +133,64 @@ function parameters(query: Query, range: Range): [string, string][] {
     ["until", utc(range.until)],
     ["by", query.by],
     ...(query.where ?? []).map((condition): [string, string] => ["where", condition]),
+    ["section", query.section],
+    ["find", query.find || undefined],
+    ["sort", query.sort],
+    ["offset", query.offset?.toString()],
     ["limit", query.limit?.toString()],
     ["every", query.series ? `${stepFor(range)}s` : undefined],
   ];
   return all.filter((pair): pair is [string, string] => pair[1] !== undefined);
 }
 
+const sourceOptions = (setup: Setup) => setup.source ?? ["--hub", hubAddress()];
+
 export function commandLine(query: Query, range: Range, setup: Setup): string {
-  const options = [
-    ...parameters({ ...query, subject: undefined }, range).flatMap(([name, value]) => [`--${name}`, value]),
-    ...(setup.source ?? ["--hub", hubAddress()]),
-  ];
+  // A value that begins with a dash must not be taken for an option.
+  const option = ([name, value]: [string, string]) =>
+    value.startsWith("-") ? [`--${name}=${value}`] : [`--${name}`, value];
+  const options = [...parameters({ ...query, subject: undefined }, range).flatMap(option), ...sourceOptions(setup)];
   const subject = query.subject === undefined ? [] : [query.subject];
-  // A tenant's name must not be taken for an option.
   const words = query.subject?.startsWith("-") ? [...options, "--", ...subject] : [...subject, ...options];
-  return ["inquest", query.command, ...words].map(shellQuoted).join(" ");
+  // The page's steps are counted in UTC, and a command's by the local clocks.
+  const zone = query.series && stepFor(range) >= 3600 ? "TZ=UTC " : "";
+  return zone + ["inquest", query.command, ...words].map(shellQuoted).join(" ");
 }
+
+// A finding's own command does not know where its history is.
+export const withSource = (command: string, setup: Setup) =>
+  command.replace(/^inquest \S+/, (start) => [start, ...sourceOptions(setup).map(shellQuoted)].join(" "));
 
 // The page may stand under a proxy's path.
 const hubAddress = () => location.origin + location.pathname.replace(/\/[^/]*$/, "");
 
-async function get(path: string): Promise<Response> {
+async function get<Answer>(path: string, signal: AbortSignal): Promise<Answer> {
+  const secret = token.get();
+  const headers = { "X-Requested-With": "inquest", ...(secret && { Authorization: `Bearer ${secret}` }) };
   let response: Response;
+  let body: { error?: string; advice?: string };
   try {
-    response = await fetch(`${hubAddress()}/api/v1/${path}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    response = await fetch(`${hubAddress()}/api/v1${path}`, { signal, headers });
+    body = await (response.ok ? response.json() : response.json().catch(() => ({})));
   } catch {
     throw new Failure(`${location.host} does not answer`, "check that inquest hub or inquest web runs there");
   }
   if (!response.ok) {
-    const body = await response.json().catch(() => ({}));
-    throw new Failure(body.error ?? `the server answered ${response.status}`, body.advice ?? "");
+    throw new Failure(body.error ?? `the server answered ${response.status}`, body.advice ?? "", response.status);
   }
-  return response;
+  return body as Answer;
 }
 
-const route = (query: Query, range: Range) => `${query.command}?${new URLSearchParams(parameters(query, range))}`;
+// The hub ends a query when its reader leaves, so the questions of a view that was left are dropped.
+let visit = new AbortController();
+
+export function dropQuestions(): void {
+  visit.abort();
+  visit = new AbortController();
+  underWay.clear();
+}
+
+const route = (query: Query, range: Range) => `/${query.command}?${new URLSearchParams(parameters(query, range))}`;
 
 const identity = (query: Query) =>
   JSON.stringify([query.command, query.subject ?? "", query.by ?? "", query.where ?? [], query.series ?? false]);
@@ -161,25 +201,36 @@ const underWay = new Map<string, Promise<Table>>();
 export async function ask(query: Query, range: Range): Promise<Table> {
   if (recording) {
     const found = recording.answers.find((entry) => identity(entry.query) === identity(query));
-    if (!found?.answer) {
-      throw new Failure(found?.error ?? "this report does not hold the answer");
+    if (!found) {
+      throw new Failure("this report does not hold the answer");
     }
     return found.answer;
   }
   const path = route(query, range);
-  const answer =
+  const answer: Promise<Table> =
     underWay.get(path) ??
-    get(path)
-      .then((response) => response.json())
-      .finally(() => underWay.delete(path));
+    get<Table>(path, AbortSignal.any([visit.signal, AbortSignal.timeout(TIMEOUT_MS)])).finally(
+      () => underWay.get(path) === answer && underWay.delete(path),
+    );
   underWay.set(path, answer);
   return answer;
 }
 
-export async function askCsv(query: Query, range: Range): Promise<Blob> {
-  return (await get(`${route(query, range)}&format=csv`)).blob();
+export const askSetup = () => get<Setup>("/setup", AbortSignal.timeout(HEARTBEAT_TIMEOUT_MS));
+
+export const askNames = (text: string, limit: number, signal: AbortSignal) =>
+  get<Table>(`/search?${new URLSearchParams({ subject: text, limit: String(limit) })}`, signal);
+
+// The fields of each query.
+const fields = new Map<string, string[]>();
+
+export async function learnFields(): Promise<void> {
+  if (fields.size === 0) {
+    const listed = await get<{ queries: { name: string; fields: string[] }[] }>("", AbortSignal.timeout(TIMEOUT_MS));
+    listed.queries.forEach((query) => fields.set(query.name, query.fields));
+  }
 }
 
-export async function askSetup(): Promise<Setup> {
-  return recording?.setup ?? (await get("setup")).json();
-}
+// A field that no query has is left to the server, which suggests the right one.
+export const lacksField = (command: string, field: string) =>
+  !fields.get(command)?.includes(field) && [...fields.values()].some((known) => known.includes(field));

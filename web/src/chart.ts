@@ -2,7 +2,7 @@
 // uPlot gives the axes, the cursor and dragging. Each step is drawn over its whole interval, as it was counted.
 import uPlot from "uplot";
 import type { Range } from "./api";
-import { resolved } from "./colours";
+import { cssColour, resolved } from "./colours";
 import { fill, h } from "./dom";
 import { duration, localRange, localTime } from "./format";
 import type { Steps, Values } from "./series";
@@ -21,6 +21,12 @@ export interface Limit {
   value: number;
 }
 
+// A time of trouble, drawn along the foot of every chart of the view.
+export interface Mark extends Range {
+  text: string;
+  isGrave: boolean;
+}
+
 export interface Canvas {
   context: CanvasRenderingContext2D;
   x(time: number): number;
@@ -35,6 +41,7 @@ export interface ChartSpec {
   lines?: Trace[];
   limits?: Limit[];
   height?: number;
+  cutsSpikes?: boolean; // A few steps far above the others do not set the scale.
   logRange?: [number, number];
   paint?(canvas: Canvas): void;
   key?: Node; // Explains what `paint` draws.
@@ -47,13 +54,22 @@ const FONT = "12px system-ui, sans-serif";
 // A limit far above the data would flatten it; the legend names it all the same.
 const MOST_HEADROOM = 4;
 
-let marked: Range | null = null;
+const MARK_PIXELS = 7;
+const MOST_MARKS_READ = 3;
+
+let marked: Range | undefined;
+let marks: Mark[] = [];
 
 function highest(spec: ChartSpec): number {
   const stacked = spec.steps.map((index) =>
     (spec.bands ?? []).reduce((sum, band) => sum + Math.max(band.values[index] ?? 0, 0), 0),
   );
-  const data = Math.max(0, ...stacked, ...(spec.lines ?? []).flatMap((line) => line.values.map((v) => v ?? 0)));
+  const tops = stacked
+    .map((sum, index) => Math.max(sum, ...(spec.lines ?? []).map((line) => line.values[index] ?? 0)))
+    .filter((top) => top > 0)
+    .sort((a, b) => a - b);
+  const usual = tops[Math.floor(0.95 * (tops.length - 1))] ?? 0;
+  const data = Math.min(tops.at(-1) ?? 0, spec.cutsSpikes ? 3 * usual : Infinity);
   const limits = (spec.limits ?? []).map(({ value }) => value).filter((v) => data === 0 || v < data * MOST_HEADROOM);
   return Math.max(data, ...limits) * 1.08 || 1;
 }
@@ -109,7 +125,16 @@ function paintGaps({ context, x }: Canvas, steps: Steps, box: uPlot.BBox): void 
   context.restore();
 }
 
-// A bracket over the time of the finding that the view was opened from.
+function paintTrouble({ context, x }: Canvas, box: uPlot.BBox): void {
+  const height = MARK_PIXELS * devicePixelRatio;
+  for (const mark of [...marks].sort((a, b) => Number(a.isGrave) - Number(b.isGrave))) {
+    const [left, width] = [x(mark.since), Math.max(x(mark.until) - x(mark.since), 3 * devicePixelRatio)];
+    context.fillStyle = resolved(mark.isGrave ? "limit" : "warn");
+    context.fillRect(left, box.top + box.height + devicePixelRatio, width, height);
+  }
+}
+
+// A bracket over the time of the incident that the view was opened from.
 function paintMark({ context, x }: Canvas, { since, until }: Range, box: uPlot.BBox): void {
   context.fillStyle = resolved("limit");
   context.fillRect(x(since), box.top, x(until) - x(since), 4 * devicePixelRatio);
@@ -142,6 +167,12 @@ function paintAll(plot: uPlot, spec: ChartSpec): void {
     strokeSteps(canvas, spec.steps, line.values);
   }
   context.restore();
+  context.save();
+  context.beginPath();
+  context.rect(bbox.left, bbox.top, bbox.width, 2 * bbox.height);
+  context.clip();
+  paintTrouble(canvas, bbox);
+  context.restore();
 }
 
 function limitLines({ limits, steps }: ChartSpec): Trace[] {
@@ -157,7 +188,7 @@ function limitLines({ limits, steps }: ChartSpec): Trace[] {
 function legendOf(spec: ChartSpec): { element: HTMLElement; show(index: number | null): void } {
   const entry = (trace: Trace, shape: string) => {
     const value = h("span", { class: "value" });
-    const swatch = h("i", { class: `swatch ${shape}`, style: `--colour: var(--${trace.colour})` });
+    const swatch = h("i", { class: `swatch ${shape}`, style: `--colour: ${cssColour(trace.colour)}` });
     const name = trace.href ? h("a", { href: trace.href, "data-key": `legend ${trace.name}` }, trace.name) : trace.name;
     return { trace, value, item: h("li", {}, swatch, h("span", { class: "name" }, name), value) };
   };
@@ -166,22 +197,44 @@ function legendOf(spec: ChartSpec): { element: HTMLElement; show(index: number |
     ...(spec.lines ?? []).map((trace) => entry(trace, "line")),
     ...limitLines(spec).map((trace) => entry(trace, "dashes")),
   ];
-  const when = h("p", { class: "when" });
+  const when = h("p", { class: "when", "aria-live": "polite" });
   const gapKey = spec.steps.gaps.length > 0 && h("li", {}, h("i", { class: "swatch gap" }), "data missing");
+  const markKey = h("li", {}, h("i", { class: "swatch trouble" }), "trouble");
+  const noticeKey = h("li", {}, h("i", { class: "swatch trouble mild" }), "notice");
   const show = (index: number | null) => {
+    markKey.hidden = !marks.some((mark) => mark.isGrave);
+    noticeKey.hidden = marks.every((mark) => mark.isGrave);
     for (const { trace, value } of entries) {
       const number = trace.dashed ? trace.values[0] : index === null ? undefined : trace.values[index];
       fill(value, number === undefined ? "" : number === null ? "unknown" : spec.format(number));
     }
     if (index === null) {
-      fill(when, `Steps of ${duration(spec.steps.step)}.`, spec.onRange && " Drag across the chart to choose a range.");
+      fill(
+        when,
+        `Steps of ${duration(spec.steps.step)}.`,
+        spec.cutsSpikes && " Rare spikes are cut off: point at them.",
+        spec.onRange && " Drag across the chart to choose a range.",
+      );
     } else {
       const { since, until } = spec.steps.interval(index);
-      fill(when, localRange(since, until), spec.steps.inGap(index) && ": data is missing here");
+      const here = new Set(marks.filter((mark) => mark.since < until && since < mark.until).map((mark) => mark.text));
+      const remarks = [
+        ...(spec.steps.inGap(index) ? ["data is missing here"] : []),
+        ...[...here].slice(0, MOST_MARKS_READ),
+      ];
+      fill(when, localRange(since, until), remarks.length > 0 && `: ${remarks.join("; ")}`);
     }
   };
   show(null);
-  const list = h("ul", {}, spec.key && h("li", {}, spec.key), ...entries.map(({ item }) => item), gapKey);
+  const list = h(
+    "ul",
+    {},
+    spec.key && h("li", {}, spec.key),
+    ...entries.map(({ item }) => item),
+    gapKey,
+    markKey,
+    noticeKey,
+  );
   return { element: h("figcaption", { class: "legend" }, list, when), show };
 }
 
@@ -236,7 +289,7 @@ function options(spec: ChartSpec, width: number, show: (index: number | null) =>
   return {
     width,
     height: spec.height ?? 260,
-    padding: [8, 20, 0, 0],
+    padding: [8, 30, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false, dist: 4 } },
     scales: {
@@ -245,7 +298,7 @@ function options(spec: ChartSpec, width: number, show: (index: number | null) =>
     },
     series: [{}, { paths: () => null, points: { show: false } }],
     axes: [
-      { ...axis, size: 30, gap: 9, space: 70, values: timeLabels },
+      { ...axis, size: 34, gap: 13, space: 70, values: timeLabels },
       {
         ...axis,
         size: 84,
@@ -275,7 +328,7 @@ function options(spec: ChartSpec, width: number, show: (index: number | null) =>
   };
 }
 
-const living = new Map<HTMLElement, { plot: uPlot; observer: ResizeObserver }>();
+const living = new Map<HTMLElement, { plot: uPlot; observer: ResizeObserver; show(index: null): void }>();
 
 // Call after the page has changed: uPlot listens to the window until it is destroyed.
 export function dropDetachedCharts(): void {
@@ -292,8 +345,9 @@ export function redrawCharts(): void {
   living.forEach(({ plot }) => plot.redraw(false, true));
 }
 
-export function markInCharts(range: Range | null): void {
-  marked = range;
+export function markInCharts(focus: Range | undefined, trouble: Mark[]): void {
+  [marked, marks] = [focus, trouble];
+  living.forEach(({ plot, show }) => (plot.cursor.left ?? -1) < 0 && show(null));
   redrawCharts();
 }
 
@@ -317,7 +371,7 @@ export function chart(spec: ChartSpec): HTMLElement {
       const { edges } = spec.steps;
       const plot = new uPlot(options(spec, width, legend.show), [edges, edges.map(() => 1)], frame);
       frame.addEventListener("keydown", keyboardFor(plot, spec));
-      living.set(frame, { plot, observer });
+      living.set(frame, { plot, observer, show: legend.show });
     }
   });
   observer.observe(frame);

@@ -1,23 +1,33 @@
-// Names of the colours in style.css. The seven of series are Okabe and Ito's, which colour-blind people can tell apart.
+// Names of the colours in style.css. The first seven series have Okabe and Ito's, which colour-blind people tell apart.
 import { OTHER } from "./series";
 
 export const SERIES_COLOURS = 7;
 
-const slots = new Map<string, (string | undefined)[]>();
+const GOLDEN_ANGLE = 137.5;
+const slots = new Map<string, Map<string, number>>();
 
-// A name keeps its colour for as long as it stays in the chart, also when its rank changes.
-export function assignColours(chart: string, names: string[]): (name: string) => string {
-  const held = Array.from({ length: SERIES_COLOURS }, (_, slot) => slots.get(chart)?.[slot]).map((name) =>
-    name !== undefined && names.includes(name) ? name : undefined,
-  );
-  for (const name of names) {
-    if (name !== OTHER && !held.includes(name) && held.includes(undefined)) {
-      held[held.indexOf(undefined)] = name;
-    }
+// A name has one colour in every chart for as long as the page is open, and no other name of its field has that one.
+export function colourOf(field: string, name: string): string {
+  if (name === OTHER || name === "(others)") {
+    return name === OTHER ? "other" : "others";
   }
-  slots.set(chart, held);
-  return (name) => (held.includes(name) ? `series-${held.indexOf(name)}` : "other");
+  // Most tenants are users.
+  const kind = field === "tenant" ? "user" : field;
+  const known = slots.get(kind) ?? new Map<string, number>();
+  slots.set(kind, known.set(name, known.get(name) ?? known.size));
+  return `series-${known.get(name)}`;
 }
 
+// For a style. It follows the theme.
+export function cssColour(colour: string): string {
+  const slot = Number(/^series-(\d+)$/.exec(colour)?.[1]);
+  return slot >= SERIES_COLOURS
+    ? `hsl(${(slot * GOLDEN_ANGLE) % 360} ${[45, 65][slot % 2]}% ${[38, 68, 52][slot % 3]}%)`
+    : `var(--${colour})`;
+}
+
+// For a canvas.
 export const resolved = (colour: string) =>
-  getComputedStyle(document.documentElement).getPropertyValue(`--${colour}`).trim();
+  cssColour(colour).startsWith("var")
+    ? getComputedStyle(document.documentElement).getPropertyValue(`--${colour}`).trim()
+    : cssColour(colour);

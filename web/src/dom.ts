@@ -23,6 +23,13 @@ export function h<Tag extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
+export function svg(tag: string, attributes: Record<string, string | undefined>, ...children: Child[]): SVGElement {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => value !== undefined && element.setAttribute(name, value));
+  fill(element, ...children);
+  return element;
+}
+
 export function fill(element: Element, ...children: Child[]): void {
   element.replaceChildren(...children.filter((child): child is Node | string => Boolean(child)));
 }

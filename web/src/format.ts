@@ -79,6 +79,16 @@ export function localRange(since: number, until: number): string {
   return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
 }
 
+// The server's sentences have their times in UTC.
+export const inLocalTime = (sentence: string) =>
+  sentence.replace(/(?<![\w/.-])\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (time) =>
+    isNaN(toSeconds(time)) ? time : localTime(toSeconds(time)),
+  );
+
+// What a row is called that has nothing in this field.
+export const noName = (field: string) =>
+  field === "service" ? "(no service)" : field === "error" ? "(no error)" : "(unknown)";
+
 const NUMBER_FORMATS: Partial<Record<Kind, (value: number) => string>> = {
   bytes,
   bits_per_second: bitRate,
@@ -101,9 +111,9 @@ export function cellText(kind: Kind, cell: Cell | undefined): string {
     return cell ? "yes" : "no";
   }
   if (typeof cell === "object") {
-    return "text" in cell ? String(cell.text) : JSON.stringify(cell);
+    return "text" in cell ? inLocalTime(String(cell.text)) : JSON.stringify(cell);
   }
-  return kind === "time" ? localTime(toSeconds(cell)) : cell;
+  return kind === "time" ? localTime(toSeconds(cell)) : kind === "day" ? cell.slice(0, 10) : cell;
 }
 
 // A column's name without the unit, which its cells show.

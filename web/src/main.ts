@@ -1,38 +1,51 @@
-// The frame of the page: navigation, the range, the theme, and refreshing.
+// The frame of the page: navigation, the theme, and refreshing.
 import "uplot/dist/uPlot.min.css";
 import "./style.css";
-import { askSetup, Failure, type Range, type Recording, recording, type Setup } from "./api";
+import { dropQuestions, Failure, learnFields, type Range, type Recording, recording, type Setup, token } from "./api";
 import { dropDetachedCharts, markInCharts, redrawCharts } from "./chart";
 import { fill, h } from "./dom";
-import { localRange, localTime } from "./format";
+import { localRange } from "./format";
 import { failureNotice, Panel } from "./panel";
-import { currentPlace, DEFAULT_SINCE, during, elsewhere, go, href, type Place, rangeOf } from "./place";
-import { evidencePanel, findingsView } from "./views/findings";
+import { currentPlace, during, elsewhere, focusOf, href, type Place, rangeOf } from "./place";
+import { showRange, ZONE } from "./range";
+import { searchBox } from "./search";
+import { currentSetup, isRefusal, rest, serverTime, signInForm, watchServer } from "./session";
+import { aboutView } from "./views/about";
+import { evidencePanel, findingsView, placeOfFinding } from "./views/findings";
+import { hostsView } from "./views/hosts";
 import { linkView } from "./views/link";
 import { overview } from "./views/overview";
+import { planningView, thisMonth, usageView } from "./views/planning";
 import { storageView } from "./views/storage";
 import { trafficView } from "./views/traffic";
 import type { View } from "./views/view";
 
-const VIEWS = new Map<string, (place: Place, setup: Setup) => View>([
-  ["overview", overview],
-  ["traffic", trafficView],
-  ["link", linkView],
-  ["storage", storageView],
-  ["findings", findingsView],
+const VIEWS = new Map<string, { tab?: string; make(place: Place, setup: Setup): View }>([
+  ["overview", { tab: "Overview", make: overview }],
+  ["traffic", { tab: "Traffic", make: trafficView }],
+  ["link", { tab: "Links", make: linkView }],
+  ["storage", { tab: "Storage", make: storageView }],
+  ["findings", { tab: "Findings", make: findingsView }],
+  ["usage", { tab: "Usage", make: usageView }],
+  ["planning", { tab: "Planning", make: planningView }],
+  ["hosts", { tab: "Hosts", make: hostsView }],
+  ["about", { make: aboutView }],
 ]);
-const TABS = { overview: "Overview", traffic: "Traffic", link: "Links", storage: "Storage", findings: "Findings" };
-const PRESETS = ["2m", "10m", "1h", "6h", "1d", "7d", "30d"];
 const THEME_KEY = "inquest-theme";
-const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+// Late data may still change a range that has ended.
+const PAUSED_REFRESH_MS = 20_000;
 
 const tabs = h("nav", { "aria-label": "Views" });
-const rangeBar = h("div", { class: "range" });
+const account = h("div", { class: "account" });
+const rangeBar = h("div", { class: "range", role: "region", "aria-label": "Range" });
 const trouble = h("div");
 const main = h("main", { tabindex: "-1" });
+const search = recording ? undefined : searchBox(serverTime);
 
 // Counts navigations, so that the refreshing of a view ends once the reader has left it.
 let visit = 0;
+let isSignedIn = false;
 
 function themeButton(): HTMLElement {
   const root = document.documentElement;
@@ -55,52 +68,40 @@ function themeButton(): HTMLElement {
   return h("button", { class: "theme", onclick, "aria-label": "Switch between light and dark" }, "◐");
 }
 
-function rangeForm(place: Place, range: Range): HTMLElement {
-  const field = (label: string, time: number) =>
-    h("input", { type: "datetime-local", step: "1", required: true, "aria-label": label, value: localTime(time) });
-  const [from, to] = [field("From", range.since), field("To", range.until)];
-  const onsubmit = (event: Event) => {
-    event.preventDefault();
-    go(during(place, { since: Date.parse(from.value) / 1000, until: Date.parse(to.value) / 1000 }));
+function showFrame(place: Place, setup: Setup): void {
+  const tab = ([view, { tab: label }]: [string, { tab?: string }]) => {
+    const target =
+      view === "usage" && place.view !== view ? thisMonth(elsewhere(place, view), setup.now) : elsewhere(place, view);
+    const isOffered = label && !(view === "hosts" && setup.reader);
+    return isOffered && h("a", { href: href(target), "aria-current": view === place.view && "page" }, label);
   };
-  const summary = h("summary", {}, `${localRange(range.since, range.until)} ${ZONE}`);
-  return h("details", {}, summary, h("form", { onsubmit }, from, to, h("button", {}, "Show")));
+  const signOut = () => {
+    token.set(null);
+    location.reload();
+  };
+  fill(tabs, ...[...VIEWS].map(tab));
+  fill(
+    account,
+    setup.reader && h("span", {}, `Only ${setup.reader}`),
+    token.get() && h("button", { onclick: signOut }, "Sign out"),
+  );
 }
 
-function showRange(place: Place, range?: Range): void {
-  if (rangeBar.querySelector("details[open], :focus, a:active")) {
-    return;
-  }
-  const preset = (since: string) => {
-    const current = !place.until && since === (place.since ?? DEFAULT_SINCE);
-    return h("a", { href: href({ ...place, since, until: undefined }), "aria-current": current && "true" }, since);
-  };
-  const half = range ? (range.until - range.since) / 2 : 0;
-  const moved = (label: string, sign: string, since: number, until: number) =>
-    range &&
-    h(
-      "a",
-      {
-        href: href(during(place, { since: Math.max(range.since + since, 0), until: range.until + until })),
-        "aria-label": label,
-        title: label,
-      },
-      sign,
+function showTrouble(error?: unknown): void {
+  if (isRefusal(error)) {
+    visit++;
+    isSignedIn = false;
+    [tabs, account, rangeBar, trouble].forEach((part) => fill(part));
+    fill(
+      main,
+      signInForm(error, () => void open()),
     );
-  fill(
-    rangeBar,
-    h("nav", { class: "choices", "aria-label": "Live ranges" }, ...PRESETS.map(preset)),
-    h(
-      "nav",
-      { class: "choices", "aria-label": "Move the range" },
-      moved("Earlier", "‹", -half, -half),
-      half > 1 && moved("Zoom in", "+", place.until ? half / 2 : half, place.until ? -half / 2 : 0),
-      moved("Zoom out", "−", -half, place.until ? half : 0),
-      place.until && moved("Later", "›", half, half),
-    ),
-    range && rangeForm(place, range),
-    range && !place.until && h("a", { class: "live", href: href(during(place, range)), title: "Pause" }, "Live"),
-  );
+    main.querySelector("input")?.focus();
+  } else if (!error || trouble.textContent !== failureNotice(error).textContent) {
+    fill(trouble, Boolean(error) && failureNotice(error));
+  }
+  document.body.classList.toggle("lost", Boolean(error) && !isRefusal(error));
+  document.body.classList.toggle("signed-out", !isSignedIn);
 }
 
 function build(view: View, setup: Setup): { element: HTMLElement; panels: Panel[] } {
@@ -110,70 +111,78 @@ function build(view: View, setup: Setup): { element: HTMLElement; panels: Panel[
 }
 
 // A live view is asked again as often as its picture can change, and never more often than every 3 s.
-const pauseMs = (range?: Range) => Math.min(Math.max(range ? (range.until - range.since) / 150 : 0, 3), 300) * 1000;
+const pauseMs = (place: Place, range: Range) =>
+  Math.max(Math.min((range.until - range.since) / 150, 300) * 1000, place.until ? PAUSED_REFRESH_MS : 3000);
 
-async function rest(ms: number): Promise<void> {
-  await new Promise((resolve) => setTimeout(resolve, ms));
-  while (document.hidden) {
-    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+async function keepShowing(place: Place, setup: Setup, isCurrent: () => boolean): Promise<void> {
+  const make = VIEWS.get(place.view)?.make;
+  if (!make) {
+    throw new Failure(`there is no view '${place.view}'`, "choose one above");
+  }
+  const view = make(place, setup);
+  if (place.finding) {
+    view.panels.unshift(evidencePanel(place.finding));
+  }
+  const { element, panels } = build(view, setup);
+  document.title = `${view.title} · inquest`;
+  for (let isFirst = true; isCurrent(); isFirst = false) {
+    const now = serverTime();
+    const shown = rangeOf(place, now);
+    showRange(rangeBar, place, shown);
+    rangeBar.hidden = Boolean(view.hasOwnRange);
+    if (isFirst) {
+      fill(main, element);
+      element.setAttribute("aria-busy", "true");
+    }
+    const drawn = Promise.all(panels.map((panel) => panel.refresh(shown, now)));
+    // The panels say it if the server fails.
+    const marks = await Promise.all((view.marks ?? []).map((source) => source(shown).catch(() => [])));
+    if (isCurrent()) {
+      markInCharts(focusOf(place, shown), marks.flat());
+    }
+    await drawn;
+    element.removeAttribute("aria-busy");
+    if (isFirst && isCurrent()) {
+      scrollTo({ top: history.state?.scrolled ?? scrollY });
+      search?.prepare();
+    }
+    await rest(pauseMs(place, shown));
   }
 }
 
 async function open(): Promise<void> {
   const mine = ++visit;
+  const isCurrent = () => mine === visit;
   const place = currentPlace();
-  const tab = ([view, label]: [string, string]) =>
-    h("a", { href: href(elsewhere(place, view)), "aria-current": view === place.view && "page" }, label);
-  fill(tabs, ...Object.entries(TABS).map(tab));
+  dropQuestions();
   fill(rangeBar);
-  showRange(place);
+  rangeBar.hidden = false;
   fill(main, h("p", { class: "state" }, "Loading…"));
   dropDetachedCharts();
-  markInCharts(null);
-
-  let panels: Panel[] | undefined;
-  while (mine === visit) {
-    let range: Range | undefined;
+  markInCharts(undefined, []);
+  while (isCurrent()) {
     try {
-      const setup = await askSetup();
-      if (mine !== visit) {
+      const [setup] = await Promise.all([currentSetup(), learnFields()]);
+      if (!isCurrent()) {
         return;
       }
-      const shown = (range = rangeOf(place, setup.now));
-      showRange(place, shown);
-      if (!panels) {
-        const make = VIEWS.get(place.view);
-        if (!make) {
-          throw new Failure(`there is no view '${place.view}'`, "choose one above");
-        }
-        const view = make(place, setup);
-        if (place.finding) {
-          view.panels.unshift(evidencePanel(place.finding));
-        }
-        const built = build(view, setup);
-        document.title = `${view.title} · inquest`;
-        fill(main, built.element);
-        panels = built.panels;
+      isSignedIn = true;
+      showTrouble();
+      showFrame(place, setup);
+      showRange(rangeBar, place);
+      if (place.view === "finding") {
+        const target = await placeOfFinding(place.subject ?? "", setup.now);
+        return isCurrent() ? location.replace(href(target)) : undefined;
       }
-      fill(trouble);
-      main.classList.remove("stale");
-      await Promise.all(panels.map((panel) => panel.refresh(shown)));
-      if (place.until && shown.until < setup.now && !main.querySelector(".failure")) {
-        return;
-      }
+      await keepShowing(place, setup, isCurrent);
     } catch (error) {
-      if (mine !== visit) {
-        return;
+      if (isCurrent() && isRefusal(error)) {
+        showTrouble(error);
+      } else if (isCurrent()) {
+        fill(main, failureNotice(error));
+        await rest(3000);
       }
-      fill(trouble, failureNotice(error));
-      if (panels) {
-        main.classList.add("stale");
-      } else {
-        fill(main);
-      }
-      range = undefined;
     }
-    await rest(pauseMs(range));
   }
 }
 
@@ -189,19 +198,32 @@ function showReport(report: Recording): void {
   ].map((view) => build(view, setup));
   document.title = report.title;
   fill(tabs, h("span", {}, report.title));
+  fill(account, setup.reader && `Only ${setup.reader}`);
   fill(rangeBar, `${localRange(report.since, report.until)} ${ZONE}. Written by inquest ${setup.version}.`);
   fill(main, ...views.map((view) => view.element));
-  views.flatMap((view) => view.panels).forEach((panel) => void panel.refresh(report));
+  views.flatMap((view) => view.panels).forEach((panel) => void panel.refresh(report, setup.now));
 }
 
-fill(document.body, h("header", { class: "top" }, h("b", {}, "inquest"), tabs, themeButton()), rangeBar, trouble, main);
+const top = h("header", { class: "top" }, h("b", {}, "inquest"), tabs, search?.element, account, themeButton());
+fill(document.body, top, rangeBar, trouble, main);
 if (recording) {
   showReport(recording);
 } else {
+  // A view is empty when the browser would restore its position.
+  history.scrollRestoration = "manual";
+  addEventListener(
+    "scrollend",
+    () =>
+      !main.querySelector(".view[aria-busy]") &&
+      main.querySelector(".view") &&
+      history.replaceState({ scrolled: scrollY }, ""),
+  );
   addEventListener("hashchange", () => {
     // The link that was followed is gone; Tab goes on from the top of the new view.
     main.focus({ preventScroll: true });
     void open();
   });
+  document.body.classList.add("signed-out");
   void open();
+  void watchServer(() => isSignedIn, showTrouble);
 }

@@ -10,8 +10,8 @@ export interface Place {
   by?: string;
   direction?: string;
   finding?: string; // Its evidence stands above the view.
+  focus?: string; // "SINCE..UNTIL": the incident that it was opened for.
   where: string[];
-  limit?: number;
 }
 
 export const DEFAULT_SINCE = "10m";
@@ -32,8 +32,8 @@ export function currentPlace(): Place {
     by: optional("by"),
     direction: optional("direction"),
     finding: optional("finding"),
+    focus: optional("focus"),
     where: given.getAll("where"),
-    limit: Number(given.get("limit")) || undefined,
   };
 }
 
@@ -53,9 +53,9 @@ export function go(place: Place): void {
   location.hash = href(place);
 }
 
-// Another view of the same time.
+// Another view of the same time, under the same filters.
 export function elsewhere(place: Place, view: string, more: Partial<Place> = {}): Place {
-  return { view, since: place.since, until: place.until, where: [], ...more };
+  return { view, since: place.since, until: place.until, where: place.where, ...more };
 }
 
 export function during(place: Place, range: Range): Place {
@@ -65,18 +65,55 @@ export function during(place: Place, range: Range): Place {
 // Some time before and after an event shows what was usual.
 export function around(place: Place, { since, until }: Range): Place {
   const context = Math.max((until - since) / 2, LEAST_CONTEXT_SECONDS);
-  return during(place, { since: since - context, until: until + context });
+  return during({ ...place, focus: `${since}..${until}` }, { since: since - context, until: until + context });
 }
 
-// A condition's value is a glob with no escapes; `?` is the narrowest that matches a star.
+// The incident, as far as the range shows it. Without an end, it still goes on.
+export function focusOf(place: Place, shown: Range): Range | undefined {
+  const [since = NaN, until] = (place.focus ?? "x").split("..").map(Number);
+  const focus = { since: Math.max(since, shown.since), until: Math.min(until || Infinity, shown.until) };
+  return focus.since < focus.until ? focus : undefined;
+}
+
+// `=` would read some names as a glob, a job's number or an address prefix.
 export function condition(field: string, cell: Cell | undefined): string {
-  return `${field}=${String(cell ?? "").replaceAll("*", "?")}`;
+  const text = String(cell ?? "");
+  const needsCare = /[*?]|^[\d.:a-f]+\/\d+$/.test(text) || (field === "job" && /^\d/.test(text));
+  return `${field}${needsCare ? ":=" : "="}${text}`;
 }
 
-export const fieldOf = (text: string) => text.replace(/!?=.*/s, "");
+export const fieldOf = (text: string) => text.replace(/[!:]?=.*/s, "");
+export const valueIn = (text: string) => text.slice(text.indexOf("=") + 1);
+export const chooses = (text: string, field: string) => text.startsWith(`${field}=`) || text.startsWith(`${field}:=`);
 
-export const chosen = (where: string[], field: string) =>
-  where.find((text) => text.startsWith(`${field}=`))?.slice(field.length + 1);
+// The field's value, if the filters name exactly one.
+export function chosen(where: string[], field: string): string | undefined {
+  const values = where.filter((text) => chooses(text, field)).map(valueIn);
+  return values.length === 1 ? values[0] : undefined;
+}
+
+// Columns whose names have a page of their own, and the field that each is a value of.
+const NAMED: Record<string, string> = {
+  ...Object.fromEntries(
+    ["user", "team", "account", "job", "job_name", "program", "host", "peer", "tenant", "server", "file", "link"].map(
+      (field) => [field, field],
+    ),
+  ),
+  largest_user: "user",
+  unwatched_peer: "peer",
+  source: "peer",
+  destination: "peer",
+};
+
+export function pageOf(place: Place, column: string, cell: Cell | undefined): Place | undefined {
+  const field = NAMED[column];
+  if (field === undefined || typeof cell !== "string" || /^\(.*\)$/.test(cell)) {
+    return undefined;
+  }
+  return field === "link"
+    ? elsewhere(place, "link", { subject: cell })
+    : elsewhere(place, "about", { where: [condition(field, cell)] });
+}
 
 function parseTime(text: string, now: number): number {
   const ago = /^(\d+)([dhms])$/.exec(text);

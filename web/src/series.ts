@@ -1,11 +1,10 @@
 // Turns an answer with `every` into values for each step. A step that is unknown is null, never 0.
 import type { Range, Row, Table } from "./api";
-import { toSeconds } from "./format";
+import { noName, toSeconds } from "./format";
 
 export type Values = (number | null)[];
 
 export const OTHER = "(other)";
-export const UNKNOWN = "(unknown)";
 
 export class Steps {
   readonly range: Range;
@@ -83,7 +82,7 @@ export class Steps {
   }
 }
 
-function joined(ranges: Range[]): Range[] {
+export function joined(ranges: Range[]): Range[] {
   const result: Range[] = [];
   for (const range of ranges.sort((a, b) => a.since - b.since)) {
     const last = result.at(-1);
@@ -96,7 +95,7 @@ function joined(ranges: Range[]): Range[] {
   return result;
 }
 
-export const nameOf = (row: Row, field: string) => String(row[field] ?? UNKNOWN);
+export const nameOf = (row: Row, field: string) => String(row[field] ?? noName(field));
 
 // The rows of each value of `field`, heaviest first and (other) last.
 export function grouped(rows: Row[], field: string, weight: (row: Row) => number): [string, Row[]][] {

@@ -133,6 +133,11 @@ Table sum_of_requests(const QueryInput& input, const Scope& scope) {
         part_column("device_ms", io::device_ns),
         stored_measure(dataset, io::retransmits, count, true),
         per_second_column({"in_flight", count, is_calm}, io::in_flight, coverage),
+        {{"stuck_ms", milliseconds, true},
+         [](const Rows& rows, std::size_t row, TimeRange) {
+             const auto oldest_ns = rows.value(row, io::oldest_ns);
+             return oldest_ns >= kNsPerSecond ? Cell(static_cast<double>(oldest_ns) / kNsPerMs) : Cell{};
+         }},
         {{"oldest_ms", milliseconds, is_calm}, [](const Rows& rows, std::size_t row, TimeRange) {
              return rows.value(row, io::in_flight) > 0
                         ? Cell(static_cast<double>(rows.value(row, io::oldest_ns)) / kNsPerMs)
@@ -140,7 +145,7 @@ Table sum_of_requests(const QueryInput& input, const Scope& scope) {
          }}};
     std::erase_if(measures,
                   [&](const MeasureColumn& each) { return !scope.has_all() && each.column.name == "device_ms"; });
-    auto table = tabulate(scanned, input.query.limit, measures);
+    auto table = tabulate(scanned, input.query, measures);
     note_unsplit(table, scanned);
     note_failures(table, scanned);
     return table;

@@ -35,7 +35,7 @@ Table entry_table(const Query& query, const Scanned& scanned) {
     });
     const auto& dataset = ledger::entries();
     return tabulate(
-        scanned, query.limit,
+        scanned, query,
         {stored_measure(dataset, ledger::bytes, bytes),
          stored_measure(dataset, ledger::offered_bytes, bytes),
          stored_measure(dataset, ledger::estimated_bytes, bytes, !any_estimate),
@@ -123,7 +123,7 @@ Table entry_table(const Query& query, const std::vector<std::string>& by, const 
                   const Rows& entries) {
     Scanned scanned{.keys = by};
     scanned.steps.emplace(0, regroup(entries, by, query.where, report.fields));
-    return entry_table(query, scanned);
+    return entry_table({.limit = query.limit}, scanned);
 }
 
 std::vector<Figure> sum_figures(const ledger::Balance& balance) {

@@ -122,7 +122,7 @@ Outlook outlook_of(const std::string& link, const Demand& demand, const UtcOffse
     constexpr double kSaturated = 0.97;
     if (demand.hourly.empty()) {
         return {.sentence = fmt::format(
-                    "Nothing is known of {} in this range, so it has too little history for a forecast.", link)};
+                    "No whole hour of {} is known in this range, so it has too little history for a forecast.", link)};
     }
     const Seconds known_until = demand.hourly.rbegin()->first + kHour;
     std::vector<double> last_week;

@@ -3,15 +3,26 @@ import { type Query, type Row, section, type Setup, type Table } from "../api";
 import { chart, type Trace } from "../chart";
 import { SERIES_COLOURS } from "../colours";
 import { type Child, h } from "../dom";
-import { bitRate } from "../format";
-import type { PanelSpec } from "../panel";
-import { elsewhere, fieldOf, type Place } from "../place";
+import { bitRate, inLocalTime, share } from "../format";
+import { applicable, type PanelSpec } from "../panel";
+import { condition, elsewhere, fieldOf, focusOf, type Place } from "../place";
 import { Steps } from "../series";
-import { dataTable, figures } from "../table";
-import { slaPanels } from "./slas";
-import { choices, Drill, linkTo, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
+import { figures } from "../table";
+import { breachMarks, findingMarks } from "./marks";
+import { hasSlas, slaPanels, slaQuery } from "./slas";
+import { withTeam } from "./traffic";
+import { choices, Drill, filterChips, tablePanel, tracesBy, type View, zoomFrom } from "./view";
 
-const FIELDS = ["user", "job", "program", "host", "peer", "service", "port", "dscp"];
+const FIELDS = ["user", "job", "program", "host", "peer", "service", "port", "dscp", "class"];
+const OWNER = ["user", "job", "program", "host", "basis", "unwatched_peer"];
+const SECTIONS = {
+  hurt: "Who was hurt",
+  members: "Members of the bundle",
+  unwatched: "Pairs without agents",
+  uncounted: "While the switch gave no count",
+  changes: "What changed",
+  subscribers: "Multicast",
+};
 const SUM = [
   "switch_bytes",
   "attributed_bytes",
@@ -29,23 +40,13 @@ const NO_TRAFFIC = "No agent saw such traffic on this link. Choose a longer rang
 const MOST_TABS = 8;
 const HEIGHT = 320;
 
-export function linksPanel(place: Place): PanelSpec {
-  const link = (row: Row, column: string) =>
-    column === "link" ? linkTo(elsewhere(place, "link", { subject: String(row.link) })) : undefined;
-  return {
-    id: "links",
-    title: "Links",
-    query: { command: "links", limit: 0 },
-    empty: NO_LINKS,
-    draw: (table) => [
-      dataTable(table, {
-        first: ["link", "use", "peak_use", "loss", "explained", "largest_user", "bits_per_second"],
-        link,
-        bar: "use",
-      }),
-    ],
-  };
-}
+const isFiltered = ({ where }: Place) => Boolean(applicable({ command: "explain", where }).where?.length);
+
+export const linksPanel = (): PanelSpec =>
+  tablePanel(
+    { id: "links", title: "Links", query: { command: "links", sort: "use" }, empty: NO_LINKS },
+    { first: ["link", "use", "peak_use", "loss", "explained", "largest_user", "bits_per_second"], bar: "use" },
+  );
 
 function ledgerChart(table: Table, place: Place, drill: Drill, height: number): Child {
   const capacity = Number(table.summary?.capacity_bits_per_second);
@@ -65,7 +66,7 @@ function ledgerChart(table: Table, place: Place, drill: Drill, height: number): 
   const bands = tracesBy(table, { field: drill.by, weight, values, link: drill.link });
 
   // Under a filter, what lies between the stack and the switch's line is mostly other people's traffic.
-  if (place.where.length === 0) {
+  if (!isFiltered(place)) {
     bands.push(...total("framing", "framing"), ...total("unexplained", "unexplained"));
   }
   return chart({
@@ -80,20 +81,13 @@ function ledgerChart(table: Table, place: Place, drill: Drill, height: number): 
   });
 }
 
-// A section of the answer, such as who was hurt or what changed. One without a title has nothing to say.
-function furtherTable(table: Table | undefined, drill: Drill): Child[] {
-  return table?.title
-    ? [h("h2", { class: "further" }, table.title), table.rows.length > 0 && dataTable(table, { link: drill.link })]
-    : [];
-}
-
 function seriesQuery({ subject, where }: Place, by: string): Query {
   return { command: "explain", subject, where, by, limit: SERIES_COLOURS, series: true };
 }
 
 // A link's chart inside another view. Its legend opens the link's own.
-export function linkGlance(place: Place, subject: string, height: number): PanelSpec {
-  const target = elsewhere(place, "link", { subject });
+export function linkGlance(place: Place, subject: string, height: number, where = place.where): PanelSpec {
+  const target = elsewhere(place, "link", { subject, where });
   const drill = new Drill(target, FIELDS);
   return {
     id: `glance-${subject}`,
@@ -104,70 +98,111 @@ export function linkGlance(place: Place, subject: string, height: number): Panel
   };
 }
 
-function ledgerPanels(place: Place, drill: Drill): PanelSpec[] {
+function healthPanel(place: Place): PanelSpec {
+  const lines = { use: "series-0", peak_use: "series-1", member_use: "series-3", loss: "limit" };
+  return {
+    id: "health",
+    title: "Use, its busiest second, and loss",
+    query: { command: "links", where: [condition("link", place.subject)], series: true },
+    withoutCaveats: true,
+    draw: (table) => {
+      const steps = new Steps(table);
+      const traces = Object.entries(lines)
+        .map(([name, colour]) => ({ name: name.replace("_", " "), colour, values: steps.samples(table.rows, name) }))
+        .filter(({ values }) => values.some((value) => value !== null));
+      return [
+        chart({ label: "Use and loss", steps, lines: traces, height: 140, format: share, onRange: zoomFrom(place) }),
+      ];
+    },
+  };
+}
+
+// The sentences and the sum are about the whole link, so a filter would make them mislead.
+function ledgerPanel(place: Place, drill: Drill): PanelSpec {
+  const filtered = "The bands show only what the filter chooses. The line is the whole link.";
+  return {
+    id: "ledger",
+    title: `Who fills it, by ${drill.by}`,
+    query: seriesQuery(place, drill.by),
+    controls: drill.switcher(),
+    csvParts: isFiltered(place) ? ["steps"] : ["steps", "summary"],
+    withoutCaveats: true,
+    draw: (table) => [
+      isFiltered(place)
+        ? h("p", { class: "headline" }, filtered)
+        : !place.focus && h("p", { class: "headline" }, inLocalTime(table.title ?? "")),
+      !isFiltered(place) && figures(table, SUM),
+      ledgerChart(table, place, drill, HEIGHT),
+    ],
+  };
+}
+
+// The range may hold other incidents than the one that the view was opened for.
+const incidentPanel = (place: Place): PanelSpec => ({
+  id: "incident",
+  title: "In the bracketed time",
+  query: { command: "explain", subject: place.subject, by: "user" },
+  range: (shown) => focusOf(place, shown) ?? shown,
+  csvParts: ["summary"],
+  withoutCaveats: true,
+  draw: (table) => [h("p", { class: "headline" }, inLocalTime(table.title ?? ""))],
+});
+
+function tablePanels(place: Place, drill: Drill): PanelSpec[] {
   const { subject, where } = place;
-  const totals = { command: "explain", subject, where, limit: place.limit ?? TABLE_ROWS };
-  const columns = (...keys: string[]) => [...keys, "bytes", "offered_bytes", "lost_bytes", "retransmits"];
-  const panels: PanelSpec[] = [
-    {
-      id: "ledger",
-      title: `Who fills it, by ${drill.by}`,
-      query: seriesQuery(place, drill.by),
-      controls: drill.switcher(),
-      withoutCaveats: true,
-      draw: (table) => [
-        h("p", { class: "headline" }, table.title),
-        figures(table, SUM),
-        ledgerChart(table, place, drill, HEIGHT),
-      ],
-    },
-    {
-      id: "explain",
-      title: `Totals by ${drill.by}`,
-      query: { ...totals, by: drill.by },
-      empty: NO_TRAFFIC,
-      half: true,
-      draw: (table) => [dataTable(table, { columns: columns(drill.by), link: drill.link, bar: "bytes" })],
-    },
-    {
-      id: "services",
-      title: "Services, which open into their end users",
-      query: { ...totals, by: "service", where: [...where, "service!="] },
-      empty: "No configured [[service]] has bytes here.",
-      half: true,
-      withoutCaveats: true,
-      draw: (table) => [dataTable(table, { columns: columns("service"), link: drill.link, bar: "bytes" })],
-    },
-    {
-      id: "rows",
-      title: "By user, job, program and host",
-      query: { ...totals, by: "user,job,program,host" },
-      empty: NO_TRAFFIC,
-      withoutCaveats: true,
-      draw: (table) => [
-        dataTable(table, { columns: columns("user", "job", "program", "host"), link: drill.link, bar: "bytes" }),
-        ...(table.sections ?? []).flatMap((name) => furtherTable(section(table, name), drill)),
-      ],
-    },
+  const totals = { command: "explain", subject, where };
+  const rows = { ...totals, by: OWNER.join() };
+  const shown = (...keys: string[]) => ({
+    columns: [...keys, "bytes", "offered_bytes", "lost_bytes", "peak_bits_per_second", "rtt_ms", "retransmits"],
+    link: drill.link,
+    bar: "bytes",
+  });
+  const hasServices = drill.by !== "service" && !where.some((text) => fieldOf(text) === "service");
+  const services = {
+    id: "services",
+    title: "Services",
+    query: { ...totals, by: "service", where: [...where, "service!="] },
+    hiddenIfEmpty: true,
+    withoutCaveats: true,
+  };
+  return [
+    tablePanel(
+      { id: "explain", title: `Totals by ${drill.by}`, query: { ...totals, by: drill.by }, empty: NO_TRAFFIC },
+      shown(drill.by),
+    ),
+    ...(hasServices ? [tablePanel(services, shown("service"))] : []),
+    tablePanel(
+      { id: "rows", title: "By user, job, program and host", query: rows, empty: NO_TRAFFIC, withoutCaveats: true },
+      { ...shown(), columns: [...OWNER.slice(0, 4), "bytes", ...OWNER.slice(4), ...shown().columns.slice(1)] },
+    ),
+    ...Object.entries(SECTIONS).map(([name, title]) =>
+      tablePanel({ id: name, title, query: rows, section: name }, { link: drill.link }),
+    ),
   ];
-  if (drill.by === "service" || where.some((text) => fieldOf(text) === "service")) {
-    return panels.filter((panel) => panel.id !== "services").map((panel) => ({ ...panel, half: false }));
-  }
-  return panels;
 }
 
 export function linkView(place: Place, setup: Setup): View {
   const names = setup.links;
   const subject = place.subject ?? (names.length === 1 ? names[0] : undefined);
   if (subject === undefined) {
-    return { title: "Links", panels: [linksPanel(place)] };
+    return { title: "Links", above: filterChips(place), panels: [linksPanel()] };
   }
   const here = { ...place, subject };
-  const drill = new Drill(here, FIELDS);
+  const drill = new Drill(here, withTeam(FIELDS, setup));
   const others = (name: string) => ({ ...here, subject: name });
   return {
     title: `Link ${subject}`,
     above: [names.length > 1 && names.length <= MOST_TABS && choices("Link", names, subject, others), ...drill.chips()],
-    panels: [...ledgerPanels(here, drill), ...slaPanels(here, setup, subject)],
+    panels: [
+      ...(place.focus ? [incidentPanel(here)] : []),
+      ledgerPanel(here, drill),
+      healthPanel(here),
+      ...tablePanels(here, drill),
+      ...slaPanels(here, setup, subject),
+    ],
+    marks: [
+      findingMarks([condition("link", subject)]),
+      ...(hasSlas(setup, subject) ? [breachMarks(slaQuery(here, subject))] : []),
+    ],
   };
 }

@@ -1,12 +1,10 @@
 // The objectives: as lines in the charts of storage, and as a table whose breaches open at their time.
-import { type Row, section, type Setup, type Sla } from "../api";
+import type { Query, Row, Setup, Sla } from "../api";
 import type { Limit } from "../chart";
-import { h } from "../dom";
 import { toSeconds } from "../format";
 import type { PanelSpec } from "../panel";
-import { around, chosen, condition, fieldOf, type Place } from "../place";
-import { dataTable } from "../table";
-import { linkTo } from "./view";
+import { around, chosen, condition, elsewhere, fieldOf, pageOf, type Place } from "../place";
+import { linkTo, tablePanel } from "./view";
 
 export interface SlaLines {
   latencies: Limit[];
@@ -28,7 +26,10 @@ function globMatches(pattern: string, text: string): boolean {
 export function slaLines(place: Place, setup: Setup): SlaLines {
   const tenant = chosen(place.where, "tenant");
   const mayApply = (sla: Sla) =>
-    sla.link === null && (tenant === undefined || (sla.tenants?.some((glob) => globMatches(glob, tenant)) ?? true));
+    sla.link === null &&
+    (tenant === undefined
+      ? place.where.length === 0
+      : (sla.tenants?.some((glob) => globMatches(glob, tenant)) ?? true));
   const slas = setup.slas.filter(mayApply);
   const lines = (objectives: (sla: Sla) => Record<string, number | null | undefined>): Limit[] =>
     (slas.length <= MOST_SLAS_DRAWN ? slas : []).flatMap((sla) =>
@@ -43,29 +44,47 @@ export function slaLines(place: Place, setup: Setup): SlaLines {
   };
 }
 
-// The SLAs of a link, or with null those of storage. No panel if there are none.
-export function slaPanels(place: Place, setup: Setup, link: string | null): PanelSpec[] {
-  const openBreach = (row: Row, column: string) =>
-    column === "since"
-      ? linkTo(around(place, { since: toSeconds(row.since), until: toSeconds(row.until) }))
-      : undefined;
+// A limited reader is not told the rules.
+export const hasSlas = (setup: Setup, link: string | null) =>
+  setup.slas.some((sla) => sla.link === link) || (setup.reader !== null && link === null);
+
+// Of a link, or with null those of storage.
+export function slaQuery(place: Place, link: string | null): Query {
   const subjects = place.where.filter((text) => fieldOf(text) === (link === null ? "tenant" : "service"));
-  const panel: PanelSpec = {
-    id: "sla",
-    title: "SLAs",
-    query: { command: "sla", where: [condition("link", link), ...subjects] },
-    empty: "No SLA applies to anyone here.",
-    withoutGaps: true,
-    ownFilter: subjects.length === 0,
-    draw: (table) => {
-      const breaches = section(table, "breaches");
-      return [
-        dataTable(table),
-        breaches && h("h2", { class: "further" }, breaches.title),
-        breaches && dataTable(breaches, { link: openBreach }),
-        ...(breaches?.notes ?? []).map((note) => h("p", { class: "when" }, note)),
-      ];
-    },
+  return { command: "sla", where: [condition("link", link), ...subjects] };
+}
+
+// No panels if there are no SLAs.
+export function slaPanels(place: Place, setup: Setup, link: string | null, more: Partial<PanelSpec> = {}): PanelSpec[] {
+  const open = (row: Row, column: string) => {
+    const own = link === null ? elsewhere(place, "storage", { where: [condition("tenant", row.subject)] }) : place;
+    if (column === "since") {
+      return linkTo(
+        around({ ...own, finding: undefined }, { since: toSeconds(row.since), until: toSeconds(row.until) }),
+      );
+    }
+    const page = column === "subject" && link === null && pageOf(place, "tenant", row.subject);
+    return page ? linkTo(page) : undefined;
   };
-  return setup.slas.some((sla) => sla.link === link) ? [panel] : [];
+  const query = slaQuery(place, link);
+  const panels = [
+    tablePanel(
+      {
+        id: "sla",
+        title: "SLAs",
+        query,
+        empty: "No SLA applies to anyone here.",
+        withoutGaps: true,
+        ownFilter: true,
+        hiddenIfEmpty: setup.reader !== null,
+        ...more,
+      },
+      { link: open },
+    ),
+    tablePanel(
+      { id: "breaches", title: "Breaches", query, section: "breaches", withoutGaps: true, ...more },
+      { link: open },
+    ),
+  ];
+  return hasSlas(setup, link) ? panels : [];
 }

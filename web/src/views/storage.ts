@@ -1,20 +1,41 @@
 // Storage: who asks how much, how long it takes, and where that time goes.
-import { type Row, section, type Setup, type Table } from "../api";
+import type { Query, Range, Row, Setup, Table } from "../api";
 import { type Canvas, chart, type Limit } from "../chart";
 import { resolved, SERIES_COLOURS } from "../colours";
 import { type Child, h } from "../dom";
-import { count, milliseconds } from "../format";
+import { bitRate, count, inLocalTime, milliseconds } from "../format";
 import type { PanelSpec } from "../panel";
-import { chosen, fieldOf, type Place } from "../place";
+import { chosen, fieldOf, focusOf, type Place } from "../place";
 import { Steps } from "../series";
 import { dataTable } from "../table";
-import { type SlaLines, slaLines, slaPanels } from "./slas";
-import { Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
+import { breachMarks, findingMarks, requestMarks } from "./marks";
+import { hasSlas, type SlaLines, slaLines, slaPanels, slaQuery } from "./slas";
+import { withTeam } from "./traffic";
+import { Drill, tablePanel, tracesBy, type View, zoomFrom } from "./view";
 
-const FIELDS = ["tenant", "file", "folder", "op", "error", "server", "protocol", "user", "job", "program", "host"];
+export const STORAGE_FIELDS = [
+  "tenant",
+  "file",
+  "folder",
+  "op",
+  "error",
+  "server",
+  "mount",
+  "protocol",
+  "user",
+  "job",
+  "program",
+  "host",
+];
 const ENDS = ["host", "server"];
 const NO_REQUESTS = "No storage requests in this range. If there should be some, run inquest doctor on the client.";
 const HEIGHT = 200;
+
+// In src/web/report.cpp too. A chart names the heaviest, after those in trouble.
+const BY_TROUBLE = "stuck_ms,failed";
+export const BY_HARM = `${BY_TROUBLE},p99_ms`;
+
+const sumsQuery = ({ where }: Place): Query => ({ command: "io", by: "none", where, series: true });
 
 // Whole powers of ten around the values, so that the axis has labels at both ends.
 function decades(values: number[]): [number, number] {
@@ -50,11 +71,11 @@ function heatMap(table: Table, limits: Limit[], place: Place): Child {
   });
 }
 
-function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
+export function storageCharts(place: Place, drill: Drill, slas: SlaLines, zoomed = place): PanelSpec[] {
   const { where } = place;
-  const series = { command: "io", by: drill.by, where, limit: SERIES_COLOURS, series: true };
+  const series = { command: "io", by: drill.by, where, limit: SERIES_COLOURS, sort: BY_TROUBLE, series: true };
   const hasProtocol = where.some((text) => fieldOf(text) === "protocol");
-  const common = { height: HEIGHT, onRange: zoomFrom(place) };
+  const common = { height: HEIGHT, onRange: zoomFrom(zoomed) };
   const rules = { field: drill.by, weight: (row: Row) => Number(row.ops), link: drill.link };
   const panels: PanelSpec[] = [
     {
@@ -68,27 +89,50 @@ function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
       },
     },
     {
-      id: "p99",
-      title: `Latency by ${drill.by}, 99th percentile`,
+      id: "throughput",
+      title: `Throughput by ${drill.by}`,
       query: series,
       draw: (table) => {
         const steps = new Steps(table);
-        const lines = tracesBy(table, { ...rules, values: (rows) => steps.samples(rows, "p99_ms") });
+        const values = (rows: Row[]) => steps.bitRates(steps.sums(rows, (row) => Number(row.bytes)));
+        return [
+          chart({
+            ...common,
+            label: "Throughput",
+            steps,
+            bands: tracesBy(table, { ...rules, values }),
+            format: bitRate,
+          }),
+        ];
+      },
+    },
+    {
+      id: "p99",
+      title: `Latency by ${drill.by}: the 99th percentile, or a hung request's age`,
+      query: series,
+      draw: (table) => {
+        const steps = new Steps(table);
+        const worst = table.rows.map((row) => ({
+          ...row,
+          worst: Math.max(Number(row.p99_ms), Number(row.stuck_ms)) || null,
+        }));
+        const lines = tracesBy({ ...table, rows: worst }, { ...rules, values: (rows) => steps.samples(rows, "worst") });
         const limits = slas.p99;
-        const logRange = decades([...table.rows.map((row) => Number(row.p99_ms)), ...limits.map(({ value }) => value)]);
+        const logRange = decades([...worst.map((row) => Number(row.worst)), ...limits.map(({ value }) => value)]);
         return [chart({ ...common, label: "Latency", steps, lines, limits, logRange, format: milliseconds })];
       },
     },
     {
       id: "heat",
-      title: "Latency of every request",
+      title: "Latency of every request that ended",
+      empty: undefined,
       query: { command: "latency", where: hasProtocol ? where : [...where, "protocol=*"], series: true },
       draw: (table) => [heatMap(table, slas.latencies, place)],
     },
     {
       id: "parts",
       title: "Where a mean request's time goes",
-      query: { command: "io", by: "none", where, series: true },
+      query: sumsQuery(place),
       draw: (table) => {
         const steps = new Steps(table);
         const bands = Object.entries({ queue: 3, network: 4, server: 5, device: 6 })
@@ -99,68 +143,129 @@ function charts(place: Place, drill: Drill, slas: SlaLines): PanelSpec[] {
           }))
           .filter(({ name }) => table.rows.some((row) => row[`${name}_ms`] !== null));
         const lines = [{ name: "mean", colour: "ink", values: steps.samples(table.rows, "mean_ms") }];
-        return [chart({ ...common, label: "Parts of the latency", steps, bands, lines, format: milliseconds })];
+        return [
+          chart({
+            ...common,
+            label: "Parts of the latency",
+            steps,
+            bands,
+            lines,
+            cutsSpikes: true,
+            format: milliseconds,
+          }),
+        ];
       },
     },
   ];
-  return panels.map((panel) => ({ ...panel, half: true, withoutCaveats: true, empty: NO_REQUESTS }));
+  return panels.map((panel) => ({ half: panel.id !== "parts", withoutCaveats: true, empty: NO_REQUESTS, ...panel }));
 }
 
-// The verdict for the chosen file or, failing that, the chosen tenant.
-function whyPanels({ where }: Place): PanelSpec[] {
-  const subject = chosen(where, "file") ?? chosen(where, "tenant");
-  const panel: PanelSpec = {
-    id: "why",
-    title: "Network or server?",
+// The verdict for the chosen file, tenant, job or user, in the incident that the view was opened for.
+export function whyPanels(place: Place): PanelSpec[] {
+  const { where } = place;
+  const subject = ["file", "tenant", "job", "user"].map((field) => chosen(where, field)).find(Boolean);
+  const common = {
     query: { command: "why", subject, where },
+    range: (shown: Range) => focusOf(place, shown) ?? shown,
     withoutCaveats: true,
-    draw: (table) => [
-      h("p", { class: "headline" }, table.title),
-      table.rows.length > 0 && h("h2", { class: "further" }, "Who shares the way"),
-      table.rows.length > 0 && dataTable(table),
-      ...[section(table, "episodes"), section(table, "folders")].flatMap((part) =>
-        part?.rows.length ? [h("h2", { class: "further" }, part.title), dataTable(part)] : [],
-      ),
-    ],
   };
-  return subject ? [panel] : [];
+  const panels: PanelSpec[] = [
+    {
+      ...common,
+      id: "why",
+      title: place.focus ? "Network or server, in the bracketed time?" : "Network or server?",
+      paged: true,
+      csvParts: ["summary"],
+      draw: (table, { order }) => [
+        h("p", { class: "headline" }, inLocalTime(table.title ?? "")),
+        table.rows.length > 0 && h("h3", { class: "further" }, "Who shares the way"),
+        table.rows.length > 0 && dataTable(table, { order }),
+      ],
+    },
+    tablePanel({ ...common, id: "episodes", title: "Episodes", section: "episodes" }),
+    tablePanel({ ...common, id: "folders", title: "Folders", section: "folders" }),
+  ];
+  return subject ? panels : [];
 }
 
 // A connection is shared, so only a filter on one of its ends applies.
-function connectionsPanel(place: Place, drill: Drill): PanelSpec {
+export function connectionsPanel(place: Place, drill: Drill): PanelSpec {
   const where = place.where.filter((text) => ENDS.includes(fieldOf(text)));
-  const columns = [...ENDS, "state", "seconds", "calls", "queue_ms", "network_ms", "server_ms", "retransmits"];
-  return {
-    id: "rpc",
-    title: "Connections, and how long each was in a state",
-    query: { command: "rpc", by: [...ENDS, "state"].join(), where, limit: place.limit ?? TABLE_ROWS },
-    empty: "No connection to a server was used in this range.",
-    withoutCaveats: true,
-    draw: (table) => [dataTable(table, { columns, link: drill.link })],
-  };
+  const columns = [
+    ...ENDS,
+    "state",
+    "trouble_seconds",
+    "seconds",
+    "calls",
+    "queue_ms",
+    "network_ms",
+    "server_ms",
+    "retransmits",
+  ];
+  return tablePanel(
+    {
+      id: "rpc",
+      title: "Connections, and how long each was in a state",
+      query: { command: "rpc", by: [...ENDS, "state"].join(), where, sort: "trouble_seconds" },
+      empty: "No connection to a server was used in this range.",
+      withoutCaveats: true,
+    },
+    { columns, link: drill.link },
+  );
 }
 
+// What says whether it suffers comes first, where a phone shows it.
+export const requestsPanel = ({ where }: Place, drill: Drill, by: string): PanelSpec =>
+  tablePanel(
+    {
+      id: `nfs-by-${by}`,
+      title: `Storage by ${by}, the worst first`,
+      query: { command: "io", by, where, sort: BY_HARM },
+      empty: NO_REQUESTS,
+      withoutCaveats: by !== drill.by,
+    },
+    {
+      columns: [
+        by,
+        "stuck_ms",
+        "failed",
+        "p99_ms",
+        "mean_ms",
+        "p50_ms",
+        "iops",
+        "ops",
+        "bytes",
+        "errors",
+        "queue_ms",
+        "network_ms",
+        "server_ms",
+        "device_ms",
+      ],
+      link: drill.link,
+    },
+  );
+
+export const storageMarks = (place: Place, setup: Setup) => [
+  findingMarks([...place.where, "server!="]),
+  requestMarks(sumsQuery(place)),
+  ...(hasSlas(setup, null) ? [breachMarks(slaQuery(place, null))] : []),
+];
+
 export function storageView(place: Place, setup: Setup): View {
-  const drill = new Drill(place, FIELDS);
-  const { where } = place;
-  const totals = (by: string): PanelSpec => ({
-    id: `nfs-by-${by}`,
-    title: `Totals by ${by}`,
-    query: { command: "io", by, where, limit: place.limit ?? TABLE_ROWS },
-    empty: NO_REQUESTS,
-    withoutCaveats: by !== drill.by,
-    draw: (table) => [dataTable(table, { link: drill.link })],
-  });
-  const further = ["server", "file"].filter((by) => by !== drill.by && !where.some((text) => fieldOf(text) === by));
+  const drill = new Drill(place, withTeam(STORAGE_FIELDS, setup));
+  const further = ["server", "file"].filter(
+    (by) => by !== drill.by && !place.where.some((text) => fieldOf(text) === by),
+  );
   return {
     title: "Storage",
     above: [drill.switcher(), ...drill.chips()],
     panels: [
       ...whyPanels(place),
-      ...charts(place, drill, slaLines(place, setup)),
-      ...[drill.by, ...further].map(totals),
-      connectionsPanel(place, drill),
+      ...storageCharts(place, drill, slaLines(place, setup)),
+      ...[drill.by, ...further].map((by) => requestsPanel(place, drill, by)),
+      ...(setup.reader ? [] : [connectionsPanel(place, drill)]),
       ...slaPanels(place, setup, null),
     ],
+    marks: storageMarks(place, setup),
   };
 }

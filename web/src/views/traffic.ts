@@ -1,5 +1,5 @@
 // Each host's own traffic, as `who` counts it. It needs no link in the configuration.
-import type { Row } from "../api";
+import type { Row, Setup } from "../api";
 import { chart } from "../chart";
 import { SERIES_COLOURS } from "../colours";
 import { bitRate } from "../format";
@@ -7,10 +7,16 @@ import type { PanelSpec } from "../panel";
 import type { Place } from "../place";
 import { Steps } from "../series";
 import { dataTable, figures } from "../table";
-import { choices, Drill, TABLE_ROWS, tracesBy, type View, zoomFrom } from "./view";
+import { findingMarks } from "./marks";
+import { choices, Drill, tracesBy, type View, zoomFrom } from "./view";
 
 export const TRAFFIC_FIELDS = ["user", "job", "program", "host", "peer", "site", "port"];
-export const NO_TRAFFIC = "No traffic in this range. Choose a longer one, or check that inquest agent runs.";
+export const NO_TRAFFIC = "No traffic in this range. Choose a longer one.";
+
+export const withTeam = (fields: string[], setup: Setup) => (setup.has_teams ? [...fields, "team"] : fields);
+
+const sortFor = ({ direction }: Place) =>
+  direction === "sent" || direction === "received" ? `${direction}_bytes` : undefined;
 
 // Legend entries open in `drill`; dragging changes the range of `place`.
 export function trafficChart(place: Place, drill: Drill, height?: number): PanelSpec {
@@ -22,33 +28,50 @@ export function trafficChart(place: Place, drill: Drill, height?: number): Panel
   return {
     id: `traffic-by-${drill.by}`,
     title,
-    controls: choices("Direction", ["both", "sent", "received"], place.direction ?? "both", direction),
-    query: { command: "who", by: drill.by, where: place.where, limit: SERIES_COLOURS, series: true },
+    controls: choices(
+      `Direction of traffic by ${drill.by}`,
+      ["both", "sent", "received"],
+      place.direction ?? "both",
+      direction,
+    ),
+    query: {
+      command: "who",
+      by: drill.by,
+      where: place.where,
+      limit: SERIES_COLOURS,
+      sort: sortFor(place),
+      series: true,
+    },
     empty: NO_TRAFFIC,
     withoutCaveats: true,
     draw: (table) => {
       const steps = new Steps(table);
       const values = (rows: Row[]) => steps.bitRates(steps.sums(rows, weight));
-      const bands = tracesBy(table, { field: drill.by, weight, values, link: drill.link });
+      const moving = { ...table, rows: table.rows.filter((row) => weight(row) > 0) };
+      const bands = tracesBy(moving, { field: drill.by, weight, values, link: drill.link });
       return [chart({ label: title, steps, bands, height, format: bitRate, onRange: zoomFrom(place) })];
     },
   };
 }
 
-export function trafficView(place: Place): View {
-  const drill = new Drill(place, TRAFFIC_FIELDS);
+export const trafficTable = (place: Place, drill: Drill): PanelSpec => ({
+  id: "who",
+  title: `Traffic by ${drill.by}`,
+  query: { command: "who", by: drill.by, where: place.where, sort: sortFor(place) },
+  empty: NO_TRAFFIC,
+  paged: true,
+  draw: (table, { order }) => [
+    figures(table),
+    dataTable(table, { link: drill.link, bar: sortFor(place) ?? "sent_bytes", order }),
+  ],
+});
+
+export function trafficView(place: Place, setup: Setup): View {
+  const drill = new Drill(place, withTeam(TRAFFIC_FIELDS, setup));
   return {
     title: "Traffic",
     above: [drill.switcher(), ...drill.chips()],
-    panels: [
-      trafficChart(place, drill),
-      {
-        id: "who",
-        title: `Totals by ${drill.by}`,
-        query: { command: "who", by: drill.by, where: place.where, limit: place.limit ?? TABLE_ROWS },
-        empty: NO_TRAFFIC,
-        draw: (table) => [figures(table), dataTable(table, { link: drill.link, bar: "sent_bytes" })],
-      },
-    ],
+    panels: [trafficChart(place, drill), trafficTable(place, drill)],
+    marks: [findingMarks([...place.where, "link!="])],
   };
 }

@@ -1,20 +1,28 @@
 // What the views share: drilling down, and stacking a series by one field.
 import { type Range, recording, type Row, type Table } from "../api";
-import type { Trace } from "../chart";
-import { assignColours } from "../colours";
+import type { Mark, Trace } from "../chart";
+import { colourOf } from "../colours";
 import { type Child, h } from "../dom";
+import { noName } from "../format";
 import type { PanelSpec } from "../panel";
-import { condition, during, fieldOf, go, href, type Place } from "../place";
+import { chooses, condition, during, fieldOf, go, href, type Place, valueIn } from "../place";
 import { grouped, OTHER, type Values } from "../series";
+import { dataTable, pageLink, type TableSpec } from "../table";
 
 export interface View {
   title: string;
   above?: Child[];
   panels: PanelSpec[];
+  marks?: ((range: Range) => Promise<Mark[]>)[];
+  hasOwnRange?: boolean;
 }
 
-export const TABLE_ROWS = 20;
-const MORE_ROWS = 500;
+// A panel that is one table.
+export const tablePanel = (panel: Omit<PanelSpec, "draw">, table: TableSpec = {}): PanelSpec => ({
+  paged: true,
+  ...panel,
+  draw: (answer, { order }) => [answer.rows.length > 0 && dataTable(answer, { ...table, order })],
+});
 
 // A report has no server to ask for another view.
 export const linkTo = (place: Place) => (recording ? undefined : href(place));
@@ -25,6 +33,9 @@ export function choices(label: string, names: string[], current: string, target:
     h("a", { href: href(target(name)), "aria-current": name === current && "true" }, name);
   return !recording && h("nav", { class: "choices", "aria-label": label }, ...names.map(choice));
 }
+
+// Rows that make a sum whole. No filter chooses them.
+const NOT_TRAFFIC = ["(framing)", "(unexplained)", "(unwatched time)"];
 
 // Opening a row keeps only that row's value, and groups by the next field that is still free.
 export class Drill {
@@ -43,12 +54,12 @@ export class Drill {
 
   into(row: Row, field: string): string | undefined {
     const added = condition(field, row[field]);
-    if (row[field] === OTHER) {
-      return linkTo({ ...this.place, by: field, limit: MORE_ROWS });
+    if ([OTHER, ...NOT_TRAFFIC].includes(String(row[field]))) {
+      return undefined;
     }
     // Beside other values of its field, the row's would be one more alternative.
-    const where = [...this.place.where.filter((text) => !text.startsWith(`${field}=`)), added];
-    return linkTo({ ...this.place, where, by: undefined, limit: undefined });
+    const where = [...this.place.where.filter((text) => !chooses(text, field)), added];
+    return linkTo({ ...this.place, where, by: undefined });
   }
 
   // The links of a table's key columns.
@@ -67,7 +78,11 @@ export class Drill {
 export function filterChips(place: Place): Child[] {
   return place.where.map((text) => {
     const without = { ...place, by: undefined, where: place.where.filter((other) => other !== text) };
-    return h("a", { class: "chip", href: href(without), title: "Remove this filter" }, `${text} ×`);
+    return h(
+      "a",
+      { class: "chip", href: href(without), title: "Remove this filter" },
+      `${text}${valueIn(text) ? "" : noName(fieldOf(text))} ×`,
+    );
   });
 }
 
@@ -80,14 +95,10 @@ export interface TraceRules {
 
 export function tracesBy(table: Table, { field, weight, values, link }: TraceRules): Trace[] {
   const groups = grouped(table.rows, field, weight);
-  const colourOf = assignColours(
-    field,
-    groups.map(([name]) => name),
-  );
   return groups.map(([name, rows]) => ({
     name,
-    colour: colourOf(name),
+    colour: colourOf(field, name),
     values: values(rows),
-    href: link(rows[0] ?? {}, field),
+    href: pageLink(field, rows[0]?.[field]) ?? link(rows[0] ?? {}, field),
   }));
 }
