@@ -21,7 +21,7 @@ export default [
       ],
     },
   },
-  { files: ["src/**", "web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["web/**"], languageOptions: { globals: globals.browser } },
   // Browser tests run in Node, and hand functions to the page.
   {
     files: ["tests/**", "bench/**", "lab/**", "web/*.js"],

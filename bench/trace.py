@@ -8,19 +8,25 @@ reads from a RAM disk. This is the worst case, because no read waits. Each tool'
 the workload's last step to the tool's exit, and includes detaching. The slow-down is compared with the run without a
 tool in the same round. One more row starts inquest on several whole subsystems, including built-in ones.
 
+With no subsystem, the cost lies in each sleep and in a thousand samples a second. `dd` never sleeps, so another row has
+two shells that pass a line back and forth through pipes 8,000 times, and do nothing else.
+
 inquest builds its call tree, judges each call and prints its summary. trace-cmd only records ftrace's function graph to
 a file, and `trace-cmd report` is not counted. bpftrace keeps a histogram for each function, but no call graph.
 """
 
-import re
 import shlex
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from bench.figures import Figure, interleaved, ratios
 from lab.guest.qemu import Guest
+from lab.guest.trace_rig import TraceRig, files_of
+from lab.paths import REPOSITORY
 
 ROUNDS = 1  # instructions hardly vary, and a round of bpftrace on 6.1 takes a minute
 READS = 8000
@@ -28,6 +34,8 @@ ROOT = "/tmp/root"
 FUNCTIONS = "ext4_*"
 READER = "ext4_file_read_iter"
 SUBSYSTEMS = "vfs,mm,block,ext4"
+
+SLOW_DOWN_TARGETS = {"inquest": "less than trace-cmd", "inquest, no subsystem": "under 1.1"}
 
 HISTOGRAMS = """
 kprobe:FUNCTIONS /comm == "dd"/ {
@@ -43,10 +51,13 @@ class Tool(NamedTuple):
     reads_seen: str  # prints how many reads its output holds
 
 
+INQUEST_READS = f"awk '/-{READER} / {{ print $(NF - 2); exit }}' out"
 TOOLS = {
     "nothing": Tool("/bin/bash workload", f"echo {READS}"),
-    "inquest": Tool('$INQUEST trace "$functions" -- /bin/bash workload',
-                    f"awk '/-{READER} / {{ print $(NF - 2); exit }}' out"),
+    "inquest": Tool('$INQUEST trace "$functions" -- /bin/bash workload', INQUEST_READS),
+    "inquest with --out": Tool('$INQUEST trace "$functions" --out report -- /bin/bash workload', INQUEST_READS),
+    "inquest, no subsystem": Tool("$INQUEST trace -- /bin/bash workload",
+                                  f"grep -q '^workload took' out && echo {READS}"),
     "trace-cmd": Tool('trace-cmd record -b 32768 -p function_graph -l "$functions" -F -c /bin/bash workload',
                       "trace-cmd reset >/dev/null; cp trace.dat $WORK"),
     # A histogram's key is an address, a few bytes into its function. A row ends with its count and a bar.
@@ -63,17 +74,16 @@ class Timing(NamedTuple):
     end_s: float
 
 
-def files_of(programs: list[str]) -> set[str]:
-    """The programs and their libraries."""
-    return {*programs, *re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *programs], text=True))}
-
-
 def prepare(guest: Guest) -> None:
     """Everything that is timed runs from the guest's memory: a wait for the host's files makes its clock jump."""
     (guest.work / "histograms.bt").write_text(HISTOGRAMS)
-    (guest.work / "workload").write_text("""start=$EPOCHREALTIME
+    (guest.work / "reads").write_text("""start=$EPOCHREALTIME
         dd if=/mnt/file of=/dev/null bs=4k count=$reads iflag=direct status=none
         echo $start $EPOCHREALTIME >times""")
+    (guest.work / "pipe").write_text("""start=$EPOCHREALTIME
+        coproc while read -r line; do echo; done
+        for ((turn = 0; turn < reads; turn++)); do echo >&${COPROC[1]}; read -ru ${COPROC[0]}; done
+        echo $start $EPOCHREALTIME >times; kill $COPROC_PID""")
     (guest.work / "timed").write_text("""histograms=$(<histograms.bt)
         launch=$EPOCHREALTIME; eval "$1" >out 2>&1 || exit; exit=$EPOCHREALTIME
         echo $launch $(<times) $exit""")
@@ -85,12 +95,13 @@ def prepare(guest: Guest) -> None:
         mount -t debugfs debugfs /sys/kernel/debug
         mkdir {ROOT}; cd {ROOT}; mkdir tmp run proc sys dev mnt
         cp -L --parents /etc/ld.so.cache {shlex.join(files_of(programs))} .
-        cp $WORK/histograms.bt $WORK/workload $WORK/timed .
+        cp $WORK/histograms.bt $WORK/timed .
         for directory in proc sys dev mnt; do mount --rbind /$directory $directory; done""", timeout=900)
 
 
-def time_tool(guest: Guest, tool: str, functions: str = FUNCTIONS, reads: int = READS) -> Timing:
-    printed = guest.check(f"""cd {ROOT}; rm -f times; ulimit -n 16384
+def time_tool(guest: Guest, tool: str, functions: str = FUNCTIONS, reads: int = READS,
+              workload: str = "reads") -> Timing:
+    printed = guest.check(f"""cd {ROOT}; rm -f times; ulimit -n 16384; cp $WORK/{workload} workload
         export functions='{functions}' reads={reads} BPFTRACE_MAX_PROBES=4096 BPFTRACE_MAX_BPF_PROGS=4096
         chroot . /bin/bash timed {shlex.quote(TOOLS[tool].command)} || {{ tail out; exit 1; }}
         {TOOLS[tool].reads_seen}""", timeout=3600)
@@ -111,13 +122,28 @@ def figures(guest: Guest) -> Iterator[Figure]:
     for tool, runs in timings.items():
         name = f"{guest.series}, {tool}"
         target = "less than bpftrace" if tool == "inquest" else ""
+        slow_down_target = SLOW_DOWN_TARGETS.get(tool, "") if guest.series == "6.12" else target
         start_s, workload_s, end_s = zip(*runs, strict=True)
         yield Figure(f"{name}: start", start_s, "{:.2f} s", target)
-        yield Figure(f"{name}: slow-down", ratios(workload_s, plain_s), "{:.2f} x", target)
+        yield Figure(f"{name}: slow-down", ratios(workload_s, plain_s), "{:.2f} x", slow_down_target)
         yield Figure(f"{name}: end", end_s, "{:.2f} s", target)
+    plain, traced = (time_tool(guest, tool, workload="pipe").workload_s
+                     for tool in ("nothing", "inquest, no subsystem"))
+    yield Figure(f"{guest.series}, inquest, no subsystem: slow-down of two processes that wake each other",
+                 [traced / plain], "{:.2f} x")
     whole = [time_tool(guest, "inquest", SUBSYSTEMS, reads=1).start_s for _ in range(ROUNDS)]
     yield Figure(f"{guest.series}, inquest: start for `{SUBSYSTEMS}`", whole, "{:.2f} s",
                  "under 2 s" if guest.series == "6.12" else "")
+
+
+def opening_of_report() -> Figure:
+    subprocess.run([REPOSITORY / "scripts/install-npm"], check=True)
+    with tempfile.TemporaryDirectory() as work:
+        with Guest("6.12", icount=True, work=Path(work)) as guest:
+            report = TraceRig(guest).trace_tar().directory / "report.html"
+        printed = subprocess.check_output(["node", REPOSITORY / "bench/trace_report.mjs", report], text=True)
+    return Figure("opening the report of a `tar` of 2,000 files, in real time", list(map(float, printed.split())),
+                  "{:.2f} s", "under 2 s")
 
 
 def measure() -> list[Figure]:
@@ -125,4 +151,4 @@ def measure() -> list[Figure]:
     for series in ("6.1", "6.12"):
         with Guest(series, icount=True) as guest:
             found += figures(guest)
-    return found
+    return [*found, opening_of_report()]

@@ -45,6 +45,22 @@ function(inquest_embed target name file)
   set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# Bundles the page in web/DIRECTORY into one file, and embeds that.
+function(inquest_page target name directory)
+  set(web ${PROJECT_SOURCE_DIR}/web)
+  set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${web}/src/* ${web}/${directory}/*)
+  if(NOT TARGET page_packages)
+    add_custom_target(page_packages COMMAND ${PROJECT_SOURCE_DIR}/scripts/install-npm web)
+  endif()
+  add_custom_command(
+    OUTPUT ${page}
+    COMMAND node ${web}/bundle.js ${directory} ${page}
+    DEPENDS page_packages ${sources} ${web}/bundle.js ${web}/package-lock.json
+    COMMENT "Bundling web/${directory}")
+  inquest_embed(${target} ${name} ${page})
+endfunction()
+
 # inquest_directory(NAME [USES target...] [PACKAGES pkg-config-name...] [ALONE file...] [TEST_USES target...])
 # ALONE files compile apart from the rest of the directory.
 function(inquest_directory name)

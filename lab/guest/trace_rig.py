@@ -1,7 +1,10 @@
 """Runs `inquest trace` in a guest, on a disk with a slow part, and ftrace's own function graph to compare it with."""
 
+import itertools
 import json
 import re
+import shlex
+import subprocess
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +17,15 @@ WORKLOAD = "python3 -IS lab/guest/trace_workloads.py"
 LOCAL_FILE = "/srv/export/data"
 NFS_FILE = "/mnt/nfs/data"
 TRACING = "/sys/kernel/tracing"
+MEMORY_ROOT = "/run/root"
+WAITS = "python3 -IS /wait_workloads.py"  # in that root
+
+_numbers = itertools.count(1)
+
+
+def files_of(programs: list[str]) -> set[str]:
+    """The programs and their libraries."""
+    return {*programs, *re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *programs], text=True))}
 
 
 @dataclass
@@ -39,10 +51,41 @@ class Trace:
         return +calls, +edges
 
 
-class TraceRig:
+class Tracer:
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
-        self._runs = 0
+        self._launch = "$INQUEST"
+
+    def run_from_memory(self) -> None:
+        """Later traces run in a root of copied programs, with the mounts that there are now.
+
+        A guest that counts instructions sees a wait for the host's files as a long one, and longer on a busy host.
+        """
+        names = "python3 sh sleep yes head chrt setsid dd seq tar nice cat true touch".split()
+        files = files_of([str(self.guest.inquest), *(f"/usr/bin/{name}" for name in names)])
+        self.guest.check(f"""mkdir -p {MEMORY_ROOT}/run; ln -sfn usr/bin {MEMORY_ROOT}/bin
+            cp lab/guest/wait_workloads.py /busybox {MEMORY_ROOT}
+            python=$(echo /usr/lib/python3.*)
+            cp -rL --parents /etc/ld.so.cache {shlex.join(files)} {MEMORY_ROOT}
+            cp -r --parents $python/{{os,keyword,operator,reprlib}}.py $python/{{collections,lib-dynload/mmap*}} \\
+                $python/encodings/{{__init__,aliases,utf_8}}.py {MEMORY_ROOT}
+            for directory in /proc /sys /dev /mnt /srv /tmp $WORK; do
+                mkdir -p $directory {MEMORY_ROOT}/$directory; mount --rbind $directory {MEMORY_ROOT}/$directory
+            done""", timeout=900)
+        self._launch = f"/busybox chroot {MEMORY_ROOT} $INQUEST"
+
+    def trace(self, arguments: str, script: str = "{}") -> Trace:
+        """`script` is shell code around the command, which stands at its {}."""
+        directory = self.guest.work / f"trace-{next(_numbers)}"
+        done = self.guest.run(script.replace("{}", f"{self._launch} trace --out {directory} {arguments}"), timeout=900)
+        if not (directory / "summary.json").exists():
+            raise AssertionError(f"no summary:\n{done.stdout}\n{done.stderr}")
+        return Trace(*done, directory, json.loads((directory / "summary.json").read_text()))
+
+
+class TraceRig(Tracer):
+    def __init__(self, guest: Guest) -> None:
+        super().__init__(guest)
         # An attribute that expires between two runs would add a request to one of them.
         guest.check("""lab/guest/nfs_rig.sh up
             lab/guest/nfs_rig.sh file data 8
@@ -66,14 +109,11 @@ class TraceRig:
             lab/guest/nfs_rig.sh thaw
             lab/guest/nfs_rig.sh forget""")
 
-    def trace(self, arguments: str, script: str = "{}") -> Trace:
-        """`script` is shell code around the command, which stands at its {}."""
-        self._runs += 1
-        directory = self.guest.work / f"trace-{self._runs}"
-        done = self.guest.run(script.replace("{}", f"$INQUEST trace --out {directory} {arguments}"), timeout=900)
-        if not (directory / "summary.json").exists():
-            raise AssertionError(f"no summary:\n{done.stdout}\n{done.stderr}")
-        return Trace(*done, directory, json.loads((directory / "summary.json").read_text()))
+    def trace_tar(self) -> Trace:
+        self.guest.check(f"{WORKLOAD} files /srv/export/tree 2000")
+        tracer = Tracer(self.guest)
+        tracer.run_from_memory()
+        return tracer.trace("vfs,ext4,mm,block -- tar cf /srv/export/tree.tar -C /srv/export tree")
 
     def function_graph(self, subsystems: str, command: str) -> tuple[Counter[str], Counter[tuple[str, str]]]:
         """The command's calls outside interrupts, and their edges, as the kernel itself prints them."""

@@ -4,6 +4,7 @@
     spaced FILE COUNT         direct 4 KiB reads, with time between them for the kernel's workers to finish
     mixed FILE COUNT          cached reads, of which each twelfth misses the cache in the slow part
     tcp COUNT                 round trips over loopback
+    files DIRECTORY COUNT     makes so many files of 6 KiB
     threads FILE COUNT GO     once GO exists: COUNT reads in each of an old thread, a new thread and a new process
 """
 
@@ -64,6 +65,13 @@ def tcp(count: str) -> None:
                 for sender, receiver in ((near, far), (far, near)):
                     sender.send(b"x" * 100)
                     receiver.recv(100)
+
+
+def files(directory: str, count: str) -> None:
+    os.makedirs(directory, exist_ok=True)
+    for number in range(int(count)):
+        with open(f"{directory}/{number}", "wb") as file:
+            file.write(b"x" * 6144)
 
 
 def threads(path: str, count: str, go: str) -> None:

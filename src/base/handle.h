@@ -32,6 +32,8 @@ public:
     }
 
     int get() const { return fd_; }
+    // Whoever took the descriptor over closes it.
+    void release() { fd_ = -1; }
     explicit operator bool() const { return fd_ >= 0; }
 
 private:

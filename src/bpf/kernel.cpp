@@ -32,6 +32,10 @@ bool KernelTypes::has_function(const std::string& name) const {
     return btf__find_by_name_kind(types_.get(), name.c_str(), BTF_KIND_FUNC) > 0;
 }
 
+bool KernelTypes::has_structure(const std::string& name) const {
+    return btf__find_by_name_kind(types_.get(), name.c_str(), BTF_KIND_STRUCT) > 0;
+}
+
 std::optional<int> KernelTypes::parameter_count(const std::string& function) const {
     const int id = btf__find_by_name_kind(types_.get(), function.c_str(), BTF_KIND_FUNC);
     if (id <= 0) {
@@ -43,7 +47,7 @@ std::optional<int> KernelTypes::parameter_count(const std::string& function) con
 bool KernelTypes::preempts_tracepoints() const {
     // SRCU then guards all tracepoints, in its fast form, which counts in an srcu_ctr.
     return btf__find_by_name_kind(types_.get(), "tracepoint_srcu_srcu_data", BTF_KIND_VAR) > 0 &&
-           btf__find_by_name_kind(types_.get(), "srcu_ctr", BTF_KIND_STRUCT) > 0;
+           has_structure("srcu_ctr");
 }
 
 std::optional<std::uint32_t> KernelTypes::enum_value(std::string_view name) const {

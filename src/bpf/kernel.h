@@ -17,6 +17,7 @@ public:
 
     bool has_tracepoint(const std::string& name) const;
     bool has_function(const std::string& name) const;
+    bool has_structure(const std::string& name) const;
     // Nothing if there is no such function.
     std::optional<int> parameter_count(const std::string& function) const;
     // See bpf/standby.bpf.h.

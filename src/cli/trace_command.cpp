@@ -53,7 +53,8 @@ trace::EngineChoice trace_engine(const std::string& name) {
 trace::Options trace_options(const Arguments& arguments) {
     trace::Options options{.engine = trace_engine(arguments.value("engine", "auto")),
                            .out = arguments.value("out"),
-                           .baseline = arguments.value("baseline")};
+                           .baseline = arguments.value("baseline"),
+                           .summary = arguments.value("summary")};
     options.request = {.wanted = trace_terms({arguments.subject}), .keep_hot = arguments.has("keep-hot")};
     if (arguments.has("exclude")) {
         options.request.excluded = trace_terms(arguments.options.at("exclude"));
@@ -79,7 +80,7 @@ int run_trace_command(const Arguments& arguments) {
         std::fputs(trace::subsystem_list(options.engine).c_str(), stdout);
         return 0;
     }
-    if (options.request.wanted.empty()) {
+    if (options.request.wanted.empty() && (arguments.has("dry-run") || arguments.has("exclude"))) {
         throw bad_input("list the subsystems to trace", "inquest trace --list shows them");
     }
     if (arguments.has("dry-run")) {
@@ -89,7 +90,9 @@ int run_trace_command(const Arguments& arguments) {
     const auto& [command, pid, cgroup] = options.target;
     if ((command.empty() ? 0 : 1) + (pid == 0 ? 0 : 1) + (cgroup.empty() ? 0 : 1) != 1) {
         throw bad_input("give one target: --pid N, --cgroup DIR or -- COMMAND",
-                        fmt::format("inquest trace {} -- ls", shell_quoted(arguments.subject)));
+                        arguments.subject.empty()
+                            ? "inquest trace -- ls"
+                            : fmt::format("inquest trace {} -- ls", shell_quoted(arguments.subject)));
     }
     return trace::run_trace(options);
 }
@@ -99,15 +102,17 @@ int run_trace_command(const Arguments& arguments) {
 Command trace_command() {
     return {
         .name = "trace",
-        .summary = "Draw what a part of the kernel does for a command, and flag the slow calls",
+        .summary = "Say where a command's time went, what it waited for, and which calls were slow",
         .subject = "SUBSYSTEMS",
         .subject_is_optional = true,
         .rest = "COMMAND",
         .options = {{"pid", "N", "Trace this process, its threads and its children, in place of a command"},
                     {"cgroup", "DIR", "Trace every process in this cgroup v2 subtree, in place of a command"},
                     {"out", "DIR", "Write report.html, summary.json, graph.dot and trace.json here"},
+                    {"summary", "FILE",
+                     "Write the summary here, or to standard output for - (default: standard error for a command)"},
                     {"baseline", "DIR", "Judge calls by an earlier run's --out directory, and show what changed"},
-                    {"duration", "TIME", "Stop after this long"},
+                    {"duration", "TIME", "Stop after this long; until then, follow children that outlive the command"},
                     {"list", "", "Show the subsystems and their sizes"},
                     {"dry-run", "", "Show the functions that would be traced"},
                     {"exclude", "NAMES", "Leave out these subsystems, functions or globs", true},
@@ -117,8 +122,10 @@ Command trace_command() {
                     {"buffer", "SIZE", "The kernel's buffer for events (default 32MiB)"},
                     {"engine", "NAME", "auto, kprobe-multi, ftrace or tracepoints"}},
         .footer =
+            "Without SUBSYSTEMS, only the account of the time is kept, which costs little.\n"
             "SUBSYSTEMS is a list with commas: vfs, block, mm, sched, net, tcp, udp, a file system, a loaded module,\n"
             "a function, or a glob such as 'ext4_da_*'. For example:\n"
+            "  inquest trace -- tar cf /mnt/a.tar data\n"
             "  inquest trace nfs,sunrpc --out report -- dd if=/mnt/f of=/dev/null",
         .run = run_trace_command,
     };

@@ -75,12 +75,6 @@ std::vector<EngineChoice> function_engines(EngineChoice chosen, const std::vecto
     if (functions.front().address == 0) {
         return {EngineChoice::ftrace};
     }
-    // kprobe-multi has two return hooks for each function and CPU, shared by all threads. With few functions, a
-    // handful of sleeping threads would use them up.
-    constexpr std::size_t kEnoughHooks = 256;
-    if (functions.size() * possible_cpus() * 2 < kEnoughHooks) {
-        return {EngineChoice::ftrace, EngineChoice::kprobe_multi};
-    }
     return {EngineChoice::kprobe_multi, EngineChoice::ftrace};
 }
 
@@ -90,6 +84,7 @@ std::unique_ptr<Follower> load_follower(const Options& options, const Target& ta
     });
     return std::make_unique<Follower>(
         target, Follower::Options{.buffer_bytes = static_cast<std::uint32_t>(std::bit_floor(options.buffer_bytes)),
+                                  .calls = !attachment.probes.empty(),
                                   .packets = packets,
                                   .tracepoints = attachment.tracepoints_only});
 }
@@ -134,7 +129,6 @@ Attachment attach_from(const Catalog& catalog, const Options& options, const Tar
         attachment.notices.push_back("dropped as very hot and tiny (see --keep-hot): " + some_names(selection.hot));
     }
     attachment.follower = load_follower(options, target, attachment);
-    std::ranges::copy(attachment.follower->notices(), std::back_inserter(attachment.notices));
     if (catalog.tracepoints_only) {
         attachment.engine_name = "tracepoints";
         log_info(fmt::format("attaching to {} tracepoints", attachment.probes.size()));
@@ -143,13 +137,17 @@ Attachment attach_from(const Catalog& catalog, const Options& options, const Tar
         attachment = {};
         return attach_from(tracepoint_catalog(*refusal), options, target);
     }
-    attachment.follower->attach();
     return attachment;
 }
 
 }  // namespace
 
 Attachment attach(const Options& options, const Target& target) {
+    if (options.request.wanted.empty()) {
+        Attachment attachment{.engine = std::make_unique<Engine>(), .engine_name = "none"};
+        attachment.follower = load_follower(options, target, attachment);
+        return attachment;
+    }
     log_info("reading the kernel's list of functions");
     return attach_from(read_catalog(options.engine, &options.request), options, target);
 }

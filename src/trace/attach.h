@@ -19,7 +19,7 @@ struct Attachment {
     std::vector<std::string> notices;
 };
 
-// Selects, and attaches by the best way that the kernel accepts.
+// Selects, and attaches by the best way that the kernel accepts. The follower is only loaded.
 Attachment attach(const Options& options, const Target& target);
 
 }  // namespace inquest::trace

@@ -17,6 +17,7 @@ struct Options {
     EngineChoice engine = EngineChoice::automatic;
     std::string out;
     std::string baseline;
+    std::string summary;  // a file, or "-"; empty: standard error for a command, and standard output otherwise
     std::uint64_t duration_ns = 0;  // zero: until the target ends
     std::uint64_t shortest_slow_ns = 1'000'000;
     std::uint64_t buffer_bytes = std::uint64_t{32} << 20U;

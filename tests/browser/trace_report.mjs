@@ -36,11 +36,47 @@ const checks = {
   },
 
   async "slow calls are named, and marked in the graph and the histogram"() {
-    assert.match(await page.textContent("#slow"), new RegExp(`${waitsIn} waited up to`));
+    assert.match(await page.textContent("#slow"), new RegExp(`3 calls of ${waitsIn} waited .* for the RPC server`));
     await page.locator(".step.slow", { hasText: waitsIn }).click();
     assert.equal(await page.textContent("#details h2"), waitsIn);
     assert.ok(await page.locator("#details .bucket.slow").count());
     assert.ok(await page.locator("#details .bucket:not(.slow)").count());
+  },
+
+  async "it opens with the account of the time, which adds up"() {
+    assert.match(await page.textContent("#headline"), /took .* waiting for the RPC server 10\.9\.2\.1/);
+    const widths = await page.$$eval("#account .bar span", (all) => all.map((part) => parseFloat(part.style.width)));
+    assert.ok(Math.abs(widths.reduce((sum, width) => sum + width) - 100) < 0.01);
+    assert.match(await page.textContent("#subsystems"), /sunrpc/);
+  },
+
+  async "a slow call opens beside a usual one, with its thread and time"() {
+    const group = page.locator(".group", { hasText: `3 calls of ${waitsIn}` });
+    await group.locator("summary").click();
+    await group.locator(".timeline").first().waitFor();
+    const [slow, usual] = await group.locator(".timeline h3").allTextContents();
+    assert.match(slow, /This call, by .*\/\d+ at \d+\.\d+ s: \d\d\.\d ms/);
+    assert.match(usual, /A usual call: .* µs/);
+    assert.match(await group.textContent(), /It differs in \d\d\.\d ms waiting for the RPC server/);
+    await group.getByText("Show in the workflow").click();
+    assert.equal(await page.evaluate(() => document.activeElement.textContent), waitsIn);
+  },
+
+  async "a filter narrows the flame graph, and a search says what it hides"() {
+    await page.selectOption("#entry", { label: "execve()" });
+    assert.equal(await page.locator(".flame", { hasText: /^read\(\)$/ }).count(), 0);
+    assert.match(await page.textContent("#legend"), /vfs/);
+    await page.fill("#search", "nfs_*_direct_rea?");
+    assert.match(await page.textContent("#shown"), /It was called, but not under execve/);
+    await page.selectOption("#entry", "");
+    assert.deepEqual([...new Set(await page.locator(".step.found").allTextContents())], ["nfs_file_direct_read"]);
+    await page.fill("#search", "");
+  },
+
+  async "the table sorts"() {
+    await page.locator("#table th", { hasText: /^calls/ }).getByRole("button").click();
+    const most = Math.max(...summary.functions.map((one) => one.calls));
+    assert.equal(await page.textContent("#table td:nth-child(3)"), most.toLocaleString("en-US"));
   },
 
   async "a folded step opens"() {
@@ -54,7 +90,7 @@ const checks = {
     await page.fill("#search", name);
     assert.ok((await page.locator(".step.found").allTextContents()).includes(name));
     await page.fill("#search", "no such function");
-    assert.match(await page.textContent("#shown"), /No function/);
+    assert.match(await page.textContent("#shown"), /No traced function/);
     await page.fill("#search", "");
   },
 
@@ -66,6 +102,7 @@ const checks = {
     assert.ok(before > withWaiting);
     await flame.click();
     assert.ok((await flame.boundingBox()).width > before);
+    await page.getByText(/^Show all/).click();
     const timed = summary.functions.filter((one) => one.longest_ns);
     assert.equal(await page.locator("#table .histogram").count(), timed.length);
   },

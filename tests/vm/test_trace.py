@@ -124,6 +124,12 @@ def test_the_report_shows_a_newcomer_the_way_of_a_read(rig):
 
 
 @pytest.mark.kernels("newest")
+def test_the_report_of_a_tar_is_readable_in_a_narrow_window_and_a_wide_one(rig):
+    subprocess.run([REPOSITORY / "scripts/install-npm"], check=True)
+    subprocess.run(["node", REPOSITORY / "tests/browser/trace_layout.mjs", rig.trace_tar().directory], check=True)
+
+
+@pytest.mark.kernels("newest")
 def test_a_trace_is_the_callers_alone_and_holds_no_argument(rig):
     said = rig.guest.check("""cd /tmp; umask 022; echo 'read -r _ </proc/version' >job.sh
         SUDO_UID=5001 SUDO_GID=5001 $INQUEST trace vfs_read --out traces/a -- sh job.sh --password=hunter2 >said 2>&1
@@ -168,6 +174,7 @@ def test_the_command_runs_once_and_its_status_is_ours_and_every_file_is_written(
     assert (trace.status, trace.stdout.count("ran\n"), trace.calls("ext4_file_read_iter")) == (7, 1, 9)
     assert trace.own_threads()[1][innermost(rig, "vfs_read"), "ext4_file_read_iter"] == 9
     assert {one["subsystem"] for one in trace.summary["functions"]} == {"vfs", "block", "mm", "sched", "ext4"}
+    assert trace.calls("copy_from_kernel_nofault") == 0, "the probes have traced themselves"
     assert rig.attached() == before
     timeline = json.loads((trace.directory / "trace.json").read_text())["traceEvents"]
     assert sum(event["name"] == "ext4_file_read_iter" for event in timeline) == 9
@@ -228,7 +235,7 @@ def test_a_target_that_preempts_a_stranger_inside_our_programs_loses_no_system_c
 
     skipped = sum(one.get("recursion_misses", 0) for one in json.loads((rig.guest.work / "programs.json").read_text()))
     assert skipped > 0 or rig.guest.series != "newest"
-    assert int(re.search(r"(\d+)  write\(\)", trace.stdout)[1]) == trace.calls("vfs_write") > 200
+    assert int(re.search(r"(\d+)  write\(\)", trace.stderr)[1]) == trace.calls("vfs_write") > 200
     assert (trace.summary["lost_events"], trace.summary["missed_exits"]) == (0, 0)
 
 
@@ -260,7 +267,7 @@ def test_lost_events_are_counted_and_leave_no_false_edge(rig):
     starved = rig.trace(f"ext4 --buffer 64KiB -- chrt --fifo 1 {command}")
 
     assert starved.summary["lost_events"] > 0
-    assert "events were lost" in starved.stdout
+    assert "events were lost" in starved.stderr
     assert 0 < starved.calls("ext4_file_read_iter") < whole.calls("ext4_file_read_iter") == 2000
     assert set(starved.own_threads()[1]) <= set(whole.own_threads()[1])
 

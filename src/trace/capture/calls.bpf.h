@@ -10,20 +10,29 @@ enum { WATCH_EXIT = 0, SKIP_EXIT = 1 };
 
 static __always_inline bool is_return(void* context);
 
+static __always_inline bool is_muted(__u64 address) {
+    const struct trace_state* shared = shared_state();
+    return shared && shared->muted[(address >> 4) % TRACE_MUTED_SLOTS] == address;
+}
+
+// The kernel does not preempt this program.
 SEC("kprobe.multi")
 int on_call(void* context) {
+    struct batch* batch = batch_of_cpu();
+    if (!batch)
+        return SKIP_EXIT;
     struct lane lane;
-    if (!running_for_target(&lane))
+    const bool is_batched = batch->open_for && !batch->users && batch->count < BATCH_RECORDS && !is_in_interrupt();
+    if (!is_batched && !running_for_target(&lane))
         return SKIP_EXIT;
 
     const __u64 address = bpf_get_func_ip(context);
-    if (is_return(context)) {
-        emit(&lane, TRACE_LEAVE, address);
-        return WATCH_EXIT;
-    }
-    const struct trace_state* shared = shared_state();
-    if (shared && shared->muted[(address >> 4) % TRACE_MUTED_SLOTS] == address)
+    const enum trace_kind kind = is_return(context) ? TRACE_LEAVE : TRACE_ENTER;
+    if (kind == TRACE_ENTER && is_muted(address))
         return SKIP_EXIT;
-    emit(&lane, TRACE_ENTER, address);
+    if (is_batched)
+        add_to_batch(batch, batch->open_for, kind, address);
+    else if (emit(&lane, kind, address) && *lane.flags == LANE_TARGET && batch->running == lane.id)
+        batch->open_for = lane.id;
     return WATCH_EXIT;
 }

@@ -28,7 +28,7 @@ public:
     virtual void read(std::uint64_t /*until_ns*/, std::span<std::vector<Event>> /*streams*/) {}
     virtual void follow(pid_t /*thread*/) {}
     virtual void drop(const std::string& /*function*/) {}
-    virtual std::uint64_t lost_events() const = 0;
+    virtual std::uint64_t lost_events() const { return 0; }
 };
 
 std::unique_ptr<Engine> attach_kprobe_multi(const std::vector<Probe>& functions, const Follower& follower);

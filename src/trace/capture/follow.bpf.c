@@ -1,24 +1,12 @@
 // Keeps track of which threads and interrupts work for the target, and of when they sleep. Every engine uses it.
 #include "bpf/standby.bpf.h"
-#include "lanes.bpf.h"
-
-enum { TASK_DEAD = 0x80, PF_IO_WORKER = 0x10, RPC_TASK_ASYNC = 1 };
-
-struct work_struct {
-    long data;
-} __attribute__((preserve_access_index));
-
-struct rpc_task {
-    union {
-        struct work_struct tk_work;
-    } u;
-    __s64 tk_start;
-    unsigned short tk_flags;
-} __attribute__((preserve_access_index));
+#include "waits.bpf.h"
 
 // A command is followed from its execve on: what comes before is our own code. Otherwise -1.
 const volatile long first_system_call = -1;
 const volatile __u8 by_cgroup;
+// Otherwise only the account of the time is kept.
+const volatile __u8 traces_calls;
 const volatile __u32 own_pid;
 // Zero in the host's own pid namespace.
 const volatile __u64 pid_namespace_device;
@@ -68,44 +56,59 @@ static __always_inline __u32 current_pid_as_we_see_it(void) {
     return seen.tgid;
 }
 
+static __always_inline void give_batch_to(const struct lane* lane) {
+    struct batch* batch = batch_of_cpu();
+    if (batch) {
+        batch->running = lane->id;
+        batch->open_for = 0;
+    }
+}
+
 // Threads that were there before us are recognised when they first show themselves.
 static __always_inline bool is_or_becomes_ours(const struct lane* lane, long system_call) {
     if (*lane->flags & (LANE_OURS | LANE_STRANGER))
         return *lane->flags & LANE_OURS;
+    const __u32 pid = current_pid_as_we_see_it();
+    if (pid == own_pid) {
+        *lane->flags = LANE_STRANGER | LANE_TRACER;
+        return false;
+    }
     if (by_cgroup) {
-        if (bpf_current_task_under_cgroup(&wanted_cgroup, 0) != 1 || !lane->id || current_pid_as_we_see_it() == own_pid)
+        if (bpf_current_task_under_cgroup(&wanted_cgroup, 0) != 1 || !lane->id)
             return false;
     } else {
-        const __u32 pid = current_pid_as_we_see_it();
         if (!bpf_map_lookup_elem(&wanted_pids, &pid)) {
-            *lane->flags = LANE_STRANGER;
+            *lane->flags |= LANE_STRANGER;
             return false;
         }
         if (first_system_call >= 0 && system_call != first_system_call)
             return false;
     }
     *lane->flags = LANE_TARGET;
+    give_batch_to(lane);
     emit(lane, TRACE_JOIN, true);
     emit_name(lane, (const void*)bpf_get_current_task());
     return true;
 }
 
 static __always_inline void release(const struct lane* lane) {
-    emit(lane, TRACE_RELEASE, 0);
+    emit(lane, TRACE_RELEASE, (__u32)bpf_get_current_pid_tgid());
     *lane->flags = 0;
 }
 
 PROGRAM_WITH_STANDBYS(on_system_call, "raw_tp/sys_enter") {
     const long number = (long)arguments[1];
     struct lane lane;
-    if (find_thread_lane(&lane) && is_or_becomes_ours(&lane, number))
-        emit(&lane, TRACE_SYSTEM_CALL_ENTER, number);
+    if (find_thread_lane(&lane) && is_or_becomes_ours(&lane, number) && traces_calls) {
+        const __u64 known = (__u64)number < TRACE_32_BIT_CALL ? number : TRACE_32_BIT_CALL - 1;
+        emit_batched(&lane, TRACE_SYSTEM_CALL_ENTER, known + (is_in_32_bit_call() ? TRACE_32_BIT_CALL : 0), false);
+    }
 }
 
 PROGRAM_WITH_STANDBYS(on_system_call_end, "raw_tp/sys_exit") {
     struct lane lane;
     if (find_thread_lane(&lane) && (*lane.flags & LANE_OURS))
-        emit(&lane, TRACE_SYSTEM_CALL_LEAVE, 0);
+        emit_batched(&lane, TRACE_SYSTEM_CALL_LEAVE, 0, true);
 }
 
 // Unlike sched_process_fork, this also fires for io_uring's workers.
@@ -117,7 +120,7 @@ PROGRAM_WITH_STANDBYS(on_new_task, "tp_btf/task_newtask") {
         return;
     *child.flags = *parent.flags & LANE_TARGET;
     if (*child.flags) {
-        emit(&child, TRACE_JOIN, (task->flags & PF_IO_WORKER) != 0);
+        emit(&child, TRACE_JOIN, (__u64)parent.id << 32 | ((task->flags & PF_IO_WORKER) != 0));
         emit_name(&child, task);
     }
 }
@@ -131,40 +134,50 @@ PROGRAM_WITH_STANDBYS(on_exec, "tp_btf/sched_process_exec") {
     if (!find_lane(&before, old_id) || !find_thread_lane(&after) || !(*before.flags & LANE_TARGET))
         return;
     if (before.id != after.id) {
-        release(&before);
         *after.flags = LANE_TARGET;
-        emit(&after, TRACE_JOIN, true);
+        emit(&after, TRACE_JOIN, (__u64)before.id << 32 | true);
+        release(&before);
     }
     emit_name(&after, task);
 }
 
-static __always_inline long state_of(const struct task_struct* task) {
-    if (bpf_core_field_exists(task->__state))
-        return task->__state;
-    return ((const struct task_struct___long_state*)task)->state;
+// Returns how long the tracer has just had this CPU.
+static __always_inline __u64 time_tracer(const struct lane* previous, const struct lane* next) {
+    struct cpu* cpu = this_cpu();
+    if (!cpu)
+        return 0;
+    cpu->sampled_lane = 0;
+    if (!((*previous->flags | *next->flags) & LANE_TRACER))
+        return 0;
+    const __u64 since_ns = cpu->tracer_since_ns;
+    cpu->tracer_since_ns = bpf_ktime_get_ns();
+    return (*previous->flags & LANE_TRACER) && since_ns ? cpu->tracer_since_ns - since_ns : 0;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct task_struct* next) {
-    struct lane lane;
-    if (find_lane(&lane, (__u32)previous->pid) && is_or_becomes_ours(&lane, -1)) {
+    struct lane from;
+    struct lane to;
+    if (!find_lane(&from, (__u32)previous->pid) || !find_lane(&to, (__u32)next->pid))
+        return 0;
+    const enum trace_kind kind = preempted || !state_of(previous) ? TRACE_PREEMPT : TRACE_SLEEP;
+    if (!is_or_becomes_ours(&from, -1)) {
+        if (*from.flags & LANE_HELPER)
+            emit(&from, kind, TRACE_OF_HELPER);
+    } else if (state_of(previous) & TASK_DEAD) {
         // Files are closed after sched_process_exit, so a thread ends only here.
-        if (state_of(previous) & TASK_DEAD)
-            release(&lane);
-        else
-            emit(&lane, preempted || !state_of(previous) ? TRACE_PREEMPT : TRACE_SLEEP, 0);
+        release(&from);
+    } else if (kind == TRACE_SLEEP && (*from.flags & LANE_TARGET)) {
+        emit_sleep(ctx, &from, previous);
+    } else {
+        emit(&from, kind, 0);
     }
-    if (find_lane(&lane, (__u32)next->pid) && (*lane.flags & LANE_OURS))
-        emit(&lane, TRACE_RUN, 0);
-    return 0;
-}
-
-// This runs on another CPU than the thread may, so it must not write the thread's flags.
-SEC("tp_btf/sched_wakeup")
-int BPF_PROG(on_wake, struct task_struct* task) {
-    struct lane lane;
-    if (find_lane(&lane, (__u32)task->pid) && (*lane.flags & LANE_OURS) && !write_record(&lane, TRACE_WAKE, 0))
-        count_lost_event();
+    give_batch_to(&to);
+    // This program's own helpers may be traced, and have added to it.
+    flush(&from, batch_of_cpu());
+    const __u64 tracer_ns = time_tracer(&from, &to);
+    if (*to.flags & (LANE_OURS | LANE_HELPER))
+        emit(&to, TRACE_RUN, tracer_ns << 1 | (*to.flags & LANE_HELPER ? TRACE_OF_HELPER : 0));
     return 0;
 }
 
@@ -177,7 +190,7 @@ static __always_inline bool is_live_rpc(const struct handoff* handoff) {
 
 static __always_inline void give(const struct lane* lane, __u64 token, const struct handoff* handoff) {
     if (bpf_map_update_elem(&handoffs, &token, handoff, BPF_ANY))
-        count_lost_event();
+        count_lost_events(1);
     else
         emit(lane, TRACE_GIVE, token);
 }
@@ -191,6 +204,9 @@ static __always_inline void take(const struct lane* lane, enum trace_kind kind, 
 SEC("raw_tp/workqueue_queue_work")
 int BPF_PROG(on_work_queued, int cpu, void* queue, __u64 item) {
     const __u64 work = item;
+    pass_origin_to_work(work);
+    if (!traces_calls)
+        return 0;
     const struct handoff* known = bpf_map_lookup_elem(&handoffs, &work);
     if (known && is_live_rpc(known))
         return 0;
@@ -205,6 +221,7 @@ int BPF_PROG(on_work_queued, int cpu, void* queue, __u64 item) {
 
 PROGRAM_WITH_STANDBYS(on_work_start, "raw_tp/workqueue_execute_start") {
     const __u64 work = arguments[0];
+    take_origin_of_work(work);
     const struct handoff* handoff = bpf_map_lookup_elem(&handoffs, &work);
     struct lane lane;
     if (!handoff || !handoff->ours || !find_thread_lane(&lane) || (*lane.flags & LANE_TARGET))
@@ -222,11 +239,6 @@ PROGRAM_WITH_STANDBYS(on_work_end, "raw_tp/workqueue_execute_end") {
     struct lane lane;
     if (find_thread_lane(&lane) && (*lane.flags & LANE_BORROWED))
         release(&lane);
-}
-
-static __always_inline bool knows_rpc_tasks(void) {
-    return bpf_core_field_exists(struct rpc_task, tk_flags) && bpf_core_field_exists(struct rpc_task, tk_start) &&
-           bpf_core_field_exists(struct rpc_task, u.tk_work);
 }
 
 // Strangers' RPCs are entered too: the target wakes them whenever it unlocks a shared connection.
@@ -298,6 +310,6 @@ char symbol[256];
 // Likewise. Naming the few addresses that turn up is far quicker than reading /proc/kallsyms.
 SEC("raw_tp")
 int BPF_PROG(name_address, __u64 address) {
-    BPF_SNPRINTF(symbol, sizeof symbol, "%ps", address);
+    BPF_SNPRINTF(symbol, sizeof symbol, "%pS", address);
     return 0;
 }

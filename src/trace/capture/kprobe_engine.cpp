@@ -31,15 +31,22 @@ struct KprobeLinkInfo {
 template <class Calls>
 class KprobeEngine : public Engine {
 public:
-    KprobeEngine(const std::vector<Probe>& functions, const Follower& follower)
+    KprobeEngine(const std::vector<Probe>& functions, const Follower& follower, bool pools_hooks)
         : probe_(load_skeleton<Calls>("function", [&](Calls& unloaded) {
               bpf_map__reuse_fd(unloaded.maps.state, follower.state_map());
               bpf_map__reuse_fd(unloaded.maps.lanes, follower.lanes_map());
               bpf_map__reuse_fd(unloaded.maps.events, follower.events_map());
+              bpf_map__reuse_fd(unloaded.maps.batches, follower.batches_map());
               bpf_program__set_expected_attach_type(unloaded.progs.on_call, kKprobeSession);
           })) {
         std::vector<std::uint64_t> addresses(functions.size());
         std::ranges::transform(functions, addresses.begin(), &Probe::address);
+        // Until Linux 6.13, all threads share a pool of two return hooks for each address and CPU, and a call that
+        // sleeps keeps its hook. An address that is given twice is probed once, and makes the pool larger.
+        constexpr std::size_t kFewestHooks = 32'768;
+        for (std::size_t place = 0; pools_hooks && addresses.size() * possible_cpus() * 2 < kFewestHooks; ++place) {
+            addresses.push_back(addresses[place]);
+        }
 
         // libbpf 1.1 refuses to pass on an attach type that it does not know.
         bpf_attr request;
@@ -69,14 +76,16 @@ private:
 }  // namespace
 
 std::unique_ptr<Engine> attach_kprobe_multi(const std::vector<Probe>& functions, const Follower& follower) {
-    const auto parameters = KernelTypes().parameter_count("bpf_session_is_return");
+    const KernelTypes types;
+    const auto parameters = types.parameter_count("bpf_session_is_return");
+    const bool pools_hooks = types.has_structure("fprobe_rethook_node");
     if (!parameters || functions.front().address == 0) {
         throw Error("this kernel has no kprobe-multi sessions", "leave out --engine");
     }
     if (*parameters == 0) {
-        return std::make_unique<KprobeEngine<calls_bpf>>(functions, follower);
+        return std::make_unique<KprobeEngine<calls_bpf>>(functions, follower, pools_hooks);
     }
-    return std::make_unique<KprobeEngine<calls_with_context_bpf>>(functions, follower);
+    return std::make_unique<KprobeEngine<calls_with_context_bpf>>(functions, follower, pools_hooks);
 }
 
 std::size_t possible_cpus() {

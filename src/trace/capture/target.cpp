@@ -9,8 +9,10 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -82,17 +84,22 @@ Target::Target(TargetChoice choice) : choice_(std::move(choice)), pid_(choice_.p
                             "give a process's id, not a thread's");
         }
     }
-    sigset_t stops;
-    sigemptyset(&stops);
-    for (const int stop : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-        sigaddset(&stops, stop);
+    sigset_t taken;
+    sigemptyset(&taken);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGPWR, SIGWINCH}) {
+        // As under nohup.
+        if (struct sigaction action{};
+            sigaction(number, nullptr, &action) == 0 && (number != SIGHUP || action.sa_handler != SIG_IGN)) {
+            sigaddset(&taken, number);
+        }
     }
-    sigprocmask(SIG_BLOCK, &stops, &mask_before_);
-    signals_ = Fd(signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK));
-}
-
-Target::~Target() {
-    sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+        sigaddset(&taken, number);
+    }
+    sigprocmask(SIG_BLOCK, &taken, nullptr);
+    signals_ = Fd(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
+    // A reader that leaves must not cost the report.
+    std::signal(SIGPIPE, SIG_IGN);
 }
 
 void Target::fork_command() {
@@ -110,7 +117,7 @@ void Target::fork_command() {
     arguments.push_back(nullptr);
 
     // Where our parent ignores SIGCHLD, the kernel would throw the command's status away.
-    std::signal(SIGCHLD, SIG_DFL);
+    const auto on_child = std::signal(SIGCHLD, SIG_DFL);
     pid_ = fork();
     if (pid_ < 0) {
         throw system_error("start the command");
@@ -118,6 +125,7 @@ void Target::fork_command() {
     if (pid_ == 0) {
         close(go_.get());
         std::signal(SIGXFSZ, SIG_DFL);
+        std::signal(SIGCHLD, on_child);
         if (char go = 0; read(far_end.get(), &go, 1) != 1) {
             _exit(1);
         }
@@ -130,8 +138,13 @@ void Target::fork_command() {
 
 std::string Target::description() const {
     if (is_command()) {
-        // Arguments may hold passwords, and so may a NAME=VALUE that was meant for a shell.
-        const auto path = std::string_view(choice_.command.front()).substr(0, choice_.command.front().find('='));
+        // Arguments may hold passwords, and so may a NAME=VALUE or a whole line that was meant for a shell.
+        const std::string& first = choice_.command.front();
+        const auto path =
+            std::string_view(first).substr(0, first.find_first_of(access(first.c_str(), X_OK) == 0 ? "=" : "= \t\n"));
+        if (path.size() != first.size()) {
+            return printable(path.substr(path.rfind('/') + 1));
+        }
         return printable(
             program_name(path.substr(path.rfind('/') + 1), join(choice_.command, std::string_view("\0", 1)) + '\0'));
     }
@@ -166,53 +179,61 @@ std::vector<pid_t> Target::processes() const {
 
 bool Target::start() {
     take_signal();
-    if (signal_count_ != 0) {
-        return false;
-    }
-    if (is_command()) {
+    started_ = stop_signals_ == 0;
+    if (is_command() && started_) {
         send(go_.get(), "g", 1, MSG_NOSIGNAL);
     }
-    return true;
+    return started_;
 }
 
 void Target::take_signal() {
     signalfd_siginfo signal{};
     while (read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
-        ++signal_count_;
-        last_signal_ = static_cast<int>(signal.ssi_signo);
-        // The terminal has sent its Ctrl-C to the command already.
-        if (is_command() && signal.ssi_code != SI_KERNEL) {
-            kill(pid_, last_signal_);
+        const auto number = static_cast<int>(signal.ssi_signo);
+        const bool is_running = is_command() && started_ && !ended_;
+        // To a command, SIGHUP may mean "reload" and SIGQUIT "print your threads".
+        if (number == SIGINT || number == SIGTERM || (!is_running && (number == SIGHUP || number == SIGQUIT))) {
+            ++stop_signals_;
+            last_signal_ = number;
+        }
+        // The terminal has sent its Ctrl-C to the command already, and so has the command to its own group.
+        if (is_running && signal.ssi_code != SI_KERNEL && std::cmp_not_equal(signal.ssi_pid, pid_)) {
+            kill(pid_, number);
         }
     }
 }
 
-bool Target::wait(std::int64_t timeout_ns) {
+void Target::wait(std::int64_t timeout_ns) {
     std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {ended_ ? -1 : process_.get(), POLLIN, 0}}};
     const timespec timeout{timeout_ns / kNsPerSecond, timeout_ns % kNsPerSecond};
     ppoll(watched.data(), watched.size(), &timeout, nullptr);
     if (watched[0].revents != 0) {
         take_signal();
     }
-    ended_ |= watched[1].revents != 0;
-    // A command is traced while it cleans up, unless the user insists.
-    return !ended_ && signal_count_ < (is_command() ? 2 : 1);
+    if (watched[1].revents != 0) {
+        ended_ = true;
+        if (int status = 0; is_command() && waitpid(pid_, &status, 0) == pid_) {
+            status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        }
+    }
+}
+
+void Target::terminate() {
+    if (is_command() && !ended_ && stop_signals_ == 0) {
+        kill(pid_, SIGTERM);
+        // A stopped command would never take it.
+        kill(pid_, SIGCONT);
+    }
 }
 
 int Target::finish() {
     if (!is_command()) {
         return 0;
     }
-    if (!ended_ && signal_count_ == 0) {
-        kill(pid_, SIGTERM);
-        while (wait(kNsPerSecond)) {
-        }
+    while (started_ && !ended_ && !is_given_up()) {
+        wait(kNsPerSecond);
     }
-    int status = 0;
-    if (waitpid(pid_, &status, ended_ ? 0 : WNOHANG) != pid_) {
-        return 128 + last_signal_;
-    }
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return started_ && status_ ? *status_ : 128 + last_signal_;
 }
 
 std::vector<pid_t> threads_of(pid_t process) {

@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -26,7 +25,7 @@ public:
     explicit Target(TargetChoice choice);
     Target(const Target&) = delete;
     Target& operator=(const Target&) = delete;
-    ~Target();
+    ~Target() = default;
 
     bool is_command() const { return !choice_.command.empty(); }
     const Fd& cgroup() const { return cgroup_; }
@@ -36,9 +35,17 @@ public:
 
     // False when a signal came first.
     bool start();
-    // False once the trace should end.
-    bool wait(std::int64_t timeout_ns);
-    // Ends the command if it still runs. The status is the command's, as a shell would give it.
+    // Passes signals on to the command meanwhile.
+    void wait(std::int64_t timeout_ns);
+    bool has_ended() const { return ended_; }
+    // Whether a signal has asked for the end of the trace. A command is traced while it cleans up, unless the user
+    // insists.
+    bool is_given_up() const { return stop_signals_ >= (is_command() && !ended_ ? 2 : 1); }
+    // That of a command that has ended, as a shell would give it.
+    std::optional<int> status() const { return status_; }
+    // Asks a command that still runs to end.
+    void terminate();
+    // Waits for the command, and returns the status for inquest to exit with.
     int finish();
 
 private:
@@ -46,14 +53,15 @@ private:
     void take_signal();
 
     TargetChoice choice_;
-    sigset_t mask_before_{};
     Fd signals_;
     Fd process_;
     Fd cgroup_;
     Fd go_;
     pid_t pid_ = 0;
     bool ended_ = false;
-    int signal_count_ = 0;
+    bool started_ = false;
+    std::optional<int> status_;
+    int stop_signals_ = 0;
     int last_signal_ = 0;
 };
 

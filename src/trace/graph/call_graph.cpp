@@ -7,6 +7,8 @@
 namespace inquest::trace {
 
 CallGraph::CallGraph() {
+    // Memory that is never touched costs nothing, and growing would copy them.
+    spans.reserve(kMostSpans + kMostLongSpans);
     nodes.push_back({.function = add_function("(target)", "", Role::root)});
 }
 
@@ -23,10 +25,14 @@ NodeId CallGraph::child(NodeId parent, FunctionId function) {
         return kNone;
     }
     CallNode* const all = nodes.data();
+    NodeId& last = functions[function].last_node;
+    if (all[last].parent == parent) {
+        return last;
+    }
     NodeId* link = &all[parent].first_child;
     for (; *link != kNone; link = &all[*link].next_sibling) {
         if (all[*link].function == function) {
-            return *link;
+            return last = *link;
         }
     }
     if (nodes.size() >= kMostNodes) {
@@ -38,18 +44,25 @@ NodeId CallGraph::child(NodeId parent, FunctionId function) {
     return added;
 }
 
-void CallGraph::add_to_edge(const Edge& calls) {
-    const auto key =
-        (std::uint64_t{calls.caller} << 32U) | (std::uint64_t{calls.callee} << 1U) | (calls.async ? 1U : 0U);
-    auto found = edges_.find(key);
-    if (found == edges_.end()) {
-        if (edges_.size() >= kMostEdges) {
+void CallGraph::add_to_edge(const Edge& calls, NodeId node) {
+    const auto ends_of = [](const Edge& edge) { return std::tuple(edge.caller, edge.callee, edge.async); };
+    auto place = node == kNone ? kNone : nodes[node].edge;
+    if (place == kNone || ends_of(edges_[place]) != ends_of(calls)) {
+        const auto key =
+            (std::uint64_t{calls.caller} << 32U) | (std::uint64_t{calls.callee} << 1U) | (calls.async ? 1U : 0U);
+        if (edges_.size() >= kMostEdges && !edge_places_.contains(key)) {
             calls_outside_edges += calls.calls;
             return;
         }
-        found = edges_.emplace(key, Edge{.caller = calls.caller, .callee = calls.callee, .async = calls.async}).first;
+        place = edge_places_.try_emplace(key, edges_.size()).first->second;
+        if (place == edges_.size()) {
+            edges_.push_back({.caller = calls.caller, .callee = calls.callee, .async = calls.async});
+        }
+        if (node != kNone) {
+            nodes[node].edge = place;
+        }
     }
-    Edge& edge = found->second;
+    Edge& edge = edges_[place];
     edge.calls += calls.calls;
     edge.async_calls += calls.async_calls;
     edge.total_ns += calls.total_ns;
@@ -66,15 +79,6 @@ void CallGraph::add_anomaly(const Anomaly& anomaly) {
     } else if (const auto mildest = std::ranges::min_element(anomalies, {}, &Anomaly::duration_ns);
                mildest->duration_ns < anomaly.duration_ns) {
         *mildest = anomaly;
-    }
-}
-
-void CallGraph::add_span(const Span& span) {
-    constexpr std::uint64_t kLongNs = 1'000'000;
-    if (spans.size() < kMostSpans + (span.duration_ns >= kLongNs ? kMostLongSpans : 0)) {
-        spans.push_back(span);
-    } else {
-        ++calls_outside_timeline;
     }
 }
 
@@ -99,30 +103,9 @@ std::vector<NodeId> CallGraph::children(NodeId parent) const {
 }
 
 std::vector<Edge> CallGraph::edges() const {
-    std::vector<Edge> sorted;
-    sorted.reserve(edges_.size());
-    for (const auto& [key, edge] : edges_) {
-        sorted.push_back(edge);
-    }
+    auto sorted = edges_;
     std::ranges::sort(sorted, {}, [](const Edge& edge) { return std::tuple(edge.caller, edge.callee, edge.async); });
     return sorted;
-}
-
-std::vector<std::uint64_t> CallGraph::weights_ns() const {
-    std::vector<std::uint64_t> weights(nodes.size());
-    for (auto node = nodes.size() - 1; node != kRootNode; --node) {
-        const CallNode& call = nodes[node];
-        // Never zero for a call that happened, however short. Time in a system call counts only through what
-        // was traced in it: a shell's wait4 would outweigh everything else.
-        const Role role = functions[call.function].role;
-        if (call.times.calls != 0 && (role == Role::function || role == Role::tracepoint)) {
-            weights[node] = std::max({weights[node], call.times.total_ns, call.times.calls});
-        } else if (call.times.anomalies != 0) {
-            weights[node] = std::max(weights[node], call.times.total_ns);
-        }
-        weights[call.parent] = std::max(weights[call.parent], weights[node]);
-    }
-    return weights;
 }
 
 }  // namespace inquest::trace

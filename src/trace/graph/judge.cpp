@@ -1,6 +1,8 @@
 #include "trace/graph/judge.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 namespace inquest::trace {
 namespace {
@@ -11,6 +13,7 @@ constexpr std::uint64_t kCallsToLearn = 30;
 constexpr std::uint64_t kCallsToLearnRoughly = 5;
 constexpr std::uint64_t kEarlyCalls = 100;
 constexpr std::size_t kMostShapes = 16;
+constexpr std::size_t kMostAllowed = 200;
 
 // A healthy disk or network answers within this, so a shorter delay needs less evidence to become usual.
 constexpr std::uint64_t kDeviceNs = 10'000'000;
@@ -49,7 +52,7 @@ bool Judge::is_rare(const Profile& profile, std::uint64_t latency_ns) {
     }
     const auto alike = profile.usual.count_from(latency_ns / kAlikeFactor);
     if (profile.fixed) {
-        return alike < 2 || alike * 1000 < known;
+        return alike * 4 < known;
     }
     if (alike >= 3 && alike * 50 >= known) {
         return false;
@@ -77,7 +80,7 @@ bool Judge::is_a_slow_way(const Profile& profile, const Call& call) {
            std::ranges::any_of(profile.shapes, [](const Shape& shape) { return shape.slow_calls * 2 < shape.calls; });
 }
 
-void Judge::learn_shape(Profile& profile, const Call& call) const {
+void Judge::learn_shape(Profile& profile, const Call& call, std::uint64_t calls) const {
     Shape* shape = profile.shapes.data();
     const Shape* const end = shape + profile.shapes.size();
     while (shape != end && shape->id != call.shape) {
@@ -94,7 +97,7 @@ void Judge::learn_shape(Profile& profile, const Call& call) const {
     if (shape->slow_calls >= 3 && call.latency_ns > kAlikeFactor * (shape->slow_ns / shape->slow_calls)) {
         return;
     }
-    ++shape->calls;
+    shape->calls += calls;
     if (call.latency_ns >= shortest_ns_) {
         ++shape->slow_calls;
         shape->slow_ns += call.latency_ns;
@@ -122,11 +125,21 @@ Judge::Verdict Judge::verdict_on(const Profile& profile, const Call& call) const
 Judge::Verdict Judge::weigh(const Call& call) {
     Profile& profile = profile_of(call.function);
     const Verdict verdict = verdict_on(profile, call);
-    if (!profile.fixed) {
+    if (profile.fixed) {
+        profile.seen.add(call.latency_ns);
+    } else {
         learn_shape(profile, call);
         (verdict == Verdict::stands_out ? profile.flagged : profile.usual).add(call.latency_ns);
     }
     return verdict;
+}
+
+void Judge::learn_quick(FunctionId function, std::uint64_t shape, std::size_t bucket, std::uint64_t calls) {
+    Profile& profile = profile_of(function);
+    if (!profile.fixed) {
+        learn_shape(profile, {.function = function, .shape = shape}, calls);
+    }
+    (profile.fixed ? profile.seen : profile.usual).add_to_bucket(bucket, calls);
 }
 
 // An interrupt, or a hypervisor that takes the CPU away, stretches whichever function happens to run.
@@ -152,11 +165,30 @@ std::uint64_t Judge::stall_level_ns(std::uint64_t time_ns) const {
     return 0;
 }
 
-void Judge::hold(const Call& call, std::vector<Call> inner, const Anomaly& suspect) {
+void Judge::hold(const Call& call, std::vector<Call> inner, Anomaly suspect) {
     if (!suspect.waited()) {
         note_stall(suspect);
     }
-    held_.push_back({call, std::move(inner), suspect});
+    held_.push_back({call, std::move(inner), std::move(suspect)});
+}
+
+// Slow calls that the baseline had too are allowed, until there are far more of them. Then they all count.
+void Judge::confirm(Suspect& suspect, std::vector<Anomaly>& confirmed) {
+    Profile& profile = profiles_[suspect.call.function];
+    const auto least_ns = suspect.call.latency_ns / kAlikeFactor;
+    const auto known = profile.usual.count();
+    const auto alike = profile.usual.count_from(least_ns);
+    if (!profile.fixed || alike < 2 || alike * 1000 < known) {
+        confirmed.push_back(std::move(suspect.anomaly));
+        return;
+    }
+    const double longer = std::max(1.0, static_cast<double>(profile.seen.count()) / static_cast<double>(known));
+    if (static_cast<double>(profile.seen.count_from(least_ns)) > kAlikeFactor * static_cast<double>(alike) * longer) {
+        std::ranges::move(std::exchange(profile.allowed, {}), std::back_inserter(confirmed));
+        confirmed.push_back(std::move(suspect.anomaly));
+    } else if (profile.allowed.size() < kMostAllowed) {
+        profile.allowed.push_back(std::move(suspect.anomaly));
+    }
 }
 
 std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
@@ -170,7 +202,7 @@ std::vector<Anomaly> Judge::confirmed_by(std::uint64_t now_ns) {
         if (call.latency_ns < kAlikeFactor * stall_level_ns(anomaly.start_ns)) {
             ++machine_stalls_;
         } else if (!is_usual_for_its_shape(profiles_[call.function], call) && std::ranges::none_of(inner, excuses)) {
-            confirmed.push_back(anomaly);
+            confirm(held_.front(), confirmed);
         }
     }
     return confirmed;

@@ -1,36 +1,15 @@
 #include "trace/graph/latencies.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace inquest::trace {
 namespace {
-
-constexpr std::uint64_t kLongestNs = std::uint64_t{1} << 50U;
-
-std::size_t bucket_of(std::uint64_t duration_ns) {
-    if (duration_ns < 8) {
-        return duration_ns;
-    }
-    const auto capped = duration_ns < kLongestNs ? duration_ns : kLongestNs;
-    const auto shift = static_cast<std::size_t>(std::bit_width(capped)) - 3;
-    return (shift * 4) + (capped >> shift);
-}
 
 std::uint64_t bucket_start_ns(std::size_t bucket) {
     return bucket < 8 ? bucket : (4 + (bucket % 4)) << ((bucket / 4) - 1);
 }
 
 }  // namespace
-
-void Latencies::add(std::uint64_t duration_ns, std::uint64_t calls) {
-    const auto bucket = bucket_of(duration_ns);
-    if (bucket >= buckets_.size()) {
-        buckets_.resize(bucket + 1);
-    }
-    buckets_[bucket] += calls;
-    count_ += calls;
-}
 
 std::uint64_t Latencies::count_from(std::uint64_t duration_ns) const {
     std::uint64_t calls = 0;

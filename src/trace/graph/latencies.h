@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -15,7 +17,21 @@ public:
         std::uint64_t calls = 0;
     };
 
-    void add(std::uint64_t duration_ns, std::uint64_t calls = 1);
+    static constexpr std::size_t bucket_of(std::uint64_t duration_ns) {
+        constexpr std::uint64_t kLongestNs = std::uint64_t{1} << 50U;
+        const auto capped = std::min(duration_ns, kLongestNs);
+        const auto shift = static_cast<std::size_t>(std::bit_width(capped | 4U)) - 3;
+        return (shift * 4) + (capped >> shift);
+    }
+
+    void add(std::uint64_t duration_ns, std::uint64_t calls = 1) { add_to_bucket(bucket_of(duration_ns), calls); }
+    void add_to_bucket(std::size_t bucket, std::uint64_t calls) {
+        if (bucket >= buckets_.size()) [[unlikely]] {
+            buckets_.resize(bucket + 1);
+        }
+        buckets_[bucket] += calls;
+        count_ += calls;
+    }
 
     std::uint64_t count() const { return count_; }
     // Includes the whole bucket that holds `duration_ns`.

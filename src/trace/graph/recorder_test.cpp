@@ -33,7 +33,7 @@ struct Stage {
     void pause(EventKind why, std::uint64_t ns) {
         play(why);
         now_ns += ns;
-        play(EventKind::wake);
+        play(EventKind::wake, 1);
         play(EventKind::run);
     }
 
@@ -59,10 +59,12 @@ struct Stage {
     FunctionId outer = add("outer");
     FunctionId inner = add("inner");
     FunctionId read = add("read()", Role::system_call);
+    FunctionId disk = add("waiting for the disk", Role::wait);
     Recorder recorder{graph,
                       judge,
                       {.function_at = [](std::uint64_t address) { return static_cast<FunctionId>(address); },
-                       .system_call = [this](std::uint64_t) { return read; }}};
+                       .system_call = [this](std::uint64_t) { return read; },
+                       .wait = [this](std::uint64_t) { return disk; }}};
     std::uint64_t now_ns = kMs;
 };
 
@@ -141,6 +143,127 @@ TEST(Recorder, DropsAHotLeafButNeverAnEntryPoint) {
     EXPECT_EQ(stage.graph.functions[stage.inner].times.calls, 100'000U);
     EXPECT_EQ(stage.graph.functions[stage.outer].times.calls, 150'000U);
     EXPECT_EQ(stage.graph.spans.size(), CallGraph::kMostSpans);
+}
+
+TEST(Recorder, KeepsAWaitForACpuOutOfOwnTimeAndHistogram) {
+    Stage stage;
+    stage.call(stage.outer, [&] { stage.call(stage.inner, [&] { stage.pause(EventKind::preempt, 50 * kMs); }); });
+    const Function& inner = stage.graph.functions[stage.inner];
+
+    EXPECT_EQ(inner.times.runnable_ns / kMs, 50U);
+    EXPECT_LT(inner.times.self_ns + inner.longest_ns + stage.graph.functions[stage.outer].times.self_ns, 1000U);
+}
+
+TEST(Recorder, CountsAPacketsReceiptOnceThoughItRunsInsideTheSender) {
+    Stage stage;
+    stage.call(stage.outer, [&] {
+        stage.play(EventKind::give, 7);
+        stage.play(EventKind::take_packet, 7, kFirstInterruptLane);
+        stage.call(stage.inner, [&] { stage.now_ns += kMs; }, kFirstInterruptLane);
+        stage.play(EventKind::release, kThread, kFirstInterruptLane);
+    });
+
+    EXPECT_GE(stage.graph.functions[stage.inner].times.self_ns, kMs);
+    EXPECT_LT(stage.graph.functions[stage.outer].times.total_ns, 1000U);
+}
+
+// One event at a time, no call can be seen to be a repeat.
+RC_GTEST_PROP(Recorder, SumsRepeatedCallsAsItWouldOneByOne, ()) {
+    Stage whole;
+    Stage single;
+    std::vector<Event> events;
+    const auto add = [&](EventKind kind, std::uint64_t value = 0) {
+        events.push_back({whole.now_ns += *rc::gen::inRange<std::uint64_t>(1, 3000), value, kThread, kind});
+    };
+    for (int turn = 0; turn < 150; ++turn) {
+        const auto way = *rc::gen::inRange(0, 8);
+        add(EventKind::system_call_enter);
+        add(EventKind::enter, whole.outer);
+        for (const FunctionId callee : {whole.inner, way == 1 ? whole.outer : whole.inner}) {
+            add(EventKind::enter, callee);
+            whole.now_ns += way == 2 ? 600'000 : 0;
+            add(EventKind::leave, callee);
+        }
+        if (way == 3) {
+            add(EventKind::preempt);
+            add(EventKind::run);
+        }
+        add(EventKind::leave, whole.outer);
+        add(EventKind::system_call_leave);
+    }
+    whole.recorder.record(events);
+    for (const Event& event : events) {
+        single.recorder.record({&event, 1});
+    }
+    const auto figures = [](const Stage& stage) {
+        std::vector<std::uint64_t> all{stage.graph.spans.size()};
+        for (const FunctionId id : {stage.outer, stage.inner, stage.read}) {
+            const Function& one = stage.graph.functions[id];
+            all.insert(all.end(), {one.times.calls, one.times.total_ns, one.times.self_ns, one.longest_ns,
+                                   one.latencies.count_from(2000), stage.judge.usual(id).count_from(2000)});
+        }
+        for (const CallNode& node : stage.graph.nodes) {
+            all.insert(all.end(), {node.times.calls, node.times.total_ns, node.times.self_ns});
+        }
+        for (const Edge& edge : stage.graph.edges()) {
+            all.insert(all.end(), {edge.calls, edge.total_ns});
+        }
+        return all;
+    };
+    RC_ASSERT(figures(whole) == figures(single));
+}
+
+TEST(Anomalies, ASlowCallHasItsTimelineAndItsFunctionAUsualOne) {
+    Stage stage;
+    stage.calm_reads(100);
+    stage.call(stage.outer, [&] {
+        stage.call(stage.inner);
+        stage.pause(EventKind::sleep, 20 * kMs);
+    });
+    const auto names = [](const Timeline& timeline) {
+        std::vector<std::string> all;
+        std::ranges::transform(timeline, std::back_inserter(all), &TimelineRow::name);
+        return all;
+    };
+    const auto anomalies = stage.anomalies();
+
+    ASSERT_EQ(anomalies.size(), 1U);
+    EXPECT_EQ(anomalies[0].waited_for, stage.disk);
+    EXPECT_THAT(names(anomalies[0].timeline),
+                ElementsAre("outer", "inner", "waiting for the disk", "waiting for a CPU"));
+    EXPECT_THAT(names(stage.graph.functions[stage.outer].usual_call), ElementsAre("outer", "inner"));
+}
+
+TEST(Anomalies, AFewSlowCallsInTheBaselineExcuseAFewButNotAll) {
+    for (const auto [slow_calls, flagged] : {std::pair{3U, 0U}, {40U, 40U}}) {
+        Stage stage;
+        Latencies usual;
+        usual.add(70'000, 197);
+        usual.add(9 * kMs, 3);
+        stage.judge.fix_usual(stage.inner, usual);
+        std::size_t found = 0;
+        for (unsigned turn = 0; turn < slow_calls; ++turn) {
+            stage.call(stage.inner, [&] { stage.pause(EventKind::sleep, 10 * kMs); });
+            found += stage.anomalies().size();
+        }
+        EXPECT_EQ(found, flagged);
+    }
+}
+
+TEST(Anomalies, ACallerThatIsSlowBesidesDoesNotListItsCalleesDelayAgain) {
+    Stage stage;
+    for (int turn = 0; turn < 100; ++turn) {
+        stage.call(stage.outer, [&] { stage.call(stage.inner, [&] { stage.now_ns += 900'000; }); });
+    }
+    stage.call(stage.outer, [&] {
+        stage.call(stage.inner, [&] { stage.pause(EventKind::sleep, 10 * kMs); });
+        stage.pause(EventKind::sleep, 9 * kMs + 500'000);
+    });
+    const auto anomalies = stage.anomalies();
+
+    ASSERT_EQ(anomalies.size(), 2U);
+    EXPECT_EQ(anomalies[0].function, stage.inner);
+    EXPECT_EQ(anomalies[1].function, stage.outer);
 }
 
 TEST(Anomalies, OneDelayIsBlamedOnceOnTheDeepestCall) {

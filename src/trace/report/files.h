@@ -4,9 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "trace/report/baseline.h"
 #include "trace/report/run.h"
 
 namespace inquest::trace {
+
+constexpr int kSummaryVersion = 1;
 
 std::string summary_json(const Run& run);
 std::string report_html(const Run& run);

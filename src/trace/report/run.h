@@ -1,22 +1,28 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "trace/account/account.h"
 #include "trace/graph/call_graph.h"
 #include "trace/graph/judge.h"
 
 namespace inquest::trace {
 
+struct Baseline;
+
 // What every output is made from. All texts are printable.
 struct Run {
     const CallGraph& graph;
     const Judge& judge;
-    const Baseline& baseline;
+    const Baseline* baseline = nullptr;
 
-    std::string subsystems;
+    std::string subsystems;  // empty: only the account was kept
+    std::string excluded;
     std::string target;
     std::string kernel;
     std::string engine;
@@ -27,6 +33,8 @@ struct Run {
     std::uint64_t attach_ns = 0;
     std::uint64_t detach_ns = 0;
     std::uint64_t lost_events = 0;
+    std::optional<int> exit_status;  // of a command that ended before its trace did
+    Account account;
     std::unordered_map<LaneId, std::string> thread_names;
     std::vector<std::string> notices;
 };
@@ -43,14 +51,18 @@ std::vector<FunctionId> listed_functions(const Run& run);
 // The run's notices, and one for each thing that was lost or left out.
 std::vector<std::string> all_notices(const Run& run);
 
-// The nodes that were reached, most important first; a parent always comes before its children.
-std::vector<NodeId> nodes_by_importance(const CallGraph& graph);
-
-struct Change {
-    FunctionId function = kNone;
-    Times before;  // no calls: it is new
+// The own time of the traced functions, the largest first.
+struct SubsystemTime {
+    std::string name;
+    std::uint64_t calls = 0;
+    std::uint64_t ran_ns = 0;
+    std::uint64_t waited_ns = 0;
 };
-// Functions whose mean time of their own halved or doubled since the baseline, or that are new; the costliest first.
-std::vector<Change> changes_from_baseline(const Run& run);
+std::vector<SubsystemTime> times_by_subsystem(const Run& run);
+
+// "4.20 ms", and "-" for none.
+std::string time_text(std::uint64_t ns);
+// "1 call", "2 calls"
+std::string counted(std::uint64_t count, std::string_view noun);
 
 }  // namespace inquest::trace

@@ -49,6 +49,16 @@ std::string subsystem_of_module(std::string_view module) {
     return std::string(module.starts_with("tcp_") ? "tcp" : module);
 }
 
+SubsystemTable::SubsystemTable() : homes_(parse_table(built_in_table())) {}
+
+std::string SubsystemTable::subsystem_of(std::string_view function, std::string_view module) const {
+    if (!module.empty()) {
+        return subsystem_of_module(module);
+    }
+    const auto home = homes_.find(function.substr(0, function.find('.')));
+    return std::string(home == homes_.end() ? "" : home->second);
+}
+
 std::vector<Probe> parse_function_list(std::string_view text) {
     std::vector<Probe> functions;
     functions.reserve(static_cast<std::size_t>(std::ranges::count(text, '\n')));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace inquest::trace {
@@ -24,6 +25,17 @@ std::vector<Probe> parse_function_list(std::string_view text);
 void label_built_in(std::vector<Probe>& functions, std::string_view table);
 
 std::string_view built_in_table();
+
+// For single names, which have no neighbours to go by.
+class SubsystemTable {
+public:
+    SubsystemTable();
+    // Empty if it is in none that we know.
+    std::string subsystem_of(std::string_view function, std::string_view module) const;
+
+private:
+    std::unordered_map<std::string_view, std::string_view> homes_;
+};
 
 // nfsv4 is part of nfs.
 std::string subsystem_of_module(std::string_view module);

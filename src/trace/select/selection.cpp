@@ -28,6 +28,7 @@ constexpr auto kDangerous = std::to_array<std::string_view>({
     "__bpf_ringbuf_*",
     "bpf_get_func_ip*",
     "bpf_session_*",
+    "*_from_kernel_nofault*",
     "ftrace_*",
     "fprobe_*",
     "rethook_*",
