@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/agent_cost.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "daemon/hub_checks.h"
@@ -50,6 +51,7 @@ int run_doctor(const Arguments& arguments) {
     const auto config = config_from(arguments);
     auto checks = product().check_sources(
         config, {.capture = true, .remote = true, .local = true, .cgroup = arguments.value("cgroup")});
+    std::ranges::move(check_agent_cost(), std::back_inserter(checks));
     std::ranges::move(check_hubs(config.get<HubConfig>()), std::back_inserter(checks));
     std::ranges::move(check_receivers(config.get<Receivers>(), is_only_an_agent(config.get<HubConfig>())),
                       std::back_inserter(checks));
