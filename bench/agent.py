@@ -21,7 +21,7 @@ from lab.data.history import made_up_store
 from lab.netns.flow import flow_program
 from lab.netns.one_router import OneRouter
 
-KEYS = {"chi-1": 2000, "chi-2": 20_000}
+KEYS = {"chi-1": 2000, "chi-2": 20_000, "chi-3": 0}
 MINUTES = 2
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -36,8 +36,9 @@ def resident_mb(agent: Daemon) -> float:
 
 def under_load(net: OneRouter) -> list[Figure]:
     agents = {name: net[name].start_agent() for name in KEYS}
-    for name, count in KEYS.items():
-        net[name].spawn([flow_program(net.lab), "keys", net["ny-1"].address, 10_000, count, MINUTES * MINUTE + 10],
+    few, many, idle = KEYS
+    for name in (few, many):
+        net[name].spawn([flow_program(net.lab), "keys", net["ny-1"].address, 10_000, KEYS[name], MINUTES * MINUTE + 10],
                         uid=5001)
     time.sleep(5)
     cpu: dict[str, list[float]] = {name: [] for name in KEYS}
@@ -51,13 +52,14 @@ def under_load(net: OneRouter) -> list[Figure]:
         for name in KEYS:
             cpu[name].append((cpu_seconds(net[name]) - before[name]) / (time.monotonic() - began))
             memory[name].append(most[name])
-    for name, agent in agents.items():
+    for agent in agents.values():
         agent.stop()
-        (row,) = agent.query("who", "--by", "uid", "--where", "uid=5001")["rows"]
+    for name in (few, many):
+        (row,) = agents[name].query("who", "--by", "uid", "--where", "uid=5001")["rows"]
         if row["sent_packets"] < KEYS[name] * MINUTES * MINUTE:
             raise RuntimeError(f"the agent of {name} counted only {row['sent_packets']} packets")
-    few, many = KEYS
-    return [Figure("2,000 keys a second: share of a core", cpu[few], "{:.2%}", "0.3%"),
+    return [Figure("idle: share of a core", cpu[idle], "{:.2%}", "0.02%"),
+            Figure("2,000 keys a second: share of a core", cpu[few], "{:.2%}", "0.2%"),
             Figure("2,000 keys a second: memory", memory[few], "{:.1f} MB", "30 MB"),
             Figure("20,000 keys a second: CPU against 2,000", ratios(cpu[many], cpu[few]), "{:.1f} times", "10 times"),
             Figure("20,000 keys a second: memory", memory[many], "{:.1f} MB")]

@@ -6,7 +6,7 @@ router run on one CPU, so every instruction that a tool adds to a packet's path 
 other CPUs. "Empty programs" are BPF programs that do nothing, on inquest's hooks.
 
 There is no network card. A card would make each packet more expensive, and every tool's share of the cost smaller.
-inquest is cheapest when packets of one flow follow each other, so one flood alternates between two ports.
+A tool may be cheaper when packets of one flow follow each other, so one flood alternates between two ports.
 
 The speed of a shared machine varies by a third within seconds. So bursts of about 50 ms alternate between the watched
 host and an identical unwatched host, and a run is the median of 10 such pairs. The unwatched host shares the kernel, so
@@ -34,7 +34,7 @@ TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state"
 PINNED = ["taskset", "-c", "0"]
 BULK, FLOOD, REQUESTS = "bulk TCP", "64-byte UDP flood", "small TCP requests and replies"
 TURNS = "the flood, to two ports in turn"
-TARGETS = {BULK: "0.99", FLOOD: "0.95", TURNS: "", REQUESTS: "0.95"}
+TARGETS = {BULK: "0.99", FLOOD: "0.96", TURNS: "0.95", REQUESTS: "0.97"}
 FLOOR = "empty programs"
 
 Speeds = dict[str, float]

@@ -1,5 +1,5 @@
-// The way of every packet. Packets come in runs, so most end in their CPU's cache, with no hashing and no shared cache
-// line. The agent reads the caches with the table.
+// The way of every packet. Few flows are busy at once, so most end in their CPU's cache, with no hashing and no shared
+// cache line. The agent reads the caches with the table.
 #pragma once
 
 #include "traffic/probe/tables.bpf.h"
@@ -32,11 +32,21 @@ static __noinline void read_clock(struct cpu_cache* cache) {
     cache->window = NUMBERS + now_ns / WINDOW_NS % NUMBERS;
 }
 
+static __always_inline struct cpu_cache* cache_for(__u32 odd, __u32 kind, enum direction direction,
+                                                   const struct traffic_key* key) {
+    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
+    struct cpu_cache_slots* all = bpf_map_lookup_elem(&cpu_caches, &index);
+    // The address's last byte is the word's highest.
+    __u64 slot = (key->flow.peer.words[3] >> 24) + key->flow.port + key->flow.role + key->owner.uid;
+    // Or the compiler, which knows the range better than the verifier, leaves the mask out.
+    asm volatile("" : "+r"(slot));
+    return all ? &all->slots[slot & (CPU_CACHE_SLOTS - 1)] : NULL;
+}
+
 // Counts the packets only if this CPU's cache is already theirs. Inlined, `key` never leaves the registers.
 static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct traffic_key* key, __u8 dscp,
                                            enum direction direction, __u32 bytes, __u32 packets) {
-    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
-    struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
+    struct cpu_cache* cache = cache_for(odd, kind, direction, key);
     if (!cache || !try_lock(&cache->busy)) {
         return false;
     }
@@ -52,8 +62,7 @@ static __always_inline bool count_in_cache(__u32 odd, __u32 kind, const struct t
 
 static __always_inline void count_packets(__u32 odd, __u32 kind, const struct traffic_key* key,
                                           enum direction direction, struct wire_size size, __s64 padding) {
-    const __u32 index = (odd * CPU_CACHE_KINDS + kind) * 2 + direction;
-    struct cpu_cache* cache = bpf_map_lookup_elem(&cpu_caches, &index);
+    struct cpu_cache* cache = cache_for(odd, kind, direction, key);
     if (!cache) {
         return;
     }

@@ -41,17 +41,22 @@ std::string_view Markings::on_wire(const Rows& owned, std::size_t row, direction
 }
 
 void Markings::correct(Rows& owned) const {
-    bool any = false;
-    for (std::size_t row = 0; has_marks_ && !any && row < owned.size(); ++row) {
-        const auto own = owned.key(row, traffic::dscp);
-        any = on_wire(owned, row, SENT) != own || on_wire(owned, row, RECEIVED) != own;
+    if (!has_marks_) {
+        return;
     }
-    if (!any) {
+    std::vector<std::uint32_t> right;
+    std::vector<std::uint32_t> wrong;
+    for (std::uint32_t row = 0; row < owned.size(); ++row) {
+        const auto own = owned.key(row, traffic::dscp);
+        (on_wire(owned, row, SENT) == own && on_wire(owned, row, RECEIVED) == own ? right : wrong).push_back(row);
+    }
+    if (wrong.empty()) {
         return;
     }
     Rows corrected(owned.dataset());
+    corrected.merge_rows(owned, right);
     std::array<std::string_view, traffic::key_count> texts;
-    for (std::size_t row = 0; row < owned.size(); ++row) {
+    for (const auto row : wrong) {
         for (std::size_t column = 0; column < texts.size(); ++column) {
             texts[column] = owned.key(row, column);
         }

@@ -39,7 +39,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 2 * CPU_CACHE_KINDS * 2);
     __type(key, __u32);
-    __type(value, struct cpu_cache);
+    __type(value, struct cpu_cache_slots);
 } cpu_caches SEC(".maps");
 
 struct {

@@ -108,6 +108,13 @@ struct cpu_cache {
     __u32 window;
 };
 
+// A few flows may take turns, so each has a slot by its key.
+enum { CPU_CACHE_SLOTS = 8 };
+
+struct cpu_cache_slots {
+    struct cpu_cache slots[CPU_CACHE_SLOTS];
+};
+
 // A per-CPU cache's index is (table * CPU_CACHE_KINDS + kind) * 2 + direction.
 enum { CPU_CACHE_OF_OWNERS, CPU_CACHE_OF_UPLINKS, CPU_CACHE_OF_TUNNELS, CPU_CACHE_KINDS };
 

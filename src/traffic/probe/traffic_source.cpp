@@ -28,24 +28,17 @@ void drop_empty_rows(Rows& rows) {
         const auto values = rows.values(row);
         return std::ranges::max(values.first(traffic::sent_peak)) == 0 && values[traffic::missed_packets] == 0;
     };
-    std::size_t row = 0;
-    while (row < rows.size() && !is_empty(row)) {
-        ++row;
-    }
-    if (row == rows.size()) {
-        return;
-    }
-    Rows kept(rows.dataset());
-    std::array<std::string_view, traffic::key_count> texts;
-    for (row = 0; row < rows.size(); ++row) {
+    std::vector<std::uint32_t> filled;
+    for (std::uint32_t row = 0; row < rows.size(); ++row) {
         if (!is_empty(row)) {
-            for (std::size_t column = 0; column < texts.size(); ++column) {
-                texts[column] = rows.key(row, column);
-            }
-            kept.add(kept.row(texts), rows, row);
+            filled.push_back(row);
         }
     }
-    rows = std::move(kept);
+    if (filled.size() != rows.size()) {
+        Rows kept(rows.dataset());
+        kept.merge_rows(rows, filled);
+        rows = std::move(kept);
+    }
 }
 
 void forget_delays(KernelRows& rows) {
@@ -62,7 +55,7 @@ public:
           probe_(config.get<CaptureConfig>(), site_names_.size(), cgroup_directory),
           owners_(probe_.skeleton(), cgroup_directory),
           devices_(probe_, {sites_, site_names_, config.get<CaptureConfig>().uplinks}, cgroup_directory),
-          cpu_caches_(libbpf_num_possible_cpus()) {
+          cpu_caches_(std::size_t{CPU_CACHE_SLOTS} * libbpf_num_possible_cpus()) {
         probe_.skeleton().bss->host.has_ipvs = has_ipvs();
         probe_.attach_to_sockets();
         // What the uplinks counted while the sockets' hooks were not yet there would pass for unattributed.
@@ -220,7 +213,10 @@ private:
     table_use read_table(unsigned odd, const DeviceWatcher::View& view, KernelRows& rows) {
         const auto take = [&](const traffic_key& key, const traffic_counts& counts) { rows.emplace_back(key, counts); };
         auto& probe = probe_.skeleton();
-        drain_map<traffic_key, traffic_counts>(odd != 0 ? probe.maps.odd_table : probe.maps.even_table, take);
+        // Draining visits every bucket, however few rows there are.
+        if (const auto& use = probe.bss->table_uses[odd]; use.owner_rows + use.device_rows != 0) {
+            drain_map<traffic_key, traffic_counts>(odd != 0 ? probe.maps.odd_table : probe.maps.even_table, take);
+        }
         const int fd = bpf_map__fd(probe.maps.cpu_caches);
         for (__u32 index = odd * CPU_CACHE_KINDS * 2; index < (odd + 1) * CPU_CACHE_KINDS * 2; ++index) {
             if (bpf_map_lookup_elem(fd, &index, cpu_caches_.data()) < 0) {
@@ -271,8 +267,8 @@ private:
     ProgramBarrier barrier_;
     OwnerNames owners_;
     DeviceWatcher devices_;
-    std::vector<cpu_cache> cpu_caches_;
-    KernelRows handed_over_;  // From the tables of earlier programs.
+    std::vector<cpu_cache> cpu_caches_;  // Each CPU's slots.
+    KernelRows handed_over_;             // From the tables of earlier programs.
     Tunnels tunnels_{{read_wireguard, read_ipsec}};
     Guests guests_;
     Relays relays_;
