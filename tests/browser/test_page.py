@@ -42,7 +42,8 @@ def test_the_page_leads_to_the_culprit_of_the_labs_incident():
 
 def test_anything_in_a_month_of_a_fleet_can_be_found():
     with Lab() as lab:
-        host, now = lab.namespace("hub"), int(time.time()) // 60 * 60
+        # The hosts are silent already. They must not become so between a view and its command.
+        host, now = lab.namespace("hub"), int(time.time()) // 60 * 60 - 120
         config = fleet_month.write(lab.directory, now, storage_hours=10)
         since = (now - fleet_month.DAYS * 86400) // 3600 * 3600
         run_in_browser(host, "fleet.test.mjs", url=start_web(host, lab.directory / "data", config), since=since,
