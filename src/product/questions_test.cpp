@@ -39,7 +39,7 @@ protected:
         network.links = {{.name = "ny:chi", .carries = {{"ny", "chi"}}, .members = {{"edge", "wan0"}}}};
     }
 
-    void live(Seconds seconds) {
+    void live(Seconds seconds, std::uint64_t switch_bytes = kAll) {
         struct Work {
             std::string_view user, job, peer, protocol;
             std::uint64_t bytes;
@@ -68,7 +68,7 @@ protected:
 
         Frame polled{.start = now, .coverage = {{switches::source("edge", "wan0"), range}}};
         polled.rows(switches::dataset())
-            .add({"edge", "wan0", "out"}, {kAll, 5, 0, 0, static_cast<std::uint64_t>(seconds), 0, 8 * kAll});
+            .add({"edge", "wan0", "out"}, {switch_bytes, 5, 0, 0, static_cast<std::uint64_t>(seconds), 0, 8 * kAll});
         history.add("hub", std::move(polled));
         now += seconds;
     }
@@ -269,6 +269,13 @@ TEST_F(Questions, WhyNamesAFullLinkWhoseCapacityOnlyItsSwitchKnows) {
         live(1);
     }
     EXPECT_THAT(ask("why", {}).title, HasSubstr("The link ny:chi on the way was 100% full"));
+}
+
+TEST_F(Questions, WhyNamesALinkThatWasFullForMostOfTheWait) {
+    for (int second = 0; second < 10; ++second) {
+        live(1, second < 4 ? kAll / 2 : kAll);
+    }
+    EXPECT_THAT(ask("why", {}).title, HasSubstr("The link ny:chi on the way was full for 6 s of 10 s."));
 }
 
 TEST_F(Questions, WhyCallsALinkFullOnlyIfItsSwitchDoes) {

@@ -5,7 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "base/units.h"
 #include "links/query/claim.h"
+#include "links/query/health.h"
 #include "links/query/link_load.h"
 #include "links/query/link_tables.h"
 #include "links/query/links.h"
@@ -37,6 +39,24 @@ std::vector<const LinkConfig*> links_between(const QueryInput& input, const io::
     return links;
 }
 
+// Empty if the link had room for most of the time.
+std::string fullness_in_words(const QueryInput& input, const LinkConfig& link, const LinkReport& report) {
+    const auto total = report.total();
+    const double use = total.balance.use_of(report.capacities.link).value_or(0);
+    if (const double highest_use = report.highest_use(total).value_or(0); highest_use >= kFullLink) {
+        return fmt::format("{} link {} on the way was {:.0f}% full.", use < kFullLink ? "One member of the" : "The",
+                           link.name, 100 * (use < kFullLink ? highest_use : use));
+    }
+    // The seconds in which waiting begins and ends lower the mean, and so does a switch's cached counter.
+    const auto health = health_of(link_input(input, Detail::of_owners()), link, report);
+    const Seconds full = figures_of(health, report, total).full_seconds.value_or(0);
+    if (2 * full <= total.range.length()) {
+        return "";
+    }
+    return fmt::format("The link {} on the way was full for {} of {}.", link.name, format_seconds(full),
+                       format_seconds(total.range.length()));
+}
+
 }  // namespace
 
 std::optional<Address> address_of_server(std::string_view server) {
@@ -57,15 +77,11 @@ std::string add_full_links(const QueryInput& input, const io::Place& place, Time
                           .now = input.query.now,
                           .limit = kFillersShown};
         const auto report = report_on(link_input(input, Detail::of_owners()), *link, range, 0, LinkSeconds::counted);
-        const auto total = report.total();
-        const double use = total.balance.use_of(report.capacities.link).value_or(0);
-        const double highest_use = report.highest_use(total).value_or(0);
-        if (highest_use < kFullLink) {
+        const auto fullness = fullness_in_words(input, *link, report);
+        if (fullness.empty()) {
             continue;
         }
-        text +=
-            fmt::format(" {} link {} on the way was {:.0f}% full. {}", use < kFullLink ? "One member of the" : "The",
-                        link->name, 100 * (use < kFullLink ? highest_use : use), claim_about(report, total).sentence);
+        text += fmt::format(" {} {}", fullness, claim_about(report, report.total()).sentence);
         auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
         section.name = "link:" + link->name;
         section.title = "Who filled " + link->name;
