@@ -13,6 +13,7 @@
 #include "bpf/standby.h"
 #include "io/capture/protocol.h"
 #include "nfs.skel.h"
+#include "owner/shared_maps.h"
 
 namespace inquest {
 namespace {
@@ -78,6 +79,7 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
     const auto load = [&](bool hooks_functions) {
         return load_skeleton<nfs_bpf>("NFS",
                                       [&](nfs_bpf& probe) {
+                                          share_owner_maps(probe.obj);
                                           probe.rodata->has_nfs = has_nfs;
                                           probe.rodata->watches_whole_host = whole_host;
                                           bpf_program__set_autoload(probe.progs.begin_read, has_nfs);
