@@ -1,11 +1,26 @@
 #pragma once
 
-#include <array>
 #include <memory>
+#include <span>
 
 #include "bpf/handles.h"
 
 namespace inquest {
+
+// Takes these rows out of a hash map that no program is writing to, and returns how many of them were there. It visits
+// no other bucket, but makes two system calls for each key.
+template <class Key, class Value>
+std::size_t drain_keys(const bpf_map* map, std::span<const Key> keys, auto take) {
+    std::size_t found = 0;
+    for (const Key& key : keys) {
+        if (Value value; bpf_map_lookup_elem(bpf_map__fd(map), &key, &value) == 0 &&
+                         bpf_map_delete_elem(bpf_map__fd(map), &key) == 0) {
+            take(key, value);
+            ++found;
+        }
+    }
+    return found;
+}
 
 // Empties a hash map that no program is writing to, calling `take(key, value)` for each row.
 template <class Key, class Value>

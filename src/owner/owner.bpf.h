@@ -70,6 +70,19 @@ static __always_inline __u64 current_stamp(void) {
     return has_typed_task ? process_stamp(bpf_get_current_task_btf()) : probe_current_stamp();
 }
 
+// A cheaper stamp that is good for one jiffy. A fork, an exec and a change of user each make new credentials, and a
+// move makes a new css_set. The kernel frees both only after an RCU grace period, so their addresses are not yet used
+// again.
+static __always_inline __u64 current_brief_stamp(void) {
+    const struct task_struct* task = has_typed_task ? bpf_get_current_task_btf() : (const void*)bpf_get_current_task();
+    const __u64 cred = address_of(has_typed_task ? task->real_cred : BPF_CORE_READ(task, real_cred));
+    return cred + 0x7f4a7c15 * address_of(has_typed_task ? task->cgroups : BPF_CORE_READ(task, cgroups));
+}
+
+static __always_inline bool is_same_owner(const struct owner* a, const struct owner* b) {
+    return a->program == b->program && a->cgroup == b->cgroup && a->uid == b->uid;
+}
+
 // True if `cgroup` is the one with this id or lies below it. `level` is that one's depth; 0 is the root.
 static __always_inline bool cgroup_is_under(struct cgroup* cgroup, __u64 id, int level) {
     struct cgroup* ancestor = NULL;

@@ -39,9 +39,17 @@ struct sighting {
     __u32 gso_segs;
 };
 
+static __always_inline struct sighting sighting_on_tcx(const struct __sk_buff* skb, enum reach reach) {
+    const __u32 link_bytes = reach == AFTER_ETHERNET ? ETHERNET_BYTES : 0;
+    return (struct sighting){skb, skb, skb->ifindex, skb->len - link_bytes, skb->gso_size, skb->gso_segs};
+}
+
 // The header's own figure leaves out the link's padding, but cannot describe a buffer of over 64 kB.
 static __always_inline struct wire_size size_on_device(const struct sighting* seen, const struct packet* packet) {
-    const bool oversized = seen->gso_size && packet->stated_bytes <= IPV6_BYTES;
+    if (!seen->gso_size) {
+        return (struct wire_size){packet->stated_bytes, 1};
+    }
+    const bool oversized = packet->stated_bytes <= IPV6_BYTES;
     return size_on_wire(oversized ? seen->bytes : packet->stated_bytes, packet->header_bytes, seen->gso_size,
                         seen->gso_segs);
 }
@@ -60,36 +68,44 @@ static __always_inline bool may_be_closed(const struct sighting* seen, enum reac
     return !sk || sk->state != BPF_TCP_ESTABLISHED;
 }
 
-static __always_inline bool count_in_uplink_cache(const struct sighting* seen, const void* from, enum reach reach,
-                                                  struct packet* packet, __u32 ip_bytes, enum direction direction) {
-    if (direction == RECEIVED ? host.has_ipsec : host.any) {
-        const __u32* words = words_in_place(from, reach, ip_bytes / 4 + (packet->protocol == TCP ? 3 : 2));
-        if (direction == RECEIVED || !words ||
-            (host.has_guests && is_awaited(words, packet, ip_bytes, address_of(seen->skb))) ||
-            (host.has_ipvs && has_left_ipvs(address_of(seen->skb)))) {
-            return false;
-        }
+// Whether something that the host uses needs a closer look at this packet.
+static __always_inline bool host_needs_closer_look(const void* skb, const void* from, enum reach reach, bool is_v6,
+                                                   enum direction direction) {
+    if (direction == RECEIVED || !host.any) {
+        return direction == RECEIVED && host.has_ipsec;
     }
-    struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = seen->device}};
-    set_ends(&key.flow, packet, direction);
-    const struct wire_size size = size_on_device(seen, packet);
-    return count_in_cache(epoch & 1, CPU_CACHE_OF_UPLINKS, &key, packet->dscp, direction, size.bytes, size.packets);
+    const __u32 ip_bytes = is_v6 ? IPV6_BYTES : IPV4_BYTES;
+    const __u32* words = words_in_place(from, reach, ip_bytes / 4 + 3);
+    if (!words) {
+        return true;
+    }
+    struct packet packet = {.protocol = is_v6 ? words[1] >> 16 : words[2] >> 8};
+    return (host.has_guests && is_awaited(words, &packet, ip_bytes, address_of(skb))) ||
+           (host.has_ipvs && has_left_ipvs(address_of(skb)));
 }
 
-// The short way, for a plain packet between the same two addresses as the last.
-static __always_inline bool count_plain_at_uplink(const struct sighting* seen, const void* from, enum reach reach,
-                                                  bool is_v6, enum direction direction) {
+// The short way, for a plain packet between two addresses that this CPU has just seen. On tcx, `seen` has only `skb`.
+static __always_inline bool count_plain_at_uplink(struct sighting seen, const void* from, enum reach reach, bool is_v6,
+                                                  enum direction direction) {
+    if (host_needs_closer_look(seen.skb, from, reach, is_v6, direction)) {
+        return false;
+    }
+    struct cpu_cache_slots* caches = caches_for(epoch & 1, CPU_CACHE_OF_UPLINKS, direction);
+    forget_loads();
     struct packet packet;
-    if (is_v6) {
-        return parse_plain_tcp(from, reach, true, &packet) && !may_be_closed(seen, reach, &packet, direction) &&
-               count_in_uplink_cache(seen, from, reach, &packet, IPV6_BYTES, direction);
+    if (!caches || (parse_plain_tcp(from, reach, is_v6, &packet)
+                        ? may_be_closed(&seen, reach, &packet, direction)
+                        : is_v6 || !parse_plain_udp(from, reach, &packet) || is_tunnel_port(packet.destination_port))) {
+        return false;
     }
-    if (parse_plain_tcp(from, reach, false, &packet)) {
-        return !may_be_closed(seen, reach, &packet, direction) &&
-               count_in_uplink_cache(seen, from, reach, &packet, IPV4_BYTES, direction);
+    if (reach != IN_COPY) {
+        seen = sighting_on_tcx(seen.skb, reach);
     }
-    return parse_plain_udp(from, reach, &packet) && !is_tunnel_port(packet.destination_port) &&
-           count_in_uplink_cache(seen, from, reach, &packet, IPV4_BYTES, direction);
+    struct traffic_key key = {.owner = {.program = PROGRAM_UPLINK, .cgroup = seen.device}};
+    set_ends(&key.flow, &packet, direction);
+    const struct wire_size size = size_on_device(&seen, &packet);
+    return count_in_cache(cache_at(caches, slot_of_key(&key)), CPU_CACHE_OF_UPLINKS, &key, packet.dscp, size.bytes,
+                          size.packets);
 }
 
 __noinline int parse_inner_packet(struct __sk_buff* skb, __u32 offset, struct packet* inner) {
@@ -179,7 +195,7 @@ static __always_inline void count_at_tap(const struct sighting* seen, enum reach
     set_role(&key.flow, &packet, of_vm, role);
     key.flow.dscp = packet.dscp;
     const struct wire_size size = size_on_device(seen, &packet);
-    count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, &key, of_vm, size, padding_if_any(size));
+    count_packets(epoch & 1, CPU_CACHE_OF_OWNERS, slot_of_key(&key), &key, of_vm, size, padding_if_any(size), NULL);
 }
 
 static __always_inline struct socket_state* state_of_sender(const struct sighting* seen, enum reach reach) {
@@ -270,8 +286,8 @@ static __always_inline void count_at_device(const struct sighting* seen, enum re
     }
     const struct packet outer = {.stated_bytes = stated_bytes,
                                  .header_bytes = key.flow.port ? offset + packet.header_bytes : header_bytes};
-    count_packets(odd, key.owner.program == PROGRAM_UPLINK ? CPU_CACHE_OF_UPLINKS : CPU_CACHE_OF_TUNNELS, &key,
-                  direction, size_on_device(seen, &outer), 0);
+    count_packets(odd, key.owner.program == PROGRAM_UPLINK ? CPU_CACHE_OF_UPLINKS : CPU_CACHE_OF_TUNNELS,
+                  slot_of_key(&key), &key, direction, size_on_device(seen, &outer), 0, NULL);
     if (direction == SENT && host.has_ipvs) {
         count_after_ipvs(seen, reach, &packet, &key);
     }
@@ -283,16 +299,16 @@ static __always_inline int count_on_tcx(struct __sk_buff* skb, enum reach reach,
     if (type != bpf_htons(ETHERTYPE_IPV4) && type != bpf_htons(ETHERTYPE_IPV6)) {
         return NEXT_FILTER;
     }
-    const __u32 link_bytes = reach == AFTER_ETHERNET ? ETHERNET_BYTES : 0;
     if (use == DEVICE_UPLINK && reach == AFTER_ETHERNET) {
-        const struct sighting seen = {skb, skb, skb->ifindex, skb->len - link_bytes, skb->gso_size, skb->gso_segs};
-        if (count_plain_at_uplink(&seen, skb, reach, type == bpf_htons(ETHERTYPE_IPV6), direction)) {
+        // Twice, so that each family has code of its own.
+        if (type == bpf_htons(ETHERTYPE_IPV4)
+                ? count_plain_at_uplink((struct sighting){skb}, skb, reach, false, direction)
+                : count_plain_at_uplink((struct sighting){skb}, skb, reach, true, direction)) {
             return NEXT_FILTER;
         }
-        // Or the compiler keeps for the long way what the short way has read, at the short way's cost.
-        asm volatile("" ::: "memory");
+        forget_loads();
     }
-    const struct sighting seen = {skb, skb, skb->ifindex, skb->len - link_bytes, skb->gso_size, skb->gso_segs};
+    const struct sighting seen = sighting_on_tcx(skb, reach);
     __u8 first_address_byte = 0;
     if (use != DEVICE_TAP) {
         count_at_device(&seen, reach, use == DEVICE_UPLINK ? PROGRAM_UPLINK : PROGRAM_TUNNEL, direction);
@@ -372,10 +388,11 @@ static __always_inline int count_at_tracepoint(const struct sk_buff* skb, enum d
     if (use == DEVICE_UPLINK) {
         __u32 words[PLAIN_WORDS];
         bpf_probe_read_kernel(words, sizeof words, seen.header);
-        if (count_plain_at_uplink(&seen, words, IN_COPY, type == bpf_htons(ETHERTYPE_IPV6), direction)) {
+        if (type == bpf_htons(ETHERTYPE_IPV4) ? count_plain_at_uplink(seen, words, IN_COPY, false, direction)
+                                              : count_plain_at_uplink(seen, words, IN_COPY, true, direction)) {
             return 0;
         }
-        asm volatile("" ::: "memory");
+        forget_loads();
     }
     count_at_device(&seen, IN_MEMORY, use == DEVICE_UPLINK ? PROGRAM_UPLINK : PROGRAM_TUNNEL, direction);
     return 0;

@@ -178,7 +178,8 @@ static __always_inline const __u32* words_in_place(const void* from, enum reach 
 
 // IPv4 without options, of this protocol, and no later fragment.
 static __always_inline bool is_plain_ipv4(const __u32* words, __u8 protocol) {
-    return (__u8)words[0] == 0x45 && (__u8)(words[2] >> 8) == protocol && (words[1] & 0xff1f0000) == 0;
+    const __u8* bytes = (const __u8*)words;
+    return bytes[9] == protocol && bytes[0] == 0x45 && (words[1] & 0xff1f0000) == 0;
 }
 
 // Nearly every packet is TCP or UDP with nothing unusual in its headers. These two read such a packet at fixed offsets,

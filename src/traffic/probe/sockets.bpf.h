@@ -167,8 +167,10 @@ __noinline int take_ownership(struct socket_state* state, __u64 stamp) {
         return 0;
     }
     const __u32 now = epoch;
-    const struct owner* before = &state->key.owner;
-    const bool changes = before->program != owner.program || before->cgroup != owner.cgroup || before->uid != owner.uid;
+    const bool changes = !is_same_owner(&state->key.owner, &owner);
+    if (changes && state->has_sent_plain && state->protocol == UDP) {
+        __sync_fetch_and_add(&handovers, 1);
+    }
     const bool moves = changes && state->unread_epoch == now && state->unread_packets;
     const __s64 bytes = (__s64)state->unread_bytes;
     const __s64 packets = state->unread_packets;

@@ -12,6 +12,7 @@ struct traffic_counts no_counts;
 // The agent adds one to switch tables. A program reads it once, and passes it on.
 __u32 epoch;
 struct table_use table_uses[2];
+struct listed_rows listed_rows[2];
 
 union host_setup host;
 struct tunnel_settings tunnels;
@@ -123,6 +124,11 @@ static __always_inline struct traffic_counts* make_row(__u32 odd, const struct t
     struct table_use* use = use_of(odd);
     if (has_room(use, key) && (odd ? bpf_map_update_elem(&odd_table, key, &no_counts, BPF_NOEXIST)
                                    : bpf_map_update_elem(&even_table, key, &no_counts, BPF_NOEXIST)) == 0) {
+        __u64 row = use->owner_rows + use->device_rows;
+        asm volatile("" : "+r"(row));
+        if (row < LISTED_ROWS) {
+            listed_rows[lowest_bit(odd)].keys[row] = *key;
+        }
         __sync_fetch_and_add(is_of_device(key) ? &use->device_rows : &use->owner_rows, 1);
         __sync_fetch_and_add(owner_quota(use, &key->owner), 1);
     }

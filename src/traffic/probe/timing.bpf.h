@@ -17,8 +17,12 @@ static __always_inline bool was_at_window(struct timing* timing, const struct tc
     return timing->jiffies_at_window != before || BPF_CORE_READ_BITFIELD_PROBED(tcp, chrono_type) == RWND_LIMITED;
 }
 
+static __always_inline bool timing_is_due(const struct socket_state* state) {
+    return state->timing.checked_jiffy != (__u32)bpf_jiffies64();
+}
+
 __noinline int time_segment(struct socket_state* state, __u64 sk, __u32 sequence, __u32 is_prompt) {
-    if (!state || state->timing.checked_jiffy == (__u32)bpf_jiffies64()) {
+    if (!state || !timing_is_due(state)) {
         return 0;
     }
     const struct tcp_sock* tcp = (const void*)sk;

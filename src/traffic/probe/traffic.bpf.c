@@ -35,34 +35,40 @@ static __always_inline __u32 peer_hash(const struct flow* flow) {
     return (flow->peer.words[1] ^ flow->peer.words[3]) | 1 << 7;
 }
 
-// The short way, for a plain packet that changes nothing about its socket. It counts all or nothing.
-static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket_state* state,
-                                            enum direction direction) {
-    struct packet packet;
+// The short ways, for a plain packet that changes nothing about its socket. They count all or nothing.
+static __always_inline bool count_plain_segment(struct __sk_buff* skb, struct socket_state* state,
+                                                enum direction direction) {
     const __u32 now = epoch;
-    if (state->is_settled) {
-        if (parse_plain_tcp(skb, AT_START, false, &packet)
-                ? host_needs_long_way(skb, &packet, IPV4_BYTES, direction)
-                : !parse_plain_tcp(skb, AT_START, true, &packet) ||
-                      host_needs_long_way(skb, &packet, IPV6_BYTES, direction)) {
-            return false;
-        }
-        const __u32 payload = skb->len - packet.header_bytes;
-        const bool sends_data = direction == SENT && payload > 0;
-        const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
-        if (packet.tcp_flags & (TCP_SYN | TCP_FIN) || (direction == RECEIVED && ends_round_trip(state, &packet)) ||
-            (sends_data && (packet.sequence != state->next_sequence || !owner_stays(state))) ||
-            !count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &state->key, packet.dscp, direction, size.bytes,
-                            size.packets)) {
-            return false;
-        }
-        if (sends_data) {
-            state->next_sequence += payload;
-        } else if (payload > 0) {
-            note_unread(now, state, size, 0);
-        }
-        return true;
+    struct cpu_cache_slots* caches = caches_for(now & 1, CPU_CACHE_OF_OWNERS, direction);
+    struct packet packet;
+    if (!caches || (parse_plain_tcp(skb, AT_START, false, &packet)
+                        ? host_needs_long_way(skb, &packet, IPV4_BYTES, direction)
+                        : !parse_plain_tcp(skb, AT_START, true, &packet) ||
+                              host_needs_long_way(skb, &packet, IPV6_BYTES, direction))) {
+        return false;
     }
+    const __u32 payload = skb->len - packet.header_bytes;
+    const bool sends_data = direction == SENT && payload > 0;
+    if (packet.tcp_flags & (TCP_SYN | TCP_FIN) || (direction == RECEIVED && ends_round_trip(state, &packet)) ||
+        (sends_data && (packet.sequence != state->next_sequence || timing_is_due(state) || !owner_stays(state)))) {
+        return false;
+    }
+    const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
+    if (!count_in_cache(cache_at(caches, slot_of_key(&state->key)), CPU_CACHE_OF_OWNERS, &state->key, packet.dscp,
+                        size.bytes, size.packets)) {
+        return false;
+    }
+    if (sends_data) {
+        state->next_sequence += payload;
+    } else if (payload > 0) {
+        note_unread(now, state, size, 0);
+    }
+    return true;
+}
+
+static __always_inline bool count_plain_datagram(struct __sk_buff* skb, struct socket_state* state,
+                                                 enum direction direction) {
+    struct packet packet;
     if (skb->len > SMALLEST_MTU || skb->gso_size || state->needs_care || (direction == SENT && !owner_stays(state)) ||
         !parse_plain_udp(skb, AT_START, &packet)) {
         return false;
@@ -70,21 +76,21 @@ static __always_inline bool count_as_before(struct __sk_buff* skb, struct socket
     if (host_needs_long_way(skb, &packet, IPV4_BYTES, direction) || (state->traits && host.translates)) {
         return false;
     }
+    const __u32 odd = epoch & 1;
     struct traffic_key key = {.owner = state->key.owner, .flow.traits = state->traits};
     set_ends(&key.flow, &packet, direction);
     set_role(&key.flow, &packet, direction, state->role);
-    if (count_in_cache(now & 1, CPU_CACHE_OF_OWNERS, &key, packet.dscp, direction, skb->len, 1)) {
+    const __u32 slot = direction == SENT ? slot_of_datagram(&packet) : slot_of_key(&key);
+    // The long way would find nothing new about a known peer.
+    if (direction == SENT && !state->traits && state->last_peer == peer_hash(&key.flow) &&
+        state->dscp[SENT] == packet.dscp && !is_group(&key.flow.peer)) {
+        struct traffic_key whole = key;
+        whole.flow.dscp = packet.dscp;
+        count_packets(odd, CPU_CACHE_OF_OWNERS, slot, &whole, SENT, (struct wire_size){skb->len, 1}, 0, skb);
         return true;
     }
-    // Another flow has the cache, or the clock is due. The long way would find nothing new about a known peer.
-    if (direction == RECEIVED || state->traits || state->last_peer != peer_hash(&key.flow) ||
-        state->dscp[SENT] != packet.dscp || is_group(&key.flow.peer)) {
-        return false;
-    }
-    struct traffic_key whole = key;
-    whole.flow.dscp = packet.dscp;
-    count_packets(now & 1, CPU_CACHE_OF_OWNERS, &whole, SENT, (struct wire_size){skb->len, 1}, 0);
-    return true;
+    struct cpu_cache_slots* caches = caches_for(odd, CPU_CACHE_OF_OWNERS, direction);
+    return caches && count_in_cache(cache_at(caches, slot), CPU_CACHE_OF_OWNERS, &key, packet.dscp, skb->len, 1);
 }
 
 static __always_inline void note_device(struct socket_state* state, const struct __sk_buff* skb) {
@@ -238,7 +244,8 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         return;
     }
     struct socket_state* state = find_state(sk);
-    if (state && count_as_before(skb, state, direction)) {
+    if (state && (state->is_settled ? count_plain_segment(skb, state, direction)
+                                    : count_plain_datagram(skb, state, direction))) {
         return;
     }
     struct packet packet = {};
@@ -328,12 +335,19 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         note_departure(state, address_of(sk), &key, ports, fingerprint_of(&packet, address_of(skb)), now, size,
                        padding);
     }
-    count_packets(now & 1, CPU_CACHE_OF_OWNERS, &key, direction, size, padding);
+    const bool sends_datagram = direction == SENT && packet.protocol == UDP;
+    const bool is_repeatable =
+        sends_datagram && size.packets == 1 && !key.flow.traits && !state->needs_care && !host_pads();
+    count_packets(now & 1, CPU_CACHE_OF_OWNERS, sends_datagram ? slot_of_datagram(&packet) : slot_of_key(&key), &key,
+                  direction, size, padding, is_repeatable ? skb : NULL);
 }
 
 SEC("cgroup_skb/egress")
 int socket_sent(struct __sk_buff* skb) {
-    count_at_socket(skb, SENT);
+    if (!count_repeated_datagram(skb)) {
+        forget_loads();
+        count_at_socket(skb, SENT);
+    }
     return LET_THROUGH;
 }
 

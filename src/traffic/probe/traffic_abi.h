@@ -92,6 +92,18 @@ struct traffic_counts {
     __u32 missed_packets;
 };
 
+// What a datagram must show to have the key of the one before it.
+struct last_datagram {
+    __u32 source;
+    __u32 destination;
+    __u32 ports;
+    __u16 version_and_tos;
+    __u16 fragment_field;
+    __u64 socket;  // Its address, which RCU keeps from another socket for longer than a jiffy.
+    __u64 stamp;
+    __u64 most_bytes;  // That are known to leave as one packet, or 0 if no datagram may follow.
+};
+
 // A run of packets with one key, summed on one CPU without touching the shared table.
 struct cpu_cache {
     struct traffic_key key;
@@ -106,6 +118,8 @@ struct cpu_cache {
     __s32 packets_left;
     __u32 packets_a_reading;
     __u32 window;
+
+    struct last_datagram datagram;
 };
 
 // A few flows may take turns, so each has a slot by its key.
@@ -115,7 +129,7 @@ struct cpu_cache_slots {
     struct cpu_cache slots[CPU_CACHE_SLOTS];
 };
 
-// A per-CPU cache's index is (table * CPU_CACHE_KINDS + kind) * 2 + direction.
+// A per-CPU cache's index is (kind * 2 + direction) * 2 + table.
 enum { CPU_CACHE_OF_OWNERS, CPU_CACHE_OF_UPLINKS, CPU_CACHE_OF_TUNNELS, CPU_CACHE_KINDS };
 
 // How full one of the two tables is. The agent zeroes it when it has emptied the table.
@@ -126,6 +140,14 @@ struct table_use {
     __u64 coarsened_packets;
     __u64 uncounted_packets;
     __u64 owned_drops;
+};
+
+// The keys of a table's first rows, so that the agent need not search a table that is nearly empty. Two CPUs may write
+// to the same place, so a key can be missing.
+enum { LISTED_ROWS = 512 };
+
+struct listed_rows {
+    struct traffic_key keys[LISTED_ROWS];
 };
 
 // What the host uses. Each costs some packets their short way, and a host with none of them tests one word.

@@ -80,14 +80,11 @@ public:
     }
 
     void collect(Tick& tick) override {
-        // Before the tables are switched, so that the next tick is whole.
-        auto removed = devices_.restore_hooks();
-        if (probe_.restore_cgroup_hooks()) {
-            removed.insert(removed.begin(), "another program detached the hooks on sockets");
-        }
         const auto view = devices_.view();
         KernelRows rows = std::exchange(handed_over_, {});
         const auto use = read_table(switch_tables(*view), *view, rows);
+        // Only now: it waits for the kernel's lock on all devices, and the second must not end late.
+        const auto removal = restore_hooks();
 
         // What becomes of an owner's row depends on what the devices saw.
         auto& globals = *probe_.skeleton().bss;
@@ -139,11 +136,21 @@ public:
         if (!std::exchange(has_ticked_, true) || tick.last) {
             frame.rows(partial_seconds::dataset()).add({traffic::kSource}, {1});
         }
-        tick.cover(traffic::kSource, removed.empty() ? "" : printable(removed.front()));
+        tick.cover(traffic::kSource, removal);
         free_site_ids();
     }
 
 private:
+    // Returns why this tick is a gap, if it is. The next one has begun without the hook, and so is one too.
+    std::string restore_hooks() {
+        const auto events = devices_.restore_hooks();
+        const std::string found = probe_.restore_cgroup_hooks() ? "another program detached the hooks on sockets"
+                                  : events.empty()              ? ""
+                                                                : printable(events.front());
+        const auto earlier = std::exchange(last_removal_, found);
+        return found.empty() ? earlier : found;
+    }
+
     void hand_over(Skeleton<traffic_bpf> successor) {
         const auto earlier = probe_.hand_over(std::move(successor));
         devices_.replace_programs();
@@ -213,12 +220,16 @@ private:
     table_use read_table(unsigned odd, const DeviceWatcher::View& view, KernelRows& rows) {
         const auto take = [&](const traffic_key& key, const traffic_counts& counts) { rows.emplace_back(key, counts); };
         auto& probe = probe_.skeleton();
-        // Draining visits every bucket, however few rows there are.
-        if (const auto& use = probe.bss->table_uses[odd]; use.owner_rows + use.device_rows != 0) {
-            drain_map<traffic_key, traffic_counts>(odd != 0 ? probe.maps.odd_table : probe.maps.even_table, take);
+        const auto* table = odd != 0 ? probe.maps.odd_table : probe.maps.even_table;
+        const auto& use = probe.bss->table_uses[odd];
+        const std::size_t made = use.owner_rows + use.device_rows;
+        const std::span<const traffic_key> listed(probe.bss->listed_rows[odd].keys, made <= LISTED_ROWS ? made : 0);
+        if (drain_keys<traffic_key, traffic_counts>(table, listed, take) < made) {
+            drain_map<traffic_key, traffic_counts>(table, take);
         }
         const int fd = bpf_map__fd(probe.maps.cpu_caches);
-        for (__u32 index = odd * CPU_CACHE_KINDS * 2; index < (odd + 1) * CPU_CACHE_KINDS * 2; ++index) {
+        for (__u32 index = odd; index < CPU_CACHE_KINDS * 2 * 2; index += 2) {
+            const auto way = index / 2 % 2;
             if (bpf_map_lookup_elem(fd, &index, cpu_caches_.data()) < 0) {
                 throw bpf_error("read the kernel's counts", errno);
             }
@@ -226,10 +237,10 @@ private:
             for (auto& cache : cpu_caches_) {
                 if (cache.packets != 0) {
                     traffic_counts counts{};
-                    counts.windows[index & 1] = {cache.window, static_cast<__u32>(cache.bytes)};
-                    counts.bytes[index & 1] = std::exchange(cache.bytes, 0);
-                    counts.packets[index & 1] = std::exchange(cache.packets, 0);
-                    counts.padding[index & 1] = std::exchange(cache.padding, 0);
+                    counts.windows[way] = {cache.window, static_cast<__u32>(cache.bytes)};
+                    counts.bytes[way] = std::exchange(cache.bytes, 0);
+                    counts.packets[way] = std::exchange(cache.packets, 0);
+                    counts.padding[way] = std::exchange(cache.padding, 0);
                     take(cache.key, counts);
                     any = true;
                 }
@@ -263,6 +274,7 @@ private:
     std::vector<std::string> site_names_;  // By the kernel's id. Empty where an id is free.
     bool has_new_sites_ = false;
     bool has_ticked_ = false;
+    std::string last_removal_;
     TrafficProbe probe_;
     ProgramBarrier barrier_;
     OwnerNames owners_;
