@@ -5,7 +5,8 @@ add to one datagram, frame or connection. It is measured in the QEMU guest on Li
 that it leaves out the agent's own process.
 
 Datagrams of 64 bytes leave through a dummy device, so only their sending counts. A VM's frames are written to a tap and
-routed to that device. A short connection carries 100 bytes each way over loopback, so both of its ends count.
+routed to that device. A short connection carries 100 bytes each way, and a request 64. Both go over loopback, so both of
+their ends count.
 """
 
 import fcntl
@@ -68,10 +69,14 @@ def run_in_guest(tools: list[str]) -> None:
         "a datagram": partial(flow, COUNT, "udp", PEER, 5002, COUNT, 64),
         TURNS: partial(flow, COUNT, "udp", PEER, 5002, COUNT, 64, "turns"),
         "a datagram, to 10,000 ports in turn": partial(flow, COUNT, "udp", PEER, 10_000, COUNT, 64, "ports"),
+        "a datagram, from 100 sockets in turn": partial(flow, COUNT, "pair", PEER, 5002, COUNT, 100),
+        "a datagram of 1,400 bytes": partial(flow, COUNT, "udp", PEER, 5002, COUNT, 1400),
         "a VM's frame": partial(write_frames, open_tap()),
+        "a request and its reply": partial(flow, 2000, "ask", "127.0.0.1", 5004, 2000),
         "a short connection": partial(flow, 100, "short", "127.0.0.1", 5001, 100, 100),
     }
-    subprocess.Popen([FLOW, "serve", "5001"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    for verb, port in (("serve", "5001"), ("echo", "5004")):
+        subprocess.Popen([FLOW, verb, port], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     for tool in tools:
         with subprocess.Popen(TOOLS[tool], stderr=subprocess.PIPE, text=True) as process:
             if not any("ready" in line for line in process.stderr or []):

@@ -8,6 +8,9 @@ the agent's readings. For the other rows, it lasts a quarter of a second.
 Each figure is the share of IOps that is lost, compared with the run without a tool in the same round. inquest runs as
 an agent with its store, and its counts are checked against mountstats. "Traffic too" is the default configuration,
 which also counts each packet. Here it counts them at the server's end as well, which would not happen on a real client.
+One kernel cannot leave that end out, because its NFS client makes sockets in the root cgroup. So another agent counts
+only the packets of the server's cgroup, and "at the client" is the difference. That also takes off the empty runs of
+the traffic tracepoints at the client.
 
 nfsdist and nfsslower are from Debian's libbpf-tools, with their defaults. "Empty programs" are BPF programs that do
 nothing, on each of inquest's tracepoints.
@@ -22,7 +25,8 @@ SHORT_MS = 250
 OPERATIONS = ("read", "write")
 
 HOOKS = ("nfs_initiate_read", "nfs_initiate_write", "rpc_task_begin", "rpc_stats_latency")
-OURS = "inquest, NFS and RPC"
+OURS, BOTH_ENDS, SERVERS_END = "inquest, NFS and RPC", "inquest, traffic too", "inquest, the server's packets alone"
+SERVERS_CONFIG = '[capture]\nnfs = false\nblock = false\nuplinks = ["none"]'
 
 # Each says "ready" or "Tracing" once it is at work. The first is the baseline.
 TOOLS = {
@@ -31,7 +35,8 @@ TOOLS = {
     OURS: "$INQUEST agent --data $OUT/agent --config /tmp/storage.toml",
     "nfsdist": "stdbuf -oL nfsdist",
     "nfsslower": "stdbuf -oL nfsslower",
-    "inquest, traffic too": "$INQUEST agent --data /tmp/whole",
+    BOTH_ENDS: "$INQUEST agent --data /tmp/whole",
+    SERVERS_END: "$INQUEST agent --data /tmp/server --cgroup /sys/fs/cgroup/server --config /tmp/server.toml",
 }
 
 
@@ -47,7 +52,8 @@ def workload(each_ms: int) -> str:
 
 def script() -> str:
     # The first run after a mount is not like the later ones, so it is thrown away.
-    lines = [f"rig up; rig mount /mnt/a 3; rig file disk 1; {workload(SHORT_MS)} >/dev/null; sleep 2"]
+    lines = [f"echo '{SERVERS_CONFIG}' >/tmp/server.toml; as 0 server $REPOSITORY/lab/guest/nfs_rig.sh up",
+             f"rig mount /mnt/a 3; rig file disk 1; {workload(SHORT_MS)} >/dev/null; sleep 2"]
     for turn in range(ROUNDS):
         for number, (tool, command) in enumerate(TOOLS.items()):
             name = f"{turn}-{number}"
@@ -79,10 +85,12 @@ def check_counts(recording: Recording, operation: str) -> None:
 def figures(recording: Recording, operation: str) -> list[Figure]:
     check_counts(recording, operation)
     plain = rates(recording, "nothing", operation)
-    return [Figure(f"{operation}s a second, no tool", plain, "{:,.0f}")] + [
-        Figure(f"{operation}s lost: {tool}", [1 - kept for kept in ratios(rates(recording, tool, operation), plain)],
-               "{:.2%}", "under 1.5%, and less than nfsdist" if tool == OURS else "")
-        for tool in list(TOOLS)[1:]]
+    lost = {tool: [1 - kept for kept in ratios(rates(recording, tool, operation), plain)] for tool in list(TOOLS)[1:]}
+    return [Figure(f"{operation}s a second, no tool", plain, "{:,.0f}"),
+            *(Figure(f"{operation}s lost: {tool}", shares, "{:.2%}",
+                     "under 1.5%, and less than nfsdist" if tool == OURS else "") for tool, shares in lost.items()),
+            Figure(f"{operation}s lost: inquest, at the client",
+                   [both - server for both, server in zip(lost[BOTH_ENDS], lost[SERVERS_END])], "{:.2%}", "3%")]
 
 
 def measure() -> list[Figure]:

@@ -46,7 +46,7 @@ class Rig:
     def __init__(self, lab: Lab, scale: float) -> None:
         net = OneRouter(lab, ["chi-1", "chi-2", "ny-1"])
         self.host, self.twin, peer = net.hosts.values()
-        self._flow = flow_program(lab)
+        self.router, self._flow = net.router, flow_program(lab)
         for device in net.hosts:
             net.router.offloads(device, checksum=True, tso=True, gso=True)
         for verb, port in (("serve", 5001), ("drain", 5002), ("drain", 5003), ("echo", 5004)):

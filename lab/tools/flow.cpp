@@ -8,6 +8,7 @@
 //   flow crowd HOST PORT COUNT BYTES                  the same, each from a new process
 //   flow ask HOST PORT COUNT                          requests to `flow echo`, one at a time
 //   flow udp HOST PORT COUNT BYTES [sendto|sendmmsg|gso|ports|peers|turns]
+//   flow pair HOST PORT COUNT SOCKETS                 datagrams from two processes and CPUs, on each socket in turn
 //   flow handed FD BYTES WAY                          sends on a connection that it inherited
 //   flow keys HOST PORT COUNT SECONDS                 one datagram to each of COUNT ports, every second
 //   flow timed ...                                    any of these, and then the seconds that it took
@@ -16,6 +17,7 @@
 #include <liburing.h>
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
@@ -29,6 +31,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <vector>
 
 namespace {
 
@@ -170,6 +173,24 @@ void send_datagrams(Endpoint to, long count, long bytes, std::string_view way) {
     close(fd);
 }
 
+void send_from_two_cpus(const Endpoint& to, long count, long socket_count) {
+    std::vector<int> sockets(socket_count);
+    std::ranges::generate(sockets, [&] { return must(socket(to.any.sa_family, SOCK_DGRAM, 0), "socket"); });
+    const bool is_child = must(fork(), "fork") == 0;
+    cpu_set_t cpus{};
+    CPU_SET(is_child ? 1 % sysconf(_SC_NPROCESSORS_ONLN) : 0, &cpus);
+    must(sched_setaffinity(0, sizeof cpus, &cpus), "choose a CPU");
+    for (long i = 0; i < count / 2; ++i) {
+        must(sendto(sockets[i % socket_count], buffer.data(), 64, 0, &to.any, sizeof to), "sendto");
+    }
+    if (is_child) {
+        _exit(0);
+    }
+    int status = 0;
+    wait(&status);
+    must(status == 0 ? 0 : -1, "child");
+}
+
 void run_crowd(char** argv, long count) {
     for (long i = 0; i < count; ++i) {
         if (must(fork(), "fork") == 0) {
@@ -222,6 +243,8 @@ int run(int argc, char** argv) {
         }
     } else if (verb == "udp") {
         send_datagrams(peer, number(4), number(5), word(6));
+    } else if (verb == "pair" && number(5) > 0) {
+        send_from_two_cpus(peer, number(4), number(5));
     } else if (verb == "keys") {
         for (long i = 0; i < number(5); ++i) {
             // In the middle of each second, so that no round is split between two ticks.
