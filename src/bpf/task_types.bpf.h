@@ -74,7 +74,13 @@ struct kernfs_node___renamed {
     struct kernfs_node* __parent;
 } KERNEL_TYPE;
 
+struct cgroup_subsys_state {
+    struct cgroup* cgroup;
+    __u64 serial_nr;
+} KERNEL_TYPE;
+
 struct cgroup {
+    struct cgroup_subsys_state self;
     struct kernfs_node* kn;
     int level;
     struct cgroup* ancestors[1];
@@ -83,10 +89,6 @@ struct cgroup {
 // Before 6.1.
 struct cgroup___by_id {
     __u64 ancestor_ids[1];
-} KERNEL_TYPE;
-
-struct cgroup_subsys_state {
-    struct cgroup* cgroup;
 } KERNEL_TYPE;
 
 enum cgroup_subsys_id { freezer_cgrp_id };

@@ -46,13 +46,20 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
 }
 
 #define LOAD(from, field) (from)->field
+// A process that moves twice may get a css_set at the address of its first, so the cgroup's own number is added.
+#define CGROUPS_STAMP_BY(read, task)                                  \
+    ({                                                                \
+        const struct css_set* set = read(task, cgroups);              \
+        const struct cgroup* unified = read(set, dfl_cgrp);           \
+        address_of(set) + 0x7f4a7c15 * read(unified, self.serial_nr); \
+    })
 #define STAMP_BY(read, task)                                                                              \
     ({                                                                                                    \
         const struct cred* cred = read(task, real_cred);                                                  \
         const struct task_struct* leader = read(task, group_leader);                                      \
         __u64 stamp = mix(read(leader, start_time), (__u64)read(task, tgid) << 32 | read(cred, uid.val)); \
         stamp = mix(stamp, read(task, self_exec_id) << 32 | naming_round);                                \
-        mix(stamp + read(cred, euid.val), address_of(read(task, cgroups))) | 1;                           \
+        mix(stamp + read(cred, euid.val), CGROUPS_STAMP_BY(read, task)) | 1;                              \
     })
 
 // Differs whenever the task's owner may: for another process, also with the same pid, and after exec, setuid or a

@@ -91,7 +91,7 @@ __noinline __u32 name_current_party(__u64 situation) {
 
 static __always_inline __u64 current_party(const struct task_struct* task) {
     const __u64 situation = mix(mix(naming_round, task->start_time + (task->self_exec_id << 48)),
-                                address_of(task->cgroups) + ((__u64)task->real_cred->euid.val << 32));
+                                CGROUPS_STAMP_BY(LOAD, task) + ((__u64)task->real_cred->euid.val << 32));
     const __u64 recent = recent_parties[situation % RECENT_PARTIES];
     return (seal(situation, recent) == recent ? recent : name_current_party(situation)) % PARTIES;
 }

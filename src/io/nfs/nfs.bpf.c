@@ -46,7 +46,7 @@ static __always_inline void begin_transfer(const struct nfs_pgio_header___nfs* h
         situation = mix(situation, header->cred->fsuid.val);
     } else {
         situation = mix(situation, current->start_time + (current->self_exec_id << 48));
-        situation = mix(situation, address_of(current->cgroups) + ((__u64)current->real_cred->euid.val << 32));
+        situation = mix(situation, CGROUPS_STAMP_BY(LOAD, current) + ((__u64)current->real_cred->euid.val << 32));
     }
 
     struct checked_pair* recent = &recent_subjects[situation % RECENT_SUBJECTS];
