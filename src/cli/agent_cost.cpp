@@ -79,7 +79,7 @@ Checks check_agent_cost() {
         detail +=
             timing ? fmt::format(", and its programs in the kernel {:.2f}% in {} runs",
                                  percent(programs.run_ns - agent.programs.run_ns), programs.runs - agent.programs.runs)
-                   : "; its programs in the kernel are timed only for root, and for an agent without --cgroup";
+                   : "; its programs in the kernel are timed only if doctor runs as root and the agent has no --cgroup";
         checks.push_back({"cost", Check::Status::ok, detail});
     }
     return checks;

@@ -76,3 +76,24 @@ def test_ports_that_share_a_slot_have_their_own_rows(run):
 
 def test_a_datagram_that_outgrows_the_link_counts_as_its_fragments(run):
     assert_matches(run.rows, run.truths["size"], 0.001, uid=7007)
+
+
+@pytest.mark.parametrize("size", [172, 972])
+def test_what_the_queue_drops_is_taken_off_its_own_class(size):
+    script = f"""
+import socket, sys
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+for _ in range(100):
+    s.sendmsg([bytes(20)], [(socket.IPPROTO_IP, socket.IP_TOS, b"\\xb8")], 0, (sys.argv[1], {UDP_PORT + 1}))
+    for _ in range(60):
+        s.sendto(bytes({size}), (sys.argv[1], {UDP_PORT}))
+"""
+    with bench() as b:
+        b.host.tc("qdisc add dev eth0 root tbf rate 1mbit burst 8kb limit 16kb")
+        agent = b.host.start_agent()
+        b.host.run(["/usr/bin/python3", "-S", "-c", script, b.ny.address], uid=7008)
+        agent.stop()
+        rows = agent.query("who", "--since", "2h", "--where", "uid=7008", "--by", "dscp")["rows"]
+    assert total(rows, "dropped_bytes") > 100_000
+    assert {row["dscp"]: row["sent_bytes"] + row["dropped_bytes"] for row in rows} == {
+        "cs0": pytest.approx(6000 * (size + 28), rel=0.01), "ef": pytest.approx(100 * 48, rel=0.05)}

@@ -144,7 +144,9 @@ static __noinline void remember_datagram(struct __sk_buff* skb, struct cpu_cache
         cache->datagram.ports = start->ports;
         cache->datagram.version_and_tos = start->version_and_tos;
         cache->datagram.fragment_field = start->fragment_field;
-        cache->datagram.most_bytes = skb->len > SMALLEST_MTU ? skb->len : SMALLEST_MTU;
+        // If the route's MTU falls, the kernel clears this flag or refuses the datagram.
+        const bool stays_whole = start->fragment_field & bpf_htons(DONT_FRAGMENT);
+        cache->datagram.most_bytes = stays_whole && skb->len > SMALLEST_MTU ? skb->len : SMALLEST_MTU;
     }
 }
 

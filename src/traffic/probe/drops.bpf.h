@@ -35,7 +35,9 @@ __noinline int count_drop(const struct socket_state* state, __u64 buffer) {
         key.flow.traits |= TRAIT_IPSEC;
     }
     const __u32 odd = epoch & 1;
-    add_counts(place(odd, DROPPED, state->dscp[SENT]), &key, size.bytes, size.packets, 0);
+    // Any other mark was put on after the socket's hook.
+    const __u8 dscp = has_sent_with(state, packet.dscp) ? packet.dscp : state->dscp[SENT];
+    add_counts(place(odd, DROPPED, dscp), &key, size.bytes, size.packets, 0);
 
     const struct net_device* device = BPF_CORE_READ(skb, dev);
     const __u32 index = BPF_CORE_READ(device, ifindex);

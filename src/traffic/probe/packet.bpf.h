@@ -20,6 +20,7 @@ enum {
     TCP_SYN = 0x02,
     TCP_ACK = 0x10,
     SMALLEST_MTU = 552,
+    DONT_FRAGMENT = 0x4000,
     VXLAN_PORT = 4789,
     LINUX_VXLAN_PORT = 8472,
     GENEVE_PORT = 6081,

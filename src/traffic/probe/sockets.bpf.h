@@ -43,8 +43,9 @@ struct socket_state {
     __u32 unread_epoch;
 
     struct timing timing;
-    __u32 overflows;  // Datagrams that found the socket full, and are in no row yet.
-    __u8 dscp[2];     // Of the latest packets.
+    __u64 sent_dscps;  // A bit for each that the socket's hook has seen.
+    __u32 overflows;   // Datagrams that found the socket full, and are in no row yet.
+    __u8 dscp[2];      // Of the latest packets.
 
     __u32 next_sequence;  // Of the first byte not yet sent.
     __u32 last_peer;      // A hash of where the last datagram went that was checked for NAT.
@@ -300,6 +301,10 @@ static __always_inline bool raw_socket_owns(struct socket_state* state, const st
                state->role == ROLE_OPENER;
     }
     return !has_ports(packet);
+}
+
+static __always_inline bool has_sent_with(const struct socket_state* state, __u8 dscp) {
+    return state->sent_dscps >> dscp & 1;
 }
 
 static __always_inline void note_unread(__u32 now, struct socket_state* state, struct wire_size size, __s64 padding) {

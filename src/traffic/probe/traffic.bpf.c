@@ -73,7 +73,8 @@ static __always_inline bool count_plain_datagram(struct __sk_buff* skb, struct s
         !parse_plain_udp(skb, AT_START, &packet)) {
         return false;
     }
-    if (host_needs_long_way(skb, &packet, IPV4_BYTES, direction) || (state->traits && host.translates)) {
+    if (host_needs_long_way(skb, &packet, IPV4_BYTES, direction) || (state->traits && host.translates) ||
+        (direction == SENT && !has_sent_with(state, packet.dscp))) {
         return false;
     }
     const __u32 odd = epoch & 1;
@@ -265,6 +266,9 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
         adopt_socket(state, address_of(sk));
     }
     state->dscp[direction] = packet.dscp;
+    if (direction == SENT) {
+        state->sent_dscps |= 1ULL << packet.dscp;
+    }
     if (direction == RECEIVED && host.has_guests) {
         meet_departure(&packet, address_of(skb));
     }
