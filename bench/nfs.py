@@ -8,9 +8,9 @@ the agent's readings. For the other rows, it lasts a quarter of a second.
 Each figure is the share of IOps that is lost, compared with the run without a tool in the same round. inquest runs as
 an agent with its store, and its counts are checked against mountstats. "Traffic too" is the default configuration,
 which also counts each packet. Here it counts them at the server's end as well, which would not happen on a real client.
-One kernel cannot leave that end out, because its NFS client makes sockets in the root cgroup. So another agent counts
-only the packets of the server's cgroup, and "at the client" is the difference. That also takes off the empty runs of
-the traffic tracepoints at the client.
+One kernel cannot leave that end out, because its NFS client makes sockets in the root cgroup. So "at the client" is a
+difference: it takes off what an agent for the server's cgroup costs more with traffic counting than without. That also
+takes off the client's idle runs of the traffic tracepoints, so the figure is a little low.
 
 nfsdist and nfsslower are from Debian's libbpf-tools, with their defaults. "Empty programs" are BPF programs that do
 nothing, on each of inquest's tracepoints.
@@ -25,8 +25,10 @@ SHORT_MS = 250
 OPERATIONS = ("read", "write")
 
 HOOKS = ("nfs_initiate_read", "nfs_initiate_write", "rpc_task_begin", "rpc_stats_latency")
-OURS, BOTH_ENDS, SERVERS_END = "inquest, NFS and RPC", "inquest, traffic too", "inquest, the server's packets alone"
-SERVERS_CONFIG = '[capture]\nnfs = false\nblock = false\nuplinks = ["none"]'
+OURS, BOTH_ENDS, AT_CLIENT = "inquest, NFS and RPC", "inquest, traffic too", "inquest, traffic too, at the client"
+TARGETS = {OURS: "under 1.5%, and less than nfsdist", AT_CLIENT: "3%"}
+SERVER_WITH, SERVER_WITHOUT = "the server's cgroup, with traffic", "the server's cgroup, without"
+ON_SERVER = "$INQUEST agent --data /tmp/server --cgroup /sys/fs/cgroup/server --config"
 
 # Each says "ready" or "Tracing" once it is at work. The first is the baseline.
 TOOLS = {
@@ -36,7 +38,8 @@ TOOLS = {
     "nfsdist": "stdbuf -oL nfsdist",
     "nfsslower": "stdbuf -oL nfsslower",
     BOTH_ENDS: "$INQUEST agent --data /tmp/whole",
-    SERVERS_END: "$INQUEST agent --data /tmp/server --cgroup /sys/fs/cgroup/server --config /tmp/server.toml",
+    SERVER_WITH: f"{ON_SERVER} /tmp/no-uplinks.toml",
+    SERVER_WITHOUT: f"{ON_SERVER} /tmp/storage.toml",
 }
 
 
@@ -52,7 +55,8 @@ def workload(each_ms: int) -> str:
 
 def script() -> str:
     # The first run after a mount is not like the later ones, so it is thrown away.
-    lines = [f"echo '{SERVERS_CONFIG}' >/tmp/server.toml; as 0 server $REPOSITORY/lab/guest/nfs_rig.sh up",
+    lines = [r"""printf '[capture]\nuplinks = ["none"]\n' >/tmp/no-uplinks.toml""",
+             "as 0 server $REPOSITORY/lab/guest/nfs_rig.sh up",
              f"rig mount /mnt/a 3; rig file disk 1; {workload(SHORT_MS)} >/dev/null; sleep 2"]
     for turn in range(ROUNDS):
         for number, (tool, command) in enumerate(TOOLS.items()):
@@ -86,11 +90,11 @@ def figures(recording: Recording, operation: str) -> list[Figure]:
     check_counts(recording, operation)
     plain = rates(recording, "nothing", operation)
     lost = {tool: [1 - kept for kept in ratios(rates(recording, tool, operation), plain)] for tool in list(TOOLS)[1:]}
+    at_server = [more - less for more, less in zip(lost.pop(SERVER_WITH), lost.pop(SERVER_WITHOUT))]
+    lost[AT_CLIENT] = [both - server for both, server in zip(lost[BOTH_ENDS], at_server)]
     return [Figure(f"{operation}s a second, no tool", plain, "{:,.0f}"),
-            *(Figure(f"{operation}s lost: {tool}", shares, "{:.2%}",
-                     "under 1.5%, and less than nfsdist" if tool == OURS else "") for tool, shares in lost.items()),
-            Figure(f"{operation}s lost: inquest, at the client",
-                   [both - server for both, server in zip(lost[BOTH_ENDS], lost[SERVERS_END])], "{:.2%}", "3%")]
+            *(Figure(f"{operation}s lost: {tool}", shares, "{:.2%}", TARGETS.get(tool, ""))
+              for tool, shares in lost.items())]
 
 
 def measure() -> list[Figure]:

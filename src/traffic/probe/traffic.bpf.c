@@ -19,7 +19,7 @@ int socket_made(struct bpf_sock* sk) {
 }
 
 static __always_inline bool owner_stays(const struct socket_state* state) {
-    return state->stamp == current_stamp() || state->is_kernel;
+    return state->is_kernel || state->stamp == current_stamp();
 }
 
 static __always_inline bool host_needs_long_way(const struct __sk_buff* skb, struct packet* packet, __u32 ip_bytes,
@@ -366,11 +366,9 @@ static __always_inline void note_read(struct sock* sk) {
     if (!state) {
         return;
     }
-    const __u64 stamp = current_stamp();
     // A driver such as iSCSI's reads as a segment arrives, without the socket's lock. The current task is a bystander.
-    if (stamp != state->stamp && !state->is_kernel &&
-        (sk->sk_type != SOCK_STREAM || BPF_CORE_READ(sk, sk_lock.owned))) {
-        take_ownership(state, stamp);
+    if (!owner_stays(state) && (sk->sk_type != SOCK_STREAM || BPF_CORE_READ(sk, sk_lock.owned))) {
+        take_ownership(state, current_stamp());
     }
     state->unread_bytes = 0;
     state->unread_packets = 0;
