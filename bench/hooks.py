@@ -5,8 +5,8 @@ add to one datagram, frame or connection. It is measured in the QEMU guest on Li
 that it leaves out the agent's own process.
 
 Datagrams of 64 bytes leave through a dummy device, so only their sending counts. A VM's frames are written to a tap and
-routed to that device. A short connection carries 100 bytes each way, and a request 64. Both go over loopback, so both of
-their ends count.
+routed to that device. A short connection carries 100 bytes each way, and a request 64. Both go over loopback, so both
+of their ends count.
 """
 
 import fcntl

@@ -275,7 +275,7 @@ TEST_F(Questions, WhyNamesALinkThatWasFullForMostOfTheWait) {
     for (int second = 0; second < 10; ++second) {
         live(1, second < 4 ? kAll / 2 : kAll);
     }
-    EXPECT_THAT(ask("why", {}).title, HasSubstr("The link ny:chi on the way was full for 6 s of 10 s."));
+    EXPECT_THAT(ask("why", {}).title, HasSubstr("The link ny:chi on the way was full for 6s of 10s."));
 }
 
 TEST_F(Questions, WhyCallsALinkFullOnlyIfItsSwitchDoes) {
