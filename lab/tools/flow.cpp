@@ -173,6 +173,12 @@ void send_datagrams(Endpoint to, long count, long bytes, std::string_view way) {
     close(fd);
 }
 
+void await_child() {
+    int status = 0;
+    wait(&status);
+    must(status == 0 ? 0 : -1, "child");
+}
+
 void send_from_two_cpus(const Endpoint& to, long count, long socket_count) {
     std::vector<int> sockets(socket_count);
     std::ranges::generate(sockets, [&] { return must(socket(to.any.sa_family, SOCK_DGRAM, 0), "socket"); });
@@ -186,9 +192,7 @@ void send_from_two_cpus(const Endpoint& to, long count, long socket_count) {
     if (is_child) {
         _exit(0);
     }
-    int status = 0;
-    wait(&status);
-    must(status == 0 ? 0 : -1, "child");
+    await_child();
 }
 
 void run_crowd(char** argv, long count) {
@@ -196,9 +200,7 @@ void run_crowd(char** argv, long count) {
         if (must(fork(), "fork") == 0) {
             must(execl("/proc/self/exe", argv[0], "tcp", argv[2], argv[3], argv[5], "0", nullptr), "exec");
         }
-        int status = 0;
-        wait(&status);
-        must(status == 0 ? 0 : -1, "child");
+        await_child();
     }
 }
 

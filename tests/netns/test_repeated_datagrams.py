@@ -14,9 +14,9 @@ START = f"""
 import os, socket, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-def send(on=s, to=(sys.argv[1], {UDP_PORT}), size={DATAGRAM - 28}):
+def send(to=(sys.argv[1], {UDP_PORT}), size={DATAGRAM - 28}):
     for _ in range({RUN}):
-        on.sendto(bytes(size), to)
+        s.sendto(bytes(size), to)
 for _ in range({ROUNDS}):
 """
 

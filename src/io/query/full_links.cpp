@@ -40,15 +40,15 @@ std::vector<const LinkConfig*> links_between(const QueryInput& input, const io::
 }
 
 // Empty if the link had room for most of the time.
-std::string fullness_in_words(const QueryInput& input, const LinkConfig& link, const LinkReport& report) {
-    const auto total = report.total();
+std::string fullness_in_words(const LinkInput& input, const LinkConfig& link, const LinkReport& report,
+                              const LinkPeriod& total) {
     const double use = total.balance.use_of(report.capacities.link).value_or(0);
     if (const double highest_use = report.highest_use(total).value_or(0); highest_use >= kFullLink) {
         return fmt::format("{} link {} on the way was {:.0f}% full.", use < kFullLink ? "One member of the" : "The",
                            link.name, 100 * (use < kFullLink ? highest_use : use));
     }
     // The seconds in which waiting begins and ends lower the mean, and so does a switch's cached counter.
-    const auto health = health_of(link_input(input, Detail::of_owners()), link, report);
+    const auto health = health_of(input, link, report);
     const Seconds full = figures_of(health, report, total).full_seconds.value_or(0);
     if (2 * full <= total.range.length()) {
         return "";
@@ -76,12 +76,14 @@ std::string add_full_links(const QueryInput& input, const io::Place& place, Time
                           .range = range,
                           .now = input.query.now,
                           .limit = kFillersShown};
-        const auto report = report_on(link_input(input, Detail::of_owners()), *link, range, 0, LinkSeconds::counted);
-        const auto fullness = fullness_in_words(input, *link, report);
+        const auto by_owners = link_input(input, Detail::of_owners());
+        const auto report = report_on(by_owners, *link, range, 0, LinkSeconds::counted);
+        const auto total = report.total();
+        const auto fullness = fullness_in_words(by_owners, *link, report, total);
         if (fullness.empty()) {
             continue;
         }
-        text += fmt::format(" {} {}", fullness, claim_about(report, report.total()).sentence);
+        text += fmt::format(" {} {}", fullness, claim_about(report, total).sentence);
         auto& section = table.sections.emplace_back(explanation({query, input.history, input.config}, *link, report));
         section.name = "link:" + link->name;
         section.title = "Who filled " + link->name;
