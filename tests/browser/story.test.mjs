@@ -1,7 +1,7 @@
 // The page of a hub that holds story.py's ten minutes.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, get } from "node:http";
 import axe from "axe-core";
 import { assertEqualsJson, follow, loaded, panel, rowsOn, runCommandOf, setting, show, visit } from "./visit.mjs";
 
@@ -258,6 +258,38 @@ visit(
     assert.equal(await page.locator(".live:visible").count(), 0);
   },
   { allowErrors: true },
+);
+
+// Playwright's routes hold a request before it takes one of the browser's connections, so this needs a real proxy.
+const SLOW_PROXY = "http://127.0.0.1:9555";
+
+visit(
+  "a hub that is only slow is not called lost",
+  async (page) => {
+    const held = [];
+    let heartbeats = 0;
+    const proxy = createServer((request, response) => {
+      const pass = () =>
+        get(setting.url + request.url, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+      heartbeats += request.url.endsWith("/setup");
+      if (request.url.includes("?")) {
+        held.push(pass);
+      } else {
+        pass();
+      }
+      if (heartbeats > 3) {
+        held.splice(0).forEach((each) => each());
+      }
+    }).listen(new URL(SLOW_PROXY).port, "127.0.0.1");
+    try {
+      await page.goto(`${SLOW_PROXY}/#/overview?since=${setting.since}&until=${setting.until}`);
+      await loaded(page);
+      assert.ok(heartbeats > 3);
+    } finally {
+      proxy.close();
+    }
+  },
+  { origin: SLOW_PROXY },
 );
 
 visit(

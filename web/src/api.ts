@@ -192,6 +192,21 @@ export function dropQuestions(): void {
 
 const route = (query: Query, range: Range) => `/${query.command}?${new URLSearchParams(parameters(query, range))}`;
 
+// A browser opens six connections to a server. If slow queries held them all, the heartbeat would wait behind them,
+// and a busy server would be called lost. One more is left for the search.
+const MOST_QUERIES = 4;
+const sent = new Set<Promise<unknown>>();
+
+async function getInTurn(path: string, left: AbortSignal): Promise<Table> {
+  while (sent.size >= MOST_QUERIES) {
+    await Promise.race(sent);
+  }
+  const answer = get<Table>(path, AbortSignal.any([left, AbortSignal.timeout(TIMEOUT_MS)]));
+  const ended: Promise<unknown> = Promise.allSettled([answer]).then(() => sent.delete(ended));
+  sent.add(ended);
+  return answer;
+}
+
 const identity = (query: Query) =>
   JSON.stringify([query.command, query.subject ?? "", query.by ?? "", query.where ?? [], query.series ?? false]);
 
@@ -209,9 +224,7 @@ export async function ask(query: Query, range: Range): Promise<Table> {
   const path = route(query, range);
   const answer: Promise<Table> =
     underWay.get(path) ??
-    get<Table>(path, AbortSignal.any([visit.signal, AbortSignal.timeout(TIMEOUT_MS)])).finally(
-      () => underWay.get(path) === answer && underWay.delete(path),
-    );
+    getInTurn(path, visit.signal).finally(() => underWay.get(path) === answer && underWay.delete(path));
   underWay.set(path, answer);
   return answer;
 }
