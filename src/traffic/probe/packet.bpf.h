@@ -183,6 +183,26 @@ static __always_inline bool is_plain_ipv4(const __u32* words, __u8 protocol) {
     return bytes[9] == protocol && bytes[0] == 0x45 && (words[1] & 0xff1f0000) == 0;
 }
 
+// The first words of an IPv4 datagram without options.
+struct datagram_start {
+    __u16 version_and_tos;
+    __u16 length;
+    __u16 identification;
+    __u16 fragment_field;
+    __u8 hops;
+    __u8 protocol;
+    __u16 checksum;
+    __u32 source;
+    union {
+        __u32 destination;
+        __u8 destination_bytes[4];
+    };
+    union {
+        __u32 ports;
+        __u8 port_bytes[4];
+    };
+};
+
 // Nearly every packet is TCP or UDP with nothing unusual in its headers. These two read such a packet at fixed offsets,
 // in a third of parse_packet()'s instructions, and decline any other.
 static __always_inline bool parse_plain_tcp(const void* from, enum reach reach, bool is_v6, struct packet* packet) {

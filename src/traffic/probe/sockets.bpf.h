@@ -1,7 +1,7 @@
 // Whose a socket is: the process that last used it, which need not be the one that made it.
 #pragma once
 
-#include "traffic/probe/caches.bpf.h"
+#include "traffic/probe/counting.bpf.h"
 
 // The id of the cgroup to watch, or 0 for the whole host.
 const volatile __u64 scope_id;

@@ -367,8 +367,9 @@ static __always_inline void note_read(struct sock* sk) {
         return;
     }
     // A driver such as iSCSI's reads as a segment arrives, without the socket's lock. The current task is a bystander.
-    if (!owner_stays(state) && (sk->sk_type != SOCK_STREAM || BPF_CORE_READ(sk, sk_lock.owned))) {
-        take_ownership(state, current_stamp());
+    const __u64 stamp = state->is_kernel ? state->stamp : current_stamp();
+    if (stamp != state->stamp && (sk->sk_type != SOCK_STREAM || BPF_CORE_READ(sk, sk_lock.owned))) {
+        take_ownership(state, stamp);
     }
     state->unread_bytes = 0;
     state->unread_packets = 0;

@@ -122,7 +122,7 @@ struct cpu_cache {
     struct last_datagram datagram;
 };
 
-// A few flows may take turns, so each has a slot by its key.
+// A few flows may take turns, so each has a slot: a sent datagram by its addresses and ports, any other by its key.
 enum { CPU_CACHE_SLOTS = 8 };
 
 struct cpu_cache_slots {
