@@ -15,6 +15,9 @@ __u32 naming_round;
 // False before Linux 5.15, where a cgroup's program must read the current task through bpf_probe_read_kernel().
 const volatile __u8 has_typed_task = true;
 
+// True if the host has controllers of cgroup v1, in which Slurm or PBS may keep its jobs.
+const volatile __u8 has_v1_cgroups = false;
+
 // Eviction here loses at worst a name, never a count.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -46,12 +49,30 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
 }
 
 #define LOAD(from, field) (from)->field
-// A process that moves twice may get a css_set at the address of its first, so the cgroup's own number is added.
-#define CGROUPS_STAMP_BY(read, task)                                  \
-    ({                                                                \
-        const struct css_set* set = read(task, cgroups);              \
-        const struct cgroup* unified = read(set, dfl_cgrp);           \
-        address_of(set) + 0x7f4a7c15 * read(unified, self.serial_nr); \
+#define V1_SERIAL_BY(read, set, type, controller)                                                           \
+    ({                                                                                                      \
+        __u64 serial = 0;                                                                                   \
+        if (bpf_core_enum_value_exists(type, controller)) {                                                 \
+            const struct css_set* shifted = (const void*)(set) + 8 * bpf_core_enum_value(type, controller); \
+            const struct cgroup_subsys_state* css = read(shifted, subsys[0]);                               \
+            serial = read(css, serial_nr);                                                                  \
+        }                                                                                                   \
+        serial;                                                                                             \
+    })
+// A process that moves twice may get a css_set at the address of its first, so the cgroups' own numbers are added.
+#define CGROUPS_STAMP_BY(read, task)                                                                                   \
+    ({                                                                                                                 \
+        const struct css_set* set = read(task, cgroups);                                                               \
+        const struct cgroup* unified = read(set, dfl_cgrp);                                                            \
+        __u64 serials = read(unified, self.serial_nr);                                                                 \
+        if (has_v1_cgroups) {                                                                                          \
+            serials = serials * 8191 + V1_SERIAL_BY(read, set, enum cgroup_subsys_id, freezer_cgrp_id);                \
+            serials =                                                                                                  \
+                serials * 8191 + V1_SERIAL_BY(read, set, enum cgroup_subsys_id___owner, cpuacct_cgrp_id___owner);      \
+            serials = serials * 8191 + V1_SERIAL_BY(read, set, enum cgroup_subsys_id___owner, cpuset_cgrp_id___owner); \
+            serials = serials * 8191 + V1_SERIAL_BY(read, set, enum cgroup_subsys_id___owner, memory_cgrp_id___owner); \
+        }                                                                                                              \
+        address_of(set) + 0x7f4a7c15 * serials;                                                                        \
     })
 #define STAMP_BY(read, task)                                                                              \
     ({                                                                                                    \

@@ -269,14 +269,26 @@ for uid in range(20000, 21000):
 
 
 @pytest.mark.guest_only
-def test_slurm_on_cgroup_v1_names_its_job(b):
+def test_slurm_on_cgroup_v1_names_each_job_that_a_process_moves_through(b):
     b.host.run(["sh", "-ec", "mkdir /tmp/v1; mount -t cgroup -o freezer none /tmp/v1"])
-    step = "/tmp/v1/slurm_node1/uid_5001/job_77/step_0"
-    os.makedirs(step)
+    jobs = range(77, 137)
+    steps = [f"/tmp/v1/slurm_node1/uid_5001/job_{job}/step_0" for job in jobs]
+    for step in steps:
+        os.makedirs(step)
     agent = b.host.start_agent()
-    b.host.run(["sh", "-ec", f"echo 0 >{step}/cgroup.procs; exec {b.flow} udp {b.ny.address} {UDP_PORT} 1 72"])
+    # The pauses let the kernel free what described an earlier place, and use its address again.
+    b.host.run(["/usr/bin/python3", "-S", "-c", f"""
+import socket, time
+s = socket.socket(type=socket.SOCK_DGRAM)
+for step in {steps}:
+    with open(step + "/cgroup.procs", "w") as procs:
+        procs.write("0")
+    s.sendto(bytes(72), ("{b.ny.address}", {UDP_PORT}))
+    time.sleep(0.2)
+"""])
     agent.stop()
-    assert total(rows_of(agent), job="slurm:77") == 100
+    rows = rows_of(agent)
+    assert [total(rows, job=f"slurm:{job}", protocol="udp") for job in jobs] == [100] * len(jobs)
 
 
 @pytest.mark.guest_only

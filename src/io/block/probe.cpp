@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "bpf/kernel.h"
 #include "bpf/standby.h"
-#include "owner/shared_maps.h"
+#include "owner/probe_setup.h"
 
 // It uses the types of tally_abi.h.
 #include "block.skel.h"
@@ -24,7 +24,7 @@ block_bpf* load_block_probe(bool whole_host) {
     const KernelTypes types;
     const auto load = [&](bool hooks_throttle) {
         const auto configure = [&](block_bpf& probe) {
-            share_owner_maps(probe.obj);
+            prepare_owners(probe);
             probe.rodata->watches_whole_host = whole_host;
             probe.rodata->in_flush_sequence = flush_sequence_flag(types);
             bpf_program__set_autoload(probe.progs.throttle_bio, hooks_throttle);

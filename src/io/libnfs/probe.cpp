@@ -7,7 +7,7 @@
 #include "bpf/kernel.h"
 #include "bpf/options.h"
 #include "io/remote/tcp_sockets.h"
-#include "owner/shared_maps.h"
+#include "owner/probe_setup.h"
 
 // It uses the types of libnfs_abi.h.
 #include "libnfs.skel.h"
@@ -21,7 +21,7 @@ libnfs_bpf* load_libnfs_probe(bool whole_host) {
                     "boot Linux 5.15 or later");
     }
     const auto configure = [&](libnfs_bpf& probe) {
-        share_owner_maps(probe.obj);
+        prepare_owners(probe);
         probe.rodata->watches_whole_host = whole_host;
         probe.rodata->coarse_place = (1U << LIBNFS_FILE_SHIFT) - 1;
         probe.rodata->jiffy_ns = jiffy_ns();

@@ -13,7 +13,7 @@
 #include "bpf/standby.h"
 #include "io/capture/protocol.h"
 #include "nfs.skel.h"
-#include "owner/shared_maps.h"
+#include "owner/probe_setup.h"
 
 namespace inquest {
 namespace {
@@ -79,7 +79,7 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
     const auto load = [&](bool hooks_functions) {
         return load_skeleton<nfs_bpf>("NFS",
                                       [&](nfs_bpf& probe) {
-                                          share_owner_maps(probe.obj);
+                                          prepare_owners(probe);
                                           probe.rodata->has_nfs = has_nfs;
                                           probe.rodata->watches_whole_host = whole_host;
                                           bpf_program__set_autoload(probe.progs.begin_read, has_nfs);

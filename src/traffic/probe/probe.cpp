@@ -12,7 +12,7 @@
 
 #include "base/text.h"
 #include "bpf/kernel.h"
-#include "owner/shared_maps.h"
+#include "owner/probe_setup.h"
 #include "traffic/probe/tunnel_config.h"
 
 namespace inquest {
@@ -140,7 +140,7 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
             has_tcx_ = kernel.has_tcx();
             limits_ = choose_hooks(kernel, probe, use_fentry);
             suit_kernel(probe);
-            share_owner_maps(probe.obj);
+            prepare_owners(probe);
             probe.rodata->own_network = own_network();
             probe.bss->tunnels.esp_block_bytes = kUsualEspBlockBytes;
 

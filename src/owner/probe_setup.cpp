@@ -1,9 +1,10 @@
-#include "owner/shared_maps.h"
+#include "owner/probe_setup.h"
 
 #include <map>
 #include <mutex>
 #include <string>
 
+#include "base/file.h"
 #include "bpf/handles.h"
 
 namespace inquest {
@@ -24,6 +25,11 @@ void share_owner_maps(bpf_object* object) {
             throw bpf_error("share the names of programs", -status);
         }
     }
+}
+
+bool has_v1_cgroups() {
+    // The unified hierarchy comes last, and has the number 0.
+    return !read_file("/proc/self/cgroup", 1 << 20).starts_with("0:");
 }
 
 }  // namespace inquest
