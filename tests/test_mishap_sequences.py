@@ -21,3 +21,11 @@ def test_what_any_agent_still_holds_is_at_each_hub_once_and_the_rest_is_a_gap(fi
     tally = {what: int(times) for what, times in (line.split(": ") for line in done.stdout.splitlines())}
     assert tally["sequences that hold"] == count
     assert [what for what in STAGED if tally[what] < count / 2] == []
+
+
+@pytest.mark.parametrize("seed", [2415, 5640])
+def test_a_clock_that_steps_years_ahead_while_the_disk_is_full_expires_nothing(seed):
+    done = subprocess.run([Path(inquest_binary()).with_name("mishaps"), str(seed), "1"], capture_output=True, text=True,
+                          check=False)
+    assert done.returncode == 0, done.stderr
+    assert "full disk" in done.stdout and "clock step" in done.stdout

@@ -77,6 +77,10 @@ void RetentionEnforcer::load(const Retention& configured, const Instant& now) {
     auto instance = store_.instance_id();
     if (!state_ || instance != store_instance_ || (stored && stored->revision != state_->revision)) {
         state_ = stored ? std::move(*stored) : first_state(configured, now);
+        // A store that could not be written missed the clock's steps, and now gets what was counted before them.
+        const Seconds keep = state_->applied.hours;
+        state_->clock.advance(now);
+        state_->clock.note_reading(own_clock_.time_ago(keep) + keep);
         store_instance_ = std::move(instance);
         pending_notice_.reset();
         stored_notices_.reset();
@@ -114,6 +118,7 @@ void RetentionEnforcer::follow(const Retention& configured, const Instant& now) 
         confirming_ = given->serial;
         applied = configured;
         clock.trust(now.wall());
+        own_clock_.trust(now.wall());
     }
     if (const auto longer = longer_of(applied, configured); !same_retention(longer, applied)) {
         applied = longer;
@@ -191,6 +196,7 @@ void RetentionEnforcer::expire_set_aside(const Instant& now) {
 }
 
 Expiry RetentionEnforcer::plan(const Retention& configured, const Instant& now) {
+    own_clock_.advance(now);
     load(configured, now);
     state_->clock.advance(now);
     notices_.clear();
