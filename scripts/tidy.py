@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 STARTED_AT = time.time()
-TIDY = ["clang-tidy-19", "--quiet"]
+TIDY = ["clang-tidy-22", "--quiet"]
 # Searching the libraries' unused templates is a third of the time. A template that is used is still checked.
 USED_TEMPLATES_ONLY = ["--extra-arg=-fdelayed-template-parsing", "--extra-arg=-Wno-delayed-template-parsing-in-cxx20"]
 # BPF C turns integers into pointers, asks the size of pointers and reads into them by design.

@@ -12,6 +12,7 @@ struct Limit {
 };
 
 inline const History& whole_of(const History& history) {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a history is never a temporary.
     return history.limit() != nullptr ? history.limit()->whole : history;
 }
 

@@ -32,8 +32,7 @@ Seconds window_delay(std::string_view host) {
 
 HubFeed::HubFeed(Journal& journal, HubChoice& choice, std::size_t number, const HubConfig& config,
                  const std::string& url)
-    : journal_(journal),
-      choice_(choice),
+    : choice_(choice),
       number_(number),
       resolution_(config.resolution),
       link_(config, url),

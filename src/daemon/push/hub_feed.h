@@ -34,7 +34,6 @@ private:
     // Returns whether the hub answered anything.
     bool send_due();
 
-    Journal& journal_;
     HubChoice& choice_;
     std::size_t number_;
     Seconds resolution_;
