@@ -15,6 +15,7 @@ def test_no_headline_names_the_wrong_user_and_few_name_nobody():
     assert "have a visible culprit" in done.stdout
 
 
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize("links, calm_hours", [(240, 1), pytest.param(4000, 7 * 24, marks=pytest.mark.full)])
 def test_no_story_blames_an_innocent_user_and_a_calm_link_raises_no_loss(links, calm_hours):
     tool = Path(inquest_binary()).with_name("troubled_links")

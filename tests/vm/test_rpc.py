@@ -6,13 +6,10 @@ import statistics
 import pytest
 
 from lab.guest.nfs import NFS_SERIES, SERVER, record
+from lab.guest.qemu import Guest
 
-GUEST_OPTIONS = {"icount": True}
-pytestmark = pytest.mark.parametrize(
-    "guest, version",
-    [pytest.param(*pair, marks=() if pair == ("6.12", "4.2") else pytest.mark.full)
-     for pair in itertools.product(NFS_SERIES, ["3", "4.2"])],
-    indirect=True, scope="module")
+RIGS = [pytest.param(pair, id="-".join(pair), marks=() if pair == ("6.12", "4.2") else pytest.mark.full)
+        for pair in itertools.product(NFS_SERIES, ["3", "4.2"])]
 
 SCRIPT = r"""
 # Every packet is costly to emulate, so frames are large except where some are to be lost.
@@ -79,16 +76,14 @@ STATES = {
 }
 
 
-@pytest.fixture(scope="module")
-def version(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def run(guest, version):
+@pytest.fixture(scope="module", params=RIGS)
+def run(request):
+    """Each boots anew, because the script leaves its server running and its slots few."""
+    series, version = request.param
     # From 6.14 on, knfsd adds slots to a busy session, and the client takes them whatever its own limit is.
-    limited = version if guest.series in ("6.1", "6.12") else "3"
-    return record(guest, f"states-{version}", f"version={version} version_with_few_slots={limited}\n{SCRIPT}")
+    limited = version if series in ("6.1", "6.12") else "3"
+    with Guest(series, icount=True) as guest:
+        yield record(guest, f"states-{version}", f"version={version} version_with_few_slots={limited}\n{SCRIPT}")
 
 
 def calls(run, first, last, *options, store="agent"):
