@@ -29,7 +29,8 @@ def test_other_users_of_tc_lose_nothing_and_hide_nothing(guest):
 
 
 def test_every_path_to_the_uplink_is_counted(guest):
-    run_tests(guest, PATHS)
+    # Debian built its 5.10 without Multipath TCP.
+    run_tests(guest, PATHS, *(["-k", "not multipath"] if guest.series == "5.10" else []))
 
 
 @pytest.mark.kernels("newest")
