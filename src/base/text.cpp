@@ -185,6 +185,10 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& cand
     return candidates.empty() ? "" : "use one of: " + join(candidates, ", ");
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string shell_quoted(std::string_view text) {
     constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@";
     if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) {

@@ -36,6 +36,9 @@ bool glob_matches(std::string_view pattern, std::string_view text);
 // "did you mean 'x'?" if a candidate is a typing error away, else "use one of: ...".
 std::string suggest(std::string_view typed, const std::vector<std::string>& candidates);
 
+// "1 call", "2 calls"
+std::string counted(std::uint64_t count, std::string_view noun);
+
 // One word for a POSIX shell.
 std::string shell_quoted(std::string_view text);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "store/clickhouse/importer.h"
@@ -37,8 +38,8 @@ int run_import(const Arguments& arguments) {
         }
     });
     importer.finish(contents.coverage, std::move(contents.records), contents.horizons, contents.last_numbers);
-    print_output(fmt::format("Imported {} rows of {} hosts. {} is as it was, and no longer needed.\n", rows,
-                             hosts.size(), printable(directory)));
+    print_output(fmt::format("Imported {} of {}. {} is as it was, and no longer needed.\n", counted(rows, "row"),
+                             counted(hosts.size(), "host"), printable(directory)));
     return 0;
 }
 

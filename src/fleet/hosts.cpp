@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "core/agents.h"
 #include "core/health_data.h"
 #include "core/retirement.h"
@@ -161,7 +162,7 @@ std::vector<Cell> host_row(const HostHealth& host) {
 
 // The rest of the hosts, as one row with their sums.
 HostHealth sum_of_hosts(std::span<const HostHealth> rest) {
-    HostHealth sum{.name = std::string(kOther), .state = fmt::format("{} hosts", rest.size())};
+    HostHealth sum{.name = std::string(kOther), .state = counted(rest.size(), "host")};
     for (const auto& host : rest) {
         sum.losses += host.losses;
         sum.gap_seconds += host.gap_seconds;

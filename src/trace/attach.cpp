@@ -94,8 +94,8 @@ std::optional<std::string> attach_functions(const Options& options, const Target
     std::vector<std::string> refusals;
     for (const EngineChoice engine : function_engines(options.engine, attachment.probes)) {
         attachment.engine_name = engine == EngineChoice::ftrace ? "ftrace" : "kprobe-multi";
-        log_info(fmt::format("attaching to {} function{} with {}", attachment.probes.size(),
-                             attachment.probes.size() == 1 ? "" : "s", attachment.engine_name));
+        log_info(fmt::format("attaching to {} with {}", counted(attachment.probes.size(), "function"),
+                             attachment.engine_name));
         try {
             if (!attachment.follower->can_name_addresses()) {
                 throw Error("this kernel hides the addresses of its functions",

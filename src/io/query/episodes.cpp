@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "core/own_host.h"
 #include "io/model/errors.h"
@@ -136,8 +137,8 @@ std::string figures_in_words(const PlacedEpisode& episode) {
     const Latency& latency = episode.latency;
     const auto waited = format_duration_ns(episode.waited_ns);
     if (episode.state == rpc::kErrors) {
-        return fmt::format("{} {} failed, and {:.0f} succeeded in the same seconds.", episode.failed,
-                           episode.failed == 1 ? "request" : "requests", latency.ops);
+        return fmt::format("{} failed, and {:.0f} succeeded in the same seconds.", counted(episode.failed, "request"),
+                           latency.ops);
     }
     if (episode.state == rpc::kLockWait) {
         return fmt::format("The longest wait for the lock was at least {}.", waited);
@@ -155,7 +156,8 @@ std::string figures_in_words(const PlacedEpisode& episode) {
         const auto parts = latency.parts.scaled(1 / latency.split_ops);
         text += latency.split_ops == latency.ops
                     ? ":"
-                    : fmt::format("; {:.0f} of them could be split, into", latency.split_ops);
+                    : fmt::format("; {:.0f} of them could be split, and took {}:", latency.split_ops,
+                                  format_duration_ns(parts.queue_ns + parts.network_ns + parts.server_ns));
         text += is_local_disk(episode.place.server)
                     ? fmt::format(" {} in the queue and {} in the device", format_duration_ns(parts.queue_ns),
                                   format_duration_ns(parts.server_ns))

@@ -241,7 +241,7 @@ Table explain_waiting(const QueryInput& input, const std::vector<Condition>& whe
         title += fmt::format(" {} {}.", files.size() == 1 ? "The file is" : "The files are", first_few(files));
     }
     if (const auto resent = calls.total(rpc::tcp_retransmits); resent > 0 && !is_of_files) {
-        title += fmt::format(" TCP sent {} segments again.", resent);
+        title += fmt::format(" TCP sent {} again.", counted(resent, "segment"));
     }
     if (!is_of_files && !is_local_disk(place.server)) {
         title += add_full_links(input, place, worst.range, table);

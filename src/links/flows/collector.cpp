@@ -116,10 +116,11 @@ Check Collector::check_of(const SwitchConfig& device) const {
         return check;
     }
     const Arrivals& arrivals = found->second;
-    std::vector<std::string> facts{fmt::format("{} datagrams from {}", arrivals.datagrams, arrivals.sender.text())};
+    std::vector<std::string> facts{
+        fmt::format("{} from {}", counted(arrivals.datagrams, "datagram"), arrivals.sender.text())};
     std::uint64_t records = 0;
     for (const auto& [kind, count] : arrivals.records) {
-        facts.push_back(fmt::format("{} records of {}", count, name_of(kind)));
+        facts.push_back(fmt::format("{} of {}", counted(count, "record"), name_of(kind)));
         records += count;
     }
     if (const auto one_in = arrivals.rate != 0 ? arrivals.rate : device.sampling_rate; one_in != 0) {

@@ -76,8 +76,8 @@ public:
         for (const auto* sample : samples) {
             users.insert(sample->label(config_.user_label));
         }
-        Check check{.detail = fmt::format("{} has {} series of {}, for {} users", scraper_.shown_url(), samples.size(),
-                                          config_.counter, users.size())};
+        Check check{.detail = fmt::format("{} has {} series of {}, for {}", scraper_.shown_url(), samples.size(),
+                                          config_.counter, counted(users.size(), "user"))};
         if (samples.empty()) {
             check.status = Check::Status::limited;
             check.advice =

@@ -78,8 +78,4 @@ std::string time_text(std::uint64_t ns) {
     return ns == 0 ? "-" : format_duration_ns(static_cast<double>(ns));
 }
 
-std::string counted(std::uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace inquest::trace

@@ -62,7 +62,5 @@ std::vector<SubsystemTime> times_by_subsystem(const Run& run);
 
 // "4.20 ms", and "-" for none.
 std::string time_text(std::uint64_t ns);
-// "1 call", "2 calls"
-std::string counted(std::uint64_t count, std::string_view noun);
 
 }  // namespace inquest::trace
