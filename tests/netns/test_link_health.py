@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from demo.wait import wait_for
 from lab.netns.flow import flow_program
 from lab.netns.hosts import Lab
 from lab.netns.watched_link import LINK, SETTINGS, WatchedLink
@@ -81,6 +82,9 @@ def fill_a_class(link):
         finish(link.start("ny-2", MALLORY, "paced", receiver.address, 9042, CS1, 8, 22), other)
         service.kill()
     link.net.edges["ny"].tc("qdisc del dev wan0 root")
+    # Its socket still sends a megabyte, now at once, which would fill the link in the next phase.
+    wait_for(lambda: not sender.run(["ss", "-Htn", "state", "fin-wait-1", "dport = :9041"]).stdout, "the last bytes")
+    time.sleep(1.5 - time.time() % 1)
 
 
 def shape_at_the_sender(link):
