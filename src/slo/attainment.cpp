@@ -47,9 +47,16 @@ void book(Attainment& attainment, TimeRange range, Seconds unknown, const Judgem
         return;
     }
     if (!attainment.breaches.empty() && attainment.breaches.back().range.until == range.since) {
-        attainment.breaches.back().range.until = range.until;
+        auto& breach = attainment.breaches.back();
+        breach.range.until = range.until;
+        if (judgement.reason != breach.reason) {
+            constexpr std::string_view kAtWorst = "at worst, ";
+            const auto& worst = judgement.harm > breach.harm ? judgement.reason : breach.reason;
+            breach.reason = fmt::format("{}{}", worst.starts_with(kAtWorst) ? "" : kAtWorst, worst);
+            breach.harm = std::max(breach.harm, judgement.harm);
+        }
     } else {
-        attainment.breaches.push_back({range, judgement.reason});
+        attainment.breaches.push_back({range, judgement.reason, judgement.harm});
     }
 }
 

@@ -11,7 +11,8 @@ namespace inquest {
 struct Attainment {
     struct Breach {
         TimeRange range;     // Neighbouring windows are joined.
-        std::string reason;  // Of the first window.
+        std::string reason;  // Of the worst window.
+        decltype(Judgement::harm) harm;
     };
 
     std::array<Seconds, kVerdicts> seconds{};

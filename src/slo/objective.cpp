@@ -11,6 +11,10 @@
 namespace inquest {
 namespace {
 
+using Harm = Judgement::Harm;
+
+constexpr double kNextToNothing = 1e-9;
+
 std::string percent(double share) {
     return fmt::format("{:.10g}%", 100 * share);
 }
@@ -63,7 +67,8 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
         return {Verdict::unknown};
     }
     if (auto breach = breach_by_failures(sla, window)) {
-        return {Verdict::breach, std::move(*breach)};
+        const auto share = static_cast<double>(window.failed) / static_cast<double>(window.ops + window.failed);
+        return {Verdict::breach, std::move(*breach), {Harm::failed, share}};
     }
     if (sla.max_iops && static_cast<double>(window.ops) > *sla.max_iops * static_cast<double>(window.seconds)) {
         return {Verdict::over_limit};
@@ -71,8 +76,10 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
     for (const auto& [name, quantile, limit_ns] : sla.latencies) {
         const auto limit = static_cast<double>(limit_ns);
         if (const auto latency = window.latencies.quantile_ns(quantile); latency && *latency > limit) {
-            return {Verdict::breach, fmt::format("{} was {}, and the objective is {}", name,
-                                                 format_duration_ns(*latency), format_duration_ns(limit))};
+            return {Verdict::breach,
+                    fmt::format("{} was {}, and the objective is {}", name, format_duration_ns(*latency),
+                                format_duration_ns(limit)),
+                    {Harm::slow, *latency / limit}};
         }
     }
     if (is_hung(sla, window)) {
@@ -80,14 +87,17 @@ Judgement judge_tenant(const SlaConfig& sla, const TenantWindow& window) {
         return {
             Verdict::breach,
             fmt::format("a request had no answer after {}", format_duration_ns(static_cast<double>(window.oldest_ns))),
+            {Harm::hung, static_cast<double>(window.oldest_ns)},
             window.ops > 0 ? std::optional(round_up(oldest + 1, sla.window)) : std::nullopt};
     }
     const bool asked = sla.min_iops && 2 * window.busy_seconds >= window.seconds;
     if (asked) {
         if (const double iops = static_cast<double>(window.busy_ops) / static_cast<double>(window.busy_seconds);
             iops < *sla.min_iops) {
-            return {Verdict::breach, fmt::format("it got {} IOps while busy, and the objective is {}",
-                                                 format_count(iops), format_count(*sla.min_iops))};
+            return {Verdict::breach,
+                    fmt::format("it got {} IOps while busy, and the objective is {}", format_count(iops),
+                                format_count(*sla.min_iops)),
+                    {Harm::slow, *sla.min_iops / std::max(iops, kNextToNothing)}};
         }
     }
     return {window.ops > 0 ? Verdict::met : Verdict::idle};
@@ -103,9 +113,11 @@ Judgement judge_service(const SlaConfig& sla, double rate, const Demand& demand,
     if (!kept_asking && (!link_is_full || demand.is_content || rate <= kChatter * sla.min_bits_per_second)) {
         return {Verdict::idle};
     }
-    return {Verdict::breach, fmt::format("it got {} {}, and the objective is {}", format_bits_per_second(rate),
-                                         link_is_full ? "on a full link" : "while it had more to send",
-                                         format_bits_per_second(sla.min_bits_per_second))};
+    return {Verdict::breach,
+            fmt::format("it got {} {}, and the objective is {}", format_bits_per_second(rate),
+                        link_is_full ? "on a full link" : "while it had more to send",
+                        format_bits_per_second(sla.min_bits_per_second)),
+            {Harm::slow, sla.min_bits_per_second / std::max(rate, kNextToNothing)}};
 }
 
 std::string objective_text(const SlaConfig& sla) {

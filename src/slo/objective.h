@@ -1,6 +1,8 @@
 // Whether an SLA was kept in one window.
 #pragma once
 
+#include <utility>
+
 #include "core/histogram.h"
 #include "links/query/link_load.h"
 #include "slo/settings.h"
@@ -13,6 +15,10 @@ constexpr std::size_t kVerdicts = 5;
 struct Judgement {
     Verdict verdict = Verdict::met;
     std::string reason;  // Of a breach.
+
+    // Ranks breaches: failures are worse than a hang, and a hang than slowness. The number ranks those of one kind.
+    enum class Harm { slow, hung, failed };
+    std::pair<Harm, double> harm;
 
     // Where history is coarser than the SLA's window: how much of it a hang is known to have breached.
     std::optional<Seconds> breached_seconds;

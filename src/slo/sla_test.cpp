@@ -108,6 +108,16 @@ TEST_F(Tenancy, EachMinuteOfAnSlaHasOneVerdictAndOnlyWhatWasOwedCountsInItsAttai
     EXPECT_EQ(report.gaps.size(), 1U);
 }
 
+TEST_F(Tenancy, ABreachOfSeveralWindowsHasTheReasonOfTheWorst) {
+    promise("match = { tenant = \"acme\" }\nmin_iops = 200\n");
+    for (const std::uint64_t ops : {199, 20, 100}) {
+        serve(60, {{.ops = ops, .latency_ms = 50}});
+    }
+    const auto breaches = ask("sla").sections.at(0);
+    ASSERT_EQ(breaches.rows.size(), 1U);
+    EXPECT_THAT(std::get<std::string>(breaches.at(0, "reason")), testing::StartsWith("at worst, it got 20"));
+}
+
 TEST_F(Tenancy, LeastIopsAreOwedOnlyToATenantThatKeepsAsking) {
     serve(60, {{.ops = 20}});
     serve(5, {{.ops = 2000, .latency_ms = 8}});

@@ -16,7 +16,7 @@ CORRECTED = [
     # It named a user whose lead was smaller than what was unknown.
     (("explain-series",), {"title": (
         f"{LOAD} The most, 30%, is charged to mallory.",
-        f"{LOAD} Nobody can be named, because too much is unknown: no agent saw 8% of the traffic. "
+        f"{LOAD} No largest user can be named, because too much is unknown: no agent saw 8% of the traffic. "
         "Look for hosts without an agent, or for sites missing from `carries`.")}),
     # It doubted the 127,500 bytes that were lost on the way from Oslo, although they cannot have crossed the last hop.
     (("links", "rows", 0), {"uncertainty_bytes": (9378853, 9251353)}),
@@ -24,6 +24,12 @@ CORRECTED = [
     (("explain-series", "steps", "rows", 0), {"uncertainty_bytes": (12600528, 12581028)}),
     (("explain-series", "steps", "rows", 1), {"uncertainty_bytes": (12904012, 12821512)}),
     (("explain-series", "steps", "rows", 2), {"uncertainty_bytes": (10710092, 10684592)}),
+    # It gave a breach the reason of its first window, which is usually the mildest.
+    (("sla", "breaches", "rows", 1), {"reason": ("p99 was 32.5 ms, and 10.0 ms is promised",
+                                                 "at worst, p99 was 32.5 ms, and the objective is 10.0 ms")}),
+    (("sla", "breaches", "rows", 2), {"reason": (
+        "it got 29.9 Mbit/s of a full link, and 30.0 Mbit/s are promised",
+        "at worst, it got 6.30 Mbit/s on a full link, and the objective is 30.0 Mbit/s")}),
     # Its intervals for periods of 24 s left no room for drift.
     (("compare", "rows", 0), {"change_low": (0.671946980838, 0.443433904927),
                               "change_high": (0.814920829016, 1.04343390493)}),
