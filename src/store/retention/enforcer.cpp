@@ -118,7 +118,6 @@ void RetentionEnforcer::follow(const Retention& configured, const Instant& now) 
         confirming_ = given->serial;
         applied = configured;
         clock.trust(now.wall());
-        own_clock_.trust(now.wall());
     }
     if (const auto longer = longer_of(applied, configured); !same_retention(longer, applied)) {
         applied = longer;
@@ -229,6 +228,7 @@ void RetentionEnforcer::save(bool is_urgent) {
         }
     }
     state_ = std::move(next);
+    own_clock_ = {};
     stored_notices_ = notices_;
     saved_at_ = elapsed;
 }
