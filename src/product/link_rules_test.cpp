@@ -166,7 +166,7 @@ TEST_F(WatchedLink, AFloodThatNoAgentSawIsNobodys) {
     carry(50, {{"replicator", 12}, {"erin", 7}}, 60);
     ASSERT_THAT(findings(kPage), SizeIs(1));
     EXPECT_THAT(findings(kPage)[0].evidence,
-                HasSubstr("Nobody can be named, because too much is unknown: no agent saw"));
+                HasSubstr("No largest user can be named, because too much is unknown: no agent saw"));
 }
 
 TEST_F(WatchedLink, UsersWhoFinishAndAShortTransferThatFillsTheLinkPageNobody) {

@@ -3,6 +3,7 @@
 import pytest
 
 from lab.guest.nfs import NFS_SERIES, record
+from lab.guest.qemu import Guest
 from lab.paths import REPOSITORY
 
 SCRIPT = r"""
@@ -55,6 +56,32 @@ def test_the_tests_of_names_hold_on_this_kernel(guest):
 @pytest.mark.kernels(full=("5.10", "6.1"))
 def test_pbs_is_found_on_cgroup_v1(guest):
     run_tests(guest, "cgroup_v1")
+
+
+V1_SCRIPT = r"""
+mkdir /tmp/v1; mount -t cgroup -o freezer none /tmp/v1; mkdir -p /tmp/v1/slurm/uid_0/job_{1..20}/step_0
+rig up; rig mount /mnt/v3 3; rig file data 1
+start_agent agent
+python3 -S -c '
+import mmap, os, time
+file, page = os.open("/mnt/v3/data", os.O_DIRECT), mmap.mmap(-1, 4096)
+for job in range(1, 21):
+    with open(f"/tmp/v1/slurm/uid_0/job_{job}/step_0/cgroup.procs", "w") as procs:
+        procs.write("0")
+    os.readv(file, [page])
+    time.sleep(0.2)'
+stop_agent agent
+"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("series", ["6.1", "newest"])
+def test_requests_follow_a_process_through_jobs_on_cgroup_v1(series):
+    with Guest(series) as guest:
+        run = record(guest, "v1", V1_SCRIPT)
+        rows = run.rows("nfs", "--since", "2h", "--by", "job", "--where", "op=read", "--limit", "0")
+        assert {row["job"]: row["ops"] for row in rows} == {f"slurm:{job}": 1 for job in range(1, 21)}
+        assert run.rows("io", "--since", "2h", "--by", "op", "--where", "protocol=block")
 
 
 @pytest.mark.kernels(full=NFS_SERIES)

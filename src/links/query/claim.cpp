@@ -105,9 +105,9 @@ public:
 
 private:
     static Claim nobody(Claim::Kind kind, const std::string& reason) {
-        return {
-            kind, "",
-            fmt::format("Nobody can be named{}: {}", kind == unproven ? ", because too much is unknown" : "", reason)};
+        return {kind, "",
+                fmt::format("No largest user can be named{}: {}",
+                            kind == unproven ? ", because too much is unknown" : "", reason)};
     }
 
     double total(ledger::Value measure) const { return static_cast<double>(period_.entries.total(measure)); }

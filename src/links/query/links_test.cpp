@@ -366,7 +366,7 @@ TEST_F(Incident, NamesNobodyAndExplainsNothingIfAnotherLinkJoinsTheSameSites) {
     record_switch("hub");
     network.links.push_back({.name = "backup", .carries = {{"ny", "chi"}}});
     const auto table = ask("explain");
-    EXPECT_THAT(table.title, HasSubstr("Nobody can be named: the same sites are also joined by backup"));
+    EXPECT_THAT(table.title, HasSubstr("No largest user can be named: the same sites are also joined by backup"));
     EXPECT_THAT(table.title, HasSubstr("`members`"));
     EXPECT_EQ(table.figure("explained"), Cell{});
     EXPECT_EQ(std::ranges::count(table.sections, "changes", &Table::name), 0);
@@ -380,15 +380,17 @@ TEST_F(Incident, CallsRowsThatExceedTheSwitchADisagreement) {
     record_switch("hub");
     network.links.front().members.front().outbound = false;
     const auto table = ask("explain");
-    EXPECT_THAT(table.title, HasSubstr("Nobody can be named: agents saw 12.1 MB more than the switch counted. Check"));
+    EXPECT_THAT(table.title,
+                HasSubstr("No largest user can be named: agents saw 12.1 MB more than the switch counted. Check"));
     EXPECT_NEAR(std::get<double>(table.figure("explained")), 777. / (200 * kFrame), 1e-9);
 }
 
 TEST_F(Incident, NamesTheLargestUserOnlyIfTheUnexplainedCouldNotBeTheSeconds) {
     record_agents();
     record_switch("hub", {}, 101);
-    EXPECT_THAT(ask("explain").title,
-                HasSubstr("Nobody can be named, because too much is unknown: no agent saw 34% of the traffic."));
+    EXPECT_THAT(
+        ask("explain").title,
+        HasSubstr("No largest user can be named, because too much is unknown: no agent saw 34% of the traffic."));
     EXPECT_EQ(ask("links").at(0, "largest_user"), Cell{});
 }
 
@@ -397,7 +399,7 @@ TEST_F(Incident, DoesNotNameTheVictimOfAFloodThatSilencedTheSwitch) {
     record_switch("hub", {kTrouble, kEnd});
     const Parameters with_the_calm{{"since", std::to_string(kStart)}};
     EXPECT_THAT(ask("explain", {{"since", std::to_string(kTrouble - 20)}}).title,
-                HasSubstr("Nobody can be named, because too much is unknown: the switch counted only a part"));
+                HasSubstr("No largest user can be named, because too much is unknown: the switch counted only a part"));
     EXPECT_EQ(ask("links", with_the_calm).at(0, "largest_user"), Cell{});
 }
 
