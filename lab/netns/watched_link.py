@@ -1,6 +1,7 @@
 """The link from New York to Chicago, with an agent on each host, a hub, and the routers' own counts by port."""
 
 import json
+import os
 import secrets
 import subprocess
 import time
@@ -64,7 +65,10 @@ class WatchedLink:
     def start(self, host: str, uid: int, *arguments: object, **options: Any) -> "subprocess.Popen[str]":
         """Runs datagrams.py in the job that has the uid's number."""
         argv = ["/usr/bin/python3", "-IS", self.script, *arguments]
-        return self.net[host].spawn(argv, uid, slurm_job(uid), **options)
+        process = self.net[host].spawn(argv, uid, slurm_job(uid), **options)
+        # A sender that waits for a CPU catches up in a burst, and the link then has another trouble than was meant.
+        os.setpriority(os.PRIO_PROCESS, process.pid, -15)
+        return process
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
