@@ -64,11 +64,13 @@ rig up; rig mount /mnt/v3 3; rig file data 1
 start_agent agent
 python3 -S -c '
 import mmap, os, time
-file, page = os.open("/mnt/v3/data", os.O_DIRECT), mmap.mmap(-1, 4096)
+file, disk = (os.open(path, os.O_DIRECT) for path in ("/mnt/v3/data", "/dev/mapper/nfs-disk"))
+page = mmap.mmap(-1, 4096)
 for job in range(1, 21):
     with open(f"/tmp/v1/slurm/uid_0/job_{job}/step_0/cgroup.procs", "w") as procs:
         procs.write("0")
     os.readv(file, [page])
+    os.readv(disk, [page])
     time.sleep(0.2)'
 stop_agent agent
 """
@@ -79,9 +81,10 @@ stop_agent agent
 def test_requests_follow_a_process_through_jobs_on_cgroup_v1(series):
     with Guest(series) as guest:
         run = record(guest, "v1", V1_SCRIPT)
-        rows = run.rows("nfs", "--since", "2h", "--by", "job", "--where", "op=read", "--limit", "0")
-        assert {row["job"]: row["ops"] for row in rows} == {f"slurm:{job}": 1 for job in range(1, 21)}
-        assert run.rows("io", "--since", "2h", "--by", "op", "--where", "protocol=block")
+        for protocol in ("nfs", "block"):
+            rows = run.rows("io", "--since", "2h", "--by", "job", "--where", "op=read", "--where", "job=slurm:*",
+                            "--where", f"protocol={protocol}", "--limit", "0")
+            assert {row["job"]: row["ops"] for row in rows} == {f"slurm:{job}": 1 for job in range(1, 21)}
 
 
 @pytest.mark.kernels(full=NFS_SERIES)
