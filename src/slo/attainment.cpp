@@ -49,14 +49,12 @@ void book(Attainment& attainment, TimeRange range, Seconds unknown, const Judgem
     if (!attainment.breaches.empty() && attainment.breaches.back().range.until == range.since) {
         auto& breach = attainment.breaches.back();
         breach.range.until = range.until;
-        if (judgement.reason != breach.reason) {
-            constexpr std::string_view kAtWorst = "at worst, ";
-            const auto& worst = judgement.harm > breach.harm ? judgement.reason : breach.reason;
-            breach.reason = fmt::format("{}{}", worst.starts_with(kAtWorst) ? "" : kAtWorst, worst);
-            breach.harm = std::max(breach.harm, judgement.harm);
+        breach.varies |= judgement.reason != breach.worst.reason;
+        if (judgement.harm > breach.worst.harm) {
+            breach.worst = judgement;
         }
     } else {
-        attainment.breaches.push_back({range, judgement.reason, judgement.harm});
+        attainment.breaches.push_back({range, judgement});
     }
 }
 

@@ -10,9 +10,11 @@ namespace inquest {
 // How one tenant or service fared under one SLA. Each second of the range has exactly one verdict.
 struct Attainment {
     struct Breach {
-        TimeRange range;     // Neighbouring windows are joined.
-        std::string reason;  // Of the worst window.
-        decltype(Judgement::harm) harm;
+        TimeRange range;  // Neighbouring windows are joined.
+        Judgement worst;
+        bool varies = false;  // Not all windows have the same reason.
+
+        std::string reason() const { return (varies ? "at worst, " : "") + worst.reason; }
     };
 
     std::array<Seconds, kVerdicts> seconds{};

@@ -14,7 +14,7 @@ namespace inquest {
 namespace {
 
 std::string breach_in_words(const SlaConfig& sla, const std::string& subject, const Attainment::Breach& breach) {
-    return fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason);
+    return fmt::format("{} is breached for {}: {}.", sla.name, subject, breach.reason());
 }
 
 // Of the tenants in breach, the one that the finding began with keeps speaking for it.

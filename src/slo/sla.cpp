@@ -199,7 +199,7 @@ Table answer_sla(const QueryInput& input) {
             add_seconds(sums[key], attainment);
             add_seconds(total, attainment);
             for (const auto& breach : attainment.breaches) {
-                breaches.rows.push_back({sla.name, subject, breach.range.since, breach.range.until, breach.reason});
+                breaches.rows.push_back({sla.name, subject, breach.range.since, breach.range.until, breach.reason()});
             }
         }
     }

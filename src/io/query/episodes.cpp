@@ -157,7 +157,7 @@ std::string figures_in_words(const PlacedEpisode& episode) {
         text += latency.split_ops == latency.ops
                     ? ":"
                     : fmt::format("; {:.0f} of them could be split, and took {}:", latency.split_ops,
-                                  format_duration_ns(parts.queue_ns + parts.network_ns + parts.server_ns));
+                                  format_duration_ns(parts.total_ns()));
         text += is_local_disk(episode.place.server)
                     ? fmt::format(" {} in the queue and {} in the device", format_duration_ns(parts.queue_ns),
                                   format_duration_ns(parts.server_ns))

@@ -30,7 +30,7 @@ private:
     void save(bool is_urgent);
 
     DurableStore& store_;
-    AgeClock own_clock_;  // What this process has seen, whichever store it had.
+    AgeClock own_clock_;  // The readings that no store has taken yet.
     std::optional<RetentionState> state_;
     std::string store_instance_;
     std::optional<std::uint64_t> confirming_;
