@@ -104,9 +104,8 @@ def test_the_link_to_the_far_end_charges_each_user_once(run):
     for case in run.cases:
         received = total(inwards, "bytes", uid=case.uid)
         assert received == pytest.approx(case.truth.received_bytes, rel=run.within, abs=200)
-        # The router's count has its own neighbour discovery too. The host's rows, checked above, do not.
         offered = total(outwards, "offered_bytes", uid=case.uid)
-        assert offered == pytest.approx(case.truth.sent_bytes, rel=run.within, abs=200)
+        assert offered == pytest.approx(case.truth.sent_bytes, rel=run.within)
         assert offered == pytest.approx(total(run.rows, uid=case.uid), rel=0.001)
     assert on_link(run.agent, "chi:oslo") == []
 
