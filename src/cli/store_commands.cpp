@@ -170,17 +170,19 @@ bool expire_in_clickhouse(const Arguments& arguments, const StoreConfig& config)
 int run_expire(const Arguments& arguments) {
     const auto config = config_from(arguments);
     const auto& retention = config.get<StoreConfig>().retention;
-    const bool is_done = means_clickhouse(arguments, config)
-                             ? expire_in_clickhouse(arguments, config.get<StoreConfig>())
-                             : expire_in_sqlite(arguments, retention);
+    const bool is_clickhouse = means_clickhouse(arguments, config);
+    const bool is_done = is_clickhouse ? expire_in_clickhouse(arguments, config.get<StoreConfig>())
+                                       : expire_in_sqlite(arguments, retention);
     if (!is_done) {
         throw Error("the agent or hub has not applied this retention yet",
                     "it must run with the same [store] settings: reload it within the hour, and it will");
     }
     const auto before = [](Seconds keep) { return format_local_time(std::max<Seconds>(wall_seconds() - keep, 0)); };
-    print_output(
-        fmt::format("The retention applies now: seconds are kept from {}, minutes from {} and hours from {}.\n",
-                    before(retention.seconds), before(retention.minutes), before(retention.hours)));
+    print_output(fmt::format("{}: seconds are kept from {}, minutes from {} and hours from {}.\n",
+                             is_clickhouse
+                                 ? "The leading hub applies the retention as soon as it has ended its present work"
+                                 : "The retention applies now",
+                             before(retention.seconds), before(retention.minutes), before(retention.hours)));
     return 0;
 }
 

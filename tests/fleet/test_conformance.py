@@ -105,7 +105,7 @@ def timeless(command, answer):
 
 def wait_until_widened_to_an_hour(hub, more_than_a_minutes_bytes):
     wait_for(lambda: hub.ask("who", {"since": THEN, "until": THEN + 1})["summary"]["sent_bytes"]
-             > more_than_a_minutes_bytes, "SQLite's retention", every=0.5)
+             > more_than_a_minutes_bytes, "the minutes to expire", 300, 0.5)
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     wait_for_progress(servers, "minutes_rolled", THEN + 2 * DAY)
     stores.deliver([host_batch(0, [*SECONDS, *LATE]), host_batch(6, SECONDS)])
     total += sum(sent_in_frame(6, start) for start in SECONDS)
-    wait_until_widened_to_an_hour(stores.hubs[0], 400 * 2**40)
+    stores.each(stores.hubs, lambda hub: wait_until_widened_to_an_hour(hub, 400 * 2**40))
     agree_on_total()
     stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\n')
     for server in servers:
@@ -177,7 +177,8 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
     stores.restart(keep='keep_seconds = "1h"\nkeep_minutes = "2h"\nkeep_hours = "1d"\n')
     stores.expire()
     wait_for_progress(servers, "hours_horizon", THEN + DAY)
-    wait_for(lambda: not stores.hubs[0].ask("who", {"since": "4d"})["rows"], "SQLite's retention", every=0.5)
+    for hub in stores.hubs:
+        wait_for(lambda: not hub.ask("who", {"since": "4d"})["rows"], "the hours to expire", every=0.5)
     assert stores.agree(THEN - HOUR, THEN + HOUR, QUESTIONS[:1])[0]["rows"] == []
     old = (f"SELECT host FROM inquest.coverage FINAL WHERE until < {THEN + DAY} UNION ALL "
            f"SELECT id FROM inquest.records FINAL WHERE until < {THEN + DAY} AND collection = 'agents'")
