@@ -12,7 +12,8 @@ enum {
 
     MOST_PARTIES = 1024,
     MOST_NEW_FILES = 1024,
-    // Beyond MOST_NEW_FILES, a file is named only if it was in the last epoch, or has been asked for this often.
+    // Beyond MOST_NEW_FILES, a file is named only if it was in the last epoch, or has been asked for this often in
+    // this one.
     MOST_BUSY_FILES = 256,
     REQUESTS_OF_A_BUSY_FILE = 8,
 };
@@ -229,6 +230,8 @@ __noinline __u32 file_number(__u64 dentry, __u64 top) {
     if (known && known->number && known->epoch == epoch)
         return known->number;
 
+    if (known && !known->number && known->epoch != epoch)
+        *known = (struct numbered){0, epoch, 0};
     const bool busy =
         known && (known->number ? known->epoch + 1 == epoch : ++known->refusals >= REQUESTS_OF_A_BUSY_FILE);
     struct numbered fresh = {0, epoch, 1};
