@@ -93,7 +93,13 @@ struct cgroup___by_id {
 
 enum cgroup_subsys_id { freezer_cgrp_id };
 
+struct list_head {
+    struct list_head* next;
+    struct list_head* prev;
+} KERNEL_TYPE;
+
 struct css_set {
+    struct list_head cgrp_links;
     struct cgroup* dfl_cgrp;
     struct cgroup_subsys_state* subsys[1];
 } KERNEL_TYPE;

@@ -15,9 +15,6 @@ __u32 naming_round;
 // False before Linux 5.15, where a cgroup's program must read the current task through bpf_probe_read_kernel().
 const volatile __u8 has_typed_task = true;
 
-// True if the host has controllers of cgroup v1, in which Slurm or PBS may keep its jobs.
-const volatile __u8 has_v1_cgroups = false;
-
 // Eviction here loses at worst a name, never a count.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -60,12 +57,13 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
         serial;                                                                                             \
     })
 // A process that moves twice may get a css_set at the address of its first, so the cgroups' own numbers are added.
+// A css_set has a link for each hierarchy. Any but the unified one is of version 1, where Slurm or PBS may keep jobs.
 #define CGROUPS_STAMP_BY(read, task)                                                                                   \
     ({                                                                                                                 \
         const struct css_set* set = read(task, cgroups);                                                               \
         const struct cgroup* unified = read(set, dfl_cgrp);                                                            \
         __u64 serials = read(unified, self.serial_nr);                                                                 \
-        if (has_v1_cgroups) {                                                                                          \
+        if (read(set, cgrp_links.next) != read(set, cgrp_links.prev)) {                                                \
             serials = serials * 8191 + V1_SERIAL_BY(read, set, enum cgroup_subsys_id, freezer_cgrp_id);                \
             serials =                                                                                                  \
                 serials * 8191 + V1_SERIAL_BY(read, set, enum cgroup_subsys_id___owner, cpuacct_cgrp_id___owner);      \

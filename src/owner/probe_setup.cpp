@@ -27,9 +27,4 @@ void share_owner_maps(bpf_object* object) {
     }
 }
 
-bool has_v1_cgroups() {
-    // The unified hierarchy comes last, and has the number 0.
-    return !read_file("/proc/self/cgroup", 1 << 20).starts_with("0:");
-}
-
 }  // namespace inquest

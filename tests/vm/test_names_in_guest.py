@@ -59,9 +59,9 @@ def test_pbs_is_found_on_cgroup_v1(guest):
 
 
 V1_SCRIPT = r"""
-mkdir /tmp/v1; mount -t cgroup -o freezer none /tmp/v1; mkdir -p /tmp/v1/slurm/uid_0/job_{1..20}/step_0
 rig up; rig mount /mnt/v3 3; rig file data 1
 start_agent agent
+mkdir /tmp/v1; mount -t cgroup -o freezer none /tmp/v1; mkdir -p /tmp/v1/slurm/uid_0/job_{1..20}/step_0
 python3 -S -c '
 import mmap, os, time
 file, disk = (os.open(path, os.O_DIRECT) for path in ("/mnt/v3/data", "/dev/mapper/nfs-disk"))

@@ -24,7 +24,7 @@ block_bpf* load_block_probe(bool whole_host) {
     const KernelTypes types;
     const auto load = [&](bool hooks_throttle) {
         const auto configure = [&](block_bpf& probe) {
-            prepare_owners(probe);
+            share_owner_maps(probe.obj);
             probe.rodata->watches_whole_host = whole_host;
             probe.rodata->in_flush_sequence = flush_sequence_flag(types);
             bpf_program__set_autoload(probe.progs.throttle_bio, hooks_throttle);

@@ -21,7 +21,7 @@ libnfs_bpf* load_libnfs_probe(bool whole_host) {
                     "boot Linux 5.15 or later");
     }
     const auto configure = [&](libnfs_bpf& probe) {
-        prepare_owners(probe);
+        share_owner_maps(probe.obj);
         probe.rodata->watches_whole_host = whole_host;
         probe.rodata->coarse_place = (1U << LIBNFS_FILE_SHIFT) - 1;
         probe.rodata->jiffy_ns = jiffy_ns();

@@ -79,7 +79,7 @@ nfs_bpf* load_probe(bool has_nfs, bool whole_host) {
     const auto load = [&](bool hooks_functions) {
         return load_skeleton<nfs_bpf>("NFS",
                                       [&](nfs_bpf& probe) {
-                                          prepare_owners(probe);
+                                          share_owner_maps(probe.obj);
                                           probe.rodata->has_nfs = has_nfs;
                                           probe.rodata->watches_whole_host = whole_host;
                                           bpf_program__set_autoload(probe.progs.begin_read, has_nfs);

@@ -140,7 +140,7 @@ TrafficProbe::TrafficProbe(const CaptureConfig& config, std::size_t site_count, 
             has_tcx_ = kernel.has_tcx();
             limits_ = choose_hooks(kernel, probe, use_fentry);
             suit_kernel(probe);
-            prepare_owners(probe);
+            share_owner_maps(probe.obj);
             probe.rodata->own_network = own_network();
             probe.bss->tunnels.esp_block_bytes = kUsualEspBlockBytes;
 
