@@ -203,7 +203,10 @@ TEST_F(Health, TakesLossOnTheWayToOneHostForNoFullClass) {
 TEST_F(Health, DoesNotBlameTheTransferThatHadTheLinkToItselfBefore) {
     carry(30, {{"alice", 1, 1000, 0, "cs0", 10, 20}});
     carry(30, {{"alice", 1, 700, 20, "cs0", 10, 20}, {"mallory", 2, 340, 20}});
-    EXPECT_THAT(ask().title, HasSubstr("has been full: mallory (tool on ny-2) began to send"));
+    EXPECT_THAT(ask().title,
+                HasSubstr("Since 2027-01-15T08:00:30Z, ny:chi has been full: mallory (tool on ny-2) began to send"));
+    EXPECT_THAT(ask().title,
+                testing::EndsWith("The link had already been full since 2027-01-15T08:00:00Z or earlier."));
 }
 
 TEST_F(Health, IsFullBelowItsCapacityWhereTheRoundTripRisesWithTheLoad) {

@@ -44,8 +44,20 @@ std::string full_name(const Party& party) {
     return fmt::format("{} ({})", name_of(party), join(words, " "));
 }
 
+std::string describe_first_seen(const Trouble& trouble) {
+    return format_time(trouble.first_seen) + (trouble.began_earlier ? " or earlier" : "");
+}
+
+std::string describe_prelude(const Trouble& trouble) {
+    return trouble.first_seen == trouble.range.since
+               ? ""
+               : fmt::format(" The link had already been {} since {}.", trouble.kind == full ? "full" : "in that state",
+                             describe_first_seen(trouble));
+}
+
 std::string describe_time(const Trouble& trouble) {
-    const auto since = format_time(trouble.range.since) + (trouble.began_earlier ? " or earlier" : "");
+    const auto since =
+        trouble.first_seen == trouble.range.since ? describe_first_seen(trouble) : format_time(trouble.range.since);
     return trouble.goes_on ? "Since " + since : fmt::format("From {} to {}", since, format_time(trouble.range.until));
 }
 
@@ -82,8 +94,6 @@ std::string describe_victim(const Victim& victim) {
                        join(harms, " and "));
 }
 
-}  // namespace
-
 std::string describe_cause(const std::string& link, const Trouble& trouble) {
     const auto opening = fmt::format("{}, {}", describe_time(trouble), describe_state(link, trouble));
     if (!trouble.cause) {
@@ -118,9 +128,11 @@ std::string describe_harm(const Trouble& trouble) {
     return fmt::format("{}, {}.", trouble.kind == loss ? "Of its users" : "As a result", join(parts, "; "));
 }
 
+}  // namespace
+
 std::string story_of(const std::string& link, const Trouble& trouble) {
     const auto harm = describe_harm(trouble);
-    return describe_cause(link, trouble) + (harm.empty() ? "" : " " + harm);
+    return describe_cause(link, trouble) + (harm.empty() ? "" : " " + harm) + describe_prelude(trouble);
 }
 
 Table hurt_section(const std::optional<Trouble>& trouble, const Query& query) {

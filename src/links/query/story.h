@@ -5,13 +5,7 @@
 
 namespace inquest {
 
-// What happened, since when, and who caused it.
-std::string describe_cause(const std::string& link, const Trouble& trouble);
-
-// Who was hurt, and by how much. Empty if nobody is known to be.
-std::string describe_harm(const Trouble& trouble);
-
-// Both.
+// What happened and when, who caused it, and who was hurt.
 std::string story_of(const std::string& link, const Trouble& trouble);
 
 // The sections `hurt` and `subscribers`.

@@ -392,6 +392,7 @@ private:
         });
         Trouble trouble{.kind = candidate.kind,
                         .range = {range_of(episode.front()).since, range_of(episode.back()).until},
+                        .first_seen = range_of(episode.front()).since,
                         .began_earlier = episode.front() == 0,
                         .goes_on = range_of(all_.back()).until - range_of(episode.back()).until <=
                                    (candidate.kind == bursts ? 5 : 1),
@@ -402,7 +403,6 @@ private:
             before = steps_where(episode, [&](std::size_t step) { return step + 1 < *cut; });
             during = steps_where(during, [&](std::size_t step) { return step >= *cut; });
             trouble.range.since = range_of(*cut).since;
-            trouble.began_earlier = false;
         }
         if (candidate.kind == bursts) {
             trouble.cause = candidate.burster;

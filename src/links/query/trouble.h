@@ -32,7 +32,8 @@ struct Trouble {
     };
 
     Kind kind = Kind::loss;
-    TimeRange range;
+    TimeRange range;             // From the arrival of its cause, if that came to a link in trouble.
+    Seconds first_seen = 0;      // When the link came into this state.
     bool began_earlier = false;  // Than the series.
     bool goes_on = false;        // To the series' end.
     Seconds seconds = 0;         // Of troubled steps in the range that was asked.
