@@ -65,6 +65,7 @@ class Outcome:
     true_ms: tuple[float, float, float]  # Queue, network, server.
     found_ms: tuple[float, float, float]
     state: str
+    at_server_ms: float  # With the wait for a thread and a CPU, which knfsd's own time leaves out.
 
     @property
     def error_ms(self) -> float:
@@ -94,13 +95,22 @@ def run_grid(guest: Guest, version: str, cells: Sequence[Cell]) -> Recording:
     return record(guest, f"grid-{version}", "\n".join(lines), timeout=4 * 3600)
 
 
+def transmit_to_reply_ms(trace: str) -> float:
+    """The mean time from the client's sending of a call until knfsd has answered it."""
+    sent = {xid: float(now) * 1000 - (int(total_us) - int(backlog_us)) / 1000 for now, xid, backlog_us, total_us
+            in re.findall(r"([\d.]+): rpc_stats_latency: .*xid=(\w+) .*backlog=(\d+) .*execute=(\d+)", trace)}
+    answered = re.findall(r"([\d.]+): svc_stats_latency: xid=(\w+)", trace)
+    return statistics.mean(float(now) * 1000 - sent[xid] for now, xid in answered if xid in sent)
+
+
 def outcome(recording: Recording, cell: Cell, agent: str) -> Outcome:
     (row,) = recording.rows("rpc", "--by", "server", "--where", "program=nfs",
                             *recording.within(cell.name, cell.name + ".end"), store=agent)
     queue_ms = statistics.mean(recording.traced_ms(cell.name, "rpc_stats_latency", "backlog"))
     server_ms = statistics.mean(recording.traced_ms(cell.name, "svc_stats_latency", "execute-us"))
     return Outcome(cell, (queue_ms, cell.network_ms, server_ms),
-                   (row["queue_ms"], row["network_ms"], row["server_ms"]), row["state"])
+                   (row["queue_ms"], row["network_ms"], row["server_ms"]), row["state"],
+                   transmit_to_reply_ms(recording.text(f"{cell.name}.trace")) - cell.network_ms / 2)
 
 
 def table(outcomes: Sequence[Outcome]) -> str:

@@ -32,6 +32,6 @@ def test_no_cell_blames_the_part_that_is_clearly_the_smaller(outcomes, agent):
     assert any(one.state == "server-slow" for one in outcomes[agent])
     assert any(one.state.startswith("network") for one in outcomes[agent])
     for one in outcomes[agent]:
-        _, network_ms, server_ms = one.true_ms
+        network_ms, server_ms = one.cell.network_ms, one.at_server_ms
         assert not (one.state == "server-slow" and server_ms < 0.8 * network_ms), one
         assert not (one.state.startswith("network") and network_ms < 0.8 * server_ms), one
