@@ -166,6 +166,12 @@ class Host:
         with self.inside():
             _write_sysctls(settings)
 
+    def keep_neighbours(self, interface: str) -> None:
+        """Neither one that was asked for nor one that introduced itself is probed again, which counters would show."""
+        for family in ("ipv4", "ipv6"):
+            self.sysctl({f"net.{family}.neigh.{interface}.base_reachable_time_ms": 3_600_000,
+                         f"net.{family}.neigh.{interface}.delay_first_probe_time": 3600})
+
     def offloads(self, interface: str, **wanted: bool) -> None:
         with self.inside():
             linux.set_offloads(interface, **wanted)

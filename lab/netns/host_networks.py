@@ -55,6 +55,7 @@ def _add_vxlan(host: Host, peer: Host) -> str:
     for near, far, number in ((host, peer, 209), (peer, host, 210)):
         near.ip(f"link add vx type vxlan id 7 dstport 4789 remote {far.address} dev eth0",
                 f"address add 10.5.3.{number}/30 dev vx", "link set vx up")
+        near.keep_neighbours("vx")
     peer.ip("route add 172.17.2.0/24 via 10.5.3.209")
     return "10.5.3.210"
 

@@ -33,8 +33,7 @@ class Bench:
         # Neighbours are found now, and kept, so that the router's counters hold nothing but the test's packets.
         for host in (*self.net.hosts.values(), self.net.router):
             for device in self.net.hosts if host is self.net.router else ["eth0"]:
-                host.sysctl({f"net.{family}.neigh.{device}.base_reachable_time_ms": 3_600_000
-                             for family in ("ipv4", "ipv6")})
+                host.keep_neighbours(device)
         for address in (self.ny.address, self.ny.address6, self.oslo.address):
             self.host.run(["ping", "-c1", address])
 
