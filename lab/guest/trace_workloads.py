@@ -4,6 +4,7 @@
     spaced FILE COUNT         direct 4 KiB reads, with time between them for the kernel's workers to finish
     mixed FILE COUNT          cached reads, of which each twelfth misses the cache in the slow part
     tcp COUNT                 round trips over loopback
+    spaced_tcp COUNT          the same, with time for each packet to arrive even if ksoftirqd has to deliver it
     files DIRECTORY COUNT     makes so many files of 6 KiB
     threads FILE COUNT GO     once GO exists: COUNT reads in each of an old thread, a new thread and a new process
 """
@@ -56,15 +57,28 @@ def mixed(path: str, count: str) -> None:
         os.pread(file, BLOCK, (FIRST_SLOW_BLOCK + turn // 12 if turn % 12 == 11 else 0) * BLOCK)
 
 
-def tcp(count: str) -> None:
+def tcp(count: str, pause_s: float = 0) -> None:
     import socket  # Each import costs the other workloads a second under emulation.
 
+    def pause() -> None:
+        if pause_s:
+            time.sleep(pause_s)
+
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        with socket.create_connection(listener.getsockname()) as near, listener.accept()[0] as far:
-            for _ in range(int(count)):
-                for sender, receiver in ((near, far), (far, near)):
-                    sender.send(b"x" * 100)
-                    receiver.recv(100)
+        pause()
+        with socket.create_connection(listener.getsockname()) as near:
+            pause()
+            with listener.accept()[0] as far:
+                for _ in range(int(count)):
+                    for sender, receiver in ((near, far), (far, near)):
+                        sender.send(b"x" * 100)
+                        pause()
+                        receiver.recv(100)
+            pause()
+
+
+def spaced_tcp(count: str) -> None:
+    tcp(count, 0.002)
 
 
 def files(directory: str, count: str) -> None:

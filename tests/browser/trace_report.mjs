@@ -51,7 +51,7 @@ const checks = {
   },
 
   async "a slow call opens beside a usual one, with its thread and time"() {
-    const group = page.locator(".group", { hasText: `3 calls of ${waitsIn}` });
+    const group = page.locator(".group", { hasText: new RegExp(`3 calls of ${waitsIn} waited \\d\\d\\.`) });
     await group.locator("summary").click();
     await group.locator(".timeline").first().waitFor();
     const [slow, usual] = await group.locator(".timeline h3").allTextContents();

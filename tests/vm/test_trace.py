@@ -52,7 +52,7 @@ def in_background(then):
 def test_calls_and_edges_are_those_of_ftrace_and_of_the_workload(rig, subsystems):
     command, expected = WORKLOADS[subsystems]
     # Two runs are compared. A worker that ran beside one of them would change which thread does a part of the work.
-    command = f"chrt --fifo 1 {command.replace(' read ', ' spaced ')}"
+    command = f"chrt --fifo 1 {command.replace(' read ', ' spaced ').replace(' tcp ', ' spaced_tcp ')}"
     rig.guest.check(command)
     trace = rig.trace(f"{subsystems} -- {command}")
     true_calls, true_edges = rig.function_graph(subsystems, command)
