@@ -30,7 +30,7 @@ from lab.netns.flow import flow_program
 from lab.netns.one_router import OneRouter
 
 ROUNDS, PAIRS, BURST_SCALE = 10, 10, 0.04
-TRACEPOINTS = ("tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state", "kfree_skb")
+TRACEPOINTS = ("tcp_sendmsg_locked", "tcp_rcv_space_adjust", "sock_recv_length", "inet_sock_set_state", "kfree_skb")
 PINNED = ["taskset", "-c", "0"]
 BULK, FLOOD, REQUESTS = "bulk TCP", "64-byte UDP flood", "small TCP requests and replies"
 TURNS = "the flood, to two ports in turn"

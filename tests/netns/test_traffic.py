@@ -104,6 +104,44 @@ os.execv(flow, [flow, "handed", str(os.dup2(s.fileno(), 9)), size, way])
 """
 HANDED_WAYS = {6351: "write", 6352: "sendfile", 6353: "splice", 6354: "uring"}
 
+# The first user's bytes are still in the socket when the second writes. Pacing sends every segment from a timer.
+BEHIND_A_BACKLOG = """
+import os, socket, struct, sys
+peer, uid, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+SO_SNDBUFFORCE, SO_MAX_PACING_RATE = 32, 47
+s = socket.socket()
+s.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 8 * size)
+s.setsockopt(socket.SOL_SOCKET, SO_MAX_PACING_RATE, 2 * size)
+os.seteuid(uid)
+s.connect((peer, 5001))
+s.sendall(struct.pack("qq", 4 * size, 0) + bytes(size))
+os.seteuid(0)
+os.setuid(uid + 1)
+for _ in range(3):
+    s.sendall(bytes(size))
+s.shutdown(socket.SHUT_WR)
+while s.recv(100):
+    pass
+"""
+
+# One user asks, and another reads the answers.
+SHARED_UDP = """
+import os, socket, sys
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+s.bind(("127.0.0.1", 0))
+has_read, tell = os.pipe()
+if os.fork() == 0:
+    os.setuid(6322)
+    for _ in range(20):
+        s.recv(2000)
+        os.write(tell, b".")
+    os._exit(0)
+os.setuid(6321)
+for _ in range(20):
+    s.sendto(bytes(972), s.getsockname())
+    os.read(has_read, 1)
+"""
+
 INHERITED_UDP = """
 import os, socket, sys
 s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -176,6 +214,9 @@ def run():
             for uid, way in HANDED_WAYS.items():
                 record(uid, lambda: b.host.run([*PYTHON, "-c", HANDED_OVER, b.ny.address, uid, b.flow, 4 * MB, way]))
 
+            record("backlog", lambda: b.host.run([*PYTHON, "-c", BEHIND_A_BACKLOG, b.ny.address, 6311, 2 * MB]))
+            b.host.run([*PYTHON, "-c", SHARED_UDP])
+
             reader = b.host.spawn([*PYTHON, "-c", INHERITED_UDP, 6303, b.ny.address, shutil.which("sh")],
                                   stdout=subprocess.PIPE)
             reader.stdout.readline()
@@ -236,6 +277,18 @@ def test_a_root_server_that_forks_and_becomes_two_users_is_not_charged(run):
 @pytest.mark.parametrize("uid", HANDED_WAYS, ids=HANDED_WAYS.values())
 def test_an_inherited_connection_goes_to_the_program_that_sends_on_it(run, uid):
     assert total(run.rows, uid=uid, program="flow") == pytest.approx(run.truths[uid].sent_bytes, rel=0.001)
+
+
+def test_a_connection_that_changes_hands_with_a_backlog_gives_each_user_what_it_wrote(run):
+    sent = run.truths["backlog"].sent_bytes
+    # One segment of up to 64 kB holds bytes of both.
+    assert [total(run.rows, uid=uid) for uid in (6311, 6312)] == pytest.approx([sent / 4, sent * 3 / 4], abs=70_000)
+
+
+def test_a_shared_udp_socket_sends_for_its_sender_and_receives_for_its_reader(run):
+    assert [total(run.rows, uid=uid) for uid in (6321, 6322)] == [20 * 1000, 0]
+    # The first datagram comes before anybody has read.
+    assert [total(run.rows, "received_bytes", uid=uid) for uid in (6321, 6322)] == [1000, 19 * 1000]
 
 
 def test_an_inherited_udp_socket_goes_to_the_program_that_reads_it(run):

@@ -57,11 +57,13 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
     bpf_program__set_autoload(probe.progs.device_sent, !kernel.has_tcx());
     bpf_program__set_autoload(probe.progs.device_received, !kernel.has_tcx());
 
-    const auto choose = [&](bpf_program* program, bool available, const char* hook, const char* loss) {
+    const auto choose = [&](bpf_program* program, bool available, const char* hook, const char* loss,
+                            const char* since = "6.3") {
         bpf_program__set_autoload(program, available);
         if (!available && loss != nullptr) {
             limits.push_back({fmt::format("hook {}", hook), Check::Status::limited,
-                              fmt::format("{} (this kernel has no {})", loss, hook), "boot Linux 6.3 or later"});
+                              fmt::format("{} (this kernel has no {})", loss, hook),
+                              fmt::format("boot Linux {} or later", since)});
         }
     };
     const bool has_recv_length = kernel.has_tracepoint("sock_recv_length");
@@ -70,6 +72,12 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
     choose(probe.progs.datagram_read, has_recv_length, "sock_recv_length",
            has_fallback ? nullptr
                         : "UDP received on an inherited socket stays with the socket's last sender or its maker");
+    const bool has_sendmsg = kernel.has_tracepoint("tcp_sendmsg_locked");
+    const bool has_rate_check = !has_sendmsg && use_fentry && kernel.has_function("tcp_rate_check_app_limited");
+    choose(probe.progs.tcp_written, has_rate_check, "tcp_rate_check_app_limited", nullptr);
+    choose(probe.progs.stream_written, has_sendmsg, "tcp_sendmsg_locked",
+           has_rate_check ? nullptr : "TCP sent on a busy inherited socket may stay with the socket's earlier sender",
+           "6.16");
     choose(probe.progs.stream_read, kernel.has_tracepoint("tcp_rcv_space_adjust"), "tcp_rcv_space_adjust",
            "TCP received on an inherited socket stays with the socket's last sender or its maker");
     choose(probe.progs.connection_changed, kernel.has_tracepoint("inet_sock_set_state"), "inet_sock_set_state",
@@ -213,9 +221,9 @@ void TrafficProbe::attach_to_tracepoints() {
         tracepoint_links_.push_back(attach(programs.device_sent));
         tracepoint_links_.push_back(attach(programs.device_received));
     }
-    for (const auto* program :
-         {programs.stream_read, programs.datagram_read, programs.udp_read, programs.datagram_refused,
-          programs.connection_changed, programs.packet_dropped, programs.packets_dropped}) {
+    for (const auto* program : {programs.stream_written, programs.tcp_written, programs.stream_read,
+                                programs.datagram_read, programs.udp_read, programs.datagram_refused,
+                                programs.connection_changed, programs.packet_dropped, programs.packets_dropped}) {
         try {
             if (bpf_program__autoload(program)) {
                 tracepoint_links_.push_back(attach(program));

@@ -36,6 +36,14 @@ struct socket_state {
     struct traffic_key key;  // The flow only of a TCP connection, once it has had a packet. It has no DSCP.
     __u64 stamp;             // Of the process that the owner was taken from.
 
+    // Of a TCP connection: another process that has written behind the owner's unsent bytes, and from where on.
+    __u64 heir_stamp;
+    __u32 heir_sequence;
+
+    // Of any other socket: who has last read it. The stamp is 0 if nobody has since the owner changed.
+    struct owner reader;
+    __u64 reader_stamp;
+
     // What has arrived since the owner last read, within one epoch. It goes to whoever reads next.
     __u64 unread_bytes;
     __s64 unread_padding;
@@ -179,12 +187,29 @@ __noinline int take_ownership(struct socket_state* state, __u64 stamp) {
     if (moves) {
         add_counts(place(now & 1, RECEIVED, state->dscp[RECEIVED]), &state->key, -bytes, -packets, -padding);
     }
+    if (changes) {
+        state->reader_stamp = 0;
+    }
     state->key.owner = owner;
     if (moves) {
         add_counts(place(now & 1, RECEIVED, state->dscp[RECEIVED]), &state->key, bytes, packets, padding);
     }
     state->stamp = stamp;
     return 0;
+}
+
+// Datagrams that have arrived stay where they were counted, because each may have another peer.
+__noinline int become_reader(struct socket_state* state, __u64 stamp) {
+    struct owner owner = {};
+    if (state && current_owner(stamp, &owner) && owner.program != PROGRAM_KERNEL) {
+        state->reader = owner;
+        state->reader_stamp = stamp;
+    }
+    return 0;
+}
+
+static __always_inline struct owner owner_for(const struct socket_state* state, enum direction direction) {
+    return direction == RECEIVED && state->reader_stamp ? state->reader : state->key.owner;
 }
 
 static __always_inline const struct pt_regs* registers_of(const struct task_struct* task) {
@@ -219,6 +244,36 @@ __noinline int current_task_uses(__u64 sk) {
     bpf_probe_read_kernel(&file, 8, BPF_CORE_READ(open, fd) + fd);
     const struct socket* socket = BPF_CORE_READ(file, private_data);
     return socket && socket == BPF_CORE_READ((const struct sock*)sk, sk_socket);
+}
+
+// The current process writes behind bytes that have not left. Its own may then all leave from timers and on ACKs.
+__noinline int become_heir(struct socket_state* state, __u64 stamp, __u64 sk) {
+    struct owner owner = {};
+    if (!state || !current_task_uses(sk) || !current_owner(stamp, &owner)) {
+        return 0;
+    }
+    if (is_same_owner(&owner, &state->key.owner)) {
+        state->stamp = stamp;
+    } else {
+        state->heir_sequence = BPF_CORE_READ((const struct tcp_sock*)sk, write_seq);
+        state->heir_stamp = stamp;
+    }
+    return 0;
+}
+
+// The stamp of the process that wrote a segment which is leaving. `end` is the sequence number after it.
+static __always_inline __u64 writer_of_segment(struct socket_state* state, __u64 sk, bool has_sequence, __u32 end) {
+    const __u64 heir = state->heir_stamp;
+    if (!heir) {
+        const __u64 stamp = current_stamp();
+        return stamp != state->stamp && !state->is_kernel && current_task_uses(sk) ? stamp : state->stamp;
+    }
+    if (has_sequence && (__s32)(end - state->heir_sequence) <= 0) {
+        return state->stamp;
+    }
+    state->heir_stamp = 0;
+    // The heir need not be the current task, so it can only be recalled.
+    return bpf_map_lookup_elem(&owners_by_stamp, &heir) ? heir : state->stamp;
 }
 
 // A socket that the kernel made, or that is older than the agent. Its user and cgroup are known; its program is

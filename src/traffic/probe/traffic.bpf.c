@@ -50,7 +50,8 @@ static __always_inline bool count_plain_segment(struct __sk_buff* skb, struct so
     const __u32 payload = skb->len - packet.header_bytes;
     const bool sends_data = direction == SENT && payload > 0;
     if (packet.tcp_flags & (TCP_SYN | TCP_FIN) || (direction == RECEIVED && ends_round_trip(state, &packet)) ||
-        (sends_data && (packet.sequence != state->next_sequence || timing_is_due(state) || !owner_stays(state)))) {
+        (sends_data && (packet.sequence != state->next_sequence || timing_is_due(state) || state->heir_stamp ||
+                        !owner_stays(state)))) {
         return false;
     }
     const struct wire_size size = size_on_wire(skb->len, packet.header_bytes, skb->gso_size, skb->gso_segs);
@@ -78,7 +79,7 @@ static __always_inline bool count_plain_datagram(struct __sk_buff* skb, struct s
         return false;
     }
     const __u32 odd = epoch & 1;
-    struct traffic_key key = {.owner = state->key.owner, .flow.traits = state->traits};
+    struct traffic_key key = {.owner = owner_for(state, direction), .flow.traits = state->traits};
     set_ends(&key.flow, &packet, direction);
     set_role(&key.flow, &packet, direction, state->role);
     const __u32 slot = direction == SENT ? slot_of_datagram(&packet) : slot_of_key(&key);
@@ -138,6 +139,7 @@ static __always_inline void begin_connection(struct __sk_buff* skb, const struct
     flow->role = state->role;
     flow->port = state->role == ROLE_OPENER ? ports : ports >> 16;
     state->next_sequence = 0;
+    state->heir_stamp = 0;
     state->timing = (struct timing){};
     state->is_settled = false;
     state->is_translated = false;
@@ -282,8 +284,10 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     const bool is_stream = state->protocol == TCP && !state->is_raw;
     const __u32 payload = skb->len - packet.header_bytes;
     if (direction == SENT && (!is_stream || payload > 0 || packet.tcp_flags & TCP_SYN)) {
-        const __u64 stamp = current_stamp();
-        if (stamp != state->stamp && !state->is_kernel && (!is_stream || current_task_uses(address_of(sk)))) {
+        const __u64 stamp =
+            is_stream ? writer_of_segment(state, address_of(sk), packet.protocol == TCP, packet.sequence + payload)
+                      : current_stamp();
+        if (stamp != state->stamp && !state->is_kernel) {
             take_ownership(state, stamp);
         }
     }
@@ -308,7 +312,7 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     }
     const __s64 padding = padding_if_any(size);
     const __u32 now = epoch;
-    struct traffic_key key = {.owner = state->key.owner};
+    struct traffic_key key = {.owner = owner_for(state, direction)};
     __u32 ports = ports_of_packet(&packet, direction);
     bool leaves_note = false;
     if (encrypted) {
@@ -361,34 +365,57 @@ int socket_received(struct __sk_buff* skb) {
     return LET_THROUGH;
 }
 
-static __always_inline void note_read(struct sock* sk) {
-    struct socket_state* state = traced_state(sk);
-    if (!state) {
-        return;
+// With an empty queue, the first segment leaves within the writer's system call, and the socket's hook sees who that
+// is.
+static __always_inline int note_write(struct sock* sk) {
+    struct socket_state* state = task_is_in_scope() && sk && sk->sk_wmem_queued ? traced_state(sk) : NULL;
+    if (state && !state->is_kernel && !state->heir_stamp) {
+        const __u64 stamp = current_stamp();
+        if (stamp != state->stamp) {
+            become_heir(state, stamp, address_of(sk));
+        }
     }
-    // A driver such as iSCSI's reads as a segment arrives, without the socket's lock. The current task is a bystander.
-    const __u64 stamp = state->is_kernel ? state->stamp : current_stamp();
-    if (stamp != state->stamp && (sk->sk_type != SOCK_STREAM || BPF_CORE_READ(sk, sk_lock.owned))) {
-        take_ownership(state, stamp);
-    }
-    state->unread_bytes = 0;
-    state->unread_packets = 0;
-    state->unread_padding = 0;
+    return 0;
+}
+
+// Since 6.16.
+SEC("tp_btf/tcp_sendmsg_locked")
+int stream_written(void* ctx) {
+    return note_write(ARGUMENT(ctx, 0, struct sock*));
+}
+
+// Before 6.16. Every way of writing TCP calls it, sendfile and splice included.
+SEC("fentry/tcp_rate_check_app_limited")
+int tcp_written(void* ctx) {
+    return note_write(ARGUMENT(ctx, 0, struct sock*));
 }
 
 // Every way of reading TCP passes here, splice included.
 SEC("tp_btf/tcp_rcv_space_adjust")
 int stream_read(void* ctx) {
     struct sock* sk = ARGUMENT(ctx, 0, struct sock*);
-    if (task_is_in_scope() && sk) {
-        note_read(sk);
+    struct socket_state* state = task_is_in_scope() && sk ? traced_state(sk) : NULL;
+    if (!state) {
+        return 0;
     }
+    // A driver such as iSCSI's reads as a segment arrives, without the socket's lock. The current task is a bystander.
+    const __u64 stamp = state->is_kernel ? state->stamp : current_stamp();
+    if (stamp != state->stamp && BPF_CORE_READ(sk, sk_lock.owned)) {
+        take_ownership(state, stamp);
+    }
+    state->unread_bytes = 0;
+    state->unread_packets = 0;
+    state->unread_padding = 0;
     return 0;
 }
 
 static __always_inline int note_datagram_read(struct sock* sk) {
-    if (task_is_in_scope() && sk && sk->sk_type != SOCK_STREAM) {
-        note_read(sk);
+    struct socket_state* state = task_is_in_scope() && sk && sk->sk_type != SOCK_STREAM ? traced_state(sk) : NULL;
+    if (state && !state->is_kernel) {
+        const __u64 stamp = current_stamp();
+        if (stamp != (state->reader_stamp ?: state->stamp)) {
+            become_reader(state, stamp);
+        }
     }
     return 0;
 }
