@@ -23,13 +23,14 @@ struct RunningAgent {
     std::int64_t cpu_ns = 0;
 };
 
+// Those of this network namespace. Each has its own net/dev, which any user may look at, unlike ns/net.
 std::vector<RunningAgent> running_agents() {
     std::vector<RunningAgent> agents;
     for (const std::string& entry : list_directory("/proc")) {
         const auto pid = parse_number<pid_t>(entry);
         const auto directory = "/proc/" + entry;
         if (std::error_code gone; !pid || try_read_file(directory + "/comm") != "inquest\n" ||
-                                  !std::filesystem::equivalent(directory + "/ns/net", "/proc/self/ns/net", gone)) {
+                                  !std::filesystem::equivalent(directory + "/net/dev", "/proc/self/net/dev", gone)) {
             continue;
         }
         const auto line = try_read_file(directory + "/cmdline").value_or("");

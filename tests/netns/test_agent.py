@@ -5,6 +5,7 @@ import fcntl
 import itertools
 import json
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -157,6 +158,14 @@ def test_three_capabilities_are_enough(b):
     argv = ["setpriv", "--bounding-set=-all,+bpf,+perfmon,+net_admin", inquest_binary(), "top", "--count", 1,
             "--cgroup", b.host.cgroup]
     assert "owner" in b.host.run(argv).stdout
+
+
+def test_doctor_tells_an_ordinary_user_the_cost_of_this_hosts_agent_and_of_no_other(b):
+    agent = b.host.start_agent()
+    b.ny.start_agent()
+    doctor = b.host.run([shutil.copy(inquest_binary(), b.lab.directory), "doctor", "--json"], uid=5001, check=False)
+    (cost,) = [row["detail"] for row in json.loads(doctor.stdout)["rows"] if row["subject"] == "cost"]
+    assert f"process {agent.process.pid} used" in cost and "only if doctor runs as root" in cost
 
 
 def test_doctor_names_the_uplink_and_the_site(b):
