@@ -39,7 +39,10 @@ export async function watchServer(isWanted: () => boolean, report: (error?: unkn
   for (;;) {
     await rest(HEARTBEAT_MS);
     if (isWanted()) {
-      await currentSetup().then(() => report(), report);
+      // One late answer is no outage.
+      await currentSetup()
+        .catch(currentSetup)
+        .then(() => report(), report);
     }
   }
 }
