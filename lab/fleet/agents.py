@@ -20,17 +20,23 @@ ODD_NAMES = ["o'brien", "back\\slash\\", "'); DROP TABLE blocks; --", "björn �
 ODD_FILE = "/vol/it's björn\\"
 
 
+def clock_behind(seconds: int) -> list[str]:
+    """What to put before a command, to set its wall clock back."""
+    if not seconds:
+        return []
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    return ["env", f"LD_PRELOAD={library}", f"FAKETIME=-{seconds}", "DONT_FAKE_MONOTONIC=1"]
+
+
 class Hub(HubClient):
     """A hub on loopback. `behind` sets its wall clock back by so many seconds."""
 
     def __init__(self, host: Host, config: str, name: str = "hub", behind: int = 0, port: int = 0) -> None:
         directory = host.lab.directory
         self.config, self.data = host.lab.write(f"{name}.toml", config), directory / f"{name}.data"
-        library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")) if behind else ""
-        clock = ["env", f"LD_PRELOAD={library}", f"FAKETIME=-{behind}", "DONT_FAKE_MONOTONIC=1"] if behind else []
         argv = [inquest_binary(), "hub", "--config", self.config, "--data", self.data, "--listen", f"127.0.0.1:{port}"]
         with open(directory / f"{name}.log", "w") as log:
-            process = host.spawn([*clock, *argv], cgroup=name, stdout=log, stderr=log)
+            process = host.spawn([*clock_behind(behind), *argv], cgroup=name, stdout=log, stderr=log)
         self.daemon = Daemon(process, Path(log.name), [], self.data)
         self.daemon.wait_until_ready()
         super().__init__(host, self.daemon.url())

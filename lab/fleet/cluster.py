@@ -177,6 +177,13 @@ class Cluster:
         behind = "SELECT table FROM system.replicas WHERE is_readonly OR is_session_expired OR absolute_delay > 0"
         wait_for(lambda: not any(server.sql(behind) for server in self.servers), "the replicas", 300, every=0.2)
 
+    def synchronise(self, database: str = "inquest") -> None:
+        """Waits until every replica has every part. A hub may have confirmed a write that only one of them has yet."""
+        lacking = (f"SELECT table FROM system.replicas WHERE database = '{database}' "
+                   "AND (inserts_in_queue > 0 OR log_pointer <= log_max_index AND log_max_index > 0)")
+        for server in self.servers:
+            wait_for(lambda: not server.sql(lacking), f"the parts on {server.name}", 300, every=0.2)
+
     def _mount_memory(self) -> list[str]:
         """In a mount namespace that ends with the lab. Returns the command that enters it."""
         script = 'mount -t tmpfs -o size=4g,nr_inodes=0 data "$0" && echo mounted && exec sleep infinity'

@@ -13,6 +13,7 @@ from demo.error import LabError
 from demo.incident import (CACHED, FLOOD_PORT, LINK, ORIGIN_PORT, REPLICATED, RSYNC_PORT, USERS, Incident,
                            wait_until_counted)
 from demo.netns.hosts import ETHERNET_HEADER_BYTES, Counter, Lab
+from lab.netns.priority import give_priority
 
 CALM_SECONDS, INCIDENT_SECONDS = 10, 60
 CONTAINER = "docker/" + "c0ffee" * 10 + "abcd"
@@ -98,6 +99,8 @@ def measured_incidents() -> Iterator[list[Measured]]:
         for incident in incidents:
             _count_by_user(incident)
             incident.start_watching()
+            for daemon in (incident.hub, *incident.agents.values()):
+                give_priority(daemon.process)
         for incident in incidents:
             incident.start_usual_work()
         incidents[1].start_strangers()

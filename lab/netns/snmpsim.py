@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demo.netns.hosts import Host
+from demo.wait import wait_for
 
 
 def start_snmpsim(host: Host, walks: Sequence[Path], port: int, *options: str) -> "subprocess.Popen[str]":
@@ -16,8 +17,12 @@ def start_snmpsim(host: Host, walks: Sequence[Path], port: int, *options: str) -
     (directory / "data").mkdir()
     for walk in walks:
         shutil.copyfile(walk, directory / "data" / walk.name)
+    log = directory / "log"
+    log.touch()
+    log.chmod(0o666)
     process = host.spawn(["snmpsimd", f"--cache-dir={directory}", "--process-user=nobody", "--process-group=nogroup",
-                          "--logging-method=null", f"--data-dir={directory}/data", *options,
+                          f"--logging-method=file:{log}", f"--data-dir={directory}/data", *options,
                           f"--agent-udpv4-endpoint=127.0.0.1:{port}"])
-    host.wait_for_port(port, "udp")
+    # It has its port long before it has read the walks.
+    wait_for(lambda: "Listening at UDP" in log.read_text(), "snmpsimd")
     return process

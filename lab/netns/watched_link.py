@@ -1,7 +1,6 @@
 """The link from New York to Chicago, with an agent on each host, a hub, and the routers' own counts by port."""
 
 import json
-import os
 import secrets
 import subprocess
 import time
@@ -15,6 +14,7 @@ from demo.netns.sites import SITES_TOML
 from demo.netns.topology import ThreeSites
 from demo.wait import wait_for
 from lab.netns.hosts import Lab
+from lab.netns.priority import give_priority
 
 LINK = "ny:chi"
 SETTINGS = SITES_TOML + """
@@ -45,6 +45,8 @@ class WatchedLink:
         self.hub = first.start_hub("--listen", f"{first.address}:9470", config=config)
         self.agents = [host.start_agent("--hub", f"http://{first.address}:9470", config=config)
                        for host in self.net.hosts.values()]
+        for agent in self.agents:
+            give_priority(agent.process)
         # No loss is known in the second in which an agent starts.
         time.sleep(2 - time.time() % 1)
         self.ranges: dict[str, tuple[int, int]] = {}
@@ -67,7 +69,7 @@ class WatchedLink:
         argv = ["/usr/bin/python3", "-IS", self.script, *arguments]
         process = self.net[host].spawn(argv, uid, slurm_job(uid), **options)
         # A sender that waits for a CPU catches up in a burst, and the link then has another trouble than was meant.
-        os.setpriority(os.PRIO_PROCESS, process.pid, -15)
+        give_priority(process)
         return process
 
     @contextmanager
@@ -83,7 +85,7 @@ class WatchedLink:
         until = max(until for _, until in self.ranges.values())
 
         def has_all() -> bool:
-            answer = self.hub.query("who", "--since", until, "--until", until + 1, "--by", "host")
+            answer = self.hub.query("who", "--since", until, "--by", "host")
             return len([row for row in answer["rows"] if row["host"]]) == len(self.agents)
 
         wait_for(has_all, "every agent's last second", every=0.5)

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from demo.binary import inquest_binary
 from demo.wait import wait_for
+from lab.fleet.agents import clock_behind
 
 HERE = Path(__file__).resolve().parent
 
 
-def start_web(host, data, config=None):
+def start_web(host, data, config=None, behind=0):
     """Returns the address that `inquest web` prints, with its token if it has one."""
     log = host.lab.directory / "web.log"
     with open(log, "w") as output:
-        host.spawn([inquest_binary(), "web", "--data", data, *(["--config", config] if config else [])], stderr=output)
+        host.spawn([*clock_behind(behind), inquest_binary(), "web", "--data", data,
+                    *(["--config", config] if config else [])], stderr=output)
     return wait_for(lambda: re.search(r"ready.*(http://\S+?)/?\s", log.read_text()), "inquest web")[1]
 
 

@@ -56,6 +56,8 @@ def test_recorded_incidents_look_like_what_they_were():
     with Lab() as lab:
         host, quick = lab.namespace("hub"), [each for each in INCIDENTS if each.store == "quick"]
         recorded = Replayed(lab.directory, fixture_of("4.2", "1"), quick)
+        # A search covers the last 30 days.
+        behind = int(time.time()) - (START + 7 * 86400)
         run_in_browser(host, "recorded.test.mjs", since=START, until=int(recorded.time("end")), victim=VICTIM,
-                       url=start_web(host, lab.directory / "quick", lab.directory / "quick.toml"),
+                       url=start_web(host, lab.directory / "quick", lab.directory / "quick.toml", behind),
                        incidents={each.name: recorded.span(each) for each in quick})

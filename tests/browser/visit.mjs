@@ -98,8 +98,9 @@ export function readoutsOf(locator) {
 }
 
 // Runs the command that a panel offers, as a user would paste it into a shell.
-export async function runCommandOf(locator, flags) {
-  const command = await locator.locator(".command code").textContent();
+export const runCommandOf = async (locator, flags) => run(await locator.locator(".command code").textContent(), flags);
+
+function run(command, flags) {
   const env = { ...process.env, PATH: `${dirname(process.env.INQUEST)}:${process.env.PATH}` };
   const config = setting.config ? `--config ${setting.config}` : "";
   return execFileSync("sh", ["-c", `${command} ${flags} ${config}`], { env, encoding: "utf8", stdio: "pipe" });
@@ -114,13 +115,23 @@ export async function assertEqualsJson(page) {
       compared++;
     }
   };
-  for (const each of await page.locator(".panel:visible:has(data):not(:has(.evidence))").all()) {
-    const answer = JSON.parse(await runCommandOf(each, "--json"));
-    const id = await each.getAttribute("data-panel");
-    const figures = await each.locator(".figures data").evaluateAll((all) => all.map((f) => [f.dataset.name, f.value]));
-    same(Object.fromEntries(figures), answer.summary);
-    if ((await each.locator("table").count()) > 0) {
-      const rows = await rowsOn(each);
+  // All in one step, because a live view may be refreshed at any moment.
+  const panels = await page.locator(".panel:visible:has(data):not(:has(.evidence))").evaluateAll((all) => {
+    const values = (cells) => Object.fromEntries([...cells].map((cell) => [cell.dataset.name, cell.value]));
+    return all.map((each) => {
+      const table = each.querySelector("table");
+      return {
+        id: each.dataset.panel,
+        command: each.querySelector(".command code").textContent,
+        figures: values(each.querySelectorAll(".figures data")),
+        rows: table && [...table.querySelectorAll("tbody tr")].map((row) => values(row.querySelectorAll("data"))),
+      };
+    });
+  });
+  for (const { id, command, figures, rows } of panels) {
+    const answer = JSON.parse(run(command, "--json"));
+    same(figures, answer.summary);
+    if (rows) {
       // A report's command prints the whole answer, of which a panel may show one section.
       const truth = (answer.sections?.includes(id) ? answer[id] : answer).rows;
       assert.equal(rows.length, truth.length, id);

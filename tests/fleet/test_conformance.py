@@ -130,6 +130,7 @@ def test_fresh_rolled_up_late_and_expired_history_gives_equal_answers(cluster, c
 
     def agree_on_total():
         assert stores.agree(THEN - 3 * HOUR, THEN + HOUR // 6, QUESTIONS[:1])[0]["summary"]["sent_bytes"] == total
+        cluster.synchronise()
         for server in servers:
             assert server.sql("SELECT sum(sent_bytes) FROM inquest.traffic") == [[str(total)]], server.name
 

@@ -39,9 +39,18 @@ def sent(hub, host, since):
     return answer(hub, host, since)["summary"]["sent_bytes"]
 
 
+def two_hubs(cluster, database):
+    """On tables that are ready. A hub that meets half of them goes to another server, or writes without a quorum."""
+    maker = Hub(cluster.host, cluster.toml(database=database), f"{database}-maker")
+    maker.deliver([run_batch("maker", "r1", seconds(int(time.time()) - 9 * HOUR, range(1, 2)))])
+    maker.daemon.stop()
+    cluster.synchronise(database)
+    return [Hub(cluster.host, cluster.toml(database=database), f"{database}-{number}") for number in (1, 2)]
+
+
 @pytest.fixture(scope="module")
 def hubs(cluster):
-    both = [Hub(cluster.host, cluster.toml(database="runs"), name) for name in ("first", "second")]
+    both = two_hubs(cluster, "runs")
     yield both
     for hub in both:
         hub.daemon.stop()
@@ -98,7 +107,7 @@ def test_the_rest_of_a_minute_arrives_after_its_seconds_have_expired(cluster):
 
 def test_a_real_agent_uses_one_hub_of_a_store_and_goes_on_with_the_other(cluster):
     host = cluster.host
-    first, second = (Hub(host, cluster.toml(database="agent"), name) for name in ("preferred", "spare"))
+    first, second = two_hubs(cluster, "agent")
     agent = host.start_agent("--hub", first.url, "--hub", second.url)
     ping = host.spawn(["ping", "-q", "-i", "0.05", "-w", "300", "127.0.0.1"], stdout=subprocess.DEVNULL)
     question = {"since": "1h", "until": int(time.time()) + 900, "by": "protocol", "where": "protocol=icmp"}
@@ -118,6 +127,10 @@ def test_a_real_agent_uses_one_hub_of_a_store_and_goes_on_with_the_other(cluster
     first.daemon.kill()
     wait_for(lambda: frames(second) > before, "the other hub's turn", every=0.5)
     ping.kill()
+    ping.wait()
+    # An agent that stops tries its hub only once, and keeps the rest for its next start.
+    quiet = int(time.time()) + 2
+    wait_for(lambda: second.ask("who", {"since": quiet, "until": quiet + 900})["rows"], "a later second", every=0.5)
     agent.stop()
     own = agent.query("who", *(f"--{name}={value}" for name, value in question.items()))["rows"]
     assert second.ask("who", question)["rows"] == own != []

@@ -136,6 +136,7 @@ def test_data_that_comes_a_day_late_and_again_after_its_roll_up_counts_once(clus
 def test_with_a_replica_killed_writes_go_on_and_with_a_shard_lost_there_is_an_error(cluster, start_hub):
     hub, agents = start_hub(), Agents()
     hub.deliver(agents.batches())
+    cluster.synchronise()
     cluster.servers[0].kill()  # The one that the hub was talking to.
     agents.check(hub)
     hub.deliver(agents.batches(again=2))

@@ -34,7 +34,7 @@ def test_answers_are_exact_before_and_after_late_data_and_a_new_configuration_ar
     try:
         hub.deliver(fleet.batch(host, minutes) for host in range(1, fleet.hosts))
         wait_for(lambda: stored_minutes() == len(minutes), "the ledger", timeout=120)
-        assert is_joined(3, "replicator")
+        wait_for(lambda: is_joined(3, "replicator"), "the first data to be joined", timeout=120)
         hub.deliver([fleet.batch(0, minutes)])
         wait_for(lambda: is_joined(4, "replicator"), "the late data to be joined", timeout=120)
         hub.config.write_text(fleet.toml().replace('name = "replicator"', 'name = "copies"') + store_toml)

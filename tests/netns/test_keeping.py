@@ -241,7 +241,9 @@ def test_a_finding_says_how_much_max_size_leaves_and_recent_seconds_stay(host):
     hub.deliver([history("a", range(now - 120, now), 5, 1)])
     text = wait_for(lambda: findings(hub, "store-size"), "the finding", every=0.5)[0]["evidence"]["text"]
     assert "max_size (1.00 MB) has cut the history short. The store keeps minutes for " in text
-    assert text.split(". ")[1] in str(hub.ask("hosts", {})["notes"])
+    # Both change while the cutting goes on.
+    wait_for(lambda: findings(hub, "store-size")[0]["evidence"]["text"].split(". ")[1]
+             in str(hub.ask("hosts", {})["notes"]), "`hosts` to say the same", every=0.5)
     assert total(hub) == 598 * 200 + 120 * 5
     assert hub.ask("who", {"since": now - 100, "until": now - 99})["summary"]["sent_bytes"] == 5
 

@@ -97,10 +97,11 @@ def shape_at_the_sender(link):
 
 def publish(link):
     link.net["ny-1"].ip("route add 224.0.0.0/4 dev eth0")
+    until_outage = "numgen inc mod 1000000 < 180"
     for edge, ingress, egress in (("ny", "ny-1", "wan0"), ("chi", "wan0", "lan")):
         link.nft(link.net.edges[edge], "table netdev feeds {\nchain in {\n"
                  f"type filter hook ingress device {ingress} priority 10\n"
-                 f"udp dport 9051-9054 dup to {egress}\n}}\n}}")
+                 f"udp dport 9051-9053 dup to {egress}\nudp dport 9054 {until_outage} dup to {egress}\n}}\n}}")
     link.nft(link.net["chi-2"], "table ip6 noise {\nchain drops {\ntype filter hook input priority 0\n"
                                 "udp dport 9053 numgen inc mod 10 5 drop\n}\n}")
     wanted = [("chi-1", 6000, *FEEDS["one"]), ("chi-1", 6001, *FEEDS["six"]), ("chi-2", 6002, *FEEDS["six"]),
@@ -112,10 +113,7 @@ def publish(link):
         finish(*(link.start("ny-1", uid, "paced", group, port, 0, mbits, 4)
                  for uid, mbits, (group, port) in zip((ALICE, BOB, MALLORY), (2, 0.15, 2), FEEDS.values())))
     with link.phase("outage"):
-        sender = link.start("ny-1", ALICE, "paced", FEEDS["one"][0], 9054, 0, 1, 6)
-        time.sleep(2)
-        link.nft(link.net.edges["ny"], "flush table netdev feeds")
-        finish(sender)
+        finish(link.start("ny-1", ALICE, "paced", FEEDS["one"][0], 9054, 0, 1, 6))
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 """Other users of tc and BPF on the same devices: nothing of theirs fails, and nothing of ours stops silently."""
 
 import json
-import os
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -71,8 +72,10 @@ def test_a_rate_limit_can_be_set_on_a_tap_and_an_uplink_and_a_killed_agent_leave
 
 
 def links_of(agent, kind):
-    directory = f"/proc/{agent.process.pid}/fdinfo"
-    details = (dict(line.split(":", 1) for line in open(f"{directory}/{fd}")) for fd in os.listdir(directory))
+    details = []
+    for info in Path(f"/proc/{agent.process.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            details.append(dict(line.split(":", 1) for line in info.read_text().splitlines()))
     return [each["link_id"].strip() for each in details if each.get("link_type", "").strip() == kind]
 
 
