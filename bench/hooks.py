@@ -6,7 +6,7 @@ that it leaves out the agent's own process.
 
 Datagrams of 64 bytes leave through a dummy device, so only their sending counts. A VM's frames are written to a tap and
 routed to that device. A short connection carries 100 bytes each way, and a request 64. Both go over loopback, so both
-of their ends count.
+of their ends count. The empty programs leave out the hook on TCP's writes, which is fentry on this kernel.
 """
 
 import fcntl

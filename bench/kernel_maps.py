@@ -2,7 +2,7 @@
 
 This figure is calculated, not measured. The sizes of the maps are read from an agent in the QEMU guest, with NFS loaded
 and the default configuration. Each map counts as full, including the kernel's overhead for each entry and for each CPU.
-Socket storage is not included. It adds about 250 bytes for each open socket.
+Socket storage is not included. It adds about 300 bytes for each open socket.
 """
 
 from collections.abc import Mapping

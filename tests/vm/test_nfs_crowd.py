@@ -11,7 +11,7 @@ from lab.guest.nfs import record
 GUEST_OPTIONS = {"cpus": 2}
 pytestmark = pytest.mark.parametrize(
     "guest, crowd",
-    [("6.1", (1500, 2)), pytest.param("6.12", (1400, 12), marks=pytest.mark.full),
+    [("6.1", (1500, 2)), pytest.param("6.18", (1400, 12), marks=pytest.mark.full),
      pytest.param("6.12", (20_000, 50), marks=[pytest.mark.full, pytest.mark.timeout(7200)])],
     indirect=True, scope="module", ids=["thousands", "the-same-again", "million"])
 
