@@ -55,7 +55,7 @@ struct nfs_row {
     __u64 wire_sent_bytes;
     __u64 wire_received_bytes;
     __u64 oldest_ns;
-    __u64 in_flight_bytes;  // That reads and writes in flight have asked to move.
+    __u64 in_flight_bytes;  // That reads and writes which have not ended have asked to move.
     __u32 in_flight;
     __u32 retransmits;
     __u32 unanswered;

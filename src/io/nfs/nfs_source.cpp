@@ -54,6 +54,8 @@ public:
                           [&](const nfs_row& row) {
                               if (row.total_ns + row.in_flight > 0) {
                                   requests.push_back(requests_of(row));
+                              } else if (row.in_flight_bytes > 0) {
+                                  requesters_->add(requests_of(row));
                               }
                           }});
         BackingFiles::shared().hand_over(requests, frame.start);

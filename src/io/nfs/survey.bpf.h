@@ -60,8 +60,17 @@ __noinline int count_in_flight(__u64 task, __u64 subject) {
     const __s64 now = bpf_ktime_get_ns();
     // Between two tries, a request that the server has put off costs the connection nothing.
     const bool is_held = holds_open && confirm_hold(task);
-    if (!client || subject == NOT_WATCHED || is_answered || (is_held && !has_left) || !call.procedure || started <= 0 ||
-        started > now)
+    if (!client || subject == NOT_WATCHED || (is_held && !has_left) || !call.procedure || started <= 0 || started > now)
+        return 0;
+
+    const __u32 bytes = bytes_asked_for(task);
+    call.variant = bytes ? size_variant(bytes) : 0;
+    const bool has_row = program == RPC_PROGRAM_NFS && !is_held && (bytes || !is_answered);
+    struct nfs_row* row = has_row ? nfs_row_for(&call, subject) : NULL;
+    if (row)
+        row->in_flight_bytes += bytes;
+    // An answered call waits for nobody, though it has not ended.
+    if (is_answered)
         return 0;
 
     const __u64 age = now - (is_held && sent > started && sent <= now ? sent : started);
@@ -74,12 +83,8 @@ __noinline int count_in_flight(__u64 task, __u64 subject) {
     else if (sent >= started && sent < now && now - sent > connection->oldest_sent_ns)
         connection->oldest_sent_ns = now - sent;
 
-    const __u32 bytes = bytes_asked_for(task);
-    call.variant = bytes ? size_variant(bytes) : 0;
-    struct nfs_row* row = program == RPC_PROGRAM_NFS && !is_held ? nfs_row_for(&call, subject) : NULL;
     if (row) {
         row->in_flight++;
-        row->in_flight_bytes += bytes;
         if (age > row->oldest_ns)
             row->oldest_ns = age;
     }

@@ -74,7 +74,8 @@ Requesters::Server* Requesters::server_behind(const Rows& traffic, std::size_t r
 }
 
 // A call's bytes cross before it ends, on a slow link by seconds. What crossed beyond the calls that ended is an
-// advance to the owners of those in flight, and is taken off when they end.
+// advance to the owners of those in flight, and is taken off when they end. The traffic is read before the calls, so a
+// call may also end before its bytes are seen. Those are owed, for one tick.
 void Requesters::find_crossed(Server& server, Way Owner::* way, double payload) {
     for (auto& [who, owner] : server.owners) {
         const auto before = server.owners_before.find(who);
@@ -94,10 +95,12 @@ void Requesters::find_crossed(Server& server, Way Owner::* way, double payload) 
         const double more = share + std::ldexp(1, -bit);
         share = assume(more) <= payload ? more : share;
     }
-    assume(share);
+    const double due = assume(share);
+    const double share_unseen = due > payload ? 1 - payload / due : 0;
     for (auto& [who, owner] : server.owners) {
         Way& own = owner.*way;
-        own.advanced = std::clamp(own.advanced + own.crossed - own.ended, 0.0, own.in_flight);
+        const double owed = share_unseen * std::max(0.0, own.ended - std::max(0.0, own.advanced));
+        own.advanced = std::clamp(own.advanced + own.crossed - own.ended, 0.0, own.in_flight) - owed;
     }
 }
 
@@ -112,6 +115,11 @@ void Requesters::charge(Frame& frame) {
         }
     }
     for (auto& [name, server] : servers_) {
+        for (const auto& [who, before] : server.owners_before) {
+            if (before.sent.advanced < 0 || before.received.advanced < 0) {
+                server.owners.try_emplace(who);
+            }
+        }
         find_crossed(server, &Owner::sent, server.sent_payload);
         find_crossed(server, &Owner::received, server.received_payload);
     }

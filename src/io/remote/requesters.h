@@ -40,7 +40,7 @@ public:
 
 private:
     struct Way : Bytes {
-        double advanced = 0;  // Charged in earlier ticks, for calls that had not ended.
+        double advanced = 0;  // Charged in earlier ticks, for calls that had not ended. Below 0, it is owed.
         double crossed = 0;   // In this tick.
     };
 

@@ -69,6 +69,25 @@ TEST(Requesters, ChargeBytesThatCrossBeforeTheirCallEndsToItsOwner) {
     }
 }
 
+TEST(Requesters, ChargeBytesThatAreSeenAfterTheirCallEndedToItsOwner) {
+    Requesters requesters;
+    const auto tick = [&](const char* user, std::uint64_t received) {
+        requesters.add_port(kServer, 2049);
+        requesters.add(kServer, {.user = user}, {.received = {1e6}, .calls = 4});
+        Frame frame;
+        add_traffic(frame, kKernel, "2049", 0, received);
+        requesters.charge(frame);
+        return frame;
+    };
+    auto first = tick("early", 750'000);
+    auto second = tick("late", 1'250'000);
+    auto third = tick("late", 1'000'000);
+    EXPECT_EQ(bytes_of(first, "early", traffic::received_bytes), 750'000U);
+    EXPECT_NEAR(bytes_of(second, "early", traffic::received_bytes), 250'000, 1000);
+    EXPECT_NEAR(bytes_of(second, "late", traffic::received_bytes), 1'000'000, 1000);
+    EXPECT_EQ(bytes_of(third, "late", traffic::received_bytes), 1'000'000U);
+}
+
 TEST(Requesters, OfAConfinedAgentTakeOnlyWhatTheirCallsExplain) {
     Requesters requesters(true);
     requesters.add_port(kServer, 2049);
