@@ -58,6 +58,7 @@ class Guest:
     """With `icount`, a nanosecond of the guest's clock is one instruction, and idle time is skipped."""
 
     working_directory = Path("/")
+    accelerator = "tcg"
 
     def __init__(
         self,
@@ -167,8 +168,8 @@ class Guest:
         else:
             machine, console = "qemu-system-x86_64 -M pc -cpu qemu64", "ttyS0"
         # setpriv: no guest outlives a test run that was killed. The signal follows the thread that starts it.
-        command = f"""setpriv --pdeathsig KILL {machine} -accel tcg -nic none -nodefaults -display none -no-reboot
-            -serial stdio -chardev socket,id=jobs,fd={port_fd}
+        command = f"""setpriv --pdeathsig KILL {machine} -accel {self.accelerator} -nic none -nodefaults -display none
+            -no-reboot -serial stdio -chardev socket,id=jobs,fd={port_fd}
             -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=jobs,nr=1""".split()
         command += [*self._machine, "-kernel", str(self.kernel.image), "-initrd", str(self._directory / "initramfs")]
         command += ["-append", f"console={console} {KERNEL_ARGUMENTS} {self._clock}"]

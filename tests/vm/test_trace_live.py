@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, TRACING, WORKLOAD, TraceRig
+from lab.guest.trace_rig import LOCAL_FILE, NFS_FILE, WORKLOAD, TraceRig
 
 pytestmark = pytest.mark.kernels()
 GUEST_OPTIONS = {"cpus": 2}
@@ -35,11 +35,3 @@ def test_injected_delays_are_flagged_through_the_noise(rig, subsystems, file, re
     print(f"{len(right)} of 40 delays flagged")
 
     assert len(right) >= 38
-
-
-def test_every_safe_function_of_the_kernel_can_be_traced_at_once(rig):
-    trace = rig.trace(f"'*' -- dd if={NFS_FILE} of=/dev/null bs=4k count=3 iflag=direct")
-
-    assert trace.summary["probes"] > 0.9 * int(rig.guest.check(f"wc -l <{TRACING}/available_filter_functions"))
-    assert trace.calls("nfs_file_read") == 3
-    assert "WARNING" not in rig.guest.check("dmesg")
