@@ -60,6 +60,7 @@ def on_link(agent, link):
 
 @pytest.fixture(scope="module", params=GROUPS)
 def run(request):
+    relayed = request.param in ("stacks", "vpns")
     with bench() as b:
         ways = {setup.__name__: setup(b.host, b.ny, PORTS) for setup in (ANYWHERE | IN_GUEST)[request.param]}
         for way in ways.values():
@@ -73,16 +74,16 @@ def run(request):
                  for name, way in ways.items() for kind, flow in FLOWS.items()]
         with b.counted() as everything:
             for uid, case in enumerate(cases, 5000):
-                with b.counted() as case.truth:
+                with b.counted(relayed) as case.truth:
                     move(b, case.way, uid, case.flow)
                 case.uid = uid
                 # A relay's bytes are divided among those who used it in the same second.
-                if request.param in ("stacks", "vpns"):
+                if relayed:
                     wait_for_next_second(b, agent)
         agent.stop()
         rows = [row for row in rows_of(agent) if row["uid"] != 4999]
         yield SimpleNamespace(cases=cases, rows=rows, everything=everything, agent=agent, bench=b,
-                              within=0.02 if request.param in ("stacks", "vpns") else 0.005)
+                              within=0.02 if relayed else 0.005)
 
 
 def test_each_user_has_the_routers_bytes_against_the_far_ends_site(run):
@@ -279,7 +280,7 @@ def test_a_vpn_inside_a_container_counts_once_and_the_answer_says_what_is_hidden
     pod = add_container(b.host, "pod", "172.17.1.2", "172.17.1.1")
     inside = networks.start_openvpn(pod, b.ny, 0)
     agent = b.host.start_agent()
-    with b.counted() as truth:
+    with b.counted(relayed=True) as truth:
         pod.run([b.flow, "udp", inside, UDP_PORT, 50, 1000], uid=5001)
     agent.stop()
     rows = rows_of(agent)

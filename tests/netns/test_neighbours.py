@@ -63,7 +63,7 @@ def test_a_rate_limit_can_be_set_on_a_tap_and_an_uplink_and_a_killed_agent_leave
     assert b.host.run(["tc", "qdisc", "show"]).stdout == before
     # What libvirt runs for <bandwidth>.
     b.host.tc("qdisc add dev vnet0 ingress", "qdisc add dev eth0 ingress")
-    with b.counted() as truth:
+    with b.counted(relayed=True) as truth:
         guest.run([b.flow, "udp", b.ny.address, UDP_PORT, 100, 972])
     wait_for(lambda: total(rows_of(agent), uid=5001) == truth.sent_bytes, "the VM's bytes", every=0.5)
     agent.kill()

@@ -13,6 +13,7 @@ from demo.netns.sites import SITES_TOML
 from demo.netns.snmpd import COMMUNITY, start_snmpd
 from demo.wait import wait_for
 from lab.fleet.hubs import reload
+from lab.netns.priority import give_priority
 from tests.netns.traffic_bench import EMULATED, TCP_PORT, UDP_PORT, assert_matches, bench, rows_of, total
 
 pytestmark = pytest.mark.long_file
@@ -67,6 +68,7 @@ def gaps_between(agent, since, until):
 
 def test_no_packet_is_lost_or_doubled_and_sockets_keep_their_owners(rig):
     agent = rig.host.start_agent()
+    give_priority(agent.process)
     rig.host.spawn([sys.executable, "-c", LISTEN], LISTENER)
     rig.host.wait_for_port(7000, "udp")
     since = first_whole_second()
@@ -248,6 +250,7 @@ def test_no_interval_of_a_switch_is_lost_or_doubled(rig):
     start_snmpd(rig.net.router)
     rig.lab.write("community", COMMUNITY, 0o600)
     hub = rig.net.router.start_hub(config=rig.lab.write("inquest.toml", toml("500ms")))
+    give_priority(hub.process)
     since = int(time.time()) + 2
     wait_until_counted(since)
     with rig.counted() as truth:

@@ -44,13 +44,14 @@ class Bench:
         return [self.net.delivered_to(name) for name in self.net.hosts]
 
     @contextmanager
-    def counted(self):
-        """What the router passed from and to the watched host meanwhile."""
+    def counted(self, relayed=False):
+        """What the router passed from and to the watched host meanwhile. A relay may wait for a CPU with some of it."""
         truth = SimpleNamespace()
         before = self._counters()
         yield truth
         readings = [None]
-        wait_for(lambda: readings.append(self._counters()) or readings[-1] == readings[-2], "a quiet network")
+        wait_for(lambda: readings.append(self._counters()) or readings[-1] == readings[-2], "a quiet network",
+                 every=0.5 if relayed else 0.05)
         truth.received, truth.to_ny, truth.to_oslo = (now - then for now, then in zip(readings[-1], before))
         truth.sent_bytes = truth.to_ny.ip_bytes + truth.to_oslo.ip_bytes
         truth.sent_packets = truth.to_ny.packets + truth.to_oslo.packets
