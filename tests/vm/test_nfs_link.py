@@ -56,6 +56,9 @@ sleep 8; mark idle; counters idle; sleep 5
 
 as 5001 slurmstepd.scope/job_1 "${FIO[@]}" --name=small --filename=/mnt/a/small --thinktime=100ms --time_based \
     --runtime=12 >$OUT/small.json & users=$!
+# fio is loaded from the host, which can take seconds of the guest's clock.
+has_read() { grep -q '\sREAD: [1-9]' /proc/self/mountstats; }
+wait_until has_read
 sleep 2; mark full
 as 5002 slurmstepd.scope/job_2 "${FIO[@]}" --name=big --filename=/mnt/a/big --rw=read --bs=256k --iodepth=4 --loops=3 \
     >$OUT/big.json
