@@ -11,6 +11,8 @@
 namespace inquest {
 namespace {
 
+constexpr double kLeastDebtBytes = 1000;
+
 // Bytes one way cause acknowledgements the other way, and each call has headers both ways.
 std::uint64_t weight_of(double bytes_along, double bytes_against, double calls) {
     constexpr double kAcknowledgementShare = 0.02;
@@ -75,17 +77,20 @@ Requesters::Server* Requesters::server_behind(const Rows& traffic, std::size_t r
 
 // A call's bytes cross before it ends, on a slow link by seconds. What crossed beyond the calls that ended is an
 // advance to the owners of those in flight, and is taken off when they end. The traffic is read before the calls, so a
-// call may also end before its bytes are seen. Those are owed, for one tick.
+// call may also end before its bytes are seen. Those are owed, and are paid only from what ended calls leave over.
 void Requesters::find_crossed(Server& server, Way Owner::* way, double payload) {
     for (auto& [who, owner] : server.owners) {
         const auto before = server.owners_before.find(who);
-        (owner.*way).advanced = before == server.owners_before.end() ? 0 : (before->second.*way).advanced;
+        if (before != server.owners_before.end()) {
+            (owner.*way).advanced = (before->second.*way).advanced;
+            (owner.*way).owed = (before->second.*way).owed;
+        }
     }
     const auto assume = [&](double share_crossed) {
         double sum = 0;
         for (auto& [who, owner] : server.owners) {
             Way& own = owner.*way;
-            own.crossed = std::max(0.0, own.ended - own.advanced + share_crossed * own.in_flight);
+            own.crossed = std::max(0.0, own.ended - own.advanced + share_crossed * (own.in_flight + own.owed));
             sum += own.crossed;
         }
         return sum;
@@ -99,8 +104,10 @@ void Requesters::find_crossed(Server& server, Way Owner::* way, double payload) 
     const double share_unseen = due > payload ? 1 - payload / due : 0;
     for (auto& [who, owner] : server.owners) {
         Way& own = owner.*way;
-        const double owed = share_unseen * std::max(0.0, own.ended - std::max(0.0, own.advanced));
-        own.advanced = std::clamp(own.advanced + own.crossed - own.ended, 0.0, own.in_flight) - owed;
+        const double repaid = std::min(share * own.owed, own.crossed);
+        own.advanced = std::clamp(own.advanced + own.crossed - repaid - own.ended, 0.0, own.in_flight);
+        // A debt fades, because its bytes may have been charged before their call was seen.
+        own.owed = (own.owed - repaid) / 2 + share_unseen * own.crossed;
     }
 }
 
@@ -116,7 +123,7 @@ void Requesters::charge(Frame& frame) {
     }
     for (auto& [name, server] : servers_) {
         for (const auto& [who, before] : server.owners_before) {
-            if (before.sent.advanced < 0 || before.received.advanced < 0) {
+            if (before.sent.owed + before.received.owed >= kLeastDebtBytes) {
                 server.owners.try_emplace(who);
             }
         }

@@ -40,7 +40,8 @@ public:
 
 private:
     struct Way : Bytes {
-        double advanced = 0;  // Charged in earlier ticks, for calls that had not ended. Below 0, it is owed.
+        double advanced = 0;  // Charged in earlier ticks, for calls that had not ended.
+        double owed = 0;      // For calls that ended before their bytes were seen.
         double crossed = 0;   // In this tick.
     };
 

@@ -88,6 +88,19 @@ TEST(Requesters, ChargeBytesThatAreSeenAfterTheirCallEndedToItsOwner) {
     EXPECT_EQ(bytes_of(third, "late", traffic::received_bytes), 1'000'000U);
 }
 
+TEST(Requesters, PayNoDebtWithTheBytesOfAnotherOwnersCalls) {
+    Requesters requesters;
+    Frame frame;
+    for (const auto& [user, ended] : {std::pair{"bulk", 1e6}, {"small", 40e3}}) {
+        requesters.add_port(kServer, 2049);
+        requesters.add(kServer, {.user = user}, {.received = {ended}, .calls = 1});
+        frame = {};
+        add_traffic(frame, kKernel, "2049", 0, 40'000);
+        requesters.charge(frame);
+    }
+    EXPECT_EQ(bytes_of(frame, "small", traffic::received_bytes), 40'000U);
+}
+
 TEST(Requesters, OfAConfinedAgentTakeOnlyWhatTheirCallsExplain) {
     Requesters requesters(true);
     requesters.add_port(kServer, 2049);
