@@ -75,17 +75,23 @@ Requesters::Server* Requesters::server_behind(const Rows& traffic, std::size_t r
     return is_storage && !(server.owners.empty() && server.owners_before.empty()) ? &server : nullptr;
 }
 
+// An owner without calls in this tick stays only while it is owed bytes.
+void Requesters::carry_over(Server& server) {
+    for (const auto& [who, before] : server.owners_before) {
+        if (server.owners.contains(who) || before.sent.owed + before.received.owed >= kLeastDebtBytes) {
+            Owner& owner = server.owners[who];
+            for (const auto way : {&Owner::sent, &Owner::received}) {
+                (owner.*way).advanced = (before.*way).advanced;
+                (owner.*way).owed = (before.*way).owed;
+            }
+        }
+    }
+}
+
 // A call's bytes cross before it ends, on a slow link by seconds. What crossed beyond the calls that ended is an
 // advance to the owners of those in flight, and is taken off when they end. The traffic is read before the calls, so a
 // call may also end before its bytes are seen. Those are owed, and are paid only from what ended calls leave over.
 void Requesters::find_crossed(Server& server, Way Owner::* way, double payload) {
-    for (auto& [who, owner] : server.owners) {
-        const auto before = server.owners_before.find(who);
-        if (before != server.owners_before.end()) {
-            (owner.*way).advanced = (before->second.*way).advanced;
-            (owner.*way).owed = (before->second.*way).owed;
-        }
-    }
     const auto assume = [&](double share_crossed) {
         double sum = 0;
         for (auto& [who, owner] : server.owners) {
@@ -122,11 +128,7 @@ void Requesters::charge(Frame& frame) {
         }
     }
     for (auto& [name, server] : servers_) {
-        for (const auto& [who, before] : server.owners_before) {
-            if (before.sent.owed + before.received.owed >= kLeastDebtBytes) {
-                server.owners.try_emplace(who);
-            }
-        }
+        carry_over(server);
         find_crossed(server, &Owner::sent, server.sent_payload);
         find_crossed(server, &Owner::received, server.received_payload);
     }

@@ -62,6 +62,7 @@ private:
     };
 
     Server* server_behind(const Rows& traffic, std::size_t row);
+    static void carry_over(Server& server);
     static void find_crossed(Server& server, Way Owner::* way, double payload);
     double explained_share(const Server& server) const;
     void divide(const Server& server, std::vector<std::string_view> texts, std::span<const std::uint64_t> values,
