@@ -23,6 +23,7 @@ from demo.netns.hosts import Host, Lab
 from lab.fleet.cluster import Server, current_clickhouse, store_toml
 from lab.fleet.hubs import Answer, HubClient
 from lab.guest.trace_rig import LOCAL_FILE, WORKLOAD, Trace, TraceRig
+from lab.netns.clocks import FAKETIME
 
 FIXTURES = Path(__file__).resolve().parents[2] / "tests/fixtures"
 WEBHOOK_PORT = 9100
@@ -165,8 +166,7 @@ class Replay:
         return self._start("agent", store, "--host", AGENT_HOST, "--cgroup", self.host.cgroup, "--hub", hub.url)
 
     def _argv(self, *arguments: object) -> list[object]:
-        library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-        return ["env", "TZ=UTC", f"LD_PRELOAD={library}", f"FAKETIME={self._clock}", "DONT_FAKE_MONOTONIC=1",
+        return ["env", "TZ=UTC", f"LD_PRELOAD={FAKETIME}", f"FAKETIME={self._clock}", "DONT_FAKE_MONOTONIC=1",
                 "NO_FAKE_STAT=1", inquest_binary(), *arguments, "--config", self.config]
 
     def _start(self, verb: str, store: Path, *options: object) -> Daemon:

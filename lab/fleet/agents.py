@@ -15,17 +15,10 @@ from demo.wait import wait_for
 from lab.data.history import SWITCH_SOURCE
 from lab.fleet.batches import Row, batch, block, frame, traffic_row
 from lab.fleet.hubs import HubClient
+from lab.netns.clocks import clock_behind
 
 ODD_NAMES = ["o'brien", "back\\slash\\", "'); DROP TABLE blocks; --", "björn 日本", "{shard}", "%_", ""]
 ODD_FILE = "/vol/it's björn\\"
-
-
-def clock_behind(seconds: int) -> list[str]:
-    """What to put before a command, to set its wall clock back."""
-    if not seconds:
-        return []
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    return ["env", f"LD_PRELOAD={library}", f"FAKETIME=-{seconds}", "DONT_FAKE_MONOTONIC=1"]
 
 
 class Hub(HubClient):

@@ -1,4 +1,4 @@
-"""A wall clock that a test sets, for the agents that it starts and for nothing else."""
+"""A wall clock that a test sets, for the processes that it starts and for nothing else."""
 
 import os
 import sysconfig
@@ -8,6 +8,11 @@ from demo.netns.daemon import Daemon
 from demo.netns.hosts import Host
 
 FAKETIME = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/faketime/libfaketimeMT.so.1"
+
+
+def clock_behind(seconds: int) -> list[str]:
+    """What to put before a command, to set its wall clock back."""
+    return ["env", f"LD_PRELOAD={FAKETIME}", f"FAKETIME=-{seconds}", "DONT_FAKE_MONOTONIC=1"] if seconds else []
 
 
 class Clock:

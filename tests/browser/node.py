@@ -7,7 +7,7 @@ from pathlib import Path
 
 from demo.binary import inquest_binary
 from demo.wait import wait_for
-from lab.fleet.agents import clock_behind
+from lab.netns.clocks import clock_behind
 
 HERE = Path(__file__).resolve().parent
 
