@@ -308,12 +308,14 @@ def test_the_predicted_saving_is_the_routers_difference():
         transfers = {"chi-2": (100_000, 30_000_000), "ny-2": (6_000_000, 0), "oslo-1": (0, 2_000_000)}
 
         def between_sites(host, job):
-            before = {name: net.router.sent(name).ip_bytes + net.router.received(name).ip_bytes for name in transfers}
+            crossed = 0
             for name, (up, down) in transfers.items():
+                before = sum(net.delivered_to(end).ip_bytes for end in (host, name))
                 net[host].run(["env", "SLURM_JOB_NAME=nightly", flow, "tcp", net[name].address, 9000, up, down],
                               uid=6001, cgroup=slurm_job(job))
-            return sum(net.router.sent(name).ip_bytes + net.router.received(name).ip_bytes - before[name]
-                       for name in transfers if name[:-2] != host[:-2])
+                if name[:-2] != host[:-2]:
+                    crossed += sum(net.delivered_to(end).ip_bytes for end in (host, name)) - before
+            return crossed
         agent = net["ny-1"].start_agent()
         far = between_sites("ny-1", 1) + between_sites("ny-1", 2)
         agent.stop()
