@@ -150,7 +150,10 @@ def start_openvpn(host: Host, peer: Host, number: int, *options: object) -> str:
                     "--remote", far.address, "--port", 1194 + number, "--tun-mtu", 1400, "--connect-retry", 1,
                     "--ifconfig", inside[0], "255.255.255.252" if kind == "tap" else inside[1]],
                    cgroup=f"system.slice/openvpn{number}.service", stdout=subprocess.DEVNULL)
-    return _wait_for_answer(host, inside[1])
+    address = _wait_for_answer(host, inside[1])
+    for end in (host, peer):
+        end.keep_neighbours(f"vpn{number}")
+    return address
 
 
 def _wait_for_answer(host: Host, address: str) -> str:

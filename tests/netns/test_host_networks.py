@@ -324,13 +324,14 @@ def test_a_user_behind_a_nat_gateway_with_an_agent_keeps_the_bytes(b, far_end_ha
     for agent in agents:
         wait_for(lambda: agent.query("interfaces")["rows"], "each agent's first second", every=0.3)
     since = int(time.time())
-    inside.run([b.flow, "tcp", b.ny.address, TCP_PORT, 5 * MB, 5 * MB], uid=5001)
+    with b.counted() as truth:
+        inside.run([b.flow, "tcp", b.ny.address, TCP_PORT, 5 * MB, 5 * MB], uid=5001)
     for agent in agents:
         agent.stop()
-    for link in ("chi:ny", "ny:chi"):
+    for link, crossed in ("chi:ny", truth.to_ny), ("ny:chi", truth.received):
         rows = hub.query("who", "--link", link, "--since", since, "--by", "uid,port", "--limit", 0)["rows"]
         own = total(rows_of(agents[1]), "sent_bytes" if link == "chi:ny" else "received_bytes", uid=5001)
-        assert 5 * MB < own < 5.4 * MB
+        assert own == pytest.approx(crossed.ip_bytes, rel=0.005) and own > 5 * MB
         # Without an agent at the far end, what was sent twice is taken as lost.
         measure = "offered_bytes" if link == "chi:ny" and not far_end_has_agent else "bytes"
         assert total(rows, measure, uid=5001) == pytest.approx(own, rel=0.005)
