@@ -96,6 +96,11 @@ std::optional<Parts> Latency::usual_mean_parts() const {
     return 2 * usual_split_ops > ops ? std::optional(usual_parts.scaled(1 / usual_split_ops)) : std::nullopt;
 }
 
+bool Latency::reaches(double backstop_ns) const {
+    const auto means = mean_parts();
+    return ops > 0 && (means ? means->largest_ns() : mean_ns()) >= backstop_ns;
+}
+
 Verdict blame(const Latency& latency, const Verdict& connection, double backstop_ns) {
     const auto parts = latency.mean_parts();
     if (!parts) {
@@ -122,6 +127,20 @@ Verdict blame(const Latency& latency, const Verdict& connection, double backstop
     return agreeing(part == Part::network ? rpc::kNetworkDelay : rpc::kServerSlow, connection);
 }
 
+std::optional<Trouble> usual_trouble_in(const Moment& moment, double backstop_ns) {
+    if (moment.latency.ops == 0) {
+        const bool waits_for_it = moment.waits.reply_ns >= backstop_ns && !cause_of(moment.connection.state).empty();
+        return waits_for_it ? std::optional(Trouble{moment.connection, Trouble::Degree::usual, 1}) : std::nullopt;
+    }
+    // A subject that has never seen better times is as slow as its connection, if the same part is its largest.
+    auto verdict = blame(moment.latency, moment.connection, backstop_ns);
+    if (moment.latency.reaches(backstop_ns) || (!moment.has_untroubled_usual && !cause_of(verdict.state).empty() &&
+                                                verdict.state == moment.connection.state)) {
+        return Trouble{std::move(verdict), Trouble::Degree::usual, moment.range.length()};
+    }
+    return std::nullopt;
+}
+
 std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trouble>& before, Thresholds thresholds) {
     using enum Trouble::Degree;
     const Latency& latency = moment.latency;
@@ -129,16 +148,15 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
         return stalled;
     }
     if (latency.ops == 0) {
-        return std::nullopt;
+        return usual_trouble_in(moment, thresholds.backstop_ns);
     }
     const Seconds length = moment.range.length();
     // A request that was stuck brings its whole wait into the step in which it ends.
     if (before && before->degree == stalled && before->state != rpc::kUncertain && latency.slowest_ns >= kStallNs) {
         return Trouble{*before, marked, 1};
     }
-    const auto parts = latency.mean_parts();
-    const bool is_over_backstop = (parts ? parts->largest_ns() : latency.mean_ns()) >= thresholds.backstop_ns;
-    if (latency.is_slower(thresholds.ratio) || (is_over_backstop && latency.is_slower(kUnusualRatio))) {
+    if (latency.is_slower(thresholds.ratio) ||
+        (latency.reaches(thresholds.backstop_ns) && latency.is_slower(kUnusualRatio))) {
         const bool is_marked =
             latency.mean_ns() - latency.usual_ns() >= thresholds.backstop_ns && latency.is_slower(kSlowRatio);
         const bool is_brief = moment.passing_seconds > 0;
@@ -155,13 +173,7 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
     if (auto passing = passing_trouble_in(moment)) {
         return passing;
     }
-    // A subject that has never seen better times is as slow as its connection, if the same part is its largest.
-    auto verdict = blame(latency, moment.connection, thresholds.backstop_ns);
-    if (is_over_backstop || (!moment.has_untroubled_usual && !cause_of(verdict.state).empty() &&
-                             verdict.state == moment.connection.state)) {
-        return Trouble{std::move(verdict), usual, length};
-    }
-    return std::nullopt;
+    return usual_trouble_in(moment, thresholds.backstop_ns);
 }
 
 }  // namespace inquest::io

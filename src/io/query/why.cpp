@@ -203,8 +203,8 @@ void add_figures(Table& table, const io::PlacedEpisode& episode, const StateTall
 }
 
 // A trouble that has not lasted is noise, unless the range is too short for it to last, it is still going on, or
-// it has doubled the mean of the whole range.
-std::vector<io::PlacedEpisode> episodes_to_tell(const io::Study& study, TimeRange range) {
+// it has doubled the mean of the whole range or brought it to the backstop.
+std::vector<io::PlacedEpisode> episodes_to_tell(const io::Study& study, TimeRange range, double backstop_ns) {
     auto episodes = study.episodes;
     std::erase_if(episodes, [&](const io::Episode& episode) {
         const bool is_stuck_now =
@@ -212,16 +212,31 @@ std::vector<io::PlacedEpisode> episodes_to_tell(const io::Study& study, TimeRang
         return !episode.has_lasted && !is_stuck_now && 2 * episode.range.length() <= range.length() &&
                !(episode.is_usual && episode.latency.ops == study.latency.ops);
     });
-    if (episodes.empty() && !study.episodes.empty() && study.latency.is_slower(io::kSlowRatio)) {
+    if (episodes.empty() && !study.episodes.empty() &&
+        (study.latency.is_slower(io::kSlowRatio) || study.latency.reaches(backstop_ns))) {
         episodes.push_back(study.episodes.front());
     }
     return episodes;
 }
 
+Table without_verdict(TimeRange range, const std::string& sentence) {
+    return {.title = sentence,
+            .range = range,
+            .summary = {{{"verdict", Column::Kind::text, true}, sentence},
+                        {{"state", Column::Kind::text, true}, {}},
+                        {{"cause", Column::Kind::text, true}, {}}}};
+}
+
 Table explain_waiting(const QueryInput& input, const std::vector<Condition>& where) {
     const TimeRange range = input.query.range;
     const auto study = io::study(input.history, input.config, where, range);
-    const auto episodes = episodes_to_tell(study, range);
+    const auto episodes = episodes_to_tell(study, range, io::backstop_ns(input.config));
+    if (episodes.empty() && study.latency.ops == 0) {
+        return without_verdict(range,
+                               fmt::format("No request of {} to {} was answered in this range, so it is not known "
+                                           "whether they are slow. Ask about a longer one.",
+                                           printable(input.query.subject), study.places.front().server));
+    }
     const auto worst = episodes.empty() ? io::PlacedEpisode{{{std::string(rpc::kOk)}, range, {}, study.latency},
                                                             study.places.front(),
                                                             study.places.front().server}
@@ -287,18 +302,17 @@ Table answer_why(const QueryInput& input) {
     if (input.query.every != 0) {
         throw bad_input("why gives one verdict, not a series", "use `inquest rpc --every`");
     }
-    Table table{.range = input.query.range};
+    Table table;
     const auto asked = find_asked(input);
     const auto& where = input.query.where;
     if (asked) {
         table = explain_waiting(input, *asked);
     } else {
-        table.title = fmt::format(fmt::runtime(where.empty() ? "No request of {} is known in this range. {}"
-                                                             : "No request of {} in this range matches --where. {}"),
-                                  printable(input.query.subject), watched_in_words(input));
-        table.summary = {{{"verdict", Column::Kind::text, true}, table.title},
-                         {{"state", Column::Kind::text, true}, {}},
-                         {{"cause", Column::Kind::text, true}, {}}};
+        table = without_verdict(
+            input.query.range,
+            fmt::format(fmt::runtime(where.empty() ? "No request of {} is known in this range. {}"
+                                                   : "No request of {} in this range matches --where. {}"),
+                        printable(input.query.subject), watched_in_words(input)));
         if (input.query.subject.starts_with('/') && !is_local_disk(input.query.subject)) {
             table.title += " A file on a block device is not known by its name: ask about its mount point.";
         }

@@ -21,7 +21,7 @@ struct MadeUpRequests {
     std::string server = "10.0.0.9";
     std::string file = "/mnt/f";
     std::uint64_t bytes_each = 4096;
-    Seconds oldest = 0;  // The age of a request that is still waiting.
+    double oldest = 0;  // In seconds: the age of a request that is still waiting.
     std::string error;
     std::string state;  // Of its connection, if that is not the usual one.
 

@@ -162,7 +162,7 @@ TEST_F(WatchedStorage, APageWhoseTenantLeavesClosesWithoutClaimingARecovery) {
 
 TEST_F(WatchedStorage, StuckRequestsPageWhileTheyAreStuckAndNeedNoBaseline) {
     live(40, [&] {
-        const Seconds oldest = now + 1 - kStart;
+        const auto oldest = static_cast<double>(now + 1 - kStart);
         store.add("a",
                   storage_frame(now, {{.ops = 0, .oldest = oldest}, {.user = "globex", .ops = 0, .oldest = oldest}}));
     });

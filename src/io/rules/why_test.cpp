@@ -111,6 +111,47 @@ TEST_F(Why, DoesNotLearnWhatIsUsualFromTrouble) {
     EXPECT_EQ(why("late").figure("state"), Cell("server-slow"));
 }
 
+TEST_F(Why, NeverCallsANewcomerWellWhoseFewRequestsWereSlow) {
+    std::minstd_rand random(1);
+    for (int turn = 0; turn < 100; ++turn) {
+        history.forget_before(now);
+        const Seconds since = now;
+        serve(20, {{.user = "globex", .network_ms = 800, .state = "network-saturated"}});
+        for (auto left = 1 + random() % 7; left > 0; --left) {
+            serve(1, {{.ops = 1 + random() % 2,
+                       .network_ms = 100.0 + static_cast<double>(random() % 800),
+                       .op = random() % 3 == 0 ? "open" : "read",
+                       .state = "network-saturated"}});
+        }
+        EXPECT_EQ(why("acme", since).figure("state"), Cell("network-saturated")) << turn;
+    }
+}
+
+TEST_F(Why, CountsTheSlowerSecondsOfASlownessThatIsUsual) {
+    serve(20, {{.user = "globex"}});
+    for (const double network_ms : {410, 420, 815, 815}) {
+        serve(1, {{.ops = 1, .network_ms = network_ms, .state = "network-saturated"}});
+    }
+    EXPECT_THAT(why().title, HasSubstr("is saturated. 4 requests took 616 ms each"));
+}
+
+TEST_F(Why, SeesOneSlowSecondOfAJobThatHasHardlyBegun) {
+    serve(20, {{.user = "globex"}});
+    serve(1, {{.ops = 1, .op = "open"}});
+    serve(1, {{.ops = 1, .server_ms = 700, .state = "server-slow"}});
+    EXPECT_EQ(why().figure("state"), Cell("server-slow"));
+}
+
+TEST_F(Why, JudgesRequestsThatHaveNotEndedByTheirConnectionOrNotAtAll) {
+    serve(20, {{.user = "other"}});
+    serve(1, {{.ops = 0, .oldest = 0.001, .state = "ok"}});
+    EXPECT_EQ(why().figure("state"), Cell{});
+    EXPECT_THAT(why().title, HasSubstr("not known whether they are slow"));
+    serve(1, {{.user = "other", .network_ms = 800, .state = "network-saturated"},
+              {.user = "globex", .ops = 0, .oldest = 0.6, .state = "network-saturated"}});
+    EXPECT_EQ(why("globex").figure("state"), Cell("network-saturated"));
+}
+
 TEST_F(Why, FindsTheOneSlowHostAmongManyThatAreBusier) {
     for (int host = 0; host < 30; ++host) {
         now = Simulation::kStart;
