@@ -147,9 +147,10 @@ TEST_F(Health, FindsAShortTroubleInALongRangeToTheSecond) {
     carry(1003, {{"alice", 1, 400}});
     carry(13, {{"alice", 1, 400, 200}, {"mallory", 2, 1600, 800}});
     carry(500, {{"alice", 1, 400}});
-    EXPECT_THAT(ask().title, HasSubstr("From 2027-01-15T08:16:43Z to 2027-01-15T08:16:56Z, ny:chi was full: mallory"));
-    EXPECT_EQ(ask().figure("full_seconds"), Cell(std::int64_t{13}));
-    EXPECT_EQ(ask().figure("peak_use"), Cell(1.));
+    const auto table = ask();
+    EXPECT_THAT(table.title, HasSubstr("From 2027-01-15T08:16:43Z to 2027-01-15T08:16:56Z, ny:chi was full: mallory"));
+    EXPECT_EQ(table.figure("full_seconds"), Cell(std::int64_t{13}));
+    EXPECT_EQ(table.figure("peak_use"), Cell(1.));
 }
 
 TEST_F(Health, KnowsThePeakOfRolledUpMinutesOnlyFromTheSwitch) {
