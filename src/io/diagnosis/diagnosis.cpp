@@ -203,7 +203,7 @@ Verdict blame_for_broken_promise(const Moment& moment, double limit_ns) {
 class Diagnoser {
 public:
     Diagnoser(std::span<const Moment> moments, TimeRange range, Thresholds thresholds)
-        : moments_(moments), range_(range), backstop_ns_(thresholds.backstop_ns) {
+        : moments_(moments), range_(range) {
         thresholds.ratio = ratio_beyond_noise(moments, thresholds.ratio);
         std::optional<Trouble> before;
         for (const auto& moment : moments) {
@@ -230,7 +230,6 @@ public:
         }
         add_recurring();
         add_broken_promises();
-        join_brief_rises_to_usual();
         add_usual_slowness();
         // One failure may end a job.
         for (const auto& stretch : stretches_of(failures_, kLongestLullOfFew)) {
@@ -286,25 +285,6 @@ private:
                 add(stretch, true);
             }
         }
-    }
-
-    // A rise that is too short to count is still as slow as the usual slowness that it comes in.
-    void join_brief_rises_to_usual() {
-        std::vector<Sign> signs;
-        for (const auto& moment : moments_) {
-            if (auto trouble = usual_trouble_in(moment, backstop_ns_); trouble && !is_explained(moment.range)) {
-                signs.push_back({&moment, std::move(*trouble)});
-            }
-        }
-        const auto is_usual = [&](const Sign& sign) { return is_among(usual_, sign.moment); };
-        std::vector<Sign> rises;
-        for (const auto& run : stretches_of(signs, 0)) {
-            if (std::ranges::any_of(run, is_usual)) {
-                std::ranges::remove_copy_if(run, std::back_inserter(rises), is_usual);
-            }
-        }
-        usual_.insert(usual_.end(), rises.begin(), rises.end());
-        std::ranges::sort(usual_, {}, &Sign::moment);
     }
 
     // An incident does not interrupt it.
@@ -387,7 +367,6 @@ private:
 
     std::span<const Moment> moments_;
     TimeRange range_;
-    double backstop_ns_;
     std::vector<Sign> unusual_;
     std::vector<Sign> usual_;
     std::vector<Sign> failures_;

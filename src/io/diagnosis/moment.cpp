@@ -71,6 +71,10 @@ std::optional<Trouble> passing_trouble_in(const Moment& moment) {
     return Trouble{moment.passing, Trouble::Degree::marked, moment.passing_seconds};
 }
 
+bool is_congested(const Verdict& connection) {
+    return connection.state == rpc::kNetworkLoss || connection.state == rpc::kNetworkSaturated;
+}
+
 }  // namespace
 
 bool explains_waiting(std::string_view state) {
@@ -101,6 +105,10 @@ bool Latency::reaches(double backstop_ns) const {
     return ops > 0 && (means ? means->largest_ns() : mean_ns()) >= backstop_ns;
 }
 
+bool Latency::is_markedly_slower(double backstop_ns) const {
+    return is_slower(kSlowRatio) && mean_ns() - usual_ns() >= backstop_ns;
+}
+
 Verdict blame(const Latency& latency, const Verdict& connection, double backstop_ns) {
     const auto parts = latency.mean_parts();
     if (!parts) {
@@ -112,33 +120,24 @@ Verdict blame(const Latency& latency, const Verdict& connection, double backstop
         return connection;
     }
     const Part part = part_to_blame(*parts, latency.usual_mean_parts(), backstop_ns);
-    const bool is_congested = connection.state == rpc::kNetworkLoss || connection.state == rpc::kNetworkSaturated;
+    // The connection may remember the same round trip without a queue, where a newcomer does not.
+    if (connection.state == rpc::kClientQueue && parts->queue_ns == parts->largest_ns() &&
+        !latency.is_slower(kUnusualRatio)) {
+        return connection;
+    }
     if (part == Part::queue) {
         // Its own calls may be quick, and wait behind those of others that are not.
-        return is_congested || connection.state == rpc::kServerSlow ? connection
-                                                                    : agreeing(rpc::kClientQueue, connection);
+        return is_congested(connection) || connection.state == rpc::kServerSlow
+                   ? connection
+                   : agreeing(rpc::kClientQueue, connection);
     }
     if (connection.state == rpc::kUncertain || (connection.state == rpc::kOk && !connection.reason.empty())) {
         return verdict_of(rpc::kUncertain, connection.reason);
     }
-    if (part == Part::network && is_congested) {
+    if (part == Part::network && is_congested(connection)) {
         return connection;
     }
     return agreeing(part == Part::network ? rpc::kNetworkDelay : rpc::kServerSlow, connection);
-}
-
-std::optional<Trouble> usual_trouble_in(const Moment& moment, double backstop_ns) {
-    if (moment.latency.ops == 0) {
-        const bool waits_for_it = moment.waits.reply_ns >= backstop_ns && !cause_of(moment.connection.state).empty();
-        return waits_for_it ? std::optional(Trouble{moment.connection, Trouble::Degree::usual, 1}) : std::nullopt;
-    }
-    // A subject that has never seen better times is as slow as its connection, if the same part is its largest.
-    auto verdict = blame(moment.latency, moment.connection, backstop_ns);
-    if (moment.latency.reaches(backstop_ns) || (!moment.has_untroubled_usual && !cause_of(verdict.state).empty() &&
-                                                verdict.state == moment.connection.state)) {
-        return Trouble{std::move(verdict), Trouble::Degree::usual, moment.range.length()};
-    }
-    return std::nullopt;
 }
 
 std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trouble>& before, Thresholds thresholds) {
@@ -148,7 +147,8 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
         return stalled;
     }
     if (latency.ops == 0) {
-        return usual_trouble_in(moment, thresholds.backstop_ns);
+        const bool waits_for_room = moment.waits.reply_ns >= thresholds.backstop_ns && is_congested(moment.connection);
+        return waits_for_room ? std::optional(Trouble{moment.connection, usual, 1}) : std::nullopt;
     }
     const Seconds length = moment.range.length();
     // A request that was stuck brings its whole wait into the step in which it ends.
@@ -157,11 +157,10 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
     }
     if (latency.is_slower(thresholds.ratio) ||
         (latency.reaches(thresholds.backstop_ns) && latency.is_slower(kUnusualRatio))) {
-        const bool is_marked =
-            latency.mean_ns() - latency.usual_ns() >= thresholds.backstop_ns && latency.is_slower(kSlowRatio);
         const bool is_brief = moment.passing_seconds > 0;
         return Trouble{blame(latency, is_brief ? moment.passing : moment.connection, thresholds.backstop_ns),
-                       is_marked ? marked : mild, is_brief ? moment.passing_seconds : length};
+                       latency.is_markedly_slower(thresholds.backstop_ns) ? marked : mild,
+                       is_brief ? moment.passing_seconds : length};
     }
     if (const Latency& slowed = moment.slowed; slowed.is_slower(2 * thresholds.ratio)) {
         return Trouble{blame(slowed, moment.connection, thresholds.backstop_ns), mild, length, true};
@@ -173,7 +172,13 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
     if (auto passing = passing_trouble_in(moment)) {
         return passing;
     }
-    return usual_trouble_in(moment, thresholds.backstop_ns);
+    // A subject that has never seen better times is as slow as its connection, if the same part is its largest.
+    auto verdict = blame(latency, moment.connection, thresholds.backstop_ns);
+    if (latency.reaches(thresholds.backstop_ns) || (!moment.has_untroubled_usual && !cause_of(verdict.state).empty() &&
+                                                    verdict.state == moment.connection.state)) {
+        return Trouble{std::move(verdict), usual, length};
+    }
+    return std::nullopt;
 }
 
 }  // namespace inquest::io

@@ -27,6 +27,7 @@ struct Latency {
     std::optional<Parts> mean_parts() const;
     std::optional<Parts> usual_mean_parts() const;
     bool is_slower(double ratio) const { return ops > 0 && has_risen(mean_ns(), usual_ns(), ratio); }
+    bool is_markedly_slower(double backstop_ns) const;
     bool reaches(double backstop_ns) const;  // In its largest part.
 };
 
@@ -93,9 +94,6 @@ bool explains_waiting(std::string_view state);
 
 // Given that these requests are slow.
 Verdict blame(const Latency& latency, const Verdict& connection, double backstop_ns);
-
-// What is slow about a step even if it is no slower than usual.
-std::optional<Trouble> usual_trouble_in(const Moment& moment, double backstop_ns);
 
 // Nothing if the requests were answered in their usual time. `before` is the trouble of the step just before.
 std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trouble>& before, Thresholds thresholds);

@@ -70,8 +70,9 @@ std::vector<Place> places_of(const History& history, const Config& config, const
         return std::tuple(rows.value(row, failed) > 0, rows.value(row, oldest_ns) >= kNsPerSecond, mean_ns,
                           rows.key(row, 0), rows.key(row, 1), rows.key(row, 2));
     });
-    const auto busiest = std::ranges::max_element(
-        order, {}, [&](std::size_t row) { return rows.value(row, total_ns) + rows.value(row, oldest_ns); });
+    const auto busiest = std::ranges::max_element(order, {}, [&](std::size_t row) {
+        return std::pair(rows.value(row, ops) > 0, rows.value(row, total_ns) + rows.value(row, oldest_ns));
+    });
     if (busiest != order.end()) {
         std::rotate(order.begin(), busiest, busiest + 1);
     }
@@ -165,7 +166,7 @@ std::string figures_in_words(const PlacedEpisode& episode) {
                                   format_duration_ns(parts.queue_ns), format_duration_ns(parts.network_ns),
                                   format_duration_ns(parts.server_ns));
     }
-    if (episode.waited_ns >= kNsPerSecond) {
+    if (episode.waited_ns >= kNsPerSecond || (latency.ops == 0 && episode.waited_ns > 0)) {
         text += "; the oldest in flight had waited " + waited;
     }
     return text + ".";

@@ -209,13 +209,16 @@ std::vector<io::PlacedEpisode> episodes_to_tell(const io::Study& study, TimeRang
     std::erase_if(episodes, [&](const io::Episode& episode) {
         const bool is_stuck_now =
             episode.waited_ns >= kNsPerSecond && episode.range.until >= range.until - 2 && !episode.has_ended;
-        return !episode.has_lasted && !is_stuck_now && 2 * episode.range.length() <= range.length() &&
+        const bool is_slow_now =
+            episode.is_ongoing && episode.range.length() > 1 && episode.latency.is_markedly_slower(backstop_ns);
+        return !episode.has_lasted && !is_stuck_now && !is_slow_now && 2 * episode.range.length() <= range.length() &&
                !(episode.is_usual && episode.latency.ops == study.latency.ops);
     });
     if (episodes.empty() && !study.episodes.empty() &&
         (study.latency.is_slower(io::kSlowRatio) || study.latency.reaches(backstop_ns))) {
         episodes.push_back(study.episodes.front());
     }
+    std::ranges::stable_sort(episodes, {}, &io::Episode::is_usual);
     return episodes;
 }
 

@@ -127,12 +127,23 @@ TEST_F(Why, NeverCallsANewcomerWellWhoseFewRequestsWereSlow) {
     }
 }
 
-TEST_F(Why, CountsTheSlowerSecondsOfASlownessThatIsUsual) {
-    serve(20, {{.user = "globex"}});
-    for (const double network_ms : {410, 420, 815, 815}) {
-        serve(1, {{.ops = 1, .network_ms = network_ms, .state = "network-saturated"}});
+TEST_F(Why, TellsOfATroubleThatHasJustBegunBeforeASlownessThatIsUsual) {
+    serve(60, {{}, {.user = "far", .network_ms = 20, .server = "10.0.0.8", .state = "network-delay"}});
+    serve(2,
+          {{.ops = 2, .server_ms = 90, .state = "server-slow"},
+           {.user = "far", .ops = 2, .network_ms = 20, .server_ms = 90, .server = "10.0.0.8", .state = "server-slow"}});
+    for (const Seconds length : {2, 18}) {
+        EXPECT_EQ(why("acme", now - length).figure("state"), Cell("server-slow")) << length;
+        EXPECT_EQ(why("far", now - length).figure("state"), Cell("server-slow")) << length;
     }
-    EXPECT_THAT(why().title, HasSubstr("is saturated. 4 requests took 616 ms each"));
+    serve(10, {{}});
+    EXPECT_EQ(why().figure("state"), Cell("ok"));
+}
+
+TEST_F(Why, BelievesTheConnectionThatANewcomerWaitsInTheQueue) {
+    serve(20, {{.user = "globex", .server_ms = 23}});
+    serve(5, {{.queue_ms = 80, .server_ms = 23, .state = "client-queue"}});
+    EXPECT_EQ(why().figure("state"), Cell("client-queue"));
 }
 
 TEST_F(Why, SeesOneSlowSecondOfAJobThatHasHardlyBegun) {
@@ -149,7 +160,10 @@ TEST_F(Why, JudgesRequestsThatHaveNotEndedByTheirConnectionOrNotAtAll) {
     EXPECT_THAT(why().title, HasSubstr("not known whether they are slow"));
     serve(1, {{.user = "other", .network_ms = 800, .state = "network-saturated"},
               {.user = "globex", .ops = 0, .oldest = 0.6, .state = "network-saturated"}});
-    EXPECT_EQ(why("globex").figure("state"), Cell("network-saturated"));
+    EXPECT_THAT(why("globex").title,
+                HasSubstr("is saturated. No request ended; the oldest in flight had waited 600 ms"));
+    serve(1, {{.user = "far", .ops = 0, .oldest = 0.9, .state = "network-delay"}});
+    EXPECT_EQ(why("far").figure("state"), Cell{});
 }
 
 TEST_F(Why, FindsTheOneSlowHostAmongManyThatAreBusier) {
