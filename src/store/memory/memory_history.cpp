@@ -9,7 +9,23 @@ namespace inquest {
 
 void MemoryHistory::add(std::string host, Frame frame) {
     const std::lock_guard lock(mutex_);
-    entries_.push_back({std::move(host), std::move(frame)});
+    note_coverage(entries_.emplace_back(Entry{std::move(host), std::move(frame)}));
+}
+
+void MemoryHistory::note_coverage(const Entry& entry) {
+    for (const auto& interval : entry.frame.coverage) {
+        auto& ranges = covered_[{entry.host, interval.source, interval.problem, entry.frame.span}];
+        if (!ranges.empty() && ranges.back().until == interval.range.since) {
+            ranges.back().until = interval.range.until;
+        } else {
+            ranges.push_back(interval.range);
+        }
+    }
+}
+
+void MemoryHistory::note_coverage_anew() {
+    covered_.clear();
+    std::ranges::for_each(entries_, [&](const Entry& entry) { note_coverage(entry); });
 }
 
 void MemoryHistory::merge_before(Seconds time) {
@@ -28,11 +44,13 @@ void MemoryHistory::merge_before(Seconds time) {
         }
     }
     entries_ = std::move(merged);
+    note_coverage_anew();
 }
 
 void MemoryHistory::forget_before(Seconds time) {
     const std::lock_guard lock(mutex_);
     std::erase_if(entries_, [&](const Entry& entry) { return entry.frame.start < time; });
+    note_coverage_anew();
 }
 
 Scanned MemoryHistory::scan(const Scan& scan) const {
@@ -54,9 +72,10 @@ Scanned MemoryHistory::scan(const Scan& scan) const {
 std::vector<Coverage> MemoryHistory::coverage(TimeRange range) const {
     const std::lock_guard lock(mutex_);
     std::vector<Coverage> all;
-    for (const auto& [host, frame] : entries_) {
-        for (const auto& interval : frame.coverage) {
-            all.push_back({interval.source, interval.range, interval.problem, host, frame.span});
+    for (const auto& [kind, ranges] : covered_) {
+        const auto& [host, source, problem, resolution] = kind;
+        for (const auto covered : ranges) {
+            all.push_back({source, covered, problem, host, resolution});
         }
     }
     return coverage_around(std::move(all), range);
@@ -78,7 +97,7 @@ void MemoryHistory::append(const Origin& origin, std::span<const NumberedFrame> 
     auto& last = last_numbers_[{origin.host, origin.run}];
     for (const auto& [number, frame] : frames) {
         if (number > last) {
-            entries_.push_back({origin.host, frame});
+            note_coverage(entries_.emplace_back(Entry{origin.host, frame}));
             last = number;
         }
     }

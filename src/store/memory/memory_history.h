@@ -31,8 +31,15 @@ private:
         Frame frame;
     };
 
+    void note_coverage(const Entry& entry);
+    void note_coverage_anew();
+
     mutable std::mutex mutex_;
     std::deque<Entry> entries_;
+
+    // That of the entries, by host, source, problem and resolution. Seconds that follow each other are joined.
+    std::map<std::tuple<std::string, std::string, std::string, Seconds>, std::vector<TimeRange>> covered_;
+
     std::map<std::pair<std::string, std::string>, std::uint64_t> last_numbers_;
     std::map<std::pair<std::string, std::string>, Record> records_;
     std::map<std::tuple<Seconds, Seconds, std::string>, Summary> summaries_;  // By unit, start and series.
