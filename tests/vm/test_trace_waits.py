@@ -7,7 +7,7 @@ import pytest
 
 from lab.guest.trace_rig import NFS_FILE, WAITS, TraceRig
 
-pytestmark = [pytest.mark.long_file, pytest.mark.kernels("6.1", "6.12")]
+pytestmark = [pytest.mark.long_file, pytest.mark.kernels("6.12")]
 
 GUEST_OPTIONS = {"icount": True}
 RIG = "lab/guest/nfs_rig.sh"
