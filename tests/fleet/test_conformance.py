@@ -16,7 +16,7 @@ from lab.fleet.cluster import Cluster, current_clickhouse, store_toml, wait_for_
 from lab.netns.hosts import Lab
 from tests.browser import story
 
-pytestmark = pytest.mark.long_file
+pytestmark = [pytest.mark.long_file, pytest.mark.timeout(1800)]
 
 HOUR, DAY = 3600, 86400
 THEN = int(time.time()) // HOUR * HOUR - 3 * DAY  # The history straddles this full hour.
