@@ -192,7 +192,7 @@ Verdict blame_for_broken_promise(const Moment& moment, double limit_ns) {
     Latency latency = moment.latency;
     if (!latency.is_slower(kUnusualRatio) && latency.mean_ns() < limit_ns &&
         latency.slowest_ns > 1.5 * latency.mean_ns()) {
-        if (moment.connection.state == rpc::kNetworkLoss || moment.connection.state == rpc::kNetworkSaturated) {
+        if (is_congested(moment.connection.state)) {
             return moment.connection;
         }
         latency.parts.network_ns = 0;

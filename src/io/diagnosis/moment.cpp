@@ -71,10 +71,6 @@ std::optional<Trouble> passing_trouble_in(const Moment& moment) {
     return Trouble{moment.passing, Trouble::Degree::marked, moment.passing_seconds};
 }
 
-bool is_congested(const Verdict& connection) {
-    return connection.state == rpc::kNetworkLoss || connection.state == rpc::kNetworkSaturated;
-}
-
 }  // namespace
 
 bool explains_waiting(std::string_view state) {
@@ -127,14 +123,14 @@ Verdict blame(const Latency& latency, const Verdict& connection, double backstop
     }
     if (part == Part::queue) {
         // Its own calls may be quick, and wait behind those of others that are not.
-        return is_congested(connection) || connection.state == rpc::kServerSlow
+        return is_congested(connection.state) || connection.state == rpc::kServerSlow
                    ? connection
                    : agreeing(rpc::kClientQueue, connection);
     }
     if (connection.state == rpc::kUncertain || (connection.state == rpc::kOk && !connection.reason.empty())) {
         return verdict_of(rpc::kUncertain, connection.reason);
     }
-    if (part == Part::network && is_congested(connection)) {
+    if (part == Part::network && is_congested(connection.state)) {
         return connection;
     }
     return agreeing(part == Part::network ? rpc::kNetworkDelay : rpc::kServerSlow, connection);
@@ -147,7 +143,8 @@ std::optional<Trouble> trouble_in(const Moment& moment, const std::optional<Trou
         return stalled;
     }
     if (latency.ops == 0) {
-        const bool waits_for_room = moment.waits.reply_ns >= thresholds.backstop_ns && is_congested(moment.connection);
+        const bool waits_for_room =
+            moment.waits.reply_ns >= thresholds.backstop_ns && is_congested(moment.connection.state);
         return waits_for_room ? std::optional(Trouble{moment.connection, usual, 1}) : std::nullopt;
     }
     const Seconds length = moment.range.length();

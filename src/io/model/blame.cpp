@@ -55,4 +55,8 @@ std::string_view cause_of(std::string_view state) {
     return state.starts_with("network") ? "network" : state == rpc::kUnreachable ? rpc::kUnreachable : "";
 }
 
+bool is_congested(std::string_view state) {
+    return state == rpc::kNetworkLoss || state == rpc::kNetworkSaturated;
+}
+
 }  // namespace inquest::io

@@ -36,4 +36,7 @@ Part part_to_blame(const Parts& parts, const std::optional<Parts>& usual, double
 // "queue", "network", "server", "device" or "unreachable". Empty for a state that blames none of these.
 std::string_view cause_of(std::string_view state);
 
+// Whether the network loses packets or is saturated.
+bool is_congested(std::string_view state);
+
 }  // namespace inquest::io

@@ -390,8 +390,7 @@ void Connection::judge_calls(const ConnectionSecond& second, Diagnosis& diagnosi
                !(blames_network(other.state) && blames_network(likely.state));
     };
 
-    const bool is_unremarkable = likely.state == rpc::kOk || (second.usual && likely.state != rpc::kNetworkLoss &&
-                                                              likely.state != rpc::kNetworkSaturated &&
+    const bool is_unremarkable = likely.state == rpc::kOk || (second.usual && !io::is_congested(likely.state) &&
                                                               !io::has_risen(total_ns, usual_ns, io::kUnusualRatio));
     const bool has_just_lost =
         std::any_of(recent_.end() - std::min<std::ptrdiff_t>(2, std::ssize(recent_)), recent_.end(),

@@ -61,8 +61,7 @@ std::string sentence_about(const io::PlacedEpisode& episode) {
         (*parts).*blamed->ns <= (*usual).*blamed->ns) {
         return fmt::format("{}. {}", text, io::figures_in_words(episode));
     }
-    const bool says_more = episode.state == rpc::kNetworkLoss || episode.state == rpc::kNetworkSaturated ||
-                           episode.state == rpc::kServerRestarting;
+    const bool says_more = io::is_congested(episode.state) || episode.state == rpc::kServerRestarting;
     return fmt::format("The cause is {}: {} per request, up from {}.{}", blamed->words,
                        format_duration_ns((*parts).*blamed->ns), format_duration_ns((*usual).*blamed->ns),
                        says_more ? fmt::format(" {}.", text) : "");
