@@ -49,8 +49,9 @@ void MemoryHistory::merge_before(Seconds time) {
 
 void MemoryHistory::forget_before(Seconds time) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(entries_, [&](const Entry& entry) { return entry.frame.start < time; });
-    note_coverage_anew();
+    if (std::erase_if(entries_, [&](const Entry& entry) { return entry.frame.start < time; }) > 0) {
+        note_coverage_anew();
+    }
 }
 
 Scanned MemoryHistory::scan(const Scan& scan) const {
