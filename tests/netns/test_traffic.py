@@ -93,11 +93,13 @@ s.sendall(bytes(size))
 s.makefile("rb").read(size + 1)
 """
 
-# Root connects; a user's program sends.
+# Root connects; a user's program sends. A slow pace makes the first segment smaller than a page.
 HANDED_OVER = """
 import os, socket, struct, sys
 peer, uid, flow, size, way = sys.argv[1:]
+SO_MAX_PACING_RATE = 47
 s = socket.create_connection((peer, 5001))
+s.setsockopt(socket.SOL_SOCKET, SO_MAX_PACING_RATE, 2_000_000)
 s.sendall(struct.pack("qq", int(size), 0))
 os.setuid(int(uid))
 os.execv(flow, [flow, "handed", str(os.dup2(s.fileno(), 9)), size, way])
@@ -123,6 +125,24 @@ s.shutdown(socket.SHUT_WR)
 while s.recv(100):
     pass
 """
+
+# Root has sent its part. A user writes `size` bytes, which wait for a timer, and root then writes the rest.
+HELD_BACK = """
+import fcntl, os, socket, struct, sys, termios, time
+peer, uid, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+def send(data, flags=0):
+    s.send(data, flags)
+    while fcntl.ioctl(s, termios.TIOCOUTQ, bytes(4)) != bytes(4):
+        time.sleep(0.01)
+s = socket.create_connection((peer, 5001))
+send(struct.pack("qq", size + 1000, 0))
+os.seteuid(uid)
+send(bytes(size), socket.MSG_MORE)
+os.seteuid(0)
+send(bytes(1000))
+s.recv(1)
+"""
+HELD_BACK_SIZES = {6331: 1000, 6332: 0}
 
 # One user asks, and another reads the answers.
 SHARED_UDP = """
@@ -215,6 +235,8 @@ def run():
                 record(uid, lambda: b.host.run([*PYTHON, "-c", HANDED_OVER, b.ny.address, uid, b.flow, 4 * MB, way]))
 
             record("backlog", lambda: b.host.run([*PYTHON, "-c", BEHIND_A_BACKLOG, b.ny.address, 6311, 2 * MB]))
+            for uid, size in HELD_BACK_SIZES.items():
+                b.host.run([*PYTHON, "-c", HELD_BACK, b.ny.address, uid, size])
             b.host.run([*PYTHON, "-c", SHARED_UDP])
 
             reader = b.host.spawn([*PYTHON, "-c", INHERITED_UDP, 6303, b.ny.address, shutil.which("sh")],
@@ -283,6 +305,13 @@ def test_a_connection_that_changes_hands_with_a_backlog_gives_each_user_what_it_
     sent = run.truths["backlog"].sent_bytes
     # One segment of up to 64 kB holds bytes of both.
     assert [total(run.rows, uid=uid) for uid in (6311, 6312)] == pytest.approx([sent / 4, sent * 3 / 4], abs=70_000)
+
+
+@pytest.mark.parametrize("uid, size", HELD_BACK_SIZES.items())
+def test_a_write_that_leaves_from_a_timer_is_its_writers_and_an_empty_one_takes_nothing(run, uid, size):
+    # On a busy machine, TCP may send the segment again.
+    sent = total(run.rows, uid=uid)
+    assert bool(sent) == bool(size) and sent % (size + 52) == 0
 
 
 def test_a_shared_udp_socket_sends_for_its_sender_and_receives_for_its_reader(run):

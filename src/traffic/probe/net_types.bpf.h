@@ -70,7 +70,6 @@ struct sock {
     __u16 sk_type;
     __u16 sk_protocol;
     kuid_t sk_uid;
-    int sk_wmem_queued;
 } KERNEL_TYPE;
 
 struct tcp_sock {

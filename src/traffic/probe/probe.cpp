@@ -76,7 +76,7 @@ Checks choose_hooks(const KernelTypes& kernel, traffic_bpf& probe, bool use_fent
     const bool has_rate_check = !has_sendmsg && use_fentry && kernel.has_function("tcp_rate_check_app_limited");
     choose(probe.progs.tcp_written, has_rate_check, "tcp_rate_check_app_limited", nullptr);
     choose(probe.progs.stream_written, has_sendmsg, "tcp_sendmsg_locked",
-           has_rate_check ? nullptr : "TCP sent on a busy inherited socket may stay with the socket's earlier sender",
+           has_rate_check ? nullptr : "some TCP sent on an inherited socket may stay with the socket's earlier sender",
            "6.16");
     choose(probe.progs.stream_read, kernel.has_tracepoint("tcp_rcv_space_adjust"), "tcp_rcv_space_adjust",
            "TCP received on an inherited socket stays with the socket's last sender or its maker");

@@ -36,7 +36,7 @@ struct socket_state {
     struct traffic_key key;  // The flow only of a TCP connection, once it has had a packet. It has no DSCP.
     __u64 stamp;             // Of the process that the owner was taken from.
 
-    // Of a TCP connection: another process that has written behind the owner's unsent bytes, and from where on.
+    // Of a TCP connection: another process that has written, but whose bytes have not left, and from where on.
     __u64 heir_stamp;
     __u32 heir_sequence;
 
@@ -246,7 +246,11 @@ __noinline int current_task_uses(__u64 sk) {
     return socket && socket == BPF_CORE_READ((const struct sock*)sk, sk_socket);
 }
 
-// The current process writes behind bytes that have not left. Its own may then all leave from timers and on ACKs.
+static __always_inline __u32 end_of_written(__u64 sk) {
+    return BPF_CORE_READ((const struct tcp_sock*)sk, write_seq);
+}
+
+// The current process is about to write. Its bytes may all leave from timers and on ACKs.
 __noinline int become_heir(struct socket_state* state, __u64 stamp, __u64 sk) {
     struct owner owner = {};
     if (!state || !current_task_uses(sk) || !current_owner(stamp, &owner)) {
@@ -255,7 +259,7 @@ __noinline int become_heir(struct socket_state* state, __u64 stamp, __u64 sk) {
     if (is_same_owner(&owner, &state->key.owner)) {
         state->stamp = stamp;
     } else {
-        state->heir_sequence = BPF_CORE_READ((const struct tcp_sock*)sk, write_seq);
+        state->heir_sequence = end_of_written(sk);
         state->heir_stamp = stamp;
     }
     return 0;
@@ -264,16 +268,18 @@ __noinline int become_heir(struct socket_state* state, __u64 stamp, __u64 sk) {
 // The stamp of the process that wrote a segment which is leaving. `end` is the sequence number after it.
 static __always_inline __u64 writer_of_segment(struct socket_state* state, __u64 sk, bool has_sequence, __u32 end) {
     const __u64 heir = state->heir_stamp;
-    if (!heir) {
-        const __u64 stamp = current_stamp();
-        return stamp != state->stamp && !state->is_kernel && current_task_uses(sk) ? stamp : state->stamp;
+    if (heir) {
+        if (has_sequence && (__s32)(end - state->heir_sequence) <= 0) {
+            return state->stamp;
+        }
+        state->heir_stamp = 0;
+        // The heir need not be the current task, so it can only be recalled.
+        if (bpf_map_lookup_elem(&owners_by_stamp, &heir)) {
+            return heir;
+        }
     }
-    if (has_sequence && (__s32)(end - state->heir_sequence) <= 0) {
-        return state->stamp;
-    }
-    state->heir_stamp = 0;
-    // The heir need not be the current task, so it can only be recalled.
-    return bpf_map_lookup_elem(&owners_by_stamp, &heir) ? heir : state->stamp;
+    const __u64 stamp = current_stamp();
+    return stamp != state->stamp && !state->is_kernel && current_task_uses(sk) ? stamp : state->stamp;
 }
 
 // A socket that the kernel made, or that is older than the agent. Its user and cgroup are known; its program is

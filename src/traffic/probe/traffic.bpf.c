@@ -365,15 +365,20 @@ int socket_received(struct __sk_buff* skb) {
     return LET_THROUGH;
 }
 
-// With an empty queue, the first segment leaves within the writer's system call, and the socket's hook sees who that
-// is.
+// Also with an empty queue, what is written may leave later: behind a cork, MSG_MORE or a page of sendfile.
 static __always_inline int note_write(struct sock* sk) {
-    struct socket_state* state = task_is_in_scope() && sk && sk->sk_wmem_queued ? traced_state(sk) : NULL;
-    if (state && !state->is_kernel && !state->heir_stamp) {
-        const __u64 stamp = current_stamp();
-        if (stamp != state->stamp) {
-            become_heir(state, stamp, address_of(sk));
-        }
+    struct socket_state* state = task_is_in_scope() && sk ? traced_state(sk) : NULL;
+    if (!state || state->is_kernel) {
+        return 0;
+    }
+    // An heir whose write was empty, or failed, has no bytes to wait for.
+    if (state->heir_stamp && state->heir_sequence != end_of_written(address_of(sk))) {
+        return 0;
+    }
+    state->heir_stamp = 0;
+    const __u64 stamp = current_stamp();
+    if (stamp != state->stamp) {
+        become_heir(state, stamp, address_of(sk));
     }
     return 0;
 }
