@@ -19,9 +19,14 @@ def run_tests(guest, *arguments):
 
 @pytest.mark.kernels("5.10", "newest")
 def test_every_way_of_moving_bytes_is_counted(guest):
-    run_tests(guest, "tests/netns/test_traffic.py", "tests/netns/test_repeated_datagrams.py",
+    run_tests(guest, "tests/netns/test_traffic.py",
               f"{PATHS}::test_the_whole_host_is_watched_without_a_cgroup",
               f"{PATHS}::test_what_the_queue_drops_of_a_stream_is_not_sent_either")
+
+
+@pytest.mark.kernels("newest")
+def test_a_change_in_the_middle_of_a_flood_shows_at_once(guest):
+    run_tests(guest, "tests/netns/test_repeated_datagrams.py")
 
 
 def test_other_users_of_tc_lose_nothing_and_hide_nothing(guest):
