@@ -1,7 +1,9 @@
 """Every way of moving bytes, each by a user of its own under one agent, against the router's counters."""
 
+import json
 import shutil
 import subprocess
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -106,43 +108,48 @@ os.execv(flow, [flow, "handed", str(os.dup2(s.fileno(), 9)), size, way])
 """
 HANDED_WAYS = {6351: "write", 6352: "sendfile", 6353: "splice", 6354: "uring"}
 
-# The first user's bytes are still in the socket when the second writes. Pacing sends every segment from a timer.
-BEHIND_A_BACKLOG = """
-import os, socket, struct, sys
-peer, uid, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+GREETER = """
+import socket
+listener = socket.create_server(("", 7001))
+while True:
+    with listener.accept()[0] as connection:
+        connection.send(b".")
+        while connection.recv(1 << 20):
+            pass
+"""
+
+# Users take turns on one connection. Pacing keeps a backlog, and sends every segment from a timer.
+TAKING_TURNS = f"""
+import ctypes, fcntl, json, os, socket, sys, termios, time
 SO_SNDBUFFORCE, SO_MAX_PACING_RATE = 32, 47
 s = socket.socket()
-s.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 8 * size)
-s.setsockopt(socket.SOL_SOCKET, SO_MAX_PACING_RATE, 2 * size)
-os.seteuid(uid)
-s.connect((peer, 5001))
-s.sendall(struct.pack("qq", 4 * size, 0) + bytes(size))
-os.seteuid(0)
-os.setuid(uid + 1)
-for _ in range(3):
-    s.sendall(bytes(size))
+s.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, {8 * MB})
+s.setsockopt(socket.SOL_SOCKET, SO_MAX_PACING_RATE, {4 * MB})
+s.connect((sys.argv[1], 7001))
+for uid, action, size in json.loads(sys.argv[2]):
+    os.seteuid(uid)
+    if action == "read":
+        s.recv(1)
+    elif action == "fail":
+        assert ctypes.CDLL(None).write(s.fileno(), None, size) < 0
+    else:
+        s.sendall(bytes(size), socket.MSG_MORE if action == "hold" else 0)
+    os.seteuid(0)
+while fcntl.ioctl(s, termios.TIOCOUTQ, bytes(4)) != bytes(4):
+    time.sleep(0.01)
 s.shutdown(socket.SHUT_WR)
 while s.recv(100):
     pass
 """
-
-# Root has sent its part. A user writes `size` bytes, which wait for a timer, and root then writes the rest.
-HELD_BACK = """
-import fcntl, os, socket, struct, sys, termios, time
-peer, uid, size = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-def send(data, flags=0):
-    s.send(data, flags)
-    while fcntl.ioctl(s, termios.TIOCOUTQ, bytes(4)) != bytes(4):
-        time.sleep(0.01)
-s = socket.create_connection((peer, 5001))
-send(struct.pack("qq", size + 1000, 0))
-os.seteuid(uid)
-send(bytes(size), socket.MSG_MORE)
-os.seteuid(0)
-send(bytes(1000))
-s.recv(1)
-"""
-HELD_BACK_SIZES = {6331: 1000, 6332: 0}
+TURNS = {
+    "two writers": [(6311, "write", MB), (6312, "write", 3 * MB)],
+    "a word in between": [(6313, "write", MB), (6314, "write", 100), (6313, "write", MB)],
+    "a held word first": [(6315, "hold", 100), (6316, "write", MB)],
+    "a reader": [(6317, "write", MB), (6318, "read", 0)],
+    "six writers": [(6331, "write", MB), *((uid, "write", 100) for uid in (6332, 6333, 6334)),
+                    (6335, "write", MB // 2), (6336, "write", MB // 2)],
+}
+HELD_AFTER_A_FAILURE = [(6341, "fail", 10), (6342, "hold", 1000)]
 
 # One user asks, and another reads the answers.
 SHARED_UDP = """
@@ -234,9 +241,10 @@ def run():
             for uid, way in HANDED_WAYS.items():
                 record(uid, lambda: b.host.run([*PYTHON, "-c", HANDED_OVER, b.ny.address, uid, b.flow, 4 * MB, way]))
 
-            record("backlog", lambda: b.host.run([*PYTHON, "-c", BEHIND_A_BACKLOG, b.ny.address, 6311, 2 * MB]))
-            for uid, size in HELD_BACK_SIZES.items():
-                b.host.run([*PYTHON, "-c", HELD_BACK, b.ny.address, uid, size])
+            b.ny.spawn([*PYTHON, "-c", GREETER])
+            b.ny.wait_for_port(7001)
+            for name, turns in {**TURNS, "held": HELD_AFTER_A_FAILURE}.items():
+                record(name, lambda: b.host.run([*PYTHON, "-c", TAKING_TURNS, b.ny.address, json.dumps(turns)]))
             b.host.run([*PYTHON, "-c", SHARED_UDP])
 
             reader = b.host.spawn([*PYTHON, "-c", INHERITED_UDP, 6303, b.ny.address, shutil.which("sh")],
@@ -301,17 +309,19 @@ def test_an_inherited_connection_goes_to_the_program_that_sends_on_it(run, uid):
     assert total(run.rows, uid=uid, program="flow") == pytest.approx(run.truths[uid].sent_bytes, rel=0.001)
 
 
-def test_a_connection_that_changes_hands_with_a_backlog_gives_each_user_what_it_wrote(run):
-    sent = run.truths["backlog"].sent_bytes
-    # One segment of up to 64 kB holds bytes of both.
-    assert [total(run.rows, uid=uid) for uid in (6311, 6312)] == pytest.approx([sent / 4, sent * 3 / 4], abs=70_000)
+@pytest.mark.parametrize("name", TURNS)
+def test_a_connection_that_changes_hands_with_a_backlog_gives_each_user_what_it_wrote(run, name):
+    written = Counter()
+    for uid, _, size in TURNS[name]:
+        written[uid] += size
+    shares = {uid: run.truths[name].sent_bytes * size / written.total() for uid, size in written.items()}
+    # One segment of up to 64 kB holds bytes of several.
+    assert {uid: total(run.rows, uid=uid) for uid in written} == pytest.approx(shares, abs=70_000)
 
 
-@pytest.mark.parametrize("uid, size", HELD_BACK_SIZES.items())
-def test_a_write_that_leaves_from_a_timer_is_its_writers_and_an_empty_one_takes_nothing(run, uid, size):
-    # On a busy machine, TCP may send the segment again.
-    sent = total(run.rows, uid=uid)
-    assert bool(sent) == bool(size) and sent % (size + 52) == 0
+def test_a_write_that_waits_in_an_empty_socket_is_its_writers_and_one_that_failed_takes_nothing(run):
+    assert total(run.rows, uid=6341) == 0
+    assert 1000 < total(run.rows, uid=6342) <= run.truths["held"].sent_bytes
 
 
 def test_a_shared_udp_socket_sends_for_its_sender_and_receives_for_its_reader(run):

@@ -167,7 +167,8 @@ struct pt_regs {
 #define FIRST_ARGUMENT orig_x0
 #define THIRD_ARGUMENT regs[2]
 #define CALL_NUMBER regs[8]
-enum { CALL_SPLICE = 76 };
+enum { CALL_WRITE = 64, CALL_WRITEV = 66, CALL_SENDFILE = 71, CALL_SPLICE = 76, CALL_CONNECT = 203 };
+enum { CALL_SENDTO = 206, CALL_SENDMSG = 211, CALL_SENDMMSG = 269, CALL_PWRITEV2 = 287 };
 #else
 struct pt_regs {
     unsigned long di;
@@ -177,7 +178,8 @@ struct pt_regs {
 #define FIRST_ARGUMENT di
 #define THIRD_ARGUMENT dx
 #define CALL_NUMBER orig_ax
-enum { CALL_SPLICE = 275 };
+enum { CALL_WRITE = 1, CALL_WRITEV = 20, CALL_SENDFILE = 40, CALL_CONNECT = 42, CALL_SENDTO = 44 };
+enum { CALL_SENDMSG = 46, CALL_SPLICE = 275, CALL_SENDMMSG = 307, CALL_PWRITEV2 = 328 };
 #endif
 enum { CALL_IO_URING_ENTER = 426 };
 

@@ -32,13 +32,16 @@ struct timing {
     bool is_prompt;
 };
 
+enum { EARLIER_WRITERS = 3 };
+
 struct socket_state {
     struct traffic_key key;  // The flow only of a TCP connection, once it has had a packet. It has no DSCP.
     __u64 stamp;             // Of the process that the owner was taken from.
 
-    // Of a TCP connection: another process that has written, but whose bytes have not left, and from where on.
+    // Of a TCP connection that changes hands: who wrote last, or 0, and who wrote before. See writers.bpf.h.
     __u64 heir_stamp;
-    __u32 heir_sequence;
+    __u64 earlier_stamps[EARLIER_WRITERS];
+    __s32 earlier_bytes[EARLIER_WRITERS];  // What each has yet to be charged for.
 
     // Of any other socket: who has last read it. The stamp is 0 if nobody has since the owner changed.
     struct owner reader;
@@ -212,76 +215,6 @@ static __always_inline struct owner owner_for(const struct socket_state* state, 
     return direction == RECEIVED && state->reader_stamp ? state->reader : state->key.owner;
 }
 
-static __always_inline const struct pt_regs* registers_of(const struct task_struct* task) {
-    if (has_typed_task) {
-        return (const void*)address_of((const void*)bpf_task_pt_regs(bpf_get_current_task_btf()));
-    }
-    // They lie at the top of its stack.
-    enum { STACK_BYTES = 16384 };
-    return (const void*)((const char*)BPF_CORE_READ(task, stack) + STACK_BYTES - bpf_core_type_size(struct pt_regs));
-}
-
-// Whether the current task is sending on this TCP socket. TCP also sends from timers and on receiving an ACK, when
-// the current task is a bystander; but never while a task holds the socket's lock. `ss` takes that lock too, so the
-// system call must also be on this socket, or io_uring's.
-__noinline int current_task_uses(__u64 sk) {
-    if (!BPF_CORE_READ((const struct sock*)sk, sk_lock.owned)) {
-        return 0;
-    }
-    const struct task_struct* task = (const void*)bpf_get_current_task();
-    const struct pt_regs* registers = registers_of(task);
-    const __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
-    if (call == CALL_IO_URING_ENTER || BPF_CORE_READ(task, flags) & PF_IO_WORKER) {
-        return 1;
-    }
-    const struct fdtable* open = BPF_CORE_READ(task, files, fdt);
-    const __u32 fd =
-        call == CALL_SPLICE ? BPF_CORE_READ(registers, THIRD_ARGUMENT) : BPF_CORE_READ(registers, FIRST_ARGUMENT);
-    struct file* file = NULL;
-    if (fd >= BPF_CORE_READ(open, max_fds)) {
-        return 0;
-    }
-    bpf_probe_read_kernel(&file, 8, BPF_CORE_READ(open, fd) + fd);
-    const struct socket* socket = BPF_CORE_READ(file, private_data);
-    return socket && socket == BPF_CORE_READ((const struct sock*)sk, sk_socket);
-}
-
-static __always_inline __u32 end_of_written(__u64 sk) {
-    return BPF_CORE_READ((const struct tcp_sock*)sk, write_seq);
-}
-
-// The current process is about to write. Its bytes may all leave from timers and on ACKs.
-__noinline int become_heir(struct socket_state* state, __u64 stamp, __u64 sk) {
-    struct owner owner = {};
-    if (!state || !current_task_uses(sk) || !current_owner(stamp, &owner)) {
-        return 0;
-    }
-    if (is_same_owner(&owner, &state->key.owner)) {
-        state->stamp = stamp;
-    } else {
-        state->heir_sequence = end_of_written(sk);
-        state->heir_stamp = stamp;
-    }
-    return 0;
-}
-
-// The stamp of the process that wrote a segment which is leaving. `end` is the sequence number after it.
-static __always_inline __u64 writer_of_segment(struct socket_state* state, __u64 sk, bool has_sequence, __u32 end) {
-    const __u64 heir = state->heir_stamp;
-    if (heir) {
-        if (has_sequence && (__s32)(end - state->heir_sequence) <= 0) {
-            return state->stamp;
-        }
-        state->heir_stamp = 0;
-        // The heir need not be the current task, so it can only be recalled.
-        if (bpf_map_lookup_elem(&owners_by_stamp, &heir)) {
-            return heir;
-        }
-    }
-    const __u64 stamp = current_stamp();
-    return stamp != state->stamp && !state->is_kernel && current_task_uses(sk) ? stamp : state->stamp;
-}
-
 // A socket that the kernel made, or that is older than the agent. Its user and cgroup are known; its program is
 // not, until that uses it.
 __noinline int adopt_socket(struct socket_state* state, __u64 address) {
@@ -380,6 +313,10 @@ static __always_inline void note_unread(__u32 now, struct socket_state* state, s
     state->unread_padding += padding;
 }
 
+static __always_inline bool was_sent_before(const struct socket_state* state, __u32 sequence) {
+    return state->next_sequence != 0 && (__s32)(sequence - state->next_sequence) < 0;
+}
+
 static __always_inline void follow_connection(__u32 now, struct socket_state* state, const struct packet* packet,
                                               enum direction direction, struct wire_size size, __s64 padding,
                                               __u32 payload) {
@@ -391,7 +328,7 @@ static __always_inline void follow_connection(__u32 now, struct socket_state* st
     }
     if (direction == RECEIVED) {
         note_unread(now, state, size, padding);
-    } else if (state->next_sequence != 0 && (__s32)(packet->sequence - state->next_sequence) < 0) {
+    } else if (was_sent_before(state, packet->sequence)) {
         // Its acknowledgement could be either copy's.
         state->timing.sent_ns = 0;
         add_counts(place(now & 1, RETRANSMITTED, state->dscp[SENT]), &state->key, 0, size.packets, 0);

@@ -2,6 +2,7 @@
 // The agent calls the difference unattributed. Observes only: every packet is let through unchanged.
 #include "traffic/probe/drops.bpf.h"
 #include "traffic/probe/timing.bpf.h"
+#include "traffic/probe/writers.bpf.h"
 
 enum { LET_THROUGH = 1 };
 
@@ -139,7 +140,6 @@ static __always_inline void begin_connection(struct __sk_buff* skb, const struct
     flow->role = state->role;
     flow->port = state->role == ROLE_OPENER ? ports : ports >> 16;
     state->next_sequence = 0;
-    state->heir_stamp = 0;
     state->timing = (struct timing){};
     state->is_settled = false;
     state->is_translated = false;
@@ -284,9 +284,10 @@ static __always_inline void count_at_socket(struct __sk_buff* skb, enum directio
     const bool is_stream = state->protocol == TCP && !state->is_raw;
     const __u32 payload = skb->len - packet.header_bytes;
     if (direction == SENT && (!is_stream || payload > 0 || packet.tcp_flags & TCP_SYN)) {
+        // IPsec hides the sequence number.
+        const __u32 sequence = packet.protocol == TCP ? packet.sequence : state->next_sequence;
         const __u64 stamp =
-            is_stream ? writer_of_segment(state, address_of(sk), packet.protocol == TCP, packet.sequence + payload)
-                      : current_stamp();
+            is_stream ? writer_of_segment(state, address_of(sk), sequence, (__s32)payload) : current_stamp();
         if (stamp != state->stamp && !state->is_kernel) {
             take_ownership(state, stamp);
         }
@@ -368,17 +369,11 @@ int socket_received(struct __sk_buff* skb) {
 // Also with an empty queue, what is written may leave later: behind a cork, MSG_MORE or a page of sendfile.
 static __always_inline int note_write(struct sock* sk) {
     struct socket_state* state = task_is_in_scope() && sk ? traced_state(sk) : NULL;
-    if (!state || state->is_kernel) {
-        return 0;
-    }
-    // An heir whose write was empty, or failed, has no bytes to wait for.
-    if (state->heir_stamp && state->heir_sequence != end_of_written(address_of(sk))) {
-        return 0;
-    }
-    state->heir_stamp = 0;
-    const __u64 stamp = current_stamp();
-    if (stamp != state->stamp) {
-        become_heir(state, stamp, address_of(sk));
+    if (state && !state->is_kernel) {
+        const __u64 stamp = current_stamp();
+        if (stamp != last_writer(state)) {
+            become_heir(state, stamp, address_of(sk));
+        }
     }
     return 0;
 }
@@ -406,7 +401,7 @@ int stream_read(void* ctx) {
     // A driver such as iSCSI's reads as a segment arrives, without the socket's lock. The current task is a bystander.
     const __u64 stamp = state->is_kernel ? state->stamp : current_stamp();
     if (stamp != state->stamp && BPF_CORE_READ(sk, sk_lock.owned)) {
-        take_ownership(state, stamp);
+        take_ownership_as_reader(state, stamp, address_of(sk));
     }
     state->unread_bytes = 0;
     state->unread_packets = 0;
