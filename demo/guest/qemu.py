@@ -133,8 +133,9 @@ class Guest:
         self._port, far_end = socket.socketpair()
         cleanup.enter_context(self._port)
         with far_end, open(self._directory / "qemu.log", "wb") as log:
+            # The scheduler may divide the CPUs among sessions. In ours, all guests would have one share between them.
             qemu = subprocess.Popen(self._qemu_command(far_end.fileno()), stdin=subprocess.DEVNULL, stdout=log,
-                                    stderr=log, pass_fds=[far_end.fileno()])
+                                    stderr=log, pass_fds=[far_end.fileno()], start_new_session=True)
         collector = threading.Thread(target=self._collect_statuses, daemon=True)
         collector.start()
         cleanup.callback(collector.join)
