@@ -125,6 +125,8 @@ s.makefile("rb").read(int(sys.argv[2]))
 """
 
 
+# A host's kernel may have Multipath TCP switched off.
+@pytest.mark.guest_only
 @pytest.mark.parametrize("client", [socket.IPPROTO_TCP, socket.IPPROTO_MPTCP], ids=["plain", "multipath"])
 def test_a_multipath_server_owns_its_bytes(b, client):
     agent = b.host.start_agent()

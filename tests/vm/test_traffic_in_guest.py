@@ -29,13 +29,18 @@ def test_a_change_in_the_middle_of_a_flood_shows_at_once(guest):
     run_tests(guest, "tests/netns/test_repeated_datagrams.py")
 
 
+# Debian built its 5.10 without Multipath TCP.
+@pytest.mark.kernels("newest", full=("6.1", "6.12", "6.18"))
+def test_multipath_tcp_has_its_owner(guest):
+    run_tests(guest, PATHS, "-k", "multipath")
+
+
 def test_other_users_of_tc_lose_nothing_and_hide_nothing(guest):
     run_tests(guest, "tests/netns/test_neighbours.py", "-k", "not somebody_removes")
 
 
 def test_every_path_to_the_uplink_is_counted(guest):
-    # Debian built its 5.10 without Multipath TCP.
-    run_tests(guest, PATHS, *(["-k", "not multipath"] if guest.series == "5.10" else []))
+    run_tests(guest, PATHS, "-k", "not multipath")
 
 
 @pytest.mark.kernels("newest")
