@@ -46,6 +46,16 @@ has_open() {
     [[ $(/busybox ls -l "/proc/$1/fd" 2>/dev/null) == *"-> $2"* ]]
 }
 
+# sleeps_in CGROUP FUNCTION: whether something that `as` started there is inside that function of the kernel.
+# A program is loaded from the host, which can take any time of the guest's clock.
+sleeps_in() {
+    local thread
+    while read -r thread; do
+        if grep -qs "$2" "/proc/$thread/stack"; then return; fi
+    done 2>/dev/null <"/sys/fs/cgroup/$1/cgroup.threads"
+    return 1
+}
+
 # The next mount then gets a new connection.
 nothing_is_mounted() { (($(wc -l </proc/fs/nfsfs/servers) == 1)); }
 

@@ -69,7 +69,7 @@ mark broken.end
 
 dm suspend --nolockfs vg-frozen
 as 3107 frozen dd if=/dev/mapper/vg-frozen of=/dev/null iflag=direct bs=4k count=1 status=none & frozen=$!
-sleep 3; mark frozen; sleep 14; mark frozen.end; dm resume vg-frozen; wait $frozen
+wait_until sleeps_in frozen blkdev_read_iter; sleep 3; mark frozen; sleep 14; mark frozen.end; dm resume vg-frozen; wait $frozen
 await_tick agent; cat /proc/diskstats >$OUT/crowd; mark crowd
 python3 -IS -c '
 import mmap, os
@@ -79,7 +79,7 @@ for uid in range(10000, 16000):
 dm suspend --nolockfs vg-frozen; echo 100000 >/proc/sys/fs/aio-max-nr
 user_load flood 3108 /dev/mapper/vg-frozen --bs=512 --iodepth=34000 --number_ios=34000 --iodepth_batch=1000 \
     --norandommap & flood=$!
-sleep 15; dm resume vg-frozen; wait $flood
+wait_until sleeps_in flood io_getevents; sleep 15; dm resume vg-frozen; wait $flood
 await_tick agent; cat /proc/diskstats >$OUT/crowd.end; mark crowd.end
 sleep 5; user_load after_crowd 3109 /dev/plain --number_ios=10
 sleep 3; mark calm; sleep 3; mark calm.end; stop_agent agent
