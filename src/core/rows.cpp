@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -159,6 +161,34 @@ void Rows::merge_rows(const Rows& other, std::span<const std::uint32_t> rows) {
         }
         add(row_of_ids({wanted.data(), columns.size()}), other, from);
     }
+}
+
+// A radix sort, which compares each text with only a few others, however many rows have it.
+std::vector<std::uint32_t> in_key_order(const Rows& rows) {
+    std::vector<std::uint32_t> order(rows.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::uint32_t> next(order.size());
+    for (std::size_t column = rows.keys().size(); column-- > 0;) {
+        if (rows.text_count(column) < 2) {
+            continue;
+        }
+        std::vector<Rows::TextId> texts(rows.text_count(column));
+        std::iota(texts.begin(), texts.end(), 0);
+        std::ranges::sort(texts, {}, [&](Rows::TextId id) { return rows.text(column, id); });
+        std::vector<std::uint32_t> places(texts.size());
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            ++places[rows.ids(row)[column]];
+        }
+        std::uint32_t first = 0;
+        for (const auto id : texts) {
+            first += std::exchange(places[id], first);
+        }
+        for (const auto row : order) {
+            next[places[rows.ids(row)[column]]++] = row;
+        }
+        order.swap(next);
+    }
+    return order;
 }
 
 }  // namespace inquest

@@ -102,6 +102,9 @@ private:
     HashIndex index_;
 };
 
+// The numbers of the rows, in the order of their keys' texts.
+std::vector<std::uint32_t> in_key_order(const Rows& rows);
+
 // The same totals in no more rows than the limit, as far as the dataset's `drop_order` steps allow.
 // `rows` has all the dataset's keys.
 Rows capped(Rows rows, std::size_t max_rows);

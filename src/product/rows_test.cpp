@@ -70,6 +70,19 @@ TEST(Rows, SumOrMaximiseAsEachMeasureSays) {
     EXPECT_EQ(std::pair(rows.total(0), rows.total(1)), std::pair(13UL, 7UL));
 }
 
+RC_GTEST_PROP(Rows, AreOrderedByTheirTextsWhateverCameFirst, ()) {
+    const auto rows = any_rows(any_dataset());
+    const auto order = in_key_order(rows);
+    RC_ASSERT(order.size() == rows.size());
+    auto row = order.begin();
+    for (const auto& [keys, measures] : contents_of(rows)) {
+        for (std::size_t column = 0; column < keys.size(); ++column) {
+            RC_ASSERT(std::string(rows.key(*row, column)) == keys[column]);
+        }
+        ++row;
+    }
+}
+
 RC_GTEST_PROP(Blocks, GiveBackTheirRows, ()) {
     const auto rows = any_rows(any_dataset());
     Rows read(rows.dataset());

@@ -333,8 +333,10 @@ std::vector<Rows> charge(const LinkConfig& link, std::span<const Slice> slices, 
         std::deque<Reservation> pairing;
         std::deque<std::vector<Sighting>> sightings;
         std::deque<std::vector<Transfer>> transfers;
+        // Rounding follows this order, and every store must give the same answer.
+        const auto order = in_key_order(slices[i].traffic);
         for (const auto& [pair, route] : routes) {
-            sightings.push_back(sightings_of(slices[i].traffic, pair, then, slices[i].watched, network));
+            sightings.push_back(sightings_of(slices[i].traffic, order, pair, then, slices[i].watched, network));
             pairing.emplace_back(sightings.back().size() * (sizeof(Sighting) + kBytesToPairASighting));
             mark_hidden_at_both_ends(transfers.emplace_back(join_ends(sightings.back())));
             excuse_hosts_drops(transfers.back(), slices, i);

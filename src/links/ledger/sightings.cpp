@@ -93,12 +93,12 @@ bool is_multicast(const Rows& traffic, std::size_t row) {
     return is_group(local) || (is_group(traffic.key(row, 8)) && (local.empty() || traffic.key(row, 12).empty()));
 }
 
-std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
-                                   const Names& watched, const Network& network) {
+std::vector<Sighting> sightings_of(const Rows& traffic, std::span<const std::uint32_t> order, const SitePair& pair,
+                                   const Places& places, const Names& watched, const Network& network) {
     std::vector<Sighting> sightings;
     sightings.reserve(traffic.size());
     std::vector<Usage> ownerless;
-    for (std::size_t row = 0; row < traffic.size(); ++row) {
+    for (const auto row : order) {
         if (is_multicast(traffic, row)) {
             continue;
         }
@@ -118,21 +118,6 @@ std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, co
             sightings.push_back({usage, false, values[traffic::received_bytes], values[traffic::received_packets]});
         }
     }
-    // Rounding follows this order, and every store must give the same answer.
-    std::sort(sightings.begin(), sightings.end(), [](const Sighting& a, const Sighting& b) {
-        for (const auto field : {&Usage::host, &Usage::user, &Usage::uid, &Usage::program, &Usage::job, &Usage::local,
-                                 &Usage::peer, &Usage::protocol, &Usage::port, &Usage::opened, &Usage::dscp}) {
-            // Rows keep each text once, so most equal ones need not be read.
-            const std::string_view left = a.usage.*field;
-            const std::string_view right = b.usage.*field;
-            if (left.data() != right.data() || left.size() != right.size()) {
-                if (const int order = left.compare(right); order != 0) {
-                    return order < 0;
-                }
-            }
-        }
-        return std::tie(a.sent, a.bytes) < std::tie(b.sent, b.bytes);
-    });
     identify_ends(sightings, places, watched);
     see_through_nat(sightings, ownerless, places);
     see_through_tunnels(sightings, ownerless, pair, places, watched);

@@ -56,8 +56,9 @@ struct Sighting {
     std::uint64_t repeated_bytes = 0;  // Of `bytes`: perhaps forwarded for hosts that count for themselves.
 };
 
-// Of unicast. `watched` are the hosts whose agents vouch for all the time that `traffic` is about.
-std::vector<Sighting> sightings_of(const Rows& traffic, const SitePair& pair, const Places& places,
-                                   const Names& watched, const Network& network);
+// Of unicast, in the `order` of the rows. `watched` are the hosts whose agents vouch for all the time that `traffic` is
+// about.
+std::vector<Sighting> sightings_of(const Rows& traffic, std::span<const std::uint32_t> order, const SitePair& pair,
+                                   const Places& places, const Names& watched, const Network& network);
 
 }  // namespace inquest::ledger
