@@ -289,6 +289,17 @@ def test_a_vpn_inside_a_container_counts_once_and_the_answer_says_what_is_hidden
     assert "a container's own tunnel" in str(agent.query("who", "--since", "2h")["notes"])
 
 
+def test_a_vpn_over_tcp_charges_the_user_an_acknowledgement_for_each_small_packet(b):
+    way = networks.openvpn_over_tcp(b.host, b.ny, PORTS)
+    agent = b.host.start_agent()
+    with b.counted(relayed=True) as truth:
+        way.client.run(paced(way.address, 20), uid=5001)
+    wait_for_next_second(b, agent)
+    agent.stop()
+    received = total(rows_of(agent), "received_bytes", uid=5001, site="ny")
+    assert received == pytest.approx(truth.received_bytes, rel=0.02, abs=200)
+
+
 def test_two_users_at_once_share_a_vpn_by_what_each_costs_on_the_wire(b):
     inside = networks.start_openvpn(b.host, b.ny, 0)
     commands = {uid: paced(inside, size) for uid, size in ((5001, 20), (5002, 1300))}

@@ -13,17 +13,18 @@ namespace {
 using Values = Relays::Values;
 
 struct Direction {
-    traffic::Value bytes, packets, bytes_against;
+    traffic::Value bytes, packets, bytes_against, packets_against;
 };
 constexpr std::array<Direction, 2> kDirections{
-    {{traffic::sent_bytes, traffic::sent_packets, traffic::received_bytes},
-     {traffic::received_bytes, traffic::received_packets, traffic::sent_bytes}}};
+    {{traffic::sent_bytes, traffic::sent_packets, traffic::received_bytes, traffic::received_packets},
+     {traffic::received_bytes, traffic::received_packets, traffic::sent_bytes, traffic::sent_packets}}};
 
 // More than any VPN adds to a packet.
 constexpr std::uint64_t kMostAddedBytes = 160;
 
-// A relay's own TCP acknowledges what goes the other way.
+// A relay's own TCP acknowledges what goes the other way: every other packet of a stream, but each that comes alone.
 constexpr std::uint64_t kBytesPerAcknowledgedByte = 50;
+constexpr std::uint64_t kBareTcpPacketBytes = 72;  // Over IPv6, with timestamps.
 
 bool is_network_stack(std::string_view program) {
     constexpr auto kPrograms = std::to_array<std::string_view>(
@@ -74,10 +75,12 @@ bool has_room_for(const Values& unclaimed, const Values& claimed) {
 }
 
 // The most that these claims can have put on the wire. Keep-alives and the daemon's own business stay with the daemon.
-std::uint64_t most_through_vpn(const Values& claimed, const Direction& way) {
+std::uint64_t most_through_vpn(const Values& claimed, const Direction& way, bool acknowledges) {
     // A busy daemon loses packets that have crossed the wire before they reach its device.
     const auto lost_bytes = way.bytes == traffic::received_bytes ? claimed[way.bytes] / 2 : 0;
-    return claimed[way.bytes] + lost_bytes + claimed[way.packets] * kMostAddedBytes + claimed[way.bytes_against] / 10;
+    const auto answers = std::max(claimed[way.bytes_against] / 10,
+                                  acknowledges ? claimed[way.packets_against] * kBareTcpPacketBytes : 0);
+    return claimed[way.bytes] + lost_bytes + claimed[way.packets] * kMostAddedBytes + answers;
 }
 
 void add_row(Rows& rows, const std::array<std::string, traffic::key_count>& keys, const Values& values) {
@@ -285,15 +288,17 @@ void Relays::pay(const ChannelName& name, Channel& channel, Rows& owned, Rows& p
     for (const auto row : claims.empty() ? std::vector<std::size_t>{} : channel.rows) {
         std::vector<Values> parts(claims.size());
         const auto left = owned.values(row);
+        const bool acknowledges = owned.key(row, traffic::protocol) == "tcp";
         for (const auto& way : kDirections) {
             const auto carried = channel.carried[way.bytes];
-            const auto payable = channel.is_vpn ? std::min(carried, most_through_vpn(justified, way)) : carried;
+            const auto payable =
+                channel.is_vpn ? std::min(carried, most_through_vpn(justified, way, acknowledges)) : carried;
             const double added_bytes =
                 !channel.is_vpn ? 0
                                 : std::clamp((static_cast<double>(payable) - static_cast<double>(claimed[way.bytes])) /
                                                  std::max(1., static_cast<double>(claimed[way.packets])),
                                              0., static_cast<double>(kMostAddedBytes));
-            auto weights = weights_of(claims, way, added_bytes, owned.key(row, traffic::protocol) == "tcp");
+            auto weights = weights_of(claims, way, added_bytes, acknowledges);
             if (std::ranges::max(weights) == 0) {
                 std::ranges::transform(claims, weights.begin(),
                                        [](const Claim& claim) { return both_ways(claim.values); });
