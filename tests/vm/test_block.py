@@ -69,7 +69,8 @@ mark broken.end
 
 dm suspend --nolockfs vg-frozen
 as 3107 frozen dd if=/dev/mapper/vg-frozen of=/dev/null iflag=direct bs=4k count=1 status=none & frozen=$!
-wait_until sleeps_in frozen blkdev_read_iter; sleep 3; mark frozen; sleep 14; mark frozen.end; dm resume vg-frozen; wait $frozen
+wait_until sleeps_in frozen blkdev_read_iter
+sleep 3; mark frozen; sleep 14; mark frozen.end; dm resume vg-frozen; wait $frozen
 await_tick agent; cat /proc/diskstats >$OUT/crowd; mark crowd
 python3 -IS -c '
 import mmap, os
