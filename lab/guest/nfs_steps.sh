@@ -46,7 +46,7 @@ has_open() {
     [[ $(/busybox ls -l "/proc/$1/fd" 2>/dev/null) == *"-> $2"* ]]
 }
 
-# sleeps_in CGROUP FUNCTION: whether something that `as` started there is inside that function of the kernel.
+# sleeps_in CGROUP PATTERN: whether something that `as` started there is inside such a function of the kernel.
 # A program is loaded from the host, which can take any time of the guest's clock.
 sleeps_in() {
     local thread

@@ -100,8 +100,8 @@ stop_agent confined
 
 rig forget; rig freeze; mark frozen
 as 5001 stuck.service dd if=/mnt/v3/hung of=/dev/null iflag=direct bs=4k count=1 status=none & stuck=$!
-has_been_sent() { grep -q 'nfs_direct\|nfs_file_direct' /proc/[0-9]*/stack 2>/dev/null; }
-wait_until has_been_sent; mark hanging; hanging=$((EPOCHSECONDS + 1)); sleep 5
+wait_until sleeps_in stuck.service 'nfs_direct\|nfs_file_direct'
+mark hanging; hanging=$((EPOCHSECONDS + 1)); sleep 5
 "$INQUEST" top --view storage --by uid --config /tmp/storage.toml --count 3 >$OUT/top.txt
 "$INQUEST" nfs --live --by uid,file --where op=read --json >$OUT/live.json & live=$!
 wait_until test -s $OUT/live.json; kill $live; wait $live

@@ -72,8 +72,7 @@ def test_a_hung_read_through_an_overlay_that_began_before_the_agent_is_not_the_m
         mount -t overlay -o lowerdir=/mnt/a,upperdir=/tmp/upper,workdir=/tmp/work overlay /mnt/merged
         rig forget; rig freeze
         as 5001 reader.service dd if=/mnt/merged/data of=/dev/null iflag=direct bs=4k count=1 status=none & stuck=$!
-        has_been_sent() { grep -qs 'nfs_direct\|nfs_file_direct' /proc/[0-9]*/stack; }
-        wait_until has_been_sent
+        wait_until sleeps_in reader.service 'nfs_direct\|nfs_file_direct'
         start_agent agent --config /tmp/storage.toml; await_tick agent
         rig thaw; wait $stuck; stop_agent agent""")
 
