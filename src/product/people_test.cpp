@@ -138,9 +138,12 @@ TEST_F(People, ANumberThatOneHostHasGivenToTwoJobsOfOneUserIsToldApartByTheTime)
 }
 
 TEST_F(People, ALimitedReaderLearnsThatOthersRoseUnlessAHostWasNotWatched) {
-    const auto changes_in = [&](Seconds hour, const Parameters& more) {
-        Parameters asked{{"subject", "ny:chi"}, {"since", format_time(hour)}, {"until", format_time(hour + kHour)}};
-        asked.insert(asked.end(), more.begin(), more.end());
+    const auto changes_in = [&](Seconds hour) {
+        const Parameters asked{{"subject", "ny:chi"},
+                               {"since", format_time(hour)},
+                               {"until", format_time(hour + kHour)},
+                               {"by", "user"},
+                               {"seen_by", "team=rates"}};
         const auto sections = ask("explain", asked).sections;
         return sections.at(std::ranges::find(sections, "changes", &Table::name) - sections.begin());
     };
@@ -150,12 +153,11 @@ TEST_F(People, ALimitedReaderLearnsThatOthersRoseUnlessAHostWasNotWatched) {
             {{"alice", "slurm:1", 100'000, "rates-eu"}, {"bob", "", start < kNovember + kHour ? 100'000U : 900'000U}},
             0, start < kNovember + 2 * kHour + 10 * kMinute);
     }
-    const Parameters limited{{"by", "user"}, {"seen_by", "team=rates"}};
-    const auto watched = changes_in(kNovember + kHour, limited);
+    const auto watched = changes_in(kNovember + kHour);
     ASSERT_EQ(watched.rows.size(), 1U);
     EXPECT_EQ(watched.at(0, "user"), Cell("(others)"));
     EXPECT_THAT(watched.notes, testing::IsEmpty());
-    const auto unwatched = changes_in(kNovember + 2 * kHour, limited);
+    const auto unwatched = changes_in(kNovember + 2 * kHour);
     EXPECT_THAT(unwatched.rows, testing::IsEmpty());
     EXPECT_THAT(unwatched.notes, testing::Contains(testing::HasSubstr("not compared")));
 }

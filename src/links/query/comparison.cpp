@@ -16,10 +16,12 @@ bool is_mostly_watched(const LinkPeriod& period, std::string_view host) {
     return 2 * seconds_watched(period, host) >= std::max<Seconds>(1, period.balance.seconds);
 }
 
+bool is_watched_in_both(const LinkPeriod& period, const LinkPeriod& other, std::string_view host) {
+    return is_mostly_watched(period, host) && is_mostly_watched(other, host);
+}
+
 bool are_all_mostly_watched(const LinkPeriod& period, const LinkPeriod& other) {
-    const auto in_both = [&](const auto& host) {
-        return is_mostly_watched(period, host.first) && is_mostly_watched(other, host.first);
-    };
+    const auto in_both = [&](const auto& host) { return is_watched_in_both(period, other, host.first); };
     return std::ranges::all_of(period.watched_seconds, in_both) && std::ranges::all_of(other.watched_seconds, in_both);
 }
 
@@ -43,7 +45,7 @@ Comparison::Side side_of(const LinkPeriod& period, const LinkPeriod& other, cons
         const bool has_agent = period.watched_seconds.contains(host) || other.watched_seconds.contains(host);
         // What a host without an agent begins is seen by its peer.
         const auto witness = has_agent ? host : places.host_of(entries.key(row, "peer"));
-        if (!is_mostly_watched(period, witness) || !is_mostly_watched(other, witness)) {
+        if (!is_watched_in_both(period, other, witness)) {
             keys[host_column] = witness.empty() ? host : witness;
             left_out.add(left_out.row(keys), entries, row);
         } else if (!has_agent || entries.key(row, "user") != ledger::kUnwatched) {
