@@ -146,8 +146,10 @@ def start_openvpn(host: Host, peer: Host, number: int, *options: object) -> str:
         inside = [f"10.5.3.{224 + 4 * number + end}" for end in ends]
         kind = "tap" if "tap" in options else "tun"
         protocol = ("tcp-server" if near is peer else "tcp-client") if "tcp" in options else "udp"
-        near.spawn(["openvpn", "--dev", f"vpn{number}", "--dev-type", kind, "--disable-dco", "--proto", protocol,
-                    "--remote", far.address, "--port", 1194 + number, "--tun-mtu", 1400, "--connect-retry", 1,
+        # With OCC the ends compare their options after ten seconds, which the router's counters would show.
+        near.spawn(["openvpn", "--dev", f"vpn{number}", "--dev-type", kind, "--disable-dco", "--disable-occ",
+                    "--proto", protocol, "--remote", far.address, "--port", 1194 + number,
+                    "--tun-mtu", 1400, "--connect-retry", 1,
                     "--ifconfig", inside[0], "255.255.255.252" if kind == "tap" else inside[1]],
                    cgroup=f"system.slice/openvpn{number}.service", stdout=subprocess.DEVNULL)
     address = _wait_for_answer(host, inside[1])
