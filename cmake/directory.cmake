@@ -13,6 +13,18 @@ else()
   set(BPF_ARCH x86)
 endif()
 
+if(INQUEST_TESTS)
+  add_library(test_frameworks INTERFACE)
+  target_link_libraries(test_frameworks INTERFACE GTest::gmock GTest::gtest_main ${RAPIDCHECK} fmt::fmt)
+  # Optimising the tests themselves would cost more time than it saves.
+  target_compile_options(test_frameworks INTERFACE -O0)
+  # An executable, so that the headers are precompiled with the options of the test programs.
+  file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
+  add_executable(test_headers ${PROJECT_BINARY_DIR}/test_headers.cpp)
+  target_link_libraries(test_headers PRIVATE test_frameworks)
+  target_precompile_headers(test_headers PRIVATE <filesystem> <fmt/core.h> <gmock/gmock.h> <rapidcheck.h>)
+endif()
+
 function(inquest_bpf target source)
   cmake_path(GET source STEM name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
@@ -87,16 +99,16 @@ function(inquest_directory name)
   if(INQUEST_TESTS AND tests)
     add_executable(${name}_test ${tests})
     set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    target_link_libraries(${name}_test PRIVATE ${name} ${arg_TEST_USES} GTest::gmock GTest::gtest_main ${RAPIDCHECK})
-    # Optimising the tests themselves would cost more time than it saves.
-    target_compile_options(${name}_test PRIVATE -O0)
+    target_link_libraries(${name}_test PRIVATE ${name} ${arg_TEST_USES} test_frameworks)
+    target_precompile_headers(${name}_test REUSE_FROM test_headers)
     # Tests find fixtures and public data from the repository's root.
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     # The timeouts only end a hang: scripts/test runs these at the lowest priority, beside everything else.
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 1500)
   endif()
   if(INQUEST_SANITIZE)
-    target_compile_options(${name} PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_options(${name} PRIVATE -fsanitize=fuzzer-no-link
+                           -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/cmake/fuzzer-coverage-ignore.txt)
     foreach(source IN LISTS fuzzers)
       cmake_path(GET source STEM fuzzer)
       add_executable(${fuzzer} ${source})

@@ -16,7 +16,6 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 STARTED_AT = time.time()
 TIDY = ["clang-tidy-22", "--quiet"]
@@ -27,34 +26,33 @@ BPF_CHECKS = ("--checks=-performance-no-int-to-ptr,-bugprone-sizeof-expression,-
               "-bugprone-multi-level-implicit-pointer-conversion")
 
 
-class Check(NamedTuple):
-    command: list[str]
-    compiled_by: str = ""
-    directory: str = "."
-
-
 def members(unit: Path) -> set[Path]:
     if unit.parent.name != "Unity":
         return {unit}
     return {Path(name) for name in re.findall(r'#include "(.*)"', unit.read_text())}
 
 
-def checks(build: Path, files: set[Path]) -> list[Check]:
+def compiler_options(command: str) -> list[str]:
+    """Without the precompiled header, which another version of clang cannot read, and which hides missing includes."""
+    return shlex.split(re.sub(r" -Xclang -include(-pch)? -Xclang \S+| -o \S+ -c .*", "", command))[1:]
+
+
+def checks(build: Path, files: set[Path]) -> list[list[str]]:
     units = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
     chosen = [unit for unit in units if members(unit) & files]
     chosen.sort(key=lambda unit: -len(members(unit)))
-    result = [Check([*TIDY, *USED_TEMPLATES_ONLY, "--config-file=.clang-tidy", "-p", str(build), str(unit)],
-                    units[unit]["command"], units[unit]["directory"]) for unit in chosen]
+    result = [[*TIDY, *USED_TEMPLATES_ONLY, "--config-file=.clang-tidy", str(unit), "--",
+               *compiler_options(units[unit]["command"])] for unit in chosen]
     for file in sorted(files.difference(*map(members, chosen))):
         if file.name.endswith(".bpf.c"):
             arch = "arm64" if os.uname().machine == "aarch64" else "x86"
-            result.append(Check([*TIDY, BPF_CHECKS, str(file), "--", "-target", "bpf", "-mcpu=v3", "-O2", "-g",
-                                 "-Isrc", f"-D__TARGET_ARCH_{arch}",
-                                 f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]))
+            result.append([*TIDY, BPF_CHECKS, str(file), "--", "-target", "bpf", "-mcpu=v3", "-O2", "-g",
+                           "-Isrc", f"-D__TARGET_ARCH_{arch}",
+                           f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"])
         elif file.name.endswith("_fuzz.cpp"):
-            result.append(Check([*TIDY, *USED_TEMPLATES_ONLY, str(file), "--", "-std=c++20", "-Isrc"]))
+            result.append([*TIDY, *USED_TEMPLATES_ONLY, str(file), "--", "-std=c++20", "-Isrc"])
         elif file.parent.match("packaging/portable"):
-            result.append(Check([*TIDY, str(file), "--"]))
+            result.append([*TIDY, str(file), "--"])
         else:
             sys.exit(f"{file} is in no target of {build}")
     return result
@@ -68,7 +66,7 @@ def digest(path: str) -> str:
         return ""
 
 
-def run(check: Check, passes: Path, version: str) -> bool:
+def run(check: list[str], passes: Path, version: str) -> bool:
     """`passes` has a record for each check that passed: the digest of every file that it read."""
     record = passes / hashlib.sha256(repr((check, version, digest(".clang-tidy"))).encode()).hexdigest()
     if record.exists() and all(digest(path) == known for path, known in json.loads(record.read_text()).items()):
@@ -76,13 +74,12 @@ def run(check: Check, passes: Path, version: str) -> bool:
     with tempfile.TemporaryDirectory(dir=passes) as scratch:
         dependencies = Path(scratch, "dependencies").resolve()
         # clang-tidy drops -MD from a command, but not this spelling of it.
-        command = [check.command[0], f"--extra-arg=-Wp,-MD,{dependencies}", *check.command[1:]]
+        command = [check[0], f"--extra-arg=-Wp,-MD,{dependencies}", *check[1:]]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             print(done.stdout + done.stderr, flush=True)
             return False
-        names = shlex.split(dependencies.read_text().replace("\\\n", " ").partition(": ")[2])
-        read = [os.path.join(check.directory, name) for name in names]
+        read = shlex.split(dependencies.read_text().replace("\\\n", " ").partition(": ")[2])
         # The digest of a file that was edited meanwhile may not be that of the text that passed.
         if read and all(os.path.getmtime(path) < STARTED_AT for path in read):
             dependencies.write_text(json.dumps({path: digest(path) for path in read}))
