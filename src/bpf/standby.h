@@ -13,7 +13,7 @@ bool choose_standbys(bpf_object* object);
 // Call it last before the skeleton is loaded.
 void configure_standbys(auto& unloaded) {
     unloaded.rodata->has_standbys = choose_standbys(unloaded.obj);
-    bpf_map__set_autocreate(unloaded.maps.copies_to_come, unloaded.rodata->has_standbys != 0);
+    bpf_map__set_autocreate(unloaded.maps.standby_turns, unloaded.rodata->has_standbys != 0);
 }
 
 // Attaches the program and then its standbys, as far as they are loaded.

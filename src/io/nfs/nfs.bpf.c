@@ -164,7 +164,8 @@ __noinline int report_slow(__u64 task, __u64 subject, __u64 total_ns, __u64 roun
 
 #define ADD(counter, amount) ((void)__sync_fetch_and_add(&(counter), amount))
 
-PROGRAM_WITH_STANDBYS(end_call, "tp_btf/rpc_stats_latency") {
+// A worker may end two calls of one address in a row, but hardly two of one latency.
+PROGRAM_WITH_STANDBYS_BY(end_call, "tp_btf/rpc_stats_latency", 3) {
     const struct rpc_task___nfs* ended = ARGUMENT(arguments, 0, const struct rpc_task___nfs*);
     const __u64 round_trip_ns = ARGUMENT(arguments, 2, __u64);
     __u64 total_ns = ARGUMENT(arguments, 3, __u64);
