@@ -22,6 +22,24 @@ await_tick() {
     done
 }
 
+# without_preemption COMMAND...: emulation makes a probe slow enough for Linux 7 to preempt it and both its standbys,
+# and then to skip all three. Meanwhile a task keeps its CPU until it sleeps.
+without_preemption() {
+    local release slice_ns settings=/sys/kernel/debug/sched
+    read -r release </proc/sys/kernel/osrelease
+    if ((${release%%.*} < 7)); then
+        "$@"
+        return
+    fi
+    [[ -d $settings ]] || mount -t debugfs debugfs /sys/kernel/debug
+    slice_ns=$(<$settings/base_slice_ns)
+    echo NO_WAKEUP_PREEMPTION >$settings/features
+    echo 2000000000 >$settings/base_slice_ns
+    "$@"
+    echo "$slice_ns" >$settings/base_slice_ns
+    echo WAKEUP_PREEMPTION >$settings/features
+}
+
 FIO=(fio --thread --direct=1 --rw=randread --bs=4k --ioengine=libaio --randrepeat=0 --output-format=json
     --clocksource=clock_gettime --disk_util=0)
 

@@ -25,11 +25,11 @@ rig up
 modprobe -a nfsv3 nfsv4
 wait_until agent_says agent 'watching NFS'
 rig mount /mnt/v3 3; rig mount /mnt/v40 4.0 proto=tcp6; rig mount /mnt/v41 4.1 nconnect=4; rig mount /mnt/v42 4.2
-rig file {v3,v40,v41,v42,timed,cached,mapped,ring,shared,both,again,hung,confined,image,boxed,queued} 2
+rig file {v3,v40,v41,v42,timed,cached,mapped,ring,shared,both,again,hung,confined,image,boxed,queued,contended} 2
 mkdir /mnt/later; mount --bind /mnt/v42 /mnt/later
 
 await_tick agent; mark counts; cat /proc/self/mountstats >$OUT/before
-"${FIO[@]}" --rw=randrw --iodepth=4 --io_size=1m --directory=/mnt \
+without_preemption "${FIO[@]}" --rw=randrw --iodepth=4 --io_size=1m --directory=/mnt \
     $(for mount in v3 v40 v41 v42; do echo --name=$mount --filename=$mount/$mount; done) >$OUT/mounts.json
 for mount in v3 v40 v41 v42; do
     (cd /mnt/$mount; mkdir $mount.d; : >$mount.d/a; mv $mount.d/{a,b}; chmod 600 $mount.d/b; ls $mount.d
@@ -120,6 +120,9 @@ for mount in few v41; do
 done
 await_tick agent; mark queued; rig thaw
 for workload in $loads; do end_load; done
+
+"${FIO[@]}" --rw=randrw --iodepth=4 --io_size=512k --directory=/mnt --group_reporting \
+    $(for mount in v3 v40 v41 v42; do echo --name=$mount --filename=$mount/contended; done) >$OUT/contended.json
 stop_agent agent
 """
 
@@ -170,6 +173,14 @@ def test_the_bytes_and_requests_of_a_file_are_those_of_fio(run, mount, op):
     truth = run.fio("mounts", op, job=MOUNTS.index(mount))
     assert (row["program"], row["server"]) == ("fio", SERVER_IPV6 if mount == "v40" else SERVER)
     assert (row["bytes"], row["ops"]) == (truth["io_bytes"], truth["total_ios"])
+
+
+def test_tasks_that_preempt_each_other_are_counted_exactly_but_for_the_skips_that_the_answer_names(run):
+    answer = run.answer("nfs", "--by", "op", "--where", "file=*/contended")
+    counted = sum(row["ops"] for row in answer["rows"] if row["op"] in ("read", "write"))
+    skipped = sum(int(note.split()[0]) for note in answer["notes"] if "the kernel skipped the probe" in note)
+    truth = sum(run.fio("contended", op)["total_ios"] for op in ("read", "write"))
+    assert truth >= 4 * 128 and abs(counted - truth) <= skipped
 
 
 def test_each_connection_of_nconnect_has_a_row(run):
